@@ -1,0 +1,1 @@
+"""chunkserve: a voxel terrain server."""

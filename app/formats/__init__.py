@@ -1,0 +1,1 @@
+"""Encoders and decoders of the files that the server reads and writes."""

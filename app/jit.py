@@ -1,0 +1,107 @@
+"""Compiles kernels with Numba, each for the one signature that its annotations spell.
+
+With one signature a request can never set off a compilation: a wrong argument is a TypeError.
+Annotate an array as `Annotated[NDArray[dtype], dimensions]`, with `WRITABLE` added if the kernel
+changes it. Arrays are C-contiguous. Kernels call helpers of their own package or of `voxels` only,
+because those are the sources that name their cache folder.
+"""
+
+import functools
+import hashlib
+import os
+import sys
+import tempfile
+import threading
+import typing
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, cast
+
+import numba
+import numpy as np
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+WRITABLE = "writable"
+
+_APP = Path(__file__).parent
+_SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
+_loaders: list[Callable[[], Any]] = []
+_compiling = threading.RLock()
+
+
+def helper(function: Function) -> Function:
+    """A function that only kernels call. It may not allocate, so it counts no references to arrays."""
+    return cast(
+        Function, numba.njit(function, error_model="numpy", forceinline=True, **_INTERNAL, _nrt=False)
+    )
+
+
+def routine(function: Function) -> Function:
+    """A function that only kernels call, compiled once instead of inlined. It may allocate."""
+    return cast(Function, numba.njit(function, error_model="numpy", **_INTERNAL))
+
+
+_INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """A function that Python calls. It releases the GIL, and is loaded on first use or by `load_kernels`."""
+
+    @functools.cache
+    def load() -> Any:
+        hints = typing.get_type_hints(function, include_extras=True)
+        signature = tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
+        with _compiling:
+            # Numba reads this when the dispatcher is made.
+            numba.config.CACHE_DIR = str(cache_folder(Path(function.__code__.co_filename).parent))
+            return numba.njit(signature, nogil=True, cache=True, error_model="numpy")(function)
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        return load()(*arguments)
+
+    _loaders.append(load)
+    return cast(Function, call)
+
+
+def load_kernels(share: int = 0, shares: int = 1) -> None:
+    """Compile, or load from the cache, every `shares`-th kernel that has been imported."""
+    for load in _loaders[share::shares]:
+        load()
+
+
+@functools.cache
+def cache_folder(package: Path) -> Path:
+    """Named by a hash of the sources, as Numba's own cache misses a change to a callee in another file."""
+    digest = hashlib.sha256(f"{numba.__version__} {sys.version} {numba.config.BOUNDSCHECK}".encode())
+    for source in (Path(__file__), *sorted(_APP.glob("voxels/*.py")), *sorted(package.glob("*.py"))):
+        digest.update(source.read_bytes())
+    return cache_root() / f"{package.name}-{digest.hexdigest()[:16]}"
+
+
+@functools.cache
+def cache_root() -> Path:
+    """A writable folder for compiled kernels, so that the install itself may be read-only."""
+    root = Path(os.environ.get("CHUNKSERVE_CACHE_DIR") or user_cache_path("chunkserve"))
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=root).close()
+    except OSError:
+        root = Path(tempfile.mkdtemp(prefix="chunkserve-"))
+        os.environ["CHUNKSERVE_CACHE_DIR"] = str(root)  # worker processes share it
+    return root
+
+
+def _numba_type(hint: Any) -> Any:
+    if hint in _SCALARS:
+        return _SCALARS[hint]
+    if typing.get_origin(hint) is Annotated:
+        array, dimensions, *flags = typing.get_args(hint)
+        element = numba.from_dtype(np.dtype(typing.get_args(typing.get_args(array)[1])[0]))
+        return numba.types.Array(element, dimensions, "C", readonly=WRITABLE not in flags)
+    if typing.get_origin(hint) is tuple:
+        return numba.types.BaseTuple.from_types([_numba_type(item) for item in typing.get_args(hint)])
+    fields = typing.get_type_hints(hint, include_extras=True).values()
+    return numba.types.BaseTuple.from_types([_numba_type(field) for field in fields], hint)

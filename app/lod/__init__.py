@@ -1,0 +1,1 @@
+"""Which regions a view holds."""

@@ -1,0 +1,1 @@
+"""A padded grid of cells in, packed faces out."""

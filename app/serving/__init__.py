@@ -1,0 +1,1 @@
+"""Resources, their cached answers and the state of streams."""

@@ -1,0 +1,1 @@
+"""Generators: terrain as a pure function of settings, seed and wrapped position."""

@@ -1,0 +1,1 @@
+"""Cells, coordinates and the palette: the terms that every other package shares."""

@@ -1,0 +1,1 @@
+"""Snapshots to read the world, transactions to change it."""

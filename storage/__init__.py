@@ -1,0 +1,1 @@
+"""Bytes by key. Knows nothing of cells, meshes or HTTP."""

@@ -1,0 +1,96 @@
+"""What every store offers: get, commit and changes-since."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+IMAGE_BYTES = 16_384
+DIGEST_BYTES = 16
+
+
+def key_name(key: int) -> str:
+    """`000-255-012` for the key x·65536 + y·256 + z."""
+    return f"{key >> 16:03}-{key >> 8 & 255:03}-{key & 255:03}"
+
+
+def digest_of(key: int, image: bytes) -> bytes:
+    """Covers the key too, so that a sum of digests tells where each image is."""
+    return hashlib.sha256(key.to_bytes(3, "big") + image).digest()[:DIGEST_BYTES]
+
+
+class StoreError(Exception):
+    """Its message names the cause and is fit to show to a user."""
+
+
+class Damaged(StoreError):
+    def __init__(self, key: int, cause: str) -> None:
+        super().__init__(f"edited chunk {key_name(key)} is damaged: {cause}")
+        self.key = key
+
+
+class DiskFull(StoreError):
+    """Nothing was committed."""
+
+
+class Unavailable(StoreError):
+    """The store cannot be reached now; trying again may work."""
+
+
+@dataclass
+class Batch:
+    """What one commit writes, all or nothing."""
+
+    images: dict[int, bytes] = field(default_factory=dict)
+    documents: dict[str, bytes] = field(default_factory=dict)
+    # Small records that expire, such as the outcome of an idempotent request.
+    receipts: dict[str, bytes] = field(default_factory=dict)
+
+
+class Changes(NamedTuple):
+    revision: int
+    # The digest of each chunk that changed, as of `revision`; None if it is no longer edited.
+    digests: Mapping[int, bytes | None]
+    documents_changed: bool
+
+
+class Store(ABC):
+    """Edited chunks by key, and the world's documents by name. Safe across threads and processes."""
+
+    @abstractmethod
+    def revision(self) -> int:
+        """The newest revision, with no I/O: the event loop calls this for every request.
+
+        It may run ahead of `changes_since` while a commit is under way.
+        """
+
+    @abstractmethod
+    def get(self, key: int) -> bytes | None:
+        """The newest image of an edited chunk, or None if it is not edited. Raises `Damaged`."""
+
+    @abstractmethod
+    def document(self, name: str) -> bytes | None:
+        """A named file of the world, such as `world.toml`."""
+
+    @abstractmethod
+    def receipt(self, name: str) -> bytes | None: ...
+
+    @abstractmethod
+    def changes_since(self, revision: int | None) -> Changes:
+        """All that was committed after `revision`; with None, every edited chunk."""
+
+    @abstractmethod
+    def commit(self, prepare: Callable[[], Batch]) -> int:
+        """Call `prepare` under the write lock, make its batch durable, and return the revision.
+
+        `prepare` may read this store. If it raises, nothing is written. Only a batch with images
+        or documents makes a new revision.
+        """
+
+    @abstractmethod
+    def try_lease(self, name: str) -> bool:
+        """Whether this process holds the named lease, taking it if it is free. It ends with the process."""
+
+    @abstractmethod
+    def close(self) -> None: ...
