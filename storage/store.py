@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 IMAGE_BYTES = 16_384
 DIGEST_BYTES = 16
+RECEIPT_SECONDS = 24 * 60 * 60
 
 
 def key_name(key: int) -> str:
@@ -44,8 +45,14 @@ class Batch:
 
     images: dict[int, bytes] = field(default_factory=dict)
     documents: dict[str, bytes] = field(default_factory=dict)
-    # Small records that expire, such as the outcome of an idempotent request.
+    # Small records, such as the outcome of an idempotent request, kept for RECEIPT_SECONDS.
     receipts: dict[str, bytes] = field(default_factory=dict)
+    # Chunks that stop being edited. The store keeps what it had of them for the operator to look at.
+    set_aside: set[int] = field(default_factory=set)
+
+    @property
+    def makes_revision(self) -> bool:
+        return bool(self.images or self.documents or self.set_aside)
 
 
 class Changes(NamedTuple):
@@ -62,7 +69,7 @@ class Store(ABC):
     def revision(self) -> int:
         """The newest revision, with no I/O: the event loop calls this for every request.
 
-        It may run ahead of `changes_since` while a commit is under way.
+        It is never behind a commit that has returned, in any process.
         """
 
     @abstractmethod
@@ -72,6 +79,9 @@ class Store(ABC):
     @abstractmethod
     def document(self, name: str) -> bytes | None:
         """A named file of the world, such as `world.toml`."""
+
+    @abstractmethod
+    def document_names(self) -> list[str]: ...
 
     @abstractmethod
     def receipt(self, name: str) -> bytes | None: ...
@@ -84,8 +94,8 @@ class Store(ABC):
     def commit(self, prepare: Callable[[], Batch]) -> int:
         """Call `prepare` under the write lock, make its batch durable, and return the revision.
 
-        `prepare` may read this store. If it raises, nothing is written. Only a batch with images
-        or documents makes a new revision.
+        `prepare` may read this store, and sees every earlier commit. If it raises, nothing is written.
+        A batch that `makes_revision` adds exactly one to the revision.
         """
 
     @abstractmethod
