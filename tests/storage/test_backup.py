@@ -1,0 +1,209 @@
+import contextlib
+import json
+import random
+import threading
+
+import pytest
+
+from storage import backup
+from storage.backup import Backup, back_up
+from storage.backup_places import open_place
+from storage.opening import open_store, restore_store
+from storage.store import IMAGE_BYTES, Batch, StoreError
+from tests.support.daemons import eventually
+
+DOCUMENTS = {"world.toml": b"seed = 1", "fields.lz4": bytes(range(256)), "secret": b"open sesame"}
+KEYS = [0, 1, 0xFF00FF, 0xFFFFFF, *range(1000, 1040)]
+
+
+@pytest.fixture(autouse=True)
+def small_packs(monkeypatch):
+    """So that a small world takes every path of a large one."""
+    monkeypatch.setattr(backup, "CHUNKS_PER_PACK", 16)
+    monkeypatch.setattr(backup, "CHUNKS_UNDER_LOCK", 4)
+
+
+def image(key, revision):
+    return f"{key:8}{revision:8}".encode() * (IMAGE_BYTES // 16)
+
+
+@contextlib.contextmanager
+def filled_store(location):
+    with contextlib.closing(open_store(location, lambda: DOCUMENTS)) as store:
+        store.commit(lambda: Batch(images={key: image(key, 1) for key in KEYS}))
+        yield store
+
+
+def restore(place, location):
+    source = Backup(place)
+    restore_store(location, source.documents(), source.images(), source.manifest.revision)
+
+
+def contents(location):
+    with contextlib.closing(open_store(location)) as store:
+        revision, digests, _ = store.changes_since(None)
+        documents = {name: store.document(name) for name in store.document_names()}
+        return revision, {key: store.get(key) for key in digests}, documents
+
+
+@pytest.fixture
+def place(request, tmp_path):
+    in_s3 = getattr(request, "param", None) == "s3"
+    return open_place(f"{request.getfixturevalue('bucket')}/a/b" if in_s3 else str(tmp_path / "backup"))
+
+
+@pytest.fixture
+def store(new_location):
+    with filled_store(new_location("files")) as store:
+        yield store
+
+
+in_both_places = pytest.mark.parametrize("place", ["folder", "s3"], indirect=True)
+
+
+class Meddling:
+    """A place that calls `before_write` with the number of writes so far."""
+
+    def __init__(self, place, before_write):
+        self.place, self.before_write, self.count = place, before_write, 0
+        self.names = place.names
+
+    def write(self, name, data):
+        self.before_write(self.count)
+        self.count += 1
+        self.place.write(name, data)
+
+
+@in_both_places
+def test_a_backup_under_write_load_restores_one_revision_in_either_store(store_location, new_location, place):
+    history, stop = [], threading.Event()
+
+    def write():
+        choose = random.Random(8)
+        while not stop.is_set() and len(history) < 20_000:
+            revision = len(history) + 2
+            keys = choose.sample(KEYS, 4)
+            batch = Batch({key: image(key, revision) for key in keys[1:]}, set_aside={keys[0]})
+            batch.documents = {"note": b"%d" % revision}
+            history.append(batch)
+            assert store.commit(lambda batch=batch: batch) == revision
+
+    def wait_for_a_commit(_):
+        count = len(history)
+        eventually(lambda: len(history) > count + 1)
+
+    with filled_store(store_location) as store:
+        writer = threading.Thread(target=write)
+        writer.start()
+        try:
+            manifest = back_up(store, Meddling(place, wait_for_a_commit))
+        finally:
+            stop.set()
+            writer.join()
+
+    assert 1 < manifest.revision < len(history)
+    images, documents = {key: image(key, 1) for key in KEYS}, dict(DOCUMENTS)
+    for batch in history[: manifest.revision - 1]:
+        images = {key: cells for key, cells in (images | batch.images).items() if key not in batch.set_aside}
+        documents |= batch.documents
+    assert manifest.chunks == len(images)
+    for kind in ("files", "postgres"):
+        restore(place, target := new_location(kind))
+        assert contents(target) == (manifest.revision, images, documents)
+
+
+def test_a_world_with_no_edits_is_restored(store_location, new_location, place):
+    with contextlib.closing(open_store(new_location("files"), lambda: DOCUMENTS)) as store:
+        back_up(store, place)
+    restore(place, store_location)
+    assert contents(store_location) == (0, {}, DOCUMENTS)
+
+
+@in_both_places
+def test_a_backup_interrupted_at_any_write_is_refused_and_can_be_taken_again(store, new_location, place):
+    target, writes = new_location("files"), 3 + len(DOCUMENTS) + 1
+    for last in range(writes):
+
+        def interrupt(count, last=last):
+            if count == last:
+                raise KeyboardInterrupt
+
+        with pytest.raises(KeyboardInterrupt):
+            back_up(store, Meddling(place, interrupt))
+        with pytest.raises(StoreError, match="never finished" if last else "no backup"):
+            restore(place, target)
+    store.commit(lambda: Batch(images={0: image(0, 2)}))
+    back_up(store, place)
+    restore(place, target)
+    assert contents(target) == (2, {key: image(key, 1) for key in KEYS} | {0: image(0, 2)}, DOCUMENTS)
+
+
+def test_any_damaged_or_missing_file_restores_nothing(store, store_location, place, tmp_path):
+    back_up(store, place)
+    files = [path for path in (tmp_path / "backup").rglob("*") if path.is_file()]
+    assert len(files) == 7
+    for path in files:
+        whole = path.read_bytes()
+        for damaged in (whole[:-1], bytes([whole[0] ^ 1]) + whole[1:], None):
+            path.unlink() if damaged is None else path.write_bytes(damaged)
+            with pytest.raises(StoreError, match=path.name):
+                restore(place, store_location)
+            with pytest.raises(StoreError, match="no world"):
+                open_store(store_location)
+        path.write_bytes(whole)
+    restore(place, store_location)
+    assert len(contents(store_location)[1]) == len(KEYS)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"), [({"packs": []}, "damaged"), ({"revision": 0}, "damaged"), ({"format": 2}, "newer")]
+)
+def test_a_changed_manifest_is_refused(store, place, change, cause):
+    back_up(store, place)
+    place.write("manifest.json", json.dumps(json.loads(place.read("manifest.json")) | change).encode())
+    with pytest.raises(StoreError, match=cause):
+        Backup(place)
+
+
+@in_both_places
+def test_a_backup_never_replaces_another(store, place):
+    first = back_up(store, place)
+    store.commit(lambda: Batch(images={0: image(0, 2)}))
+    with pytest.raises(StoreError, match="already holds a backup"):
+        back_up(store, place)
+    assert Backup(place).manifest == first
+
+
+@in_both_places
+def test_a_backup_stays_out_of_a_place_that_holds_other_things(store, place):
+    place.write("notes.txt", b"mine")
+    with pytest.raises(StoreError, match=r"holds notes\.txt"):
+        back_up(store, place)
+    assert place.names() == ["notes.txt"]
+
+
+def test_a_restore_never_replaces_a_world(store, store_location, place):
+    back_up(store, place)
+    open_store(store_location, lambda: {"world.toml": b"seed = 2"}).close()
+    with pytest.raises(StoreError, match="world"):
+        restore(place, store_location)
+    assert contents(store_location) == (0, {}, {"world.toml": b"seed = 2"})
+
+
+def test_only_its_owner_can_read_a_backup(store, place, tmp_path):
+    back_up(store, place)
+    modes = {path.stat().st_mode & 0o777 for path in (tmp_path / "backup").rglob("*") if path.is_file()}
+    assert modes == {0o600}
+
+
+def test_a_missing_bucket_is_named(store, bucket):
+    with pytest.raises(StoreError, match=rf"cannot use {bucket}-absent.*NoSuchBucket") as refusal:
+        back_up(store, open_place(f"{bucket}-absent"))
+    assert "dummy-secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("url", ["postgresql://me:hunter2@127.0.0.1/world", "s3://me:hunter2@bucket/world"])
+def test_a_url_with_a_password_is_no_place_and_is_not_shown(url, bucket):
+    with pytest.raises(StoreError, match="a folder or s3://") as refusal:
+        open_place(url)
+    assert "hunter2" not in str(refusal.value)
