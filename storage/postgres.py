@@ -26,7 +26,8 @@ CHANGES_SINCE = """
 WRITE_REVISION = f"""
     WITH kept AS (
         INSERT INTO chunkserve.damaged
-        SELECT * FROM chunkserve.chunks WHERE key = ANY(%(set_aside)b::integer[]) AND digest IS NOT NULL
+        SELECT key, revision, digest, frame FROM chunkserve.chunks
+        WHERE key = ANY(%(set_aside)b::integer[]) AND digest IS NOT NULL
     ), chunks AS (
         INSERT INTO chunkserve.chunks (key, revision, digest, frame)
         SELECT key, %(revision)b::bigint, digest, frame
