@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from storage.chunk_files import BadFrame, chunk_path, decode, encode, read_frame
-from storage.disk import GIB, MIB, free_bytes, write_all
+from storage.chunk_files import MAX_FRAME_BYTES, BadFrame, chunk_path, decode, encode, read_frame
+from storage.disk import GIB, free_bytes, write_all
 from storage.locks import FileLock
 
 MAX_BYTES = 2 * GIB
@@ -16,7 +16,7 @@ MIN_FREE_BYTES = GIB
 QUEUE_CHUNKS = 1024
 
 _STAT_BLOCK_BYTES = 512
-_GRANT_BYTES = MIB
+_GRANTS = 1024
 
 
 class GeneratedChunks:
@@ -105,14 +105,16 @@ class _Quota:
     def _take_grant(self) -> None:
         self._folder.mkdir(exist_ok=True)
         self._block_bytes = os.statvfs(self._folder).f_frsize
+        grant_bytes = self._on_disk(max(self._max_bytes // _GRANTS, MAX_FRAME_BYTES))
         ledger = self._folder / "bytes-used"
         with closing(FileLock(ledger)) as lock, lock.held():
             recorded = ledger.read_bytes()
             used_bytes = int(recorded) if recorded.isdigit() else self._count()
-            if used_bytes >= self._max_bytes and self._may_recount:
+            if used_bytes + grant_bytes > self._max_bytes and self._may_recount:
                 self._may_recount = False
-                used_bytes = self._count()
-            if grant_bytes := max(0, min(_GRANT_BYTES, self._max_bytes - used_bytes)):
+                # The margin stands for grants that other processes have yet to use.
+                used_bytes = min(used_bytes, self._count() + self._max_bytes // 16)
+            if used_bytes + grant_bytes <= self._max_bytes:
                 ledger.write_bytes(b"%d" % (used_bytes + grant_bytes))
                 self._granted_bytes += grant_bytes
 

@@ -45,5 +45,5 @@ def _require_postgres(url: str) -> None:
     # No message shows the URL, as it may hold a password.
     if not url.startswith(("postgresql://", "postgres://")):
         raise StoreError("a store is a folder or a postgresql:// URL, and this is another kind of URL")
-    if not all(map(find_spec, ("psycopg", "psycopg_pool"))):
+    if not find_spec("psycopg"):
         raise StoreError("a PostgreSQL store needs chunkserve to be installed with its `postgres` extra")

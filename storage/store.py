@@ -69,7 +69,8 @@ class Store(ABC):
     def revision(self) -> int:
         """The newest revision, with no I/O: the event loop calls this for every request.
 
-        It is never behind a commit that has returned, in any process.
+        In a folder it is never behind a commit that has returned, in any process. In a database it may
+        trail another process's commit by one notification; `changes_since` never does.
         """
 
     @abstractmethod

@@ -1,0 +1,71 @@
+import shutil
+import threading
+from contextlib import closing
+
+import pytest
+
+from storage.chunk_files import chunk_path
+from storage.generated import QUEUE_CHUNKS, GeneratedChunks
+from tests.support.images import image
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "generated"
+
+
+def opened(folder, **limits):
+    return closing(GeneratedChunks(folder, **{"min_free_bytes": 0} | limits))
+
+
+def disk_bytes(folder):
+    return sum(path.stat().st_blocks * 512 for path in folder.glob("*/*"))
+
+
+def test_queued_chunk_is_read_after_a_restart_and_not_made_twice(folder):
+    made = []
+    for _ in range(2):
+        with opened(folder) as chunks:
+            chunks.put_later(0x00FF0C, lambda: made.append(1) or image(1))
+    with opened(folder) as chunks:
+        assert (chunks.get(0x00FF0C), chunks.get(1), made) == (image(1), None, [1])
+    assert (folder / "000/000-255-012.bytes.lz4").is_file()
+
+
+def test_damaged_file_reads_as_absent_and_is_written_again(folder):
+    with opened(folder) as chunks:
+        chunks.put(1, image(1))
+        chunk_path(folder, 1).write_bytes(b"rubbish")
+        assert chunks.get(1) is None
+        chunks.put_later(1, lambda: image(1))
+    assert chunks.get(1) == image(1)
+
+
+def test_full_queue_drops_chunks_instead_of_blocking(folder):
+    go_on = threading.Event()
+    with opened(folder) as chunks:
+        for key in range(QUEUE_CHUNKS + 50):
+            chunks.put_later(key, lambda: go_on.wait() and image(1))
+        go_on.set()
+    assert len(list(folder.glob("*/*"))) == QUEUE_CHUNKS
+
+
+def test_size_limit_holds_across_processes_and_lifts_when_files_are_deleted(folder):
+    limit = 3 << 19
+    with opened(folder, max_bytes=limit) as one, opened(folder, max_bytes=limit) as other:
+        written = [
+            chunks.put(2 * n + side, image(1))
+            for n in range(2000)
+            for side, chunks in enumerate((one, other))
+        ]
+    assert limit // 2 < disk_bytes(folder) <= limit
+    assert not written[-1]
+    shutil.rmtree(folder / "000")
+    with opened(folder, max_bytes=limit) as chunks:
+        assert chunks.put(1, image(1))
+
+
+def test_nothing_is_written_when_the_disk_is_nearly_full(folder):
+    with opened(folder, min_free_bytes=1 << 60) as chunks:
+        assert not chunks.put(1, image(1))
+    assert not folder.exists()
