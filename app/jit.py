@@ -27,6 +27,7 @@ WRITABLE = "writable"
 
 _APP = Path(__file__).parent
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
+_INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _loaders: list[Callable[[], Any]] = []
 _compiling = threading.RLock()
 
@@ -41,9 +42,6 @@ def helper(function: Function) -> Function:
 def routine(function: Function) -> Function:
     """A function that only kernels call, compiled once instead of inlined. It may allocate."""
     return cast(Function, numba.njit(function, error_model="numpy", **_INTERNAL))
-
-
-_INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -94,14 +92,15 @@ def cache_root() -> Path:
     return root
 
 
-def _numba_type(hint: Any) -> Any:
+def _numba_type(hint: Any, *, in_tuple: bool = False) -> Any:
     if hint in _SCALARS:
         return _SCALARS[hint]
     if typing.get_origin(hint) is Annotated:
         array, dimensions, *flags = typing.get_args(hint)
         element = numba.from_dtype(np.dtype(typing.get_args(typing.get_args(array)[1])[0]))
-        return numba.types.Array(element, dimensions, "C", readonly=WRITABLE not in flags)
+        # Numba lets a writable array stand for a read-only one, but not inside a named tuple.
+        return numba.types.Array(element, dimensions, "C", readonly=not in_tuple and WRITABLE not in flags)
     if typing.get_origin(hint) is tuple:
         return numba.types.BaseTuple.from_types([_numba_type(item) for item in typing.get_args(hint)])
     fields = typing.get_type_hints(hint, include_extras=True).values()
-    return numba.types.BaseTuple.from_types([_numba_type(field) for field in fields], hint)
+    return numba.types.BaseTuple.from_types([_numba_type(field, in_tuple=True) for field in fields], hint)

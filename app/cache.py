@@ -1,0 +1,41 @@
+"""A cache bounded by bytes."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable
+from typing import Generic, TypeVar
+
+Value = TypeVar("Value")
+
+MIB = 1 << 20
+# What a key, a dict slot and the value's own objects take, so that small entries are bounded too.
+_ENTRY_BYTES = 600
+
+
+class ByteCache(Generic[Value]):
+    """Drops the least recently used entries. Safe across threads."""
+
+    def __init__(self, capacity_bytes: int) -> None:
+        self.capacity_bytes = capacity_bytes
+        self.used_bytes = 0
+        self._entries: OrderedDict[Hashable, tuple[Value, int]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable) -> Value | None:
+        with self._lock:
+            entry = self._entries.get(key)
+            if entry is None:
+                return None
+            self._entries.move_to_end(key)
+            return entry[0]
+
+    def put(self, key: Hashable, value: Value, size_bytes: int) -> None:
+        size_bytes += _ENTRY_BYTES
+        if size_bytes > self.capacity_bytes:
+            return
+        with self._lock:
+            replaced = self._entries.pop(key, None)
+            self._entries[key] = value, size_bytes
+            self.used_bytes += size_bytes - (replaced[1] if replaced else 0)
+            while self.used_bytes > self.capacity_bytes:
+                self.used_bytes -= self._entries.popitem(last=False)[1][1]
