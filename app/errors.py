@@ -1,7 +1,10 @@
 """The error that users are meant to see."""
 
-from collections.abc import Mapping
+import itertools
+import reprlib
+from collections.abc import Iterable, Mapping
 from http import HTTPStatus
+from typing import Any
 
 
 class Problem(Exception):
@@ -20,3 +23,20 @@ class Problem(Exception):
         self.status = int(status)
         self.headers = dict(headers or {})
         self.members = members
+
+
+def describe_invalid(errors: Iterable[Mapping[str, Any]]) -> str:
+    """Pydantic's first few complaints on one line, each with the place and the value."""
+    return "; ".join(_describe(error) for error in itertools.islice(errors, 5))
+
+
+def _describe(error: Mapping[str, Any]) -> str:
+    place = ".".join(str(part) for part in error["loc"])
+    if error["type"] == "extra_forbidden":
+        return f"{place} is unknown"
+    if error["type"] == "missing":
+        return f"{place} is missing"
+    message = error["msg"].removeprefix("Value error, ")
+    if isinstance(error.get("input"), dict):
+        return f"{place}: {message}" if place else str(message)
+    return f"{place}: {message}, not {reprlib.repr(error.get('input'))}"

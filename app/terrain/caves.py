@@ -28,10 +28,14 @@ def dig_caves(recipe: Recipe, footprint: Footprint, land: Layers, margin: int, c
                 width *= smoothstep(SEA_Y + 3, SEA_Y + 7, height)  # they close before they reach water
                 if off_course >= width:
                     continue
-                half_height = min(1.2 + 32 * width, 5.0) * np.sqrt(1 - off_course * off_course / (width * width))
+                half_height = min(1.2 + 32 * width, 5.0) * np.sqrt(
+                    1 - off_course * off_course / (width * width)
+                )
                 share = min(max(0.42 + 0.25 * cave + 1.1 * noise[CAVES + cave, i, k], 0.0), 1.0)
                 middle = height - share * max(recipe.cave_depth - 5, 0)
                 column = columns[i, k]
                 low = max(int(np.ceil(middle - 0.7 * half_height)), column[GROUND_Y] - recipe.cave_depth)
                 column[CAVE_LOW_Y + 2 * cave] = low
-                column[CAVE_HIGH_Y + 2 * cave] = min(int(np.ceil(middle + 1.3 * half_height)), column[GROUND_Y])
+                column[CAVE_HIGH_Y + 2 * cave] = min(
+                    int(np.ceil(middle + 1.3 * half_height)), column[GROUND_Y]
+                )

@@ -13,7 +13,8 @@ from app.terrain.noise import Footprint
 from app.voxels.arrays import WritableCells
 from app.voxels.coordinates import WRAP_CELLS, Grid
 
-SURVEY_CACHE_BYTES = 24 * MIB
+SURVEY_CACHE_BYTES = 16 * MIB
+RELIEF_CACHE_BYTES = 16 * MIB
 
 
 class Relief(NamedTuple):
@@ -32,7 +33,9 @@ class Generator(ABC):
     other_materials: frozenset[int] = frozenset()
 
     def __init__(self) -> None:
-        self._surveys: ByteCache[tuple[Columns, Relief]] = ByteCache(SURVEY_CACHE_BYTES)
+        self._surveys: ByteCache[Columns] = ByteCache(SURVEY_CACHE_BYTES)
+        # Far smaller than their surveys, and enough to rule regions out.
+        self._reliefs: ByteCache[Relief] = ByteCache(RELIEF_CACHE_BYTES)
 
     @abstractmethod
     def survey(self, footprint: Footprint) -> Columns:
@@ -40,7 +43,9 @@ class Generator(ABC):
 
     def sample(self, grid: Grid) -> WritableCells:
         (_, y, _), (nx, ny, nz), _ = grid
-        columns = self._survey(grid)[0] if self._crosses_surface(grid) else self._bare_columns(nx, nz)
+        columns = (
+            self._columns(_footprint(grid)) if self._crosses_surface(grid) else self._bare_columns(nx, nz)
+        )
         cells = np.empty((nx, nz, ny), np.uint32)
         # Far from the surface all heights look alike, and the kernel counts in 32 bits.
         low, high = self.bounds
@@ -48,7 +53,18 @@ class Generator(ABC):
         return cells
 
     def relief(self, grid: Grid) -> Relief:
-        return self._survey(grid)[1] if self._crosses_surface(grid) else self.bounds
+        if not self._crosses_surface(grid):
+            return self.bounds
+        footprint = _footprint(grid)
+        relief = self._reliefs.get(footprint)
+        if relief is None:
+            relief = Relief(*measure_relief(self._columns(footprint), self.strata))
+            self._reliefs.put(footprint, relief, 0)
+        return relief
+
+    def known_relief(self, grid: Grid) -> Relief | None:
+        """The relief of the grid's columns at any height, if it takes no survey."""
+        return self._reliefs.get(_footprint(grid))
 
     def _crosses_surface(self, grid: Grid) -> bool:
         y = grid.origin_cell[1]
@@ -59,15 +75,17 @@ class Generator(ABC):
         columns[..., GROUND_Y] = columns[..., SOIL_LOW_Y] = self.bounds.solid_below_y + 1
         return columns
 
-    def _survey(self, grid: Grid) -> tuple[Columns, Relief]:
-        (x, _, z), (nx, _, nz), step = grid
-        footprint = x % WRAP_CELLS, z % WRAP_CELLS, nx, nz, step
-        survey = self._surveys.get(footprint)
-        if survey is None:
+    def _columns(self, footprint: Footprint) -> Columns:
+        columns = self._surveys.get(footprint)
+        if columns is None:
             columns = self.survey(footprint)
-            survey = columns, Relief(*measure_relief(columns, self.strata))
-            self._surveys.put(footprint, survey, columns.nbytes)
-        return survey
+            self._surveys.put(footprint, columns, columns.nbytes)
+        return columns
+
+
+def _footprint(grid: Grid) -> Footprint:
+    (x, _, z), (nx, _, nz), step = grid
+    return x % WRAP_CELLS, z % WRAP_CELLS, nx, nz, step
 
 
 def seeded_bytes(seed: int, purpose: str, count: int) -> NDArray[np.uint8]:

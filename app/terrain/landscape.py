@@ -24,7 +24,9 @@ class Landscape(Generator):
     bounds = Relief(LOWEST_GROUND_Y - 4, HIGHEST_GROUND_Y + TALLEST_TREE)
     strata = Strata(rock=Stock.STONE.value, sea=Stock.SEA.value, sea_y=SEA_Y)
     ground_materials = frozenset(GROUND[:, :2].flatten().tolist())
-    other_materials = frozenset({Stock.SEA, Stock.WOOD, Stock.LEAVES, Stock.NEEDLES, Stock.ACACIA, Stock.CACTUS})
+    other_materials = frozenset(
+        {Stock.SEA, Stock.WOOD, Stock.LEAVES, Stock.NEEDLES, Stock.ACACIA, Stock.CACTUS}
+    )
 
     def __init__(self, seed: int, settings: LandscapeSettings, fields: Fields) -> None:
         super().__init__()
@@ -64,7 +66,9 @@ def _survey(recipe: Recipe, footprint: Footprint) -> Columns:
     for i in range(margin, nx + margin):
         for k in range(margin, nz + margin):
             dice = hash_column(recipe.salt, x0 + (i - margin) * step, z0 + (k - margin) * step)
-            biome = biome_of(recipe, heights[i, k], land[WARMTH, i, k], land[WETNESS, i, k], land[PATCHES, i, k])
+            biome = biome_of(
+                recipe, heights[i, k], land[WARMTH, i, k], land[WETNESS, i, k], land[PATCHES, i, k]
+            )
             slope = slope_at(heights, i, k) if margin else NO_SLOPE
             lay_ground(heights[i, k], GROUND[biome], slope, dice, columns[i - margin, k - margin])
     if recipe.cave_depth:

@@ -58,7 +58,9 @@ def shape_land(recipe: Recipe, footprint: Footprint) -> Layers:
     climate = 1.0 if recipe.biomes else 0.0
     for i in range(nx):
         for k in range(nz):
-            land[HEIGHT, i, k] = _height(recipe, fields[CONTINENT, i, k], fields[ROUGHNESS, i, k], noise, i, k)
+            land[HEIGHT, i, k] = _height(
+                recipe, fields[CONTINENT, i, k], fields[ROUGHNESS, i, k], noise, i, k
+            )
         for k in range(nz):
             patches = noise[_BUMP, i, k] + 0.7 * noise[_GRAIN, i, k]
             warmth = fields[TEMPERATURE, i, k] + 0.09 * noise[_CRAG, i, k] + 0.06 * patches

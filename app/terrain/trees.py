@@ -63,7 +63,9 @@ def _flora(biome: int, wetness: float) -> tuple[int, float]:
 def _crown(tree: _Tree, distance_squared: int) -> tuple[int, int]:
     """The run of foliage, from the tree's foot, in a column at this distance from the trunk."""
     if tree.foliage == _NEEDLES:
-        ring = (distance_squared > 0) + (distance_squared > 1) + (distance_squared > 2) + (distance_squared > 5)
+        ring = (
+            (distance_squared > 0) + (distance_squared > 1) + (distance_squared > 2) + (distance_squared > 5)
+        )
         return 2, 8 + tree.size - 2 * ring if distance_squared <= 5 + 3 * (tree.size >> 1) else 0
     if tree.foliage == _ACACIA:
         low = 4 + (tree.size & 1)
@@ -97,7 +99,9 @@ def _stamp(tree: _Tree, distance_squared: int, column: NDArray[np.int16]) -> Non
 def _plant(tree: _Tree, footprint: Footprint, columns: Columns) -> None:
     x0, z0, nx, nz, step = footprint
     for i in range(max(-((x0 - tree.x + _REACH) // step), 0), min((tree.x + _REACH - x0) // step + 1, nx)):
-        for k in range(max(-((z0 - tree.z + _REACH) // step), 0), min((tree.z + _REACH - z0) // step + 1, nz)):
+        for k in range(
+            max(-((z0 - tree.z + _REACH) // step), 0), min((tree.z + _REACH - z0) // step + 1, nz)
+        ):
             dx, dz = x0 + i * step - tree.x, z0 + k * step - tree.z
             _stamp(tree, dx * dx + dz * dz, columns[i, k])
 
@@ -105,7 +109,12 @@ def _plant(tree: _Tree, footprint: Footprint, columns: Columns) -> None:
 @helper
 def _tree_on_plot(recipe: Recipe, land: Layers, i: int, k: int, x: int, z: int) -> _Tree:
     """Its foliage is air if the plot has none."""
-    a, b, c, d = land[HEIGHT, i, k], land[HEIGHT, i + 1, k], land[HEIGHT, i, k + 1], land[HEIGHT, i + 1, k + 1]
+    a, b, c, d = (
+        land[HEIGHT, i, k],
+        land[HEIGHT, i + 1, k],
+        land[HEIGHT, i, k + 1],
+        land[HEIGHT, i + 1, k + 1],
+    )
     lowest = min(min(a, b), min(c, d))
     wetness = land[WETNESS, i, k]
     foliage, share = _flora(biome_of(recipe, a, land[WARMTH, i, k], wetness, land[PATCHES, i, k]), wetness)

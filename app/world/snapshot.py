@@ -1,0 +1,104 @@
+"""The world as of one revision: the one way to read cells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.cache import ByteCache
+from app.terrain.generator import Generator, Relief
+from app.voxels.arrays import Cells, IntegerRows, WritableCells
+from app.voxels.coordinates import CHUNK_SHAPE, CHUNK_SIZE, Box, Grid, Vector, first_cell, key_of
+from app.voxels.palette import Palette
+from app.world.edit_index import Digests, EditIndex
+from storage.store import Store, digest_of
+
+
+class Superseded(Exception):
+    """A chunk changed before this snapshot had read it. Read again from a newer one."""
+
+    def __init__(self, key: int) -> None:
+        self.key = key
+
+
+class ChunkImages:
+    """Edited chunks by digest. A store keeps only the newest, so older snapshots live on what is held here."""
+
+    def __init__(self, store: Store, capacity_bytes: int) -> None:
+        self._store = store
+        self._held: ByteCache[Cells] = ByteCache(capacity_bytes)
+
+    def get(self, key: int, digest: bytes) -> Cells:
+        cells = self._held.get(digest)
+        if cells is not None:
+            return cells
+        image = self._store.get(key)
+        if image is None or digest_of(key, image) != digest:
+            raise Superseded(key)
+        return self.hold(digest, image)
+
+    def hold(self, digest: bytes, image: bytes) -> Cells:
+        cells = np.frombuffer(image, "<u4").reshape(CHUNK_SHAPE)
+        self._held.put(digest, cells, len(image))
+        return cells
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    revision: int
+    palette: Palette
+    # A hash of all that shapes answers apart from edits: seed, generator, settings and palette.
+    fingerprint: bytes
+    generator: Generator
+    edits: EditIndex
+    images: ChunkImages
+
+    def sample(self, grid: Grid) -> WritableCells:
+        """Generated cells with the edited chunks laid over them, in a new array."""
+        cells = self.generator.sample(grid)
+        (x0, y0, z0), (nx, ny, nz), step = grid
+        for x, y, z, number in self.edits.chunks_in(grid.box).tolist():
+            first_x, first_y, first_z = first_cell((x, y, z))
+            to_x, from_x = _overlap(first_x - x0, nx, step)
+            to_y, from_y = _overlap(first_y - y0, ny, 1)
+            to_z, from_z = _overlap(first_z - z0, nz, step)
+            if to_x.start < to_x.stop and to_z.start < to_z.stop:
+                image = self.images.get(key_of((x, y, z)), self.edits.digest(number))
+                cells[to_x, to_z, to_y] = image[from_x, from_z, from_y]
+        return cells
+
+    def chunk(self, chunk: Vector) -> bytes:
+        return self.sample(Grid.of_chunk(chunk)).tobytes()
+
+    def relief(self, grid: Grid) -> Relief:
+        """Holds for the cells of this grid."""
+        return self._widened(self.generator.relief(grid), grid.box)
+
+    def bounds(self, box: Box) -> Relief:
+        """Looser than `relief`, but surveys nothing."""
+        return self._widened(self.generator.bounds, box)
+
+    def edited_chunks(self, box: Box) -> IntegerRows:
+        return self.edits.chunks_in(box)[:, :3]
+
+    def stamp(self, box: Box) -> bytes:
+        """Changes if, and only if, the content of an edited chunk in the box does. All zeros for none."""
+        return self.stamps(np.array([(*box.min, *box.max)], np.int64)).tobytes()
+
+    def stamps(self, boxes: IntegerRows) -> Digests:
+        return self.edits.stamps(boxes)
+
+    def _widened(self, relief: Relief, box: Box) -> Relief:
+        chunks = self.edits.chunks_in(box)
+        if not len(chunks):
+            return relief
+        lowest, highest = int(chunks[:, 1].min()), int(chunks[:, 1].max())
+        return Relief(
+            min(relief.solid_below_y, lowest * CHUNK_SIZE), max(relief.air_from_y, (highest + 1) * CHUNK_SIZE)
+        )
+
+
+def _overlap(offset: int, count: int, step: int) -> tuple[slice, slice]:
+    """Along one axis, the samples within a chunk that starts `offset` cells in, and their cells in it."""
+    first = max(-(-offset // step), 0)
+    past = min(-(-(offset + CHUNK_SIZE) // step), count)
+    return slice(first, past), slice(first * step - offset, (past - 1) * step - offset + 1, step)

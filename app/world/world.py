@@ -1,0 +1,95 @@
+"""An open world: its store, and a snapshot that follows the store's revision."""
+
+import dataclasses
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+from app.cache import MIB
+from app.errors import Problem
+from app.world.config import Wishes, fingerprint, load_config, load_generator, load_palette, new_documents
+from app.world.edit_index import EditIndex
+from app.world.snapshot import ChunkImages, Snapshot, Superseded
+from storage.opening import open_store
+from storage.store import Damaged, Store
+
+Result = TypeVar("Result")
+
+IMAGE_CACHE_BYTES = 48 * MIB
+_READ_ATTEMPTS = 16
+
+
+class World:
+    def __init__(self, store: Store, wishes: Wishes | None = None) -> None:
+        self.store = store
+        changes = store.changes_since(None)
+        self.config = load_config(store.document, wishes)
+        generator = load_generator(self.config, store.document)
+        self._snapshot = Snapshot(
+            revision=changes.revision,
+            palette=load_palette(self.config, generator),
+            fingerprint=fingerprint(self.config, store.document),
+            generator=generator,
+            edits=EditIndex().updated(changes.digests),
+            images=ChunkImages(store, IMAGE_CACHE_BYTES),
+        )
+        self._catching_up = threading.Lock()
+
+    def current_snapshot(self) -> Snapshot | None:
+        """The newest snapshot if no I/O is needed to get it. The event loop may call this."""
+        snapshot = self._snapshot
+        return snapshot if snapshot.revision >= self.store.revision() else None
+
+    def snapshot(self) -> Snapshot:
+        """Shows every commit that was acknowledged before this call."""
+        return self.current_snapshot() or self.catch_up()
+
+    def catch_up(self) -> Snapshot:
+        """Asks the store what has changed, whatever its `revision()` says."""
+        with self._catching_up:
+            old = self._snapshot
+            changes = self.store.changes_since(old.revision)
+            new = dataclasses.replace(
+                old, revision=changes.revision, edits=old.edits.updated(changes.digests)
+            )
+            if changes.documents_changed:
+                self.config = load_config(self.store.document)
+                new = dataclasses.replace(
+                    new,
+                    palette=load_palette(self.config, new.generator),
+                    fingerprint=fingerprint(self.config, self.store.document),
+                )
+            self._snapshot = new
+            return new
+
+    def read(self, reader: Callable[[Snapshot], Result]) -> Result:
+        """Runs `reader` on the newest snapshot, and again if a commit takes a chunk from under it."""
+        snapshot = self.snapshot()
+        for attempt in range(_READ_ATTEMPTS):
+            try:
+                return reader(snapshot)
+            except Superseded as superseded:
+                snapshot = self.successor(snapshot, superseded, attempt)
+        raise AssertionError("unreachable: the last attempt raises")
+
+    def successor(self, snapshot: Snapshot, superseded: Superseded, attempt: int) -> Snapshot:
+        """The snapshot for a reader's next attempt, counted from 0; raises if there should be none."""
+        newer = self.catch_up()
+        if newer.revision == snapshot.revision:
+            raise Damaged(superseded.key, "it differs from what was committed")
+        if attempt + 1 >= _READ_ATTEMPTS:
+            raise Problem("this ground changes faster than it can be read", 503, headers={"Retry-After": "1"})
+        return newer
+
+    def close(self) -> None:
+        self.store.close()
+
+
+def open_world(location: str, create: Wishes | None = None) -> World:
+    """`location` is a folder or a store's URL. With `create`, a missing world is made to those wishes."""
+    store = open_store(location, None if create is None else lambda: new_documents(create))
+    try:
+        return World(store, create)
+    except BaseException:
+        store.close()
+        raise
