@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from app.errors import Problem
+from app.terrain.heightmap import WHITE, Levels
 
 FORMATS = ("PNG", "TIFF", "JPEG", "BMP", "GIF", "WEBP", "TGA")
 # Terrain tools like a power of two plus one.
 MAX_PIXELS = 8193**2
-WHITE = 65_535
+
 
 # Rec. 601 luma in 65,536ths. They sum to one, so grey keeps its exact value.
 _LUMA = (19_595, 38_470, 7_471)
@@ -22,8 +23,7 @@ _DEEP_GREY_WITH_ALPHA = "LA;16B"
 
 
 class HeightImage(NamedTuple):
-    # Indexed [row, column].
-    levels: NDArray[np.uint16]
+    levels: Levels
     # What the user should know about how the picture was read.
     notes: list[str]
 

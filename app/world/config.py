@@ -1,6 +1,7 @@
 """`world.toml`, and the other documents that fix a world's terrain when it is created."""
 
 import hashlib
+import io
 import json
 import tomllib
 from collections.abc import Callable, Mapping
@@ -10,12 +11,14 @@ from typing import Annotated, Any, Literal
 import lz4.frame
 import numpy as np
 import tomlkit
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from app.errors import Problem, describe_invalid
 from app.terrain.classic import Classic
 from app.terrain.fields import FIELDS_SHAPE, make_fields
 from app.terrain.generator import Generator
+from app.terrain.heightmap import Heightmap, HeightmapSettings, Levels
 from app.terrain.landscape import Landscape
 from app.terrain.recipe import LandscapeSettings
 from app.voxels.palette import DEFAULT_MATERIALS, Material, Palette
@@ -25,8 +28,12 @@ CONFIG = "world.toml"
 # What `world.toml` said of the terrain at creation, to tell when someone has changed it since.
 CREATED = "created.json"
 FIELDS = "fields.lz4"
+# An LZ4 frame of a NumPy .npy file.
+HEIGHTMAP = "heightmap.npy.lz4"
 
-GeneratorName = Literal["landscape", "classic"]
+GeneratorName = Literal["landscape", "classic", "heightmap"]
+DEFAULT_GENERATOR = "landscape"
+SETTINGS: dict[str, type[BaseModel]] = {"landscape": LandscapeSettings, "heightmap": HeightmapSettings}
 Seed = Annotated[int, Field(ge=-(2**53) + 1, le=2**53 - 1)]  # what JSON carries exactly
 ReadDocument = Callable[[str], bytes | None]
 
@@ -38,12 +45,13 @@ class WorldConfig(BaseModel):
     seed: Seed
     generator: GeneratorName
     landscape: LandscapeSettings | None = None
+    heightmap: HeightmapSettings | None = None
     palette: list[Material]
 
     def terrain(self) -> dict[str, Any]:
         """All that is fixed at creation, by dotted name."""
-        settings = self.landscape.model_dump() if self.landscape else {}
-        named = {f"landscape.{name}": value for name, value in settings.items()}
+        tables = self.model_dump(include=set(SETTINGS), exclude_none=True)
+        named = {f"{table}.{name}": value for table in tables for name, value in tables[table].items()}
         return {"seed": self.seed, "generator": self.generator, **named}
 
 
@@ -54,45 +62,63 @@ class Wishes:
     seed: int | None = None
     generator: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
+    # The image of a new world whose generator is `heightmap`.
+    levels: Levels | None = None
 
     def terrain(self) -> dict[str, Any]:
-        named = {f"landscape.{name}": value for name, value in self.settings.items()}
+        table = self.generator or DEFAULT_GENERATOR
+        named = {f"{table}.{name}": value for name, value in self.settings.items()}
         asked = {"seed": self.seed, "generator": self.generator, **named}
         return {name: value for name, value in asked.items() if value is not None}
 
 
-def new_documents(wishes: Wishes) -> dict[str, bytes]:
-    generator = wishes.generator or "landscape"
-    if wishes.settings and generator != "landscape":
+def new_config(wishes: Wishes) -> WorldConfig:
+    generator = wishes.generator or DEFAULT_GENERATOR
+    table = {
+        "format": FORMAT,
+        "seed": wishes.seed or 0,
+        "generator": generator,
+        "palette": list(DEFAULT_MATERIALS),
+    }
+    if generator in SETTINGS:
+        table[generator] = dict(wishes.settings)
+    elif wishes.settings:
         raise Problem(f"the {generator} generator has no settings")
-    config = _validate(
-        "the new world",
-        {
-            "format": FORMAT,
-            "seed": wishes.seed or 0,
-            "generator": generator,
-            "landscape": dict(wishes.settings) if generator == "landscape" else None,
-            "palette": list(DEFAULT_MATERIALS),
-        },
-    )
+    return _validate("the new world", table)
+
+
+def new_documents(wishes: Wishes) -> dict[str, bytes]:
+    config = new_config(wishes)
     documents = {CONFIG: _render(config).encode(), CREATED: json.dumps(config.terrain(), indent=2).encode()}
     if config.landscape:
-        documents[FIELDS] = lz4.frame.compress(make_fields(config.seed).tobytes(), content_checksum=True)
+        documents[FIELDS] = _compress(make_fields(config.seed).tobytes())
+    if config.heightmap:
+        if wishes.levels is None:
+            raise Problem("the heightmap generator needs an image: run `chunkserve init --heightmap FILE`")
+        np.save(array_file := io.BytesIO(), wishes.levels.astype("<u2"))
+        documents[HEIGHTMAP] = _compress(array_file.getvalue())
     return documents
 
 
-def load_config(read: ReadDocument, wishes: Wishes | None = None) -> WorldConfig:
+def parse_config(document: bytes) -> WorldConfig:
     try:
-        table = tomllib.loads(_require(read, CONFIG).decode("utf-8-sig"))
+        table = tomllib.loads(document.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Problem(f"{CONFIG} is not UTF-8 at line {line}: save it as UTF-8") from None
     except ValueError as error:
         raise Problem(f"{CONFIG} cannot be read: {error}") from None
     if isinstance(table.get("format"), int) and table["format"] > FORMAT:
         raise Problem(
             f"{CONFIG} has format {table['format']}, and this chunkserve reads {FORMAT}: upgrade it"
         )
-    config = _validate(CONFIG, table)
+    return _validate(CONFIG, table)
+
+
+def load_config(read: ReadDocument, wishes: Wishes | None = None) -> WorldConfig:
+    config = parse_config(require_document(read, CONFIG))
     try:
-        created = json.loads(_require(read, CREATED))
+        created = json.loads(require_document(read, CREATED))
     except ValueError as error:
         raise Problem(f"{CREATED} is damaged: {error}") from None
     _check_unchanged(created, dict.fromkeys(created) | config.terrain(), f"{CONFIG} now says")
@@ -101,13 +127,13 @@ def load_config(read: ReadDocument, wishes: Wishes | None = None) -> WorldConfig
 
 
 def load_generator(config: WorldConfig, read: ReadDocument) -> Generator:
-    if config.landscape is None:
-        return Classic(config.seed)
-    try:
-        fields = np.frombuffer(lz4.frame.decompress(_require(read, FIELDS)), "<i2").reshape(FIELDS_SHAPE)
-    except (RuntimeError, ValueError) as error:
-        raise Problem(f"{FIELDS} is damaged ({error}); copy it from a backup of this world") from None
-    return Landscape(config.seed, config.landscape, fields.copy())
+    if config.landscape:
+        fields = _unpack(read, FIELDS, lambda data: np.frombuffer(data, "<i2").reshape(FIELDS_SHAPE).copy())
+        return Landscape(config.seed, config.landscape, fields)
+    if config.heightmap:
+        levels = _unpack(read, HEIGHTMAP, lambda data: np.load(io.BytesIO(data)))
+        return Heightmap(config.seed, config.heightmap, levels)
+    return Classic(config.seed)
 
 
 def load_palette(config: WorldConfig, generator: Generator) -> Palette:
@@ -124,21 +150,46 @@ def load_palette(config: WorldConfig, generator: Generator) -> Palette:
 
 def fingerprint(config: WorldConfig, read: ReadDocument) -> bytes:
     palette = sorted(material.model_dump_json() for material in config.palette)
-    return hashlib.sha256(json.dumps([config.terrain(), palette]).encode() + (read(FIELDS) or b"")).digest()
+    shape = read(HEIGHTMAP if config.heightmap else FIELDS) or b""
+    return hashlib.sha256(json.dumps([config.terrain(), palette]).encode() + shape).digest()
 
 
-def _require(read: ReadDocument, name: str) -> bytes:
+def require_document(read: ReadDocument, name: str) -> bytes:
     document = read(name)
     if document is None:
         raise Problem(f"the world has no {name}; copy it from a backup of this world")
     return document
 
 
+def _compress(content: bytes) -> bytes:
+    return bytes(lz4.frame.compress(content, content_checksum=True))
+
+
+def _unpack(read: ReadDocument, name: str, parse: Callable[[bytes], NDArray[Any]]) -> NDArray[Any]:
+    try:
+        return parse(lz4.frame.decompress(require_document(read, name)))
+    except (RuntimeError, ValueError, EOFError) as error:
+        raise Problem(f"{name} is damaged ({error}); copy it from a backup of this world") from None
+
+
 def _validate(source: str, table: dict[str, Any]) -> WorldConfig:
     try:
         return WorldConfig.model_validate(table)
     except ValidationError as error:
-        raise Problem(f"{source}: {describe_invalid(error.errors())}") from None
+        complaints = (_in_users_terms(complaint, table) for complaint in error.errors())
+        raise Problem(f"{source}: {describe_invalid(complaints)}") from None
+
+
+def _in_users_terms(complaint: Mapping[str, Any], table: dict[str, Any]) -> dict[str, Any]:
+    """Names a palette entry by its id, as its place in the list would be taken for the id of another."""
+    changes: dict[str, Any] = {}
+    match complaint["loc"]:
+        case ("palette", int(place), *keys) if isinstance(entry := table["palette"][place], dict):
+            label = next((f"{key}={entry[key]!r}" for key in ("id", "name") if key in entry), "no id")
+            changes["loc"] = (f"palette[{label}]", *keys)
+    if complaint["type"] == "string_pattern_mismatch":
+        changes["msg"] = 'a colour is written "#rrggbb"'
+    return {**complaint, **changes}
 
 
 def _check_unchanged(created: Mapping[str, Any], asked: Mapping[str, Any], who: str) -> None:
@@ -157,6 +208,7 @@ def _render(config: WorldConfig) -> str:
     )
     document.add(tomlkit.comment("between starts."))
     document.update(config.model_dump(exclude_none=True))
-    for name, setting in LandscapeSettings.model_fields.items() if config.landscape else ():
-        document["landscape"].item(name).comment(setting.description)  # type: ignore[union-attr]
+    if settings := SETTINGS.get(config.generator):
+        for name, setting in settings.model_fields.items():
+            document[config.generator].item(name).comment(setting.description)
     return tomlkit.dumps(document)
