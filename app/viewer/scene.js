@@ -1,0 +1,112 @@
+// The regions that the viewer holds, and their buffers on the GPU.
+
+import { VERTEX_BYTES, buildGeometry } from "./geometry.js";
+import { materialTables } from "./materials.js";
+import { length, subtract } from "./vectors.js";
+
+const FACE_INDICES = [0, 1, 2, 0, 2, 3];
+const FACE_INDEX_BYTES = 4 * FACE_INDICES.length;
+const LAST_EXACT_LEVEL = 1;
+
+export class Scene {
+  regions = new Map();
+  faces = 0;
+  /** Grows with every change, so that others can tell when to redraw. */
+  version = 0;
+  materials = materialTables([]);
+  #gl;
+  #indices;
+  #indexedFaces = 0;
+
+  constructor(gl) {
+    this.#gl = gl;
+    this.#indices = gl.createBuffer();
+  }
+
+  setPalette(palette) {
+    this.materials = materialTables(palette);
+    this.version++;
+  }
+
+  /** Applies a whole update between two frames, so no frame shows a hole or an overlap. */
+  apply(put, remove) {
+    for (const id of [...remove, ...put.map((region) => region.id)]) this.#remove(id);
+    for (const region of put) this.#add(region);
+    this.version++;
+  }
+
+  etags() {
+    return Object.fromEntries([...this.regions].map(([id, region]) => [id, region.etag]));
+  }
+
+  /** Regions on screen, nearest first. Offsets from `eye` are taken in doubles, so far places do not jitter. */
+  visible(projection, eye) {
+    const found = [];
+    for (const region of this.regions.values()) {
+      const offset = subtract(region.origin, eye);
+      if (region.count && projection.sees(offset, region.low, region.high)) {
+        found.push({ region, offset, distance: length(offset.map((part) => part + region.size / 2)) });
+      }
+    }
+    return found.sort((a, b) => a.distance - b.distance);
+  }
+
+  /** Draws one layer of `visible` regions, and returns the number of draw calls. */
+  draw(program, visible, layer) {
+    const gl = this.#gl;
+    let calls = 0;
+    for (const { region, offset } of visible) {
+      const first = region.starts[layer];
+      const count = region.starts[layer + 1] - first;
+      if (!count) continue;
+      gl.uniform4f(program.location("regionOffset"), ...offset, region.step);
+      gl.uniform1i(program.location("regionLevel"), region.level);
+      gl.bindVertexArray(region.vertexArray);
+      gl.drawElements(gl.TRIANGLES, FACE_INDICES.length * count, gl.UNSIGNED_INT, FACE_INDEX_BYTES * first);
+      calls++;
+    }
+    gl.bindVertexArray(null);
+    return calls;
+  }
+
+  #add(source) {
+    const gl = this.#gl;
+    const { vertices, ...geometry } = buildGeometry(source, this.materials.layer);
+    const vertexArray = gl.createVertexArray();
+    const buffer = gl.createBuffer();
+    gl.bindVertexArray(vertexArray);
+    gl.bindBuffer(gl.ARRAY_BUFFER, buffer);
+    gl.bufferData(gl.ARRAY_BUFFER, vertices, gl.STATIC_DRAW);
+    for (const attribute of [0, 1]) {
+      gl.enableVertexAttribArray(attribute);
+      gl.vertexAttribIPointer(attribute, 4, gl.UNSIGNED_BYTE, VERTEX_BYTES, 4 * attribute);
+    }
+    this.#bindIndices(source.count);
+    gl.bindVertexArray(null);
+
+    const { faces, ...header } = source;
+    const pickable = source.level <= LAST_EXACT_LEVEL ? vertices : null;
+    this.regions.set(source.id, { ...header, ...geometry, pickable, vertexArray, buffer });
+    this.faces += source.count;
+  }
+
+  #remove(id) {
+    const region = this.regions.get(id);
+    if (!region) return;
+    this.#gl.deleteVertexArray(region.vertexArray);
+    this.#gl.deleteBuffer(region.buffer);
+    this.regions.delete(id);
+    this.faces -= region.count;
+  }
+
+  /** All regions share one index buffer, which grows to fit the largest. */
+  #bindIndices(faces) {
+    const gl = this.#gl;
+    gl.bindBuffer(gl.ELEMENT_ARRAY_BUFFER, this.#indices);
+    if (faces <= this.#indexedFaces) return;
+    this.#indexedFaces = 2 * faces;
+    const indices = new Uint32Array(FACE_INDICES.length * this.#indexedFaces);
+    for (let i = 0; i < indices.length; i++) indices[i] = 4 * Math.floor(i / 6) + FACE_INDICES[i % 6];
+    gl.bufferData(gl.ELEMENT_ARRAY_BUFFER, indices, gl.STATIC_DRAW);
+  }
+}
