@@ -1,8 +1,10 @@
 """An open world: its store, and a snapshot that follows the store's revision."""
 
 import dataclasses
+import secrets
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import TypeVar
 
 from app.cache import MIB
@@ -10,8 +12,10 @@ from app.errors import Problem
 from app.world.config import Wishes, fingerprint, load_config, load_generator, load_palette, new_documents
 from app.world.edit_index import EditIndex
 from app.world.snapshot import ChunkImages, Snapshot, Superseded
+from app.world.transactions import Committed, Draft, Transactions
+from storage.folder import SECRET_DOCUMENT
 from storage.opening import open_store
-from storage.store import Damaged, Store
+from storage.store import Batch, Damaged, Store
 
 Result = TypeVar("Result")
 
@@ -34,6 +38,7 @@ class World:
             images=ChunkImages(store, IMAGE_CACHE_BYTES),
         )
         self._catching_up = threading.Lock()
+        self._transactions = Transactions(store, self.snapshot)
 
     def current_snapshot(self) -> Snapshot | None:
         """The newest snapshot if no I/O is needed to get it. The event loop may call this."""
@@ -81,15 +86,41 @@ class World:
             raise Problem("this ground changes faster than it can be read", 503, headers={"Retry-After": "1"})
         return newer
 
+    def transact(self, change: Callable[[Draft], Result]) -> Committed[Result]:
+        """Runs `change` on this thread, in a commit of its own. If it raises, nothing is written."""
+        return self._transactions.run(change)
+
+    def submit(self, change: Callable[[Draft], Result]) -> Future[Committed[Result]]:
+        """Queues `change` to share a commit with others, each of which still succeeds or fails alone.
+
+        It must read cells through its draft, as the draft's snapshot lacks the others' writes.
+        """
+        return self._transactions.submit(change)
+
+    def secret(self) -> str:
+        """What signs the world's tokens. If it has been deleted, to revoke them, a new one is made."""
+
+        def renew() -> Batch:
+            return Batch(documents={} if self.store.document(SECRET_DOCUMENT) else _new_secret())
+
+        if not self.store.document(SECRET_DOCUMENT):
+            self.store.commit(renew)
+        return (self.store.document(SECRET_DOCUMENT) or b"").decode(errors="replace").strip()
+
     def close(self) -> None:
+        self._transactions.close()
         self.store.close()
 
 
 def open_world(location: str, create: Wishes | None = None) -> World:
     """`location` is a folder or a store's URL. With `create`, a missing world is made to those wishes."""
-    store = open_store(location, None if create is None else lambda: new_documents(create))
+    store = open_store(location, None if create is None else lambda: new_documents(create) | _new_secret())
     try:
         return World(store, create)
     except BaseException:
         store.close()
         raise
+
+
+def _new_secret() -> dict[str, bytes]:
+    return {SECRET_DOCUMENT: f"{secrets.token_hex(32)}\n".encode()}
