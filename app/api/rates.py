@@ -4,7 +4,6 @@ A player's state is one number: the time at which all their batches so far are p
 """
 
 import math
-import time
 from http import HTTPStatus
 
 from app.api.access import Player
@@ -22,18 +21,18 @@ class WorkerRates:
     def __init__(self) -> None:
         self._paid_until: dict[str, float] = {}
 
-    def charge(self, player: Player) -> None:
-        paid_until = _charged(player, self._paid_until.get(player.sub, 0), time.time())
+    def charge(self, player: Player, arrived: float) -> None:
+        paid_until = _charged(player, self._paid_until.get(player.sub, 0), arrived)
         self._paid_until.pop(player.sub, None)
         self._paid_until[player.sub] = paid_until
         if len(self._paid_until) > _REMEMBERED_PLAYERS:
             del self._paid_until[next(iter(self._paid_until))]
 
 
-def charge_world(draft: Draft, player: Player) -> None:
+def charge_world(draft: Draft, player: Player, arrived: float) -> None:
     """Counts committed batches in the store, so that more workers do not multiply the rate."""
     name = receipt_name("rate", player.sub)
-    paid_until = _charged(player, float(draft.receipt(name) or 0), time.time())
+    paid_until = _charged(player, float(draft.receipt(name) or 0), arrived)
     draft.put_receipt(name, repr(paid_until).encode())
 
 

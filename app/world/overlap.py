@@ -1,6 +1,5 @@
 """Where a grid and a chunk meet."""
 
-import itertools
 from collections.abc import Iterator
 
 from app.voxels.coordinates import CHUNK_SIZE, Box, Grid, Vector, chunk_of, first_cell
@@ -11,7 +10,7 @@ Slices = tuple[slice, slice, slice]
 
 def chunks_of(box: Box) -> Iterator[Vector]:
     (x0, y0, z0), (x1, y1, z1) = chunk_of(box.min), chunk_of(box.max)
-    return itertools.product(range(x0, x1 + 1), range(y0, y1 + 1), range(z0, z1 + 1))
+    return ((x, y, z) for x in range(x0, x1 + 1) for y in range(y0, y1 + 1) for z in range(z0, z1 + 1))
 
 
 def overlap(grid: Grid, chunk: Vector) -> tuple[Slices, Slices] | None:
