@@ -1,0 +1,1 @@
+"""Collision tests and falling cells, as pure functions on arrays."""

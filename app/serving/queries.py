@@ -1,0 +1,225 @@
+"""Turns a batch of queries into the kernels' arrays, and their hits into results."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.errors import Problem
+from app.physics.ground import MaterialTables
+from app.physics.hits import HIT, Hits
+from app.physics.paths import Paths, Progress, trace_paths
+from app.physics.sweeps import Sweeps, plan_search, search_sweeps
+from app.physics.vectors import ZERO, Point, Points
+from app.serving.query_models import (
+    MAX_SWEPT_CHUNKS,
+    Arc,
+    Curve,
+    Hit,
+    Overlap,
+    PathQuery,
+    Query,
+    Ray,
+    ShapeQuery,
+    Sweep,
+    Targets,
+)
+from app.voxels.arrays import Integers
+from app.voxels.cell import AIR
+from app.voxels.palette import Palette
+from app.world.held_ground import HeldGround
+from app.world.snapshot import Snapshot
+
+# By the number of control points: the weights of their offsets from the first in the terms t, t² and t³.
+_BEZIER_TERMS = {
+    3: np.array([[2.0, 0], [-2, 1], [0, 0]]),
+    4: np.array([[3.0, 0, 0], [-6, 3, 0], [3, -3, 1]]),
+}
+# A slope faces two neighbours equally; `adjacent` is the one along y, or else along x.
+_ADJACENT_PREFERENCE = np.array([1e-9, 2e-9, 0])
+
+
+def answer_queries(snapshot: Snapshot, ground: HeldGround, queries: Sequence[Query]) -> list[Hit | None]:
+    """Refuses a bad batch before it reads any cell."""
+    _check_directions(queries)
+    tables, table_rows = _target_tables(snapshot.palette, queries)
+    paths: dict[int, PathQuery] = {}
+    shapes: dict[int, ShapeQuery] = {}
+    for number, query in enumerate(queries):
+        if type(query) is Overlap or type(query) is Sweep:
+            shapes[number] = query
+        else:
+            paths[number] = query  # type: ignore[assignment]
+    results: dict[int, Hit | None] = {}
+    if shapes:
+        hits = _sweep(snapshot, ground, list(shapes.values()), tables, table_rows[list(shapes)])
+        results.update(zip(shapes, hits, strict=True))
+    if paths:
+        hits = _trace(snapshot, ground, list(paths.values()), tables, table_rows[list(paths)])
+        results.update(zip(paths, hits, strict=True))
+    return [results[number] for number in range(len(queries))]
+
+
+def _trace(
+    snapshot: Snapshot, ground: HeldGround, queries: list[PathQuery], tables: MaterialTables, rows: Integers
+) -> list[Hit | None]:
+    paths, hits, progress = (
+        _paths_of(queries, rows),
+        Hits.empty(len(queries)),
+        Progress.at_start(len(queries)),
+    )
+    ground.run(snapshot, lambda held: trace_paths(held, paths, tables, progress, hits), hits)
+    results = _results_of(hits)
+    for query, result, time in zip(queries, results, hits.time.tolist(), strict=True):
+        if result is None:
+            continue
+        if type(query) is Ray:
+            result["distance"] = time
+        else:
+            result["time"] = time
+        if type(query) is Arc:
+            result["velocity"] = [v + g * time for v, g in zip(query.velocity, query.gravity, strict=True)]
+    return results
+
+
+def _paths_of(queries: list[PathQuery], table_rows: Integers) -> Paths:
+    terms = np.zeros((len(queries), 3, 3))
+    terms[:, 0] = _unit_vectors([query.direction if type(query) is Ray else ZERO for query in queries])
+    origins, end_times = [], []
+    for row, query in enumerate(queries):
+        match query:
+            case Ray():
+                origins.append(query.origin)
+                end_times.append(query.max_distance)
+            case Arc():
+                origins.append(query.origin)
+                end_times.append(query.seconds_in_reach() if query.max_time is None else query.max_time)
+                terms[row, :2] = query.velocity, [pull / 2 for pull in query.gravity]
+            case Curve():
+                origins.append(query.points[0])
+                end_times.append(1.0)
+                terms[row] = _BEZIER_TERMS[len(query.points)] @ np.subtract(query.points[1:], query.points[0])
+    return Paths(_array_of(origins), terms, np.array(end_times, np.float64), table_rows)
+
+
+def _sweep(
+    snapshot: Snapshot, ground: HeldGround, queries: list[ShapeQuery], tables: MaterialTables, rows: Integers
+) -> list[Hit | None]:
+    sweeps, hits = _sweeps_of(queries, rows), Hits.empty(len(queries))
+    search = plan_search(sweeps, MAX_SWEPT_CHUNKS)
+    if search is None:
+        raise Problem(
+            f"the boxes and spheres of this batch pass through more than {MAX_SWEPT_CHUNKS:,} chunks in all; "
+            "make them smaller or split the batch",
+            limit=MAX_SWEPT_CHUNKS,
+        )
+    ground.run(snapshot, lambda held: search_sweeps(held, sweeps, tables, search, hits), hits)
+    position = sweeps.origin + sweeps.direction * hits.distance[:, None]
+    motion_left = sweeps.direction * (sweeps.max_distance - hits.distance)[:, None]
+    inward = hits.normal * np.minimum((motion_left * hits.normal).sum(axis=1, keepdims=True), 0)
+    restitution = np.array([[query.restitution if type(query) is Sweep else 0.0] for query in queries])
+    slide = motion_left - inward
+    results = _results_of(hits)
+    columns = map(_listed, (hits.depth, position, slide, slide - restitution * inward))
+    for query, result, depth, *vectors in zip(queries, results, *columns, strict=True):
+        if result is None:
+            continue
+        result["depth"] = depth
+        if type(query) is Sweep:
+            result["time"] = result["distance"] and result["distance"] / query.max_distance
+            result["position"], result["slide"], result["bounce"] = vectors
+    return results
+
+
+def _sweeps_of(queries: list[ShapeQuery], table_rows: Integers) -> Sweeps:
+    origins, directions, distances = zip(
+        *(
+            (query.center, ZERO, 0.0)
+            if isinstance(query, Overlap)
+            else (query.origin, query.direction, query.max_distance)
+            for query in queries
+        ),
+        strict=True,
+    )
+    return Sweeps(
+        origin=_array_of(origins),
+        direction=_unit_vectors(directions),
+        max_distance=np.array(distances, np.float64),
+        half_extents=np.array([query.half_extents or [query.radius] * 3 for query in queries], np.float64),
+        is_sphere=np.array([query.radius is not None for query in queries]),
+        targets_row=table_rows,
+    )
+
+
+def _results_of(hits: Hits) -> list[Hit | None]:
+    """The members that every kind of query answers with."""
+    facing = np.eye(3, dtype=np.int64)[(np.abs(hits.normal) + _ADJACENT_PREFERENCE).argmax(axis=1)]
+    adjacent = hits.cell + facing * np.sign(hits.normal).astype(np.int64)
+    columns = (
+        hits.status,
+        hits.distance,
+        hits.point,
+        hits.normal,
+        hits.cell,
+        hits.side,
+        hits.material,
+        adjacent,
+    )
+    return [
+        {
+            "distance": distance,
+            "point": point,
+            "normal": normal,
+            "cell": cell,
+            "side": "b" if side else "a",
+            "material": material,
+            "adjacent": None if neighbour == cell else neighbour,
+        }
+        if status == HIT
+        else None
+        for status, distance, point, normal, cell, side, material, neighbour in zip(
+            *map(_listed, columns), strict=True
+        )
+    ]
+
+
+def _check_directions(queries: Sequence[Query]) -> None:
+    """Here and not in the models, where a validator would double the cost of parsing a ray."""
+    for number, query in enumerate(queries):
+        if (type(query) is Ray or type(query) is Sweep) and query.direction == ZERO:
+            raise Problem(f"queries.{number}.direction: a direction cannot be zero")
+
+
+def _target_tables(palette: Palette, queries: Sequence[Query]) -> tuple[MaterialTables, Integers]:
+    """A table for each distinct `materials`, and each query's row."""
+    row_of: dict[Targets, int] = {}
+    rows = [row_of.setdefault(query.materials, len(row_of)) for query in queries]
+    tables = np.zeros((len(row_of), 256), np.uint8)
+    for table, targets in zip(tables, row_of, strict=True):
+        if isinstance(targets, str):
+            table[1:] = palette.solid[1:] if targets == "solid" else 1
+        else:
+            table[[palette.id_of(name) if isinstance(name, str) else name for name in targets]] = 1
+        if table[AIR]:
+            raise Problem("a query cannot hit air; list the materials that it should hit")
+    return tables, np.array(rows, np.int64)
+
+
+def _unit_vectors(directions: Sequence[Point]) -> Points:
+    """Zero stays zero. Scaled first, as the square of a very long or short vector is no float."""
+    vectors = _array_of(directions)
+    largest = np.abs(vectors).max(axis=1, keepdims=True)
+    vectors /= np.where(largest, largest, 1)
+    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1)
+    return vectors
+
+
+def _array_of(points: Sequence[Point]) -> Points:
+    return np.fromiter(itertools.chain.from_iterable(points), np.float64, 3 * len(points)).reshape(-1, 3)
+
+
+def _listed(column: NDArray[Any]) -> Any:
+    """Adding 0 turns −0.0 into 0.0."""
+    return (column + 0).tolist()

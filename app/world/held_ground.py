@@ -1,0 +1,104 @@
+"""Feeds the query kernels from a snapshot, and keeps what it read for as long as the stamps agree."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from app.physics.ground import BOTTOM_CHUNK_Y, MISSING, WORLD_TOP_Y, Ground, mark_materials
+from app.physics.hits import WAITING, Hits
+from app.voxels.coordinates import CHUNK_SIZE, MIN_CELL_Y, Grid, Vector, wrap_chunk
+from app.world.snapshot import Snapshot
+
+CAPACITY_CHUNKS = 1536  # 24 MiB
+CAPACITY_TOWERS = 4096
+_KEPT_GROUNDS = 2
+
+
+class HeldGround:
+    """For one thread at a time. When it is full it starts again, which no waiting query minds."""
+
+    def __init__(self, *, towers: int = CAPACITY_TOWERS, chunks: int = CAPACITY_CHUNKS) -> None:
+        self._capacity_towers, self._capacity_chunks = towers, chunks
+        self._snapshot: Snapshot | None = None
+        self._clear()
+
+    def run(self, snapshot: Snapshot, advance: Callable[[Ground], None], hits: Hits) -> None:
+        """Calls `advance` and reads the chunks that it asks for, until no query is waiting."""
+        self._drop_what_changed(snapshot)
+        while True:
+            advance(self._ground)
+            awaited = hits.awaited_chunk[hits.status == WAITING].tolist()
+            if not awaited:
+                return
+            chunks = {wrap_chunk((x, max(y, BOTTOM_CHUNK_Y), z)) for x, y, z in awaited}
+            if (
+                self._chunk_count + len(chunks) > self._capacity_chunks
+                or self._tower_count + len(chunks) > self._capacity_towers
+            ):
+                self._clear()
+            for chunk in chunks:
+                self._read(snapshot, chunk)
+
+    def _clear(self) -> None:
+        self._ground = Ground.empty(towers=self._capacity_towers, chunks=self._capacity_chunks)
+        self._boxes = np.zeros((self._capacity_towers + 1, 6), np.int64)
+        self._stamps = np.zeros((self._capacity_towers + 1, 2), np.uint64)
+        self._tower_count = self._chunk_count = 0
+
+    def _drop_what_changed(self, snapshot: Snapshot) -> None:
+        previous, self._snapshot = self._snapshot, snapshot
+        if previous is None or previous is snapshot:
+            return
+        if previous.fingerprint != snapshot.fingerprint:
+            self._clear()
+            return
+        towers = slice(1, self._tower_count + 1)
+        stamps = snapshot.stamps(self._boxes[towers])
+        changed = 1 + np.flatnonzero((stamps != self._stamps[towers]).any(axis=1))
+        self._ground.slot[changed] = MISSING
+        self._ground.air_from_y[changed] = WORLD_TOP_Y
+        self._stamps[towers] = stamps
+
+    def _read(self, snapshot: Snapshot, chunk: Vector) -> None:
+        """Reads no more than it takes to rule the chunk out: first a loose bound, then a tight one."""
+        x, y, z = chunk
+        ground, grid = self._ground, Grid.of_chunk(chunk)
+        whole_height = grid.between(MIN_CELL_Y, WORLD_TOP_Y)
+        box = whole_height.box
+        tower = ground.tower[x, z]
+        if not tower:
+            tower = ground.tower[x, z] = self._tower_count = self._tower_count + 1
+            self._boxes[tower] = *box.min, *box.max
+            self._stamps[tower] = snapshot.stamps(self._boxes[tower : tower + 1])
+        air_from_y = int(ground.air_from_y[tower])
+        if air_from_y == WORLD_TOP_Y:
+            air_from_y = snapshot.bounds(box).air_from_y
+        if y * CHUNK_SIZE < air_from_y:
+            air_from_y = snapshot.relief(whole_height).air_from_y
+        ground.air_from_y[tower] = min(air_from_y, WORLD_TOP_Y)
+        if y * CHUNK_SIZE < air_from_y:
+            slot = self._chunk_count
+            ground.cells[slot] = cells = snapshot.sample(grid)
+            mark_materials(cells, ground.materials[slot])
+            ground.slot[tower, y - BOTTOM_CHUNK_Y] = slot
+            self._chunk_count += 1
+
+
+class GroundPool:
+    """Lends each batch a ground of its own, so that a slow batch holds up no other."""
+
+    def __init__(self) -> None:
+        self._idle: deque[HeldGround] = deque(maxlen=_KEPT_GROUNDS)
+
+    @contextmanager
+    def borrow(self) -> Iterator[HeldGround]:
+        try:
+            ground = self._idle.pop()
+        except IndexError:
+            ground = HeldGround()
+        try:
+            yield ground
+        finally:
+            self._idle.append(ground)

@@ -1,0 +1,65 @@
+"""Builds small scenes in a world, and asks questions of them without a server."""
+
+import json
+
+import numpy as np
+
+from app.serving.queries import answer_queries
+from app.serving.query_models import QueryBatch
+from app.voxels.cell import Cell
+from app.voxels.coordinates import Box, Grid
+from app.world.held_ground import HeldGround
+
+
+def cubes(materials):
+    return (np.asarray(materials, np.uint32) * 0x01010000 + 1).astype(np.uint32)
+
+
+def put(world, origin, cells):
+    """`cells` is indexed [x, y, z]."""
+    world.transact(lambda draft: draft.write(tuple(origin), np.ascontiguousarray(cells.transpose(0, 2, 1))))
+
+
+def fill(world, low, high, cell):
+    packed = cell.pack() if isinstance(cell, Cell) else cubes(cell)
+    put(world, low, np.full(np.subtract(high, low) + 1, packed, np.uint32))
+
+
+def read(world, low, high):
+    """Packed cells, indexed [x, y, z]."""
+    grid = Grid.of_box(Box(tuple(map(int, low)), tuple(map(int, high))))
+    return world.read(lambda snapshot: snapshot.sample(grid)).transpose(0, 2, 1)
+
+
+def materials(world, low, high):
+    return read(world, low, high) >> 24
+
+
+def rubble(rng, shape, density, palette=(0, 0, 2, 3, 5, 6)):
+    """Cubes and wedges of every rotation, in solid and other materials."""
+    side_a = rng.choice(palette[2:], shape)
+    side_b = np.where(rng.random(shape) < 0.3, side_a, rng.choice(palette, shape))
+    side_a, side_b = np.where(rng.random(shape) < 0.5, (side_a, side_b), (side_b, side_a))
+    cells = 1 | rng.integers(0, 24, shape) << 8 | side_a << 16 | side_b << 24
+    return np.where(rng.random(shape) < density, cells, 1).astype(np.uint32)
+
+
+def ask(world, queries, ground=None):
+    batch = QueryBatch.model_validate_json(
+        json.dumps({"queries": queries}, default=lambda array: array.tolist())
+    )
+    ground = ground or HeldGround()
+    return world.read(lambda snapshot: answer_queries(snapshot, ground, batch.queries))
+
+
+def ask_one(world, kind, **members):
+    return ask(world, [{"kind": kind, **members}])[0]
+
+
+def settle(simulator, max_ticks=2000):
+    """Returns how many ticks it took to fall asleep."""
+    for ticks in range(max_ticks):
+        if simulator.is_idle:
+            return ticks
+        simulator.tick()
+    raise AssertionError(f"still awake after {max_ticks} ticks")
