@@ -1,0 +1,58 @@
+"""Runs the simulator at a fixed rate, in whichever worker holds the lease."""
+
+import logging
+import threading
+import time
+
+from app.world.simulator import Simulator
+from app.world.world import World
+from storage.store import StoreError
+
+LEASE = "simulator"
+RETRY_SECONDS = 0.5
+# After a tick that ran late, the write lock and the core are left alone for this share of its time.
+_REST_SHARE = 0.25
+
+logger = logging.getLogger("chunkserve.simulator")
+
+
+class Ticker:
+    def __init__(self, world: World, ticks_per_second: float) -> None:
+        self._world = world
+        self._period_seconds = 1 / ticks_per_second
+        self._simulator: Simulator | None = None
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="simulator", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        """Finishes the tick under way."""
+        self._stopping.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        due, failure = time.monotonic(), ""
+        while not self._stopping.wait(due - time.monotonic()):
+            started = time.monotonic()
+            try:
+                pause_seconds = self._period_seconds if self._tick_if_leader() else RETRY_SECONDS
+                failure = ""
+            except Exception as error:
+                if str(error) != failure:
+                    logger.warning(
+                        "falling cells wait: %s", error, exc_info=not isinstance(error, StoreError)
+                    )
+                pause_seconds, failure = RETRY_SECONDS, str(error)
+            ended = time.monotonic()
+            # Ticks that were missed are dropped: catching up would starve edits.
+            due = max(due + pause_seconds, ended + _REST_SHARE * (ended - started))
+
+    def _tick_if_leader(self) -> bool:
+        if self._simulator and self._simulator.is_idle:
+            return True
+        if not self._world.store.try_lease(LEASE):
+            self._simulator = None
+            return False
+        self._simulator = self._simulator or Simulator(self._world)
+        self._simulator.tick()
+        return True

@@ -1,0 +1,180 @@
+"""Which chunks may hold a cell that can move, and the planes that a tick needs to find out.
+
+A chunk sleeps from the tick in which nothing in its sight changed. Sleep only saves work: a sleeping cell
+could not move anyway, so none of this has to be saved, and forgetting it is always safe.
+"""
+
+import functools
+import itertools
+import logging
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from app.physics.falling import Schedule
+from app.physics.occupancy import NEIGHBOURS, Survey, empty_planes, survey_chunk
+from app.voxels.arrays import Cells, MaterialTable
+from app.voxels.coordinates import (
+    CHUNK_SIZE,
+    MAX_CHUNK_Y,
+    MIN_CHUNK_Y,
+    Grid,
+    chunk_of_key,
+    first_cell,
+    key_of,
+)
+from app.world.snapshot import Snapshot
+from storage.store import Damaged
+
+# A tick's budget. It counts work, not time, so that a slow machine gets the same world as a fast one.
+MAX_MOVING_CHUNKS = 512
+MAX_READ_CHUNKS = 512
+MAX_BACKLOG_READ_CHUNKS = 64
+
+# More changes at once than this are an import or a restart, and must not hold up players' edits.
+_MAX_URGENT_CHANGES = 2048
+_KEPT_SURVEYS = 8192
+_SLOTS = _KEPT_SURVEYS + 2 * MAX_READ_CHUNKS + MAX_BACKLOG_READ_CHUNKS + MAX_MOVING_CHUNKS + len(NEIGHBOURS)
+
+# Stands for chunks that are out of sight, out of the world or damaged.
+_WALL_SLOT = 0
+_OUTSIDE = -1
+_WALL = Survey(loose_cells=0, has_gas=False, sight=0)
+
+logger = logging.getLogger("chunkserve.simulator")
+
+
+class AwakeChunks:
+    def __init__(self, weights: MaterialTable) -> None:
+        self.weights = weights
+        self.planes = empty_planes(_SLOTS)
+        self.key_in_slot = np.zeros(_SLOTS, np.int64)
+        self._surveys: dict[int, Survey] = {}
+        self._slots: dict[int, int] = {}
+        # In the order of their turns.
+        self._awake: dict[int, None] = {}
+        # Chunks to read, each with whether it changed or only lies beside one that did.
+        self._unread: dict[int, bool] = {}
+        self._backlog: dict[int, bool] = {}
+
+    @property
+    def awake_keys(self) -> Collection[int]:
+        return self._awake.keys()
+
+    @property
+    def has_unread(self) -> bool:
+        return bool(self._unread or self._backlog)
+
+    def note_changes(self, keys: Collection[int], *, urgent: bool = True) -> None:
+        """Someone else changed these chunks."""
+        queue = self._unread if urgent and len(keys) <= _MAX_URGENT_CHANGES else self._backlog
+        for key in sorted(keys):
+            self._surveys.pop(key, None)
+            queue[key] = True
+
+    def note_moves(self, snapshot: Snapshot, keys: list[int], chunks: Iterable[Cells]) -> None:
+        """A tick left these chunks with these cells."""
+        for key, cells in zip(keys, chunks, strict=True):
+            self._hold(key, cells)
+        self._wake_around(snapshot, keys, self._unread)
+
+    def wake(self, keys: Iterable[int]) -> None:
+        self._awake.update(dict.fromkeys(keys))
+
+    def schedule(self, snapshot: Snapshot) -> tuple[Schedule, int]:
+        """The next turn's chunks, which fall asleep unless something wakes them, and their loose cells."""
+        if len(self._slots) > _KEPT_SURVEYS:
+            self._slots.clear()
+            self._surveys.clear()
+        self._read_queued(snapshot, self._unread, MAX_READ_CHUNKS)
+        self._read_queued(snapshot, self._backlog, MAX_BACKLOG_READ_CHUNKS)
+        surveys_allowed = len(self._surveys) + MAX_READ_CHUNKS
+        around: dict[int, list[int]] = {}
+        for key in itertools.islice(self._awake, MAX_MOVING_CHUNKS):
+            if len(self._surveys) >= surveys_allowed:
+                break
+            around[key] = self._slots_in_sight(snapshot, key)
+        for key in around:
+            del self._awake[key]
+        self.wake(key for key in around if self._surveys[key].has_gas)
+        order = sorted((chunk_of_key(key)[1], key) for key in around if self._surveys[key].loose_cells)
+        keys = [key for _, key in order]
+        schedule = Schedule(
+            np.array(keys, np.int64),
+            np.array([y for y, _ in order], np.int64),
+            np.array([around[key] for key in keys], np.int64).reshape(-1, len(NEIGHBOURS)),
+        )
+        return schedule, sum(self._surveys[key].loose_cells for key in keys)
+
+    def _read_queued(self, snapshot: Snapshot, queue: dict[int, bool], budget: int) -> None:
+        """Newest first. A chunk leaves the queue only once it is read, as a read may fail."""
+        for _ in range(budget):
+            if not queue:
+                return
+            key = next(reversed(queue))
+            if self._survey(snapshot, key).loose_cells:
+                self._awake[key] = None
+            if queue.pop(key):
+                self._wake_around(snapshot, [key], queue)
+
+    def _wake_around(self, snapshot: Snapshot, changed_keys: list[int], queue: dict[int, bool]) -> None:
+        for changed in changed_keys:
+            has_strangers = False
+            for number, key in enumerate(reversed(_neighbours_of(changed))):
+                survey = self._surveys.get(key)
+                if survey is None:
+                    has_strangers = True
+                elif survey.sight >> number & 1:
+                    self._awake[key] = None
+            if has_strangers:
+                # Generators place nothing that moves, so only edited chunks are worth reading.
+                for key in _edited_around(snapshot, changed):
+                    if key not in self._surveys:
+                        queue.setdefault(key, False)
+
+    def _slots_in_sight(self, snapshot: Snapshot, key: int) -> list[int]:
+        slots = [_WALL_SLOT] * len(NEIGHBOURS)
+        neighbours = _neighbours_of(key)
+        for number in _set_bits(self._survey(snapshot, key).sight):
+            if neighbours[number] != _OUTSIDE:
+                self._survey(snapshot, neighbours[number])
+                slots[number] = self._slots[neighbours[number]]
+        return slots
+
+    def _survey(self, snapshot: Snapshot, key: int) -> Survey:
+        if key not in self._surveys:
+            try:
+                self._hold(key, snapshot.sample(Grid.of_chunk(chunk_of_key(key))))
+            except Damaged as damage:
+                logger.warning("falling cells take a chunk for a wall: %s", damage)
+                self._surveys[key] = _WALL
+                self.planes[self._slot_for(key)] = 0
+        return self._surveys[key]
+
+    def _hold(self, key: int, cells: Cells) -> None:
+        self._surveys[key] = survey_chunk(cells, self.weights, self.planes, self._slot_for(key))
+
+    def _slot_for(self, key: int) -> int:
+        slot = self._slots.setdefault(key, _WALL_SLOT + 1 + len(self._slots))
+        self.key_in_slot[slot] = key
+        return slot
+
+
+@functools.lru_cache(maxsize=4 * MAX_MOVING_CHUNKS)
+def _neighbours_of(key: int) -> tuple[int, ...]:
+    x, y, z = chunk_of_key(key)
+    return tuple(
+        key_of((x + dx, y + dy, z + dz)) if MIN_CHUNK_Y <= y + dy <= MAX_CHUNK_Y else _OUTSIDE
+        for dx, dy, dz in NEIGHBOURS
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def _set_bits(sight: int) -> tuple[int, ...]:
+    return tuple(number for number in range(len(NEIGHBOURS)) if sight >> number & 1)
+
+
+def _edited_around(snapshot: Snapshot, key: int) -> list[int]:
+    x, y, z = first_cell(chunk_of_key(key))
+    padded = Grid((x - 1, y - 1, z - 1), (CHUNK_SIZE + 2, CHUNK_SIZE + 2, CHUNK_SIZE + 2))
+    return [key_of(chunk) for chunk in snapshot.edited_chunks(padded.box).tolist()]

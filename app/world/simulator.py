@@ -1,0 +1,120 @@
+"""Moves a world's loose cells, one tick and at most one commit at a time.
+
+A tick is planned outside the write lock. Its transaction only swaps cells, and skips any move that an edit
+has overtaken, so an edit never waits for planning, is never undone, and never makes a tick start over.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from app.physics.falling import Moves, Schedule, apply_moves, plan_moves
+from app.physics.occupancy import weights_of
+from app.voxels.arrays import Integers
+from app.voxels.coordinates import CHUNK_SHAPE, chunk_of_key
+from app.world.awake import AwakeChunks
+from app.world.checkpoint import DOCUMENT, Checkpoint, motions_of
+from app.world.snapshot import Snapshot
+from app.world.transactions import Draft
+from app.world.world import World
+from storage.store import digest_of
+
+# A restart reads about this many chunks at most, however many are edited.
+CHECKPOINT_CHUNKS = 2048
+# What was moving when the last simulator stopped is in the last few commits, so those are read first.
+_RECENT_REVISIONS = 32
+
+
+class Tick(NamedTuple):
+    moved_cells: int = 0
+    changed_chunks: int = 0
+
+
+class Simulator:
+    """One thread calls it. Two on one world would do no harm, but cells would fall twice as fast."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._tick_number = 0
+        self._resume()
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether a tick would do nothing. It does no I/O."""
+        caught_up = self._world.store.revision() <= self._revision
+        return caught_up and not self._chunks.awake_keys and not self._chunks.has_unread
+
+    def tick(self) -> Tick:
+        """After an error nothing is lost, and the next tick tries again."""
+        if self.is_idle:
+            return Tick()
+        self._follow_edits()
+        schedule, loose_cells = self._world.read(self._chunks.schedule)
+        checkpoint = self._due_checkpoint(schedule)
+        # Idle ticks do not count, so the dice do not depend on how long a server has been up.
+        self._tick_number += loose_cells > 0
+        moves, slots = plan_moves(self._chunks.planes, schedule, self._tick_number, loose_cells)
+        return self._commit(moves, slots, checkpoint) if len(moves) or checkpoint else Tick()
+
+    def _resume(self) -> None:
+        store, snapshot = self._world.store, self._world.snapshot()
+        checkpoint = Checkpoint.load(store, snapshot.palette, snapshot.revision)
+        known_revision = checkpoint.revision if checkpoint else 0
+        unknown = (
+            store.changes_since(known_revision).digests if checkpoint else snapshot.edits.keys().tolist()
+        )
+        recent = store.changes_since(max(known_revision, snapshot.revision - _RECENT_REVISIONS)).digests
+        self._revision = snapshot.revision
+        self._motions = motions_of(snapshot.palette)
+        self._own_digests: dict[int, bytes] = {}
+        self._changed_since_checkpoint = set(unknown)
+        self._chunks = AwakeChunks(weights_of(snapshot.palette))
+        self._chunks.note_changes(unknown, urgent=False)
+        self._chunks.note_changes(recent)
+        self._chunks.wake(checkpoint.awake if checkpoint else ())
+
+    def _follow_edits(self) -> None:
+        changes = self._world.store.changes_since(self._revision)
+        snapshot = self._world.snapshot()
+        if snapshot.revision < changes.revision:
+            snapshot = self._world.catch_up()
+        if changes.documents_changed and motions_of(snapshot.palette) != self._motions:
+            self._resume()
+            return
+        self._revision = changes.revision
+        self._changed_since_checkpoint.update(changes.digests)
+        own, self._own_digests = self._own_digests, {}
+        self._chunks.note_changes(
+            [key for key, digest in changes.digests.items() if own.get(key, b"") != digest]
+        )
+
+    def _due_checkpoint(self, schedule: Schedule) -> Checkpoint | None:
+        if len(self._changed_since_checkpoint) < CHECKPOINT_CHUNKS or self._chunks.has_unread:
+            return None
+        awake = sorted({*self._chunks.awake_keys, *schedule.keys.tolist()})
+        return Checkpoint(revision=self._revision, motions=self._motions, awake=awake)
+
+    def _commit(self, moves: Moves, slots: Integers, checkpoint: Checkpoint | None) -> Tick:
+        keys: list[int] = self._chunks.key_in_slot[slots].tolist()
+        chunks = np.empty((len(keys), *CHUNK_SHAPE), np.uint32)
+
+        def swap_cells(draft: Draft) -> tuple[int, Snapshot]:
+            for row, key in enumerate(keys):
+                chunks[row] = draft.chunk(chunk_of_key(key))
+            moved_cells = apply_moves(moves, slots, self._chunks.weights, chunks) if keys else 0
+            for row, key in enumerate(keys):
+                draft.chunk(chunk_of_key(key))[...] = chunks[row]
+            if checkpoint:
+                draft.put_document(DOCUMENT, checkpoint.model_dump_json().encode())
+            return moved_cells, draft.snapshot
+
+        try:
+            moved_cells, snapshot = self._world.transact(swap_cells).result
+        except Exception:
+            self._chunks.note_changes(keys)  # planning has spoiled their planes
+            raise
+        if checkpoint:
+            self._changed_since_checkpoint.clear()
+        self._own_digests = {key: digest_of(key, chunks[row].tobytes()) for row, key in enumerate(keys)}
+        self._chunks.note_moves(snapshot, keys, chunks)
+        return Tick(moved_cells, len(keys))
