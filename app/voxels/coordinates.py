@@ -1,4 +1,4 @@
-"""Cells, chunks and keys, and the only conversions between them. Coordinates are unwrapped unless named so."""
+"""Cells, chunks and keys, and the conversions between them. Coordinates are unwrapped unless named so."""
 
 from typing import NamedTuple
 
@@ -48,6 +48,11 @@ class Grid(NamedTuple):
     def box(self) -> Box:
         (x, y, z), (nx, ny, nz), step = self
         return Box(self.origin_cell, (x + (nx - 1) * step, y + ny - 1, z + (nz - 1) * step))
+
+    def padded_box(self, margin: int) -> Box:
+        """The grid's box with `margin` more cells on each side along x and z."""
+        (x0, y0, z0), (x1, y1, z1) = self.box
+        return Box((x0 - margin, y0, z0 - margin), (x1 + margin, y1, z1 + margin))
 
     def between(self, low_y: int, high_y: int) -> "Grid":
         """The same columns, from `low_y` up to but not including `high_y`."""

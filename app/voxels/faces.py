@@ -64,3 +64,8 @@ class MeshOptions(NamedTuple):
     uv: bool = False
     greedy: bool = True
     collision: bool = False
+
+    @property
+    def flags(self) -> int:
+        """A bit for each option that is not at its default."""
+        return self.ao | self.uv << 1 | (not self.greedy) << 2 | self.collision << 3

@@ -1,0 +1,18 @@
+"""A file that is made piece by piece, as often as it is asked for."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+Piece = bytes | memoryview
+
+
+class Encoded(NamedTuple):
+    length: int | None  # None if it is only known afterwards
+    pieces: Callable[[], Iterator[Piece]]
+
+    @classmethod
+    def of(cls, content: bytes) -> "Encoded":
+        return cls(len(content), lambda: iter((content,)))
+
+    def join(self) -> bytes:
+        return b"".join(self.pieces())

@@ -1,0 +1,165 @@
+"""Regions' meshes: ruled out by height where possible, else taken from the cache, else built."""
+
+import hashlib
+import threading
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from app.cache import ByteCache
+from app.errors import Problem
+from app.formats.mesh import ENCODER_VERSION, Mesh, PlacedMesh
+from app.lod.regions import REACH_CHUNKS, STEP, Region, Regions, padded_boxes
+from app.serving.builds import Builds
+from app.serving.region_faces import faces_between, padded_grid, region_faces
+from app.terrain.generator import Relief
+from app.voxels.coordinates import CHUNK_SIZE, MAX_CHUNK_Y, MIN_CHUNK_Y
+from app.voxels.faces import MeshOptions
+from app.world.snapshot import Snapshot
+from storage.store import Damaged
+
+MAX_FACES = 4_000_000
+UNEDITED = bytes(16)
+
+_REACH = np.array(REACH_CHUNKS)
+
+
+class Gathered(NamedTuple):
+    """Both in the order that the regions were asked for."""
+
+    meshes: list[PlacedMesh]
+    omitted: list[tuple[Region, Damaged]]
+
+
+def make_etag(snapshot: Snapshot, request: str, stamps: bytes) -> bytes:
+    named = f"{ENCODER_VERSION} {request}".encode()
+    return hashlib.sha256(snapshot.fingerprint + named + stamps).digest()[:8]
+
+
+def region_etag(snapshot: Snapshot, region: Region, options: MeshOptions, stamp: bytes | None = None) -> bytes:
+    """The same in every format, and wherever the region is in the wrap."""
+    if stamp is None:
+        stamp = snapshot.stamps(padded_boxes(np.array([region]))).tobytes()
+    return make_etag(snapshot, f"{region.wrapped.id} {options.flags}", stamp)
+
+
+class _Wanted(NamedTuple):
+    index: int
+    region: Region
+    stamp: bytes
+
+
+class Meshes:
+    def __init__(self, builds: Builds, cache: ByteCache[Any]) -> None:
+        self._builds = builds
+        self._cache = cache
+        # Two builds of one region take the same lock, so the second finds the first's mesh.
+        self._locks = [threading.Lock() for _ in range(509)]
+
+    async def gather(
+        self,
+        snapshot: Snapshot,
+        regions: Regions,
+        options: MeshOptions,
+        *,
+        empty: bool = False,
+        max_faces: int | None = MAX_FACES,
+    ) -> Gathered:
+        """Meshes that have faces, or all with `empty`. With no `max_faces` they come without their blocks."""
+        stamps = snapshot.stamps(padded_boxes(regions))
+        outcomes = _Outcomes(max_faces)
+        missing = []
+        for stack in _stacks(snapshot, regions, stamps).values():
+            relief = snapshot.generator.known_relief(padded_grid(stack[0].region))
+            unbuilt = []
+            for wanted in stack if relief is None else _near_surface(snapshot, stack, relief):
+                mesh = self._cache.get(_key(snapshot, wanted, options))
+                if mesh is None:
+                    unbuilt.append(wanted)
+                else:
+                    outcomes.add(wanted, mesh)
+            if unbuilt:
+                missing.append(unbuilt)
+        await self._builds.map(lambda stack: self._build_stack(snapshot, stack, options, outcomes), missing)
+        if empty:
+            for index, row in enumerate(regions.tolist()):
+                if index not in outcomes.meshes and index not in outcomes.omitted:
+                    etag = region_etag(snapshot, Region(*row), options, stamps[index].tobytes())
+                    outcomes.meshes[index] = PlacedMesh(Region(*row), Mesh(etag, 0, 0, b""))
+        return Gathered(
+            [outcomes.meshes[index] for index in sorted(outcomes.meshes)],
+            [outcomes.omitted[index] for index in sorted(outcomes.omitted)],
+        )
+
+    def _build_stack(self, snapshot: Snapshot, stack: list[_Wanted], options: MeshOptions, outcomes: "_Outcomes") -> None:
+        grid = padded_grid(stack[0].region)
+        if len(stack) > 1:
+            stack = _near_surface(snapshot, stack, snapshot.generator.relief(grid.between(*snapshot.generator.bounds)))
+        for wanted in stack:
+            try:
+                outcomes.add(wanted, self._build(snapshot, wanted, options))
+            except Damaged as damaged:
+                outcomes.omitted[wanted.index] = wanted.region, damaged
+
+    def _build(self, snapshot: Snapshot, wanted: _Wanted, options: MeshOptions) -> Mesh:
+        key = _key(snapshot, wanted, options)
+        with self._locks[hash(key) % len(self._locks)]:
+            mesh: Mesh | None = self._cache.get(key)
+            if mesh is None:
+                etag = region_etag(snapshot, wanted.region, options, wanted.stamp)
+                mesh = Mesh.pack(etag, *region_faces(snapshot, wanted.region, options))
+                self._cache.put(key, mesh, len(mesh.block))
+            return mesh
+
+
+class _Outcomes:
+    """What one gathering has found so far, by the index of the region."""
+
+    def __init__(self, max_faces: int | None) -> None:
+        self.meshes: dict[int, PlacedMesh] = {}
+        self.omitted: dict[int, tuple[Region, Damaged]] = {}
+        self._max_faces = max_faces
+        self._faces = 0
+        self._counting = threading.Lock()
+
+    def add(self, wanted: _Wanted, mesh: Mesh) -> None:
+        if self._max_faces is None:
+            mesh = mesh._replace(block=b"")
+        else:
+            with self._counting:
+                self._faces += mesh.face_count
+            if self._faces > self._max_faces:
+                raise Problem(
+                    f"this answer would have over {self._max_faces:,} faces; ask for the listing "
+                    "(/v1/lod/x/y/z, with no format) and fetch its regions one by one",
+                    limit=self._max_faces,
+                )
+        if mesh.face_count:
+            self.meshes[wanted.index] = PlacedMesh(wanted.region, mesh)
+
+
+def _key(snapshot: Snapshot, wanted: _Wanted, options: MeshOptions) -> tuple[object, ...]:
+    return *wanted.region.wrapped, options, wanted.stamp, snapshot.fingerprint
+
+
+def _stacks(snapshot: Snapshot, regions: Regions, stamps: np.typing.NDArray[np.uint64]) -> dict[object, list[_Wanted]]:
+    """The regions that may have faces, by footprint, since those share one survey."""
+    y, reach = regions[:, 2], _REACH[regions[:, 0]]
+    low_y, high_y = snapshot.generator.bounds
+    edited = stamps.any(axis=1)
+    near_surface = ((y + reach + 1) * CHUNK_SIZE > low_y - STEP[-1]) & ((y - reach) * CHUNK_SIZE < high_y)
+    indices = np.flatnonzero((edited | near_surface) & (y + reach >= MIN_CHUNK_Y) & (y - reach <= MAX_CHUNK_Y))
+    stacks: dict[object, list[_Wanted]] = defaultdict(list)
+    for index, row, is_edited in zip(indices.tolist(), regions[indices].tolist(), edited[indices].tolist(), strict=True):
+        stamp = stamps[index].tobytes() if is_edited else UNEDITED
+        stacks[row[0], row[1], row[3]].append(_Wanted(index, Region(*row), stamp))
+    return stacks
+
+
+def _near_surface(snapshot: Snapshot, stack: list[_Wanted], relief: Relief) -> list[_Wanted]:
+    """Those that are edited, or neither all air nor all buried."""
+    level = stack[0].region.level
+    low_y, high_y = faces_between(relief, snapshot.generator.bounds, STEP[level])
+    lowest, highest = low_y // CHUNK_SIZE - REACH_CHUNKS[level], (high_y - 1) // CHUNK_SIZE + REACH_CHUNKS[level]
+    return [wanted for wanted in stack if lowest <= wanted.region.y <= highest or wanted.stamp != UNEDITED]
