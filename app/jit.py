@@ -17,6 +17,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast
 
+import llvmlite.binding as llvm
 import numba
 import numpy as np
 from platformdirs import user_cache_path
@@ -68,6 +69,11 @@ def load_kernels(share: int = 0, shares: int = 1) -> None:
     """Compile, or load from the cache, every `shares`-th kernel that has been imported."""
     for load in _loaders[share::shares]:
         load()
+
+
+def target_cpu() -> str:
+    """What the kernels are compiled for: this very CPU, unless NUMBA_CPU_NAME says otherwise."""
+    return str(numba.config.CPU_NAME or llvm.get_host_cpu_name() + llvm.get_host_cpu_features().flatten())
 
 
 @functools.cache

@@ -72,7 +72,9 @@ class _Document:
         self._uv = uv
         self._lists: dict[str, list[Any]] = {"nodes": [], "meshes": [], "accessors": [], "bufferViews": []}
 
-    def add_region(self, placed: PlacedMesh, groups: MaterialTable, translated: bool) -> list[tuple[int, str, bytes]]:
+    def add_region(
+        self, placed: PlacedMesh, groups: MaterialTable, translated: bool
+    ) -> list[tuple[int, str, bytes]]:
         """For each primitive: its faces, the type of its indices, and the padding after them."""
         region, mesh = placed
         node: dict[str, Any] = {"name": region.id, "translation": region.origin_cell} if translated else {}
@@ -83,7 +85,9 @@ class _Document:
                 bounds = [halves * region.step / 2 for halves in row[LOWEST:]]
                 vertex_count, index_count = 3 * face_count + whole_count, 3 * (face_count + whole_count)
                 index_bytes = 2 if vertex_count <= _MOST_SHORT_VERTICES else 4
-                attributes = self._add_vertices(vertex_count, bounds[: HIGHEST - LOWEST], bounds[HIGHEST - LOWEST :])
+                attributes = self._add_vertices(
+                    vertex_count, bounds[: HIGHEST - LOWEST], bounds[HIGHEST - LOWEST :]
+                )
                 indices = self._add_indices(index_count, index_bytes)
                 primitives.append({"attributes": attributes, "indices": indices, "material": group})
                 layouts.append((face_count, f"<u{index_bytes}", bytes(-index_count * index_bytes % 4)))
@@ -142,7 +146,9 @@ class _Document:
     def _add_indices(self, count: int, index_bytes: int) -> int:
         view = self._add_view(count * index_bytes, target=_INDICES)
         component = _UNSIGNED_SHORT if index_bytes == 2 else _UNSIGNED_INT
-        return self._add("accessors", {"bufferView": view, "count": count, "type": "SCALAR", "componentType": component})
+        return self._add(
+            "accessors", {"bufferView": view, "count": count, "type": "SCALAR", "componentType": component}
+        )
 
 
 @functools.lru_cache(maxsize=4)

@@ -13,7 +13,9 @@ from app.formats.triangles import NORMAL, PAINT, POSITION, UV
 from app.voxels.faces import MeshOptions
 
 # In place of a colour, each vertex is painted with two floats: its material and its brightness.
-_PAINTS = np.stack(np.meshgrid(np.arange(256), triangles.BRIGHTNESS, indexing="ij"), axis=2).astype(np.float32)
+_PAINTS = np.stack(np.meshgrid(np.arange(256), triangles.BRIGHTNESS, indexing="ij"), axis=2).astype(
+    np.float32
+)
 _PAINT_WORDS = _PAINTS.view(np.uint64).reshape(256, -1)
 
 

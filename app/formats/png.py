@@ -29,7 +29,9 @@ def _look_down(column: NDArray[np.uint32], hides: MaterialTable) -> tuple[int, i
 
 
 @kernel
-def shade_tile(cells: Cells, step: int, hides: MaterialTable, colors: Colors, pixels: Pixels, row: int, col: int) -> None:
+def shade_tile(
+    cells: Cells, step: int, hides: MaterialTable, colors: Colors, pixels: Pixels, row: int, col: int
+) -> None:
     """Paints from (`row`, `col`). The first row and column of `cells` only give the slope of the next."""
     heights = np.empty(cells.shape[:2], np.int64)
     for i in range(cells.shape[0]):

@@ -57,12 +57,16 @@ for _corner in range(4):
     _POINTS[FIRST_HALF + _corner] = (_corner + np.array([0, 1, 2, 2])) % 4
     _POINTS[FIRST_QUARTER + _corner] = _corner, (_corner + 1) % 4, _CENTRE, _CENTRE
 _SHARES = np.array([*CORNERS, (0.5, 0.5)], np.float32)
-_FRAMES = np.stack([OFFSET, EDGE_U, EDGE_V, FACING / np.linalg.norm(FACING, axis=1)[:, None]], 1).astype(np.float32)
+_FRAMES = np.stack([OFFSET, EDGE_U, EDGE_V, FACING / np.linalg.norm(FACING, axis=1)[:, None]], 1).astype(
+    np.float32
+)
 
 # [direction, turn, texture axis, face axis]: 1, −1 or 0. A texture's second axis points down.
 _RIGHTS = np.stack([TEXTURE_RIGHT, TEXTURE_UP, -TEXTURE_RIGHT, -TEXTURE_UP], axis=1)
 _TEXTURE_AXES = np.sign(
-    np.einsum("dtac,dfc->dtaf", np.stack([_RIGHTS, np.roll(_RIGHTS, 1, axis=1)], 2), np.stack([EDGE_U, EDGE_V], 1))
+    np.einsum(
+        "dtac,dfc->dtaf", np.stack([_RIGHTS, np.roll(_RIGHTS, 1, axis=1)], 2), np.stack([EDGE_U, EDGE_V], 1)
+    )
 ).astype(np.float32)
 
 
@@ -74,14 +78,20 @@ def _extent(faces: Faces, face: int, point: int) -> tuple[np.float32, np.float32
 
 
 @helper
-def _coordinate(faces: Faces, face: int, direction: int, axis: int, u: np.float32, v: np.float32) -> np.float32:
+def _coordinate(
+    faces: Faces, face: int, direction: int, axis: int, u: np.float32, v: np.float32
+) -> np.float32:
     start = np.float32(faces[X + axis, face]) + _FRAMES[direction, 0, axis]
     return np.float32(start + u * _FRAMES[direction, 1, axis] + v * _FRAMES[direction, 2, axis])
 
 
 @helper
 def _quarter_steps(ao: int, point: int) -> int:
-    return (ao & 3) + (ao >> 2 & 3) + (ao >> 4 & 3) + (ao >> 6) if point == _CENTRE else 4 * (ao >> 2 * point & 3)
+    return (
+        (ao & 3) + (ao >> 2 & 3) + (ao >> 4 & 3) + (ao >> 6)
+        if point == _CENTRE
+        else 4 * (ao >> 2 * point & 3)
+    )
 
 
 @helper
@@ -93,7 +103,9 @@ def _count_whole(faces: Faces, start: int, stop: int) -> int:
 
 
 @helper
-def _write_texture(faces: Faces, face: int, u: np.float32, v: np.float32, step: int, vertex: NDArray[np.float32]) -> None:
+def _write_texture(
+    faces: Faces, face: int, u: np.float32, v: np.float32, step: int, vertex: NDArray[np.float32]
+) -> None:
     width, height = _extent(faces, face, 2)
     for axis in range(2):
         signs = _TEXTURE_AXES[faces[KIND, face] // SHAPES, faces[WIDTH, face] >> TURN_SHIFT, axis]
@@ -114,7 +126,9 @@ def _make_vertices(faces: Faces, start: int, stop: int, step: int, paints: Paint
             point = _POINTS[shape, vertex]
             u, v = _extent(faces, face, point)
             for axis in range(3):
-                vertices[row, POSITION + axis] = _coordinate(faces, face, direction, axis, u, v) * np.float32(step)
+                vertices[row, POSITION + axis] = _coordinate(faces, face, direction, axis, u, v) * np.float32(
+                    step
+                )
                 vertices[row, NORMAL + axis] = _FRAMES[direction, 3, axis]
             pairs[row, PAINT // 2] = paints[faces[MATERIAL, face], _quarter_steps(faces[AO, face], point)]
             if uv:

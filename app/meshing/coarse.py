@@ -17,7 +17,7 @@ def _main_material(cell: int, hides: MaterialTable) -> int:
 
 @helper
 def _top_material(column: NDArray[np.uint32], centre: int, step: int, hides: MaterialTable) -> int:
-    """The highest hiding cell from a hiding centre up to the next, so that grass and forests keep their colour."""
+    """The highest hiding cell from a hiding centre to the next: grass and forests keep their colour."""
     y = centre + step - 1
     while not hides[at(_main_material(column[at(y)], hides))]:
         y -= 1

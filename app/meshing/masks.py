@@ -47,7 +47,7 @@ def inner_bits(layout: Layout) -> int:
 
 @helper
 def is_inner(layout: Layout, x: int, y: int, z: int) -> bool:
-    return (at(x - 1) < at(layout.nx - 2)) & (at(y - 1) < at(layout.ny - 2)) & (at(z - 1) < at(layout.nz - 2))
+    return min(min(x, y), z) > 0 and max(max(x - layout.nx, y - layout.ny), z - layout.nz) < -1
 
 
 @helper

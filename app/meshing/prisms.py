@@ -21,7 +21,7 @@ _NORMALS = NORMALS[np.arange(256) % ROTATIONS]
 
 
 def _quarters_of_prism_a(cell: NDArray[np.int64]) -> NDArray[np.uint8]:
-    """[rotation, side]: which quarters of that side of the cell at the origin touch prism A of `cell[side]`."""
+    """[rotation, side]: the quarters of that side of the origin's cell that touch prism A of `cell[side]`."""
     shares = (CORNERS + np.roll(CORNERS, -1, axis=0) + 0.5) / 3
     centroids = (
         OFFSET[:SIDES, None] + shares[:, :1] * EDGE_U[:SIDES, None] + shares[:, 1:] * EDGE_V[:SIDES, None]

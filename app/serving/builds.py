@@ -48,7 +48,9 @@ class Builds:
         self._arrivals = itertools.count()
         self._changed = threading.Condition(threading.Lock())
         self._closed = False
-        self._threads = [threading.Thread(target=self._work, name="build", daemon=True) for _ in range(threads)]
+        self._threads = [
+            threading.Thread(target=self._work, name="build", daemon=True) for _ in range(threads)
+        ]
         for thread in self._threads:
             thread.start()
 

@@ -37,7 +37,9 @@ def make_etag(snapshot: Snapshot, request: str, stamps: bytes) -> bytes:
     return hashlib.sha256(snapshot.fingerprint + named + stamps).digest()[:8]
 
 
-def region_etag(snapshot: Snapshot, region: Region, options: MeshOptions, stamp: bytes | None = None) -> bytes:
+def region_etag(
+    snapshot: Snapshot, region: Region, options: MeshOptions, stamp: bytes | None = None
+) -> bytes:
     """The same in every format, and wherever the region is in the wrap."""
     if stamp is None:
         stamp = snapshot.stamps(padded_boxes(np.array([region]))).tobytes()
@@ -45,7 +47,7 @@ def region_etag(snapshot: Snapshot, region: Region, options: MeshOptions, stamp:
 
 
 class _Wanted(NamedTuple):
-    index: int
+    row: int
     region: Region
     stamp: bytes
 
@@ -92,15 +94,19 @@ class Meshes:
             [outcomes.omitted[index] for index in sorted(outcomes.omitted)],
         )
 
-    def _build_stack(self, snapshot: Snapshot, stack: list[_Wanted], options: MeshOptions, outcomes: "_Outcomes") -> None:
+    def _build_stack(
+        self, snapshot: Snapshot, stack: list[_Wanted], options: MeshOptions, outcomes: "_Outcomes"
+    ) -> None:
         grid = padded_grid(stack[0].region)
         if len(stack) > 1:
-            stack = _near_surface(snapshot, stack, snapshot.generator.relief(grid.between(*snapshot.generator.bounds)))
+            stack = _near_surface(
+                snapshot, stack, snapshot.generator.relief(grid.between(*snapshot.generator.bounds))
+            )
         for wanted in stack:
             try:
                 outcomes.add(wanted, self._build(snapshot, wanted, options))
             except Damaged as damaged:
-                outcomes.omitted[wanted.index] = wanted.region, damaged
+                outcomes.omitted[wanted.row] = wanted.region, damaged
 
     def _build(self, snapshot: Snapshot, wanted: _Wanted, options: MeshOptions) -> Mesh:
         key = _key(snapshot, wanted, options)
@@ -136,22 +142,28 @@ class _Outcomes:
                     limit=self._max_faces,
                 )
         if mesh.face_count:
-            self.meshes[wanted.index] = PlacedMesh(wanted.region, mesh)
+            self.meshes[wanted.row] = PlacedMesh(wanted.region, mesh)
 
 
 def _key(snapshot: Snapshot, wanted: _Wanted, options: MeshOptions) -> tuple[object, ...]:
     return *wanted.region.wrapped, options, wanted.stamp, snapshot.fingerprint
 
 
-def _stacks(snapshot: Snapshot, regions: Regions, stamps: np.typing.NDArray[np.uint64]) -> dict[object, list[_Wanted]]:
+def _stacks(
+    snapshot: Snapshot, regions: Regions, stamps: np.typing.NDArray[np.uint64]
+) -> dict[object, list[_Wanted]]:
     """The regions that may have faces, by footprint, since those share one survey."""
     y, reach = regions[:, 2], _REACH[regions[:, 0]]
     low_y, high_y = snapshot.generator.bounds
-    edited = stamps.any(axis=1)
+    edited = stamps[:, 0] | stamps[:, 1] != 0
     near_surface = ((y + reach + 1) * CHUNK_SIZE > low_y - STEP[-1]) & ((y - reach) * CHUNK_SIZE < high_y)
-    indices = np.flatnonzero((edited | near_surface) & (y + reach >= MIN_CHUNK_Y) & (y - reach <= MAX_CHUNK_Y))
+    indices = np.flatnonzero(
+        (edited | near_surface) & (y + reach >= MIN_CHUNK_Y) & (y - reach <= MAX_CHUNK_Y)
+    )
     stacks: dict[object, list[_Wanted]] = defaultdict(list)
-    for index, row, is_edited in zip(indices.tolist(), regions[indices].tolist(), edited[indices].tolist(), strict=True):
+    for index, row, is_edited in zip(
+        indices.tolist(), regions[indices].tolist(), edited[indices].tolist(), strict=True
+    ):
         stamp = stamps[index].tobytes() if is_edited else UNEDITED
         stacks[row[0], row[1], row[3]].append(_Wanted(index, Region(*row), stamp))
     return stacks
@@ -161,5 +173,8 @@ def _near_surface(snapshot: Snapshot, stack: list[_Wanted], relief: Relief) -> l
     """Those that are edited, or neither all air nor all buried."""
     level = stack[0].region.level
     low_y, high_y = faces_between(relief, snapshot.generator.bounds, STEP[level])
-    lowest, highest = low_y // CHUNK_SIZE - REACH_CHUNKS[level], (high_y - 1) // CHUNK_SIZE + REACH_CHUNKS[level]
+    lowest, highest = (
+        low_y // CHUNK_SIZE - REACH_CHUNKS[level],
+        (high_y - 1) // CHUNK_SIZE + REACH_CHUNKS[level],
+    )
     return [wanted for wanted in stack if lowest <= wanted.region.y <= highest or wanted.stamp != UNEDITED]

@@ -27,7 +27,7 @@ def padded_grid(region: Region) -> Grid:
 def faces_between(relief: Relief, bounds: Relief, step: int) -> tuple[int, int]:
     """The heights, first included, between which a region with this relief can have faces.
 
-    Columns that stand apart say nothing of the caves between them, so there only `bounds` proves ground buried.
+    Columns that stand apart say nothing of the caves between them: only `bounds` proves such ground buried.
     """
     return (relief if step == 1 else bounds).solid_below_y - step, relief.air_from_y
 
@@ -39,7 +39,8 @@ def region_faces(snapshot: Snapshot, region: Region, options: MeshOptions) -> tu
     bounds = relief if step == 1 else snapshot.bounds(grid.padded_box(step // 2))
     low_y, high_y = faces_between(relief, bounds, step)
     first = max((low_y - origin_y) // step, 0)
-    past = min(-((origin_y - high_y) // step), region.size_cells // step)
+    # One more layer of air keeps a sea's surface from being taken for a border.
+    past = min(-((origin_y - high_y) // step) + (step > 1), region.size_cells // step)
     if first >= past:
         return _NOTHING
     grid = grid.between(origin_y + (first - 1) * step, origin_y + (past + 1) * step)
@@ -100,7 +101,9 @@ def _with_covers(reader: _Reader, grid: Grid, samples: WritableCells, bounds: Re
             if len(places[0]):
                 spans = [slice(int(along.min()) + 1, int(along.max()) + 2) for along in places]
                 spans[axis] = slice(outer, outer + 1)
-                cells[tuple(spans)] = cover(reader.sample(_true_grid(first_cell, spans, step)), step, reader.hides)
+                cells[tuple(spans)] = cover(
+                    reader.sample(_true_grid(first_cell, spans, step)), step, reader.hides
+                )
     return cells
 
 

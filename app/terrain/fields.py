@@ -49,7 +49,7 @@ def make_fields(seed: int) -> Fields:
             fields[index] += weight * np.array([noise(*x, *z) for x in ring for z in ring])
     ranks = fields.argsort(kind="stable").argsort(kind="stable") * (2 / (FIELD_SIDE**2 - 1)) - 1
     x, z = divmod(int(np.abs(ranks - _START[:, None]).max(axis=0).argmin()), FIELD_SIDE)
-    quantised = np.rint(ranks * _FULL_SCALE).astype(np.int16).reshape(FIELDS_SHAPE)
+    quantised: Fields = np.rint(ranks * _FULL_SCALE).astype(np.int16).reshape(FIELDS_SHAPE)
     return np.roll(quantised, (-x, -z), axis=(1, 2))
 
 

@@ -48,7 +48,7 @@ class _Tree(NamedTuple):
 @helper
 def _flora(biome: int, wetness: float) -> tuple[int, float]:
     """The foliage that grows in a biome, and the share of plots that have it."""
-    if biome == FOREST or biome == PLAINS:
+    if biome in (FOREST, PLAINS):
         return _LEAVES, 0.025 + 0.8 * smoothstep(-0.05, 0.45, wetness)
     if biome == TAIGA:
         return _NEEDLES, 0.1 + 0.7 * smoothstep(-0.6, 0.3, wetness)
@@ -133,7 +133,7 @@ def plant_trees(recipe: Recipe, footprint: Footprint, columns: Columns) -> None:
     first_x, first_z = (x0 - _REACH) // _PLOT * _PLOT, (z0 - _REACH) // _PLOT * _PLOT
     plots_x = (x0 + (nx - 1) * step + _REACH - first_x) // _PLOT + 1
     plots_z = (z0 + (nz - 1) * step + _REACH - first_z) // _PLOT + 1
-    land = shape_land(recipe, (first_x, first_z, plots_x + 1, plots_z + 1, np.int64(_PLOT)))
+    land = shape_land(recipe, (first_x, first_z, plots_x + 1, plots_z + 1, int(_PLOT)))
     for i in range(plots_x):
         for k in range(plots_z):
             tree = _tree_on_plot(recipe, land, i, k, first_x + i * _PLOT, first_z + k * _PLOT)

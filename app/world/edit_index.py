@@ -45,7 +45,10 @@ class EditIndex:
         return _chunks_in(self._places, (*box.min, *box.max)) if len(self._places) else _NO_CHUNKS
 
     def digest(self, number: int) -> bytes:
-        return self._digests[number].tobytes()
+        return bytes(self._digests[number].data)
+
+    def total_stamp(self) -> bytes:
+        return bytes(self._digests.sum(axis=0).data)
 
     def stamps(self, boxes: IntegerRows) -> Digests:
         """For each row of min and max cell, the sum of the digests of the edited chunks in that box."""

@@ -7,9 +7,10 @@ import numpy as np
 from app.cache import ByteCache
 from app.terrain.generator import Generator, Relief
 from app.voxels.arrays import Cells, IntegerRows, WritableCells
-from app.voxels.coordinates import CHUNK_SHAPE, CHUNK_SIZE, Box, Grid, Vector, first_cell, key_of
+from app.voxels.coordinates import CHUNK_SHAPE, CHUNK_SIZE, Box, Grid, Vector, key_of
 from app.voxels.palette import Palette
 from app.world.edit_index import Digests, EditIndex
+from app.world.overlap import overlap
 from storage.store import Store, digest_of
 
 
@@ -21,7 +22,7 @@ class Superseded(Exception):
 
 
 class ChunkImages:
-    """Edited chunks by digest. A store keeps only the newest, so older snapshots live on what is held here."""
+    """Edited chunks by digest. A store keeps only the newest, so older snapshots live on these."""
 
     def __init__(self, store: Store, capacity_bytes: int) -> None:
         self._store = store
@@ -55,15 +56,10 @@ class Snapshot:
     def sample(self, grid: Grid) -> WritableCells:
         """Generated cells with the edited chunks laid over them, in a new array."""
         cells = self.generator.sample(grid)
-        (x0, y0, z0), (nx, ny, nz), step = grid
         for x, y, z, number in self.edits.chunks_in(grid.box).tolist():
-            first_x, first_y, first_z = first_cell((x, y, z))
-            to_x, from_x = _overlap(first_x - x0, nx, step)
-            to_y, from_y = _overlap(first_y - y0, ny, 1)
-            to_z, from_z = _overlap(first_z - z0, nz, step)
-            if to_x.start < to_x.stop and to_z.start < to_z.stop:
-                image = self.images.get(key_of((x, y, z)), self.edits.digest(number))
-                cells[to_x, to_z, to_y] = image[from_x, from_z, from_y]
+            if shared := overlap(grid, (x, y, z)):
+                in_grid, in_chunk = shared
+                cells[in_grid] = self.images.get(key_of((x, y, z)), self.edits.digest(number))[in_chunk]
         return cells
 
     def chunk(self, chunk: Vector) -> bytes:
@@ -95,10 +91,3 @@ class Snapshot:
         return Relief(
             min(relief.solid_below_y, lowest * CHUNK_SIZE), max(relief.air_from_y, (highest + 1) * CHUNK_SIZE)
         )
-
-
-def _overlap(offset: int, count: int, step: int) -> tuple[slice, slice]:
-    """Along one axis, the samples within a chunk that starts `offset` cells in, and their cells in it."""
-    first = max(-(-offset // step), 0)
-    past = min(-(-(offset + CHUNK_SIZE) // step), count)
-    return slice(first, past), slice(first * step - offset, (past - 1) * step - offset + 1, step)

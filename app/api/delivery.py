@@ -1,0 +1,171 @@
+"""Sends a resource over raw ASGI: ETags, `v=` URLs, gzip, and long bodies block by block."""
+
+import asyncio
+import functools
+import re
+from collections.abc import Awaitable
+from typing import TypeVar
+from urllib.parse import parse_qsl, urlencode
+
+from starlette.types import Receive, Scope, Send
+
+from app.formats.encoded import Encoded
+from app.serving.answers import Answer, Answers, in_blocks
+from app.serving.resource import MEDIA_TYPES, Resource
+from app.serving.service import Service
+from app.world.snapshot import Snapshot
+
+Result = TypeVar("Result")
+Headers = list[tuple[bytes, bytes]]
+
+# The socket's buffer holds one block and the next waits, so a stalled client costs under 1 MiB.
+BLOCK_BYTES = 224 * 1024
+_MOST_OMITTED_IDS = 64
+_NO_STORE = (b"cache-control", b"no-store")
+
+
+class Request:
+    """A validated request. It remembers its ETag for as long as the world's revision stays the same."""
+
+    __slots__ = ("compressible", "etag", "media_type", "name", "resource", "revision", "route", "version")
+
+    def __init__(self, resource: Resource, version: str | None, route: str) -> None:
+        self.resource = resource
+        self.version = None if version is None else version.encode(errors="replace")
+        self.route = route
+        self.media_type = MEDIA_TYPES[resource.format].encode()
+        self.compressible = resource.compressible
+        self.revision = -1
+        self.etag = b""
+        self.name = ""
+
+    def follow(self, snapshot: Snapshot) -> None:
+        if snapshot.revision != self.revision:
+            self.etag = self.resource.etag(snapshot).hex().encode()
+            self.name = f"{self.resource!r} {self.etag!r}"
+            self.revision = snapshot.revision
+
+
+class ClientLeft(Exception):
+    pass
+
+
+class Delivery:
+    def __init__(self, service: Service, private: bool) -> None:
+        self._service = service
+        self._answers = Answers(service)
+        audience = b"private" if private else b"public"
+        self._immutable = audience + b", max-age=31536000, immutable"
+        self._revalidate = b"private, no-cache" if private else b"no-cache"
+
+    async def deliver(self, request: Request, scope: Scope, receive: Receive, send: Send) -> None:
+        held, encodings = b"", b""
+        for name, value in scope["headers"]:
+            if name == b"if-none-match":
+                held += value
+            elif name == b"accept-encoding":
+                encodings = value
+        gzip = request.compressible and _accepts_gzip(encodings)
+
+        def without_building(snapshot: Snapshot) -> tuple[int, Headers, Answer | None]:
+            request.follow(snapshot)
+            status, headers = self._head(request, scope, held, gzip)
+            return status, headers, self._answers.cached(request.name, gzip) if status == 200 else _NO_BODY
+
+        async def building(snapshot: Snapshot) -> tuple[int, Headers, Answer]:
+            status, headers, answer = without_building(snapshot)
+            return (
+                status,
+                headers,
+                answer or await self._answers.make(request.name, gzip, request.resource, snapshot),
+            )
+
+        status, headers, answer = without_building(await self._service.snapshot())
+        try:
+            if answer is None:
+                status, headers, answer = await _unless_client_leaves(self._service.read(building), receive)
+            await self._send(status, headers, answer, scope, receive, send)
+        except ClientLeft:
+            return
+
+    def _head(self, request: Request, scope: Scope, held: bytes, gzip: bool) -> tuple[int, Headers]:
+        etag = request.etag
+        headers = [(b"world-revision", b"%d" % request.revision)]
+        if request.version is not None and request.version != etag:
+            return 307, [*headers, (b"location", _with_version(scope, etag)), _NO_STORE]
+        headers += (
+            (b"etag", b'W/"%s"' % etag if gzip else b'"%s"' % etag),
+            (b"cache-control", self._revalidate if request.version is None else self._immutable),
+        )
+        if request.compressible:
+            headers.append((b"vary", b"Accept-Encoding"))
+        if held and (etag in held or held == b"*"):
+            return 304, headers
+        headers.append((b"content-type", request.media_type))
+        if gzip:
+            headers.append((b"content-encoding", b"gzip"))
+        return 200, headers
+
+    async def _send(
+        self, status: int, headers: Headers, answer: Answer, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        body = answer.body
+        if answer.omitted:
+            headers = [header for header in headers if header[0] not in (b"etag", b"cache-control")]
+            headers += _NO_STORE, (b"omitted-regions", ", ".join(answer.omitted[:_MOST_OMITTED_IDS]).encode())
+        length = len(body) if isinstance(body, bytes) else body.length
+        if length is not None and status != 304:
+            headers.append((b"content-length", b"%d" % length))
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        if scope.get("head_only"):
+            body = b""
+        if isinstance(body, bytes) and len(body) <= 2 * BLOCK_BYTES:
+            await send({"type": "http.response.body", "body": body})
+        else:
+            await _unless_client_leaves(self._stream(body, send), receive)
+            await send({"type": "http.response.body", "body": b""})
+
+    async def _stream(self, body: bytes | Encoded, send: Send) -> None:
+        if isinstance(body, bytes):
+            for start in range(0, len(body), BLOCK_BYTES):
+                await send(
+                    {
+                        "type": "http.response.body",
+                        "body": body[start : start + BLOCK_BYTES],
+                        "more_body": True,
+                    }
+                )
+            return
+        blocks = in_blocks(body.pieces(), BLOCK_BYTES)
+        while block := await self._service.builds.run(lambda: next(blocks, b"")):
+            await send({"type": "http.response.body", "body": block, "more_body": True})
+
+
+_NO_BODY = Answer(b"", ())
+
+
+async def _unless_client_leaves(work: Awaitable[Result], receive: Receive) -> Result:
+    async def watch() -> None:
+        while (await receive())["type"] != "http.disconnect":
+            pass
+
+    working, watching = asyncio.ensure_future(work), asyncio.ensure_future(watch())
+    try:
+        await asyncio.wait((working, watching), return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise ClientLeft
+        return working.result()
+    finally:
+        working.cancel()
+        watching.cancel()
+
+
+@functools.lru_cache(maxsize=64)
+def _accepts_gzip(accept_encoding: bytes) -> bool:
+    return re.search(rb"(?i)\bgzip(?!\s*;\s*q=0(\.0*)?\s*(,|$))", accept_encoding) is not None
+
+
+def _with_version(scope: Scope, etag: bytes) -> bytes:
+    path: bytes = scope["raw_path"]
+    kept = [(name, value) for name, value in parse_qsl(scope["query_string"]) if name != b"v"]
+    return path + b"?" + urlencode([*kept, (b"v", etag)]).encode()

@@ -1,0 +1,1 @@
+"""Each module has a `router`, and the application includes them all."""

@@ -1,0 +1,26 @@
+"""For load balancers and container engines."""
+
+from http import HTTPStatus
+
+from fastapi import APIRouter
+
+from app.api.parameters import NO_QUERY, CurrentService
+from app.errors import Problem
+
+router = APIRouter(tags=["probes"], dependencies=[NO_QUERY])
+
+
+@router.get("/healthz")
+async def alive() -> dict[str, str]:
+    """The process answers."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz")
+async def ready(service: CurrentService) -> dict[str, str]:
+    """The kernels are compiled and loaded. Until then, requests for terrain wait."""
+    if not service.ready.is_set():
+        raise Problem(
+            "the kernels are being compiled", HTTPStatus.SERVICE_UNAVAILABLE, headers={"Retry-After": "1"}
+        )
+    return {"status": "ready"}

@@ -1,0 +1,97 @@
+"""Runs the application under uvicorn, in this process or in several workers."""
+
+import asyncio
+import functools
+import multiprocessing
+import os
+import signal
+import socket
+import threading
+from collections.abc import Callable
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.supervisors import Multiprocess
+
+from app.api.application import create_application
+from app.cache import MIB
+from app.cli.compiling import prepare_kernels
+from app.errors import Problem
+from app.serving.limits import STALL_SECONDS
+from app.settings import Settings
+from app.world.world import World, open_world
+
+_DRAIN_SECONDS = 5
+
+
+class _ImpatientProtocol(HttpToolsProtocol):
+    """Drops a client that has stopped reading; uvicorn would wait for it for ever."""
+
+    _stalled: asyncio.TimerHandle | None = None
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._stalled = self.loop.call_later(STALL_SECONDS, self.transport.abort)
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        if self._stalled:
+            self._stalled.cancel()
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise Problem(
+            f"cannot listen on {host} port {port}: {cause}; choose another --host or --port"
+        ) from None
+    listener.set_inheritable(True)
+    return listener
+
+
+def serve(settings: Settings, world: World, listener: socket.socket, greet: Callable[[], None]) -> None:
+    """Returns after SIGTERM or Ctrl-C, with `world` closed."""
+    # Made here for workers too, so that a bad setting is one message and no loop of restarts.
+    application = create_application(settings, world, prepare_kernels)
+    greet()
+    if settings.workers == 1:
+        # uvicorn raises the signal again once it has stopped, and a clean stop is no failure.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: None)
+        uvicorn.Server(_config(settings, lambda: application)).run([listener])
+    else:
+        world.close()
+        Multiprocess(_config(settings, functools.partial(_worker_application, settings)), [listener]).run()
+
+
+def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Config:
+    return uvicorn.Config(
+        factory,
+        factory=True,
+        workers=settings.workers,
+        http=_ImpatientProtocol,
+        lifespan="on",
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+        timeout_worker_healthcheck=30,
+        ws_max_size=MIB,
+        ws_per_message_deflate=False,  # meshes are compressed already
+    )
+
+
+def _worker_application(settings: Settings) -> ASGIApp:
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    return create_application(settings, open_world(settings.location), prepare_kernels)
+
+
+def _stop_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)

@@ -1,0 +1,1 @@
+"""Each module is a verb of the command, with a function `run`."""

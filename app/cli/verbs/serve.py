@@ -1,0 +1,61 @@
+from typing import Annotated
+
+import typer
+
+from app.cli.compiling import is_compiled
+from app.cli.options import GeneratorOption, SeedOption, StoreOption, WorldOption
+from app.cli.server import listen, serve
+from app.settings import Settings, load_settings
+from app.world.config import Wishes
+from app.world.world import World, open_world
+from storage.opening import world_folder
+
+
+def run(
+    world: WorldOption = None,
+    store: StoreOption = None,
+    host: Annotated[
+        str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")
+    ] = None,
+    port: Annotated[int | None, typer.Option(help="0 takes any free port.", show_default="8000")] = None,
+    generator: GeneratorOption = None,
+    seed: SeedOption = None,
+    workers: Annotated[int | None, typer.Option(help="Server processes.", show_default="1")] = None,
+    threads: Annotated[
+        int | None, typer.Option(help="Build threads in each worker.", show_default="cores / workers")
+    ] = None,
+    private: Annotated[bool | None, typer.Option("--private", help="Reads need a token too.")] = None,
+    cors_origin: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ORIGIN", help="Allow this web origin beside localhost. Repeatable."),
+    ] = None,
+    tick_rate: Annotated[
+        float | None, typer.Option(help="Steps of falling cells a second; 0 for none.", show_default="10")
+    ] = None,
+    log_format: Annotated[str | None, typer.Option(metavar="text|json", show_default="text")] = None,
+) -> None:
+    """Serve a world, creating it if it is missing.
+
+    Each option has a variable: CHUNKSERVE_PORT for --port, and so on.
+
+    Example: chunkserve serve --world ./island --seed 7
+    """
+    settings = load_settings(**locals())
+    with listen(settings.host, settings.port) as listener:
+        if not is_compiled():
+            print("First start: compiling the kernels, which takes about half a minute.", flush=True)
+        opened = open_world(settings.location, Wishes(settings.seed, settings.generator))
+        serve(settings, opened, listener, lambda: _greet(settings, opened, listener.getsockname()[1]))
+
+
+def _greet(settings: Settings, world: World, port: int) -> None:
+    host = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    token = ' -H "Authorization: Bearer $(chunkserve token)"' if settings.private else ""
+    place = world_folder(settings.location) or "the database"
+    print(
+        f"World:  {place} ({world.config.generator}, seed {world.config.seed})\n"
+        f"Viewer: {url}/\n"
+        f"Try:    curl{token} -o view.glb {url}/v1/lod/0/0/0.glb",
+        flush=True,
+    )

@@ -1,0 +1,37 @@
+"""The limits that `/v1/world` lists. Each is set where it is enforced."""
+
+from app.lod.view import MAX_DETAIL, MAX_NEAR, MAX_RADIUS
+from app.serving.builds import MAX_HEAVY_BUILDS
+from app.serving.map_resource import MAX_MAP_CELLS, MAX_MAP_PIXELS
+from app.serving.mesh_resources import MAX_JSON_FACES
+from app.serving.meshes import MAX_FACES
+from app.serving.service import CACHE_BYTES
+from app.voxels.coordinates import MAX_CELL_Y, MAX_COORDINATE, MIN_CELL_Y, WRAP_CELLS
+from app.world import edits
+from storage import files, generated
+
+STALL_SECONDS = 30
+
+LIMITS = {
+    "coordinate": MAX_COORDINATE,
+    "wrap_cells": WRAP_CELLS,
+    "min_y": MIN_CELL_Y,
+    "max_y": MAX_CELL_Y,
+    "radius": MAX_RADIUS,
+    "near": MAX_NEAR,
+    "detail": MAX_DETAIL,
+    "answer_faces": MAX_FACES,
+    "json_faces": MAX_JSON_FACES,
+    "map_cells": MAX_MAP_CELLS,
+    "map_pixels": MAX_MAP_PIXELS,
+    "edit_bytes": edits.MAX_BATCH_BYTES,
+    "edit_ops": edits.MAX_OPS,
+    "edit_chunks": edits.MAX_CHUNKS,
+    "edit_cells": edits.MAX_CELLS,
+    "cache_bytes": CACHE_BYTES,
+    "heavy_builds": MAX_HEAVY_BUILDS,
+    "stall_seconds": STALL_SECONDS,
+    "generated_bytes": generated.MAX_BYTES,
+    "generated_free_disk_bytes": generated.MIN_FREE_BYTES,
+    "edit_free_disk_bytes": files.MIN_FREE_BYTES,
+}

@@ -1,0 +1,120 @@
+"""One region, and the view around a player, in each format."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import orjson
+
+from app.formats.encoded import Encoded, Piece
+from app.formats.glb import encode_glb
+from app.formats.mesh import PlacedMesh
+from app.formats.mesh_json import mesh_json_pieces
+from app.formats.quads import encode_quads
+from app.lod.regions import Region, padded_boxes
+from app.lod.view import ViewOptions, plan_view
+from app.serving.listing import listing_entry, view_query
+from app.serving.meshes import MAX_FACES, Gathered, make_etag, region_etag
+from app.serving.resource import Rendered, Resource
+from app.serving.service import Service
+from app.voxels.coordinates import Vector
+from app.voxels.faces import MeshOptions
+from app.world.snapshot import Snapshot
+from storage.store import key_name
+
+MAX_JSON_FACES = 1_000_000
+MESH_FORMATS = ("glb", "json", "quads")
+# What an encoder keeps for each region, beside its faces.
+_DESCRIPTION_BYTES = 2000
+
+
+@dataclass(frozen=True)
+class MeshResource(Resource):
+    region: Region
+    options: MeshOptions
+    format: str
+
+    def etag(self, snapshot: Snapshot) -> bytes:
+        return region_etag(snapshot, self.region, self.options)
+
+    async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
+        meshes, omitted = await service.meshes.gather(
+            snapshot, np.array([self.region]), self.options, empty=True, max_faces=_most_faces(self.format)
+        )
+        if omitted:
+            raise omitted[0][1]
+        options, palette = self.options, snapshot.palette
+        if self.format == "glb":
+            body = await service.builds.run(lambda: encode_glb(meshes, palette, options, translated=False))
+        elif self.format == "json":
+            body = Encoded(None, lambda: mesh_json_pieces(meshes[0], options))
+        else:
+            body = encode_quads(meshes, options)
+        return Rendered(body, _held_bytes(meshes))
+
+
+@dataclass(frozen=True)
+class ViewResource(Resource):
+    player_chunk: Vector
+    view: ViewOptions
+    options: MeshOptions
+    format: str
+    listing_only: bool = False
+    empty: bool = False
+
+    def etag(self, snapshot: Snapshot) -> bytes:
+        stamps = b""
+        if len(snapshot.edits):
+            each = snapshot.stamps(padded_boxes(plan_view(self.player_chunk, self.view)))
+            stamps = each.tobytes() if each.any() else b""
+        return make_etag(snapshot, repr(self), stamps)
+
+    async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
+        regions = plan_view(self.player_chunk, self.view)
+        max_faces = None if self.listing_only else _most_faces(self.format)
+        gathered = await service.meshes.gather(
+            snapshot, regions, self.options, empty=self.empty, max_faces=max_faces
+        )
+        body = await service.builds.run(lambda: self._encode(snapshot, gathered))
+        for x, y, z in regions[regions[:, 0] == 0, 1:].tolist():
+            service.keep_generated(snapshot, (x, y, z))
+        return Rendered(
+            body, _held_bytes(gathered.meshes), tuple(region.id for region, _ in gathered.omitted)
+        )
+
+    def _encode(self, snapshot: Snapshot, gathered: Gathered) -> Encoded:
+        meshes, options = gathered.meshes, self.options
+        if self.format == "glb":
+            return encode_glb(meshes, snapshot.palette, options)
+        if self.format == "quads":
+            return encode_quads(meshes, options)
+        head = self._listing_head(gathered)
+        entries = [listing_entry(snapshot, placed, options) for placed in meshes]
+        if self.listing_only:
+            return Encoded.of(orjson.dumps(head | {"regions": entries}))
+
+        def pieces() -> Iterator[Piece]:
+            yield orjson.dumps(head)[:-1] + b',"regions":['
+            for index, (entry, placed) in enumerate(zip(entries, meshes, strict=True)):
+                yield (b"," if index else b"") + orjson.dumps(entry)[:-1] + b',"mesh":'
+                yield from mesh_json_pieces(placed, options)
+                yield b"}"
+            yield b"]}"
+
+        return Encoded(None, pieces)
+
+    def _listing_head(self, gathered: Gathered) -> dict[str, Any]:
+        path = "/v1/lod/{}/{}/{}".format(*self.player_chunk)
+        query = view_query(self.view, self.options, self.empty)
+        links = {"self": path + query} | {name: f"{path}.{name}{query}" for name in MESH_FORMATS}
+        omitted = [{"id": region.id, "key": key_name(damaged.key)} for region, damaged in gathered.omitted]
+        return {"player": self.player_chunk, "links": links} | ({"omitted": omitted} if omitted else {})
+
+
+def _most_faces(format: str) -> int:
+    return MAX_JSON_FACES if format == "json" else MAX_FACES
+
+
+def _held_bytes(meshes: Sequence[PlacedMesh]) -> int:
+    return sum(len(mesh.block) + _DESCRIPTION_BYTES for _, mesh in meshes)

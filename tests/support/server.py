@@ -1,0 +1,113 @@
+"""The real command, and real server processes on loopback."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+
+from tests.support.daemons import eventually
+from tests.support.programs import ROOT
+
+COMMAND = (sys.executable, "-m", "app.cli")
+
+
+def environment(**variables):
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("CHUNKSERVE_") or name == "CHUNKSERVE_CACHE_DIR"
+    }
+    return inherited | {"PYTHONPATH": str(ROOT), "COLUMNS": "200"} | variables
+
+
+def chunkserve(*arguments, env=None, **options):
+    """Runs one verb to its end."""
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(
+        command, env=environment(**env or {}), capture_output=True, text=True, timeout=300, **options
+    )
+
+
+class Server:
+    """`location` is a folder or a store's URL. `http` is a client for it that asks for no compression."""
+
+    def __init__(self, location, *flags, env=None, wait=True, command=COMMAND, **options):
+        self.location = str(location)
+        self.place = ("--store" if "://" in self.location else "--world", self.location)
+        self._log = tempfile.NamedTemporaryFile(suffix=".log")  # noqa: SIM115
+        self.process = subprocess.Popen(
+            [*command, "serve", *self.place, "--port", "0", *map(str, flags)],
+            env=environment(**env or {}),
+            stdout=self._log,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+            **options,
+        )
+        self.http = None
+        try:
+            self.url = self._await(lambda: re.search(r"Viewer: (\S+)/", self.log))[1]
+            self.port = int(self.url.rpartition(":")[2])
+            headers = {"Accept-Encoding": "identity"}
+            self.http = httpx.Client(
+                base_url=self.url, headers=headers, timeout=120, trust_env=False, verify=False
+            )
+            if wait:
+                self._await(self.is_ready)
+        except BaseException:
+            self.kill()
+            raise
+
+    def _await(self, condition):
+        def holds():
+            assert self.process.poll() is None, f"the server ended:\n{self.log}"
+            return condition()
+
+        return eventually(holds, 300)
+
+    def is_ready(self):
+        with suppress(httpx.TransportError):
+            return self.http.get("/readyz", timeout=2).is_success
+
+    @property
+    def log(self):
+        return Path(self._log.name).read_text()
+
+    def get(self, path, **parameters):
+        """The answer, which must be a 200."""
+        response = self.http.get(path, params=parameters or None)
+        assert response.status_code == 200, response.text
+        return response
+
+    def resident_mib(self, field="VmRSS"):
+        return (
+            int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1])
+            / 1024
+        )
+
+    def stop(self):
+        """With SIGTERM; returns the exit status."""
+        self.process.terminate()
+        try:
+            return self.process.wait(30)
+        finally:
+            self.kill()
+
+    def kill(self):
+        """With SIGKILL, its workers too."""
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        if self.http:
+            self.http.close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
