@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -107,7 +108,7 @@ def parse_config(document: bytes) -> WorldConfig:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise Problem(f"{CONFIG} is not UTF-8 at line {line}: save it as UTF-8") from None
     except ValueError as error:
-        raise Problem(f"{CONFIG} cannot be read: {error}") from None
+        raise Problem(f"{CONFIG} cannot be read: {error}{_quote_line(document, error)}") from None
     if isinstance(table.get("format"), int) and table["format"] > FORMAT:
         raise Problem(
             f"{CONFIG} has format {table['format']}, and this chunkserve reads {FORMAT}: upgrade it"
@@ -159,6 +160,13 @@ def require_document(read: ReadDocument, name: str) -> bytes:
     if document is None:
         raise Problem(f"the world has no {name}; copy it from a backup of this world")
     return document
+
+
+def _quote_line(document: bytes, error: ValueError) -> str:
+    """The line that a TOML error is about, with invisible characters spelt out."""
+    place = re.search(r"\(at line (\d+),", str(error))
+    lines = re.split("\r?\n", document.decode("utf-8-sig"))
+    return f": {lines[int(place[1]) - 1][:120]!r}" if place else ""
 
 
 def _compress(content: bytes) -> bytes:
