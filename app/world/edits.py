@@ -161,8 +161,18 @@ def _filled(box: Box, cell: Cell) -> np.typing.NDArray[np.uint32]:
     return np.broadcast_to(np.uint32(cell.pack()), (nx, nz, ny))
 
 
+Op = Annotated[
+    Annotated[Set, Tag("set")] | Annotated[Fill, Tag("fill")] | Annotated[Sphere, Tag("sphere")],
+    Discriminator(
+        lambda op: op.get("op") if isinstance(op, dict) else getattr(op, "op", None),
+        custom_error_type="op_type",
+        custom_error_message='Input should be an object whose "op" is "set", "fill" or "sphere"',
+    ),
+]
+
+
 class EditBatch(_Strict):
-    ops: Annotated[list[Annotated[Set | Fill | Sphere, Discriminator("op")]], Field(max_length=MAX_OPS)]
+    ops: Annotated[list[Op], Field(max_length=MAX_OPS)]
 
     def boxes(self) -> Iterator[Box]:
         return (op.box for op in self.ops)
