@@ -10,7 +10,8 @@ Where several packs hold a key, the last one in the manifest counts.
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 
@@ -29,6 +30,9 @@ CHUNKS_PER_PACK = 1024
 CHUNKS_UNDER_LOCK = 256
 CATCH_UP_ROUNDS = 8
 
+# Given a number of chunks, gives a function to call as some of them are done.
+Progress = Callable[[int], AbstractContextManager[Callable[[int], None]]]
+
 
 @dataclass(frozen=True)
 class Manifest:
@@ -42,7 +46,11 @@ class Manifest:
     dropped: list[int]
 
 
-def back_up(store: Store, place: Place) -> Manifest:
+def _no_progress(_total: int) -> AbstractContextManager[Callable[[int], None]]:
+    return nullcontext(lambda _: None)
+
+
+def back_up(store: Store, place: Place, progress: Progress = _no_progress) -> Manifest:
     """Copies all chunks, then those that changed meanwhile, and only the last few under the write lock."""
     _refuse_if_used(place)
     copy = _Copy(store)
@@ -51,14 +59,17 @@ def back_up(store: Store, place: Place) -> Manifest:
         copy.find_changes()
         if len(copy.stale) <= CHUNKS_UNDER_LOCK:
             break
-        packs += [_write_part(place, pack) for pack in copy.pack_stale()]
+        with progress(len(copy.stale)) as advance:
+            for pack, count in copy.pack_stale():
+                packs.append(_write_part(place, pack))
+                advance(count)
 
     last_packs: list[bytes] = []
     documents: dict[str, bytes] = {}
 
     def finish() -> Batch:
         copy.find_changes()
-        last_packs.extend(copy.pack_stale())
+        last_packs.extend(pack for pack, _ in copy.pack_stale())
         documents.update({name: store.document(name) or b"" for name in store.document_names()})
         return Batch()
 
@@ -98,14 +109,17 @@ class _Copy:
                 else:
                     keys.add(key)
 
-    def pack_stale(self) -> Iterator[bytes]:
-        """An image may be newer than `revision`; the next `find_changes` then names it again."""
+    def pack_stale(self) -> Iterator[tuple[bytes, int]]:
+        """Packs, and their numbers of chunks.
+
+        An image may be newer than `revision`; the next `find_changes` then names it again.
+        """
         keys, self.stale = sorted(self.stale), set()
         self.packed.update(keys)
         for start in range(0, len(keys), CHUNKS_PER_PACK):
             images = ((key, self._store.get(key)) for key in keys[start : start + CHUNKS_PER_PACK])
-            records = (key.to_bytes(KEY_BYTES, "big") + image for key, image in images if image)
-            yield lz4.frame.compress(b"".join(records))
+            records = [key.to_bytes(KEY_BYTES, "big") + image for key, image in images if image]
+            yield lz4.frame.compress(b"".join(records)), len(records)
 
 
 def _refuse_if_used(place: Place) -> None:
