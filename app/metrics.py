@@ -51,6 +51,6 @@ def render() -> bytes:
     return prometheus_client.generate_latest(registry)
 
 
-def forget_worker(pid: int, folder: str) -> None:
+def forget_worker(pid: int) -> None:
     """Its gauges stop counting. Its counters stay, so that totals never fall."""
-    multiprocess.mark_process_dead(pid, folder)  # type: ignore[no-untyped-call]
+    multiprocess.mark_process_dead(pid)  # type: ignore[no-untyped-call]

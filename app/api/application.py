@@ -10,15 +10,16 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from fastapi import FastAPI
-from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from app.api import routes
 from app.api.access import Access
 from app.api.delivery import Delivery
+from app.api.edge import Edge
 from app.api.front import Front
 from app.api.problems import PROBLEM_TYPE, ProblemDocument, answer_errors_as_problems
 from app.serving.builds import usable_cores
+from app.serving.freshness import Freshness
 from app.serving.service import Service
 from app.settings import Settings
 from app.world.world import World
@@ -26,7 +27,6 @@ from app.world.world import World
 # Returns once the kernels are loaded, or soon after the event is set.
 PrepareKernels = Callable[[threading.Event], None]
 
-_LOCAL_ORIGINS = r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?"
 _PROBLEM: dict[str, Any] = {
     "description": "A problem (RFC 9457) that names its cause.",
     "content": {PROBLEM_TYPE: {"schema": ProblemDocument.model_json_schema()}},
@@ -41,7 +41,8 @@ def create_application(settings: Settings, world: World, prepare_kernels: Prepar
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         threads = settings.threads or max(usable_cores() // settings.workers, 1)
         service = app.state.service = Service(world, threads, settings.location)
-        app.state.delivery = Delivery(service, settings.private)
+        app.state.freshness = Freshness(world)
+        app.state.delivery = Delivery(service, app.state.freshness, settings.private)
         preparing = asyncio.create_task(_become_ready(service, prepare_kernels))
         try:
             yield
@@ -62,14 +63,7 @@ def create_application(settings: Settings, world: World, prepare_kernels: Prepar
     answer_errors_as_problems(app)
     for module in pkgutil.iter_modules(routes.__path__):
         app.include_router(importlib.import_module(f"{routes.__name__}.{module.name}").router)
-    return CORSMiddleware(
-        Front(app, settings.private),
-        allow_origins=settings.cors_origin,
-        allow_origin_regex=_LOCAL_ORIGINS,
-        allow_methods=("GET", "HEAD", "POST"),
-        allow_headers=("Authorization", "Content-Type", "Idempotency-Key", "If-None-Match", "World-Revision"),
-        expose_headers=("ETag", "Omitted-Regions", "Retry-After", "World-Revision"),
-    )
+    return Edge(Front(app, settings.private), settings.cors_origin)
 
 
 async def _become_ready(service: Service, prepare_kernels: PrepareKernels) -> None:

@@ -9,8 +9,10 @@ from urllib.parse import parse_qsl, urlencode
 
 from starlette.types import Receive, Scope, Send
 
+from app import metrics
 from app.formats.encoded import Encoded
 from app.serving.answers import Answer, Answers, in_blocks
+from app.serving.freshness import Freshness
 from app.serving.resource import MEDIA_TYPES, Resource
 from app.serving.service import Service
 from app.world.snapshot import Snapshot
@@ -22,6 +24,7 @@ Headers = list[tuple[bytes, bytes]]
 BLOCK_BYTES = 224 * 1024
 _MOST_OMITTED_IDS = 64
 _NO_STORE = (b"cache-control", b"no-store")
+_HITS, _MISSES, _NOT_MODIFIED = map(metrics.ANSWER_CACHE.labels, ("hit", "miss", "not_modified"))
 
 
 class Request:
@@ -51,8 +54,9 @@ class ClientLeft(Exception):
 
 
 class Delivery:
-    def __init__(self, service: Service, private: bool) -> None:
+    def __init__(self, service: Service, freshness: Freshness, private: bool) -> None:
         self._service = service
+        self._freshness = freshness
         self._answers = Answers(service)
         audience = b"private" if private else b"public"
         self._immutable = audience + b", max-age=31536000, immutable"
@@ -81,6 +85,12 @@ class Delivery:
             )
 
         status, headers, answer = without_building(await self._service.snapshot())
+        if status == 307:
+            # The version may be newer than this server knows of, and a redirect would then lead to old bytes.
+            await self._freshness.catch_up()
+            status, headers, answer = without_building(await self._service.snapshot())
+        if status != 307:
+            (_NOT_MODIFIED if status == 304 else _MISSES if answer is None else _HITS).inc()
         try:
             if answer is None:
                 status, headers, answer = await _unless_client_leaves(self._service.read(building), receive)
@@ -137,7 +147,7 @@ class Delivery:
                 )
             return
         blocks = in_blocks(body.pieces(), BLOCK_BYTES)
-        while block := await self._service.builds.run(lambda: next(blocks, b"")):
+        while block := await self._service.builds.run(lambda: next(blocks, b""), bulk=True):
             await send({"type": "http.response.body", "body": block, "more_body": True})
 
 

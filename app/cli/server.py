@@ -2,10 +2,13 @@
 
 import asyncio
 import functools
+import logging
 import multiprocessing
 import os
 import signal
 import socket
+import sys
+import tempfile
 import threading
 from collections.abc import Callable
 
@@ -14,15 +17,20 @@ from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
+from app import metrics
 from app.api.application import create_application
 from app.cache import MIB
 from app.cli.compiling import prepare_kernels
+from app.cli.logs import log_config
 from app.errors import Problem
 from app.serving.limits import STALL_SECONDS
 from app.settings import Settings
 from app.world.world import World, open_world
+from storage.store import StoreError
 
 _DRAIN_SECONDS = 5
+
+_log = logging.getLogger("chunkserve.server")
 
 
 class _ImpatientProtocol(HttpToolsProtocol):
@@ -40,6 +48,15 @@ class _ImpatientProtocol(HttpToolsProtocol):
             self._stalled.cancel()
 
 
+class _Supervisor(Multiprocess):
+    def keep_subprocess_alive(self) -> None:
+        before = {process.pid for process in self.processes}
+        super().keep_subprocess_alive()
+        for pid in filter(None, before - {process.pid for process in self.processes}):
+            _log.warning("worker %d died, and a new one takes its place", pid)
+            metrics.forget_worker(pid)
+
+
 def listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -49,6 +66,11 @@ def listen(host: str, port: int) -> socket.socket:
         raise Problem(
             f"cannot listen on {host} port {port}: {cause}; choose another --host or --port"
         ) from None
+    # Connections inherit these. The first drops a stalled stream too; the second keeps the kernel
+    # from queueing megabytes for one.
+    for name, value in (("TCP_USER_TIMEOUT", STALL_SECONDS * 1000), ("TCP_NOTSENT_LOWAT", MIB // 8)):
+        if hasattr(socket, name):
+            listener.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
     listener.set_inheritable(True)
     return listener
 
@@ -65,7 +87,9 @@ def serve(settings: Settings, world: World, listener: socket.socket, greet: Call
         uvicorn.Server(_config(settings, lambda: application)).run([listener])
     else:
         world.close()
-        Multiprocess(_config(settings, functools.partial(_worker_application, settings)), [listener]).run()
+        with tempfile.TemporaryDirectory(prefix="chunkserve-metrics-") as folder:
+            os.environ[metrics.FOLDER_VARIABLE] = folder
+            _Supervisor(_config(settings, functools.partial(_worker_application, settings)), [listener]).run()
 
 
 def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Config:
@@ -75,6 +99,8 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
         workers=settings.workers,
         http=_ImpatientProtocol,
         lifespan="on",
+        log_config=log_config(settings.log_format),
+        # Below this level uvicorn logs the query strings of streams.
         log_level="warning",
         access_log=False,
         proxy_headers=False,
@@ -88,7 +114,11 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
 
 def _worker_application(settings: Settings) -> ASGIApp:
     threading.Thread(target=_stop_with_parent, daemon=True).start()
-    return create_application(settings, open_world(settings.location), prepare_kernels)
+    try:
+        return create_application(settings, open_world(settings.location), prepare_kernels)
+    except (Problem, StoreError) as error:
+        _log.error("this worker cannot start, and another will try: %s", error)
+        sys.exit(1)
 
 
 def _stop_with_parent() -> None:

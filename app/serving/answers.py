@@ -2,19 +2,24 @@
 
 import asyncio
 import itertools
+import time
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from app import metrics
 from app.cache import MIB
 from app.formats.encoded import Encoded, Piece
+from app.serving.builds import overloaded
 from app.serving.resource import Rendered, Resource
 from app.serving.service import Service
 from app.world.snapshot import Snapshot
 
 # A longer body is not kept, but made again from its faces as it is sent.
 WHOLE_BODY_BYTES = 2 * MIB
+# Of any size; heavy ones have a lower bound of their own.
+MAX_WAITING_ANSWERS = 4096
 _GZIP_CONTAINER = 16 + zlib.MAX_WBITS
 
 
@@ -43,6 +48,8 @@ class Answers:
         key = name, gzip
         making = self._making.get(key)
         if making is None:
+            if len(self._making) >= MAX_WAITING_ANSWERS:
+                raise overloaded(MAX_WAITING_ANSWERS, "builds")
             making = self._making[key] = _Making(asyncio.create_task(self._make(key, resource, snapshot)))
         making.waiters += 1
         try:
@@ -54,10 +61,13 @@ class Answers:
                 making.task.cancel()
 
     async def _make(self, key: tuple[str, bool], resource: Resource, snapshot: Snapshot) -> Answer:
+        start = time.perf_counter()
         rendered = await resource.render(self._service, snapshot)
         body: bytes | Encoded = _gzipped(rendered.body) if key[1] else rendered.body
         if _is_short(rendered) and isinstance(body, Encoded):
             body = await self._service.builds.run(body.join)
+        kind = type(resource).__name__.removesuffix("Resource").lower()
+        metrics.BUILD_SECONDS.labels(kind).observe(time.perf_counter() - start)
         answer = Answer(body, rendered.omitted)
         if not rendered.omitted:
             self._service.cache.put(

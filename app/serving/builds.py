@@ -1,27 +1,39 @@
-"""The one thread pool. Small batches of jobs overtake large ones, and a cancelled batch stops."""
+"""The one thread pool. Work waits in a lane for its size, and the lanes share the threads' time evenly.
+
+So a small read waits for one job at most, a default view never waits behind horizon views, and none starves.
+"""
 
 import asyncio
-import heapq
-import itertools
+import bisect
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from http import HTTPStatus
 from typing import Any, TypeVar
 
+from app import metrics
 from app.errors import Problem
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 HEAVY_JOBS = 48
+# In each heavy lane.
 MAX_HEAVY_BUILDS = 32
-# A batch is served as if it had come this much later for each job, so none waits for ever.
-_PATIENCE_PER_JOB_SECONDS = 0.005
+# The fewest jobs of a batch in each lane: a small read, a step of a view, a default view, a horizon view.
+_LANE_JOBS = (1, 2, HEAVY_JOBS, 256)
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def overloaded(limit: int, what: str) -> Problem:
+    detail = f"{limit:,} {what} are already waiting; try again shortly"
+    return Problem(detail, HTTPStatus.SERVICE_UNAVAILABLE, headers={"Retry-After": "1"}, limit=limit)
 
 
 class _Batch:
@@ -32,6 +44,10 @@ class _Batch:
         self.started = self.finished = 0
         self.future: asyncio.Future[list[Any]] = asyncio.get_running_loop().create_future()
 
+    @property
+    def waiting_jobs(self) -> int:
+        return 0 if self.future.done() else len(self.items) - self.started
+
     def settle(self, error: BaseException | None) -> None:
         if self.future.done():
             return
@@ -41,11 +57,27 @@ class _Batch:
             self.future.set_exception(error)
 
 
+@dataclass
+class _Lane:
+    is_heavy: bool = False
+    queue: deque[_Batch] = field(default_factory=deque)
+    # Batches that somebody awaits, queued or running.
+    builds: int = 0
+    used_seconds: float = 0.0
+
+    def has_work(self) -> bool:
+        while self.queue and not self.queue[0].waiting_jobs:
+            self.queue.popleft()
+        return bool(self.queue)
+
+
 class Builds:
     def __init__(self, threads: int) -> None:
-        self.heavy_builds = 0
-        self._queue: list[tuple[float, int, _Batch]] = []
-        self._arrivals = itertools.count()
+        self._sized_lanes = [_Lane(is_heavy=jobs >= HEAVY_JOBS) for jobs in _LANE_JOBS]
+        self._bulk_lane = _Lane()
+        self._lanes = [*self._sized_lanes, self._bulk_lane]
+        # The `used_seconds` of the lane served last. A lane that was idle starts here, with no credit saved.
+        self._turn_seconds = 0.0
         self._changed = threading.Condition(threading.Lock())
         self._closed = False
         self._threads = [
@@ -54,27 +86,29 @@ class Builds:
         for thread in self._threads:
             thread.start()
 
-    async def run(self, job: Callable[[], Result]) -> Result:
-        return (await self.map(lambda _: job(), [None]))[0]
+    @property
+    def heavy_builds(self) -> int:
+        return sum(lane.builds for lane in self._lanes if lane.is_heavy)
+
+    @property
+    def queued_jobs(self) -> int:
+        with self._changed:
+            return sum(batch.waiting_jobs for lane in self._lanes for batch in lane.queue)
+
+    async def run(self, job: Callable[[], Result], *, bulk: bool = False) -> Result:
+        """`bulk` is for a step of something long, which small reads should not queue behind."""
+        lane = self._bulk_lane if bulk else self._sized_lanes[0]
+        result: Result = (await self._queued(lane, _Batch(lambda _: job(), [None])))[0]
+        return result
 
     async def map(self, job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """Runs the job for each item, starting in order. The first error ends the batch."""
+        """Runs the job for each item, starting in order. An error, or cancelling, ends the batch."""
         if not items:
             return []
-        heavy = len(items) >= HEAVY_JOBS
-        if heavy and self.heavy_builds >= MAX_HEAVY_BUILDS:
-            detail = f"{MAX_HEAVY_BUILDS} heavy builds are already waiting; try again shortly"
-            raise Problem(detail, 503, headers={"Retry-After": "1"}, limit=MAX_HEAVY_BUILDS)
-        batch = _Batch(job, items)
-        due = time.monotonic() + len(items) * _PATIENCE_PER_JOB_SECONDS
-        self.heavy_builds += heavy
-        try:
-            with self._changed:
-                heapq.heappush(self._queue, (due, next(self._arrivals), batch))
-                self._changed.notify(len(items))
-            return await batch.future
-        finally:
-            self.heavy_builds -= heavy
+        lane = self._sized_lanes[bisect.bisect(_LANE_JOBS, len(items)) - 1]
+        if lane.is_heavy and lane.builds >= MAX_HEAVY_BUILDS:
+            raise overloaded(MAX_HEAVY_BUILDS, "heavy builds of this size")
+        return await self._queued(lane, _Batch(job, items))
 
     def close(self) -> None:
         with self._changed:
@@ -82,6 +116,24 @@ class Builds:
             self._changed.notify_all()
         for thread in self._threads:
             thread.join()
+
+    async def _queued(self, lane: _Lane, batch: _Batch) -> list[Any]:
+        with self._changed:
+            lane.used_seconds = max(lane.used_seconds, self._turn_seconds)
+            lane.queue.append(batch)
+            self._changed.notify(len(batch.items))
+        lane.builds += 1
+        try:
+            return await batch.future
+        except asyncio.CancelledError:
+            metrics.BUILDS_CANCELLED.inc()
+            # Now, or clients that come and go could pile up batches behind a slow one.
+            with self._changed:
+                if batch in lane.queue:
+                    lane.queue.remove(batch)
+            raise
+        finally:
+            lane.builds -= 1
 
     def _work(self) -> None:
         while self._run_one():
@@ -91,29 +143,32 @@ class Builds:
         taken = self._take()
         if taken is None:
             return False
-        batch, index = taken
-        error = None
+        lane, batch, index = taken
+        error, start = None, time.perf_counter()
         try:
             batch.results[index] = batch.job(batch.items[index])
         except Exception as caught:
             error = caught
+        seconds = time.perf_counter() - start
+        metrics.BUILD_BUSY_SECONDS.inc(seconds)
         with self._changed:
+            lane.used_seconds += seconds
             batch.finished += error is None
             done = batch.finished == len(batch.items)
         if (done or error) and not batch.future.done():
             batch.future.get_loop().call_soon_threadsafe(batch.settle, error)
         return True
 
-    def _take(self) -> tuple[_Batch, int] | None:
+    def _take(self) -> tuple[_Lane, _Batch, int] | None:
         with self._changed:
             while not self._closed:
-                if not self._queue:
+                lanes = [lane for lane in self._lanes if lane.queue and lane.has_work()]
+                if not lanes:
                     self._changed.wait()
                     continue
-                batch = self._queue[0][2]
-                if batch.future.done() or batch.started == len(batch.items):
-                    heapq.heappop(self._queue)
-                    continue
+                lane = min(lanes, key=lambda lane: lane.used_seconds)
+                self._turn_seconds = lane.used_seconds
+                batch = lane.queue[0]
                 batch.started += 1
-                return batch, batch.started - 1
+                return lane, batch, batch.started - 1
         return None

@@ -1,8 +1,10 @@
+import logging.config
 from typing import Annotated
 
 import typer
 
 from app.cli.compiling import is_compiled
+from app.cli.logs import log_config
 from app.cli.options import GeneratorOption, SeedOption, StoreOption, WorldOption
 from app.cli.server import listen, serve
 from app.settings import Settings, load_settings
@@ -41,9 +43,11 @@ def run(
     Example: chunkserve serve --world ./island --seed 7
     """
     settings = load_settings(**locals())
+    logging.config.dictConfig(log_config(settings.log_format))
+    logging.captureWarnings(True)
     with listen(settings.host, settings.port) as listener:
         if not is_compiled():
-            print("First start: compiling the kernels, which takes about half a minute.", flush=True)
+            _say(settings, "First start: compiling the kernels, which takes about half a minute.")
         opened = open_world(settings.location, Wishes(settings.seed, settings.generator))
         serve(settings, opened, listener, lambda: _greet(settings, opened, listener.getsockname()[1]))
 
@@ -53,9 +57,14 @@ def _greet(settings: Settings, world: World, port: int) -> None:
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     token = ' -H "Authorization: Bearer $(chunkserve token)"' if settings.private else ""
     place = world_folder(settings.location) or "the database"
-    print(
-        f"World:  {place} ({world.config.generator}, seed {world.config.seed})\n"
-        f"Viewer: {url}/\n"
-        f"Try:    curl{token} -o view.glb {url}/v1/lod/0/0/0.glb",
-        flush=True,
-    )
+    _say(settings, f"World:  {place} ({world.config.generator}, seed {world.config.seed})")
+    _say(settings, f"Viewer: {url}/")
+    _say(settings, f"Try:    curl{token} -o view.glb {url}/v1/lod/0/0/0.glb")
+
+
+def _say(settings: Settings, line: str) -> None:
+    """A collector of JSON logs reads standard output too, and must find nothing else there."""
+    if settings.log_format == "json":
+        logging.getLogger("chunkserve").info("%s", line)
+    else:
+        print(line, flush=True)
