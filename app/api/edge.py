@@ -32,7 +32,13 @@ class Edge:
                 "If-None-Match",
                 "World-Revision",
             ),
-            expose_headers=("ETag", "Omitted-Regions", "Retry-After", "World-Revision"),
+            expose_headers=(
+                "ETag",
+                "Idempotent-Replayed",
+                "Omitted-Regions",
+                "Retry-After",
+                "World-Revision",
+            ),
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
