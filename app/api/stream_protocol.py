@@ -1,4 +1,4 @@
-"""uvicorn's WebSocket protocol, changed so that a client that stops reading costs little, and not for long."""
+"""uvicorn's WebSocket protocol, changed so that a client that stops reading costs little."""
 
 import asyncio
 import socket
@@ -9,9 +9,6 @@ from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIO
 from websockets.protocol import State
 
 from app.serving.limits import STALL_SECONDS
-
-# A message of our own beside ASGI's: `bytes` is part of one binary message, and `last` ends it.
-FRAGMENT = "websocket.fragment"
 
 # The kernel would otherwise take megabytes of updates, which a slow client must then read through.
 _UNSENT_BYTES = 64 * 1024
@@ -43,14 +40,19 @@ class StreamProtocol(WebSocketsSansIOProtocol):
         self.transport.abort()  # `close` waits for the client to read what is left
 
     async def send(self, message: Any) -> None:
-        """After a fragment it waits until there is room again, so the next update is made as late as it can be."""
-        if message["type"] != FRAGMENT:
+        """Takes a binary message in fragments, with `more_body` as in HTTP, which ASGI does not offer.
+
+        After a fragment it waits for room, so that the next update is made as late as it can be.
+        """
+        if "more_body" not in message:
             await super().send(message)
             return
         if self.disconnected or self.conn.state is not State.OPEN:
             raise ClientDisconnected
-        send_frame = self.conn.send_continuation if self.conn.expect_continuation_frame else self.conn.send_binary
-        send_frame(message["bytes"], fin=message["last"])
+        send_frame = (
+            self.conn.send_continuation if self.conn.expect_continuation_frame else self.conn.send_binary
+        )
+        send_frame(message["bytes"], fin=not message["more_body"])
         self.transport.writelines(self.conn.data_to_send())
         await self.writable.wait()
 

@@ -1,0 +1,165 @@
+"""One client's stream. It keeps no queue: each update is made from the newest position and revision."""
+
+import asyncio
+import itertools
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+import orjson
+
+from app.formats.encoded import Encoded
+from app.formats.glb import encode_glb
+from app.formats.mesh import PlacedMesh
+from app.formats.quads import encode_quads
+from app.lod.regions import Region, padded_boxes
+from app.lod.view import ViewOptions, plan_view
+from app.serving.listing import listing_entry
+from app.serving.meshes import Gathered
+from app.serving.service import Service
+from app.serving.stream_holdings import Batch, Held, Holdings
+from app.serving.stream_moves import Move, resume
+from app.voxels.coordinates import Vector
+from app.voxels.faces import MeshOptions
+from app.world.snapshot import Snapshot
+from storage.store import key_name
+
+StreamFormat = Literal["quads", "glb", "urls"]
+
+# An update ends with the swap that takes it past this. A face is some 3 bytes as .quads and 140 as .glb.
+_UPDATE_FACES = {"quads": 48_000, "glb": 4_000, "urls": 48_000}
+_NO_REGIONS = np.empty((0, 4), np.int64)
+
+
+class StreamOptions(NamedTuple):
+    view: ViewOptions
+    mesh: MeshOptions
+    format: StreamFormat
+    empty: bool
+
+
+class Update(NamedTuple):
+    text: str
+    meshes: Encoded | None
+
+
+class Stream:
+    def __init__(self, service: Service, options: StreamOptions, first: Move) -> None:
+        # Set when there may be something to send.
+        self.stirred = asyncio.Event()
+        # Min and max cell of all that the view's meshes read, and what that box held at the last look.
+        self.box = np.zeros(6, np.int64)
+        self.seen = b""
+        self._service = service
+        self._options = options
+        self._have: Mapping[str, str] = first.have or {}
+        self._player_chunk = first.chunk
+        self._planned_chunk: Vector | None = None
+        self._holdings: Holdings | None = None
+        self._fingerprint = b""
+        self._owes_last_update = True
+
+    def move(self, move: Move) -> None:
+        if move.leaves(self._player_chunk):
+            self._player_chunk = move.chunk
+            self.stirred.set()
+
+    async def next_update(self) -> Update | None:
+        """None if there is nothing to say yet; then wait for `stirred`."""
+        self.stirred.clear()
+        return await self._service.read(self._make_update)
+
+    async def _make_update(self, snapshot: Snapshot) -> Update | None:
+        holdings = await self._catch_up(snapshot)
+        batch = holdings.next_batch(self._stamps)
+        if not len(batch.rows) and not self._owes_last_update:
+            return None
+        gathered = await self._service.meshes.gather(
+            snapshot,
+            holdings.view[batch.rows],
+            self._options.mesh,
+            empty=self._options.empty,
+            max_faces=None if self._options.format == "urls" else sys.maxsize,
+        )
+        batch, meshes = self._fit(holdings, batch, gathered)
+        put = [placed for placed in meshes if placed]
+        encoded = await self._encode(snapshot, put)
+
+        # Nothing can fail from here on, so the holdings stay what the client has.
+        shown = np.array([placed is not None for placed in meshes], np.bool_)
+        removed = holdings.deliver(batch, self._stamps, shown)
+        pending = holdings.pending(self._stamps)
+        sent = holdings.view[batch.rows]
+        for x, y, z in sent[sent[:, 0] == 0, 1:].tolist():
+            self._service.keep_generated(snapshot, (x, y, z))
+        if pending:
+            self.stirred.set()
+        if not (put or len(removed) or gathered.omitted or (self._owes_last_update and not pending)):
+            return None
+        self._owes_last_update = pending > 0
+        message = {
+            "type": "update",
+            "revision": snapshot.revision,
+            "player": self._planned_chunk,
+            "pending": pending,
+            "put": [listing_entry(snapshot, placed, self._options.mesh) for placed in put],
+            "remove": [Region(*row).id for row in removed.tolist()],
+        }
+        if gathered.omitted:
+            message["omitted"] = [
+                {"id": region.id, "key": key_name(why.key)} for region, why in gathered.omitted
+            ]
+        return Update(orjson.dumps(message).decode(), encoded)
+
+    async def _catch_up(self, snapshot: Snapshot) -> Holdings:
+        """Brings the view to the player, and its stamps to the snapshot."""
+        if self._holdings is None:
+            self._fingerprint = snapshot.fingerprint
+            self._holdings = self._plan(await self._resume(snapshot))
+        elif self._planned_chunk != self._player_chunk:
+            self._holdings = self._plan(self._holdings.held())
+        if self._fingerprint != snapshot.fingerprint:
+            self._fingerprint = snapshot.fingerprint
+            self._holdings.outdate()
+        seen = snapshot.fingerprint + snapshot.stamps(self.box[None]).tobytes()
+        if self.seen != seen:
+            self.seen, self._stamps = seen, snapshot.stamps(self._boxes)
+        if snapshot.revision < self._service.world.store.revision():
+            self.stirred.set()  # the watcher may have looked at that commit before this box was here
+        return self._holdings
+
+    async def _resume(self, snapshot: Snapshot) -> Held:
+        if not self._have:
+            return Held.nothing_of(_NO_REGIONS)
+        held = await self._service.builds.run(lambda: resume(snapshot, self._have, self._options.mesh))
+        self._have = {}
+        return held
+
+    def _plan(self, held: Held) -> Holdings:
+        chunk = self._planned_chunk = self._player_chunk
+        view = plan_view(chunk, self._options.view)
+        self._boxes = padded_boxes(view)
+        if len(view):
+            columns = self._boxes.T.copy()
+            self.box = np.concatenate([columns[:3].min(axis=1), columns[3:].max(axis=1)])
+        self.seen = b""
+        self._owes_last_update = True
+        return Holdings(view, chunk, chunk if self._options.view.anchor_player else (0, 0, 0), held)
+
+    def _fit(
+        self, holdings: Holdings, batch: Batch, gathered: Gathered
+    ) -> tuple[Batch, list[PlacedMesh | None]]:
+        """As much of the batch as makes a small update, and each row's mesh. The rest waits in the cache."""
+        by_region: dict[tuple[int, ...], PlacedMesh] = {placed.region: placed for placed in gathered.meshes}
+        meshes = [by_region.get(tuple(row)) for row in holdings.view[batch.rows].tolist()]
+        totals = itertools.accumulate(placed.mesh.face_count if placed else 0 for placed in meshes)
+        batch = batch.cut(1 + sum(total < _UPDATE_FACES[self._options.format] for total in totals))
+        return batch, meshes[: len(batch.rows)]
+
+    async def _encode(self, snapshot: Snapshot, put: Sequence[PlacedMesh]) -> Encoded | None:
+        if self._options.format == "glb":
+            return await self._service.builds.run(
+                lambda: encode_glb(put, snapshot.palette, self._options.mesh)
+            )
+        return encode_quads(put, self._options.mesh) if self._options.format == "quads" else None
