@@ -51,6 +51,8 @@ from app.physics.vectors import (
 from app.voxels.arrays import Integers, MaterialTable
 from app.voxels.coordinates import CHUNK_SHIFT, CHUNK_SIZE, Vector
 
+# Past this a call returns with its sweeps still waiting, so that other batches get a turn.
+_CELLS_PER_CALL = 1 << 17
 _SAME_TIME = 1e-10
 # Among blocks equally near, the cell whose middle is nearest wins: a slope, not the cube under its edge.
 _MIDDLE_WEIGHT = 1e-7
@@ -131,7 +133,7 @@ def search_sweeps(
     ground: Ground, sweeps: Sweeps, target_tables: MaterialTables, search: Search, hits: Hits
 ) -> None:
     """Takes each waiting sweep to its first contact, its end, or the next chunk that `ground` lacks."""
-    stops = search.stops
+    stops, cells_left = search.stops, _CELLS_PER_CALL
     for query in range(len(sweeps.origin)):
         targets = target_tables[sweeps.targets_row[query]]
         while hits.status[query] == WAITING:
@@ -141,11 +143,11 @@ def search_sweeps(
             elif _beats(search, query, stops.time[stop], stops.center_distance[stop]):
                 chunk = load_vector(stops.chunk, stop)
                 slot = find_chunk(ground, chunk, targets)
-                if slot == MISSING:
+                if slot == MISSING or (slot != NOTHING_TO_HIT and cells_left < 0):
                     store_vector(hits.awaited_chunk, query, chunk)
                     break
                 if slot != NOTHING_TO_HIT:
-                    _search_chunk(ground, slot, chunk, sweeps, targets, search, hits, query)
+                    cells_left -= _search_chunk(ground, slot, chunk, sweeps, targets, search, hits, query)
             search.next_stop[query] += 1
 
 
@@ -159,14 +161,16 @@ def _search_chunk(
     search: Search,
     hits: Hits,
     query: int,
-) -> None:
+) -> int:
+    """Returns how many cells it looked at."""
     shape, origin = _shape_of(sweeps, query), load(sweeps.origin, query)
-    end = _end_time(sweeps, search, query)
+    end, visited = _end_time(sweeps, search, query), 0
     for x in _cells_within(chunk[0], _indices(shape, origin, 0, (0.0, end), 0)):
         x_span = _span_at(shape, origin, 0, (0.0, end), 0, x)
         for z in _cells_within(chunk[2], _indices(shape, origin, 2, x_span, 0)):
             z_span = _span_at(shape, origin, 2, x_span, 0, z)
             for y in _cells_within(chunk[1], _indices(shape, origin, 1, z_span, 0)):
+                visited += 1
                 packed = cell_in(ground, slot, (x, y, z))
                 if not is_target(packed, targets):
                     continue
@@ -185,6 +189,7 @@ def _search_chunk(
                     store_vector(hits.cell, query, (x, y, z))
                     store(hits.normal, query, normal)
                     end = _end_time(sweeps, search, query)
+    return visited
 
 
 @helper

@@ -1,10 +1,12 @@
 """The limits that `/v1/world` lists. Each is set where it is enforced."""
 
 from app.lod.view import MAX_DETAIL, MAX_NEAR, MAX_RADIUS
+from app.serving import query_models
 from app.serving.builds import MAX_HEAVY_BUILDS
 from app.serving.map_resource import MAX_MAP_CELLS, MAX_MAP_PIXELS
 from app.serving.mesh_resources import MAX_JSON_FACES
 from app.serving.meshes import MAX_FACES
+from app.serving.query_service import MAX_SLOW_BATCHES
 from app.serving.service import CACHE_BYTES
 from app.voxels.coordinates import MAX_CELL_Y, MAX_COORDINATE, MIN_CELL_Y, WRAP_CELLS
 from app.world import edits
@@ -28,6 +30,11 @@ LIMITS = {
     "edit_ops": edits.MAX_OPS,
     "edit_chunks": edits.MAX_CHUNKS,
     "edit_cells": edits.MAX_CELLS,
+    "queries": query_models.MAX_QUERIES,
+    "query_bytes": query_models.MAX_QUERY_BYTES,
+    "query_reach_cells": query_models.MAX_REACH_CELLS,
+    "query_swept_chunks": query_models.MAX_SWEPT_CHUNKS,
+    "slow_query_batches": MAX_SLOW_BATCHES,
     "cache_bytes": CACHE_BYTES,
     "heavy_builds": MAX_HEAVY_BUILDS,
     "stall_seconds": STALL_SECONDS,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.errors import Problem
-from app.physics.ground import MaterialTables
+from app.physics.ground import Ground, MaterialTables
 from app.physics.hits import HIT, Hits
 from app.physics.paths import Paths, Progress, trace_paths
 from app.physics.sweeps import Sweeps, plan_search, search_sweeps
@@ -41,47 +41,102 @@ _BEZIER_TERMS = {
 _ADJACENT_PREFERENCE = np.array([1e-9, 2e-9, 0])
 
 
-def answer_queries(snapshot: Snapshot, ground: HeldGround, queries: Sequence[Query]) -> list[Hit | None]:
-    """Refuses a bad batch before it reads any cell."""
-    _check_directions(queries)
-    tables, table_rows = _target_tables(snapshot.palette, queries)
-    paths: dict[int, PathQuery] = {}
-    shapes: dict[int, ShapeQuery] = {}
-    for number, query in enumerate(queries):
-        if type(query) is Overlap or type(query) is Sweep:
-            shapes[number] = query
-        else:
-            paths[number] = query  # type: ignore[assignment]
-    results: dict[int, Hit | None] = {}
-    if shapes:
-        hits = _sweep(snapshot, ground, list(shapes.values()), tables, table_rows[list(shapes)])
-        results.update(zip(shapes, hits, strict=True))
-    if paths:
-        hits = _trace(snapshot, ground, list(paths.values()), tables, table_rows[list(paths)])
-        results.update(zip(paths, hits, strict=True))
-    return [results[number] for number in range(len(queries))]
+class QueryRun:
+    """One batch against one snapshot. Making it refuses a bad batch, and reads no cell."""
+
+    def __init__(self, snapshot: Snapshot, queries: Sequence[Query]) -> None:
+        _check_directions(queries)
+        self.snapshot = snapshot
+        tables, table_rows = _target_tables(snapshot.palette, queries)
+        paths: dict[int, PathQuery] = {}
+        shapes: dict[int, ShapeQuery] = {}
+        for number, query in enumerate(queries):
+            if type(query) is Overlap or type(query) is Sweep:
+                shapes[number] = query
+            else:
+                paths[number] = query  # type: ignore[assignment]
+        self._parts: list[tuple[list[int], _Traces | _Searches]] = []
+        if shapes:
+            self._parts.append(
+                (list(shapes), _Searches(list(shapes.values()), tables, table_rows[list(shapes)]))
+            )
+        if paths:
+            self._parts.append((list(paths), _Traces(list(paths.values()), tables, table_rows[list(paths)])))
+        self._results: list[Hit | None] = [None] * len(queries)
+
+    def take_turn(self, ground: HeldGround) -> list[Hit | None] | None:
+        """Works for some milliseconds. Returns the results once they are all there."""
+        while self._parts:
+            numbers, part = self._parts[-1]
+            if not ground.take_turn(self.snapshot, part.advance, part.hits):
+                return None
+            for number, result in zip(numbers, part.results(), strict=True):
+                self._results[number] = result
+            self._parts.pop()
+        return self._results
 
 
-def _trace(
-    snapshot: Snapshot, ground: HeldGround, queries: list[PathQuery], tables: MaterialTables, rows: Integers
-) -> list[Hit | None]:
-    paths, hits, progress = (
-        _paths_of(queries, rows),
-        Hits.empty(len(queries)),
-        Progress.at_start(len(queries)),
-    )
-    ground.run(snapshot, lambda held: trace_paths(held, paths, tables, progress, hits), hits)
-    results = _results_of(hits)
-    for query, result, time in zip(queries, results, hits.time.tolist(), strict=True):
-        if result is None:
-            continue
-        if type(query) is Ray:
-            result["distance"] = time
-        else:
-            result["time"] = time
-        if type(query) is Arc:
-            result["velocity"] = [v + g * time for v, g in zip(query.velocity, query.gravity, strict=True)]
-    return results
+class _Traces:
+    def __init__(self, queries: list[PathQuery], tables: MaterialTables, table_rows: Integers) -> None:
+        self.hits = Hits.empty(len(queries))
+        self._queries, self._tables = queries, tables
+        self._paths, self._progress = _paths_of(queries, table_rows), Progress.at_start(len(queries))
+
+    def advance(self, ground: Ground) -> None:
+        trace_paths(ground, self._paths, self._tables, self._progress, self.hits)
+
+    def results(self) -> list[Hit | None]:
+        results = _results_of(self.hits)
+        for query, result, time in zip(self._queries, results, self.hits.time.tolist(), strict=True):
+            if result is None:
+                continue
+            if type(query) is Ray:
+                result["distance"] = time
+            else:
+                result["time"] = time
+            if type(query) is Arc:
+                result["velocity"] = [
+                    v + g * time for v, g in zip(query.velocity, query.gravity, strict=True)
+                ]
+        return results
+
+
+class _Searches:
+    def __init__(self, queries: list[ShapeQuery], tables: MaterialTables, table_rows: Integers) -> None:
+        self.hits = Hits.empty(len(queries))
+        self._queries, self._tables = queries, tables
+        self._sweeps = _sweeps_of(queries, table_rows)
+        search = plan_search(self._sweeps, MAX_SWEPT_CHUNKS)
+        if search is None:
+            raise Problem(
+                f"the boxes and spheres of this batch pass through more than {MAX_SWEPT_CHUNKS:,} chunks "
+                "in all; make them smaller or split the batch",
+                limit=MAX_SWEPT_CHUNKS,
+            )
+        self._search = search
+
+    def advance(self, ground: Ground) -> None:
+        search_sweeps(ground, self._sweeps, self._tables, self._search, self.hits)
+
+    def results(self) -> list[Hit | None]:
+        sweeps, hits = self._sweeps, self.hits
+        position = sweeps.origin + sweeps.direction * hits.distance[:, None]
+        motion_left = sweeps.direction * (sweeps.max_distance - hits.distance)[:, None]
+        inward = hits.normal * np.minimum((motion_left * hits.normal).sum(axis=1, keepdims=True), 0)
+        restitution = np.array(
+            [[query.restitution if type(query) is Sweep else 0.0] for query in self._queries]
+        )
+        slide = motion_left - inward
+        results = _results_of(hits)
+        columns = map(_listed, (hits.depth, position, slide, slide - restitution * inward))
+        for query, result, depth, *vectors in zip(self._queries, results, *columns, strict=True):
+            if result is None:
+                continue
+            result["depth"] = depth
+            if type(query) is Sweep:
+                result["time"] = result["distance"] and result["distance"] / query.max_distance
+                result["position"], result["slide"], result["bounce"] = vectors
+        return results
 
 
 def _paths_of(queries: list[PathQuery], table_rows: Integers) -> Paths:
@@ -102,35 +157,6 @@ def _paths_of(queries: list[PathQuery], table_rows: Integers) -> Paths:
                 end_times.append(1.0)
                 terms[row] = _BEZIER_TERMS[len(query.points)] @ np.subtract(query.points[1:], query.points[0])
     return Paths(_array_of(origins), terms, np.array(end_times, np.float64), table_rows)
-
-
-def _sweep(
-    snapshot: Snapshot, ground: HeldGround, queries: list[ShapeQuery], tables: MaterialTables, rows: Integers
-) -> list[Hit | None]:
-    sweeps, hits = _sweeps_of(queries, rows), Hits.empty(len(queries))
-    search = plan_search(sweeps, MAX_SWEPT_CHUNKS)
-    if search is None:
-        raise Problem(
-            f"the boxes and spheres of this batch pass through more than {MAX_SWEPT_CHUNKS:,} chunks in all; "
-            "make them smaller or split the batch",
-            limit=MAX_SWEPT_CHUNKS,
-        )
-    ground.run(snapshot, lambda held: search_sweeps(held, sweeps, tables, search, hits), hits)
-    position = sweeps.origin + sweeps.direction * hits.distance[:, None]
-    motion_left = sweeps.direction * (sweeps.max_distance - hits.distance)[:, None]
-    inward = hits.normal * np.minimum((motion_left * hits.normal).sum(axis=1, keepdims=True), 0)
-    restitution = np.array([[query.restitution if type(query) is Sweep else 0.0] for query in queries])
-    slide = motion_left - inward
-    results = _results_of(hits)
-    columns = map(_listed, (hits.depth, position, slide, slide - restitution * inward))
-    for query, result, depth, *vectors in zip(queries, results, *columns, strict=True):
-        if result is None:
-            continue
-        result["depth"] = depth
-        if type(query) is Sweep:
-            result["time"] = result["distance"] and result["distance"] / query.max_distance
-            result["position"], result["slide"], result["bounce"] = vectors
-    return results
 
 
 def _sweeps_of(queries: list[ShapeQuery], table_rows: Integers) -> Sweeps:
@@ -197,14 +223,22 @@ def _target_tables(palette: Palette, queries: Sequence[Query]) -> tuple[Material
     row_of: dict[Targets, int] = {}
     rows = [row_of.setdefault(query.materials, len(row_of)) for query in queries]
     tables = np.zeros((len(row_of), 256), np.uint8)
-    for table, targets in zip(tables, row_of, strict=True):
+    for targets, row in row_of.items():
         if isinstance(targets, str):
-            table[1:] = palette.solid[1:] if targets == "solid" else 1
-        else:
-            table[[palette.id_of(name) if isinstance(name, str) else name for name in targets]] = 1
-        if table[AIR]:
-            raise Problem("a query cannot hit air; list the materials that it should hit")
+            tables[row, 1:] = palette.solid[1:] if targets == "solid" else 1
+            continue
+        try:
+            tables[row, [_target_id(palette, name) for name in targets]] = 1
+        except Problem as problem:
+            raise Problem(f"queries.{rows.index(row)}.materials: {problem.detail}") from None
     return tables, np.array(rows, np.int64)
+
+
+def _target_id(palette: Palette, name: str | int) -> int:
+    material = palette.id_of(name) if isinstance(name, str) else name
+    if material == AIR:
+        raise Problem("a query cannot hit air")
+    return material
 
 
 def _unit_vectors(directions: Sequence[Point]) -> Points:

@@ -3,7 +3,8 @@
 import math
 from typing import Annotated, Literal, NotRequired, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, StrictFloat, StrictInt, model_validator
+from pydantic_core import core_schema
 from typing_extensions import TypedDict
 
 from app.voxels.coordinates import MAX_COORDINATE
@@ -18,25 +19,36 @@ MAX_RATE = 1e12
 MAX_ARC_SECONDS = 1e9
 EARTH_GRAVITY = (0.0, -9.81, 0.0)
 
-Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
+Coordinate = Annotated[StrictFloat, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
 Position = tuple[Coordinate, Coordinate, Coordinate]
-Direction = Annotated[tuple[float, float, float], Field(description="Of any length but zero.")]
-Rate = Annotated[float, Field(ge=-MAX_RATE, le=MAX_RATE)]
-Distance = Annotated[float, Field(ge=0, le=MAX_REACH_CELLS)]
-HalfExtent = Annotated[float, Field(ge=MIN_HALF_EXTENT, le=MAX_REACH_CELLS / 2)]
+Direction = Annotated[
+    tuple[StrictFloat, StrictFloat, StrictFloat], Field(description="Of any length but zero.")
+]
+Rate = Annotated[StrictFloat, Field(ge=-MAX_RATE, le=MAX_RATE)]
+Distance = Annotated[StrictFloat, Field(ge=0, le=MAX_REACH_CELLS)]
+HalfExtent = Annotated[StrictFloat, Field(ge=MIN_HALF_EXTENT, le=MAX_REACH_CELLS / 2)]
 MaterialList = Annotated[
-    tuple[Annotated[int, Field(ge=1, le=255)] | Annotated[str, Field(max_length=64)], ...],
+    tuple[Annotated[StrictInt, Field(ge=1, le=255)] | Annotated[str, Field(max_length=64)], ...],
     Field(min_length=1, max_length=255),
 ]
 Targets = Literal["solid", "all"] | MaterialList
+_TARGETS_ERROR = GetPydanticSchema(
+    lambda kind, build: core_schema.custom_error_schema(
+        build(kind),
+        "materials",
+        custom_error_message="Input should be 'solid', 'all' or a list of names and of ids from 1 to 255",
+    )
+)
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+class _Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class _Query(_Strict):
-    materials: Targets = Field("solid", description="What can be hit: a class, or a list of names and ids.")
+class _Query(_Model):
+    materials: Annotated[Targets, _TARGETS_ERROR] = Field(
+        "solid", description="What can be hit: a class, or a list of names and ids."
+    )
 
 
 class _ShapeQuery(_Query):
@@ -69,7 +81,9 @@ class Sweep(_ShapeQuery):
     origin: Position = Field(description="Where the shape's centre starts.")
     direction: Direction
     max_distance: Distance
-    restitution: float = Field(1.0, ge=0, le=1, description="The share of the inward motion that bounces.")
+    restitution: StrictFloat = Field(
+        1.0, ge=0, le=1, description="The share of the inward motion that bounces."
+    )
 
 
 class Arc(_Query):
@@ -77,7 +91,7 @@ class Arc(_Query):
     origin: Position
     velocity: tuple[Rate, Rate, Rate]
     gravity: tuple[Rate, Rate, Rate] = EARTH_GRAVITY
-    max_time: float | None = Field(
+    max_time: StrictFloat | None = Field(
         None, ge=0, le=MAX_ARC_SECONDS, description="Seconds. By default, as long as the reach allows."
     )
 
@@ -127,7 +141,7 @@ ShapeQuery = Overlap | Sweep
 Query = Annotated[PathQuery | ShapeQuery, Field(discriminator="kind")]
 
 
-class QueryBatch(_Strict):
+class QueryBatch(_Model):
     queries: list[Query] = Field(max_length=MAX_QUERIES)
 
 

@@ -4,7 +4,8 @@ import logging
 import threading
 import time
 
-from app.world.simulator import Simulator
+from app import metrics
+from app.world.simulator import Simulator, Tick
 from app.world.world import World
 from storage.store import StoreError
 
@@ -33,26 +34,26 @@ class Ticker:
     def _run(self) -> None:
         due, failure = time.monotonic(), ""
         while not self._stopping.wait(due - time.monotonic()):
-            started = time.monotonic()
+            started, tick = time.monotonic(), None
             try:
-                pause_seconds = self._period_seconds if self._tick_if_leader() else RETRY_SECONDS
-                failure = ""
+                tick, failure = self._tick_if_leader(), ""
             except Exception as error:
                 if str(error) != failure:
                     logger.warning(
                         "falling cells wait: %s", error, exc_info=not isinstance(error, StoreError)
                     )
-                pause_seconds, failure = RETRY_SECONDS, str(error)
+                failure = str(error)
+            metrics.MOVING_CELLS.set(tick.moved_cells if tick else 0)
+            pause_seconds = self._period_seconds if tick else RETRY_SECONDS
             ended = time.monotonic()
             # Ticks that were missed are dropped: catching up would starve edits.
             due = max(due + pause_seconds, ended + _REST_SHARE * (ended - started))
 
-    def _tick_if_leader(self) -> bool:
+    def _tick_if_leader(self) -> Tick | None:
         if self._simulator and self._simulator.is_idle:
-            return True
+            return Tick()
         if not self._world.store.try_lease(LEASE):
             self._simulator = None
-            return False
+            return None
         self._simulator = self._simulator or Simulator(self._world)
-        self._simulator.tick()
-        return True
+        return self._simulator.tick()

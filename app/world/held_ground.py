@@ -1,45 +1,45 @@
 """Feeds the query kernels from a snapshot, and keeps what it read for as long as the stamps agree."""
 
-from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import threading
+import time
+from collections.abc import Callable
 
 import numpy as np
 
+from app.cache import MIB
 from app.physics.ground import BOTTOM_CHUNK_Y, MISSING, WORLD_TOP_Y, Ground, mark_materials
 from app.physics.hits import WAITING, Hits
-from app.voxels.coordinates import CHUNK_SIZE, MIN_CELL_Y, Grid, Vector, wrap_chunk
+from app.voxels.coordinates import CHUNK_BYTES, CHUNK_SIZE, MIN_CELL_Y, Grid, Vector, wrap_chunk
 from app.world.snapshot import Snapshot
 
-CAPACITY_CHUNKS = 1536  # 24 MiB
+GROUND_CACHE_BYTES = 32 * MIB
 CAPACITY_TOWERS = 4096
-_KEPT_GROUNDS = 2
+# An eighth is left for the lists of materials and the towers.
+CAPACITY_CHUNKS = GROUND_CACHE_BYTES * 7 // 8 // CHUNK_BYTES
+TURN_SECONDS = 0.005
 
 
 class HeldGround:
-    """For one thread at a time. When it is full it starts again, which no waiting query minds."""
+    """Batches take turns with it. When it is full it starts again, which no waiting query minds."""
 
     def __init__(self, *, towers: int = CAPACITY_TOWERS, chunks: int = CAPACITY_CHUNKS) -> None:
         self._capacity_towers, self._capacity_chunks = towers, chunks
         self._snapshot: Snapshot | None = None
+        self._turn = threading.Lock()
         self._clear()
 
-    def run(self, snapshot: Snapshot, advance: Callable[[Ground], None], hits: Hits) -> None:
-        """Calls `advance` and reads the chunks that it asks for, until no query is waiting."""
-        self._drop_what_changed(snapshot)
-        while True:
+    def take_turn(self, snapshot: Snapshot, advance: Callable[[Ground], None], hits: Hits) -> bool:
+        """Calls `advance` and reads the chunks that it asks for, for a while. True once no query waits."""
+        with self._turn:
+            deadline = time.monotonic() + TURN_SECONDS
+            self._drop_what_changed(snapshot)
             advance(self._ground)
-            awaited = hits.awaited_chunk[hits.status == WAITING].tolist()
-            if not awaited:
-                return
-            chunks = {wrap_chunk((x, max(y, BOTTOM_CHUNK_Y), z)) for x, y, z in awaited}
-            if (
-                self._chunk_count + len(chunks) > self._capacity_chunks
-                or self._tower_count + len(chunks) > self._capacity_towers
-            ):
-                self._clear()
-            for chunk in chunks:
-                self._read(snapshot, chunk)
+            while awaited := hits.awaited_chunk[hits.status == WAITING].tolist():
+                self._read_all(snapshot, {wrap_chunk((x, max(y, BOTTOM_CHUNK_Y), z)) for x, y, z in awaited})
+                advance(self._ground)
+                if time.monotonic() > deadline:
+                    return WAITING not in hits.status
+            return True
 
     def _clear(self) -> None:
         self._ground = Ground.empty(towers=self._capacity_towers, chunks=self._capacity_chunks)
@@ -60,6 +60,14 @@ class HeldGround:
         self._ground.slot[changed] = MISSING
         self._ground.air_from_y[changed] = WORLD_TOP_Y
         self._stamps[towers] = stamps
+
+    def _read_all(self, snapshot: Snapshot, chunks: set[Vector]) -> None:
+        chunks_left = self._capacity_chunks - self._chunk_count
+        if len(chunks) > min(chunks_left, self._capacity_towers - self._tower_count):
+            self._clear()
+        for x, y, z in chunks:
+            if self._ground.slot[self._ground.tower[x, z], y - BOTTOM_CHUNK_Y] == MISSING:
+                self._read(snapshot, (x, y, z))
 
     def _read(self, snapshot: Snapshot, chunk: Vector) -> None:
         """Reads no more than it takes to rule the chunk out: first a loose bound, then a tight one."""
@@ -84,21 +92,3 @@ class HeldGround:
             mark_materials(cells, ground.materials[slot])
             ground.slot[tower, y - BOTTOM_CHUNK_Y] = slot
             self._chunk_count += 1
-
-
-class GroundPool:
-    """Lends each batch a ground of its own, so that a slow batch holds up no other."""
-
-    def __init__(self) -> None:
-        self._idle: deque[HeldGround] = deque(maxlen=_KEPT_GROUNDS)
-
-    @contextmanager
-    def borrow(self) -> Iterator[HeldGround]:
-        try:
-            ground = self._idle.pop()
-        except IndexError:
-            ground = HeldGround()
-        try:
-            yield ground
-        finally:
-            self._idle.append(ground)

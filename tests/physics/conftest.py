@@ -1,13 +1,18 @@
-from contextlib import closing
-
 import pytest
 
-from app.world.config import Wishes
-from app.world.world import open_world
+from app.world.snapshot import Snapshot
+from tests.storage.conftest import new_location, postgres, store_location  # noqa: F401
 
 
 @pytest.fixture
-def world(tmp_path):
+def world(new_world):
     """Flat enough to leave everything above y = 4 free for scenes."""
-    with closing(open_world(str(tmp_path / "world"), Wishes(generator="classic"))) as world:
-        yield world
+    return new_world(generator="classic")
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The grids that any snapshot samples."""
+    grids, sample = [], Snapshot.sample
+    monkeypatch.setattr(Snapshot, "sample", lambda self, grid: grids.append(grid) or sample(self, grid))
+    return grids

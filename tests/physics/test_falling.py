@@ -10,7 +10,7 @@ from app.world import awake
 from app.world.config import Wishes
 from app.world.simulator import Simulator, Tick
 from app.world.world import open_world
-from tests.support.scenes import cubes, fill, materials, put, read, settle
+from tests.support.scenes import cubes, fill, materials, places, put, read, settle, tank
 
 SEEDS = range(int(os.environ.get("PHYSICS_SEEDS", 2)))
 AIR, STONE, SAND, WATER, SMOKE = 0, Stock.STONE, Stock.SAND, Stock.WATER, Stock.SMOKE
@@ -21,15 +21,6 @@ TANK = (-20, 26, 4076), (19, 52, 4115)
 
 def one(world, cell, material):
     fill(world, cell, cell, material)
-
-
-def places(world, box, material):
-    return np.argwhere(materials(world, *box) == material) + box[0]
-
-
-def tank(world, low, high):
-    fill(world, np.subtract(low, 1).tolist(), np.add(high, 1), STONE)
-    fill(world, low, high, AIR)
 
 
 def stirred_tank(world, rng):

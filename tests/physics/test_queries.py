@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 
 from app.errors import Problem
+from app.serving.queries import QueryRun
+from app.serving.query_models import Ray
 from app.voxels.cell import Cell
 from app.voxels.palette import Stock
+from app.world import held_ground
 from app.world.held_ground import HeldGround
-from app.world.snapshot import Snapshot
-from tests.support.scenes import ask, ask_one, fill
+from tests.support.scenes import ask, ask_one, cubes, fill, put
 
 UP, DOWN = [0, 1, 0], [0, -1, 0]
 SHAPES = [{"radius": 0.5}, {"half_extents": [0.5, 0.5, 0.5]}]
@@ -241,14 +243,6 @@ def test_above_the_world_is_air_and_below_it_is_solid(world):
         assert ask_one(world, "overlap", center=[0, -y, 0], radius=30) is not None
 
 
-@pytest.fixture
-def reads(monkeypatch):
-    """The grids that any snapshot samples."""
-    grids, sample = [], Snapshot.sample
-    monkeypatch.setattr(Snapshot, "sample", lambda self, grid: grids.append(grid) or sample(self, grid))
-    return grids
-
-
 def test_held_ground_is_read_again_only_where_an_edit_changed_it(floor, reads):
     ground = HeldGround()
     rays = [{"kind": "ray", "origin": [x, 300, 0], "direction": DOWN} for x in (-20, 4096 + 20)]
@@ -271,3 +265,27 @@ def test_a_batch_that_covers_too_much_is_refused_before_any_read(world, reads):
     with pytest.raises(Problem, match="36,000 chunks"):
         ask(world, [{"kind": "overlap", "center": [0, 0, 0], "half_extents": [256] * 3}] * 256)
     assert not reads
+
+
+def test_a_long_batch_lets_others_and_edits_come_between_its_turns(floor, monkeypatch):
+    monkeypatch.setattr(held_ground, "TURN_SECONDS", 0)
+    down = {"kind": "ray", "origin": (0, 40, 0), "direction": (0, -1, 0)}
+    fill(floor, (0, 35, 0), (0, 35, 0), Stock.GLASS)
+    ground = HeldGround()
+    earlier = QueryRun(floor.snapshot(), [Ray(**down, materials=("lamp",)), Ray(**down)])
+    assert earlier.take_turn(ground) is None
+    fill(floor, (0, -200, 0), (0, -200, 0), Stock.LAMP)
+    fill(floor, (0, 35, 0), (0, 35, 0), 0)
+    while (results := earlier.take_turn(ground)) is None:
+        hits = ask(floor, [{**down, "materials": ["lamp"]}, down], ground)
+        assert [hit["distance"] for hit in hits] == [239, 8]
+    assert (results[0], results[1]["distance"]) == (None, 4)
+
+
+def test_a_sphere_that_fills_a_cavern_finds_the_one_cell_that_reaches_it(world):
+    distances = np.linalg.norm(np.indices((100,) * 3) - 49.5, axis=0)
+    put(world, (-50, 50, -50), cubes(np.where(distances < 48, 0, Stock.STONE)))
+    sphere = {"kind": "overlap", "center": [0, 100, 0], "radius": 47}
+    assert ask(world, [sphere] * 3) == [None] * 3
+    fill(world, (26, 126, 26), (26, 126, 26), Stock.GLASS)
+    assert [hit["depth"] for hit in ask(world, [sphere] * 3)] == pytest.approx([47 - 26 * math.sqrt(3)] * 3)

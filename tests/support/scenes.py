@@ -4,10 +4,11 @@ import json
 
 import numpy as np
 
-from app.serving.queries import answer_queries
+from app.serving.queries import QueryRun
 from app.serving.query_models import QueryBatch
 from app.voxels.cell import Cell
 from app.voxels.coordinates import Box, Grid
+from app.voxels.palette import Stock
 from app.world.held_ground import HeldGround
 
 
@@ -49,7 +50,10 @@ def ask(world, queries, ground=None):
         json.dumps({"queries": queries}, default=lambda array: array.tolist())
     )
     ground = ground or HeldGround()
-    return world.read(lambda snapshot: answer_queries(snapshot, ground, batch.queries))
+    run = QueryRun(world.snapshot(), batch.queries)
+    while (results := run.take_turn(ground)) is None:
+        pass
+    return results
 
 
 def ask_one(world, kind, **members):
@@ -63,3 +67,12 @@ def settle(simulator, max_ticks=2000):
             return ticks
         simulator.tick()
     raise AssertionError(f"still awake after {max_ticks} ticks")
+
+
+def places(world, box, material):
+    return np.argwhere(materials(world, *box) == material) + box[0]
+
+
+def tank(world, low, high):
+    fill(world, np.subtract(low, 1).tolist(), np.add(high, 1), Stock.STONE)
+    fill(world, low, high, 0)
