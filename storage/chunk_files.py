@@ -47,9 +47,13 @@ def decode(frame: bytes) -> bytes:
 
 
 def chunk_path(folder: Path, key: int) -> Path:
-    """One subfolder for each x keeps directories small."""
+    return Path(chunk_path_text(folder, key))
+
+
+def chunk_path_text(folder: Path, key: int) -> str:
+    """One subfolder for each x keeps directories small. Making a `Path` takes as long as linking a file."""
     name = key_name(key)
-    return folder / f"{name[:3]}/{name}.bytes.lz4"
+    return f"{folder}/{name[:3]}/{name}.bytes.lz4"
 
 
 def read_frame(path: Path) -> bytes:

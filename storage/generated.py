@@ -7,13 +7,23 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from storage.chunk_files import MAX_FRAME_BYTES, BadFrame, chunk_path, decode, encode, read_frame
+from storage.chunk_files import (
+    MAX_FRAME_BYTES,
+    BadFrame,
+    chunk_path,
+    chunk_path_text,
+    decode,
+    encode,
+    read_frame,
+)
 from storage.disk import GIB, free_bytes, write_all
 from storage.locks import FileLock
 
 MAX_BYTES = 2 * GIB
 MIN_FREE_BYTES = GIB
 QUEUE_CHUNKS = 1024
+# What a name takes in its folder, which is all that a link takes.
+LINK_BYTES = 48
 
 _STAT_BLOCK_BYTES = 512
 _GRANTS = 1024
@@ -53,10 +63,25 @@ class GeneratedChunks:
         try:
             if free_bytes(self._folder.parent) < self._min_free_bytes or not self._quota.take(len(frame)):
                 return False
-            _replace(chunk_path(self._folder, key), frame)
+            _replace(chunk_path_text(self._folder, key), frame)
         except OSError:
             return False
         return True
+
+    def link(self, key: int, same_as: int) -> bool:
+        """Whether `key` now shares the file of an equal chunk, to save its blocks. If not, `put` it."""
+        try:
+            if not self._quota.take(0):
+                return False
+            os.link(chunk_path_text(self._folder, same_as), chunk_path_text(self._folder, key))
+        except OSError:
+            return False
+        return True
+
+    def room_bytes(self, *, recount: bool = False) -> int:
+        """What can be written before a limit is reached. It may be too little, unless all is recounted."""
+        spare_disk_bytes = free_bytes(self._folder.parent) - self._min_free_bytes
+        return max(min(self._quota.room_bytes(recount), spare_disk_bytes), 0)
 
     def put_later(self, key: int, make_image: Callable[[], bytes]) -> None:
         """Write the file in the background, unless it exists or the queue is full."""
@@ -84,6 +109,7 @@ class _Quota:
 
     def __init__(self, folder: Path, max_bytes: int) -> None:
         self._folder = folder
+        self._ledger = folder / "bytes-used"
         self._max_bytes = max_bytes
         self._granted_bytes = 0
         self._block_bytes = 1
@@ -99,43 +125,51 @@ class _Quota:
             self._granted_bytes -= self._on_disk(file_bytes)
             return True
 
+    def room_bytes(self, recount: bool) -> int:
+        return self._max_bytes - self._used_bytes(recount)
+
+    def _used_bytes(self, recount: bool) -> int:
+        recorded = self._ledger.read_bytes() if self._ledger.exists() else b""
+        if not recorded.isdigit():
+            return self._count()
+        # The margin stands for grants that other processes have yet to use.
+        return min(int(recorded), self._count() + self._max_bytes // 16) if recount else int(recorded)
+
     def _on_disk(self, file_bytes: int) -> int:
-        return -(-file_bytes // self._block_bytes) * self._block_bytes
+        return -(-file_bytes // self._block_bytes) * self._block_bytes or LINK_BYTES
 
     def _take_grant(self) -> None:
         self._folder.mkdir(exist_ok=True)
         self._block_bytes = os.statvfs(self._folder).f_frsize
         grant_bytes = self._on_disk(max(self._max_bytes // _GRANTS, MAX_FRAME_BYTES))
-        ledger = self._folder / "bytes-used"
-        with closing(FileLock(ledger)) as lock, lock.held():
-            recorded = ledger.read_bytes()
-            used_bytes = int(recorded) if recorded.isdigit() else self._count()
+        with closing(FileLock(self._ledger)) as lock, lock.held():
+            used_bytes = self._used_bytes(recount=False)
             if used_bytes + grant_bytes > self._max_bytes and self._may_recount:
                 self._may_recount = False
-                # The margin stands for grants that other processes have yet to use.
-                used_bytes = min(used_bytes, self._count() + self._max_bytes // 16)
+                used_bytes = self._used_bytes(recount=True)
             if used_bytes + grant_bytes <= self._max_bytes:
-                ledger.write_bytes(b"%d" % (used_bytes + grant_bytes))
+                self._ledger.write_bytes(b"%d" % (used_bytes + grant_bytes))
                 self._granted_bytes += grant_bytes
 
     def _count(self) -> int:
-        blocks = 0
+        blocks = 0.0
         for subfolder in self._folder.glob("*/"):
+            blocks += subfolder.stat().st_blocks
             with os.scandir(subfolder) as entries:
                 for entry in entries:
                     with suppress(FileNotFoundError):
-                        blocks += entry.stat().st_blocks
-        return blocks * _STAT_BLOCK_BYTES
+                        blocks += entry.stat().st_blocks / max(entry.stat().st_nlink, 1)
+        return round(blocks) * _STAT_BLOCK_BYTES
 
 
-def _replace(path: Path, content: bytes) -> None:
+def _replace(path: str, content: bytes) -> None:
     # Other threads and processes may be writing the same chunk.
     staged = f"{path}.{os.getpid()}-{threading.get_ident()}"
     flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
     try:
         descriptor = os.open(staged, flags, 0o666)
     except FileNotFoundError:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(staged, flags, 0o666)
     try:
         write_all(descriptor, content)

@@ -69,3 +69,21 @@ def test_nothing_is_written_when_the_disk_is_nearly_full(folder):
     with opened(folder, min_free_bytes=1 << 60) as chunks:
         assert not chunks.put(1, image(1))
     assert not folder.exists()
+
+
+def test_linked_chunks_take_room_once_and_are_replaced_apart(folder):
+    with opened(folder, max_bytes=1 << 20) as chunks:
+        assert chunks.room_bytes() == 1 << 20
+        assert not chunks.link(2, same_as=1)
+        chunks.put(1, image(1))
+        one_file_bytes = disk_bytes(folder) + (folder / "000").stat().st_blocks * 512
+        assert all(chunks.link(key, same_as=1) for key in range(2, 9))
+        (folder / "bytes-used").unlink()
+        assert chunks.room_bytes() == (1 << 20) - one_file_bytes
+        chunks.put(2, image(2))
+        assert [chunks.get(key) for key in (1, 2, 3)] == [image(1), image(2), image(1)]
+
+
+def test_there_is_no_room_on_a_disk_that_is_nearly_full(folder):
+    with opened(folder, min_free_bytes=1 << 60) as chunks:
+        assert chunks.room_bytes() == 0
