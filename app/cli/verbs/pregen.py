@@ -1,0 +1,70 @@
+import time
+from contextlib import closing
+
+from app.cli.amounts import counted, show_bytes
+from app.cli.options import StoreOption, WorldOption
+from app.cli.places import (
+    HOW_TO_GIVE_AN_AREA,
+    CenterOption,
+    MaxOption,
+    MinOption,
+    RadiusOption,
+    box_of,
+    parse_area,
+)
+from app.cli.progress import progress
+from app.errors import Problem
+from app.serving.builds import usable_cores
+from app.settings import load_settings
+from app.world.pregen import Pregeneration
+from app.world.world import open_world
+from storage.generated import MAX_BYTES, MIN_FREE_BYTES, GeneratedChunks
+from storage.opening import world_folder
+
+
+def run(
+    low: MinOption = None,
+    high: MaxOption = None,
+    radius: RadiusOption = None,
+    center: CenterOption = None,
+    world: WorldOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Write an area's chunks to the world's generated/ folder ahead of time. Run it again to resume.
+
+    Example: chunkserve pregen --radius 15
+
+    Example: chunkserve pregen --min -272,-112,-272 --max 287,127,287
+    """
+    area = parse_area(low, high, radius, center)
+    if area is None:
+        raise Problem(f"say what to generate: {HOW_TO_GIVE_AN_AREA}")
+    location = load_settings(world=world, store=store).location
+    with closing(open_world(location)) as opened:
+        generator = opened.snapshot().generator
+    folder = world_folder(location)
+    if folder is None:
+        print(
+            "Nothing to write: a database keeps only edits, and its servers generate terrain as it is read."
+        )
+        return
+    with closing(GeneratedChunks(folder / "generated")) as files:
+        _generate(Pregeneration(generator, folder / "generated", box_of(area)), files)
+
+
+def _generate(plan: Pregeneration, files: GeneratedChunks) -> None:
+    started, needed_bytes = time.monotonic(), plan.estimate_bytes()
+    print(
+        f"{counted(plan.chunk_count, 'chunk')}: {plan.chunk_count - plan.missing_count:,} already there, "
+        f"{plan.missing_count:,} to write, about {show_bytes(needed_bytes)}",
+        flush=True,
+    )
+    if needed_bytes > files.room_bytes() and needed_bytes > (room_bytes := files.room_bytes(recount=True)):
+        raise Problem(
+            f"that does not fit: there is room for {show_bytes(room_bytes)}, as generated/ stops at "
+            f"{show_bytes(MAX_BYTES)} and leaves {show_bytes(MIN_FREE_BYTES)} of the disk free"
+        )
+    with progress("Generating", plan.missing_count) as advance:
+        for count in plan.run(files, usable_cores()):
+            advance(count)
+    print(f"Wrote {counted(plan.missing_count, 'chunk')} in {time.monotonic() - started:.1f} s")
