@@ -42,6 +42,15 @@ def read_height_image(path: Path) -> HeightImage:
             raise Problem(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
 
+def shrink(levels: Levels, max_side: int) -> Levels:
+    """Averages pixels away along a side that is longer."""
+    rows, columns = (min(side, max_side) for side in levels.shape)
+    if (rows, columns) == levels.shape:
+        return levels
+    image = Image.fromarray(levels.astype(np.float32)).resize((columns, rows), Image.Resampling.BILINEAR)
+    return np.asarray(np.rint(np.asarray(image)), np.uint16)
+
+
 def _open(path: Path) -> ImageFile.ImageFile:
     return Image.open(path, formats=FORMATS)
 
