@@ -1,0 +1,36 @@
+"""Meshes a box as if it stood alone in the air, so that its cut sides are closed."""
+
+import numpy as np
+
+from app.formats.mesh import Mesh, PlacedMesh
+from app.lod.regions import REACH_CHUNKS, Region
+from app.meshing.mesher import keep_solid, mesh_cells
+from app.serving.region_faces import padded_grid
+from app.voxels.coordinates import Box, Grid, chunk_of, first_cell
+from app.voxels.faces import MeshOptions
+from app.world.areas import tiles_of
+from app.world.snapshot import Snapshot
+
+# The largest regions that lose nothing.
+_LEVEL = 1
+
+
+def regions_of(box: Box) -> list[Region]:
+    reach = REACH_CHUNKS[_LEVEL]
+    tiles = tiles_of(Box(first_cell(chunk_of(box.min)), box.max), Region(_LEVEL, 0, 0, 0).size_cells)
+    first_chunks = (chunk_of(tile.origin_cell) for tile in tiles)
+    return [Region(_LEVEL, x + reach, y + reach, z + reach) for x, y, z in first_chunks]
+
+
+def mesh_within(snapshot: Snapshot, region: Region, box: Box, options: MeshOptions) -> PlacedMesh:
+    grid = padded_grid(region)
+    low, high = np.maximum(grid.box.min, box.min), np.minimum(grid.box.max, box.max)
+    x, y, z = map(slice, low - grid.origin_cell, high + 1 - grid.origin_cell)
+    cells = np.zeros(grid.shape, np.uint32)
+    cells[x, z, y] = snapshot.sample(Grid.of_box(Box(tuple(low.tolist()), tuple(high.tolist()))))
+    hides = snapshot.palette.solid if options.collision else snapshot.palette.hides
+    if options.collision:
+        keep_solid(cells, hides)
+    own_occluders = np.empty((0, 0, 0), np.uint32)
+    faces, triangles = mesh_cells(cells, own_occluders, hides, options.ao, options.greedy, 0)
+    return PlacedMesh(region, Mesh.pack(b"", faces, triangles))
