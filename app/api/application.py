@@ -4,6 +4,7 @@ import asyncio
 import gc
 import importlib
 import pkgutil
+import sys
 import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -27,6 +28,8 @@ from app.world.world import World
 # Returns once the kernels are loaded, or soon after the event is set.
 PrepareKernels = Callable[[threading.Event], None]
 
+# The event loop waits this long for a build thread after each system call. Python's default is 5 ms.
+_GIL_TURN_SECONDS = 0.001
 _PROBLEM: dict[str, Any] = {
     "description": "A problem (RFC 9457) that names its cause.",
     "content": {PROBLEM_TYPE: {"schema": ProblemDocument.model_json_schema()}},
@@ -39,6 +42,7 @@ def create_application(settings: Settings, world: World, prepare_kernels: Prepar
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        sys.setswitchinterval(_GIL_TURN_SECONDS)
         threads = settings.threads or max(usable_cores() // settings.workers, 1)
         service = app.state.service = Service(world, threads, settings.location)
         app.state.freshness = Freshness(world)

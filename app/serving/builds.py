@@ -23,8 +23,8 @@ Result = TypeVar("Result")
 HEAVY_JOBS = 48
 # In each heavy lane.
 MAX_HEAVY_BUILDS = 32
-# The fewest jobs of a batch in each lane: a small read, a step of a view, a default view, a horizon view.
-_LANE_JOBS = (1, 2, HEAVY_JOBS, 256)
+# The least cost of a batch in each lane: a small read, a step of a view, a default view, a horizon view.
+_LANE_COSTS = (1, 2, HEAVY_JOBS, 256)
 
 
 def usable_cores() -> int:
@@ -34,6 +34,11 @@ def usable_cores() -> int:
 def overloaded(limit: int, what: str) -> Problem:
     detail = f"{limit:,} {what} are already waiting; try again shortly"
     return Problem(detail, HTTPStatus.SERVICE_UNAVAILABLE, headers={"Retry-After": "1"}, limit=limit)
+
+
+def _admit(waiting_builds: int) -> None:
+    if waiting_builds >= MAX_HEAVY_BUILDS:
+        raise overloaded(MAX_HEAVY_BUILDS, "heavy builds of this size")
 
 
 class _Batch:
@@ -73,9 +78,9 @@ class _Lane:
 
 class Builds:
     def __init__(self, threads: int) -> None:
-        self._sized_lanes = [_Lane(is_heavy=jobs >= HEAVY_JOBS) for jobs in _LANE_JOBS]
-        self._bulk_lane = _Lane()
-        self._lanes = [*self._sized_lanes, self._bulk_lane]
+        self._sized_lanes = [_Lane(is_heavy=cost >= HEAVY_JOBS) for cost in _LANE_COSTS]
+        self._bulk_lane, self._planning_lane = _Lane(), _Lane(is_heavy=True)
+        self._lanes = [*self._sized_lanes, self._bulk_lane, self._planning_lane]
         # The `used_seconds` of the lane served last. A lane that was idle starts here, with no credit saved.
         self._turn_seconds = 0.0
         self._changed = threading.Condition(threading.Lock())
@@ -97,17 +102,28 @@ class Builds:
 
     async def run(self, job: Callable[[], Result], *, bulk: bool = False) -> Result:
         """`bulk` is for a step of something long, which small reads should not queue behind."""
-        lane = self._bulk_lane if bulk else self._sized_lanes[0]
-        result: Result = (await self._queued(lane, _Batch(lambda _: job(), [None])))[0]
-        return result
+        return await self._one(self._bulk_lane if bulk else self._sized_lanes[0], job)
 
-    async def map(self, job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """Runs the job for each item, starting in order. An error, or cancelling, ends the batch."""
+    async def plan(self, job: Callable[[], Result]) -> Result:
+        """Finds out what a large request needs built, which takes too long for the event loop.
+
+        It counts as a build of the largest size, so that a refusal costs nothing.
+        """
+        _admit(self._planning_lane.builds + self._sized_lanes[-1].builds)
+        return await self._one(self._planning_lane, job)
+
+    async def map(
+        self, job: Callable[[Item], Result], items: Sequence[Item], *, cost: int | None = None
+    ) -> list[Result]:
+        """Runs the job for each item, starting in order. An error, or cancelling, ends the batch.
+
+        `cost` counts ordinary jobs, and is one for each item unless given.
+        """
         if not items:
             return []
-        lane = self._sized_lanes[bisect.bisect(_LANE_JOBS, len(items)) - 1]
-        if lane.is_heavy and lane.builds >= MAX_HEAVY_BUILDS:
-            raise overloaded(MAX_HEAVY_BUILDS, "heavy builds of this size")
+        lane = self._sized_lanes[bisect.bisect(_LANE_COSTS, cost or len(items)) - 1]
+        if lane.is_heavy:
+            _admit(lane.builds)
         return await self._queued(lane, _Batch(job, items))
 
     def close(self) -> None:
@@ -116,6 +132,10 @@ class Builds:
             self._changed.notify_all()
         for thread in self._threads:
             thread.join()
+
+    async def _one(self, lane: _Lane, job: Callable[[], Result]) -> Result:
+        result: Result = (await self._queued(lane, _Batch(lambda _: job(), [None])))[0]
+        return result
 
     async def _queued(self, lane: _Lane, batch: _Batch) -> list[Any]:
         with self._changed:
