@@ -1,12 +1,14 @@
 """The one way to write: a change runs on a draft under the write lock, and commits whole or not at all."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from http import HTTPStatus
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from app import metrics
 from app.errors import Problem
 from app.world.draft import Draft
 from app.world.snapshot import Snapshot
@@ -101,10 +103,13 @@ class Transactions:
                 snapshot.images.hold(digest_of(key, image), image)
             return batch
 
+        started, verdict = time.perf_counter(), "ok"
         try:
             self._store.commit(prepare)
         except Exception as error:
+            verdict = "failed"
             outcomes = dict.fromkeys(outcomes or [job.outcome for job in jobs], error)
+        metrics.COMMIT_SECONDS.labels(verdict).observe(time.perf_counter() - started)
         for outcome, value in outcomes.items():
             if isinstance(value, Exception):
                 outcome.set_exception(value)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import httpx
 import jwt
 
 
@@ -19,8 +20,15 @@ def bearer(server, claims=None):
     return {"Authorization": f"Bearer {jwt.encode(claims or {'role': 'admin'}, secret, 'HS256')}"}
 
 
+def new_client(server):
+    """With connections of its own, which outlive the server's."""
+    return httpx.Client(base_url=server.url, timeout=120, trust_env=False, verify=False)
+
+
 def post_edits(server, *ops, headers=None, http=None):
-    return (http or server.http).post("/v1/edits", json={"ops": ops}, headers=bearer(server) | (headers or {}))
+    return (http or server.http).post(
+        "/v1/edits", json={"ops": ops}, headers=bearer(server) | (headers or {})
+    )
 
 
 def edit(server, *ops, **options):
