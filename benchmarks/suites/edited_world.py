@@ -27,17 +27,23 @@ def run(report):
         with closing(open_world(str(plain), Wishes(seed=random.randrange(10**6)))) as world:
             frame = encode(world.snapshot().chunk((0, 0, 0)))
         shutil.copytree(plain, edited)
-        for x, z, y in itertools.islice(itertools.product(range(144, 256), range(256), range(4)), EDITED_CHUNKS):
+        for x, z, y in itertools.islice(
+            itertools.product(range(144, 256), range(256), range(4)), EDITED_CHUNKS
+        ):
             path = chunk_path(edited / "edited", x << 16 | y << 8 | z)
             if not y and not z:
                 path.parent.mkdir(parents=True)
             path.write_bytes(frame)
-        report.figure("rebuilding the journal from 100,000 files", seconds(lambda: open_store(str(edited)).close()), "s")
+        report.figure(
+            "rebuilding the journal from 100,000 files", seconds(lambda: open_store(str(edited)).close()), "s"
+        )
 
         with Server(plain) as without:
             started = time.perf_counter()
             with Server(edited) as with_edits:
-                report.target("ready with 100,000 edited chunks", time.perf_counter() - started, "s", at_most=5)
+                report.target(
+                    "ready with 100,000 edited chunks", time.perf_counter() - started, "s", at_most=5
+                )
                 times = {without: [], with_edits: []}
                 for player in PLAYERS:
                     for server in random.sample(list(times), 2):

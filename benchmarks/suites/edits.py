@@ -2,24 +2,30 @@
 
 import sqlite3
 import statistics
+import subprocess
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.timing import new_server, requests_per_second, seconds
+from benchmarks.timing import new_server, seconds
 from storage.journal import SETTINGS
 from tests.support.editing import bearer, edit, fill, post_edits, set_cell
 
 BARE_COMMITS = 1500
 
 # Each request writes a random cell near sea level, with a content that it is all but sure to lack.
+# It prints the successes a second.
 WRK_SCRIPT = """
 wrk.headers["Authorization"] = "{authorization}"
-local body = '{{"ops":[{{"op":"set","at":[%d,%d,%d],"cell":{{"type":%d,"rotation":%d,"side_a":3,"side_b":3}}}}]}}'
+local cell = '{{"type":%d,"rotation":%d,"side_a":3,"side_b":3}}'
+local body = '{{"ops":[{{"op":"set","at":[%d,%d,%d],"cell":' .. cell .. '}}]}}'
 local random = math.random
 request = function()
   return wrk.format("POST", nil, nil,
     body:format(random({width}), random(32) - 1, random({width}), random(2, 255), random(24) - 1))
+end
+done = function(run)
+  print((run.requests - run.errors.status) * 1e6 / run.duration)
 end
 """
 
@@ -41,20 +47,24 @@ def run(report):
         report.target("a world-sized fill is refused, slowest of 20", 1000 * max(refusals), "ms", at_most=50)
         largest = [fill((0, 64 * n, 0), (255, 64 * n + 63, 255), "brick") for n in range(5)]
         fills = [seconds(lambda op=op: edit(server, op)) for op in largest]
-        report.figure("the largest fill (4M cells, 1,024 chunks), median", 1000 * statistics.median(fills), "ms")
+        report.figure(
+            "the largest fill (4M cells, 1,024 chunks), median", 1000 * statistics.median(fills), "ms"
+        )
         report.target("SIGTERM straight after five such fills", seconds(server.stop), "s", at_most=10)
 
 
 def edits_per_second(server, width_cells):
-    with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
-        script.write(WRK_SCRIPT.format(authorization=bearer(server)["Authorization"], width=width_cells))
-        script.flush()
-        return requests_per_second(f"{server.url}/v1/edits", 4, script.name)
+    script = Path(server.location).with_name("edits.lua")
+    script.write_text(WRK_SCRIPT.format(authorization=bearer(server)["Authorization"], width=width_cells))
+    command = ["wrk", "-t1", "-c32", "-d5s", "-s", script, f"{server.url}/v1/edits"]
+    return float(subprocess.check_output(command, text=True).split()[-1])
 
 
 def bare_commits_per_second():
-    with tempfile.TemporaryDirectory() as folder:
-        with closing(sqlite3.connect(Path(folder) / "bare.sqlite", isolation_level=None)) as database:
-            database.executescript(f"{SETTINGS} CREATE TABLE rows (value INTEGER);")
-            inserts = (database.execute("INSERT INTO rows VALUES (?)", (n,)) for n in range(BARE_COMMITS))
-            return BARE_COMMITS / seconds(lambda: list(inserts))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        closing(sqlite3.connect(Path(folder) / "bare.sqlite", isolation_level=None)) as database,
+    ):
+        database.executescript(f"{SETTINGS} CREATE TABLE rows (value INTEGER);")
+        inserts = (database.execute("INSERT INTO rows VALUES (?)", (n,)) for n in range(BARE_COMMITS))
+        return BARE_COMMITS / seconds(lambda: list(inserts))
