@@ -67,7 +67,9 @@ def create_application(settings: Settings, world: World, prepare_kernels: Prepar
     answer_errors_as_problems(app)
     for module in pkgutil.iter_modules(routes.__path__):
         app.include_router(importlib.import_module(f"{routes.__name__}.{module.name}").router)
-    return Edge(Front(app, settings.private), settings.cors_origin)
+    edge = Edge(Front(app, settings.private), settings.cors_origin)
+    app.state.allows_origin = edge.allows_origin
+    return edge
 
 
 async def _become_ready(service: Service, prepare_kernels: PrepareKernels) -> None:

@@ -41,6 +41,9 @@ class Edge:
             ),
         )
 
+    def allows_origin(self, origin: str) -> bool:
+        return self._cors.is_allowed_origin(origin)
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)

@@ -19,6 +19,7 @@ from uvicorn.supervisors import Multiprocess
 
 from app import metrics
 from app.api.application import create_application
+from app.api.stream_protocol import StreamProtocol
 from app.cache import MIB
 from app.cli.compiling import prepare_kernels
 from app.cli.logs import log_config
@@ -66,11 +67,6 @@ def listen(host: str, port: int) -> socket.socket:
         raise Problem(
             f"cannot listen on {host} port {port}: {cause}; choose another --host or --port"
         ) from None
-    # Connections inherit these. The first drops a stalled stream too; the second keeps the kernel
-    # from queueing megabytes for one.
-    for name, value in (("TCP_USER_TIMEOUT", STALL_SECONDS * 1000), ("TCP_NOTSENT_LOWAT", MIB // 8)):
-        if hasattr(socket, name):
-            listener.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
     listener.set_inheritable(True)
     return listener
 
@@ -98,6 +94,7 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
         factory=True,
         workers=settings.workers,
         http=_ImpatientProtocol,
+        ws=StreamProtocol,
         lifespan="on",
         log_config=log_config(settings.log_format),
         # Below this level uvicorn logs the query strings of streams.
