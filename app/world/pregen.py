@@ -1,10 +1,16 @@
 """Writes generated chunks to their files ahead of time."""
 
+import functools
 import itertools
+import multiprocessing
 import os
 import random
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +25,7 @@ from storage.generated import LINK_BYTES, GeneratedChunks
 
 # A strip is the chunks of one x, and of as many z as keep it near this size.
 _STRIP_CHUNKS = 128
+_STRIPS_PER_TASK = 8
 _CHUNKS_TO_ESTIMATE_FROM = 256
 _MIN_COLUMNS_TO_ESTIMATE_FROM = 8
 
@@ -31,6 +38,7 @@ class Pregeneration:
         self._generator = generator
         self._folder = folder
         self._xs, self._ys, self._zs = distinct_chunks(box)
+        self._strip_width = max(_STRIP_CHUNKS // len(self._ys), 1)
         has_file = np.zeros((WRAP_CHUNKS,) * 3, bool)
         for key in keys_in(folder):
             has_file.put(key, True)
@@ -55,19 +63,37 @@ class Pregeneration:
         ]
         return round(self.missing_count * (sum(blocks) / max(len(blocks), 1) * block_bytes + LINK_BYTES))
 
-    def run(self, files: GeneratedChunks, threads: int) -> Iterator[int]:
-        """Yields how many more chunks are done."""
-        width = max(_STRIP_CHUNKS // len(self._ys), 1)
-        # Neighbours in this order differ in x, so threads seldom wait for the same subfolder.
-        strips = ((i, k) for k in range(0, len(self._zs), width) for i in range(len(self._xs)))
-        with ThreadPoolExecutor(threads) as pool:
-            writes = (pool.submit(self._write_strip, files, i, k, width) for i, k in strips)
-            under_way = list(itertools.islice(writes, 2 * threads))
-            while under_way:
-                yield under_way.pop(0).result()
-                under_way += itertools.islice(writes, 1)
+    @contextmanager
+    def running(self, workers: int, open_files: Callable[[], GeneratedChunks]) -> Iterator[Iterator[int]]:
+        """Yields counts of chunks as they are done. It forks, so enter it before starting any thread.
 
-    def _write_strip(self, files: GeneratedChunks, i: int, k: int, width: int) -> int:
+        Processes, as a chunk is so little work that threads would spend their time passing the GIL.
+        """
+        task_width = _STRIPS_PER_TASK * self._strip_width
+        # Neighbours in this order differ in x, so workers seldom wait for the same subfolder.
+        tasks = (
+            (i, range(k, k + task_width, self._strip_width))
+            for k in range(0, len(self._zs), task_width)
+            for i in range(len(self._xs))
+            if self._missing[i, k : k + task_width].any()
+        )
+        fork = multiprocessing.get_context("fork")
+        with ProcessPoolExecutor(workers, fork, _start_worker, (self, open_files)) as pool:
+            writes = (pool.submit(_write_strips, *task) for task in tasks)
+            under_way = deque(itertools.islice(writes, 3 * workers))
+
+            def counts() -> Iterator[int]:
+                while under_way:
+                    yield under_way.popleft().result()
+                    under_way.extend(itertools.islice(writes, 1))
+
+            try:
+                yield counts()
+            except BrokenProcessPool:
+                raise Problem("a worker process was killed; run the command again to resume") from None
+
+    def _write_strip(self, files: GeneratedChunks, i: int, k: int) -> int:
+        width = self._strip_width
         for chunk, cells, uniform_cell in self._strip(i, k, width):
             key = key_of(chunk)
             # Most chunks are all air or all rock, and a link takes neither a disk block nor much time.
@@ -94,3 +120,24 @@ class Pregeneration:
         for dz, dy in np.argwhere(missing).tolist():
             uniform_cell = lowest[dz][dy] if lowest[dz][dy] == highest[dz][dy] else None
             yield (x, y + dy, z + dz), cells[:, dz, :, dy], uniform_cell
+
+
+# Set in each worker process.
+_write_strip: Callable[[int, int], int]
+
+
+def _start_worker(plan: Pregeneration, open_files: Callable[[], GeneratedChunks]) -> None:
+    global _write_strip
+    _write_strip = functools.partial(plan._write_strip, open_files())
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _write_strips(i: int, ks: range) -> int:
+    return sum(_write_strip(i, k) for k in ks)

@@ -1,7 +1,6 @@
 import itertools
 import re
 import subprocess
-from contextlib import closing
 
 import lz4.frame
 import pytest
@@ -46,11 +45,12 @@ def test_a_killed_run_resumes_and_leaves_finished_files_alone(new_world):
     folder = world.store.folder / "generated"
     flags = ["pregen", "--world", folder.parent, "--center", "16,0,0", "--radius"]
     # Far more than it can finish before it is killed.
-    with subprocess.Popen([*COMMAND, *flags, "20"], env=environment(), stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen([*COMMAND, *flags, "20"], env=environment(), stdout=subprocess.PIPE) as process:
         try:
             eventually(lambda: any(keys_in(folder)), 120)
         finally:
             process.kill()
+        process.communicate(timeout=60)  # the workers hold its output open until they end
     finished = {key: chunk_path(folder, key).stat().st_ino for key in keys_in(folder)}
     assert_files_hold_their_chunks(world, list(finished)[::20])
 
@@ -72,15 +72,16 @@ def test_an_area_that_cannot_fit_is_refused_before_anything_is_written(new_world
     assert not (folder / "generated").exists()
 
 
-def test_reaching_the_limit_half_way_is_an_error(new_world):
-    world = new_world(generator="classic")
-    folder = world.store.folder / "generated"
+def test_reaching_the_limit_half_way_is_an_error(tmp_path):
+    world = open_world(str(tmp_path / "world"), Wishes(generator="classic"))
+    world.close()
+    folder = tmp_path / "world" / "generated"
     plan = Pregeneration(world.snapshot().generator, folder, Box((0, 0, 0), (127, 127, 127)))
     with (
-        closing(GeneratedChunks(folder, max_bytes=1 << 20)) as files,
         pytest.raises(Problem, match="is full"),
+        plan.running(2, lambda: GeneratedChunks(folder, max_bytes=1 << 20)) as counts,
     ):
-        list(plan.run(files, threads=2))
+        list(counts)
     assert 0 < len(list(keys_in(folder))) < plan.chunk_count
 
 

@@ -1,3 +1,4 @@
+import functools
 import time
 from contextlib import closing
 
@@ -48,12 +49,22 @@ def run(
             "Nothing to write: a database keeps only edits, and its servers generate terrain as it is read."
         )
         return
-    with closing(GeneratedChunks(folder / "generated")) as files:
-        _generate(Pregeneration(generator, folder / "generated", box_of(area)), files)
+    started = time.monotonic()
+    plan = Pregeneration(generator, folder / "generated", box_of(area))
+    open_files = functools.partial(GeneratedChunks, folder / "generated")
+    with closing(open_files()) as files:
+        _state_and_check_size(plan, files)
+    with (
+        plan.running(usable_cores(), open_files) as counts,
+        progress("Generating", plan.missing_count) as advance,
+    ):
+        for count in counts:
+            advance(count)
+    print(f"Wrote {counted(plan.missing_count, 'chunk')} in {time.monotonic() - started:.1f} s")
 
 
-def _generate(plan: Pregeneration, files: GeneratedChunks) -> None:
-    started, needed_bytes = time.monotonic(), plan.estimate_bytes()
+def _state_and_check_size(plan: Pregeneration, files: GeneratedChunks) -> None:
+    needed_bytes = plan.estimate_bytes()
     print(
         f"{counted(plan.chunk_count, 'chunk')}: {plan.chunk_count - plan.missing_count:,} already there, "
         f"{plan.missing_count:,} to write, about {show_bytes(needed_bytes)}",
@@ -64,7 +75,3 @@ def _generate(plan: Pregeneration, files: GeneratedChunks) -> None:
             f"that does not fit: there is room for {show_bytes(room_bytes)}, as generated/ stops at "
             f"{show_bytes(MAX_BYTES)} and leaves {show_bytes(MIN_FREE_BYTES)} of the disk free"
         )
-    with progress("Generating", plan.missing_count) as advance:
-        for count in plan.run(files, usable_cores()):
-            advance(count)
-    print(f"Wrote {counted(plan.missing_count, 'chunk')} in {time.monotonic() - started:.1f} s")
