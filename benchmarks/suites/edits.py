@@ -1,10 +1,12 @@
 """Durable edits over HTTP, beside bare SQLite commits on the same disk."""
 
+import json
 import sqlite3
 import statistics
 import subprocess
 import tempfile
 from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 from benchmarks.timing import new_server, seconds
@@ -32,6 +34,7 @@ end
 
 def run(report):
     with new_server() as server:
+        report.figure("one single-cell edit at a time, median", 1000 * lone_edit_seconds(server), "ms")
         before = bare_commits_per_second()
         town, world = edits_per_second(server, 255), edits_per_second(server, 4095)
         bare = (before + bare_commits_per_second()) / 2
@@ -40,8 +43,6 @@ def run(report):
             report.figure(f"single-cell edits from 32 clients, {name}", rate, "/s")
             report.target(f"single-cell edits {name}, against bare commits", rate / bare, at_least=0.5)
 
-        alone = [seconds(lambda n=n: edit(server, set_cell((n, 100, 0), "brick"))) for n in range(200)]
-        report.figure("one single-cell edit at a time, median", 1000 * statistics.median(alone), "ms")
         everything = fill((0, -2048, 0), (4095, 2047, 4095), "air")
         refusals = [seconds(lambda: post_edits(server, everything)) for _ in range(20)]
         report.target("a world-sized fill is refused, slowest of 20", 1000 * max(refusals), "ms", at_most=50)
@@ -51,6 +52,19 @@ def run(report):
             "the largest fill (4M cells, 1,024 chunks), median", 1000 * statistics.median(fills), "ms"
         )
         report.target("SIGTERM straight after five such fills", seconds(server.stop), "s", at_most=10)
+
+
+def lone_edit_seconds(server):
+    headers = bearer(server)
+
+    def send(x):
+        connection.request(
+            "POST", "/v1/edits", json.dumps({"ops": [set_cell((x, 300, 0), "brick")]}).encode(), headers
+        )
+        assert json.load(connection.getresponse())["changed"] == 1
+
+    with closing(HTTPConnection("127.0.0.1", server.port)) as connection:
+        return statistics.median(seconds(lambda x=x: send(x)) for x in range(200))
 
 
 def edits_per_second(server, width_cells):
