@@ -22,7 +22,13 @@ def test_views_at_the_origin_have_the_documented_counts(radius, counts):
 
 def cases():
     rng = np.random.default_rng(2)
-    players = [(-1, -1, -1), (255, 0, 255), (256_000_000, 3, -256_000_000), (2**31, 127, -(2**31)), (5, -130, 14)]
+    players = [
+        (-1, -1, -1),
+        (255, 0, 255),
+        (256_000_000, 3, -256_000_000),
+        (2**31, 127, -(2**31)),
+        (5, -130, 14),
+    ]
     for player in players + [tuple(row) for row in rng.integers(-140, 140, (25, 3)).tolist()]:
         radius, near, detail = rng.integers((0, 0, 4), (45, 5, 25)).tolist()
         yield player, ViewOptions(radius, near, detail)

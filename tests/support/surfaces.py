@@ -34,7 +34,9 @@ DIRECTIONS = np.array(
 
 
 def pack(rotation, side_a, side_b):
-    return np.asarray(1 | np.asarray(rotation) << 8 | np.asarray(side_a) << 16 | np.asarray(side_b) << 24, np.uint32)
+    return np.asarray(
+        1 | np.asarray(rotation) << 8 | np.asarray(side_a) << 16 | np.asarray(side_b) << 24, np.uint32
+    )
 
 
 def random_cells(rng, shape, materials, split_share):
@@ -68,7 +70,9 @@ def true_surface(cells, hides):
         if own and own != other and not hides[other]:
             surface[tuple(6 * c - 3 + o for c, o in zip((x, y, z), offset, strict=True)), normal, own] += 1
 
-    for x, z, y in itertools.product(*(range(1, n - 1) for n in (len(cells), len(cells[0]), len(cells[0][0])))):
+    for x, z, y in itertools.product(
+        *(range(1, n - 1) for n in (len(cells), len(cells[0]), len(cells[0][0])))
+    ):
         for normal, toward in itertools.product(_AXES, _AXES):
             if _dot(normal, toward) == 0:
                 offset = tuple(3 * n + 2 * t for n, t in zip(normal, toward, strict=True))
@@ -111,7 +115,13 @@ def triangles_of(planes):
     """[triangle, vertex, axis] in samples, and the face that each belongs to."""
     corners, shapes = corners_of(planes), planes[5] % 9
     points = np.concatenate([corners, corners.mean(axis=1, keepdims=True)], axis=1)
-    picks = np.array([(0, 1, 2), *((j, (j + 1) % 4, (j + 2) % 4) for j in range(4)), *((j, (j + 1) % 4, 4) for j in range(4))])
+    picks = np.array(
+        [
+            (0, 1, 2),
+            *((j, (j + 1) % 4, (j + 2) % 4) for j in range(4)),
+            *((j, (j + 1) % 4, 4) for j in range(4)),
+        ]
+    )
     faces, whole = np.arange(len(shapes)), np.flatnonzero(shapes == 0)
     triangles = np.concatenate([points[faces[:, None], picks[shapes]], points[whole][:, (0, 2, 3)]])
     return triangles, np.concatenate([faces, whole])
@@ -144,6 +154,8 @@ def read_quads(data):
         *center, level, faces, etag, length = struct.unpack_from("<3qII8sI", data, at)
         at += 44 + length
         planes = lz4.block.decompress(data[at - length : at], uncompressed_size=8 * faces) if faces else b""
-        regions.append(QuadsRegion(level, tuple(center), etag.hex(), np.frombuffer(planes, np.uint8).reshape(8, faces)))
+        regions.append(
+            QuadsRegion(level, tuple(center), etag.hex(), np.frombuffer(planes, np.uint8).reshape(8, faces))
+        )
     assert at == len(data)
     return regions

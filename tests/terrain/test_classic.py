@@ -25,7 +25,9 @@ def test_heights_and_cells_match_the_reference_values():
 
 def test_heights_and_cells_match_glm():
     generator, rng = Classic(seed=0), np.random.default_rng(0)
-    columns = np.concatenate([rng.integers(0, 4096, (1500, 2)), 4 * rng.integers(0, 1024, (1500, 2)), [(4095, 4095)]])
+    columns = np.concatenate(
+        [rng.integers(0, 4096, (1500, 2)), 4 * rng.integers(0, 1024, (1500, 2)), [(4095, 4095)]]
+    )
     for x, z in columns.tolist():
         wide = glm.perlin(glm.vec2(x / 16, z / 16), glm.vec2(256))
         check_column(generator, x, z, 2 * wide + 2 * glm.perlin(glm.vec2(x / 8, z / 8), glm.vec2(512)))

@@ -22,7 +22,10 @@ def test_chunks_made_in_any_order_on_any_thread_match_fixed_hashes(new_world, ge
     shuffled = random.sample(CHUNKS, len(CHUNKS))
     with ThreadPoolExecutor(4) as threads:
         images = dict(zip(shuffled, threads.map(snapshot.chunk, shuffled), strict=True))
-    assert hashlib.sha256(b"".join(images[chunk] for chunk in CHUNKS)).hexdigest()[:32] == HASHES[generator, seed]
+    assert (
+        hashlib.sha256(b"".join(images[chunk] for chunk in CHUNKS)).hexdigest()[:32]
+        == HASHES[generator, seed]
+    )
 
 
 @pytest.mark.parametrize("generator", ["classic", "landscape"])

@@ -56,7 +56,8 @@ def test_the_wrap_is_no_seam():
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"ocean": 0.0, "mountain_height": 170, "snow_line": 300, "cave_depth": 48}, {"ocean": 0.9}]
+    "settings",
+    [{}, {"ocean": 0.0, "mountain_height": 170, "snow_line": 300, "cave_depth": 48}, {"ocean": 0.9}],
 )
 def test_relief_and_bounds_hold(settings):
     generator, hides = landscape(**settings), Palette().hides
@@ -90,7 +91,10 @@ def test_caves_keep_to_their_band_and_some_open_to_the_sky():
     assert 20 < cave_depths(overview()).max() <= 30
     assert cave_depths(overview(cave_depth=12)).max() <= 12
     assert not len(cave_depths(overview(cave_depth=0)))
-    skyline = [(cells[..., ::-1] != 0).argmax(axis=2) for cells in (overview(trees=0.0), overview(trees=0.0, cave_depth=0))]
+    skyline = [
+        (cells[..., ::-1] != 0).argmax(axis=2)
+        for cells in (overview(trees=0.0), overview(trees=0.0, cave_depth=0))
+    ]
     assert 0.0005 < (skyline[0] > skyline[1]).mean() < 0.01
 
 

@@ -1,0 +1,38 @@
+"""Changing a world and meshing it, with no server between."""
+
+import asyncio
+
+import numpy as np
+
+from app.formats.mesh import Mesh, PlacedMesh
+from app.serving.region_faces import region_faces
+from app.serving.service import Service
+from app.voxels.faces import MeshOptions
+from tests.support.surfaces import pack
+
+PLAIN = MeshOptions()
+
+
+def put(world, origin_cell, cells):
+    world.transact(lambda draft: draft.write(tuple(origin_cell), np.ascontiguousarray(cells)))
+
+
+def fill(world, origin_cell, size, material):
+    """`size` is along x, y and z."""
+    put(world, origin_cell, np.full((size[0], size[2], size[1]), pack(0, material, material)))
+
+
+def faces(world, region, options=PLAIN):
+    return region_faces(world.snapshot(), region, options)[0]
+
+
+def placed(world, region, options=PLAIN):
+    return PlacedMesh(region, Mesh.pack(bytes(8), *region_faces(world.snapshot(), region, options)))
+
+
+def rendered(world, resource):
+    service = Service(world, threads=2)
+    try:
+        return asyncio.run(resource.render(service, world.snapshot())).body.join()
+    finally:
+        service.builds.close()
