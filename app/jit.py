@@ -6,9 +6,12 @@ changes it. Arrays are C-contiguous. Kernels call helpers of their own package o
 because those are the sources that name their cache folder.
 """
 
+import atexit
+import contextlib
 import functools
 import hashlib
 import os
+import shutil
 import sys
 import tempfile
 import threading
@@ -93,9 +96,20 @@ def cache_root() -> Path:
         root.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=root).close()
     except OSError:
-        root = Path(tempfile.mkdtemp(prefix="chunkserve-"))
-        os.environ["CHUNKSERVE_CACHE_DIR"] = str(root)  # worker processes share it
+        return _writable_copy(root)
     return root
+
+
+def _writable_copy(root: Path) -> Path:
+    """Numba will not even read a cache that it cannot write."""
+    copy = tempfile.mkdtemp(prefix="chunkserve-")
+    atexit.register(shutil.rmtree, copy, ignore_errors=True)
+    with contextlib.suppress(OSError):
+        for source in root.rglob("*"):
+            target = copy / source.relative_to(root)
+            target.mkdir() if source.is_dir() else shutil.copyfile(source, target)
+    os.environ["CHUNKSERVE_CACHE_DIR"] = copy  # worker processes share it
+    return Path(copy)
 
 
 def _numba_type(hint: Any, *, in_tuple: bool = False) -> Any:

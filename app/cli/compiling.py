@@ -33,7 +33,7 @@ def prepare_kernels(stopping: threading.Event) -> None:
 def _compile(stopping: threading.Event) -> bool:
     shares = min(usable_cores(), _MOST_PROCESSES)
     # -P and the folder keep a package named `app` in the user's own folder from being taken for ours.
-    script = "import sys; sys.path.insert(0, sys.argv.pop(1)); from app.cli.compiling import main; main()"
+    script = "import sys; sys.path.insert(0, sys.argv.pop(1)); from app.cli.compiling import compile_share; compile_share()"
     command = [sys.executable, "-P", "-c", script, str(Path(app.__file__).parents[1])]
     processes = [subprocess.Popen([*command, str(share), str(shares)]) for share in range(shares)]
     while any(process.poll() is None for process in processes):
@@ -55,9 +55,13 @@ def _marker() -> Path:
     return jit.cache_root() / f"compiled-{hashlib.sha256(' '.join(names).encode()).hexdigest()[:16]}"
 
 
-def main() -> None:
+def compile_share() -> None:
     for module in pkgutil.walk_packages(app.__path__, "app."):
         if not module.name.startswith(("app.api", "app.cli")):
             importlib.import_module(module.name)
     share, shares = map(int, sys.argv[1:])
     jit.load_kernels(share, shares)
+
+
+if __name__ == "__main__":
+    prepare_kernels(threading.Event())

@@ -1,0 +1,28 @@
+ARG BASE=python:3.11-slim
+
+FROM ${BASE} AS build
+COPY constraints.txt pyproject.toml README.md /source/
+COPY app /source/app
+COPY storage /source/storage
+RUN python3 -m venv /opt/chunkserve \
+    && /opt/chunkserve/bin/pip install --no-cache-dir --constraint /source/constraints.txt '/source[postgres,s3]'
+
+FROM ${BASE}
+COPY --from=build /opt/chunkserve /opt/chunkserve
+# Kernels for a generic CPU load on any machine that pulls the image.
+ENV PATH=/opt/chunkserve/bin:$PATH \
+    CHUNKSERVE_WORLD=/data \
+    CHUNKSERVE_HOST=0.0.0.0 \
+    CHUNKSERVE_CACHE_DIR=/var/cache/chunkserve \
+    NUMBA_CPU_NAME=generic
+RUN useradd --uid 1000 --no-create-home chunkserve \
+    && install -d --owner chunkserve /data /var/cache/chunkserve
+USER 1000
+# Making a world compiles the noise library too.
+RUN python -m app.cli.compiling && chunkserve init --world /tmp/world && rm -r /tmp/world
+VOLUME /data
+EXPOSE 8000
+HEALTHCHECK --interval=10s --start-period=60s CMD ["python", "-S", "-c", \
+    "import http.client, os; c = http.client.HTTPConnection('127.0.0.1', os.environ.get('CHUNKSERVE_PORT', 8000), timeout=5); c.request('GET', '/readyz'); assert c.getresponse().status == 200"]
+ENTRYPOINT ["chunkserve"]
+CMD ["serve"]

@@ -1,0 +1,59 @@
+"""Installs as users make them, run from outside the checkout. Only the project itself is installed anew."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.daemons import unprivileged_folder
+from tests.support.programs import ROOT, require
+from tests.support.server import Server
+
+
+def pip(*arguments):
+    subprocess.run(
+        [sys.executable, "-m", "pip", *arguments, "--no-deps", "--no-build-isolation", "-q"], check=True
+    )
+
+
+@pytest.fixture(scope="module")
+def site():
+    """One place for both installs, as Numba compiles anew for each place."""
+    with unprivileged_folder() as folder:
+        yield folder
+
+
+def wheel(folder):
+    pip("wheel", ROOT, "--wheel-dir", folder)
+    return next(folder.glob("*.whl"))
+
+
+def git_url(_folder):
+    require("git")
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is no git checkout")
+    return f"git+{ROOT.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
+def test_a_read_only_install_serves_a_view_and_the_viewer(source, site, tmp_path):
+    target = site / "packages"
+    pip("install", source(tmp_path), "--target", target)
+    before = sorted(target.rglob("*"))
+    subprocess.run(["chmod", "-R", "a-w", target], check=True)
+    variables = {"PYTHONPATH": str(target), "CHUNKSERVE_CACHE_DIR": str(site / "cache")}
+    try:
+        with Server(
+            tmp_path / "world", command=[target / "bin/chunkserve"], env=variables, cwd=tmp_path, wait=False
+        ) as server:
+            if "compiling" in server.log:
+                assert server.http.get("/healthz").status_code == 200
+                assert server.http.get("/readyz").status_code == 503
+            assert server.get("/v1/lod/0/0/0.glb").content.startswith(b"glTF")
+            assert server.is_ready()
+            assert "<canvas" in server.get("/").text
+        assert sorted(target.rglob("*")) == before  # root may write anywhere, so look
+    finally:
+        subprocess.run(["chmod", "-R", "u+w", target], check=True)
+        shutil.rmtree(target)
