@@ -15,6 +15,7 @@ from app.serving.builds import usable_cores
 from storage.locks import FileLock
 
 _MOST_PROCESSES = 4
+_MODULE = "app.cli.compiling"
 
 
 def is_compiled() -> bool:
@@ -33,7 +34,7 @@ def prepare_kernels(stopping: threading.Event) -> None:
 def _compile(stopping: threading.Event) -> bool:
     shares = min(usable_cores(), _MOST_PROCESSES)
     # -P and the folder keep a package named `app` in the user's own folder from being taken for ours.
-    script = "import sys; sys.path.insert(0, sys.argv.pop(1)); from app.cli.compiling import compile_share; compile_share()"
+    script = f"import sys; sys.path.insert(0, sys.argv.pop(1)); import {_MODULE} as m; m.compile_share()"
     command = [sys.executable, "-P", "-c", script, str(Path(app.__file__).parents[1])]
     processes = [subprocess.Popen([*command, str(share), str(shares)]) for share in range(shares)]
     while any(process.poll() is None for process in processes):

@@ -14,7 +14,8 @@ const [folder, ...files] = process.argv.slice(1);
   const messages = [];
   for (const file of files) {
     const report = await require(folder).validateBytes(new Uint8Array(require("fs").readFileSync(file)));
-    messages.push(...report.issues.messages.filter((m) => m.severity < 2).slice(0, 3).map((m) => ({ file, ...m })));
+    const serious = report.issues.messages.filter((message) => message.severity < 2);
+    messages.push(...serious.slice(0, 3).map((message) => ({ file, ...message })));
   }
   console.log(JSON.stringify(messages));
 })();
