@@ -3,7 +3,9 @@
 import numpy as np
 
 from app.jit import helper
+from app.terrain.noise import Layers
 from app.terrain.recipe import SEA_Y, Recipe
+from app.terrain.relief import HEIGHT, PATCHES, WARMTH, WETNESS
 from app.voxels.palette import Stock
 
 SEABED, SHORE, PLAINS, FOREST, TAIGA, SAVANNA, DESERT, CRAGS, SNOWFIELD, GLACIER = range(10)
@@ -19,7 +21,7 @@ GROUND = np.array(
         (Stock.DRY_GRASS, Stock.DIRT, 3),
         (Stock.DUNE, Stock.SANDSTONE, 7),
         (Stock.STONE, Stock.STONE, 1),
-        (Stock.SNOW, Stock.DIRT, 3),
+        (Stock.SNOW, Stock.SNOW, 2),
         (Stock.SNOW, Stock.SNOW, 3),
     ],
     np.int16,
@@ -29,7 +31,11 @@ _CRAGS_UNDER_SNOW_LINE = 36
 
 
 @helper
-def biome_of(recipe: Recipe, height: float, warmth: float, wetness: float, patches: float) -> int:
+def biome_at(recipe: Recipe, land: Layers, i: int, k: int, dice: int) -> int:
+    """`dice`, a hash of the column, scatters each biome a few cells into its neighbours."""
+    scatter = ((dice & 255) - (dice >> 8 & 255)) / 255
+    height, patches = float(land[HEIGHT, i, k]), land[PATCHES, i, k] + 0.35 * scatter
+    warmth, wetness = land[WARMTH, i, k] + 0.03 * scatter, land[WETNESS, i, k] + 0.05 * scatter
     if height < SEA_Y + 1.0 + 0.9 * patches:
         return SEABED if height < -16 + 5 * patches else SHORE
     over_snow_line = height - (recipe.snow_line + 28 * warmth + 9 * patches)

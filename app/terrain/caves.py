@@ -15,7 +15,7 @@ CAVE_FREQUENCIES = (27, 21, 43, 37)
 @routine
 def dig_caves(recipe: Recipe, footprint: Footprint, land: Layers, margin: int, columns: Columns) -> None:
     """`land` reaches `margin` columns past the footprint on every side."""
-    noise = gradient_noise(recipe.gradients, recipe.detail_octaves, footprint)
+    noise = gradient_noise(recipe.gradients, recipe.cave_octaves, footprint)
     for cave in range(CAVES):
         for i in range(columns.shape[0]):
             for k in range(columns.shape[1]):

@@ -24,13 +24,13 @@ _FULL_SCALE = 32767
 _PER_FULL_SCALE = np.float32(1 / _FULL_SCALE)
 # For each field, its octaves as (radius of the torus, weight).
 _OCTAVES = (
-    ((0.8, 1.0), (1.7, 0.55), (3.6, 0.27)),
-    ((1.1, 1.0), (2.4, 0.35)),
+    ((0.7, 1.0), (1.5, 0.5), (3.3, 0.22)),
+    ((0.9, 1.0), (2.0, 0.25)),
     ((0.8, 1.0), (2.0, 0.3)),
     ((1.4, 1.0), (3.2, 0.4)),
 )
 # A world starts on a mild, green coast: the fields are shifted to put the best match at the origin.
-_START = np.array([-0.12, 0.05, 0.0, 0.05])
+_START = np.array([-0.08, 0.35, 0.0, 0.05])
 
 
 def make_fields(seed: int) -> Fields:

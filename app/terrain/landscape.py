@@ -3,14 +3,14 @@
 import numpy as np
 
 from app.jit import kernel
-from app.terrain.biomes import GROUND, biome_of
+from app.terrain.biomes import GROUND, biome_at
 from app.terrain.caves import CAVE_FREQUENCIES, dig_caves
 from app.terrain.columns import FIELDS, Columns, Strata
 from app.terrain.fields import Fields
 from app.terrain.generator import Generator, Relief, seeded_bytes, seeded_word
 from app.terrain.noise import OCTAVE_FIELDS, Footprint, Gradients, hash_column
 from app.terrain.recipe import HIGHEST_GROUND_Y, LOWEST_GROUND_Y, SEA_Y, LandscapeSettings, Recipe
-from app.terrain.relief import HEIGHT, PATCHES, SHAPE_FREQUENCIES, WARMTH, WETNESS, shape_land
+from app.terrain.relief import HEIGHT, SHAPE_FREQUENCIES, shape_land
 from app.terrain.surface import NO_SLOPE, lay_ground, slope_at
 from app.terrain.trees import TALLEST_TREE, plant_trees
 from app.voxels.arrays import IntegerRows
@@ -34,7 +34,7 @@ class Landscape(Generator):
             fields=fields,
             gradients=_gradients(seed),
             shape_octaves=_octaves(seed, "shape", SHAPE_FREQUENCIES),
-            detail_octaves=_octaves(seed, "caves", CAVE_FREQUENCIES),
+            cave_octaves=_octaves(seed, "caves", CAVE_FREQUENCIES),
             salt=seeded_word(seed, "columns"),
             **settings.model_dump(),
         )
@@ -66,9 +66,7 @@ def _survey(recipe: Recipe, footprint: Footprint) -> Columns:
     for i in range(margin, nx + margin):
         for k in range(margin, nz + margin):
             dice = hash_column(recipe.salt, x0 + (i - margin) * step, z0 + (k - margin) * step)
-            biome = biome_of(
-                recipe, heights[i, k], land[WARMTH, i, k], land[WETNESS, i, k], land[PATCHES, i, k]
-            )
+            biome = biome_at(recipe, land, i, k, dice)
             slope = slope_at(heights, i, k) if margin else NO_SLOPE
             lay_ground(heights[i, k], GROUND[biome], slope, dice, columns[i - margin, k - margin])
     if recipe.cave_depth:

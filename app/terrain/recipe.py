@@ -29,7 +29,7 @@ class Recipe(NamedTuple):
     fields: Fields
     gradients: Gradients
     shape_octaves: IntegerRows
-    detail_octaves: IntegerRows
+    cave_octaves: IntegerRows
     salt: int
     ocean: float
     rivers: bool

@@ -35,13 +35,13 @@ def _height(recipe: Recipe, continent: float, roughness: float, noise: Layers, i
     hilliness = smoothstep(0.02, 0.22, abs(inland)) * (0.22 + 0.78 * smoothstep(-0.6, 0.2, roughness))
     hills = hilliness * (5 + 19 * hill + 8 * knoll + 2.4 * bump)
 
-    upland = smoothstep(0.15, 0.85, roughness) * smoothstep(0.03, 0.5, inland)
+    upland = smoothstep(-0.15, 0.95, roughness) * smoothstep(0.0, 0.85, inland)
     crest, spur = _ridge(noise[_RANGE, i, k] + 0.1 * hill), _ridge(noise[_SPUR, i, k])
-    peaks = 0.1 + crest * (0.52 * crest + 0.27 * spur * spur + 0.09 * _ridge(noise[_CRAG, i, k]))
-    mountains = upland * (recipe.mountain_height * peaks + 4 * bump + 1.6 * noise[_GRAIN, i, k])
+    peaks = 0.1 + crest * (0.5 * crest + 0.27 * spur * spur + 0.11 * _ridge(noise[_CRAG, i, k]))
+    mountains = upland * (recipe.mountain_height * peaks + 7 * bump + 2.4 * noise[_GRAIN, i, k])
 
     height = shelf + hills + mountains
-    from_river = abs(noise[_RIVER, i, k] + 0.09 * hill + 0.025 * knoll) + 0.5 * upland
+    from_river = abs(noise[_RIVER, i, k] + 0.09 * hill + 0.025 * knoll) + 1.2 * upland
     bank = 0.1 * smoothstep(0.0, 0.03, from_river) + 0.9 * smoothstep(0.0, 0.17, from_river)
     bed = min(height, -3.5)
     height = bed + (height - bed) * (bank if recipe.rivers else 1.0)

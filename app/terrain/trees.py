@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.jit import helper, routine
-from app.terrain.biomes import DESERT, FOREST, PLAINS, SAVANNA, SNOWFIELD, TAIGA, biome_of
+from app.terrain.biomes import DESERT, FOREST, PLAINS, SAVANNA, SNOWFIELD, TAIGA, biome_at
 from app.terrain.columns import (
     CROWN,
     CROWN_HIGH_Y,
@@ -24,7 +24,7 @@ from app.terrain.columns import (
 )
 from app.terrain.noise import Footprint, Layers, hash_column, mix
 from app.terrain.recipe import SEA_Y, Recipe
-from app.terrain.relief import HEIGHT, PATCHES, WARMTH, WETNESS, shape_land, smoothstep
+from app.terrain.relief import HEIGHT, WETNESS, shape_land, smoothstep
 from app.voxels.cell import AIR
 from app.voxels.palette import Stock
 
@@ -116,9 +116,9 @@ def _tree_on_plot(recipe: Recipe, land: Layers, i: int, k: int, x: int, z: int) 
         land[HEIGHT, i + 1, k + 1],
     )
     lowest = min(min(a, b), min(c, d))
-    wetness = land[WETNESS, i, k]
-    foliage, share = _flora(biome_of(recipe, a, land[WARMTH, i, k], wetness, land[PATCHES, i, k]), wetness)
-    dice = mix(hash_column(recipe.salt, x, z) + 1)
+    column_dice = hash_column(recipe.salt, x, z)
+    foliage, share = _flora(biome_at(recipe, land, i, k, column_dice), land[WETNESS, i, k])
+    dice = mix(column_dice + 1)
     fit = lowest > SEA_Y + 2 and max(max(a, b), max(c, d)) - lowest <= _STEEPEST_PLOT
     if not fit or dice & 1023 >= 1024 * share * recipe.trees:
         return _Tree(x, z, 0, AIR, 0)

@@ -10,9 +10,9 @@ from app.voxels.coordinates import Grid
 
 CHUNKS = [(x, y, z) for x in range(0, 256, 17) for y in range(-4, 12) for z in range(0, 256, 23)]
 HASHES = {
-    ("classic", 0): "A",
-    ("landscape", 0): "B",
-    ("landscape", -123456789012): "C",
+    ("classic", 0): "2ac78976163b8c63b719103455f7e4fa",
+    ("landscape", 0): "998bacc90fd597dcf3cb77bd3afb6f92",
+    ("landscape", -123456789012): "c18f5a064616296987db063854723930",
 }
 
 
