@@ -53,7 +53,7 @@ class Schedule(NamedTuple):
 
     keys: Integers
     chunk_y: Integers
-    # For each, the slots of its 27 neighbours. Those out of its sight may be any slot of fixed cells.
+    # For each, the slots of its 27 neighbours. Those out of its sight may be any slot.
     around: IntegerRows
 
 

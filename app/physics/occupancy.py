@@ -18,7 +18,7 @@ from app.voxels.palette import MOTIONS, Palette
 EMPTY, GAS, LIQUID, POWDER, FIXED = range(5)
 _WEIGHT_OF_MOTION = {"none": FIXED, "gas": GAS, "liquid": LIQUID, "powder": POWDER}
 
-# A chunk and the 26 around it. Number 26 − n lies opposite number n.
+# A chunk and the 26 around it.
 NEIGHBOURS = tuple((x, y, z) for x in (-1, 0, 1) for y in (-1, 0, 1) for z in (-1, 0, 1))
 ITSELF = NEIGHBOURS.index((0, 0, 0))
 

@@ -11,8 +11,8 @@ from storage.store import StoreError
 
 LEASE = "simulator"
 RETRY_SECONDS = 0.5
-# After a tick that ran late, the write lock and the core are left alone for this share of its time.
-_REST_SHARE = 0.25
+# However late a tick is, the write lock and the core are then left alone for this share of its time.
+_REST_SHARE = 0.1
 
 logger = logging.getLogger("chunkserve.simulator")
 
@@ -32,8 +32,8 @@ class Ticker:
         self._thread.join()
 
     def _run(self) -> None:
-        due, failure = time.monotonic(), ""
-        while not self._stopping.wait(due - time.monotonic()):
+        due, wait_seconds, failure = time.monotonic(), 0.0, ""
+        while not self._stopping.wait(wait_seconds):
             started, tick = time.monotonic(), None
             try:
                 tick, failure = self._tick_if_leader(), ""
@@ -46,8 +46,9 @@ class Ticker:
             metrics.MOVING_CELLS.set(tick.moved_cells if tick else 0)
             pause_seconds = self._period_seconds if tick else RETRY_SECONDS
             ended = time.monotonic()
-            # Ticks that were missed are dropped: catching up would starve edits.
-            due = max(due + pause_seconds, ended + _REST_SHARE * (ended - started))
+            # One late tick is made up for. More are dropped, as a burst of them would starve edits.
+            due = max(due + pause_seconds, ended - self._period_seconds)
+            wait_seconds = max(due - ended, _REST_SHARE * (ended - started))
 
     def _tick_if_leader(self) -> Tick | None:
         if self._simulator and self._simulator.is_idle:

@@ -15,7 +15,6 @@ from app.physics.falling import Schedule
 from app.physics.occupancy import NEIGHBOURS, Survey, empty_planes, survey_chunk
 from app.voxels.arrays import Cells, MaterialTable
 from app.voxels.coordinates import (
-    CHUNK_SIZE,
     MAX_CHUNK_Y,
     MIN_CHUNK_Y,
     Grid,
@@ -36,7 +35,7 @@ _MAX_URGENT_CHANGES = 2048
 _KEPT_SURVEYS = 8192
 _SLOTS = _KEPT_SURVEYS + 2 * MAX_READ_CHUNKS + MAX_BACKLOG_READ_CHUNKS + MAX_MOVING_CHUNKS + len(NEIGHBOURS)
 
-# Stands for chunks that are out of sight, out of the world or damaged.
+# Stands for chunks that are not held: out of sight, or out of the world.
 _WALL_SLOT = 0
 _OUTSIDE = -1
 _WALL = Survey(loose_cells=0, has_gas=False, sight=0)
@@ -93,7 +92,7 @@ class AwakeChunks:
         for key in itertools.islice(self._awake, MAX_MOVING_CHUNKS):
             if len(self._surveys) >= surveys_allowed:
                 break
-            around[key] = self._slots_in_sight(snapshot, key)
+            around[key] = self._slots_around(snapshot, key)
         for key in around:
             del self._awake[key]
         self.wake(key for key in around if self._surveys[key].has_gas)
@@ -118,28 +117,22 @@ class AwakeChunks:
                 self._wake_around(snapshot, [key], queue)
 
     def _wake_around(self, snapshot: Snapshot, changed_keys: list[int], queue: dict[int, bool]) -> None:
-        for changed in changed_keys:
-            has_strangers = False
-            for number, key in enumerate(reversed(_neighbours_of(changed))):
-                survey = self._surveys.get(key)
-                if survey is None:
-                    has_strangers = True
-                elif survey.sight >> number & 1:
-                    self._awake[key] = None
-            if has_strangers:
-                # Generators place nothing that moves, so only edited chunks are worth reading.
-                for key in _edited_around(snapshot, changed):
-                    if key not in self._surveys:
-                        queue.setdefault(key, False)
+        changed, strangers = set(changed_keys), []
+        for key in sorted(set().union(*map(_neighbours_of, changed)) - {_OUTSIDE}):
+            survey = self._surveys.get(key)
+            if survey is None:
+                strangers.append(key)
+            elif survey.sight and not changed.isdisjoint(_keys_in_sight(key, survey.sight)):
+                self._awake[key] = None
+        # Generators place nothing that moves, so only edited chunks are worth reading.
+        for key in _edited_among(snapshot, strangers):
+            queue.setdefault(key, False)
 
-    def _slots_in_sight(self, snapshot: Snapshot, key: int) -> list[int]:
-        slots = [_WALL_SLOT] * len(NEIGHBOURS)
-        neighbours = _neighbours_of(key)
-        for number in _set_bits(self._survey(snapshot, key).sight):
-            if neighbours[number] != _OUTSIDE:
-                self._survey(snapshot, neighbours[number])
-                slots[number] = self._slots[neighbours[number]]
-        return slots
+    def _slots_around(self, snapshot: Snapshot, key: int) -> list[int]:
+        for seen in _keys_in_sight(key, self._survey(snapshot, key).sight):
+            if seen not in self._surveys:
+                self._survey(snapshot, seen)
+        return list(map(self._slots.get, _neighbours_of(key), itertools.repeat(_WALL_SLOT)))
 
     def _survey(self, snapshot: Snapshot, key: int) -> Survey:
         if key not in self._surveys:
@@ -160,7 +153,7 @@ class AwakeChunks:
         return slot
 
 
-@functools.lru_cache(maxsize=4 * MAX_MOVING_CHUNKS)
+@functools.lru_cache(maxsize=8 * MAX_MOVING_CHUNKS)
 def _neighbours_of(key: int) -> tuple[int, ...]:
     x, y, z = chunk_of_key(key)
     return tuple(
@@ -169,12 +162,12 @@ def _neighbours_of(key: int) -> tuple[int, ...]:
     )
 
 
-@functools.lru_cache(maxsize=256)
-def _set_bits(sight: int) -> tuple[int, ...]:
-    return tuple(number for number in range(len(NEIGHBOURS)) if sight >> number & 1)
+@functools.lru_cache(maxsize=8 * MAX_MOVING_CHUNKS)
+def _keys_in_sight(key: int, sight: int) -> tuple[int, ...]:
+    neighbours = enumerate(_neighbours_of(key))
+    return tuple(seen for number, seen in neighbours if sight >> number & 1 and seen != _OUTSIDE)
 
 
-def _edited_around(snapshot: Snapshot, key: int) -> list[int]:
-    x, y, z = first_cell(chunk_of_key(key))
-    padded = Grid((x - 1, y - 1, z - 1), (CHUNK_SIZE + 2, CHUNK_SIZE + 2, CHUNK_SIZE + 2))
-    return [key_of(chunk) for chunk in snapshot.edited_chunks(padded.box).tolist()]
+def _edited_among(snapshot: Snapshot, keys: list[int]) -> Iterable[int]:
+    corners = np.array([first_cell(chunk_of_key(key)) * 2 for key in keys], np.int64).reshape(-1, 6)
+    return itertools.compress(keys, np.any(snapshot.stamps(corners), axis=1))

@@ -17,7 +17,6 @@ from app.world.checkpoint import DOCUMENT, Checkpoint, motions_of
 from app.world.snapshot import Snapshot
 from app.world.transactions import Draft
 from app.world.world import World
-from storage.store import digest_of
 
 # A restart reads about this many chunks at most, however many are edited.
 CHECKPOINT_CHUNKS = 2048
@@ -48,7 +47,10 @@ class Simulator:
         """After an error nothing is lost, and the next tick tries again."""
         if self.is_idle:
             return Tick()
-        self._follow_edits()
+        snapshot = self._world.snapshot()
+        if motions_of(snapshot.palette) != self._motions:
+            self._resume()
+        self._follow_edits(snapshot)
         schedule, loose_cells = self._world.read(self._chunks.schedule)
         checkpoint = self._due_checkpoint(schedule)
         # Idle ticks do not count, so the dice do not depend on how long a server has been up.
@@ -66,27 +68,20 @@ class Simulator:
         recent = store.changes_since(max(known_revision, snapshot.revision - _RECENT_REVISIONS)).digests
         self._revision = snapshot.revision
         self._motions = motions_of(snapshot.palette)
-        self._own_digests: dict[int, bytes] = {}
         self._changed_since_checkpoint = set(unknown)
         self._chunks = AwakeChunks(weights_of(snapshot.palette))
         self._chunks.note_changes(unknown, urgent=False)
         self._chunks.note_changes(recent)
         self._chunks.wake(checkpoint.awake if checkpoint else ())
 
-    def _follow_edits(self) -> None:
-        changes = self._world.store.changes_since(self._revision)
-        snapshot = self._world.snapshot()
-        if snapshot.revision < changes.revision:
-            snapshot = self._world.catch_up()
-        if changes.documents_changed and motions_of(snapshot.palette) != self._motions:
-            self._resume()
+    def _follow_edits(self, snapshot: Snapshot) -> None:
+        """Takes note of what others changed, up to this snapshot at least."""
+        if snapshot.revision <= self._revision:
             return
-        self._revision = changes.revision
-        self._changed_since_checkpoint.update(changes.digests)
-        own, self._own_digests = self._own_digests, {}
-        self._chunks.note_changes(
-            [key for key, digest in changes.digests.items() if own.get(key, b"") != digest]
-        )
+        changed_keys = self._world.store.changes_since(self._revision).digests.keys()
+        self._chunks.note_changes(changed_keys)
+        self._changed_since_checkpoint.update(changed_keys)
+        self._revision = snapshot.revision
 
     def _due_checkpoint(self, schedule: Schedule) -> Checkpoint | None:
         if len(self._changed_since_checkpoint) < CHECKPOINT_CHUNKS or self._chunks.has_unread:
@@ -99,22 +94,25 @@ class Simulator:
         chunks = np.empty((len(keys), *CHUNK_SHAPE), np.uint32)
 
         def swap_cells(draft: Draft) -> tuple[int, Snapshot]:
-            for row, key in enumerate(keys):
-                chunks[row] = draft.chunk(chunk_of_key(key))
-            moved_cells = apply_moves(moves, slots, self._chunks.weights, chunks) if keys else 0
-            for row, key in enumerate(keys):
-                draft.chunk(chunk_of_key(key))[...] = chunks[row]
+            # Under the lock, so that the next revision is known to hold this tick and nothing else.
+            self._follow_edits(draft.snapshot)
+            images = [draft.chunk(chunk_of_key(key)) for key in keys]
+            moved_cells = 0
+            if images:
+                moved_cells = apply_moves(moves, slots, self._chunks.weights, np.stack(images, out=chunks))
+            for image, cells in zip(images, chunks, strict=True):
+                image[...] = cells
             if checkpoint:
                 draft.put_document(DOCUMENT, checkpoint.model_dump_json().encode())
             return moved_cells, draft.snapshot
 
         try:
-            moved_cells, snapshot = self._world.transact(swap_cells).result
+            self._revision, (moved_cells, snapshot) = self._world.transact(swap_cells)
         except Exception:
             self._chunks.note_changes(keys)  # planning has spoiled their planes
             raise
         if checkpoint:
             self._changed_since_checkpoint.clear()
-        self._own_digests = {key: digest_of(key, chunks[row].tobytes()) for row, key in enumerate(keys)}
+        self._changed_since_checkpoint.update(keys)
         self._chunks.note_moves(snapshot, keys, chunks)
         return Tick(moved_cells, len(keys))
