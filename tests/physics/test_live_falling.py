@@ -1,11 +1,13 @@
 """Falling cells in real servers. The test opens the same world, as one more worker would."""
 
+import json
 import os
 import time
 from contextlib import closing
 
 import numpy as np
 import pytest
+from websockets.sync.client import connect
 
 from app.serving.ticker import LEASE
 from app.voxels.coordinates import Grid
@@ -94,3 +96,20 @@ def test_tick_rate_zero_turns_motion_off(start_server):
         time.sleep(0.5)
         assert grain_y(world) == 50
         assert world.store.try_lease(LEASE)
+
+
+def test_a_stream_shows_sand_fall_until_it_lands(start_server):
+    server = start_server("--generator", "classic")
+    address = f"ws://127.0.0.1:{server.port}/v1/stream?format=urls&radius=0"
+    with closing(open_world(server.location)) as world, connect(address, proxy=None) as stream:
+        stream.send(json.dumps({"type": "move", "position": [8, 56, 8]}))
+        fill(world, (0, 48, 0), (15, 48, 15), Stock.STONE)
+        fill(world, (8, 62, 8), (8, 62, 8), Stock.SAND)
+        tops = []
+        while not tops or tops[-1] > 50:
+            for entry in json.loads(stream.recv(timeout=30))["put"]:
+                mesh = server.get(f"/v1/meshes/0/{'/'.join(map(str, entry['center']))}.json").json()
+                if Stock.SAND in mesh["materials"]:
+                    tops.append(entry["origin"][1] + max(mesh["positions"][1::3]))
+    assert tops == sorted(tops, reverse=True)
+    assert tops[0] > tops[-1] == 50

@@ -182,3 +182,35 @@ def test_answers_are_the_same_whole_laps_away(world, shift):
             assert (far_hit["distance"], far_hit["normal"]) == (near_hit["distance"], near_hit["normal"])
             assert far_hit["cell"] == np.add(near_hit["cell"], shift).tolist()
             assert np.subtract(far_hit["point"], shift) == pytest.approx(near_hit["point"], abs=3e-7)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_extreme_numbers_give_finite_hits_on_the_prisms_that_they_name(world, seed):
+    rng, scene = build(world, seed, density=0.3)
+    sizes = [0, 5e-324, 1e-300, 1e-160, 1e-17, 1e-9, 2**-20, 1e-3, 1, 3]
+
+    def vector(*larger):
+        drawn = rng.choice([*sizes, *larger], 3) * rng.choice([-1, 1], 3)
+        return drawn if drawn.any() else vector(*larger)
+
+    queries = []
+    for _ in range(50):
+        start = place(rng, lattice=True) + vector()
+        ray = {
+            "kind": "ray",
+            "origin": start,
+            "direction": vector(1e300),
+            "max_distance": rng.choice([*sizes, 30]),
+        }
+        shape = rng.choice([{"radius": 0.001}, {"radius": 0.5}, {"half_extents": [0.001, 0.5, 2]}])
+        queries += [
+            ray,
+            {**ray, "kind": "sweep", **shape},
+            {"kind": "arc", "origin": start, "velocity": vector(1e12), "gravity": vector(1e12)},
+            {"kind": "curve", "points": [start, start + vector(), start + 1 + vector(9), start + vector()]},
+        ]
+    hits = [hit for hit in ask(world, queries) if hit and hit["cell"][1] > 4]
+    assert len(hits) > 30
+    for hit in hits:
+        assert all(np.isfinite(value).all() for name, value in hit.items() if value and name != "side")
+        assert scene.prism_of(hit).distances(hit["point"])[0] < 3e-6
