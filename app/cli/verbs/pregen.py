@@ -1,4 +1,5 @@
 import functools
+import gc
 import time
 from contextlib import closing
 
@@ -41,8 +42,13 @@ def run(
     if area is None:
         raise Problem(f"say what to generate: {HOW_TO_GIVE_AN_AREA}")
     location = load_settings(world=world, store=store).location
+    # Numba sets itself up with the first kernel. Searching that for garbage, now and at exit, takes a
+    # tenth of a short run, and would make each worker copy those pages.
+    gc.disable()
     with closing(open_world(location)) as opened:
         generator = opened.snapshot().generator
+    gc.freeze()
+    gc.enable()
     folder = world_folder(location)
     if folder is None:
         print(
