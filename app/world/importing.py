@@ -1,6 +1,6 @@
 """Writes models and raw chunks into the world, each import as one transaction."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from app.errors import Problem
 from app.formats.vox_raster import Raster
 from app.formats.vox_reader import Scene
-from app.voxels.cell import Cell
+from app.voxels.cell import AIR, Cell
 from app.voxels.color_matching import Look, Matches, match_colors
 from app.voxels.coordinates import CHUNK_SHAPE, MAX_CELL_Y, MIN_CELL_Y, Vector
 from app.voxels.palette import Palette
@@ -64,6 +64,15 @@ def import_model(
         return ImportedModel(sum(cell_counts.values()), draft.changed_count(), matches)
 
     return world.transact(change).result
+
+
+def unknown_materials(images: Iterable[bytes], palette: Palette) -> list[int]:
+    """The ids in these chunks that have no entry."""
+    is_used = np.zeros(256, bool)
+    for image in images:
+        is_used[np.frombuffer(image, np.uint8).reshape(-1, 4)[:, 2:]] = True
+    is_used[[AIR, *(material.id for material in palette.materials)]] = False
+    return list(np.flatnonzero(is_used).tolist())
 
 
 def import_chunks(world: World, images: Mapping[Vector, bytes], advance: Advance) -> int:

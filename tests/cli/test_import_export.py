@@ -98,7 +98,8 @@ def test_raw_chunks_come_back_byte_for_byte(store_location, tmp_path):  # noqa: 
         (saved / name.replace("012.bytes", "012.BYTES")).write_bytes(image)
         (saved / f"{name}.meta").write_text("Unity keeps these")
 
-    assert succeed("import", saved, *place).startswith("Imported 3 chunks")
+    output = succeed("import", saved, *place)
+    assert output.startswith("Imported 3 chunks") and "entries for them: 26, 27, 28" in output
     succeed("export", tmp_path / "again", *place)
 
     assert contents(tmp_path / "again") == files

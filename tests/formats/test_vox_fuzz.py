@@ -1,4 +1,4 @@
-"""Feeds the reader damaged files under caps on memory and time. VOX_FUZZ_ROUNDS makes it longer."""
+"""Feeds the reader damaged files under caps on memory and time. LONG_TESTS=1 makes it longer."""
 
 import os
 import random
@@ -16,7 +16,7 @@ from app.formats.vox_reader import read_vox
 from tests.support import vox_files as build
 from tests.support.programs import ROOT
 
-ROUNDS = int(os.environ.get("VOX_FUZZ_ROUNDS", 4000))
+ROUNDS = 200_000 if os.environ.get("LONG_TESTS") else 4000
 SPARE_BYTES = 256 * 2**20
 CPU_SECONDS_A_FILE = 2
 AWKWARD_NUMBERS = (0, 1, 2, 3, -1, 255, 256, 257, 2**16, 2**31 - 1, -(2**31))

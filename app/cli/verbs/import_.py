@@ -15,7 +15,7 @@ from app.formats.vox_reader import MAX_FILE_BYTES, read_vox
 from app.settings import load_settings
 from app.voxels.color_matching import Matches
 from app.voxels.coordinates import Vector
-from app.world.importing import MAX_IMPORT_CHUNKS, import_chunks, import_model
+from app.world.importing import MAX_IMPORT_CHUNKS, import_chunks, import_model, unknown_materials
 from app.world.world import open_world
 
 
@@ -93,4 +93,7 @@ def _import_raw(location: str, path: Path) -> None:
         }
         with progress("Importing", len(images)) as advance:
             changed_count = import_chunks(world, images, advance)
+        unknown = unknown_materials(images.values(), world.snapshot().palette)
     print(f"Imported {counted(len(images), 'chunk')}; {counted(changed_count, 'cell')} changed")
+    if unknown:
+        print(f"These material ids are magenta until world.toml has entries for them: {str(unknown)[1:-1]}")
