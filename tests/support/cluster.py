@@ -1,0 +1,49 @@
+"""Servers that share one database."""
+
+import sys
+
+import jwt
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.server import Server
+
+SECRET = "a secret that the servers of a test share"
+TOKEN = jwt.encode({"role": "admin"}, SECRET, "HS256")
+ADMIN = {"Authorization": f"Bearer {TOKEN}"}
+# A server that is never told of others' commits: a notification's short delay, made endless.
+DEAF = (
+    sys.executable,
+    "-c",
+    "from storage.postgres_watch import Watcher; Watcher.run = lambda _: None\n"
+    "from app.cli.main import main; main()",
+)
+
+
+def member(location, *flags, **options):
+    return Server(location, "--generator", "classic", *flags, env={"CHUNKSERVE_SECRET": SECRET}, **options)
+
+
+def post(http, *ops, headers=None):
+    return http.post("/v1/edits", json={"ops": ops}, headers=ADMIN | (headers or {}))
+
+
+def commit(http, *ops):
+    """The revision of a batch, which must succeed."""
+    response = post(http, *ops)
+    assert response.status_code == 200, response.text
+    return response.json()["revision"]
+
+
+def seen(revision):
+    return {"World-Revision": str(revision)}
+
+
+def metric(server, name, **labels):
+    """The sum of the samples that have these labels, from a new connection, so from any worker."""
+    text = server.http.get("/metrics", headers={"Connection": "close"}).raise_for_status().text
+    return sum(
+        sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+        if sample.name == f"chunkserve_{name}" and labels.items() <= sample.labels.items()
+    )
