@@ -10,11 +10,11 @@ import numpy as np
 
 from app.jit import helper, routine
 from app.meshing.bits import at, leading_zeros, trailing_zeros
-from app.meshing.masks import X_AXIS, Y_AXIS, Z_AXIS, FlatCells, Layout, Masks, Words, column_step, inner_bits
+from app.meshing.masks import X_AXIS, Y_AXIS, Z_AXIS, FlatCells, Layout, Masks, Words, column_step
 from app.meshing.occlusion import Occlusion
 from app.meshing.records import place, record
 from app.voxels.cell import side_a_of
-from app.voxels.faces import EDGE_U, SHAPES, SIDES
+from app.voxels.faces import EDGE_U, SHAPES
 
 
 class _Side(NamedTuple):
@@ -41,18 +41,18 @@ class _Work(NamedTuple):
 @helper
 def _find_faces(masks: Masks, layout: Layout, side: _Side, work: _Work) -> int:
     """Lists the columns that have a face on this side, and returns how many."""
-    step, inner = column_step(layout, side.axis), inner_bits(layout)
+    step, first, past = column_step(layout, side.axis), layout.nz, (layout.nx - 1) * layout.nz
     beside, same_step = step if side.ahead else -step, step * side.ahead
     up, down = int(step == 0) & side.ahead, int(step == 0) & ~side.ahead
     same = masks.same[side.axis]
-    for column in range(layout.nz, (layout.nx - 1) * layout.nz):
-        covering = masks.hides_whole[at(column + beside)] | masks.split[at(column + beside)]
-        covered = (covering << down | same[at(column + same_step)]) >> up
-        work.faces[at(column)] = masks.cube[at(column)] & inner & ~covered
-    count = 0
-    for row in range(layout.nz, (layout.nx - 1) * layout.nz, layout.nz):
-        work.faces[at(row)] = work.faces[at(row + layout.nz - 1)] = 0
-        for column in range(row + 1, row + layout.nz - 1):
+    anywhere = count = 0
+    for column in range(first, past):
+        covered = masks.covers[at(column + beside)] << down | same[at(column + same_step)]
+        faces = work.faces[at(column)] = masks.cube[at(column)] & ~(covered >> up)
+        anywhere |= faces
+    # Four at a time, as the loop would cost as much as its body. The last few are padding, with no face.
+    for four in range(first, past if anywhere else first, 4):
+        for column in range(four, four + 4):
             work.listed[at(count)] = column
             count += work.faces[at(column)] != 0
     return count
@@ -124,29 +124,49 @@ def _write(
 ) -> int:
     """Takes one rectangle from each listed column, round after round, so that no loop's length varies."""
     row_step, per_row = column_step(layout, side.row_axis), (1 << 24) // layout.nz + 1
-    run_is_width = EDGE_U[side.direction, side.run_axis] == 1
+    run_is_width = EDGE_U[side.direction, side.run_axis]
+    # What one more face in the run, and one more row, add to a record.
+    per_run = record(0, run_is_width, 1 - run_is_width, 0, 0)
+    per_rows = record(0, 1 - run_is_width, run_is_width, 0, 0)
+    single = record(0, 1, 1, SHAPES * side.direction, 0)
     while count:
         kept = 0
         for index in range(count):
             column, pending = work.listed[at(index)], work.pending[at(index)]
             y = trailing_zeros(pending)
             x = column * per_row >> 24
-            position = place(x, y, column - x * layout.nz)
             if side.run_axis == Y_AXIS:
-                joined = leading_zeros(~(work.joins_run[at(column)] << 63 - y))
-                position -= place(0, joined, 0)
+                run = leading_zeros(~(work.joins_run[at(column)] << 63 - y)) * (per_run - place(0, 1, 0))
             else:
-                joined = _chain(work.joins_run, work.faces, column, -1, y)
-                position -= place(0, 0, joined)
-            run, rows = 1 + joined, 1 + _chain(work.joins_row, work.faces, column + row_step, row_step, y)
-            width, height = (run, rows) if run_is_width else (rows, run)
+                run = _chain(work.joins_run, work.faces, column, -1, y) * (per_run - place(0, 0, 1))
+            rows = _chain(work.joins_row, work.faces, column + row_step, row_step, y) * per_rows
             material = side_a_of(cells[at(column * layout.ny + y)])
-            found[at(total + index)] = record(position, width, height, SHAPES * side.direction, material)
+            last = record(place(x, y, column - x * layout.nz), 0, 0, 0, material)
+            found[at(total + index)] = single + last + run + rows
             work.listed[at(kept)], work.pending[at(kept)] = column, pending & pending - 1
             kept += pending & pending - 1 != 0
         total += count
         count = kept
     return total
+
+
+@helper
+def _mesh_side(
+    cells: FlatCells,
+    layout: Layout,
+    masks: Masks,
+    occlusion: Occlusion,
+    shaded: bool,
+    side: _Side,
+    work: _Work,
+    found: Words,
+    total: int,
+) -> int:
+    count = _find_faces(masks, layout, side, work)
+    if shaded:
+        _level_faces(occlusion, layout, side, side.run_axis, work.along_run, work.faces)
+        _level_faces(occlusion, layout, side, side.row_axis, work.along_row, work.faces)
+    return _write(cells, layout, side, work, _join(masks, layout, side, work, count), found, total)
 
 
 @routine
@@ -160,13 +180,14 @@ def find_cube_faces(
     along_run, along_row = (words[0], words[0]) if greedy and not shaded else (words[1], words[2])
     work = _Work(words[0], along_run, along_row, words[3], words[4], words[5], words[6])
     total = 0
-    for direction in range(SIDES):
-        axis = direction >> 1
-        run_axis, row_axis = Z_AXIS if axis == Y_AXIS else Y_AXIS, Z_AXIS if axis == X_AXIS else X_AXIS
-        side = _Side(direction, axis, ~direction & 1, run_axis, row_axis)
-        count = _find_faces(masks, layout, side, work)
-        if shaded:
-            _level_faces(occlusion, layout, side, run_axis, along_run, work.faces)
-            _level_faces(occlusion, layout, side, row_axis, along_row, work.faces)
-        total = _write(cells, layout, side, work, _join(masks, layout, side, work, count), found, total)
+    for ahead in range(2):
+        # Spelt out so that each axis gets code of its own, with the other axes as constants.
+        for_x, for_y = (
+            _Side(1 - ahead, X_AXIS, ahead, Y_AXIS, Z_AXIS),
+            _Side(3 - ahead, Y_AXIS, ahead, Z_AXIS, X_AXIS),
+        )
+        for_z = _Side(5 - ahead, Z_AXIS, ahead, Y_AXIS, X_AXIS)
+        total = _mesh_side(cells, layout, masks, occlusion, shaded, for_x, work, found, total)
+        total = _mesh_side(cells, layout, masks, occlusion, shaded, for_y, work, found, total)
+        total = _mesh_side(cells, layout, masks, occlusion, shaded, for_z, work, found, total)
     return total

@@ -20,7 +20,8 @@ X_AXIS, Y_AXIS, Z_AXIS = range(3)
 
 
 class Masks(NamedTuple):
-    cube: Words  # one material, not air
+    cube: Words  # an inner cell of one material, not air
+    covers: Words  # no whole face is drawn against it, as it hides or is split
     split: Words  # two materials, of which one may be air
     hides_whole: Words
     hides_part: Words  # at least one side hides
@@ -38,11 +39,6 @@ class Layout(NamedTuple):
 @helper
 def column_step(layout: Layout, axis: int) -> int:
     return layout.nz if axis == X_AXIS else int(axis == Z_AXIS)
-
-
-@helper
-def inner_bits(layout: Layout) -> int:
-    return (1 << layout.ny - 2) - 1 << 1
 
 
 @helper
@@ -71,8 +67,8 @@ def _hiding(sides: NDArray[np.uint8], start: int, run_starts: int, hides: Materi
 def build_masks(cells: Cells, hides: MaterialTable) -> Masks:
     """Bits above the grid's height mean nothing."""
     nx, nz, ny = cells.shape
-    words = np.empty((7, nx * nz), np.int64)
-    masks = Masks(words[0], words[1], words[2], words[3], words[4:])
+    words = np.empty((8, nx * nz), np.int64)
+    masks = Masks(words[0], words[1], words[2], words[3], words[4], words[5:])
     flat, row, all_bits = cells.reshape(cells.size), nz * ny, ~(-2 << ny - 1)
     # Air, then side A of this row and the last in turns, then side B; a load may run past a row's end.
     slot = row + LANES
@@ -80,11 +76,12 @@ def build_masks(cells: Cells, hides: MaterialTable) -> Masks:
     for x in range(nx):
         here, behind, other = LANES + (x & 1) * slot, LANES + (~x & 1) * slot, LANES + 2 * slot
         _unzip(flat[x * row : (x + 1) * row], sides[here:], sides[other:])
+        inner = (1 << ny - 2) - 1 << 1 if 0 < x < nx - 1 else 0
         for z in range(nz):
             column, start = at(x * nz + z), here + z * ny
             whole = equal_bytes(sides, start, other + z * ny)
             masks.split[column] = ~whole & all_bits
-            masks.cube[column] = whole & ~equal_bytes(sides, start, 0)
+            masks.cube[column] = whole & ~equal_bytes(sides, start, 0) & inner
             masks.same[X_AXIS, column] = equal_bytes(sides, start, behind + z * ny)
             masks.same[Y_AXIS, column] = equal_bytes(sides, start, start - 1)
             masks.same[Z_AXIS, column] = equal_bytes(sides, start, start - ny)
@@ -94,4 +91,6 @@ def build_masks(cells: Cells, hides: MaterialTable) -> Masks:
             split = masks.split[column]
             hides_b = hides_a & ~split | split & _hiding(sides, other + z * ny, split, hides)
             masks.hides_whole[column], masks.hides_part[column] = hides_a & hides_b, hides_a | hides_b
+            masks.covers[column] = hides_a | split
+        masks.cube[x * nz] = masks.cube[x * nz + nz - 1] = 0
     return masks

@@ -62,10 +62,10 @@ def test_triangles_wind_counter_clockwise_and_are_counted():
     assert (np.sign(normals) == DIRECTIONS[planes[5, faces] // 9, 0]).all()
 
 
-@pytest.mark.parametrize(("cell", "faces"), [(pack(0, 3, 3), 6), (pack(0, 5, 5), 6)])
-def test_a_box_merges_into_six_faces_whatever_its_rotations(cell, faces):
+@pytest.mark.parametrize("cell", [pack(0, 3, 3), pack(0, 5, 5)])
+def test_a_box_merges_into_six_faces_whatever_its_rotations(cell):
     rotations = np.random.default_rng(0).integers(0, 24, (48, 48, 48), np.uint32) << 8
-    assert mesh(np.pad(cell | rotations, 1)).shape[1] == faces
+    assert mesh(np.pad(cell | rotations, 1)).shape[1] == 6
 
 
 def test_a_row_of_wedges_has_one_slope():
