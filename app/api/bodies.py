@@ -1,5 +1,6 @@
 """JSON request bodies. FastAPI would read one whole, before any limit or token is checked."""
 
+import asyncio
 import json
 from http import HTTPStatus
 from typing import Any, TypeVar
@@ -8,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect, Request
 
 from app.errors import Problem, describe_invalid
+from app.serving.limits import STALL_SECONDS
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -16,9 +18,17 @@ async def read_body(request: Request, max_bytes: int) -> bytes:
     body = bytearray()
     _check_size(int(request.headers.get("content-length", 0)), max_bytes)
     try:
-        async for part in request.stream():
-            body += part
-            _check_size(len(body), max_bytes)
+        async with asyncio.timeout(STALL_SECONDS):
+            async for part in request.stream():
+                body += part
+                _check_size(len(body), max_bytes)
+    except TimeoutError:
+        raise Problem(
+            f"the body did not arrive within {STALL_SECONDS} s",
+            HTTPStatus.REQUEST_TIMEOUT,
+            headers={"Connection": "close"},
+            limit=STALL_SECONDS,
+        ) from None
     except ClientDisconnect:
         raise Problem("the client left before its body was whole", HTTPStatus.BAD_REQUEST) from None
     return bytes(body)
