@@ -16,7 +16,7 @@ import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
-from storage.disk import write_all
+from storage.disk import inherit_owner, write_all
 from storage.store import DIGEST_BYTES, Changes
 
 _PAGE_BYTES = 4096
@@ -39,6 +39,7 @@ class Board:
             self._memory = mmap.mmap(descriptor, _BOARD_BYTES)
         finally:
             os.close(descriptor)
+        inherit_owner(path)
         self._words = memoryview(self._memory).cast("Q")
         # Old notices may come from another history, if the journal was replaced.
         self._memory[_PAGE_BYTES:] = bytes(_BOARD_BYTES - _PAGE_BYTES)

@@ -3,7 +3,7 @@
 import errno
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from storage.store import DiskFull, StoreError
@@ -42,6 +42,7 @@ def replace_durably(contents: Mapping[Path, bytes], *, mode: int = 0o666) -> Non
             cleanup.callback(staged.unlink, missing_ok=True)
             descriptor = os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode)
             cleanup.callback(os.close, descriptor)
+            inherit_owner(staged)
             write_all(descriptor, content)
             descriptors.append(descriptor)
         # Syncing only after all writes lets the file system cover many files with one commit of its own.
@@ -62,7 +63,15 @@ def make_folder(folder: Path) -> None:
     if not folder.is_dir():
         make_folder(folder.parent)
         folder.mkdir(exist_ok=True)
+        inherit_owner(folder)
         sync_folder(folder.parent)
+
+
+def inherit_owner(path: Path) -> None:
+    """Without this, one command run as root would leave files that the server's own user cannot replace."""
+    if os.geteuid() == 0 and (parent := path.parent.stat()).st_uid != 0:
+        with suppress(OSError):
+            os.chown(path, parent.st_uid, parent.st_gid, follow_symlinks=False)
 
 
 def sync_folder(folder: Path) -> None:

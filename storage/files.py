@@ -5,8 +5,8 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from storage.chunk_files import BadFrame, decode, encode
-from storage.disk import MIB, free_bytes, naming_disk_errors
+from storage.chunk_files import BadFrame, decode
+from storage.disk import MIB, free_bytes, make_folder, naming_disk_errors
 from storage.edited import EditedFiles
 from storage.folder import document_path, documents_in, write_document
 from storage.journal import Journal
@@ -27,7 +27,7 @@ class FileStore(Store):
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._run_folder = folder / "run"
-        self._run_folder.mkdir(exist_ok=True)
+        make_folder(self._run_folder)
         self._write_lock = FairLock(self._run_folder / "write.lock")
         self._leases: dict[str, FileLock] = {}
         self._leasing = threading.Lock()
@@ -127,9 +127,7 @@ class FileStore(Store):
             )
         for _ in range(MAX_PENDING_CHUNKS, pending_count, FLUSH_SLICE_CHUNKS):
             self._flush_slice(after_key=-1)
-        frames = {key: encode(image) for key, image in batch.images.items()}
-        digests = {key: digest_of(key, image) for key, image in batch.images.items()}
-        self._journal.append(batch, frames, digests)
+        self._journal.append(batch)
         try:
             # At once: people edit documents by hand, and a later edit would replace a damaged file.
             if batch.documents:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from storage import journal
 from storage.chunk_files import encode
-from storage.disk import make_folder, replace_durably, sync_folder
+from storage.disk import replace_durably, sync_folder
 from storage.edited import EditedFiles
 from storage.locks import FileLock
 from storage.store import StoreError
@@ -51,7 +51,9 @@ def _claim(folder: Path) -> Iterator[bool]:
     """Keeps other creators out, and tells whether the folder is still without a world."""
     if folder.exists() and not folder.is_dir():
         raise StoreError(f"{folder} is a file, but a world needs a folder")
-    make_folder(folder)
+    if not folder.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        sync_folder(folder.parent)
     with closing(FileLock(folder)) as lock, lock.held():
         names = {path.name for path in folder.iterdir()} - _NOT_CONTENT
         if names and not names & {WORLD_DOCUMENT, _CREATING}:

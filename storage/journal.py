@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from storage.board import Board
-from storage.disk import free_bytes
+from storage.chunk_files import encode
+from storage.disk import free_bytes, inherit_owner
 from storage.locks import FileLock
 from storage.store import RECEIPT_SECONDS, Batch, Changes, DiskFull, StoreError, Unavailable
 
@@ -48,6 +49,7 @@ class Journal:
             if version > _VERSION:
                 raise StoreError(f"{self._path} was written by a newer release of chunkserve")
             if not version:
+                inherit_owner(self._path)
                 self._database.executescript(_SCHEMA + "INSERT INTO state VALUES (0, 0); COMMIT;")
             self.board = Board(run_folder / "board", self._revision())
 
@@ -95,9 +97,9 @@ class Journal:
             query = "SELECT key, frame FROM pending WHERE key > ? ORDER BY key LIMIT ?"
             return dict(database.execute(query, (after_key, limit)))
 
-    def append(self, batch: Batch, frames: Mapping[int, bytes], digests: Mapping[int, bytes]) -> None:
-        """Commit a batch, whose images are given as frames and digests."""
-        gone = dict.fromkeys(batch.set_aside)
+    def append(self, batch: Batch) -> None:
+        frames = {key: encode(image) for key, image in batch.images.items()}
+        digests, gone = batch.digests, dict.fromkeys(batch.set_aside)
         with self._writing() as database:
             revision = self.board.revision() + batch.makes_revision
             self._index(revision, {**digests, **gone})

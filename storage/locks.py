@@ -7,10 +7,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from storage.disk import inherit_owner
+
 
 class FileLock:
     def __init__(self, path: Path) -> None:
         self._descriptor = os.open(path, os.O_RDONLY | (0 if path.is_dir() else os.O_CREAT), 0o666)
+        if not path.is_dir():
+            inherit_owner(path)
         self._threads = threading.Lock()
 
     @contextmanager

@@ -4,6 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 IMAGE_BYTES = 16_384
@@ -53,6 +54,11 @@ class Batch:
     @property
     def makes_revision(self) -> bool:
         return bool(self.images or self.documents or self.set_aside)
+
+    @cached_property
+    def digests(self) -> dict[int, bytes]:
+        """Of the images, which must not change after this is first read."""
+        return {key: digest_of(key, image) for key, image in self.images.items()}
 
 
 class Changes(NamedTuple):

@@ -12,7 +12,7 @@ from app import metrics
 from app.errors import Problem
 from app.world.draft import Draft
 from app.world.snapshot import Snapshot
-from storage.store import Batch, Store, digest_of
+from storage.store import Batch, Store
 
 __all__ = ["Committed", "Draft", "Transactions"]
 
@@ -100,7 +100,7 @@ class Transactions:
                     break
             # Readers of the new revision then find these without asking the store.
             for key, image in batch.images.items():
-                snapshot.images.hold(digest_of(key, image), image)
+                snapshot.images.hold(batch.digests[key], image)
             return batch
 
         started, verdict = time.perf_counter(), "ok"

@@ -1,6 +1,7 @@
 """What is particular to a world in a folder."""
 
 import itertools
+import os
 import shutil
 import signal
 import sqlite3
@@ -124,6 +125,15 @@ def test_document_name_cannot_reach_other_files(folder, name):
 
 def test_only_the_owner_can_read_the_secret(folder):
     assert stat.S_IMODE((folder / "secret").stat().st_mode) == 0o600
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can write into another user's folder")
+def test_root_leaves_nothing_in_a_world_that_its_owner_could_not_replace(tmp_path):
+    os.chown(tmp_path, 1234, 5678)
+    with opened(tmp_path) as store:
+        store.commit(lambda: Batch({1: image(1)}))
+        store.try_lease("a")
+    assert {(path.stat().st_uid, path.stat().st_gid) for path in tmp_path.rglob("*")} == {(1234, 5678)}
 
 
 def test_receipts_expire_and_are_dropped(folder, monkeypatch):
