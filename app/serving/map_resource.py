@@ -45,7 +45,7 @@ class MapResource(Resource):
             for col in range(0, self.columns, _TILE_PIXELS)
         ]
         await service.builds.map(lambda corner: self._paint(snapshot, pixels, *corner, _TILE_PIXELS), corners)
-        png = await service.builds.run(lambda: encode_png(pixels))
+        png = await service.builds.run(lambda: encode_png(pixels), bulk=True)
         return Rendered(Encoded.of(png), len(png))
 
     def _grid(self, row: int, col: int, rows: int, columns: int) -> Grid:

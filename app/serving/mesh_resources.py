@@ -76,7 +76,7 @@ class ViewResource(Resource):
         gathered = await service.meshes.gather(
             snapshot, regions, self.options, empty=self.empty, max_faces=max_faces
         )
-        body = await service.builds.run(lambda: self._encode(snapshot, gathered))
+        body = await service.builds.run(lambda: self._encode(snapshot, gathered), bulk=True)
         for x, y, z in regions[regions[:, 0] == 0, 1:].tolist():
             service.keep_generated(snapshot, (x, y, z))
         return Rendered(

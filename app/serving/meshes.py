@@ -1,5 +1,6 @@
 """Regions' meshes: ruled out by height where possible, else taken from the cache, else built."""
 
+import functools
 import hashlib
 import threading
 from collections import defaultdict
@@ -16,12 +17,15 @@ from app.serving.region_faces import faces_between, padded_grid, region_faces
 from app.terrain.generator import Relief
 from app.voxels.coordinates import CHUNK_SIZE, MAX_CHUNK_Y, MIN_CHUNK_Y
 from app.voxels.faces import MeshOptions
+from app.world.edit_index import Digests
 from app.world.snapshot import Snapshot
 from storage.store import Damaged
 
 MAX_FACES = 4_000_000
 UNEDITED = bytes(16)
 
+# More than a default view has.
+_MOST_REGIONS_ON_THE_LOOP = 2048
 _REACH = np.array(REACH_CHUNKS)
 
 
@@ -71,6 +75,33 @@ class Meshes:
         """Meshes that have faces, or all with `empty`. With no `max_faces` they come without their blocks."""
         stamps = snapshot.stamps(padded_boxes(regions))
         outcomes = _Outcomes(max_faces)
+        find_missing = functools.partial(self._find_missing, snapshot, regions, stamps, options, outcomes)
+        is_large = len(regions) > _MOST_REGIONS_ON_THE_LOOP
+        missing = await self._builds.plan(find_missing) if is_large else find_missing()
+        await self._builds.map(
+            lambda stack: self._build_stack(snapshot, stack, options, outcomes),
+            missing,
+            cost=sum(STEP[stack[0].region.level] for stack in missing),
+        )
+        if empty:
+            for index, row in enumerate(regions.tolist()):
+                if index not in outcomes.meshes and index not in outcomes.omitted:
+                    etag = region_etag(snapshot, Region(*row), options, stamps[index].tobytes())
+                    outcomes.meshes[index] = PlacedMesh(Region(*row), Mesh(etag, 0, 0, b""))
+        return Gathered(
+            [outcomes.meshes[index] for index in sorted(outcomes.meshes)],
+            [outcomes.omitted[index] for index in sorted(outcomes.omitted)],
+        )
+
+    def _find_missing(
+        self,
+        snapshot: Snapshot,
+        regions: Regions,
+        stamps: Digests,
+        options: MeshOptions,
+        outcomes: "_Outcomes",
+    ) -> list[list[_Wanted]]:
+        """Adds the cached meshes to `outcomes`, and gives the stacks that must be built."""
         missing = []
         for stack in _stacks(snapshot, regions, stamps).values():
             relief = snapshot.generator.known_relief(padded_grid(stack[0].region))
@@ -83,16 +114,7 @@ class Meshes:
                     outcomes.add(wanted, mesh)
             if unbuilt:
                 missing.append(unbuilt)
-        await self._builds.map(lambda stack: self._build_stack(snapshot, stack, options, outcomes), missing)
-        if empty:
-            for index, row in enumerate(regions.tolist()):
-                if index not in outcomes.meshes and index not in outcomes.omitted:
-                    etag = region_etag(snapshot, Region(*row), options, stamps[index].tobytes())
-                    outcomes.meshes[index] = PlacedMesh(Region(*row), Mesh(etag, 0, 0, b""))
-        return Gathered(
-            [outcomes.meshes[index] for index in sorted(outcomes.meshes)],
-            [outcomes.omitted[index] for index in sorted(outcomes.omitted)],
-        )
+        return missing
 
     def _build_stack(
         self, snapshot: Snapshot, stack: list[_Wanted], options: MeshOptions, outcomes: "_Outcomes"

@@ -9,6 +9,7 @@ from app.serving.builds import Builds
 from app.serving.meshes import Meshes
 from app.terrain.generator import RELIEF_CACHE_BYTES, SURVEY_CACHE_BYTES
 from app.voxels.coordinates import Grid, Vector, key_of, wrap_chunk
+from app.world.held_ground import GROUND_CACHE_BYTES
 from app.world.snapshot import Snapshot, Superseded
 from app.world.world import IMAGE_CACHE_BYTES, World
 from storage.generated import GeneratedChunks
@@ -17,7 +18,7 @@ from storage.opening import world_folder
 Result = TypeVar("Result")
 
 CACHE_BYTES = 256 * MIB
-_SHARED_CACHE_BYTES = CACHE_BYTES - IMAGE_CACHE_BYTES - SURVEY_CACHE_BYTES - RELIEF_CACHE_BYTES
+_OTHER_CACHES_BYTES = IMAGE_CACHE_BYTES + GROUND_CACHE_BYTES + SURVEY_CACHE_BYTES + RELIEF_CACHE_BYTES
 
 
 class Service:
@@ -26,7 +27,7 @@ class Service:
         self.world = world
         self.builds = Builds(threads)
         # Meshes and whole answers. Each key holds a stamp, so an entry is never stale, only unused.
-        self.cache: ByteCache[Any] = ByteCache(_SHARED_CACHE_BYTES)
+        self.cache: ByteCache[Any] = ByteCache(CACHE_BYTES - _OTHER_CACHES_BYTES)
         self.meshes = Meshes(self.builds, self.cache)
         # Set once the kernels are loaded.
         self.ready = asyncio.Event()

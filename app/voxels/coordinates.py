@@ -24,6 +24,12 @@ class Box(NamedTuple):
     min: Vector
     max: Vector
 
+    @property
+    def chunk_count(self) -> int:
+        """How many chunks it touches."""
+        (x0, y0, z0), (x1, y1, z1) = chunk_of(self.min), chunk_of(self.max)
+        return (x1 - x0 + 1) * (y1 - y0 + 1) * (z1 - z0 + 1)
+
 
 class Grid(NamedTuple):
     """Columns of cells to read: `shape` counts them along x, y and z from `origin_cell`.

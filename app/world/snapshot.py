@@ -55,8 +55,14 @@ class Snapshot:
 
     def sample(self, grid: Grid) -> WritableCells:
         """Generated cells with the edited chunks laid over them, in a new array."""
-        cells = self.generator.sample(grid)
-        for x, y, z, number in self.edits.chunks_in(grid.box).tolist():
+        box = grid.box
+        edited = self.edits.chunks_in(box).tolist()
+        if edited and len(edited) == box.chunk_count:
+            nx, ny, nz = grid.shape
+            cells = np.empty((nx, nz, ny), np.uint32)  # nothing generated would show
+        else:
+            cells = self.generator.sample(grid)
+        for x, y, z, number in edited:
             if shared := overlap(grid, (x, y, z)):
                 in_grid, in_chunk = shared
                 cells[in_grid] = self.images.get(key_of((x, y, z)), self.edits.digest(number))[in_chunk]
