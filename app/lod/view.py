@@ -53,7 +53,8 @@ def _subdivide(
         reach = REACH_CHUNKS[level]
         dx, dy, dz = max(abs(x - px) - reach, 0), max(abs(y - py) - reach, 0), max(abs(z - pz) - reach, 0)
         distance = max(dx, max(dy, dz))
-        if distance > radius or y + reach < MIN_CHUNK_Y or y - reach > MAX_CHUNK_Y:
+        # The floor of a pit dug to the bottom of the world is a face of the layer under it.
+        if distance > radius or y + reach < MIN_CHUNK_Y - 1 or y - reach > MAX_CHUNK_Y:
             continue
         if distance > split_within[level]:
             kept.append((level, x, y, z, distance << 32 | dx * dx + dy * dy + dz * dz))

@@ -9,7 +9,7 @@ import orjson
 
 from app.formats.encoded import Encoded, Piece
 from app.formats.glb import encode_glb
-from app.formats.mesh import PlacedMesh
+from app.formats.mesh import Mesh, PlacedMesh
 from app.formats.mesh_json import mesh_json_pieces
 from app.formats.quads import encode_quads
 from app.lod.regions import Region, padded_boxes
@@ -40,10 +40,11 @@ class MeshResource(Resource):
 
     async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
         meshes, omitted = await service.meshes.gather(
-            snapshot, np.array([self.region]), self.options, empty=True, max_faces=_most_faces(self.format)
+            snapshot, np.array([self.region]), self.options, max_faces=_most_faces(self.format)
         )
         if omitted:
             raise omitted[0][1]
+        meshes = meshes or [PlacedMesh(self.region, Mesh(self.etag(snapshot), 0, 0, b""))]
         options, palette = self.options, snapshot.palette
         if self.format == "glb":
             body = await service.builds.run(lambda: encode_glb(meshes, palette, options, translated=False))

@@ -15,7 +15,7 @@ from app.lod.regions import REACH_CHUNKS, STEP, Region, Regions, padded_boxes
 from app.serving.builds import Builds
 from app.serving.region_faces import faces_between, padded_grid, region_faces
 from app.terrain.generator import Relief
-from app.voxels.coordinates import CHUNK_SIZE, MAX_CHUNK_Y, MIN_CHUNK_Y
+from app.voxels.coordinates import CHUNK_SIZE, MIN_CHUNK_Y
 from app.voxels.faces import MeshOptions
 from app.world.edit_index import Digests
 from app.world.snapshot import Snapshot
@@ -84,10 +84,8 @@ class Meshes:
             cost=sum(STEP[stack[0].region.level] for stack in missing),
         )
         if empty:
-            for index, row in enumerate(regions.tolist()):
-                if index not in outcomes.meshes and index not in outcomes.omitted:
-                    etag = region_etag(snapshot, Region(*row), options, stamps[index].tobytes())
-                    outcomes.meshes[index] = PlacedMesh(Region(*row), Mesh(etag, 0, 0, b""))
+            add_empty = functools.partial(_add_empty, snapshot, regions, stamps, options, outcomes)
+            await self._builds.run(add_empty, bulk=True) if is_large else add_empty()
         return Gathered(
             [outcomes.meshes[index] for index in sorted(outcomes.meshes)],
             [outcomes.omitted[index] for index in sorted(outcomes.omitted)],
@@ -167,21 +165,28 @@ class _Outcomes:
             self.meshes[wanted.row] = PlacedMesh(wanted.region, mesh)
 
 
+def _add_empty(
+    snapshot: Snapshot, regions: Regions, stamps: Digests, options: MeshOptions, outcomes: _Outcomes
+) -> None:
+    for row, region in enumerate(map(Region._make, regions.tolist())):
+        # A view has the layer under the world only for the floor of a pit that reaches it.
+        is_listed = region.y + REACH_CHUNKS[region.level] >= MIN_CHUNK_Y
+        if is_listed and row not in outcomes.meshes and row not in outcomes.omitted:
+            etag = region_etag(snapshot, region, options, stamps[row].tobytes())
+            outcomes.meshes[row] = PlacedMesh(region, Mesh(etag, 0, 0, b""))
+
+
 def _key(snapshot: Snapshot, wanted: _Wanted, options: MeshOptions) -> tuple[object, ...]:
     return *wanted.region.wrapped, options, wanted.stamp, snapshot.fingerprint
 
 
-def _stacks(
-    snapshot: Snapshot, regions: Regions, stamps: np.typing.NDArray[np.uint64]
-) -> dict[object, list[_Wanted]]:
+def _stacks(snapshot: Snapshot, regions: Regions, stamps: Digests) -> dict[object, list[_Wanted]]:
     """The regions that may have faces, by footprint, since those share one survey."""
     y, reach = regions[:, 2], _REACH[regions[:, 0]]
     low_y, high_y = snapshot.generator.bounds
     edited = stamps[:, 0] | stamps[:, 1] != 0
     near_surface = ((y + reach + 1) * CHUNK_SIZE > low_y - STEP[-1]) & ((y - reach) * CHUNK_SIZE < high_y)
-    indices = np.flatnonzero(
-        (edited | near_surface) & (y + reach >= MIN_CHUNK_Y) & (y - reach <= MAX_CHUNK_Y)
-    )
+    indices = np.flatnonzero(edited | near_surface)
     stacks: dict[object, list[_Wanted]] = defaultdict(list)
     for index, row, is_edited in zip(
         indices.tolist(), regions[indices].tolist(), edited[indices].tolist(), strict=True

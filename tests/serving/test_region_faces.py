@@ -158,3 +158,12 @@ def test_water_has_no_collider_and_glass_has(new_world, level):
     region = Region(level, 0, 0, 0)
     assert {Stock.GLASS, Stock.WATER} <= set(faces(world, region)[6].tolist())
     assert set(faces(world, region, MeshOptions(collision=True))[6].tolist()) == {Stock.GRASS, Stock.GLASS}
+
+
+def test_a_pit_at_the_bottom_of_the_world_has_a_floor(new_world):
+    world = new_world()
+    fill(world, (0, -2048, 0), (1, 1, 1), 0)
+    resource = ViewResource((0, -128, 0), ViewOptions(1), MeshOptions(collision=True), "quads", empty=True)
+    regions = read_quads(rendered(world, resource))
+    assert sum(each.planes.shape[1] for each in regions) == 6
+    assert [each.id for each in regions if each.center[1] < -128] == ["0/0/-129/0"]
