@@ -32,17 +32,21 @@ def staging_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.new")
 
 
-def replace_durably(contents: Mapping[Path, bytes], *, mode: int = 0o666) -> None:
-    """Give each file its new content, whole or not at all. The caller keeps other writers out."""
+def replace_durably(contents: Mapping[Path, bytes], *, mode: int = 0o666, in_world: bool = False) -> None:
+    """Give each file its new content, whole or not at all. The caller keeps other writers out.
+
+    What is made `in_world` belongs to the owner of the folder around it.
+    """
     with ExitStack() as cleanup:
         descriptors = []
         for path, content in contents.items():
-            make_folder(path.parent)
+            make_folder(path.parent, in_world=in_world)
             staged = staging_path(path)
             cleanup.callback(staged.unlink, missing_ok=True)
             descriptor = os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode)
             cleanup.callback(os.close, descriptor)
-            inherit_owner(staged)
+            if in_world:
+                inherit_owner(staged)
             write_all(descriptor, content)
             descriptors.append(descriptor)
         # Syncing only after all writes lets the file system cover many files with one commit of its own.
@@ -59,11 +63,12 @@ def write_all(descriptor: int, content: bytes) -> None:
         content = content[os.write(descriptor, content) :]
 
 
-def make_folder(folder: Path) -> None:
+def make_folder(folder: Path, *, in_world: bool = False) -> None:
     if not folder.is_dir():
-        make_folder(folder.parent)
+        make_folder(folder.parent, in_world=in_world)
         folder.mkdir(exist_ok=True)
-        inherit_owner(folder)
+        if in_world:
+            inherit_owner(folder)
         sync_folder(folder.parent)
 
 

@@ -35,12 +35,14 @@ class EditedFiles:
             return digest_of(key, b"")
 
     def write(self, frames: Mapping[int, bytes]) -> None:
-        replace_durably({chunk_path(self._folder, key): frame for key, frame in frames.items()})
+        replace_durably(
+            {chunk_path(self._folder, key): frame for key, frame in frames.items()}, in_world=True
+        )
 
     def set_aside(self, key: int) -> None:
         path = chunk_path(self._folder, key)
         if path.exists():
-            make_folder(self._set_aside_folder)
+            make_folder(self._set_aside_folder, in_world=True)
             names = itertools.chain([path.name], (f"{path.name}.{copy}" for copy in itertools.count(2)))
             targets = (self._set_aside_folder / name for name in names)
             path.rename(next(target for target in targets if not target.exists()))
@@ -60,4 +62,4 @@ class EditedFiles:
 
     def save_revision(self, revision: int) -> None:
         if revision != self.saved_revision():
-            replace_durably({self._revision_path: b"%d\n" % revision})
+            replace_durably({self._revision_path: b"%d\n" % revision}, in_world=True)

@@ -27,7 +27,7 @@ class FileStore(Store):
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._run_folder = folder / "run"
-        make_folder(self._run_folder)
+        make_folder(self._run_folder, in_world=True)
         self._write_lock = FairLock(self._run_folder / "write.lock")
         self._leases: dict[str, FileLock] = {}
         self._leasing = threading.Lock()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from storage import journal
 from storage.chunk_files import encode
-from storage.disk import replace_durably, sync_folder
+from storage.disk import make_folder, replace_durably, sync_folder
 from storage.edited import EditedFiles
 from storage.locks import FileLock
 from storage.store import StoreError
@@ -51,9 +51,7 @@ def _claim(folder: Path) -> Iterator[bool]:
     """Keeps other creators out, and tells whether the folder is still without a world."""
     if folder.exists() and not folder.is_dir():
         raise StoreError(f"{folder} is a file, but a world needs a folder")
-    if not folder.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        sync_folder(folder.parent)
+    make_folder(folder)
     with closing(FileLock(folder)) as lock, lock.held():
         names = {path.name for path in folder.iterdir()} - _NOT_CONTENT
         if names and not names & {WORLD_DOCUMENT, _CREATING}:
@@ -79,7 +77,7 @@ def _fill(
         edited.save_revision(revision)
         for name in others.values():
             write_document(folder, name, documents[name])
-        replace_durably({creating: documents[WORLD_DOCUMENT]})
+        replace_durably({creating: documents[WORLD_DOCUMENT]}, in_world=True)
     except BaseException:
         edited.remove_all()
         for path in (*others, creating):
@@ -96,7 +94,8 @@ def document_path(folder: Path, name: str) -> Path:
 
 
 def write_document(folder: Path, name: str, content: bytes) -> None:
-    replace_durably({document_path(folder, name): content}, mode=0o600 if name == SECRET_DOCUMENT else 0o666)
+    mode = 0o600 if name == SECRET_DOCUMENT else 0o666
+    replace_durably({document_path(folder, name): content}, mode=mode, in_world=True)
 
 
 def documents_in(folder: Path) -> list[str]:

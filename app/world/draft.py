@@ -94,8 +94,4 @@ class Draft:
     def _earlier_cells(self, key: int) -> Cells:
         if image := self._batch.images.get(key):
             return np.frombuffer(image, "<u4").reshape(CHUNK_SHAPE)
-        grid, edits = Grid.of_chunk(chunk_of_key(key)), self.snapshot.edits
-        # `sample` would generate an edited chunk only to cover it.
-        if len(edited := edits.chunks_in(grid.box)):
-            return self.snapshot.images.get(key, edits.digest(edited[0, 3]))
-        return self.snapshot.sample(grid)
+        return self.snapshot.sample(Grid.of_chunk(chunk_of_key(key)))
