@@ -1,4 +1,4 @@
-"""SIGKILL at random moments. `KILLS=200 pytest -s tests/edits/test_kills.py` is the long form."""
+"""SIGKILL at random moments. LONG_TESTS=1 makes it 200 kills; KILLS and KILLS_SEED choose others."""
 
 import os
 import random
@@ -14,7 +14,7 @@ from app.world.world import open_world
 from tests.support.editing import new_client, numbered, post_edits, set_cell
 from tests.support.server import Server
 
-KILLS = int(os.environ.get("KILLS", 4))
+KILLS = int(os.environ.get("KILLS", 200 if os.environ.get("LONG_TESTS") else 4))
 SEED = int(os.environ.get("KILLS_SEED", 1))
 MOMENTS = ("any", "commit", "flush", "stop")
 
