@@ -4,7 +4,18 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from storage.chunk_files import BadFrame, chunk_path, decode, read_frame
-from storage.store import Batch, Damaged, Store
+from storage.store import Batch, Damaged, Store, digest_of
+
+
+def checked_image(key: int, frame: bytes, digest: bytes) -> bytes:
+    """The image in a stored frame, if it is the one that was committed."""
+    try:
+        image = decode(frame)
+    except BadFrame as error:
+        raise Damaged(key, str(error)) from None
+    if digest_of(key, image) != digest:
+        raise Damaged(key, "it holds other cells than were committed")
+    return image
 
 
 def damaged_edits(store: Store, keys: Iterable[int]) -> Iterator[Damaged]:

@@ -5,13 +5,13 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from storage.chunk_files import BadFrame, decode
+from storage.damage import checked_image
 from storage.disk import MIB, free_bytes, make_folder, naming_disk_errors
 from storage.edited import EditedFiles
 from storage.folder import document_path, documents_in, write_document
 from storage.journal import Journal
 from storage.locks import FairLock, FileLock
-from storage.store import Batch, Changes, Damaged, DiskFull, Store, StoreError, digest_of
+from storage.store import Batch, Changes, DiskFull, Store, StoreError
 
 MIN_FREE_BYTES = 256 * MIB
 FLUSH_SECONDS = 1.0
@@ -50,13 +50,7 @@ class FileStore(Store):
             if digest is None:
                 return None
             frame = frame or self._files.frame(key)
-        try:
-            image = decode(frame)
-        except BadFrame as error:
-            raise Damaged(key, str(error)) from None
-        if digest_of(key, image) != digest:
-            raise Damaged(key, "it holds other cells than were committed")
-        return image
+        return checked_image(key, frame, digest)
 
     def document(self, name: str) -> bytes | None:
         if (pending := self._journal.documents().get(name)) is not None:
