@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -75,11 +76,11 @@ def test_servers_on_either_store_give_the_same_bytes_and_etags(servers, tmp_path
 
 def test_an_edit_on_one_server_reaches_a_stream_on_another(servers):
     first, second, _ = servers
-    with stream(second) as socket:
-        socket.send(json.dumps({"type": "move", "position": [1000, 500, 1000]}))
-        assert json.loads(socket.recv(60))["put"] == []
+    with stream(second) as websocket:
+        websocket.send(json.dumps({"type": "move", "position": [1000, 500, 1000]}))
+        assert json.loads(websocket.recv(60))["put"] == []
         revision = commit(first.http, set_cell((1000, 500, 1000), "stone"))
-        while not (update := json.loads(socket.recv(60)))["put"]:
+        while not (update := json.loads(websocket.recv(60)))["put"]:
             pass
     assert update["revision"] >= revision
     assert [(entry["id"], entry["triangles"]) for entry in update["put"]] == [("0/62/31/62", 12)]
@@ -111,9 +112,9 @@ def test_a_client_that_sends_its_revision_never_reads_older_data(servers):
     assert answer.json()["results"][0]["cell"] == [1200, 505, 0]
 
     revision = commit(first.http, set_cell((1200, 506, 0), "stone"))
-    with stream(deaf) as socket:
-        socket.send(json.dumps({"type": "move", "position": [1200, 500, 0]}))
-        assert json.loads(socket.recv(60))["revision"] == revision
+    with stream(deaf) as websocket:
+        websocket.send(json.dumps({"type": "move", "position": [1200, 500, 0]}))
+        assert json.loads(websocket.recv(60))["revision"] == revision
 
 
 @pytest.mark.parametrize(("revision", "status"), [(10**9, 409), ("-1", 422), ("x", 422), ("9" * 5000, 422)])
@@ -154,16 +155,27 @@ def test_behind_nginx_a_client_that_follows_the_listing_never_sees_a_stale_mesh(
 def test_nginx_passes_edits_streams_and_cors_and_logs_no_token(servers):
     with running_nginx(servers[0].port, servers[1].port) as (url, folder), client(url) as proxy:
         revision = commit(proxy, set_cell((1800, 500, 0), "stone"))
-        with connect(f"ws{url[4:]}/v1/stream?format=urls&radius=0", proxy=None, origin=url) as socket:
-            socket.send(json.dumps({"type": "move", "position": [1800, 500, 0]}))
-            update = json.loads(socket.recv(60))
+        with connect(f"ws{url[4:]}/v1/stream?format=urls&radius=0", proxy=None, origin=url) as websocket:
+            websocket.send(json.dumps({"type": "move", "position": [1800, 500, 0]}))
+            update = json.loads(websocket.recv(60))
         assert update["revision"] == revision
         for origin in (None, "http://localhost:1", "http://localhost:2", None):
             mesh = proxy.get(update["put"][0]["url"], headers={"Origin": origin} if origin else {})
             assert mesh.headers.get("access-control-allow-origin") == origin
-        assert proxy.get(f"/metrics?token={TOKEN}").status_code == 404
+        held = {"If-None-Match": mesh.headers["etag"]}
+        for path in (update["put"][0]["url"], update["put"][0]["url"].partition("?")[0]):
+            assert proxy.get(path, headers=held).status_code == 304
+        assert proxy.get("/metrics").status_code == 404
         eventually(lambda: "/metrics" in (folder / "access.log").read_text())
         assert TOKEN not in "".join(path.read_text() for path in folder.glob("*.log"))
+
+
+def test_nginx_goes_round_a_server_that_is_down(servers):
+    with socket.socket() as down:
+        down.bind(("127.0.0.1", 0))
+        with running_nginx(down.getsockname()[1], servers[0].port) as (url, _), client(url) as proxy:
+            for x in range(4):
+                commit(proxy, set_cell((1900 + x, 500, 0), "stone"))
 
 
 def test_nginx_never_gives_a_private_mesh_to_a_client_with_no_token(servers):
