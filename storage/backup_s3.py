@@ -44,4 +44,7 @@ class Bucket:
             yield
         except (BaseError, OSError, ValueError) as error:
             cause = str(error).partition("\n\nDebug source")[0]
+            # All that the library says of an endpoint that it will not use.
+            if cause.endswith("builder error"):
+                cause = "AWS_ENDPOINT_URL must be an https:// URL, or http:// with AWS_ALLOW_HTTP=true"
             raise StoreError(f"cannot use {self}: {' '.join(cause.split())}") from None

@@ -10,7 +10,7 @@ from storage.postgres_connections import Connections
 from storage.store import StoreError
 
 CHANNEL = "chunkserve"
-# Asking now and then covers a notification that a connection pooler swallowed.
+# Asking now and then also finds a database that was replaced, or a notification that was lost.
 POLL_SECONDS = 1.0
 RECONNECT_SECONDS = 0.2
 
@@ -28,16 +28,17 @@ class Watcher(threading.Thread):
         self._heard = heard
         self._poll = poll
         self._closed = threading.Event()
-        self._is_cut_off = False
+        self._fault = ""
 
     def run(self) -> None:
         while not self._closed.is_set():
             try:
                 self._listen()
             except (psycopg.Error, StoreError) as error:
-                if not self._is_cut_off and not self._closed.is_set():
-                    logger.warning("lost %s: %s", self._connections, str(error).partition("\n")[0])
-                self._is_cut_off = True
+                fault = str(error).partition("\n")[0]
+                if fault != self._fault and not self._closed.is_set():
+                    logger.warning("lost %s: %s", self._connections, fault)
+                self._fault = fault
                 self._closed.wait(RECONNECT_SECONDS)
 
     def close(self) -> None:
@@ -48,8 +49,8 @@ class Watcher(threading.Thread):
             connection.execute(f"LISTEN {CHANNEL}")
             while not self._closed.is_set():
                 self._poll()
-                if self._is_cut_off:
+                if self._fault:
                     logger.info("reached %s again", self._connections)
-                    self._is_cut_off = False
+                    self._fault = ""
                 for notification in connection.notifies(timeout=POLL_SECONDS):
                     self._heard(int(notification.payload))

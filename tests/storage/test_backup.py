@@ -202,6 +202,12 @@ def test_a_missing_bucket_is_named(store, bucket):
     assert "dummy-secret" not in str(refusal.value)
 
 
+def test_an_endpoint_with_no_tls_must_be_allowed(store, bucket, monkeypatch):
+    monkeypatch.delenv("AWS_ALLOW_HTTP")
+    with pytest.raises(StoreError, match="AWS_ALLOW_HTTP=true"):
+        back_up(store, open_place(bucket))
+
+
 @pytest.mark.parametrize("url", ["postgresql://me:hunter2@127.0.0.1/world", "s3://me:hunter2@bucket/world"])
 def test_a_url_with_a_password_is_no_place_and_is_not_shown(url, bucket):
     with pytest.raises(StoreError, match="a folder or s3://") as refusal:

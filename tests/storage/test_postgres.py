@@ -6,7 +6,7 @@ import traceback
 import pytest
 
 from storage.opening import open_store, restore_store
-from storage.store import IMAGE_BYTES, Batch, Damaged, StoreError, Unavailable, digest_of
+from storage.store import IMAGE_BYTES, Batch, Damaged, DiskFull, StoreError, Unavailable, digest_of
 from tests.support.daemons import eventually, free_port
 from tests.support.postgres import PASSWORD, execute
 
@@ -128,6 +128,21 @@ def test_expired_receipts_are_unseen_and_then_dropped(connect, url):
     assert store.receipt("old") is None
     store.commit(lambda: Batch(receipts={"again": b"2"}))
     assert execute(url, "SELECT name, content FROM chunkserve.receipts") == [("again", b"2")]
+
+
+def test_postgresqls_disk_full_error_is_told_as_a_full_disk(connect, url):
+    store = connect()
+    execute(
+        url,
+        """
+        CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+        CREATE TRIGGER refuse BEFORE INSERT ON chunkserve.chunks EXECUTE FUNCTION refuse()
+        """,
+    )
+    with pytest.raises(DiskFull):
+        put(store, 1, 1)
+    execute(url, "DROP FUNCTION refuse CASCADE")
+    assert put(store, 1, 1) == 1
 
 
 def test_a_world_of_a_later_format_is_refused(connect, url):
