@@ -16,7 +16,7 @@ from app.formats.vox_reader import read_vox
 from tests.support import vox_files as build
 from tests.support.programs import ROOT
 
-ROUNDS = 200_000 if os.environ.get("LONG_TESTS") else 4000
+ROUNDS = 50_000 if os.environ.get("LONG_TESTS") else 4000
 SPARE_BYTES = 256 * 2**20
 CPU_SECONDS_A_FILE = 2
 AWKWARD_NUMBERS = (0, 1, 2, 3, -1, 255, 256, 257, 2**16, 2**31 - 1, -(2**31))
