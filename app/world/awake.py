@@ -31,7 +31,7 @@ MAX_READ_CHUNKS = 512
 MAX_BACKLOG_READ_CHUNKS = 64
 
 # More changes at once than this are an import or a restart, and must not hold up players' edits.
-_MAX_URGENT_CHANGES = 2048
+MAX_URGENT_CHANGES = 2048
 _KEPT_SURVEYS = 8192
 _SLOTS = _KEPT_SURVEYS + 2 * MAX_READ_CHUNKS + MAX_BACKLOG_READ_CHUNKS + MAX_MOVING_CHUNKS + len(NEIGHBOURS)
 
@@ -66,10 +66,14 @@ class AwakeChunks:
 
     def note_changes(self, keys: Collection[int], *, urgent: bool = True) -> None:
         """Someone else changed these chunks."""
-        queue = self._unread if urgent and len(keys) <= _MAX_URGENT_CHANGES else self._backlog
+        queue = self._unread if urgent and len(keys) <= MAX_URGENT_CHANGES else self._backlog
         for key in sorted(keys):
             self._surveys.pop(key, None)
             queue[key] = True
+
+    def suspect(self, keys: Iterable[int]) -> None:
+        """Nothing is known of these chunks."""
+        self._backlog.update(dict.fromkeys(keys, False))
 
     def note_moves(self, snapshot: Snapshot, keys: list[int], chunks: Iterable[Cells]) -> None:
         """A tick left these chunks with these cells."""
@@ -107,14 +111,10 @@ class AwakeChunks:
 
     def _read_queued(self, snapshot: Snapshot, queue: dict[int, bool], budget: int) -> None:
         """Newest first. A chunk leaves the queue only once it is read, as a read may fail."""
-        for _ in range(budget):
-            if not queue:
-                return
-            key = next(reversed(queue))
-            if self._survey(snapshot, key).loose_cells:
-                self._awake[key] = None
-            if queue.pop(key):
-                self._wake_around(snapshot, [key], queue)
+        while keys := list(itertools.islice(reversed(queue), budget)):
+            self.wake([key for key in keys if self._survey(snapshot, key).loose_cells])
+            self._wake_around(snapshot, [key for key in keys if queue.pop(key)], queue)
+            budget -= len(keys)
 
     def _wake_around(self, snapshot: Snapshot, changed_keys: list[int], queue: dict[int, bool]) -> None:
         changed, strangers = set(changed_keys), []

@@ -12,7 +12,7 @@ from app.physics.falling import Moves, Schedule, apply_moves, plan_moves
 from app.physics.occupancy import weights_of
 from app.voxels.arrays import Integers
 from app.voxels.coordinates import CHUNK_SHAPE, chunk_of_key
-from app.world.awake import AwakeChunks
+from app.world.awake import MAX_URGENT_CHANGES, AwakeChunks
 from app.world.checkpoint import DOCUMENT, Checkpoint, motions_of
 from app.world.snapshot import Snapshot
 from app.world.transactions import Draft
@@ -61,18 +61,19 @@ class Simulator:
     def _resume(self) -> None:
         store, snapshot = self._world.store, self._world.snapshot()
         checkpoint = Checkpoint.load(store, snapshot.palette, snapshot.revision)
-        known_revision = checkpoint.revision if checkpoint else 0
-        unknown = (
-            store.changes_since(known_revision).digests if checkpoint else snapshot.edits.keys().tolist()
-        )
-        recent = store.changes_since(max(known_revision, snapshot.revision - _RECENT_REVISIONS)).digests
-        self._revision = snapshot.revision
-        self._motions = motions_of(snapshot.palette)
-        self._changed_since_checkpoint = set(unknown)
-        self._chunks = AwakeChunks(weights_of(snapshot.palette))
-        self._chunks.note_changes(unknown, urgent=False)
-        self._chunks.note_changes(recent)
-        self._chunks.wake(checkpoint.awake if checkpoint else ())
+        chunks = AwakeChunks(weights_of(snapshot.palette))
+        if checkpoint:
+            unknown_keys = list(store.changes_since(checkpoint.revision).digests)
+            chunks.note_changes(unknown_keys, urgent=False)
+            chunks.wake(checkpoint.awake)
+        else:
+            unknown_keys = snapshot.edits.keys().tolist()
+            chunks.suspect(unknown_keys)
+        recent_revision = max(checkpoint.revision if checkpoint else 0, snapshot.revision - _RECENT_REVISIONS)
+        if len(recent_keys := store.changes_since(recent_revision).digests) <= MAX_URGENT_CHANGES:
+            chunks.note_changes(recent_keys)
+        self._chunks, self._revision, self._motions = chunks, snapshot.revision, motions_of(snapshot.palette)
+        self._changed_since_checkpoint = set(unknown_keys)
 
     def _follow_edits(self, snapshot: Snapshot) -> None:
         """Takes note of what others changed, up to this snapshot at least."""

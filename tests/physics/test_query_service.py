@@ -1,0 +1,48 @@
+import asyncio
+
+import pytest
+
+from app.errors import Problem
+from app.serving import query_service
+from app.serving.query_models import Overlap, Ray
+from app.serving.query_service import QueryService
+from app.serving.service import Service
+from app.world import held_ground
+
+SLOW = [Overlap(kind="overlap", center=(0, -300, 0), radius=256, materials=("lamp",))]
+QUICK = [Ray(kind="ray", origin=(0, 300, 0), direction=(0, 1, 0))]
+
+
+def test_slow_batches_are_bounded_let_quick_ones_by_and_stop_when_their_client_leaves(
+    world, monkeypatch, reads
+):
+    monkeypatch.setattr(query_service, "MAX_SLOW_BATCHES", 1)
+    monkeypatch.setattr(held_ground, "TURN_SECONDS", 0)
+
+    async def stays():
+        return False
+
+    async def scenario(queries):
+        started, left = asyncio.Event(), asyncio.Event()
+
+        async def has_left():
+            started.set()
+            return left.is_set()
+
+        await queries.answer(QUICK, stays)
+        slow = asyncio.create_task(queries.answer(SLOW, has_left))
+        await started.wait()
+        assert await queries.answer(QUICK, stays) == (0, [None])
+        with pytest.raises(Problem, match="slow query batches") as refusal:
+            await queries.answer([SLOW[0].model_copy(update={"center": (2000, -300, 0)})], stays)
+        assert (refusal.value.status, refusal.value.headers) == (503, {"Retry-After": "1"})
+        left.set()
+        with pytest.raises(Problem, match="client left"):
+            await slow
+
+    service = Service(world, threads=1)
+    try:
+        asyncio.run(scenario(QueryService(service)))
+    finally:
+        service.builds.close()
+    assert len(reads) < 1000, "the whole sphere holds some 20,000 chunks"
