@@ -51,18 +51,6 @@ class Hits(NamedTuple):
 
 
 @helper
-def load_vector(rows: WritableIntegerRows, row: int) -> Vector:
-    return rows[row, 0], rows[row, 1], rows[row, 2]
-
-
-@helper
-def store_vector(rows: WritableIntegerRows, row: int, vector: Vector) -> None:
-    rows[row, 0] = vector[0]
-    rows[row, 1] = vector[1]
-    rows[row, 2] = vector[2]
-
-
-@helper
 def corner_from(origin: Point, cell: Vector) -> Point:
     """Kernels measure from the query's origin, so they are as exact at x = 2³¹ as at 0."""
     return cell[0] - origin[0], cell[1] - origin[1], cell[2] - origin[2]

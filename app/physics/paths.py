@@ -33,9 +33,7 @@ from app.physics.hits import (
     WAITING,
     Hits,
     corner_from,
-    load_vector,
     record_prism,
-    store_vector,
 )
 from app.physics.vectors import (
     ZERO,
@@ -103,7 +101,7 @@ def trace_paths(
             leg = _leg_from(paths, query, progress.leg_start[query])
             if progress.entry_axis[query] == _NOT_STARTED:
                 progress.entry_axis[query] = _NO_BORDER
-                store_vector(hits.cell, query, _cell_toward(leg.origin, leg.heading, SKIN))
+                store(hits.cell, query, _cell_toward(leg.origin, leg.heading, SKIN))
             if not _follow_leg(ground, leg, targets, progress, hits, query):
                 break
             hits.distance[query] += _length_until(leg, hits.time[query])
@@ -130,11 +128,11 @@ def _follow_leg(
 ) -> bool:
     """Goes to a hit or to the leg's end. False if it has to wait for a chunk first."""
     while True:
-        cell = load_vector(hits.cell, query)
+        cell = load(hits.cell, query)
         chunk = chunk_around(cell)
         slot = find_chunk(ground, chunk, targets)
         if slot == MISSING:
-            store_vector(hits.awaited_chunk, query, chunk)
+            store(hits.awaited_chunk, query, chunk)
             return False
         if slot == NOTHING_TO_HIT:
             cell = _leap(leg, cell)
@@ -156,13 +154,13 @@ def _follow_leg(
                     return True
             if exits[axis] == NEVER:
                 hits.time[query] = leg.end
-                store_vector(hits.cell, query, cell)
+                store(hits.cell, query, cell)
                 return True
             time, entry_axis = max(time, exits[axis]), axis
             cell = _with_index(cell, axis, cell[axis] + leg.heading[axis])
             exits = _with_time(exits, axis, _exit_time(leg, axis, cell[axis], 1))
         hits.time[query], progress.entry_axis[query] = time, entry_axis
-        store_vector(hits.cell, query, cell)
+        store(hits.cell, query, cell)
 
 
 @helper
@@ -236,7 +234,7 @@ def _surface_at_start(
         cell = behind[0] if x else ahead[0], behind[1] if y else ahead[1], behind[2] if z else ahead[2]
         slot = find_chunk(ground, chunk_around(cell), targets)
         if slot == MISSING:
-            store_vector(hits.awaited_chunk, query, chunk_around(cell))
+            store(hits.awaited_chunk, query, chunk_around(cell))
             return False, ZERO
         packed = cell_in(ground, slot, cell) if slot != NOTHING_TO_HIT else 0
         slope = slope_of(packed, targets)
@@ -251,7 +249,7 @@ def _surface_at_start(
 @helper
 def _record(hits: Hits, query: int, leg: _Leg, cell: Vector, time: float, normal: Point) -> None:
     hits.time[query] = time
-    store_vector(hits.cell, query, cell)
+    store(hits.cell, query, cell)
     store(hits.normal, query, normal)
     store(hits.point, query, moved(leg.origin, _offset_at(leg, time), 1.0))
     for axis in range(3):

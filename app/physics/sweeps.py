@@ -32,7 +32,7 @@ from app.physics.ground import (
     is_target,
     slope_of,
 )
-from app.physics.hits import MISS, WAITING, Hits, corner_from, load_vector, record_prism, store_vector
+from app.physics.hits import MISS, WAITING, Hits, corner_from, record_prism
 from app.physics.vectors import (
     ZERO,
     Floats,
@@ -123,7 +123,7 @@ def _list_stops(sweeps: Sweeps, stops: Stops) -> int:
                     stops.query[count] = query
                     stops.time[count] = contact.time
                     stops.center_distance[count] = contact.center_distance
-                    store_vector(stops.chunk, count, (x, y, z))
+                    store(stops.chunk, count, (x, y, z))
                     count += 1
     return count
 
@@ -141,10 +141,10 @@ def search_sweeps(
             if stop == len(stops.query) or stops.query[stop] != query:
                 _finish(sweeps, targets, search, hits, query)
             elif _beats(search, query, stops.time[stop], stops.center_distance[stop]):
-                chunk = load_vector(stops.chunk, stop)
+                chunk = load(stops.chunk, stop)
                 slot = find_chunk(ground, chunk, targets)
                 if slot == MISSING or (slot != NOTHING_TO_HIT and cells_left < 0):
-                    store_vector(hits.awaited_chunk, query, chunk)
+                    store(hits.awaited_chunk, query, chunk)
                     break
                 if slot != NOTHING_TO_HIT:
                     cells_left -= _search_chunk(ground, slot, chunk, sweeps, targets, search, hits, query)
@@ -186,7 +186,7 @@ def _search_chunk(
                     search.time[query] = time
                     search.center_distance[query] = distance
                     search.packed_cell[query] = packed
-                    store_vector(hits.cell, query, (x, y, z))
+                    store(hits.cell, query, (x, y, z))
                     store(hits.normal, query, normal)
                     end = _end_time(sweeps, search, query)
     return visited
@@ -199,7 +199,7 @@ def _finish(sweeps: Sweeps, targets: MaterialTable, search: Search, hits: Hits, 
         hits.status[query] = MISS
         return
     shape, origin = _shape_of(sweeps, query), load(sweeps.origin, query)
-    block = Block(corner_from(origin, load_vector(hits.cell, query)), 1.0, slope_of(packed, targets))
+    block = Block(corner_from(origin, load(hits.cell, query)), 1.0, slope_of(packed, targets))
     if time == OVERLAPPING:
         hits.depth[query], normal = way_out(shape, block)
         store(hits.normal, query, normal)

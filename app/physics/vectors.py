@@ -1,6 +1,6 @@
 """Three floats in a tuple, which kernels keep in registers."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,15 +19,16 @@ ZERO = (0.0, 0.0, 0.0)
 
 
 @helper
-def load(points: NDArray[np.float64] | NDArray[np.int64], row: int) -> Point:
-    return float(points[row, 0]), float(points[row, 1]), float(points[row, 2])
+def load(rows: NDArray[Any], row: int) -> tuple[Any, Any, Any]:
+    """A point, a cell or a chunk."""
+    return rows[row, 0], rows[row, 1], rows[row, 2]
 
 
 @helper
-def store(points: WritablePoints, row: int, point: Point) -> None:
-    points[row, 0] = point[0]
-    points[row, 1] = point[1]
-    points[row, 2] = point[2]
+def store(rows: NDArray[Any], row: int, vector: Point) -> None:
+    rows[row, 0] = vector[0]
+    rows[row, 1] = vector[1]
+    rows[row, 2] = vector[2]
 
 
 @helper
