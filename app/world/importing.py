@@ -17,7 +17,7 @@ from app.world.config_editing import with_materials
 from app.world.transactions import Draft
 from app.world.world import World
 
-# A transaction is held in memory, at about 50 kB a chunk.
+# A transaction is held in memory, at about 70 kB a chunk.
 MAX_IMPORT_CHUNKS = 32_768
 
 Advance = Callable[[int], None]

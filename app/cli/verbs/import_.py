@@ -61,7 +61,7 @@ def _import_vox(location: str, path: Path, min_cell: Vector, keep_palette: bool)
         raster = rasterize(scene, min_cell, MAX_IMPORT_CHUNKS)
     except Problem as problem:
         raise Problem(f"{path}: {problem}") from None
-    with closing(open_world(location)) as world, progress("Importing", len(raster.chunks)) as advance:
+    with progress("Importing", len(raster.chunks)) as advance, closing(open_world(location)) as world:
         imported = import_model(world, scene, raster, advance, may_add_colors=not keep_palette)
     cells = counted(imported.cell_count, "cell")
     print(f"Imported {cells} from {show_box(raster.box)}; {imported.changed_count:,} changed")
@@ -85,14 +85,12 @@ def _import_raw(location: str, path: Path) -> None:
         raise Problem(
             f"{path} holds {len(files):,} chunks, and one import takes {MAX_IMPORT_CHUNKS:,}: split it"
         )
-    with closing(open_world(location)) as world:
-        # All are read first, so that other writers do not wait for this disk.
-        images = {
-            chunk: raw_chunks.read_raw_file(file)
-            for chunk, file in track(files.items(), "Reading", len(files))
-        }
-        with progress("Importing", len(images)) as advance:
-            changed_count = import_chunks(world, images, advance)
+    # All are read first, so that other writers do not wait for this disk.
+    images = {
+        chunk: raw_chunks.read_raw_file(file) for chunk, file in track(files.items(), "Reading", len(files))
+    }
+    with progress("Importing", len(images)) as advance, closing(open_world(location)) as world:
+        changed_count = import_chunks(world, images, advance)
         unknown = unknown_materials(images.values(), world.snapshot().palette)
     print(f"Imported {counted(len(images), 'chunk')}; {counted(changed_count, 'cell')} changed")
     if unknown:
