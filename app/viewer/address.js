@@ -1,6 +1,6 @@
 // The page's URL: view options in the query, and the camera in the fragment as #x,y,z,yaw,pitch.
 
-const DEFAULT_OPTIONS = { radius: "40", ao: "true" };
+const DEFAULT_OPTIONS = { radius: "96", ao: "true" };
 const SAVE_EVERY_MS = 500; // browsers refuse to rewrite the URL much more often
 const MIN_SIGHT_CELLS = 48;
 

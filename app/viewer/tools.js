@@ -4,7 +4,7 @@ import { request, token } from "./api.js";
 import { element, flash } from "./hud.js";
 
 // The normal of the cut through a cell, for rotations 0…23. A wedge is the half that it points into.
-const CUTS = [
+export const CUTS = [
   [1, 0, 1], [1, 0, -1], [-1, 0, -1], [-1, 0, 1], [1, -1, 0], [1, 1, 0], [-1, 1, 0], [-1, -1, 0],
   [1, 0, -1], [1, 0, 1], [-1, 0, 1], [-1, 0, -1], [1, 1, 0], [1, -1, 0], [-1, -1, 0], [-1, 1, 0],
   [0, 1, 1], [0, 1, -1], [0, -1, -1], [0, -1, 1], [0, -1, 1], [0, -1, -1], [0, 1, -1], [0, 1, 1],

@@ -1,0 +1,53 @@
+"""The diff alone, on far more walks and cuts than a server could be put through."""
+
+import os
+import random
+
+import numpy as np
+import pytest
+
+from app.lod.regions import Region
+from app.lod.view import ViewOptions, plan_view
+from app.serving.stream_holdings import Held, Holdings
+from tests.support.stream_client import check_no_gap, check_no_overlap
+
+STEPS = 600 if os.environ.get("LONG_TESTS") else 25
+
+
+def ids(regions):
+    return [Region(*row).id for row in regions.tolist()]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ViewOptions(radius=0, near=0),
+        ViewOptions(radius=5, near=2),
+        ViewOptions(radius=30, near=1, detail=4),
+        ViewOptions(radius=6, anchor_player=True),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("start", [(0, 0, 0), (2**27, 124, -(2**27))], ids=["origin", "far-and-high"])
+def test_updates_cut_short_at_random_leave_no_gap_or_overlap(options, start):
+    chance = random.Random(1)
+    chunk, held, client = start, Held.nothing_of(np.empty((0, 4), np.int64)), set()
+    for step in range(STEPS):
+        stride = chance.choice([1, 1, 3, 12, 600])
+        chunk = tuple(at + chance.randint(-1, 1) * stride for at in (chunk[0], start[1], chunk[2]))
+        view = plan_view(chunk, options)
+        holdings = Holdings(view, chunk, chunk if options.anchor_player else (0, 0, 0), held)
+        stamps = np.zeros((len(view), 2), np.uint64)
+        finish = step == STEPS - 1 or chance.random() < 0.4
+        for _ in range(len(view) + 1 if finish else chance.randrange(4)):
+            batch = holdings.next_batch(stamps).cut(chance.choice([1, 40, 256]))
+            put = ids(view[batch.rows])
+            removed = ids(holdings.deliver(batch, stamps, np.ones(len(put), np.bool_)))
+            assert client >= set(removed) and not client & set(put)
+            client = client - set(removed) | set(put)
+            check_no_overlap(put, client)
+            check_no_gap(removed, put, chunk, options.radius)
+            if not holdings.pending(stamps):
+                break
+        assert not finish or client == set(ids(view))
+        held = holdings.held()

@@ -1,0 +1,57 @@
+"""Headless Chromium with software WebGL, and pages that fail a test if they log an error."""
+
+import io
+from contextlib import contextmanager
+
+import numpy as np
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.programs import require
+
+PATIENCE_MS = 90_000
+_FLAGS = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-quic"]
+
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@contextmanager
+def chromium():
+    executable = require("chromium")
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=executable, args=_FLAGS) as browser,
+    ):
+        yield browser
+
+
+class Tab:
+    """It asks for reduced motion, so the viewer draws only when something changes."""
+
+    def __init__(self, browser, url, size=(320, 240)):
+        self.page = browser.new_page(viewport={"width": size[0], "height": size[1]}, reduced_motion="reduce")
+        self.page.set_default_timeout(PATIENCE_MS)
+        self.errors = []
+        self.page.on("console", self._note)
+        self.page.on("pageerror", lambda error: self.errors.append(str(error)))
+        self.page.goto(url)
+
+    def _note(self, message):
+        # WebGL reports a wrong call as a warning. Taking a screenshot draws a remark on speed.
+        if message.type in ("error", "warning") and "GPU stall due to ReadPixels" not in message.text:
+            self.errors.append(message.text)
+
+    def expect(self, selector):
+        return expect(self.page.locator(selector))
+
+    def await_frames(self):
+        self.page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+    def await_state(self, state="ready"):
+        self.await_frames()
+        self.expect("body").to_have_attribute("data-state", state)
+
+    def pixels(self):
+        """[row, column, red/green/blue]"""
+        self.await_frames()
+        return np.asarray(Image.open(io.BytesIO(self.page.screenshot())).convert("RGB"), int)

@@ -1,0 +1,120 @@
+"""Building, sharing a place, and what the viewer says when something is wrong."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from app.voxels.cell import NORMALS
+from tests.support.daemons import eventually
+from tests.support.editing import edit, fill, read_cell
+from tests.support.stream_client import token_for
+
+ROOMY = (480, 420)
+MIDDLE = (240, 210)
+QUICK = "radius=1&quality=low"
+
+
+def sign_in(tab, token):
+    tab.page.fill("#token", token)
+    tab.page.keyboard.press("Enter")
+
+
+def test_click_digs_and_a_second_page_sees_it(open_tab, meadow):
+    x = 10**9 + 300
+    edit(
+        meadow,
+        fill((x - 3, 40, 297), (x + 3, 40, 303), "brick"),
+        fill((x - 3, 39, 297), (x + 3, 39, 303), "snow"),
+    )
+    digger = open_tab(f"{meadow.url}/?{QUICK}#{x + 0.5},45,300.5,0,-90", size=ROOMY)
+    watcher = open_tab(f"{meadow.url}/?{QUICK}#{x % 4096 + 0.5},45,300.5,0,-90", size=ROOMY)
+    digger.await_state()
+    watcher.await_state()
+
+    def sees_brick():
+        red, _, blue = watcher.pixels()[MIDDLE[::-1]]
+        return red > blue + 40
+
+    assert sees_brick()
+    digger.page.mouse.click(*MIDDLE)  # does nothing without a token
+    sign_in(digger, token_for(meadow))
+    digger.page.mouse.click(*MIDDLE)
+    eventually(lambda: not sees_brick())
+    assert [read_cell(meadow, (x, y, 300))["side_a"] for y in (40, 39)] == [0, 10]
+
+
+def test_right_click_places_the_chosen_cube_or_wedge(open_tab, meadow):
+    edit(meadow, fill((600, 40, 600), (600, 40, 600), "brick"))
+    tab = open_tab(f"{meadow.url}/?{QUICK}#600.5,40.3,606,0,0", size=ROOMY)
+    tab.await_state()
+    sign_in(tab, token_for(meadow))
+
+    def click_for_revision(button):
+        revision = int(tab.page.inner_text("#revision"))
+        tab.page.mouse.click(*MIDDLE, button=button)
+        tab.expect("#revision").to_have_text(str(revision + 1))
+
+    tab.page.get_by_label("glass").click()
+    click_for_revision("right")
+    assert read_cell(meadow, (600, 40, 601)).items() >= {"side_a": 6, "side_b": 6}.items()
+
+    for key in ["3", "q", *"r" * 12]:
+        tab.page.keyboard.press(key)
+    click_for_revision("right")
+    assert read_cell(meadow, (600, 40, 602)) == {"type": 1, "rotation": 16, "side_a": 3, "side_b": 0}
+    click_for_revision("left")
+    assert read_cell(meadow, (600, 40, 602))["side_a"] == 0
+    assert np.array_equal(
+        tab.page.evaluate("import('./viewer/tools.js').then((tools) => tools.CUTS)"), NORMALS
+    )
+
+
+def test_url_follows_the_camera_and_leads_back_to_it(open_tab, meadow):
+    tab = open_tab(f"{meadow.url}/?{QUICK}#-70.5,20,33,10,-20", size=ROOMY)
+    tab.await_state()
+    sign_in(tab, token_for(meadow))
+    revision = meadow.get("/v1/world").json()["revision"]
+    tab.page.mouse.move(*MIDDLE)
+    tab.page.mouse.down()
+    tab.page.mouse.move(MIDDLE[0] + 100, MIDDLE[1] + 200)
+    tab.page.mouse.up()
+    tab.page.wait_for_url(f"{meadow.url}/?{QUICK}#-70.5,20,33,24,-48")
+    tab.page.reload()
+    tab.expect("#position").to_have_text("-71, 20, 33")
+    assert meadow.get("/v1/world").json()["revision"] == revision, "a drag is no click"
+
+
+def test_refused_edit_and_bad_option_are_explained(open_tab, meadow):
+    tab = open_tab(f"{meadow.url}/?{QUICK}#0,9,0,0,-90", size=ROOMY)
+    tab.await_state()
+    sign_in(tab, token_for(meadow, {"role": "player", "sub": "reader", "exp": 2**32}))
+    tab.page.mouse.click(*MIDDLE)
+    tab.expect("#message").to_contain_text("may only read")
+    assert all("403" in error for error in tab.errors)
+    tab.errors.clear()
+
+    tab = open_tab(f"{meadow.url}/?radius=500&quality=low")
+    tab.expect("#message").to_contain_text(re.compile("radius.*127"))
+
+
+def test_private_world_asks_for_a_token_survives_a_restart_and_keeps_names_as_text(open_tab, start_server):
+    server = start_server("--private", "--generator", "classic")
+    tab = open_tab(f"{server.url}/?{QUICK}#0,9,0,0,-90", size=ROOMY)
+    tab.expect("#message").to_contain_text("chunkserve token")
+    sign_in(tab, token_for(server))
+    tab.await_state()
+
+    server.stop()
+    tab.expect("#message").to_contain_text("Trying again")
+    name = "<script>document.title='x'</script><img src=x>"
+    settings = Path(server.location) / "world.toml"
+    settings.write_text(re.sub(r'name = "grass"', f'name = "{name}"', settings.read_text()))
+    start_server("--private", "--port", server.port)
+    tab.await_state()
+
+    tab.expect("#material").to_have_text(name)
+    assert tab.page.locator("body script, body img").count() == 0
+    assert tab.page.title() == "chunkserve" and tab.page.is_hidden("#message")
+    assert all(re.search("401|ERR_CONNECTION|WebSocket", error) for error in tab.errors)
+    tab.errors.clear()
