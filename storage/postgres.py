@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from uuid import UUID
 
-from storage.chunk_files import BadFrame, decode, encode
+from storage.chunk_files import encode
+from storage.damage import checked_image
 from storage.postgres_connections import Connections
 from storage.postgres_leases import Leases
 from storage.postgres_schema import ensure_world, restore_world
 from storage.postgres_watch import CHANNEL, Watcher
-from storage.store import RECEIPT_SECONDS, Batch, Changes, Damaged, Store, Unavailable, digest_of
+from storage.store import RECEIPT_SECONDS, Batch, Changes, Store, Unavailable
 
 TAKE_WRITE_LOCK = "BEGIN; SELECT id, revision FROM chunkserve.world FOR UPDATE"
 
@@ -110,15 +111,7 @@ class PostgresStore(Store):
             return None
         [(revision, digest, frame)] = rows
         self._advance(revision)
-        if digest is None:
-            return None
-        try:
-            image = decode(frame or b"")
-        except BadFrame as error:
-            raise Damaged(key, str(error)) from None
-        if digest_of(key, image) != digest:
-            raise Damaged(key, "it holds other cells than were committed")
-        return image
+        return None if digest is None else checked_image(key, frame or b"", digest)
 
     def document(self, name: str) -> bytes | None:
         return self._content("SELECT content FROM chunkserve.documents WHERE name = %s", name)
@@ -199,7 +192,7 @@ def _chunk_columns(batch: Batch) -> dict[str, object]:
     nulls = [None] * len(gone := list(batch.set_aside - batch.images.keys()))
     return {
         "keys": [*batch.images, *gone],
-        "digests": [*(digest_of(key, image) for key, image in batch.images.items()), *nulls],
+        "digests": [*(batch.digests[key] for key in batch.images), *nulls],
         "frames": [*map(encode, batch.images.values()), *nulls],
         "set_aside": list(batch.set_aside),
     }
