@@ -26,7 +26,9 @@ def new_client(server):
 
 
 def post_edits(server, *ops, headers=None, http=None):
-    return (http or server.http).post("/v1/edits", json={"ops": ops}, headers=bearer(server) | (headers or {}))
+    return (http or server.http).post(
+        "/v1/edits", json={"ops": ops}, headers=bearer(server) | (headers or {})
+    )
 
 
 def edit(server, *ops, **options):
