@@ -53,7 +53,7 @@ def run(report):
         directions = rng.normal(size=columns.shape)
         directions[:, 1] = -np.abs(directions[:, 1])
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-        plumb_lines = rays_of(columns, np.tile([0, -1], (len(columns), 2))[:, :3], 512)
+        plumb_lines = rays_of(columns, np.tile([0, -1, 0], (len(columns), 1)), 512)
         origins = np.array([hit["point"] for hit in ask_all(connection, plumb_lines)])
         origins[:, 1] += rng.uniform(1, 12, len(origins))
         rays = rays_of(origins, directions, REACH_CELLS)
