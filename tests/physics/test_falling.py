@@ -164,17 +164,20 @@ def test_a_pool_levels_out_and_drains_when_a_distant_plug_is_pulled(world):
 @pytest.mark.parametrize("material", [SAND, WATER])
 @pytest.mark.parametrize("spout", [(0, 0), (7, 24)], ids=["on chunk borders", "inside a chunk"])
 def test_a_pile_has_no_sideways_bias(world, material, spout):
+    """Poured a cell at a time, as a pile that slumps at once is even whichever side its cells prefer."""
     x, z = spout
     box = (x - 50, 30, z - 50), (x + 50, 60, z + 50)
     fill(world, (x - 50, 29, z - 50), (x + 50, 29, z + 50), STONE)
-    fill(world, (x - 3, 31, z - 3), (x + 3, 60, z + 3), material)
-    settle(Simulator(world))
-    offsets = (places(world, box, material) - (x, 0, z))[:, ::2]
-    assert len(offsets) == 7 * 7 * 30
-    spread = offsets.std(axis=0)
-    # Four standard errors of the mean of that many independent grains.
-    assert (np.abs(offsets.mean(axis=0)) < 4 * spread / np.sqrt(len(offsets))).all()
-    assert spread[0] == pytest.approx(spread[1], rel=0.1)
+    fill(world, (x, 31, z), (x, 330, z), material)
+    simulator, drifts = Simulator(world), []
+    while not simulator.is_idle:
+        simulator.tick()
+        pile = places(world, box, material) - (x, 0, z)
+        drifts.append(pile[:, ::2].mean(axis=0))
+    assert len(pile) == 300
+    # If cells always tried +x or +z first, this would be over 0.15.
+    assert np.abs(np.mean(drifts, axis=0)).max() < 0.08
+    assert pile[:, 0].std() == pytest.approx(pile[:, 2].std(), rel=0.05)
 
 
 def test_a_grain_on_a_post_goes_each_way_equally_often(world):
