@@ -106,6 +106,10 @@ async def _send_meshes(socket: WebSocket, meshes: Encoded, builds: Builds) -> No
     assert meshes.length is not None
     blocks, left = in_blocks(meshes.pieces(), _FRAGMENT_BYTES), meshes.length
     while left:
-        block = meshes.join() if meshes.length <= _FRAGMENT_BYTES else await builds.run(lambda: next(blocks))
+        block = (
+            meshes.join()
+            if meshes.length <= _FRAGMENT_BYTES
+            else await builds.run(lambda: next(blocks), bulk=True)
+        )
         left -= len(block)
         await socket.send({"type": "websocket.send", "bytes": block, "more_body": left > 0})

@@ -13,14 +13,13 @@ from app.formats.encoded import Encoded
 from app.formats.glb import encode_glb
 from app.formats.mesh import PlacedMesh
 from app.formats.quads import encode_quads
-from app.lod.regions import Region, padded_boxes
-from app.lod.view import ViewOptions, plan_view
+from app.lod.regions import Region, Regions
+from app.lod.view import ViewOptions
 from app.serving.listing import listing_entry
 from app.serving.meshes import Gathered
 from app.serving.service import Service
-from app.serving.stream_holdings import Batch, Held, Holdings
+from app.serving.stream_holdings import HELD_COLUMNS, Batch, Holdings
 from app.serving.stream_moves import Move, resume
-from app.voxels.coordinates import Vector
 from app.voxels.faces import MeshOptions
 from app.world.snapshot import Snapshot
 from storage.store import key_name
@@ -29,7 +28,6 @@ StreamFormat = Literal["quads", "glb", "urls"]
 
 # An update ends with the swap that takes it past this. A face is some 3 bytes as .quads and 140 as .glb.
 _UPDATE_FACES = {"quads": 48_000, "glb": 4_000, "urls": 48_000}
-_NO_REGIONS = np.empty((0, 4), np.int64)
 
 
 class StreamOptions(NamedTuple):
@@ -49,13 +47,12 @@ class Stream:
         # Set when there may be something to send.
         self.stirred = asyncio.Event()
         # Min and max cell of all that the view's meshes read, and what that box held at the last look.
-        self.box = np.zeros(6, np.int64)
+        self.box = [0] * 6
         self.seen = b""
         self._service = service
         self._options = options
         self._have: Mapping[str, str] = first.have or {}
         self._player_chunk = first.chunk
-        self._planned_chunk: Vector | None = None
         self._holdings: Holdings | None = None
         self._fingerprint = b""
         self._owes_last_update = True
@@ -72,7 +69,7 @@ class Stream:
 
     async def _make_update(self, snapshot: Snapshot) -> Update | None:
         holdings = await self._catch_up(snapshot)
-        batch = holdings.next_batch(self._stamps)
+        batch = holdings.next_batch()
         if not len(batch.rows) and not self._owes_last_update:
             return None
         gathered = await self._service.meshes.gather(
@@ -88,11 +85,9 @@ class Stream:
 
         # Nothing can fail from here on, so the holdings stay what the client has.
         shown = np.array([placed is not None for placed in meshes], np.bool_)
-        removed = holdings.deliver(batch, self._stamps, shown)
-        pending = holdings.pending(self._stamps)
-        sent = holdings.view[batch.rows]
-        for x, y, z in sent[sent[:, 0] == 0, 1:].tolist():
-            self._service.keep_generated(snapshot, (x, y, z))
+        removed = holdings.deliver(batch, shown)
+        pending = holdings.pending
+        self._keep_generated(snapshot, holdings.view[batch.rows])
         if pending:
             self.stirred.set()
         if not (put or len(removed) or gathered.omitted or (self._owes_last_update and not pending)):
@@ -101,7 +96,7 @@ class Stream:
         message = {
             "type": "update",
             "revision": snapshot.revision,
-            "player": self._planned_chunk,
+            "player": holdings.player_chunk,
             "pending": pending,
             "put": [listing_entry(snapshot, placed, self._options.mesh) for placed in put],
             "remove": [Region(*row).id for row in removed.tolist()],
@@ -116,36 +111,35 @@ class Stream:
         """Brings the view to the player, and its stamps to the snapshot."""
         if self._holdings is None:
             self._fingerprint = snapshot.fingerprint
-            self._holdings = self._plan(await self._resume(snapshot))
-        elif self._planned_chunk != self._player_chunk:
-            self._holdings = self._plan(self._holdings.held())
+            self._holdings = self._adopt(await self._resume(snapshot))
+        if self._holdings.player_chunk != self._player_chunk:
+            self._holdings = self._adopt(
+                Holdings(self._player_chunk, self._options.view, self._holdings.held())
+            )
         if self._fingerprint != snapshot.fingerprint:
             self._fingerprint = snapshot.fingerprint
             self._holdings.outdate()
-        seen = snapshot.fingerprint + snapshot.stamps(self.box[None]).tobytes()
+        seen = snapshot.fingerprint + snapshot.stamps(np.array([self.box])).tobytes()
         if self.seen != seen:
-            self.seen, self._stamps = seen, snapshot.stamps(self._boxes)
+            self.seen = seen
+            self._holdings.restamp(snapshot.stamps(self._holdings.boxes))
         if snapshot.revision < self._service.world.store.revision():
             self.stirred.set()  # the watcher may have looked at that commit before this box was here
         return self._holdings
 
-    async def _resume(self, snapshot: Snapshot) -> Held:
+    async def _resume(self, snapshot: Snapshot) -> Holdings:
+        chunk, (view, mesh, _, _) = self._player_chunk, self._options
         if not self._have:
-            return Held.nothing_of(_NO_REGIONS)
-        held = await self._service.builds.run(lambda: resume(snapshot, self._have, self._options.mesh))
+            return Holdings(chunk, view, np.empty((0, HELD_COLUMNS), np.int64))
+        holdings = await self._service.builds.run(
+            lambda: Holdings(chunk, view, resume(snapshot, self._have, mesh)), bulk=True
+        )
         self._have = {}
-        return held
+        return holdings
 
-    def _plan(self, held: Held) -> Holdings:
-        chunk = self._planned_chunk = self._player_chunk
-        view = plan_view(chunk, self._options.view)
-        self._boxes = padded_boxes(view)
-        if len(view):
-            columns = self._boxes.T.copy()
-            self.box = np.concatenate([columns[:3].min(axis=1), columns[3:].max(axis=1)])
-        self.seen = b""
-        self._owes_last_update = True
-        return Holdings(view, chunk, chunk if self._options.view.anchor_player else (0, 0, 0), held)
+    def _adopt(self, holdings: Holdings) -> Holdings:
+        self.box, self.seen, self._owes_last_update = holdings.box, b"", True
+        return holdings
 
     def _fit(
         self, holdings: Holdings, batch: Batch, gathered: Gathered
@@ -156,6 +150,12 @@ class Stream:
         totals = itertools.accumulate(placed.mesh.face_count if placed else 0 for placed in meshes)
         batch = batch.cut(1 + sum(total < _UPDATE_FACES[self._options.format] for total in totals))
         return batch, meshes[: len(batch.rows)]
+
+    def _keep_generated(self, snapshot: Snapshot, regions: Regions) -> None:
+        if self._service.builds.queued_jobs:
+            return  # those files are only a cache, and other players are waiting
+        for x, y, z in regions[regions[:, 0] == 0, 1:].tolist():
+            self._service.keep_generated(snapshot, (x, y, z))
 
     async def _encode(self, snapshot: Snapshot, put: Sequence[PlacedMesh]) -> Encoded | None:
         if self._options.format == "glb":

@@ -1,47 +1,34 @@
-"""What one client holds, set against its view: which regions to send next, and which they replace."""
+"""What one client holds, set against its view: which regions to send next, and which they replace.
+
+A step makes few calls on whole arrays, since each hands the GIL to a build thread and must wait to get it back.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.lod.regions import MAX_LEVEL, REACH_CHUNKS, SPAN_CHUNKS, Regions
-from app.voxels.arrays import Integers
-from app.voxels.coordinates import Vector
+from app.lod.regions import SPAN_CHUNKS, Regions, padded_boxes
+from app.lod.swaps import AT_ONCE, STAYS, find_swaps
+from app.lod.view import ViewOptions, plan_view
+from app.voxels.arrays import IntegerRows, Integers
+from app.voxels.coordinates import CHUNK_SIZE, Vector
 from app.world.edit_index import Digests
 
 Flags = NDArray[np.bool_]
 
+# A row for each region: the region, the stamp that its mesh was made with, and whether the client has an entry.
+# The client is not told of an empty region unless it asks.
+Held = IntegerRows
+REGION, STAMP, SHOWN = slice(0, 4), slice(4, 6), 6
+HELD_COLUMNS = 7
 # A stamp that no box has, for a mesh that is known to be out of date.
-OUTDATED = np.uint64(2**64 - 1)
+OUTDATED = -1
 
 # The regions that an edit changed go out together, or faces at their borders would be missing for a moment.
 _MOST_EDITED_TOGETHER = 64
 # Updates start small, for the first ground to come soon, and grow with what the client has.
 _FEWEST_REGIONS, _MOST_REGIONS = 27, 256
-
-_SPAN, _REACH = np.array(SPAN_CHUNKS), np.array(REACH_CHUNKS)
-# A key packs a level and a centre, counted from the player and cut off well outside any view.
-_KEY_REACH_CHUNKS = 511
-_KEY_WEIGHTS = np.array([1 << 20, 1 << 10, 1])
-_LEVEL_WEIGHT = 1 << 31
-_AT_ONCE = -1
-
-
-class Held(NamedTuple):
-    regions: Regions
-    stamps: Digests  # as they were when each mesh was made
-    shown: Flags  # false for an empty region that the client was not told of
-
-    @classmethod
-    def nothing_of(cls, regions: Regions) -> "Held":
-        return cls(regions, np.zeros((len(regions), 2), np.uint64), np.zeros(len(regions), np.bool_))
-
-    def where(self, chosen: Flags) -> "Held":
-        return Held(self.regions[chosen], self.stamps[chosen], self.shown[chosen])
-
-    def joined(self, other: "Held") -> "Held":
-        return Held._make(np.concatenate(pair) for pair in zip(self, other, strict=True))
 
 
 class Batch(NamedTuple):
@@ -59,106 +46,69 @@ class Batch(NamedTuple):
 
 
 class Holdings:
-    """A *swap* is a set of regions that enter the view with those that they overlap, which leave it.
+    """Call `restamp` before the first batch, and again when anything in `box` has changed."""
 
-    Swaps are numbered by their nearest row of the view, and each must go out within one update.
-    """
+    def __init__(self, player_chunk: Vector, options: ViewOptions, held: Held) -> None:
+        self.player_chunk = player_chunk
+        self.view = view = plan_view(player_chunk, options)
+        reach_chunks = options.radius + SPAN_CHUNKS[view[:, 0].max(initial=0)]
+        # Min and max cell, around all that the view's meshes read.
+        self.box = [(at + side * (reach_chunks + 1)) * CHUNK_SIZE for side in (-1, 1) for at in player_chunk]
+        self.boxes = padded_boxes(view)
 
-    def __init__(self, view: Regions, player_chunk: Vector, anchor_chunk: Vector, held: Held) -> None:
-        self.view = view
-        rows, stays = _find(_keys(view, player_chunk), _keys(held.regions, player_chunk))
-        rows = rows[stays]
-        self._state = Held.nothing_of(view)
-        self._state.stamps[rows], self._state.shown[rows] = held.stamps[stays], held.shown[stays]
-        self._known = np.zeros(len(view), np.bool_)
-        self._known[rows] = True
-        self._leaving = held.where(held.shown & ~stays)
+        anchor = player_chunk if options.anchor_player else (0, 0, 0)
+        regions = np.concatenate([view, held[:, REGION]])
+        sources, swaps = find_swaps(regions, len(view), player_chunk, anchor, reach_chunks)
+        changing = np.flatnonzero(swaps != STAYS)
+        missing, leaving = np.split(changing, [changing.searchsorted(len(view))])
 
-        missing = np.flatnonzero(~self._known)
-        labels = _label_overlaps(
-            np.concatenate([view[missing], self._leaving.regions]), player_chunk, anchor_chunk
-        )
-        _, firsts, groups = np.unique(labels, return_index=True, return_inverse=True)
-        swaps = np.append(missing, _AT_ONCE)[np.minimum(firsts, len(missing))][groups]
-        order = swaps[: len(missing)].argsort(kind="stable")
-        self._missing = Batch(missing[order], swaps[order])
-        self._leaving_swaps = swaps[len(missing) :]
+        self._held = np.zeros((len(view), HELD_COLUMNS), np.int64)
+        if len(held):
+            held.take(sources - len(view), axis=0, out=self._held, mode="clip")
+        self._held[missing] = 0
+        self._known = swaps[: len(view)] == STAYS
+        missing = missing[swaps[missing].argsort(kind="stable")]
+        self._missing = Batch(missing, swaps[missing])
+        leaving = leaving[held[leaving - len(view), SHOWN] != 0]
+        self._leaving, self._leaving_swaps = held[leaving - len(view)], swaps[leaving]
+
+    @property
+    def pending(self) -> int:
+        """How many regions of the view have yet to go out."""
+        return len(self._missing.rows) + len(self._edited)
 
     def held(self) -> Held:
-        return self._state.where(self._known).joined(self._leaving)
+        if len(self._missing.rows) or len(self._leaving):
+            return np.concatenate([self._held[self._known], self._leaving])
+        return self._held
 
     def outdate(self) -> None:
-        self._state.stamps[:] = self._leaving.stamps[:] = OUTDATED
+        self._held[:, STAMP] = self._leaving[:, STAMP] = OUTDATED
 
-    def pending(self, stamps: Digests) -> int:
-        """How many regions of the view, whose stamps these are, have yet to go out."""
-        return len(self._missing.rows) + len(self._edited(stamps))
+    def restamp(self, stamps: Digests) -> None:
+        """Takes the current stamps of `boxes`."""
+        self._stamps = stamps.view(np.int64)
+        differs = self._held[:, STAMP] != self._stamps
+        self._edited = np.flatnonzero(self._known & (differs[:, 0] | differs[:, 1]))
 
-    def next_batch(self, stamps: Digests) -> Batch:
-        edited = self._edited(stamps)[:_MOST_EDITED_TOGETHER]
+    def next_batch(self) -> Batch:
+        edited = self._edited[:_MOST_EDITED_TOGETHER]
         wanted = min(max(len(self.view) - len(self._missing.rows), _FEWEST_REGIONS), _MOST_REGIONS)
         rows, swaps = self._missing.cut(wanted)
-        return Batch(np.concatenate([edited, rows]), np.concatenate([np.full(len(edited), _AT_ONCE), swaps]))
+        return Batch(np.concatenate([edited, rows]), np.concatenate([np.full(len(edited), AT_ONCE), swaps]))
 
-    def deliver(self, batch: Batch, stamps: Digests, shown: Flags) -> Regions:
+    def deliver(self, batch: Batch, shown: Flags) -> Regions:
         """Records that the batch went out, with entries for its `shown` rows. Returns what to remove."""
-        emptied = batch.rows[self._state.shown[batch.rows] & ~shown]
-        self._known[batch.rows] = True
-        self._state.stamps[batch.rows], self._state.shown[batch.rows] = stamps[batch.rows], shown
+        rows = batch.rows
+        emptied = rows[(self._held[rows, SHOWN] != 0) & ~shown]
+        self._held[rows] = np.column_stack([self.view[rows], self._stamps[rows], shown])
+        self._known[rows] = True
 
-        last_swap = batch.swaps.max(initial=_AT_ONCE)
-        first_left = self._missing.swaps.searchsorted(last_swap, "right")
-        self._missing = Batch(self._missing.rows[first_left:], self._missing.swaps[first_left:])
-        replaced = self._leaving_swaps <= last_swap
-        removed = np.concatenate([self.view[emptied], self._leaving.regions[replaced]])
-        self._leaving, self._leaving_swaps = self._leaving.where(~replaced), self._leaving_swaps[~replaced]
+        edited_count = batch.swaps.searchsorted(AT_ONCE, "right")
+        missing_count = len(rows) - edited_count
+        self._edited = self._edited[edited_count:]
+        self._missing = Batch(self._missing.rows[missing_count:], self._missing.swaps[missing_count:])
+        replaced = self._leaving_swaps <= batch.swaps.max(initial=AT_ONCE)
+        removed = np.concatenate([self.view[emptied], self._leaving[replaced, REGION]])
+        self._leaving, self._leaving_swaps = self._leaving[~replaced], self._leaving_swaps[~replaced]
         return removed
-
-    def _edited(self, stamps: Digests) -> Integers:
-        differs = self._state.stamps != stamps
-        return np.flatnonzero(self._known & (differs[:, 0] | differs[:, 1]))
-
-
-def _keys(regions: Regions, player_chunk: Vector) -> Integers:
-    offsets = np.minimum(np.maximum(regions[:, 1:] - player_chunk, -_KEY_REACH_CHUNKS), _KEY_REACH_CHUNKS)
-    keys: Integers = regions[:, 0] * _LEVEL_WEIGHT + offsets @ _KEY_WEIGHTS
-    return keys
-
-
-def _find(among: Integers, keys: Integers) -> tuple[Integers, Flags]:
-    """For each key, its index among the others, and whether it is there at all."""
-    if not len(among):
-        return np.zeros_like(keys), np.zeros(len(keys), np.bool_)
-    order = among.argsort()
-    indices = order.take(among[order].searchsorted(keys), mode="clip")
-    return indices, among[indices] == keys
-
-
-def _label_overlaps(regions: Regions, player_chunk: Vector, anchor_chunk: Vector) -> Integers:
-    """Equal labels for regions that overlap. On one lattice: the key of the largest that holds each."""
-    levels, from_anchor = regions[:, :1], regions[:, 1:] - anchor_chunk
-    keys = _keys(regions, player_chunk)
-    strays = (from_anchor % _SPAN[levels]).any(axis=1)
-    if strays.any() and _touch(regions[strays], regions[~strays]):
-        return np.zeros_like(keys)  # two lattices overlap in chains, so all is one swap
-
-    labels = keys.copy()
-    for level in range(1, MAX_LEVEL + 1):
-        candidates = keys[levels[:, 0] == level]
-        if len(candidates):
-            centers = (from_anchor + REACH_CHUNKS[level]) // SPAN_CHUNKS[level] * SPAN_CHUNKS[
-                level
-            ] + anchor_chunk
-            holders = _keys(np.column_stack([np.full_like(levels, level), centers]), player_chunk)
-            inside = _find(candidates, holders)[1] & (levels[:, 0] < level)
-            labels[inside] = holders[inside]
-    return labels
-
-
-def _touch(regions: Regions, others: Regions) -> bool:
-    """Whether any of the regions reaches into the box around all the others."""
-    if not len(others):
-        return False
-    reach, others_reach = _REACH[regions[:, :1]], _REACH[others[:, :1]]
-    low, high = (others[:, 1:] - others_reach).min(axis=0), (others[:, 1:] + others_reach).max(axis=0)
-    return bool(((regions[:, 1:] + reach >= low) & (regions[:, 1:] - reach <= high)).all(axis=1).any())

@@ -68,8 +68,8 @@ def resume(snapshot: Snapshot, have: Mapping[str, str], options: MeshOptions) ->
     """What a client says that it holds, with the stamp that each etag stands for if it is still current."""
     listed = [Region(*map(int, region_id.split("/"))) for region_id in have]
     regions = np.array(listed, np.int64).reshape(-1, 4)
-    stamps = snapshot.stamps(padded_boxes(regions))
+    stamps = snapshot.stamps(padded_boxes(regions)).view(np.int64)
     for region, etag, stamp in zip(listed, have.values(), stamps, strict=True):
         if region_etag(snapshot, region, options, stamp.tobytes()).hex() != etag:
             stamp[:] = OUTDATED
-    return Held(regions, stamps, np.ones(len(regions), np.bool_))
+    return np.column_stack([regions, stamps, np.ones(len(regions), np.int64)])

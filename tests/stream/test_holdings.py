@@ -8,7 +8,7 @@ import pytest
 
 from app.lod.regions import Region
 from app.lod.view import ViewOptions, plan_view
-from app.serving.stream_holdings import Held, Holdings
+from app.serving.stream_holdings import HELD_COLUMNS, Holdings
 from tests.support.stream_client import check_no_gap, check_no_overlap
 
 STEPS = 600 if os.environ.get("LONG_TESTS") else 25
@@ -31,23 +31,26 @@ def ids(regions):
 @pytest.mark.parametrize("start", [(0, 0, 0), (2**27, 124, -(2**27))], ids=["origin", "far-and-high"])
 def test_updates_cut_short_at_random_leave_no_gap_or_overlap(options, start):
     chance = random.Random(1)
-    chunk, held, client = start, Held.nothing_of(np.empty((0, 4), np.int64)), set()
+    chunk, held, client = start, np.empty((0, HELD_COLUMNS), np.int64), set()
     for step in range(STEPS):
         stride = chance.choice([1, 1, 3, 12, 600])
         chunk = tuple(at + chance.randint(-1, 1) * stride for at in (chunk[0], start[1], chunk[2]))
         view = plan_view(chunk, options)
-        holdings = Holdings(view, chunk, chunk if options.anchor_player else (0, 0, 0), held)
-        stamps = np.zeros((len(view), 2), np.uint64)
+        holdings = Holdings(chunk, options, held)
+        holdings.restamp(np.zeros((len(view), 2), np.uint64))
+        assert (holdings.boxes[:, :3] >= holdings.box[:3]).all() and (
+            holdings.boxes[:, 3:] <= holdings.box[3:]
+        ).all()
         finish = step == STEPS - 1 or chance.random() < 0.4
         for _ in range(len(view) + 1 if finish else chance.randrange(4)):
-            batch = holdings.next_batch(stamps).cut(chance.choice([1, 40, 256]))
+            batch = holdings.next_batch().cut(chance.choice([1, 40, 256]))
             put = ids(view[batch.rows])
-            removed = ids(holdings.deliver(batch, stamps, np.ones(len(put), np.bool_)))
+            removed = ids(holdings.deliver(batch, np.ones(len(put), np.bool_)))
             assert client >= set(removed) and not client & set(put)
             client = client - set(removed) | set(put)
             check_no_overlap(put, client)
             check_no_gap(removed, put, chunk, options.radius)
-            if not holdings.pending(stamps):
+            if not holdings.pending:
                 break
         assert not finish or client == set(ids(view))
         held = holdings.held()
