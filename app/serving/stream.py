@@ -21,6 +21,7 @@ from app.serving.service import Service
 from app.serving.stream_holdings import HELD_COLUMNS, Batch, Holdings
 from app.serving.stream_moves import Move, resume
 from app.voxels.faces import MeshOptions
+from app.voxels.palette import Palette
 from app.world.snapshot import Snapshot
 from storage.store import key_name
 
@@ -55,6 +56,7 @@ class Stream:
         self._player_chunk = first.chunk
         self._holdings: Holdings | None = None
         self._fingerprint = b""
+        self._sent_palette: Palette | None = None
         self._owes_last_update = True
 
     def move(self, move: Move) -> None:
@@ -101,6 +103,9 @@ class Stream:
             "put": [listing_entry(snapshot, placed, self._options.mesh) for placed in put],
             "remove": [Region(*row).id for row in removed.tolist()],
         }
+        if self._sent_palette is not snapshot.palette:
+            self._sent_palette = snapshot.palette
+            message["palette"] = [material.model_dump() for material in snapshot.palette.materials]
         if gathered.omitted:
             message["omitted"] = [
                 {"id": region.id, "key": key_name(why.key)} for region, why in gathered.omitted

@@ -16,7 +16,7 @@ export class Connection {
   #scene;
   #camera;
   #options;
-  #onWorld;
+  #listeners;
   #socket = null;
   #attempt = 0;
   #retryMs = FIRST_RETRY_MS;
@@ -24,11 +24,12 @@ export class Connection {
   #reported;
   #applied = null;
 
-  constructor(scene, camera, options, { onWorld }) {
+  /** `listeners` has onSpawn, onPalette and onUnauthorized. */
+  constructor(scene, camera, options, listeners) {
     this.#scene = scene;
     this.#camera = camera;
     this.#options = options;
-    this.#onWorld = onWorld;
+    this.#listeners = listeners;
   }
 
   get revision() {
@@ -45,10 +46,10 @@ export class Connection {
   async open() {
     const attempt = this.#close();
     try {
-      // Asked each time, because the palette may change while the server is down.
+      // Asked each time, because a WebSocket that fails to open does not say why.
       const world = await request("v1/world");
       if (attempt !== this.#attempt) return;
-      this.#onWorld(world);
+      if (!this.#camera.position) this.#listeners.onSpawn(world.spawn);
       this.#listen();
     } catch (error) {
       if (attempt === this.#attempt) this.#fail(error instanceof Refusal ? error : outage("cannot reach the server"));
@@ -88,6 +89,7 @@ export class Connection {
   }
 
   #apply(update, meshes) {
+    if (update.palette) this.#listeners.onPalette(update.palette);
     this.#scene.apply(readQuads(meshes), update.remove);
     this.#applied = update;
     this.trouble = null;
@@ -97,6 +99,7 @@ export class Connection {
   #fail(trouble) {
     this.#close();
     this.trouble = trouble;
+    if (trouble.status === 401) this.#listeners.onUnauthorized();
     if (!trouble.isTemporary) return;
     // Spread out, so that a restarted server does not get all its clients back at once.
     this.#retryTimer = setTimeout(() => this.open(), this.#retryMs * (0.5 + Math.random()));

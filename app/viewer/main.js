@@ -29,10 +29,11 @@ function start() {
   const renderer = new Renderer(gl, scene, options);
   const tools = new Tools({ onToken: () => connection.state === "failed" && connection.open() });
   const connection = new Connection(scene, camera, options.stream, {
-    onWorld({ palette, spawn }) {
+    onSpawn: ({ cell }) => camera.place({ position: add(cell, ABOVE_SPAWN), yaw: 0, pitch: -10 }),
+    onUnauthorized: () => tools.signOut(),
+    onPalette(palette) {
       scene.setPalette(palette);
       tools.setPalette(palette);
-      if (!camera.position) camera.place({ position: add(spawn.cell, ABOVE_SPAWN), yaw: 0, pitch: -10 });
     },
   });
   const controls = new Controls(canvas, camera, { onClick, onKey, onWheel: (steps) => tools.chooseNext(steps) });
@@ -86,7 +87,6 @@ function start() {
       hud.showStats({ ...camera, regions: scene.regions.size, faces: scene.faces, draws, bytes, revision });
       state = connection.state === "ready" && renderer.hasWorkLeft(camera.position) ? "loading" : connection.state;
     }
-    if (connection.trouble?.status === 401 && tools.enabled) tools.signOut();
     hud.showState(state, connection.trouble);
     requestAnimationFrame((nextMs) => frame(nextMs, nowMs));
   }

@@ -5,9 +5,11 @@ import os
 import random
 import struct
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pytest
 
+from tests.support.daemons import eventually
 from tests.support.editing import edit, fill, set_cell
 from tests.support.stream_client import ModelClient, boxes_of, shared_chunks
 
@@ -192,3 +194,16 @@ def test_view_above_the_world_is_empty(shared_server):
         client.move_to((-(2**31), 2**31, 2**31))
         client.settle()
         assert client.entries == {}
+
+
+def test_only_the_first_update_carries_the_palette(shared_server):
+    with ModelClient(shared_server, (8, 8, 8), radius=5) as client:
+        first, *later = client.settle()
+    assert first["palette"] == shared_server.get("/v1/world").json()["palette"]
+    assert later and not any("palette" in update for update in later)
+
+
+def test_chunks_at_level_0_are_written_to_generated(editable_server):
+    with ModelClient(editable_server, (16 * 77, 0, 16 * 78), radius=0) as client:
+        client.settle()
+    eventually(lambda: list(Path(editable_server.location).glob("generated/**/077-000-078.bytes.lz4")))

@@ -8,7 +8,9 @@ import numpy as np
 from app.voxels.cell import NORMALS
 from tests.support.daemons import eventually
 from tests.support.editing import edit, fill, read_cell
+from tests.support.server import chunkserve
 from tests.support.stream_client import token_for
+from tests.support.vox_files import model, palette, vox_file
 
 ROOMY = (480, 420)
 MIDDLE = (240, 210)
@@ -118,3 +120,14 @@ def test_private_world_asks_for_a_token_survives_a_restart_and_keeps_names_as_te
     assert tab.page.title() == "chunkserve" and tab.page.is_hidden("#message")
     assert all(re.search("401|ERR_CONNECTION|WebSocket", error) for error in tab.errors)
     tab.errors.clear()
+
+
+def test_open_page_shows_an_import_in_its_own_colours(open_tab, start_server, tmp_path):
+    server = start_server("--generator", "classic")
+    tab = open_tab(f"{server.url}/?{QUICK}#0.5,24,0.5,0,-90", size=ROOMY)
+    tab.await_state()
+    (tmp_path / "cyan.vox").write_bytes(vox_file(model((1, 1, 1), [(0, 0, 0, 1)]), palette("#00c0ff")))
+    assert chunkserve("import", tmp_path / "cyan.vox", "--at", "0,20,0", *server.place).returncode == 0
+    tab.expect("#revision").to_have_text("1")
+    red, green, blue = tab.pixels()[MIDDLE[::-1]]
+    assert red + 50 < green < blue
