@@ -6,6 +6,8 @@ from app.world.config import Wishes
 from app.world.world import open_world
 from tests.support.server import Server
 
+pytest_plugins = ["tests.support.store_fixtures"]
+
 
 @pytest.fixture
 def start_server(tmp_path):

@@ -10,7 +10,6 @@ from app.formats.vox_reader import MAX_FILE_BYTES
 from app.voxels.coordinates import Box, Grid
 from app.world.config import Wishes
 from app.world.world import open_world
-from tests.storage.conftest import new_location, postgres, store_location  # noqa: F401
 from tests.support import vox_files as vox
 from tests.support.daemons import eventually
 from tests.support.programs import require

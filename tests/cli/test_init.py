@@ -6,7 +6,6 @@ from PIL import Image
 
 from app.voxels.coordinates import Grid
 from app.world.world import open_world
-from tests.storage.conftest import new_location, postgres, store_location  # noqa: F401
 from tests.support.server import chunkserve
 
 

@@ -12,7 +12,6 @@ from app.world.pregen import Pregeneration
 from app.world.world import open_world
 from storage.chunk_files import chunk_path, keys_in
 from storage.generated import GeneratedChunks
-from tests.storage.conftest import postgres  # noqa: F401
 from tests.support.daemons import eventually
 from tests.support.server import COMMAND, chunkserve, environment
 

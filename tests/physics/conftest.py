@@ -1,7 +1,6 @@
 import pytest
 
 from app.world.snapshot import Snapshot
-from tests.storage.conftest import new_location, postgres, store_location  # noqa: F401
 
 
 @pytest.fixture

@@ -1,3 +1,5 @@
+"""Fixtures for both stores and for S3."""
+
 import pytest
 
 from tests.support.postgres import running_postgres
