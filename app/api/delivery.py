@@ -22,6 +22,7 @@ Headers = list[tuple[bytes, bytes]]
 
 # The socket's buffer holds one block and the next waits, so a stalled client costs under 1 MiB.
 BLOCK_BYTES = 224 * 1024
+VARY_BY_ENCODING = (b"vary", b"Accept-Encoding")
 _MOST_OMITTED_IDS = 64
 _NO_STORE = (b"cache-control", b"no-store")
 _HITS, _MISSES, _NOT_MODIFIED = map(metrics.ANSWER_CACHE.labels, ("hit", "miss", "not_modified"))
@@ -71,50 +72,50 @@ class Delivery:
                 encodings = value
         gzip = request.compressible and _accepts_gzip(encodings)
 
-        def without_building(snapshot: Snapshot) -> tuple[int, Headers, Answer | None]:
-            request.follow(snapshot)
-            status, headers = self._head(request, scope, held, gzip)
-            return status, headers, self._answers.cached(request.name, gzip) if status == 200 else _NO_BODY
-
-        async def building(snapshot: Snapshot) -> tuple[int, Headers, Answer]:
-            status, headers, answer = without_building(snapshot)
-            return (
-                status,
-                headers,
-                answer or await self._answers.make(request.name, gzip, request.resource, snapshot),
-            )
-
-        status, headers, answer = without_building(await self._service.snapshot())
-        if status == 307:
+        snapshot = self._service.world.current_snapshot() or await self._service.snapshot()
+        request.follow(snapshot)
+        if request.version not in (None, request.etag):
             # The version may be newer than this server knows of, and a redirect would then lead to old bytes.
             await self._freshness.catch_up()
-            status, headers, answer = without_building(await self._service.snapshot())
+            snapshot = await self._service.snapshot()
+        status, headers, answer = self._without_building(request, snapshot, scope, held, gzip)
         if status != 307:
             (_NOT_MODIFIED if status == 304 else _MISSES if answer is None else _HITS).inc()
         try:
             if answer is None:
-                status, headers, answer = await _unless_client_leaves(self._service.read(building), receive)
+                building = self._service.read(functools.partial(self._building, request, scope, held, gzip))
+                status, headers, answer = await _unless_client_leaves(building, receive)
             await self._send(status, headers, answer, scope, receive, send)
         except ClientLeft:
             return
 
-    def _head(self, request: Request, scope: Scope, held: bytes, gzip: bool) -> tuple[int, Headers]:
+    async def _building(
+        self, request: Request, scope: Scope, held: bytes, gzip: bool, snapshot: Snapshot
+    ) -> tuple[int, Headers, Answer]:
+        status, headers, answer = self._without_building(request, snapshot, scope, held, gzip)
+        answer = answer or await self._answers.make(request.name, gzip, request.resource, snapshot)
+        return status, headers, answer
+
+    def _without_building(
+        self, request: Request, snapshot: Snapshot, scope: Scope, held: bytes, gzip: bool
+    ) -> tuple[int, Headers, Answer | None]:
+        request.follow(snapshot)
         etag = request.etag
         headers = [(b"world-revision", b"%d" % request.revision)]
         if request.version is not None and request.version != etag:
-            return 307, [*headers, (b"location", _with_version(scope, etag)), _NO_STORE]
+            return 307, [*headers, (b"location", _with_version(scope, etag)), _NO_STORE], _NO_BODY
         headers += (
             (b"etag", b'W/"%s"' % etag if gzip else b'"%s"' % etag),
             (b"cache-control", self._revalidate if request.version is None else self._immutable),
         )
         if request.compressible:
-            headers.append((b"vary", b"Accept-Encoding"))
+            headers.append(VARY_BY_ENCODING)
         if held and (etag in held or held == b"*"):
-            return 304, headers
+            return 304, headers, _NO_BODY
         headers.append((b"content-type", request.media_type))
         if gzip:
             headers.append((b"content-encoding", b"gzip"))
-        return 200, headers
+        return 200, headers, self._answers.cached(request.name, gzip)
 
     async def _send(
         self, status: int, headers: Headers, answer: Answer, scope: Scope, receive: Receive, send: Send

@@ -9,7 +9,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app import metrics
-from app.api.delivery import Headers
+from app.api.delivery import VARY_BY_ENCODING, Headers
 
 _LOCAL_ORIGINS = r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?"
 # nginx's status for a client that left before its answer began.
@@ -77,10 +77,11 @@ def _varying_by_origin(headers: Headers) -> Headers:
 
     In one `Vary` line, since nginx before 1.23 heeds only the last.
     """
-    for index, (name, value) in enumerate(headers):
-        if name == b"vary":
-            return [*headers[:index], (name, value + b", Origin"), *headers[index + 1 :]]
-    return [*headers, (b"vary", b"Origin")]
+    if VARY_BY_ENCODING not in headers:
+        return [*headers, (b"vary", b"Origin")]
+    merged = headers.copy()
+    merged[merged.index(VARY_BY_ENCODING)] = b"vary", b"Accept-Encoding, Origin"
+    return merged
 
 
 @functools.cache
