@@ -16,6 +16,7 @@ from storage.store import StoreError
 def main() -> None:
     # Nothing here uses BLAS, and starting its threads takes a tenth of a second.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         _command(sys.argv[1:2])(prog_name="chunkserve")
     except (Problem, StoreError) as error:
