@@ -20,8 +20,19 @@ async def chunk(x: int, y: int, z: int):
 @contextmanager
 def plain_route_url():
     port = free_port()
-    command = [sys.executable, "-m", "uvicorn", f"{__name__}:app", "--port", str(port), "--log-level", "warning"]
-    with subprocess.Popen([*command, "--no-access-log", "--no-proxy-headers", "--no-server-header"]) as process:
+    command = [
+        sys.executable,
+        "-m",
+        "uvicorn",
+        f"{__name__}:app",
+        "--port",
+        str(port),
+        "--log-level",
+        "warning",
+    ]
+    with subprocess.Popen(
+        [*command, "--no-access-log", "--no-proxy-headers", "--no-server-header"]
+    ) as process:
         try:
             wait_for_port(port, process)
             yield f"http://127.0.0.1:{port}/1/2/3"

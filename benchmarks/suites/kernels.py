@@ -73,7 +73,9 @@ def _masks(cells, hides):
 
 @numba.njit
 def _merge(cells, masks, greedy, found):
-    return find_cube_faces(cells.reshape(cells.size), Layout(*cells.shape), masks, no_occlusion(), greedy, found)
+    return find_cube_faces(
+        cells.reshape(cells.size), Layout(*cells.shape), masks, no_occlusion(), greedy, found
+    )
 
 
 def meshing(report):

@@ -47,7 +47,9 @@ def cached(report, server):
     rates = {name: median(each[name] for each in rounds) for name in urls}
     report.figure("a plain FastAPI route (4 kB)", rates["plain"], "requests/s")
     for name, path in paths.items():
-        report.figure(f"a cached {name} ({fetch(server.port, path)[1] / 1000:.1f} kB)", rates[name], "requests/s")
+        report.figure(
+            f"a cached {name} ({fetch(server.port, path)[1] / 1000:.1f} kB)", rates[name], "requests/s"
+        )
         report.target(f"a cached {name} against the plain route", rates[name] / rates["plain"], at_least=2)
 
 

@@ -51,7 +51,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-def test_a_running_server_shows_an_import_with_its_colours(start_server, store_location, tmp_path):  # noqa: F811
+def test_a_running_server_shows_an_import_with_its_colours(start_server, store_location, tmp_path):
     place = create(store_location)
     server = start_server(location=store_location)
     mesh_before = server.get("/v1/meshes/0/0/1/0.json").json()
@@ -87,7 +87,7 @@ def test_an_import_keeps_comments_and_the_ground_and_says_when_the_palette_is_fu
     assert len(palette.materials) == 255
 
 
-def test_raw_chunks_come_back_byte_for_byte(store_location, tmp_path):  # noqa: F811
+def test_raw_chunks_come_back_byte_for_byte(store_location, tmp_path):
     place, saved = create(store_location), tmp_path / "saved"
     files = {
         f"{key}.bytes": random_chunk(n) for n, key in enumerate(("000-255-012", "255-127-000", "007-128-255"))

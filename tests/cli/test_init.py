@@ -16,7 +16,7 @@ def ground_heights(location, first_x, count):
     return np.count_nonzero(cells[:, 0] >> 16, axis=1).tolist()
 
 
-def test_a_heightmap_is_kept_with_the_world_at_sixteen_bits(store_location, tmp_path):  # noqa: F811
+def test_a_heightmap_is_kept_with_the_world_at_sixteen_bits(store_location, tmp_path):
     place = "--store" if "://" in store_location else "--world", store_location
     image = tmp_path / "RAMP.PNG"
     Image.fromarray(np.tile(51 * np.arange(1, 65, dtype=np.uint16), (64, 1))).save(image)

@@ -84,7 +84,7 @@ def test_reaching_the_limit_half_way_is_an_error(tmp_path):
     assert 0 < len(list(keys_in(folder))) < plan.chunk_count
 
 
-def test_a_database_store_is_told_that_there_is_nothing_to_write(postgres, tmp_path):  # noqa: F811
+def test_a_database_store_is_told_that_there_is_nothing_to_write(postgres, tmp_path):
     url = postgres.new_database()
     open_world(url, Wishes(generator="classic")).close()
     process = chunkserve("pregen", "--radius", 2, "--store", url, cwd=tmp_path)

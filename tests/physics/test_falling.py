@@ -12,7 +12,7 @@ from app.world.simulator import Simulator, Tick
 from app.world.world import open_world
 from tests.support.scenes import cubes, fill, materials, places, put, read, settle, tank
 
-SEEDS = range(int(os.environ.get("PHYSICS_SEEDS", 1)))
+SEEDS = range(16 if os.environ.get("LONG_TESTS") else 1)
 AIR, STONE, SAND, WATER, SMOKE = 0, Stock.STONE, Stock.SAND, Stock.WATER, Stock.SMOKE
 SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1))
 # Astride the wrap in x and z, and chunk borders on every axis.

@@ -18,7 +18,7 @@ from app.world.world import open_world
 from tests.support.daemons import eventually
 from tests.support.scenes import cubes, fill, materials, places, put, settle, tank
 
-KILLS = int(os.environ.get("PHYSICS_KILLS", 2))
+KILLS = 15 if os.environ.get("LONG_TESTS") else 2
 COLUMN = (0, 5, 0), (0, 2000, 0)
 
 

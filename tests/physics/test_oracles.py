@@ -10,7 +10,7 @@ from app.world.held_ground import HeldGround
 from tests.support.prisms import Scene
 from tests.support.scenes import ask, put, rubble
 
-SEEDS = range(int(os.environ.get("PHYSICS_SEEDS", 1)))
+SEEDS = range(16 if os.environ.get("LONG_TESTS") else 1)
 SOLID = (2, 3, 6)
 # Astride the wrap in x and z, and chunk borders on every axis.
 ORIGIN = np.array([-9, 55, 4087])

@@ -20,7 +20,7 @@ from tests.support.nginx import running_nginx
 from tests.support.postgres import PASSWORD, execute, running_postgres
 
 # The long form: CRASHES=30 pytest tests/storage/test_cluster.py
-CRASHES = int(os.environ.get("CRASHES", 1))
+CRASHES = 20 if os.environ.get("LONG_TESTS") else 1
 
 
 def client(url):
