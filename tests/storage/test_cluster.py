@@ -19,7 +19,6 @@ from tests.support.editing import fill, number_in, numbered, set_cell
 from tests.support.nginx import running_nginx
 from tests.support.postgres import PASSWORD, execute, running_postgres
 
-# The long form: CRASHES=30 pytest tests/storage/test_cluster.py
 CRASHES = 20 if os.environ.get("LONG_TESTS") else 1
 
 
