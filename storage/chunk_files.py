@@ -56,7 +56,7 @@ def chunk_path_text(folder: Path, key: int) -> str:
     return f"{folder}/{name[:3]}/{name}.bytes.lz4"
 
 
-def read_frame(path: Path) -> bytes:
+def read_frame(path: Path | str) -> bytes:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         return os.read(descriptor, MAX_FRAME_BYTES)

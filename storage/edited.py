@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from storage.chunk_files import BadFrame, chunk_path, decode, keys_in, read_frame
+from storage.chunk_files import BadFrame, chunk_path, chunk_path_text, decode, keys_in, read_frame
 from storage.disk import make_folder, replace_durably, sync_folder
 from storage.store import Damaged, digest_of
 
@@ -21,7 +21,7 @@ class EditedFiles:
 
     def frame(self, key: int) -> bytes:
         try:
-            return read_frame(chunk_path(self._folder, key))
+            return read_frame(chunk_path_text(self._folder, key))
         except FileNotFoundError:
             raise Damaged(key, "its file is missing") from None
         except (PermissionError, IsADirectoryError) as error:

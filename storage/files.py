@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from storage.damage import checked_image
@@ -11,7 +12,7 @@ from storage.edited import EditedFiles
 from storage.folder import document_path, documents_in, write_document
 from storage.journal import Journal
 from storage.locks import FairLock, FileLock
-from storage.store import Batch, Changes, DiskFull, Store, StoreError
+from storage.store import Batch, Changes, Damaged, DiskFull, Store, StoreError
 
 MIN_FREE_BYTES = 256 * MIB
 FLUSH_SECONDS = 1.0
@@ -51,6 +52,12 @@ class FileStore(Store):
                 return None
             frame = frame or self._files.frame(key)
         return checked_image(key, frame, digest)
+
+    def get_version(self, key: int, digest: bytes) -> bytes | None:
+        # A file with the right digest needs no word from the journal, nor a wait for its lock.
+        with suppress(Damaged, OSError):
+            return checked_image(key, self._files.frame(key), digest)
+        return super().get_version(key, digest)
 
     def document(self, name: str) -> bytes | None:
         if (pending := self._journal.documents().get(name)) is not None:

@@ -83,6 +83,11 @@ class Store(ABC):
     def get(self, key: int) -> bytes | None:
         """The newest image of an edited chunk, or None if it is not edited. Raises `Damaged`."""
 
+    def get_version(self, key: int, digest: bytes) -> bytes | None:
+        """The chunk's image with that digest, or None if the store no longer has it. Raises `Damaged`."""
+        image = self.get(key)
+        return image if image is not None and digest_of(key, image) == digest else None
+
     @abstractmethod
     def document(self, name: str) -> bytes | None:
         """A named file of the world, such as `world.toml`."""

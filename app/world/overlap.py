@@ -1,5 +1,6 @@
 """Where a grid and a chunk meet."""
 
+import functools
 from collections.abc import Iterator
 
 from app.voxels.coordinates import CHUNK_SIZE, Box, Grid, Vector, chunk_of, first_cell
@@ -25,6 +26,7 @@ def overlap(grid: Grid, chunk: Vector) -> tuple[Slices, Slices] | None:
     return (grid_x, grid_z, grid_y), (chunk_x, chunk_z, chunk_y)
 
 
+@functools.lru_cache(maxsize=4096)
 def _along_axis(offset: int, count: int, step: int) -> tuple[slice, slice]:
     """The samples within a chunk that starts `offset` cells in, and their cells in it."""
     first = max(-(-offset // step), 0)

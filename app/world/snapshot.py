@@ -11,7 +11,7 @@ from app.voxels.coordinates import CHUNK_SHAPE, CHUNK_SIZE, Box, Grid, Vector, k
 from app.voxels.palette import Palette
 from app.world.edit_index import Digests, EditIndex
 from app.world.overlap import overlap
-from storage.store import Store, digest_of
+from storage.store import Store
 
 
 class Superseded(Exception):
@@ -32,8 +32,8 @@ class ChunkImages:
         cells = self._held.get(digest)
         if cells is not None:
             return cells
-        image = self._store.get(key)
-        if image is None or digest_of(key, image) != digest:
+        image = self._store.get_version(key, digest)
+        if image is None:
             raise Superseded(key)
         return self.hold(digest, image)
 

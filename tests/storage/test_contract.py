@@ -151,3 +151,15 @@ def test_restore_that_fails_half_way_leaves_no_trace(store_location, connect):
     with pytest.raises(ZeroDivisionError):
         restore_store(store_location, DOCUMENTS, ((key, image(1 // (200 - key))) for key in range(201)), 9)
     assert connect().changes_since(None)[:2] == (0, {})
+
+
+def test_a_version_is_given_only_with_its_own_digest(connect):
+    first = connect()
+    first.commit(lambda: Batch({7: image(1)}))
+    first.close()
+    store = connect()
+    assert store.get_version(7, digest_of(7, image(1))) == image(1)
+    store.commit(lambda: Batch({7: image(2)}))
+    assert store.get_version(7, digest_of(7, image(2))) == image(2)
+    assert store.get_version(7, digest_of(7, image(3))) is None
+    assert store.get_version(8, digest_of(8, image(1))) is None
