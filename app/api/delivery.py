@@ -5,8 +5,9 @@ import functools
 import re
 from collections.abc import Awaitable
 from typing import TypeVar
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import urlencode
 
+from starlette.datastructures import QueryParams
 from starlette.types import Receive, Scope, Send
 
 from app import metrics
@@ -178,5 +179,5 @@ def _accepts_gzip(accept_encoding: bytes) -> bool:
 
 def _with_version(scope: Scope, etag: bytes) -> bytes:
     path: bytes = scope["raw_path"]
-    kept = [(name, value) for name, value in parse_qsl(scope["query_string"]) if name != b"v"]
-    return path + b"?" + urlencode([*kept, (b"v", etag)]).encode()
+    kept = [(name, value) for name, value in QueryParams(scope["query_string"]).items() if name != "v"]
+    return path + b"?" + urlencode([*kept, ("v", etag)]).encode()

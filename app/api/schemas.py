@@ -1,12 +1,14 @@
 """The shapes of JSON answers, for the OpenAPI document. Answers are encoded without them."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
 from app.serving.resource import MEDIA_TYPES
-from app.voxels.coordinates import Vector
 from app.voxels.palette import Material
+
+# Not a tuple, whose schema many client generators cannot read.
+Vector = Annotated[list[int], Field(min_length=3, max_length=3)]
 
 
 class Spawn(BaseModel):

@@ -125,8 +125,9 @@ def test_answers_revalidate_compress_and_answer_head(shared_server, path):
     assert (head.status_code, head.content, head.headers["etag"]) == (200, b"", etag)
 
 
-def test_a_stale_version_redirects_uncached(shared_server):
-    stale = shared_server.http.get("/v1/meshes/0/0/0/0.glb?ao=true&v=0000000000000000")
+@pytest.mark.parametrize("version", ["0000000000000000", "", "%C2%A0%FF%0D%0A"])
+def test_a_stale_version_redirects_uncached(shared_server, version):
+    stale = shared_server.http.get(f"/v1/meshes/0/0/0/0.glb?ao=true&v={version}")
     assert (stale.status_code, stale.headers["cache-control"]) == (307, "no-store")
     assert "ao=true" in stale.headers["location"]
     assert "immutable" in shared_server.get(stale.headers["location"]).headers["cache-control"]
