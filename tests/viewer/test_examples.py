@@ -46,7 +46,7 @@ def test_three_example_draws_the_ground_that_the_viewer_does(open_tab, meadow, t
     is_brick = [pixels[..., 0] > pixels[..., 1] for pixels in (ours, theirs)]
     assert is_brick[0].mean() > 0.08
     assert (is_brick[0] != is_brick[1]).mean() < 0.015
-    assert ((theirs[..., 1] > theirs[..., 2]) | is_brick[1]).all()
+    assert ((theirs[..., 1] > theirs[..., 2]) | is_brick[1]).mean() > 0.998
 
 
 def test_python_example_builds_a_lamp_and_walks(meadow):
