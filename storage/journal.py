@@ -41,6 +41,8 @@ class Journal:
         self._path = folder / FILE_NAME
         self._lock = FileLock(run_folder / "journal.lock")
         with self._lock.held(), self._naming_errors():
+            if not self._path.exists():
+                self._path.touch(0o600)  # a new secret passes through it
             self._database = sqlite3.connect(
                 self._path, _SECONDS_TO_WAIT_FOR_OTHER_PROGRAMS, isolation_level=None, check_same_thread=False
             )

@@ -31,6 +31,8 @@ SESSION_SETTINGS = """
     SET tcp_keepalives_count = 3;
     SET tcp_user_timeout = '10s';
     SET lock_timeout = '30s';
+    -- A frozen worker must not keep the write lock. The largest import is far quicker than this.
+    SET idle_in_transaction_session_timeout = '5min';
     SET default_transaction_isolation = 'read committed';
     -- An acknowledged edit must be on disk, whatever the database's default.
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'

@@ -102,8 +102,9 @@ class Delivery:
     ) -> tuple[int, Headers, Answer | None]:
         request.follow(snapshot)
         etag = request.etag
-        headers = [(b"world-revision", b"%d" % request.revision)]
-        if request.version is not None and request.version != etag:
+        # A cache would keep the revision of an immutable answer even after a restore had undone it.
+        headers = [] if request.version == etag else [(b"world-revision", b"%d" % request.revision)]
+        if request.version not in (None, etag):
             return 307, [*headers, (b"location", _with_version(scope, etag)), _NO_STORE], _NO_BODY
         headers += (
             (b"etag", b'W/"%s"' % etag if gzip else b'"%s"' % etag),

@@ -1,6 +1,5 @@
 """Runs the application under uvicorn, in this process or in several workers."""
 
-import asyncio
 import functools
 import logging
 import multiprocessing
@@ -14,17 +13,16 @@ from collections.abc import Callable
 
 import uvicorn
 from starlette.types import ASGIApp
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
 from app import metrics
 from app.api.application import create_application
+from app.api.impatience import HttpProtocol
 from app.api.stream_protocol import StreamProtocol
 from app.cache import MIB
 from app.cli.compiling import prepare_kernels
 from app.cli.logs import log_config
 from app.errors import Problem
-from app.serving.limits import STALL_SECONDS
 from app.settings import Settings
 from app.world.world import World, open_world
 from storage.store import StoreError
@@ -32,21 +30,6 @@ from storage.store import StoreError
 _DRAIN_SECONDS = 5
 
 _log = logging.getLogger("chunkserve.server")
-
-
-class _ImpatientProtocol(HttpToolsProtocol):
-    """Drops a client that has stopped reading; uvicorn would wait for it for ever."""
-
-    _stalled: asyncio.TimerHandle | None = None
-
-    def pause_writing(self) -> None:
-        super().pause_writing()
-        self._stalled = self.loop.call_later(STALL_SECONDS, self.transport.abort)
-
-    def resume_writing(self) -> None:
-        super().resume_writing()
-        if self._stalled:
-            self._stalled.cancel()
 
 
 class _Supervisor(Multiprocess):
@@ -93,7 +76,7 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
         factory,
         factory=True,
         workers=settings.workers,
-        http=_ImpatientProtocol,
+        http=HttpProtocol,
         ws=StreamProtocol,
         lifespan="on",
         log_config=log_config(settings.log_format),

@@ -20,6 +20,7 @@ from app.world.snapshot import Snapshot
 WHOLE_BODY_BYTES = 2 * MIB
 # Of any size; heavy ones have a lower bound of their own.
 MAX_WAITING_ANSWERS = 4096
+_MOST_JSON_BYTES_PER_FACE = 300
 _GZIP_CONTAINER = 16 + zlib.MAX_WBITS
 
 
@@ -78,8 +79,9 @@ class Answers:
 
 def _is_short(rendered: Rendered) -> bool:
     length = rendered.body.length
-    # JSON, whose length is not known, is up to some 100 times its packed faces.
-    return (100 * rendered.held_bytes if length is None else length) <= WHOLE_BODY_BYTES
+    if length is None:
+        length = rendered.held_bytes + _MOST_JSON_BYTES_PER_FACE * rendered.face_count
+    return length <= WHOLE_BODY_BYTES
 
 
 def _gzipped(body: Encoded) -> Encoded:

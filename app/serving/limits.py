@@ -13,6 +13,7 @@ from app.world import edits
 from storage import files, generated
 
 STALL_SECONDS = 30
+MAX_HEAD_BYTES = 64 * 1024
 
 LIMITS = {
     "coordinate": MAX_COORDINATE,
@@ -37,6 +38,7 @@ LIMITS = {
     "slow_query_batches": MAX_SLOW_BATCHES,
     "cache_bytes": CACHE_BYTES,
     "heavy_builds": MAX_HEAVY_BUILDS,
+    "header_bytes": MAX_HEAD_BYTES,
     "stall_seconds": STALL_SECONDS,
     "generated_bytes": generated.MAX_BYTES,
     "generated_free_disk_bytes": generated.MIN_FREE_BYTES,

@@ -1,6 +1,6 @@
 """One region, and the view around a player, in each format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,7 +52,7 @@ class MeshResource(Resource):
             body = Encoded(None, lambda: mesh_json_pieces(meshes[0], options))
         else:
             body = encode_quads(meshes, options)
-        return Rendered(body, _held_bytes(meshes))
+        return _rendered(body, Gathered(meshes, []))
 
 
 @dataclass(frozen=True)
@@ -80,9 +80,7 @@ class ViewResource(Resource):
         body = await service.builds.run(lambda: self._encode(snapshot, gathered), bulk=True)
         for x, y, z in regions[regions[:, 0] == 0, 1:].tolist():
             service.keep_generated(snapshot, (x, y, z))
-        return Rendered(
-            body, _held_bytes(gathered.meshes), tuple(region.id for region, _ in gathered.omitted)
-        )
+        return _rendered(body, gathered)
 
     def _encode(self, snapshot: Snapshot, gathered: Gathered) -> Encoded:
         meshes, options = gathered.meshes, self.options
@@ -117,5 +115,10 @@ def _most_faces(format: str) -> int:
     return MAX_JSON_FACES if format == "json" else MAX_FACES
 
 
-def _held_bytes(meshes: Sequence[PlacedMesh]) -> int:
-    return sum(len(mesh.block) + _DESCRIPTION_BYTES for _, mesh in meshes)
+def _rendered(body: Encoded, gathered: Gathered) -> Rendered:
+    return Rendered(
+        body,
+        held_bytes=sum(len(mesh.block) + _DESCRIPTION_BYTES for _, mesh in gathered.meshes),
+        omitted=tuple(region.id for region, _ in gathered.omitted),
+        face_count=sum(mesh.face_count for _, mesh in gathered.meshes),
+    )

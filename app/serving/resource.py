@@ -24,6 +24,7 @@ class Rendered(NamedTuple):
     held_bytes: int = 0
     # Ids of regions that were left out, because a chunk that they need is damaged.
     omitted: tuple[str, ...] = ()
+    face_count: int = 0
 
 
 class Resource(ABC):
