@@ -1,5 +1,6 @@
 """How a server runs. Each setting is a flag of `chunkserve serve` and a `CHUNKSERVE_*` variable."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -31,7 +32,10 @@ class Settings(BaseSettings):
     def _split_origins(cls, value: str | list[str]) -> list[str]:
         """Browsers send an origin in lower case and with no slash at the end."""
         listed = value if isinstance(value, str) else ",".join(value)
-        return [origin.rstrip("/").lower() for origin in listed.replace(",", " ").split()]
+        origins = [origin.rstrip("/").lower() for origin in listed.replace(",", " ").split()]
+        if not all(re.fullmatch(r"\*|null|[a-z][a-z0-9+.-]*://[^/*]+", origin) for origin in origins):
+            raise ValueError("an origin is a scheme and a host with no path, such as https://my.game")
+        return origins
 
     @property
     def location(self) -> str:

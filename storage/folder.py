@@ -29,7 +29,10 @@ def ensure_world(folder: Path, create: Callable[[], Mapping[str, bytes]] | None)
     if (folder / WORLD_DOCUMENT).exists():
         return
     if create is None:
-        raise StoreError(f"there is no world in {folder}; `chunkserve init` or `chunkserve serve` makes one")
+        raise StoreError(
+            f"there is no world in {folder.absolute()}; name yours with --world DIR, "
+            "or make one with `chunkserve init`"
+        )
     # Made before the folder is, so that a refusal by `create` leaves nothing behind.
     documents = None if folder.exists() else create()
     with _claim(folder) as is_vacant:
@@ -42,7 +45,9 @@ def restore_world(
 ) -> None:
     with _claim(folder) as is_vacant:
         if not is_vacant:
-            raise StoreError(f"there is already a world in {folder}, and a restore never overwrites one")
+            raise StoreError(
+                f"there is already a world in {folder.absolute()}, and a restore never overwrites one"
+            )
         _fill(folder, documents, images, revision)
 
 

@@ -38,7 +38,12 @@ def as_problem(error: Exception) -> Problem:
                 describe_invalid(item | {"loc": item["loc"][1:] or item["loc"]} for item in error.errors())
             )
         case HTTPException(status_code=HTTPStatus.NOT_FOUND):
-            return Problem("there is no such route; /docs lists them", HTTPStatus.NOT_FOUND)
+            return Problem(
+                "there is no such route; /docs lists them, and /v1/stream is a WebSocket",
+                HTTPStatus.NOT_FOUND,
+            )
+        case HTTPException(status_code=HTTPStatus.METHOD_NOT_ALLOWED, headers={"Allow": allowed}):
+            return Problem(f"this route takes only {allowed}", error.status_code, headers=error.headers)
         case HTTPException():
             return Problem(error.detail, error.status_code, headers=error.headers)
         case DiskFull():

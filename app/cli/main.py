@@ -21,6 +21,8 @@ def main() -> None:
         _command(sys.argv[1:2])(prog_name="chunkserve")
     except (Problem, StoreError) as error:
         sys.exit(f"chunkserve: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
     except OSError as error:
         sys.exit(
             f"chunkserve: {error.filename}: {error.strerror}" if error.filename else f"chunkserve: {error}"
@@ -29,7 +31,13 @@ def main() -> None:
 
 def _command(asked: list[str]) -> typer.Typer:
     """Imports only the verb that is asked for, if one is."""
-    command = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    command = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # the rich layout shows a switch as if it took a value
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
     command.callback(help="A voxel terrain server. Start with `chunkserve serve`.")(lambda: None)
     modules = {module.name.rstrip("_"): module.name for module in pkgutil.iter_modules(verbs.__path__)}
     gc.disable()

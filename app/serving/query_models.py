@@ -11,7 +11,8 @@ from app.voxels.coordinates import MAX_COORDINATE
 
 MAX_QUERIES = 256
 MAX_REACH_CELLS = 512
-MAX_QUERY_BYTES = 1 << 20
+# A kilobyte a query. Checking a longer body would hold up the event loop.
+MAX_QUERY_BYTES = 1 << 18
 # Bounds a batch's time. The largest box passes through 33³ chunks.
 MAX_SWEPT_CHUNKS = 36_000
 MIN_HALF_EXTENT = 0.001

@@ -85,6 +85,7 @@ def test_listed_urls_are_wrapped_and_immutable(shared_server):
         for url in (entry["url"], entry["collider_url"]):
             headers = shared_server.get(url).headers
             assert "immutable" in headers["cache-control"]
+            assert "world-revision" not in headers  # a cache would repeat it after a restore
             assert url.endswith("v=" + headers["etag"].strip('"'))
 
 

@@ -165,6 +165,17 @@ def test_uvs_tile_once_a_cell_upright_and_unmirrored(new_world, level):
         assert (face[:, 6:] == along - along.min(axis=0)).all()
 
 
+def test_a_turn_maps_uvs_as_the_manual_says(new_world):
+    world, options, tops = new_world(), MeshOptions(uv=True, greedy=False), {}
+    for rotation in range(4):
+        put(world, SKY.origin_cell, pack(rotation, Stock.BRICK, Stock.BRICK).reshape(1, 1, 1))
+        planes, vertices = placed(world, SKY, options).mesh.faces(), textured_vertices(world, SKY, options)
+        tops[int(planes[3, planes[5] == 18][0]) >> 6] = vertices[vertices[:, 4] == 1, 6:]
+    for turn in range(3):
+        u, v = tops[turn].T
+        assert (tops[turn + 1] == np.transpose([1 - v, u])).all()
+
+
 @pytest.mark.parametrize("side_b", [Stock.BRICK, 0])
 def test_unmerged_uvs_turn_with_the_cell(new_world, side_b):
     world, options = new_world(), MeshOptions(uv=True, greedy=False)

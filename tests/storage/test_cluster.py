@@ -100,6 +100,7 @@ def test_racing_expects_have_one_winner(servers):
 def test_a_client_that_sends_its_revision_never_reads_older_data(servers):
     first, _, deaf = servers
     ray = {"kind": "ray", "origin": [1200.5, 510, 0.5], "direction": [0, -1, 0], "max_distance": 20}
+    deaf.get("/v1/cells/0/0/0")  # after a commit of its own, its next read would catch up
     for number in (1, 2, 3):
         revision = commit(first.http, set_cell((1200, 500, 0), numbered(number)))
         assert number_in(deaf.get("/v1/cells/1200/500/0").json()) == number - 1

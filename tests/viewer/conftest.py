@@ -4,7 +4,8 @@ from tests.support.browser import Tab, chromium
 from tests.support.server import Server
 
 
-@pytest.fixture(scope="package")
+# Playwright keeps an event loop running in this thread, which must end before other tests start theirs.
+@pytest.fixture(scope="module")
 def browser():
     with chromium() as browser:
         yield browser

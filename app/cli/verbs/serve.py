@@ -1,4 +1,5 @@
 import logging.config
+import shlex
 from typing import Annotated
 
 import typer
@@ -55,8 +56,10 @@ def run(
 def _greet(settings: Settings, world: World, port: int) -> None:
     host = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    token = ' -H "Authorization: Bearer $(chunkserve token)"' if settings.private else ""
     place = world_folder(settings.location) or "the database"
+    # A store's URL may hold a password, so it is never printed.
+    where = '--store "$CHUNKSERVE_STORE"' if settings.store else f"--world {shlex.quote(str(place))}"
+    token = f' -H "Authorization: Bearer $(chunkserve token {where})"' if settings.private else ""
     _say(settings, f"World:  {place} ({world.config.generator}, seed {world.config.seed})")
     _say(settings, f"Viewer: {url}/")
     _say(settings, f"Try:    curl{token} -o view.glb {url}/v1/lod/0/0/0.glb")

@@ -12,7 +12,7 @@ from app.errors import Problem, describe_invalid
 from app.settings import Settings, load_settings
 from app.world.world import open_world
 
-_SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _PLAYER_LIFETIME = "1h"
 
 
@@ -68,7 +68,7 @@ def _secret(settings: Settings) -> str:
 
 
 def _seconds(duration: str) -> int:
-    if not (match := re.fullmatch(r"([1-9]\d{0,9}) *([smhd]?)", duration.strip().lower())):
+    if not (match := re.fullmatch(r"([1-9]\d{0,9}) *([smhd])", duration.strip().lower())):
         raise Problem(f"--expires takes a time such as 90s, 15m, 12h or 30d, not {duration!r}")
     return int(match[1]) * _SECONDS_IN[match[2]]
 

@@ -27,6 +27,8 @@ def run(
     """Read every stored chunk and name the damaged ones. Safe while servers run.
 
     Exits with 1 if edits or settings are left damaged.
+
+    Example: chunkserve verify --world ./island
     """
     location = load_settings(world=world, store=store).location
     with closing(open_store(location)) as opened:
