@@ -64,6 +64,7 @@ def test_a_port_in_use_is_named_and_no_world_is_made(tmp_path):
         (["--seed", 9], {}, ["seed = 0", "9"]),
         (["--generator", "classic"], {}, ["landscape", "classic"]),
         (["--seed", "many"], {}, ["--seed", "integer"]),
+        (["--cors-origin", "my.game"], {}, ["cors_origin", "https://my.game"]),
         (["--workers", 0], {}, ["workers", "1"]),
         ([], {"CHUNKSERVE_WORKERS": "two"}, ["workers", "two"]),
     ],

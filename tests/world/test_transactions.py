@@ -139,3 +139,5 @@ def test_deleted_secret_is_replaced_by_a_new_one(world, tmp_path):
     (tmp_path / "secret").unlink()
     assert len(old) == len(world.secret()) == 64
     assert old != world.secret() == (tmp_path / "secret").read_text().strip()
+    readable = [path for path in tmp_path.rglob("*") if path.is_file() and path.stat().st_mode & 0o044]
+    assert [path for path in readable if world.secret().encode() in path.read_bytes()] == []
