@@ -15,6 +15,7 @@ from pathlib import Path
 
 import httpx
 from websockets.asyncio.client import connect
+from websockets.exceptions import ConnectionClosed
 
 from benchmarks.timing import new_server
 from tests.support.server import chunkserve
@@ -34,8 +35,9 @@ async def walk(server):
     ) as stream:
 
         async def listen():
-            async for _ in stream:
-                counts["stream messages"] += 1
+            with suppress(ConnectionClosed):  # the next move then fails
+                async for _ in stream:
+                    counts["stream messages"] += 1
 
         listening = asyncio.create_task(listen())
         for step in range(240):

@@ -1,5 +1,6 @@
 """A server's log: one line for each thing that an operator should know, and none for ordinary requests."""
 
+import asyncio
 import logging
 import re
 import time
@@ -66,6 +67,11 @@ class WithoutRepeats(logging.Filter):
         return True
 
 
+def _is_worth_telling(record: logging.LogRecord) -> bool:
+    """uvicorn says how many requests a stop has cut off, and then adds a traceback for each."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+
+
 def log_config(log_format: str) -> dict[str, Any]:
     """For `logging.config.dictConfig`, which uvicorn calls again in each worker."""
     return {
@@ -74,7 +80,11 @@ def log_config(log_format: str) -> dict[str, Any]:
         "formatters": {"lines": {"()": Lines, "log_format": log_format}},
         "filters": {"repeats": {"()": WithoutRepeats}},
         "handlers": {
-            "stderr": {"class": "logging.StreamHandler", "formatter": "lines", "filters": ["repeats"]}
+            "stderr": {
+                "class": "logging.StreamHandler",
+                "formatter": "lines",
+                "filters": [_is_worth_telling, "repeats"],
+            }
         },
         "root": {"level": "WARNING", "handlers": ["stderr"]},
         "loggers": {name: {"level": "INFO"} for name in ("chunkserve", "app")},

@@ -103,3 +103,11 @@ def test_long_json_is_not_kept_whole_however_well_its_faces_compress(new_world):
     service.builds.close()
     assert service.cache.used_bytes < 100_000
     assert len(answer.body.join()) > 10_000_000
+
+
+def test_a_stalled_client_does_not_spoil_a_clean_stop(start_server):
+    server = start_server()
+    with sending(server, VIEW) as connection:
+        answer_on(connection)
+        assert server.stop() == 0
+    assert "Traceback" not in server.log
