@@ -105,7 +105,7 @@ class Meshes:
             relief = snapshot.generator.known_relief(padded_grid(stack[0].region))
             unbuilt = []
             for wanted in stack if relief is None else _near_surface(snapshot, stack, relief):
-                mesh = self._cache.get(_key(snapshot, wanted, options))
+                mesh = self._cached(_key(snapshot, wanted, options))
                 if mesh is None:
                     unbuilt.append(wanted)
                 else:
@@ -131,12 +131,17 @@ class Meshes:
     def _build(self, snapshot: Snapshot, wanted: _Wanted, options: MeshOptions) -> Mesh:
         key = _key(snapshot, wanted, options)
         with self._locks[hash(key) % len(self._locks)]:
-            mesh: Mesh | None = self._cache.get(key)
+            mesh = self._cached(key)
             if mesh is None:
                 etag = region_etag(snapshot, wanted.region, options, wanted.stamp)
                 mesh = Mesh.pack(etag, *region_faces(snapshot, wanted.region, options))
-                self._cache.put(key, mesh, len(mesh.block))
+                self._cache.put(key, tuple(mesh), len(mesh.block))
             return mesh
+
+    def _cached(self, key: tuple[object, ...]) -> Mesh | None:
+        """Keys and values are plain tuples, which the garbage collector learns to skip, unlike named ones."""
+        fields = self._cache.get(key)
+        return None if fields is None else Mesh._make(fields)
 
 
 class _Outcomes:
@@ -177,7 +182,7 @@ def _add_empty(
 
 
 def _key(snapshot: Snapshot, wanted: _Wanted, options: MeshOptions) -> tuple[object, ...]:
-    return *wanted.region.wrapped, options, wanted.stamp, snapshot.fingerprint
+    return *wanted.region.wrapped, options.flags, wanted.stamp, snapshot.fingerprint
 
 
 def _stacks(snapshot: Snapshot, regions: Regions, stamps: Digests) -> dict[object, list[_Wanted]]:

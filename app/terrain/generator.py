@@ -35,7 +35,7 @@ class Generator(ABC):
     def __init__(self) -> None:
         self._surveys: ByteCache[Columns] = ByteCache(SURVEY_CACHE_BYTES)
         # Far smaller than their surveys, and enough to rule regions out.
-        self._reliefs: ByteCache[Relief] = ByteCache(RELIEF_CACHE_BYTES)
+        self._reliefs: ByteCache[tuple[int, int]] = ByteCache(RELIEF_CACHE_BYTES)
 
     @abstractmethod
     def survey(self, footprint: Footprint) -> Columns:
@@ -55,16 +55,17 @@ class Generator(ABC):
     def relief(self, grid: Grid) -> Relief:
         if not self._crosses_surface(grid):
             return self.bounds
+        if known := self.known_relief(grid):
+            return known
         footprint = _footprint(grid)
-        relief = self._reliefs.get(footprint)
-        if relief is None:
-            relief = Relief(*measure_relief(self._columns(footprint), self.strata))
-            self._reliefs.put(footprint, relief, 0)
-        return relief
+        heights = measure_relief(self._columns(footprint), self.strata)
+        self._reliefs.put(footprint, heights, 0)
+        return Relief(*heights)
 
     def known_relief(self, grid: Grid) -> Relief | None:
         """The relief of the grid's columns at any height, if it takes no survey."""
-        return self._reliefs.get(_footprint(grid))
+        heights = self._reliefs.get(_footprint(grid))
+        return None if heights is None else Relief(*heights)
 
     def _crosses_surface(self, grid: Grid) -> bool:
         y = grid.origin_cell[1]
