@@ -1,6 +1,6 @@
 """What one client holds, set against its view: which regions to send next, and which they replace.
 
-A step makes few calls on whole arrays, since each hands the GIL to a build thread and must wait to get it back.
+A step makes few calls on whole arrays: each hands the GIL to a build thread and must wait to get it back.
 """
 
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from app.world.edit_index import Digests
 
 Flags = NDArray[np.bool_]
 
-# A row for each region: the region, the stamp that its mesh was made with, and whether the client has an entry.
+# A row for each region: the region, the stamp of its mesh, and whether the client has an entry.
 # The client is not told of an empty region unless it asks.
 Held = IntegerRows
 REGION, STAMP, SHOWN = slice(0, 4), slice(4, 6), 6
