@@ -43,7 +43,7 @@ def _find_faces(masks: Masks, layout: Layout, side: _Side, work: _Work) -> int:
     """Lists the columns that have a face on this side, and returns how many."""
     step, first, past = column_step(layout, side.axis), layout.nz, (layout.nx - 1) * layout.nz
     beside, same_step = step if side.ahead else -step, step * side.ahead
-    up, down = int(step == 0) & side.ahead, int(step == 0) & ~side.ahead
+    up, down = (side.ahead, 1 - side.ahead) if side.axis == Y_AXIS else (0, 0)
     same = masks.same[side.axis]
     anywhere = count = 0
     for column in range(first, past):
@@ -77,7 +77,7 @@ def _join(masks: Masks, layout: Layout, side: _Side, work: _Work, count: int) ->
     """Leaves listed the last face of the first run of each rectangle, and returns the list's length."""
     row_step = column_step(layout, side.row_axis)
     same_run, same_row = masks.same[side.run_axis], masks.same[side.row_axis]
-    matched = kept = 0
+    matched = goes_on = kept = 0
     for index in range(count):
         column = work.listed[at(index)]
         faces, stretchable, before = work.faces[at(column)], work.along_run[at(column)], column - row_step
@@ -86,7 +86,7 @@ def _join(masks: Masks, layout: Layout, side: _Side, work: _Work, count: int) ->
             joins = stretchable & stretchable << 1 & same_run[at(column)]
             goes_on, goes_on_before = joins >> 1, joins_before >> 1
         else:
-            joins = stretchable & work.along_run[at(column - 1)] & same_run[at(column)]
+            joins = goes_on  # as found for the column before: zero unless that was its neighbour
             goes_on = stretchable & work.along_run[at(column + 1)] & same_run[at(column + 1)]
             goes_on_before = work.joins_run[at(before + 1)] & work.faces[at(before + 1)]
         repeats = work.along_row[at(column)] & work.along_row[at(before)] & same_row[at(column)]
@@ -175,8 +175,9 @@ def find_cube_faces(
 ) -> int:
     """Writes from the start of `found`, and returns how many."""
     # Two spare rows let `_chain` look ahead without a test. Words outside the inner rows stay zero.
-    words = np.zeros((7, (layout.nx + 2) * layout.nz), np.int64)
+    words = np.empty((7, (layout.nx + 2) * layout.nz), np.int64)
     shaded = greedy and len(occlusion.ones) > 0
+    words[: 1 if greedy and not shaded else 3] = 0  # the others are read only where these have bits
     along_run, along_row = (words[0], words[0]) if greedy and not shaded else (words[1], words[2])
     work = _Work(words[0], along_run, along_row, words[3], words[4], words[5], words[6])
     total = 0
