@@ -44,9 +44,7 @@ def edited(report, folder):
         chunks = len(opened.snapshot().edits)
     with Server(world, "--tick-rate", 0) as server:
         first = fetch(server.port, "/v1/lod/0/0/0.quads")[0]
-        second = fetch(server.port, "/v1/lod/0/0/0.quads?ao=true")[0]
     report.figure(f"cold view of {chunks:,} edited chunks, read from their files", 1000 * first, "ms")
-    report.figure("the same with ao, the chunks now in memory", 1000 * second, "ms")
 
     def verb(*arguments):
         assert chunkserve(*arguments, "--world", world).returncode == 0
