@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.daemons import unprivileged_folder
 from tests.support.programs import ROOT, require
-from tests.support.server import Server
+from tests.support.server import Server, environment
 
 
 def pip(*arguments):
@@ -57,3 +57,14 @@ def test_a_read_only_install_serves_a_view_and_the_viewer(source, site, tmp_path
     finally:
         subprocess.run(["chmod", "-R", "u+w", target], check=True)
         shutil.rmtree(target)
+
+
+def test_with_no_writable_cache_folder_a_temporary_one_serves_and_is_removed(tmp_path):
+    (tmp_path / "file").touch()
+    script = "from app.jit import cache_root; (cache_root() / 'probe').touch(); print(cache_root())"
+    variables = environment(CHUNKSERVE_CACHE_DIR=str(tmp_path / "file/cache"), TMPDIR=str(tmp_path))
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=variables, capture_output=True, text=True, check=True
+    )
+    assert done.stdout.startswith(str(tmp_path))
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]
