@@ -15,10 +15,10 @@ from app.formats.quads import encode_quads
 from app.lod.regions import Region, padded_boxes
 from app.lod.view import ViewOptions, plan_view
 from app.serving.listing import listing_entry, view_query
-from app.serving.meshes import MAX_FACES, Gathered, make_etag, region_etag
+from app.serving.meshes import MAX_FACES, UNEDITED, Gathered, make_etag, region_etag
 from app.serving.resource import Rendered, Resource
 from app.serving.service import Service
-from app.voxels.coordinates import Vector
+from app.voxels.coordinates import Box, Vector
 from app.voxels.faces import MeshOptions
 from app.world.snapshot import Snapshot
 from storage.store import key_name
@@ -65,11 +65,11 @@ class ViewResource(Resource):
     empty: bool = False
 
     def etag(self, snapshot: Snapshot) -> bytes:
-        stamps = b""
-        if len(snapshot.edits):
-            each = snapshot.stamps(padded_boxes(plan_view(self.player_chunk, self.view)))
-            stamps = each.tobytes() if each.any() else b""
-        return make_etag(snapshot, repr(self), stamps)
+        stamp = UNEDITED
+        if len(snapshot.edits) and len(boxes := padded_boxes(plan_view(self.player_chunk, self.view))):
+            # One box around them all: this runs on the event loop, and so visits each edited chunk only once.
+            stamp = snapshot.stamp(Box(tuple(boxes[:, :3].min(axis=0)), tuple(boxes[:, 3:].max(axis=0))))
+        return make_etag(snapshot, repr(self), stamp)
 
     async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
         regions = plan_view(self.player_chunk, self.view)

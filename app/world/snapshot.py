@@ -79,9 +79,6 @@ class Snapshot:
         """Looser than `relief`, but surveys nothing."""
         return self._widened(self.generator.bounds, box)
 
-    def edited_chunks(self, box: Box) -> IntegerRows:
-        return self.edits.chunks_in(box)[:, :3]
-
     def stamp(self, box: Box) -> bytes:
         """Changes if, and only if, the content of an edited chunk in the box does. All zeros for none."""
         return self.stamps(np.array([(*box.min, *box.max)], np.int64)).tobytes()

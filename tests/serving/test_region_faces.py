@@ -167,3 +167,18 @@ def test_a_pit_at_the_bottom_of_the_world_has_a_floor(new_world):
     regions = read_quads(rendered(world, resource))
     assert sum(each.planes.shape[1] for each in regions) == 6
     assert [each.id for each in regions if each.center[1] < -128] == ["0/0/-129/0"]
+
+
+def test_a_views_etag_follows_the_cells_that_it_reads_and_no_others(new_world):
+    world, view = new_world(), ViewResource((0, 0, 0), ViewOptions(4), PLAIN, "quads")
+    etags = [view.etag(world.snapshot())]
+    # The view spans cells −64…79, and reads one more on each side.
+    for cell, is_read in [
+        ((96, 0, 0), False),
+        ((0, -81, 0), False),
+        ((80, 80, 80), True),
+        ((4096 - 65, 0, 0), True),
+    ]:
+        fill(world, cell, (1, 1, 1), Stock.BRICK)
+        etags.append(view.etag(world.snapshot()))
+        assert (etags[-1] != etags[-2]) == is_read
