@@ -25,6 +25,11 @@ class Problem(Exception):
         self.members = members
 
 
+def try_again(detail: str, **members: object) -> Problem:
+    """For a cause that will pass by itself."""
+    return Problem(detail, HTTPStatus.SERVICE_UNAVAILABLE, headers={"Retry-After": "1"}, **members)
+
+
 def describe_invalid(errors: Iterable[Mapping[str, Any]]) -> str:
     """Pydantic's first few complaints on one line, each with the place and the value."""
     return "; ".join(_describe(error) for error in itertools.islice(errors, 5))

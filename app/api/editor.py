@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import time
-from http import HTTPStatus
 
 from starlette.requests import Request
 
@@ -11,7 +10,7 @@ from app.api.access import Access, Grant, Player
 from app.api.bodies import parse_body, read_body
 from app.api.rates import WorkerRates, charge_world
 from app.cache import MIB
-from app.errors import Problem
+from app.errors import Problem, try_again
 from app.world.edits import MAX_BATCH_BYTES, EditBatch
 from app.world.receipts import Outcome, once, receipt_name
 from app.world.transactions import Draft
@@ -42,10 +41,8 @@ class Editor:
             )
         body = await read_body(request, MAX_BATCH_BYTES)
         if self._waiting_bytes + len(body) > MAX_WAITING_BYTES:
-            raise Problem(
-                f"{MAX_WAITING_BYTES // MIB} MiB of edits are already waiting; nothing was changed",
-                HTTPStatus.SERVICE_UNAVAILABLE,
-                headers={"Retry-After": "1"},
+            raise try_again(
+                f"{MAX_WAITING_BYTES // MIB} MiB of edits are already waiting; nothing was changed"
             )
         self._waiting_bytes += len(body)
         try:

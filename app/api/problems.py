@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from app.errors import Problem, describe_invalid
+from app.errors import Problem, describe_invalid, try_again
 from storage.store import Damaged, DiskFull, StoreError, Unavailable, key_name
 
 PROBLEM_TYPE = "application/problem+json"
@@ -49,7 +49,7 @@ def as_problem(error: Exception) -> Problem:
         case DiskFull():
             return Problem(str(error), HTTPStatus.INSUFFICIENT_STORAGE)
         case Unavailable():
-            return Problem(str(error), HTTPStatus.SERVICE_UNAVAILABLE, headers={"Retry-After": "1"})
+            return try_again(str(error))
         case Damaged():
             _log.error("%s", error)
             return Problem(str(error), HTTPStatus.INTERNAL_SERVER_ERROR, key=key_name(error.key))

@@ -11,11 +11,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from http import HTTPStatus
 from typing import Any, TypeVar
 
 from app import metrics
-from app.errors import Problem
+from app.errors import Problem, try_again
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -33,7 +32,7 @@ def usable_cores() -> int:
 
 def overloaded(limit: int, what: str) -> Problem:
     detail = f"{limit:,} {what} are already waiting; try again shortly"
-    return Problem(detail, HTTPStatus.SERVICE_UNAVAILABLE, headers={"Retry-After": "1"}, limit=limit)
+    return try_again(detail, limit=limit)
 
 
 def _admit(waiting_builds: int) -> None:

@@ -5,11 +5,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from http import HTTPStatus
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from app import metrics
-from app.errors import Problem
+from app.errors import Problem, try_again
 from app.world.draft import Draft
 from app.world.snapshot import Snapshot
 from storage.store import Batch, Store
@@ -53,9 +52,9 @@ class Transactions:
         outcome: Future[Committed[Result]] = Future()
         with self._wakeup:
             if self._is_closed:
-                raise _try_again("the server is stopping")
+                raise _refusal("the server is stopping")
             if len(self._waiting) >= MAX_WAITING:
-                raise _try_again(f"{MAX_WAITING} edits are already waiting")
+                raise _refusal(f"{MAX_WAITING} edits are already waiting")
             self._waiting.append(_Job(change, outcome))
             self._wakeup.notify()
         return outcome
@@ -68,7 +67,7 @@ class Transactions:
         self._writer.join()
         while self._waiting:
             for job in self._next_group():
-                job.outcome.set_exception(_try_again("the server is stopping"))
+                job.outcome.set_exception(_refusal("the server is stopping"))
 
     def _commit_until_closed(self) -> None:
         while True:
@@ -128,7 +127,5 @@ class Transactions:
         return Committed(snapshot.revision + batch.makes_revision, result)
 
 
-def _try_again(cause: str) -> Problem:
-    return Problem(
-        f"{cause}; nothing was changed", HTTPStatus.SERVICE_UNAVAILABLE, headers={"Retry-After": "1"}
-    )
+def _refusal(cause: str) -> Problem:
+    return try_again(f"{cause}; nothing was changed")

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from typing import TypeVar
 
 from app.cache import MIB
-from app.errors import Problem
+from app.errors import try_again
 from app.world.config import Wishes, fingerprint, load_config, load_generator, load_palette, new_documents
 from app.world.edit_index import EditIndex
 from app.world.snapshot import ChunkImages, Snapshot, Superseded
@@ -83,7 +83,7 @@ class World:
         if newer.revision == snapshot.revision:
             raise Damaged(superseded.key, "it differs from what was committed")
         if attempt + 1 >= _READ_ATTEMPTS:
-            raise Problem("this ground changes faster than it can be read", 503, headers={"Retry-After": "1"})
+            raise try_again("this ground changes faster than it can be read")
         return newer
 
     def transact(self, change: Callable[[Draft], Result]) -> Committed[Result]:

@@ -1,11 +1,9 @@
 """For load balancers and container engines."""
 
-from http import HTTPStatus
-
 from fastapi import APIRouter
 
 from app.api.parameters import NO_QUERY, CurrentService
-from app.errors import Problem
+from app.errors import try_again
 
 router = APIRouter(tags=["probes"], dependencies=[NO_QUERY])
 
@@ -20,7 +18,5 @@ async def alive() -> dict[str, str]:
 async def ready(service: CurrentService) -> dict[str, str]:
     """The kernels are compiled and loaded. Until then, requests for terrain wait."""
     if not service.ready.is_set():
-        raise Problem(
-            "the kernels are being compiled", HTTPStatus.SERVICE_UNAVAILABLE, headers={"Retry-After": "1"}
-        )
+        raise try_again("the kernels are being compiled")
     return {"status": "ready"}
