@@ -4,8 +4,8 @@ import numpy as np
 
 from app.formats.mesh import Mesh, PlacedMesh
 from app.lod.regions import REACH_CHUNKS, Region
-from app.meshing.mesher import keep_solid, mesh_cells
-from app.serving.region_faces import padded_grid
+from app.meshing.mesher import mesh_cells
+from app.serving.region_faces import OWN_OCCLUDERS, MeshReader, padded_grid
 from app.voxels.coordinates import Box, Grid, chunk_of, first_cell
 from app.voxels.faces import MeshOptions
 from app.world.areas import tiles_of
@@ -27,10 +27,7 @@ def mesh_within(snapshot: Snapshot, region: Region, box: Box, options: MeshOptio
     low, high = np.maximum(grid.box.min, box.min), np.minimum(grid.box.max, box.max)
     x, y, z = map(slice, low - grid.origin_cell, high + 1 - grid.origin_cell)
     cells = np.zeros(grid.shape, np.uint32)
-    cells[x, z, y] = snapshot.sample(Grid.of_box(Box(tuple(low.tolist()), tuple(high.tolist()))))
-    hides = snapshot.palette.solid if options.collision else snapshot.palette.hides
-    if options.collision:
-        keep_solid(cells, hides)
-    own_occluders = np.empty((0, 0, 0), np.uint32)
-    faces, triangles = mesh_cells(cells, own_occluders, hides, options.ao, options.greedy, 0)
+    reader = MeshReader(snapshot, options.collision)
+    cells[x, z, y] = reader.sample(Grid.of_box(Box(tuple(low.tolist()), tuple(high.tolist()))))
+    faces, triangles = mesh_cells(cells, OWN_OCCLUDERS, reader.hides, options.ao, options.greedy, 0)
     return PlacedMesh(region, Mesh.pack(b"", faces, triangles))

@@ -8,9 +8,10 @@ from urllib.parse import urlencode
 from app.formats.mesh import PlacedMesh
 from app.lod.regions import Region
 from app.lod.view import ViewOptions
-from app.serving.meshes import region_etag
+from app.serving.meshes import Gathered, region_etag
 from app.voxels.faces import MeshOptions
 from app.world.snapshot import Snapshot
+from storage.store import key_name
 
 _COLLIDER = MeshOptions(collision=True)
 
@@ -30,6 +31,10 @@ def listing_entry(snapshot: Snapshot, placed: PlacedMesh, options: MeshOptions) 
     if region.level == 0:
         entry["collider_url"] = _mesh_url(region, _COLLIDER, region_etag(snapshot, region, _COLLIDER))
     return entry
+
+
+def omitted_entries(gathered: Gathered) -> list[dict[str, str]]:
+    return [{"id": region.id, "key": key_name(damaged.key)} for region, damaged in gathered.omitted]
 
 
 def view_query(view: ViewOptions, options: MeshOptions, empty: bool) -> str:

@@ -14,14 +14,13 @@ from app.formats.mesh_json import mesh_json_pieces
 from app.formats.quads import encode_quads
 from app.lod.regions import Region, padded_boxes
 from app.lod.view import ViewOptions, plan_view
-from app.serving.listing import listing_entry, view_query
+from app.serving.listing import listing_entry, omitted_entries, view_query
 from app.serving.meshes import MAX_FACES, UNEDITED, Gathered, make_etag, region_etag
 from app.serving.resource import Rendered, Resource
 from app.serving.service import Service
 from app.voxels.coordinates import Box, Vector
 from app.voxels.faces import MeshOptions
 from app.world.snapshot import Snapshot
-from storage.store import key_name
 
 MAX_JSON_FACES = 1_000_000
 MESH_FORMATS = ("glb", "json", "quads")
@@ -107,7 +106,7 @@ class ViewResource(Resource):
         path = "/v1/lod/{}/{}/{}".format(*self.player_chunk)
         query = view_query(self.view, self.options, self.empty)
         links = {"self": path + query} | {name: f"{path}.{name}{query}" for name in MESH_FORMATS}
-        omitted = [{"id": region.id, "key": key_name(damaged.key)} for region, damaged in gathered.omitted]
+        omitted = omitted_entries(gathered)
         return {"player": self.player_chunk, "links": links} | ({"omitted": omitted} if omitted else {})
 
 

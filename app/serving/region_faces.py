@@ -13,7 +13,7 @@ from app.voxels.faces import FACE_BYTES, Faces, MeshOptions
 from app.world.snapshot import Snapshot
 
 _NOTHING = np.empty((FACE_BYTES, 0), np.uint8), 0
-_OWN_OCCLUDERS = np.empty((0, 0, 0), np.uint32)
+OWN_OCCLUDERS = np.empty((0, 0, 0), np.uint32)
 _AIR_CUBE = Cell.cube(AIR).pack()
 
 
@@ -44,16 +44,16 @@ def region_faces(snapshot: Snapshot, region: Region, options: MeshOptions) -> tu
     if first >= past:
         return _NOTHING
     grid = grid.between(origin_y + (first - 1) * step, origin_y + (past + 1) * step)
-    reader = _Reader(snapshot, options.collision)
+    reader = MeshReader(snapshot, options.collision)
     if step == 1:
-        cells, occluders = reader.sample(grid), _OWN_OCCLUDERS
+        cells, occluders = reader.sample(grid), OWN_OCCLUDERS
     else:
         occluders = _sample_coarsely(reader, grid, high_y)
         cells = _with_covers(reader, grid, occluders, bounds)
     return mesh_cells(cells, occluders, reader.hides, options.ao, options.greedy, first)
 
 
-class _Reader:
+class MeshReader:
     """The world as a mesh sees it. To a collider all that is solid hides, and the rest is air."""
 
     def __init__(self, snapshot: Snapshot, collision: bool) -> None:
@@ -68,7 +68,7 @@ class _Reader:
         return cells
 
 
-def _sample_coarsely(reader: _Reader, grid: Grid, air_from_y: int) -> WritableCells:
+def _sample_coarsely(reader: MeshReader, grid: Grid, air_from_y: int) -> WritableCells:
     (_, y, _), (nx, ny, nz), step = grid
     samples = np.empty((nx, nz, ny // step), np.uint32)
     # Up to the first centre in the air, which `coarsen` needs to see what tops the sample under it.
@@ -78,7 +78,7 @@ def _sample_coarsely(reader: _Reader, grid: Grid, air_from_y: int) -> WritableCe
     return samples
 
 
-def _with_covers(reader: _Reader, grid: Grid, samples: WritableCells, bounds: Relief) -> WritableCells:
+def _with_covers(reader: MeshReader, grid: Grid, samples: WritableCells, bounds: Relief) -> WritableCells:
     """Replaces the outer samples by what is known to cover the region's border.
 
     The neighbour may be drawn at another level, so only its true cells can prove a face needless. For

@@ -15,7 +15,7 @@ from app.formats.mesh import PlacedMesh
 from app.formats.quads import encode_quads
 from app.lod.regions import Region, Regions
 from app.lod.view import ViewOptions
-from app.serving.listing import listing_entry
+from app.serving.listing import listing_entry, omitted_entries
 from app.serving.meshes import Gathered
 from app.serving.service import Service
 from app.serving.stream_holdings import HELD_COLUMNS, Batch, Holdings
@@ -23,7 +23,6 @@ from app.serving.stream_moves import Move, resume
 from app.voxels.faces import MeshOptions
 from app.voxels.palette import Palette
 from app.world.snapshot import Snapshot
-from storage.store import key_name
 
 StreamFormat = Literal["quads", "glb", "urls"]
 
@@ -107,9 +106,7 @@ class Stream:
             self._sent_palette = snapshot.palette
             message["palette"] = [material.model_dump() for material in snapshot.palette.materials]
         if gathered.omitted:
-            message["omitted"] = [
-                {"id": region.id, "key": key_name(why.key)} for region, why in gathered.omitted
-            ]
+            message["omitted"] = omitted_entries(gathered)
         return Update(orjson.dumps(message).decode(), encoded)
 
     async def _catch_up(self, snapshot: Snapshot) -> Holdings:
