@@ -19,7 +19,7 @@ RUN useradd --uid 1000 --no-create-home chunkserve \
     && install -d --owner chunkserve /data /var/cache/chunkserve
 USER 1000
 # Making a world compiles the noise library too.
-RUN python -m app.cli.compiling && chunkserve init --world /tmp/world && rm -r /tmp/world
+RUN python -m chunkserve.runtime.compiling && chunkserve init --world /tmp/world && rm -r /tmp/world
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=10s --start-period=60s CMD ["python", "-S", "-c", \

@@ -2,8 +2,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from app.world.config import Wishes
-from app.world.world import open_world
+from chunkserve.world.config import WorldOptions
+from chunkserve.world.world import open_world
 from tests.support.server import Server
 
 pytest_plugins = ["tests.support.store_fixtures"]
@@ -32,8 +32,8 @@ def new_world(tmp_path):
     """`new_world(seed=…, generator=…, settings=…)` gives an open world in a new folder."""
     with ExitStack() as worlds:
 
-        def create(**wishes):
+        def create(**options):
             folder = tmp_path / f"world-{len(list(tmp_path.iterdir()))}"
-            return worlds.enter_context(closing(open_world(str(folder), Wishes(**wishes))))
+            return worlds.enter_context(closing(open_world(str(folder), WorldOptions(**options))))
 
         yield create

@@ -4,10 +4,10 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from app.world.config import Wishes
-from app.world.world import open_world
 from benchmarks.timing import seconds
-from storage.opening import restore_store
+from chunkserve.world.config import WorldOptions
+from chunkserve.world.world import open_world
+from chunkserve_storage.opening import restore_store
 from tests.support.postgres import running_postgres
 from tests.support.server import chunkserve
 
@@ -17,10 +17,10 @@ CHUNKS = 20_000
 def run(report):
     with tempfile.TemporaryDirectory() as name, running_postgres(fsync=True) as postgres:
         folder, source = Path(name), postgres.new_database()
-        with closing(open_world(str(folder / "seed"), Wishes(seed=1))) as world:
+        with closing(open_world(str(folder / "seed"), WorldOptions(seed=1))) as world:
             documents = {name: world.store.document(name) for name in world.store.document_names()}
-            images = [world.snapshot().chunk((x, y, 0)) for x in range(256) for y in (-1, 0)]
-        restore_store(source, documents, ((key, images[key % len(images)]) for key in range(CHUNKS)), 1)
+            raws = [world.snapshot().chunk((x, y, 0)) for x in range(256) for y in (-1, 0)]
+        restore_store(source, documents, ((key, raws[key % len(raws)]) for key in range(CHUNKS)), 1)
         for title, *arguments in (
             ("backup from PostgreSQL", "backup", folder / "first", "--store", source),
             ("restore to a folder", "restore", folder / "first", "--world", folder / "world"),

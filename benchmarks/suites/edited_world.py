@@ -9,11 +9,11 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from app.world.config import Wishes
-from app.world.world import open_world
 from benchmarks.timing import fetch, seconds
-from storage.chunk_files import chunk_path, encode
-from storage.opening import open_store
+from chunkserve.world.config import WorldOptions
+from chunkserve.world.world import open_world
+from chunkserve_storage.chunk_files import chunk_path, encode
+from chunkserve_storage.opening import open_store
 from tests.support.server import Server
 
 EDITED_CHUNKS = 100_000
@@ -24,7 +24,7 @@ PLAYERS = [(18 + 36 * i, 0, 36 * k) for i in range(4) for k in range(7)]
 def run(report):
     with tempfile.TemporaryDirectory() as name:
         plain, edited = Path(name) / "plain", Path(name) / "edited"
-        with closing(open_world(str(plain), Wishes(seed=random.randrange(10**6)))) as world:
+        with closing(open_world(str(plain), WorldOptions(seed=random.randrange(10**6)))) as world:
             frame = encode(world.snapshot().chunk((0, 0, 0)))
         shutil.copytree(plain, edited)
         for x, z, y in itertools.islice(

@@ -10,16 +10,16 @@ from statistics import median
 
 import numpy as np
 
-from app.formats.vox_raster import rasterize
-from app.formats.vox_reader import read_vox
-from app.world.config import Wishes, new_documents
-from app.world.edits import EditBatch
-from app.world.importing import MAX_IMPORT_CHUNKS, import_model
-from app.world.world import open_world
 from benchmarks.peers import luanti
 from benchmarks.timing import seconds
-from storage.chunk_files import keys_in
-from storage.opening import open_store
+from chunkserve.formats.vox_raster import rasterize
+from chunkserve.formats.vox_reader import read_vox
+from chunkserve.world.config import WorldOptions, new_documents
+from chunkserve.world.edits import EditBatch
+from chunkserve.world.importing import MAX_IMPORT_CHUNKS, import_model
+from chunkserve.world.world import open_world
+from chunkserve_storage.chunk_files import keys_in
+from chunkserve_storage.opening import open_store
 from tests.support import vox_files
 from tests.support.server import COMMAND, environment
 
@@ -47,7 +47,7 @@ def run(report):
 
 
 def _world_maker(scratch):
-    documents = {name: new_documents(Wishes(generator=name)) for name in ("landscape", "classic")}
+    documents = {name: new_documents(WorldOptions(generator=name)) for name in ("landscape", "classic")}
 
     def new_world(generator="landscape"):
         folder = tempfile.mkdtemp(dir=scratch)

@@ -8,11 +8,11 @@ from contextlib import ExitStack, closing, contextmanager
 
 import numpy as np
 
-from app.voxels.palette import Stock
-from app.world.config import Wishes
-from app.world.simulator import Simulator
-from app.world.world import open_world
 from benchmarks.timing import fetch, new_server, seconds
+from chunkserve.simulation.simulator import Simulator
+from chunkserve.voxels.palette import Stock
+from chunkserve.world.config import WorldOptions
+from chunkserve.world.world import open_world
 from tests.support.scenes import cubes, fill, put, settle, tank
 
 MOVING_CELLS = 150_000
@@ -27,7 +27,7 @@ SCENES = {
 
 @contextmanager
 def new_world():
-    with tempfile.TemporaryDirectory() as folder, closing(open_world(folder, Wishes())) as world:
+    with tempfile.TemporaryDirectory() as folder, closing(open_world(folder, WorldOptions())) as world:
         yield world
 
 

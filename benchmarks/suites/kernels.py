@@ -7,17 +7,17 @@ import numpy as np
 import zmesh
 from pyfastnoiselite.pyfastnoiselite import FastNoiseLite, NoiseType
 
-from app.meshing.cubes import find_cube_faces
-from app.meshing.masks import Layout, build_masks
-from app.meshing.mesher import mesh_cells
-from app.meshing.occlusion import no_occlusion
-from app.terrain.fields import make_fields
-from app.terrain.landscape import Landscape
-from app.terrain.noise import sample_noise
-from app.terrain.recipe import LandscapeSettings
-from app.voxels.coordinates import Grid
 from benchmarks.peers import luanti
 from benchmarks.timing import best_seconds, seconds
+from chunkserve.meshing.cubes import find_cube_faces
+from chunkserve.meshing.masks import Layout, build_masks
+from chunkserve.meshing.mesher import mesh_cells
+from chunkserve.meshing.occlusion import no_occlusion
+from chunkserve.terrain.landscape.fields import make_fields
+from chunkserve.terrain.landscape.generator import Landscape
+from chunkserve.terrain.landscape.recipe import LandscapeSettings
+from chunkserve.terrain.noise import sample_noise
+from chunkserve.voxels.coordinates import Grid
 from tests.support.programs import ROOT
 
 VOLUMES = ROOT.parent / "shared/data/mesher_volumes.npz"

@@ -8,9 +8,9 @@ from statistics import median
 
 import numpy as np
 
-from app.world.config import Wishes
-from app.world.world import open_world
 from benchmarks.timing import fetch, new_server, seconds
+from chunkserve.world.config import WorldOptions
+from chunkserve.world.world import open_world
 from tests.support.building import put
 from tests.support.server import Server, chunkserve
 from tests.support.surfaces import pack
@@ -36,7 +36,7 @@ def run(report):
 def edited(report, folder):
     """A town of 8³ blocks, a third of them built, over a whole default view's ground."""
     world, rng = folder / "world", np.random.default_rng()
-    with closing(open_world(str(world), Wishes(seed=random.randrange(10**6)))) as opened:
+    with closing(open_world(str(world), WorldOptions(seed=random.randrange(10**6)))) as opened:
         for x in range(-TOWN_CELLS // 2, TOWN_CELLS // 2, 64):
             blocks = rng.choice([0, 0, 0, 0, 22, 23], (8, TOWN_CELLS // 8, 8))
             materials = blocks.repeat(8, 0).repeat(8, 1).repeat(8, 2)

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import trimesh
 
-from app.formats.vox_reader import MAX_FILE_BYTES
-from app.voxels.coordinates import Box, Grid
-from app.world.config import Wishes
-from app.world.world import open_world
+from chunkserve.formats.vox_reader import MAX_FILE_BYTES
+from chunkserve.voxels.coordinates import Box, Grid
+from chunkserve.world.config import WorldOptions
+from chunkserve.world.world import open_world
 from tests.support import vox_files as vox
 from tests.support.daemons import eventually
 from tests.support.programs import require
@@ -21,7 +21,7 @@ CORNER = vox.vox_file(
     vox.palette("#010101", "#ff0000", "#00ff00", "#0000ff"),
 )
 # Flat ground up to y = 0, which takes no time to create.
-FLAT = Wishes(generator="heightmap", settings={"low": 0}, levels=np.zeros((1, 1), np.uint16))
+FLAT = WorldOptions(generator="heightmap", settings={"low": 0}, levels=np.zeros((1, 1), np.uint16))
 
 
 def succeed(*arguments, **options):
@@ -30,8 +30,8 @@ def succeed(*arguments, **options):
     return process.stdout
 
 
-def create(location, wishes=FLAT):
-    open_world(str(location), wishes).close()
+def create(location, options=FLAT):
+    open_world(str(location), options).close()
     return "--store" if "://" in str(location) else "--world", location
 
 
@@ -106,7 +106,7 @@ def test_raw_chunks_come_back_byte_for_byte(store_location, tmp_path):
 
 
 def test_an_area_of_generated_chunks_moves_to_another_world(tmp_path):
-    classic, flat = create(tmp_path / "classic", Wishes(generator="classic")), create(tmp_path / "flat")
+    classic, flat = create(tmp_path / "classic", WorldOptions(generator="classic")), create(tmp_path / "flat")
     assert "27 chunks" in succeed("export", tmp_path / "raw", "--radius", 1, *classic)
     succeed("import", tmp_path / "raw", *flat)
     box = (-16, -16, -16), (31, 31, 31)
@@ -114,7 +114,7 @@ def test_an_area_of_generated_chunks_moves_to_another_world(tmp_path):
 
 
 def test_a_box_wider_than_one_model_survives_a_trip_through_vox(tmp_path):
-    place, file = create(tmp_path / "world", Wishes()), tmp_path / "land.VOX"
+    place, file = create(tmp_path / "world", WorldOptions()), tmp_path / "land.VOX"
     succeed("export", file, "--min", "-131,-30,-3", "--max", "135,40,255", *place)
     output = succeed("import", file, "--at", "1000,500,1000", *place)
 
@@ -132,7 +132,7 @@ def test_a_box_wider_than_one_model_survives_a_trip_through_vox(tmp_path):
 
 
 def test_a_box_as_glb_is_closed_and_encloses_its_solid_cells(tmp_path):
-    place, file = create(tmp_path / "world", Wishes()), tmp_path / "box.GLB"
+    place, file = create(tmp_path / "world", WorldOptions()), tmp_path / "box.GLB"
     low, high = (-21, -35, -5), (40, 30, 50)
     succeed("export", file, "--min", "-21,-35,-5", "--max", "40,30,50", "--collision", *place)
 
@@ -149,7 +149,7 @@ def test_a_box_as_glb_is_closed_and_encloses_its_solid_cells(tmp_path):
 )
 def test_assimp_opens_an_exported_glb(tmp_path, area):
     assimp, file = require("assimp"), tmp_path / "a.glb"
-    succeed("export", file, *area.split(), *create(tmp_path / "world", Wishes(generator="classic")))
+    succeed("export", file, *area.split(), *create(tmp_path / "world", WorldOptions(generator="classic")))
     report = subprocess.run(
         [assimp, "info", file, "--raw"], capture_output=True, text=True, check=True
     ).stdout

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from app.voxels.coordinates import Grid
-from app.world.world import open_world
+from chunkserve.voxels.coordinates import Grid
+from chunkserve.world.world import open_world
 from tests.support.server import chunkserve
 
 

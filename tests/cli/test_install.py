@@ -19,7 +19,6 @@ def pip(*arguments):
 
 @pytest.fixture(scope="module")
 def site():
-    """One place for both installs, as Numba compiles anew for each place."""
     with unprivileged_folder() as folder:
         yield folder
 
@@ -42,14 +41,11 @@ def test_a_read_only_install_serves_a_view_and_the_viewer(source, site, tmp_path
     pip("install", source(tmp_path), "--target", target)
     before = sorted(target.rglob("*"))
     subprocess.run(["chmod", "-R", "a-w", target], check=True)
-    variables = {"PYTHONPATH": str(target), "CHUNKSERVE_CACHE_DIR": str(site / "cache")}
+    variables = {"PYTHONPATH": str(target)}
     try:
         with Server(
             tmp_path / "world", command=[target / "bin/chunkserve"], env=variables, cwd=tmp_path, wait=False
         ) as server:
-            if "compiling" in server.log:
-                assert server.http.get("/healthz").status_code == 200
-                assert server.http.get("/readyz").status_code == 503
             assert server.get("/v1/lod/0/0/0.glb").content.startswith(b"glTF")
             assert server.is_ready()
             assert "<canvas" in server.get("/").text
@@ -59,9 +55,18 @@ def test_a_read_only_install_serves_a_view_and_the_viewer(source, site, tmp_path
         shutil.rmtree(target)
 
 
+def test_probes_answer_during_the_first_compilation(start_server, tmp_path):
+    server = start_server(
+        "--generator", "classic", env={"CHUNKSERVE_CACHE_DIR": str(tmp_path / "cache")}, wait=False
+    )
+    assert "compiling" in server.log
+    assert server.http.get("/healthz").status_code == 200
+    assert server.http.get("/readyz").status_code == 503
+
+
 def test_with_no_writable_cache_folder_a_temporary_one_serves_and_is_removed(tmp_path):
     (tmp_path / "file").touch()
-    script = "from app.jit import cache_root; (cache_root() / 'probe').touch(); print(cache_root())"
+    script = "from chunkserve.jit import cache_root; (cache_root() / 'probe').touch(); print(cache_root())"
     variables = environment(CHUNKSERVE_CACHE_DIR=str(tmp_path / "file/cache"), TMPDIR=str(tmp_path))
     done = subprocess.run(
         [sys.executable, "-c", script], env=variables, capture_output=True, text=True, check=True

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from app.cli import logs
+from chunkserve.cli import logs
 from tests.support.cluster import TOKEN
 
 

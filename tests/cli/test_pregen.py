@@ -5,13 +5,13 @@ import subprocess
 import lz4.frame
 import pytest
 
-from app.errors import Problem
-from app.voxels.coordinates import Box, chunk_of_key, key_of
-from app.world.config import Wishes
-from app.world.pregen import Pregeneration
-from app.world.world import open_world
-from storage.chunk_files import chunk_path, keys_in
-from storage.generated import GeneratedChunks
+from chunkserve.errors import Problem
+from chunkserve.voxels.coordinates import Box, chunk_of_key, key_of
+from chunkserve.world.config import WorldOptions
+from chunkserve.world.pregen import Pregeneration
+from chunkserve.world.world import open_world
+from chunkserve_storage.chunk_files import chunk_path, keys_in
+from chunkserve_storage.files.generated import GeneratedChunks
 from tests.support.daemons import eventually
 from tests.support.server import COMMAND, chunkserve, environment
 
@@ -72,7 +72,7 @@ def test_an_area_that_cannot_fit_is_refused_before_anything_is_written(new_world
 
 
 def test_reaching_the_limit_half_way_is_an_error(tmp_path):
-    world = open_world(str(tmp_path / "world"), Wishes(generator="classic"))
+    world = open_world(str(tmp_path / "world"), WorldOptions(generator="classic"))
     world.close()
     folder = tmp_path / "world" / "generated"
     plan = Pregeneration(world.snapshot().generator, folder, Box((0, 0, 0), (127, 127, 127)))
@@ -86,7 +86,7 @@ def test_reaching_the_limit_half_way_is_an_error(tmp_path):
 
 def test_a_database_store_is_told_that_there_is_nothing_to_write(postgres, tmp_path):
     url = postgres.new_database()
-    open_world(url, Wishes(generator="classic")).close()
+    open_world(url, WorldOptions(generator="classic")).close()
     process = chunkserve("pregen", "--radius", 2, "--store", url, cwd=tmp_path)
     assert process.returncode == 0 and "a database keeps only edits" in process.stdout
     assert not any(tmp_path.iterdir())

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from app.cli import progress
+from chunkserve.cli import progress
 from tests.support.server import chunkserve
 
 

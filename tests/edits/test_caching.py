@@ -6,12 +6,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from app.lod.regions import Region
-from app.serving.mesh_resources import MeshResource
-from app.serving.service import Service
-from app.voxels.faces import MeshOptions
-from app.world.edits import EditBatch
-from app.world.world import open_world
+from chunkserve.lod.regions import Region
+from chunkserve.meshes.resources import MeshResource
+from chunkserve.voxels.faces import MeshOptions
+from chunkserve.world.edits import EditBatch
+from chunkserve.world.service import Service
+from chunkserve.world.world import open_world
 from tests.support.editing import edit, fill, set_cell
 
 WITH_AO = MeshOptions(ao=True)

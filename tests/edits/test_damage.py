@@ -2,9 +2,9 @@ from contextlib import closing
 
 import pytest
 
-from app.world.config import Wishes
-from app.world.edits import EditBatch
-from app.world.world import open_world
+from chunkserve.world.config import WorldOptions
+from chunkserve.world.edits import EditBatch
+from chunkserve.world.world import open_world
 from tests.support.editing import edit, post_edits, read_cell, set_cell
 from tests.support.postgres import execute, running_postgres
 from tests.support.server import chunkserve
@@ -13,7 +13,7 @@ DAMAGED_AT, SOUND_AT = (3 * 16 + 8, 8, 8), (-3 * 16 + 8, 8, 8)
 
 
 def make_world(location):
-    with closing(open_world(str(location), Wishes(generator="classic"))) as world:
+    with closing(open_world(str(location), WorldOptions(generator="classic"))) as world:
         world.transact(EditBatch(ops=[set_cell(DAMAGED_AT, "stone"), set_cell(SOUND_AT, "stone")]).apply)
 
 

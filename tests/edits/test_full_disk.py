@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from storage.chunk_files import decode
-from storage.opening import open_store
+from chunkserve_storage.chunk_files import decode
+from chunkserve_storage.opening import open_store
 from tests.support.daemons import eventually
 from tests.support.editing import bearer, fill, number_in, numbered, read_cell
 from tests.support.programs import require
@@ -24,7 +24,7 @@ CHUNKS = 6
 WITH_NO_RESERVE = (
     sys.executable,
     "-c",
-    "from storage import files; from app.cli.main import main\n"
+    "from chunkserve_storage.files import store as files; from chunkserve.cli.main import main\n"
     "files.MIN_FREE_BYTES, files.FLUSH_SECONDS = 0, 0.005; main()",
 )
 

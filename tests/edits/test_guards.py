@@ -8,12 +8,12 @@ from contextlib import closing
 import pytest
 from starlette.requests import Request
 
-from app.api import bodies
-from app.api.editor import MAX_WAITING_BYTES
-from app.errors import Problem
-from app.world.edits import MAX_BATCH_BYTES
-from storage.opening import open_store
-from storage.store import Batch
+from chunkserve.errors import Problem
+from chunkserve.http import bodies
+from chunkserve.http.editor import MAX_WAITING_BYTES
+from chunkserve.world.edits import MAX_BATCH_BYTES
+from chunkserve_storage.opening import open_store
+from chunkserve_storage.store import Commit
 from tests.support.editing import bearer, edit, read_cell, set_cell
 
 
@@ -36,7 +36,7 @@ def test_while_another_process_holds_the_lock_reads_go_on_and_excess_edits_are_r
         refusal = next(as_completed(sending)).result()
         assert (refusal.status_code, refusal.headers["Retry-After"]) == (503, "1")
         assert read_cell(server, (900, 100, 0))["side_a"] == 0
-        return Batch()
+        return Commit()
 
     with ThreadPoolExecutor(fitting + 1) as pool, closing(open_store(server.location)) as store:
         store.commit(while_locked)

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 import httpx
 import numpy as np
 
-from app.world.world import open_world
+from chunkserve.world.world import open_world
 from tests.support.editing import new_client, numbered, post_edits, set_cell
 from tests.support.server import Server
 
@@ -44,11 +44,11 @@ class Writer:
             while self.send_next(server, client).is_success:
                 pass
 
-    def applied_count(self, images):
+    def applied_count(self, raws):
         """Fails unless all chunks hold exactly the first so many batches."""
         laps = []
-        for image in images:
-            cells = np.frombuffer(image, np.uint8).reshape(4096, 4)
+        for raw in raws:
+            cells = np.frombuffer(raw, np.uint8).reshape(4096, 4)
             laps.append(np.where(cells[:, 2], cells[:, 0], 0))
         count = int(laps[0].sum())
         assert (np.array(laps) == count // 4096 + (np.arange(4096) < count % 4096)).all()

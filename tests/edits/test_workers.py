@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from storage.opening import open_store
+from chunkserve_storage.opening import open_store
 from tests.support.daemons import eventually
 from tests.support.editing import edit, fill, new_client, number_in, numbered, post_edits, read_cell, set_cell
 from tests.support.server import Server

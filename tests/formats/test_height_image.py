@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from app.errors import Problem
-from app.formats.height_image import read_height_image
+from chunkserve.errors import Problem
+from chunkserve.formats.height_image import read_height_image
 
 GREY = np.random.default_rng(0).integers(0, 256, (5, 7), np.uint8)
 DEEP = np.random.default_rng(1).integers(0, 65_536, (5, 7), np.uint16)

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 import trimesh
 
-from app.formats.glb import encode_glb
-from app.formats.mesh_json import mesh_json_pieces
-from app.formats.quads import encode_quads
-from app.lod.regions import Region
-from app.lod.view import ViewOptions
-from app.serving.mesh_resources import ViewResource
-from app.voxels.cell import MATRICES
-from app.voxels.faces import MeshOptions
-from app.voxels.palette import Stock
+from chunkserve.formats.glb import encode_glb
+from chunkserve.formats.mesh_json import mesh_json_pieces
+from chunkserve.formats.quads import encode_quads
+from chunkserve.lod.regions import Region
+from chunkserve.lod.view import ViewOptions
+from chunkserve.meshes.resources import ViewResource
+from chunkserve.voxels.cell import MATRICES
+from chunkserve.voxels.faces import MeshOptions
+from chunkserve.voxels.palette import Stock
 from tests.support.building import PLAIN, fill, placed, put, rendered
 from tests.support.gltf import read_glb, validator_complaints
 from tests.support.surfaces import DIRECTIONS, pack, random_cells, read_quads, triangles_of

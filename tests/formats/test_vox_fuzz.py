@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from app.errors import Problem
-from app.formats.vox_raster import rasterize
-from app.formats.vox_reader import read_vox
+from chunkserve.errors import Problem
+from chunkserve.formats.vox_raster import rasterize
+from chunkserve.formats.vox_reader import read_vox
 from tests.support import vox_files as build
 from tests.support.programs import ROOT
 

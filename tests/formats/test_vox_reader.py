@@ -3,9 +3,9 @@ import itertools
 import numpy as np
 import pytest
 
-from app.errors import Problem
-from app.formats.vox_raster import rasterize
-from app.formats.vox_reader import read_vox
+from chunkserve.errors import Problem
+from chunkserve.formats.vox_raster import rasterize
+from chunkserve.formats.vox_reader import read_vox
 from tests.support.programs import reference_data
 from tests.support.vox_files import (
     chunk,

@@ -13,26 +13,28 @@ from pathlib import Path
 
 import numpy as np
 
-from app.api.access import Access, Admin
-from app.world.config import Wishes
-from app.world.edits import EditBatch
-from app.world.world import open_world
-from storage import files
+from chunkserve.http.access import Access, Admin
+from chunkserve.world.config import WorldOptions
+from chunkserve.world.edits import EditBatch
+from chunkserve.world.world import open_world
+from chunkserve_storage.files import store as files
 from tests.kept_worlds.survey import FLUSHED, JOURNALED, terrain_hashes
 from tests.support.editing import set_cell
 
 _HILL = (np.outer(*[np.arange(32) * np.arange(32, 0, -1) * 255 // 256] * 2)).astype(np.uint16)
 WISHES = {
-    "classic": Wishes(seed=7, generator="classic"),
-    "landscape": Wishes(seed=7, generator="landscape"),
-    "heightmap": Wishes(seed=7, generator="heightmap", settings={"span": 256, "high": 40}, levels=_HILL),
+    "classic": WorldOptions(seed=7, generator="classic"),
+    "landscape": WorldOptions(seed=7, generator="landscape"),
+    "heightmap": WorldOptions(
+        seed=7, generator="heightmap", settings={"span": 256, "high": 40}, levels=_HILL
+    ),
 }
 
 
-def keep(wishes, folder):
+def keep(options, folder):
     """As a crash leaves it: some edits in their files, and some in the journal only."""
     files.FLUSH_SECONDS = 3600
-    with tempfile.TemporaryDirectory() as scratch, closing(open_world(scratch, wishes)) as world:
+    with tempfile.TemporaryDirectory() as scratch, closing(open_world(scratch, options)) as world:
         for cells in (FLUSHED, JOURNALED):
             world.store.flush()
             world.transact(EditBatch(ops=[set_cell(at, cell) for at, cell in cells.items()]).apply)
@@ -43,5 +45,5 @@ def keep(wishes, folder):
 if __name__ == "__main__":
     release = Path(__file__).with_name(sys.argv[1])
     release.mkdir()
-    for name, wishes in WISHES.items():
-        (release / f"{name}.json").write_text(json.dumps(keep(wishes, release / name), indent=2) + "\n")
+    for name, options in WISHES.items():
+        (release / f"{name}.json").write_text(json.dumps(keep(options, release / name), indent=2) + "\n")

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from app.voxels.coordinates import Grid
+from chunkserve.voxels.coordinates import Grid
 
 FLUSHED = {
     (-1, -2048, 4096): {"type": 200, "rotation": 23, "side_a": 3, "side_b": 0},

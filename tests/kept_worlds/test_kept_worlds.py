@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from app.api.access import Access
-from app.voxels.cell import Cell
-from app.voxels.coordinates import Grid
-from app.world.edits import EditBatch
-from app.world.world import open_world
+from chunkserve.http.access import Access
+from chunkserve.voxels.cell import Cell
+from chunkserve.voxels.coordinates import Grid
+from chunkserve.world.edits import EditBatch
+from chunkserve.world.world import open_world
 from tests.kept_worlds.survey import FLUSHED, JOURNALED, terrain_hashes
 from tests.support.editing import set_cell
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from app.errors import Problem
-from app.lod.view import ViewOptions, plan_view
+from chunkserve.errors import Problem
+from chunkserve.lod.view import ViewOptions, plan_view
 
 
 def reach(regions):

@@ -3,9 +3,9 @@ import itertools
 import numpy as np
 import pytest
 
-from app.meshing.mesher import keep_solid, mesh_cells
-from app.voxels.cell import MATRICES, NORMALS
-from app.voxels.palette import Palette, Stock
+from chunkserve.meshing.mesher import keep_solid, mesh_cells
+from chunkserve.voxels.cell import MATRICES, NORMALS
+from chunkserve.voxels.palette import Palette, Stock
 from tests.support.surfaces import (
     DIRECTIONS,
     PRISM_NORMALS,

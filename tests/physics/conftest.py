@@ -1,6 +1,6 @@
 import pytest
 
-from app.world.snapshot import Snapshot
+from chunkserve.world.snapshot import Snapshot
 
 
 @pytest.fixture

@@ -4,12 +4,12 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from app.voxels.cell import Cell
-from app.voxels.palette import Stock
-from app.world import awake
-from app.world.config import Wishes
-from app.world.simulator import Simulator, Tick
-from app.world.world import open_world
+from chunkserve.simulation import awake
+from chunkserve.simulation.simulator import Simulator, Tick
+from chunkserve.voxels.cell import Cell
+from chunkserve.voxels.palette import Stock
+from chunkserve.world.config import WorldOptions
+from chunkserve.world.world import open_world
 from tests.support.scenes import cubes, fill, materials, places, put, read, settle, tank
 
 SEEDS = range(16 if os.environ.get("LONG_TESTS") else 1)
@@ -194,7 +194,7 @@ def test_a_grain_on_a_post_goes_each_way_equally_often(world):
 
 def test_the_same_edits_at_the_same_ticks_give_the_same_world(tmp_path):
     def run(name, idle_ticks):
-        with closing(open_world(str(tmp_path / name), Wishes(generator="classic"))) as world:
+        with closing(open_world(str(tmp_path / name), WorldOptions(generator="classic"))) as world:
             rng, simulator, states = np.random.default_rng(5), Simulator(world), []
             for _ in range(idle_ticks):
                 simulator.tick()
@@ -212,7 +212,7 @@ def test_the_same_edits_at_the_same_ticks_give_the_same_world(tmp_path):
 
 
 def test_the_generated_sea_and_beaches_never_move(tmp_path):
-    with closing(open_world(str(tmp_path / "world"), Wishes())) as world:
+    with closing(open_world(str(tmp_path / "world"), WorldOptions())) as world:
         for x, z in np.random.default_rng(0).integers(0, 4096, (5000, 2)).tolist():
             box = (x, -6, z), (x + 31, 3, z + 31)
             if all(len(places(world, box, material)) > 200 for material in (Stock.SEA, Stock.BEACH)):

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from websockets.sync.client import connect
 
-from app.serving.ticker import LEASE
-from app.voxels.coordinates import Grid
-from app.voxels.palette import Stock
-from app.world.config import Wishes
-from app.world.simulator import Simulator
-from app.world.world import open_world
+from chunkserve.simulation.simulator import Simulator
+from chunkserve.simulation.ticker import LEASE
+from chunkserve.voxels.coordinates import Grid
+from chunkserve.voxels.palette import Stock
+from chunkserve.world.config import WorldOptions
+from chunkserve.world.world import open_world
 from tests.support.daemons import eventually
 from tests.support.scenes import cubes, fill, materials, places, put, settle, tank
 
@@ -24,7 +24,7 @@ COLUMN = (0, 5, 0), (0, 2000, 0)
 
 @pytest.fixture
 def world(store_location):
-    with closing(open_world(store_location, Wishes(generator="classic"))) as world:
+    with closing(open_world(store_location, WorldOptions(generator="classic"))) as world:
         yield world
 
 

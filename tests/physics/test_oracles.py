@@ -6,7 +6,7 @@ import os
 import numpy as np
 import pytest
 
-from app.world.held_ground import HeldGround
+from chunkserve.queries.held_ground import HeldGround
 from tests.support.prisms import Scene
 from tests.support.scenes import ask, put, rubble
 

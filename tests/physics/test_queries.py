@@ -6,13 +6,13 @@ import math
 import numpy as np
 import pytest
 
-from app.errors import Problem
-from app.serving.queries import QueryRun
-from app.serving.query_models import Ray
-from app.voxels.cell import Cell
-from app.voxels.palette import Stock
-from app.world import held_ground
-from app.world.held_ground import HeldGround
+from chunkserve.errors import Problem
+from chunkserve.queries import held_ground
+from chunkserve.queries.held_ground import HeldGround
+from chunkserve.queries.models import Ray
+from chunkserve.queries.run import QueryRun
+from chunkserve.voxels.cell import Cell
+from chunkserve.voxels.palette import Stock
 from tests.support.scenes import ask, ask_one, cubes, fill, put
 
 UP, DOWN = [0, 1, 0], [0, -1, 0]

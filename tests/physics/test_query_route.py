@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from trimesh.ray.ray_triangle import RayMeshIntersector
 
-from app.world.world import open_world
+from chunkserve.world.world import open_world
 from tests.support.collision_meshes import served_ground
 from tests.support.scenes import put, rubble
 

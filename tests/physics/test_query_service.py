@@ -2,12 +2,12 @@ import asyncio
 
 import pytest
 
-from app.errors import Problem
-from app.serving import query_service
-from app.serving.query_models import Overlap, Ray
-from app.serving.query_service import QueryService
-from app.serving.service import Service
-from app.world import held_ground
+from chunkserve.errors import Problem
+from chunkserve.queries import held_ground
+from chunkserve.queries import service as query_service
+from chunkserve.queries.models import Overlap, Ray
+from chunkserve.queries.service import QueryService
+from chunkserve.world.service import Service
 
 SLOW = [Overlap(kind="overlap", center=(0, -300, 0), radius=256, materials=("lamp",))]
 QUICK = [Ray(kind="ray", origin=(0, 300, 0), direction=(0, 1, 0))]

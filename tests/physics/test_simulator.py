@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from app.voxels.coordinates import key_of
-from app.voxels.palette import Stock
-from app.world import simulator as simulator_module
-from app.world.checkpoint import DOCUMENT
-from app.world.config import Wishes
-from app.world.simulator import Simulator, Tick
-from app.world.world import open_world
-from storage.chunk_files import chunk_path
-from storage.store import DiskFull
+from chunkserve.simulation import simulator as simulator_module
+from chunkserve.simulation.checkpoint import DOCUMENT
+from chunkserve.simulation.simulator import Simulator, Tick
+from chunkserve.voxels.coordinates import key_of
+from chunkserve.voxels.palette import Stock
+from chunkserve.world.config import WorldOptions
+from chunkserve.world.world import open_world
+from chunkserve_storage.chunk_files import chunk_path
+from chunkserve_storage.store import DiskFull
 from tests.support.scenes import cubes, fill, materials, places, put, settle, tank
 
 SHAFT = (0, 20, 0), (0, 90, 0)
@@ -26,7 +26,7 @@ def heights(world, material=Stock.SAND):
 
 def test_edits_by_another_worker_wake_cells_across_a_chunk_border(store_location):
     with (
-        closing(open_world(store_location, Wishes(generator="classic"))) as world,
+        closing(open_world(store_location, WorldOptions(generator="classic"))) as world,
         closing(open_world(store_location)) as other,
     ):
         tank(other, *SHAFT)
@@ -70,7 +70,7 @@ def test_a_tick_that_cannot_commit_is_made_up_later(world, monkeypatch):
     fill(world, (0, 48, 0), (0, 49, 0), Stock.SAND)
     simulator = Simulator(world)
     with monkeypatch.context() as patch:
-        patch.setattr("storage.files.MIN_FREE_BYTES", 1 << 62)
+        patch.setattr("chunkserve_storage.files.store.MIN_FREE_BYTES", 1 << 62)
         for _ in range(3):
             with pytest.raises(DiskFull):
                 simulator.tick()
@@ -81,7 +81,7 @@ def test_a_tick_that_cannot_commit_is_made_up_later(world, monkeypatch):
 
 def test_a_damaged_chunk_stops_only_what_falls_onto_it(tmp_path, caplog):
     location = str(tmp_path / "world")
-    with closing(open_world(location, Wishes(generator="classic"))) as world:
+    with closing(open_world(location, WorldOptions(generator="classic"))) as world:
         tank(world, *SHAFT)
         fill(world, (0, 80, 0), (0, 80, 0), Stock.SAND)
     chunk_path(Path(location, "edited"), key_of((0, 2, 0))).write_bytes(b"rubbish")
@@ -121,7 +121,7 @@ def test_a_falling_cell_wakes_no_more_of_a_large_heap_than_of_a_small_one(new_wo
 def large_world(store_location, monkeypatch):
     """Past the size for a checkpoint, which was saved while a grain was falling."""
     monkeypatch.setattr(simulator_module, "CHECKPOINT_CHUNKS", 100)
-    with closing(open_world(store_location, Wishes(generator="classic"))) as world:
+    with closing(open_world(store_location, WorldOptions(generator="classic"))) as world:
         fill(world, (512, 64, 512), (767, 64, 767), Stock.BRICK)
         tank(world, *SHAFT)
         fill(world, (0, 90, 0), (0, 90, 0), Stock.SAND)

@@ -5,11 +5,11 @@ import threading
 
 import pytest
 
-from storage import backup
-from storage.backup import Backup, back_up
-from storage.backup_places import open_place
-from storage.opening import open_store, restore_store
-from storage.store import IMAGE_BYTES, Batch, StoreError
+from chunkserve_storage.backup import archive as backup
+from chunkserve_storage.backup.archive import Backup, back_up
+from chunkserve_storage.backup.places import open_place
+from chunkserve_storage.opening import open_store, restore_store
+from chunkserve_storage.store import CHUNK_BYTES, Commit, StoreError
 from tests.support.daemons import eventually
 
 DOCUMENTS = {"world.toml": b"seed = 1", "fields.lz4": bytes(range(256)), "secret": b"open sesame"}
@@ -23,20 +23,20 @@ def small_packs(monkeypatch):
     monkeypatch.setattr(backup, "CHUNKS_UNDER_LOCK", 4)
 
 
-def image(key, revision):
-    return f"{key:8}{revision:8}".encode() * (IMAGE_BYTES // 16)
+def raw(key, revision):
+    return f"{key:8}{revision:8}".encode() * (CHUNK_BYTES // 16)
 
 
 @contextlib.contextmanager
 def filled_store(location):
     with contextlib.closing(open_store(location, lambda: DOCUMENTS)) as store:
-        store.commit(lambda: Batch(images={key: image(key, 1) for key in KEYS}))
+        store.commit(lambda: Commit(raws={key: raw(key, 1) for key in KEYS}))
         yield store
 
 
 def restore(place, location):
     source = Backup(place)
-    restore_store(location, source.documents(), source.images(), source.manifest.revision)
+    restore_store(location, source.documents(), source.raws(), source.manifest.revision)
 
 
 def contents(location):
@@ -83,7 +83,7 @@ def test_a_backup_under_write_load_restores_one_revision_in_either_store(store_l
         while not stop.is_set() and len(history) < 20_000:
             revision = len(history) + 2
             keys = choose.sample(KEYS, 4)
-            batch = Batch({key: image(key, revision) for key in keys[1:]}, set_aside={keys[0]})
+            batch = Commit({key: raw(key, revision) for key in keys[1:]}, set_aside={keys[0]})
             batch.documents = {"note": b"%d" % revision}
             history.append(batch)
             assert store.commit(lambda batch=batch: batch) == revision
@@ -102,14 +102,14 @@ def test_a_backup_under_write_load_restores_one_revision_in_either_store(store_l
             writer.join()
 
     assert 1 < manifest.revision < len(history)
-    images, documents = {key: image(key, 1) for key in KEYS}, dict(DOCUMENTS)
+    raws, documents = {key: raw(key, 1) for key in KEYS}, dict(DOCUMENTS)
     for batch in history[: manifest.revision - 1]:
-        images = {key: cells for key, cells in (images | batch.images).items() if key not in batch.set_aside}
+        raws = {key: cells for key, cells in (raws | batch.raws).items() if key not in batch.set_aside}
         documents |= batch.documents
-    assert manifest.chunks == len(images)
+    assert manifest.chunks == len(raws)
     for kind in ("files", "postgres"):
         restore(place, target := new_location(kind))
-        assert contents(target) == (manifest.revision, images, documents)
+        assert contents(target) == (manifest.revision, raws, documents)
 
 
 def test_a_world_with_no_edits_is_restored(store_location, new_location, place):
@@ -132,10 +132,10 @@ def test_a_backup_interrupted_at_any_write_is_refused_and_can_be_taken_again(sto
             back_up(store, Meddling(place, interrupt))
         with pytest.raises(StoreError, match="never finished" if last else "no backup"):
             restore(place, target)
-    store.commit(lambda: Batch(images={0: image(0, 2)}))
+    store.commit(lambda: Commit(raws={0: raw(0, 2)}))
     back_up(store, place)
     restore(place, target)
-    assert contents(target) == (2, {key: image(key, 1) for key in KEYS} | {0: image(0, 2)}, DOCUMENTS)
+    assert contents(target) == (2, {key: raw(key, 1) for key in KEYS} | {0: raw(0, 2)}, DOCUMENTS)
 
 
 def test_any_damaged_or_missing_file_restores_nothing(store, store_location, place, tmp_path):
@@ -168,7 +168,7 @@ def test_a_changed_manifest_is_refused(store, place, change, cause):
 @in_both_places
 def test_a_backup_never_replaces_another(store, place):
     first = back_up(store, place)
-    store.commit(lambda: Batch(images={0: image(0, 2)}))
+    store.commit(lambda: Commit(raws={0: raw(0, 2)}))
     with pytest.raises(StoreError, match="already holds a backup"):
         back_up(store, place)
     assert Backup(place).manifest == first

@@ -3,13 +3,13 @@ import subprocess
 
 import lz4.frame
 import pytest
+from tests.support.raws import raw
 
-from storage.chunk_files import BadFrame, decode, encode
-from storage.store import IMAGE_BYTES
-from tests.support.images import image
+from chunkserve_storage.chunk_files import BadFrame, decode, encode
+from chunkserve_storage.store import CHUNK_BYTES
 from tests.support.programs import require
 
-IMAGES = {"air": bytes(IMAGE_BYTES), "patterned": image(1), "noise": random.Random(1).randbytes(IMAGE_BYTES)}
+IMAGES = {"air": bytes(CHUNK_BYTES), "patterned": raw(1), "noise": random.Random(1).randbytes(CHUNK_BYTES)}
 
 
 @pytest.mark.parametrize("name", IMAGES)
@@ -39,11 +39,11 @@ def test_frame_with_any_bit_flipped_is_never_other_cells(name):
 @pytest.mark.parametrize(
     "frame",
     [
-        encode(image(1)) + b"\0",
-        encode(image(1)) * 2,
-        lz4.frame.compress(image(1)),
-        lz4.frame.compress(image(1)[1:], content_checksum=True),
-        lz4.frame.compress(image(1) + b"\0", content_checksum=True),
+        encode(raw(1)) + b"\0",
+        encode(raw(1)) * 2,
+        lz4.frame.compress(raw(1)),
+        lz4.frame.compress(raw(1)[1:], content_checksum=True),
+        lz4.frame.compress(raw(1) + b"\0", content_checksum=True),
         lz4.frame.compress(bytes(4 << 20), content_checksum=True),
     ],
     ids=["trailing byte", "two frames", "no checksum", "too short", "too long", "far too long"],
@@ -57,5 +57,5 @@ def test_lz4_program_reads_our_frames_and_we_read_its():
     def lz4_program(flag, content):
         return subprocess.run([require("lz4"), flag], input=content, capture_output=True, check=True).stdout
 
-    assert lz4_program("-dc", encode(image(1))) == image(1)
-    assert decode(lz4_program("-zc", image(1))) == image(1)
+    assert lz4_program("-dc", encode(raw(1))) == raw(1)
+    assert decode(lz4_program("-zc", raw(1))) == raw(1)

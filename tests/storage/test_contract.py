@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
+from tests.support.raws import DOCUMENTS, raw
 
-from storage.opening import open_store, restore_store
-from storage.store import Batch, StoreError, digest_of
+from chunkserve_storage.opening import open_store, restore_store
+from chunkserve_storage.store import Commit, StoreError, digest_of
 from tests.support.daemons import eventually
-from tests.support.images import DOCUMENTS, image
 
 
 @pytest.fixture
@@ -52,15 +52,15 @@ def test_racing_creators_end_up_in_one_world(store_location):
 
 
 def test_commit_is_read_at_once_by_others_and_after_reopening(store_location):
-    batch = Batch({0: image(0), 0xFFFFFF: image(1)}, {"world.toml": b"new", "map.png": b""}, {"r": b"done"})
+    batch = Commit({0: raw(0), 0xFFFFFF: raw(1)}, {"world.toml": b"new", "map.png": b""}, {"r": b"done"})
 
     def assert_committed(store):
         assert store.changes_since(0) == (
             1,
-            {key: digest_of(key, batch.images[key]) for key in batch.images},
+            {key: digest_of(key, batch.raws[key]) for key in batch.raws},
             True,
         )
-        assert {key: store.get(key) for key in batch.images} == batch.images
+        assert {key: store.get(key) for key in batch.raws} == batch.raws
         assert {name: store.document(name) for name in store.document_names()} == DOCUMENTS | batch.documents
         assert (store.receipt("r"), store.revision()) == (b"done", 1)
 
@@ -77,37 +77,37 @@ def test_commit_is_read_at_once_by_others_and_after_reopening(store_location):
 def test_failed_prepare_writes_nothing_and_frees_the_lock(connect):
     store = connect()
     with pytest.raises(ZeroDivisionError):
-        store.commit(lambda: Batch({1: image(1 // 0)}))
-    assert connect().commit(lambda: Batch({2: image(2)})) == 1
+        store.commit(lambda: Commit({1: raw(1 // 0)}))
+    assert connect().commit(lambda: Commit({2: raw(2)})) == 1
     assert set(store.changes_since(None).digests) == {2}
 
 
 def test_empty_batch_and_lone_receipt_make_no_revision(connect):
     store = connect()
-    assert store.commit(Batch) == 0
-    assert store.commit(lambda: Batch(receipts={"r": b"kept"})) == 0
+    assert store.commit(Commit) == 0
+    assert store.commit(lambda: Commit(receipts={"r": b"kept"})) == 0
     assert connect().receipt("r") == b"kept"
 
 
 def test_chunk_that_is_set_aside_is_no_longer_edited_and_can_be_edited_again(connect):
     store, other = connect(), connect()
-    store.commit(lambda: Batch({1: image(1), 2: image(2)}))
-    assert store.commit(lambda: Batch(set_aside={1})) == 2
+    store.commit(lambda: Commit({1: raw(1), 2: raw(2)}))
+    assert store.commit(lambda: Commit(set_aside={1})) == 2
     assert other.changes_since(1) == (2, {1: None}, False)
     assert (other.get(1), set(other.changes_since(None).digests)) == (None, {2})
-    store.commit(lambda: Batch({1: image(3)}))
-    assert other.get(1) == image(3)
+    store.commit(lambda: Commit({1: raw(3)}))
+    assert other.get(1) == raw(3)
 
 
 def test_changes_since_any_revision_match_a_log(connect):
     stores, rng, log = [connect(), connect()], random.Random(1), []
     for _ in range(90):
         keys = rng.sample(range(400), 250 if rng.random() < 0.03 else rng.randint(1, 4))
-        batch = Batch({key: image(rng.random()) for key in keys})
+        batch = Commit({key: raw(rng.random()) for key in keys})
         if rng.random() < 0.05:
             batch.documents["note"] = rng.randbytes(4)
         rng.choice(stores).commit(lambda batch=batch: batch)
-        log.append(({key: digest_of(key, batch.images[key]) for key in keys}, bool(batch.documents)))
+        log.append(({key: digest_of(key, batch.raws[key]) for key in keys}, bool(batch.documents)))
         for since in (len(log), len(log) - 1, max(0, len(log) - 5), rng.randrange(len(log))):
             digests = {key: digest for entry, _ in log[since:] for key, digest in entry.items()}
             documents_changed = any(changed for _, changed in log[since:])
@@ -119,7 +119,7 @@ def test_racing_increments_are_all_counted(connect):
         def prepare():
             count = int.from_bytes(store.get(7) or b"", "little")
             assert store.revision() == count
-            return Batch({7: (count + 1).to_bytes(len(image(0)), "little")})
+            return Commit({7: (count + 1).to_bytes(len(raw(0)), "little")})
 
         return [store.commit(prepare) for _ in range(15)]
 
@@ -138,28 +138,28 @@ def test_lease_has_one_holder_until_it_closes(connect, store_location):
 
 
 def test_restore_makes_a_world_at_its_revision_and_never_overwrites_one(store_location):
-    restore_store(store_location, DOCUMENTS, ((key, image(key)) for key in range(200)), 77)
+    restore_store(store_location, DOCUMENTS, ((key, raw(key)) for key in range(200)), 77)
     with pytest.raises(StoreError, match="already"):
-        restore_store(store_location, DOCUMENTS, [(1, image("other"))], 3)
+        restore_store(store_location, DOCUMENTS, [(1, raw("other"))], 3)
     with closing(open_store(store_location)) as store:
         assert store.revision() == 77
-        assert all(store.get(key) == image(key) for key in range(200))
+        assert all(store.get(key) == raw(key) for key in range(200))
         assert sorted(store.document_names()) == sorted(DOCUMENTS)
 
 
 def test_restore_that_fails_half_way_leaves_no_trace(store_location, connect):
     with pytest.raises(ZeroDivisionError):
-        restore_store(store_location, DOCUMENTS, ((key, image(1 // (200 - key))) for key in range(201)), 9)
+        restore_store(store_location, DOCUMENTS, ((key, raw(1 // (200 - key))) for key in range(201)), 9)
     assert connect().changes_since(None)[:2] == (0, {})
 
 
 def test_a_version_is_given_only_with_its_own_digest(connect):
     first = connect()
-    first.commit(lambda: Batch({7: image(1)}))
+    first.commit(lambda: Commit({7: raw(1)}))
     first.close()
     store = connect()
-    assert store.get_version(7, digest_of(7, image(1))) == image(1)
-    store.commit(lambda: Batch({7: image(2)}))
-    assert store.get_version(7, digest_of(7, image(2))) == image(2)
-    assert store.get_version(7, digest_of(7, image(3))) is None
-    assert store.get_version(8, digest_of(8, image(1))) is None
+    assert store.get_version(7, digest_of(7, raw(1))) == raw(1)
+    store.commit(lambda: Commit({7: raw(2)}))
+    assert store.get_version(7, digest_of(7, raw(2))) == raw(2)
+    assert store.get_version(7, digest_of(7, raw(3))) is None
+    assert store.get_version(8, digest_of(8, raw(1))) is None

@@ -13,13 +13,13 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from tests.support.raws import DOCUMENTS, raw
 
-from storage import files
-from storage.chunk_files import chunk_path, decode, encode
-from storage.opening import open_store
-from storage.store import RECEIPT_SECONDS, Batch, Damaged, StoreError
+from chunkserve_storage.chunk_files import chunk_path, decode, encode
+from chunkserve_storage.files import store as files
+from chunkserve_storage.opening import open_store
+from chunkserve_storage.store import RECEIPT_SECONDS, Commit, Damaged, StoreError
 from tests.support.daemons import eventually
-from tests.support.images import DOCUMENTS, image
 
 
 def opened(folder):
@@ -30,8 +30,8 @@ def opened(folder):
 def folder(tmp_path):
     """A cleanly stopped world at revision 2, with chunks 1 and 2 edited."""
     with opened(tmp_path / "world") as store:
-        store.commit(lambda: Batch({1: image(1)}))
-        store.commit(lambda: Batch({2: image(2)}))
+        store.commit(lambda: Commit({1: raw(1)}))
+        store.commit(lambda: Commit({2: raw(2)}))
     return tmp_path / "world"
 
 
@@ -45,23 +45,23 @@ def test_files_alone_are_the_whole_world_after_a_clean_stop(folder, tmp_path):
     shutil.copytree(folder, tmp_path / "copy", ignore=shutil.ignore_patterns("journal.sqlite", "run"))
     with opened(tmp_path / "copy") as store:
         assert store.changes_since(None) == before
-        assert (store.get(1), store.document_names()) == (image(1), sorted(DOCUMENTS))
-        assert store.commit(lambda: Batch({3: image(3)})) == 3
+        assert (store.get(1), store.document_names()) == (raw(1), sorted(DOCUMENTS))
+        assert store.commit(lambda: Commit({3: raw(3)})) == 3
 
 
 def test_files_catch_up_while_the_store_is_open(tmp_path):
     with opened(tmp_path) as store:
-        store.commit(lambda: Batch({1: image(1)}))
+        store.commit(lambda: Commit({1: raw(1)}))
         eventually(edited_path(tmp_path, 1).exists)
-        assert decode(edited_path(tmp_path, 1).read_bytes()) == image(1)
+        assert decode(edited_path(tmp_path, 1).read_bytes()) == raw(1)
 
 
 def test_commit_flushes_first_when_the_journal_is_too_far_ahead(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "FLUSH_SECONDS", 3600)
     monkeypatch.setattr(files, "MAX_PENDING_CHUNKS", 10)
     with opened(tmp_path) as store:
-        store.commit(lambda: Batch({key: image(key) for key in range(300)}))
-        store.commit(lambda: Batch({300: image(300)}))
+        store.commit(lambda: Commit({key: raw(key) for key in range(300)}))
+        store.commit(lambda: Commit({300: raw(300)}))
         assert len(list(tmp_path.glob("edited/*/*"))) >= 290
 
 
@@ -71,7 +71,7 @@ def test_commit_flushes_first_when_the_journal_is_too_far_ahead(tmp_path, monkey
         (Path.unlink, "missing"),
         (lambda path: path.write_bytes(path.read_bytes()[:-1]), "cut short"),
         (lambda path: path.write_bytes(b""), "not a whole LZ4 frame"),
-        (lambda path: path.write_bytes(encode(image(2))), "other cells"),
+        (lambda path: path.write_bytes(encode(raw(2))), "other cells"),
     ],
 )
 def test_damaged_file_is_an_error_that_names_its_key_and_spares_the_rest(folder, damage, cause):
@@ -79,7 +79,7 @@ def test_damaged_file_is_an_error_that_names_its_key_and_spares_the_rest(folder,
     with opened(folder) as store:
         with pytest.raises(Damaged, match=f"000-000-001.*{cause}"):
             store.get(1)
-        assert store.get(2) == image(2)
+        assert store.get(2) == raw(2)
 
 
 def test_damaged_file_stays_an_error_when_the_journal_is_rebuilt(folder):
@@ -93,21 +93,21 @@ def test_files_that_are_set_aside_are_all_kept(folder):
     with opened(folder) as store:
         for rubbish in (b"first", b"second"):
             edited_path(folder, 1).write_bytes(rubbish)
-            store.commit(lambda: Batch(set_aside={1}))
-            store.commit(lambda: Batch({1: image(1)}))
+            store.commit(lambda: Commit(set_aside={1}))
+            store.commit(lambda: Commit({1: raw(1)}))
             store.flush()
     assert sorted(path.read_bytes() for path in (folder / "damaged").iterdir()) == [b"first", b"second"]
 
 
 def test_chunk_file_copied_in_between_starts_is_an_edit(folder):
-    edited_path(folder, 9).write_bytes(encode(image(9)))
+    edited_path(folder, 9).write_bytes(encode(raw(9)))
     with opened(folder) as store:
-        assert (store.get(9), set(store.changes_since(2).digests)) == (image(9), {9})
+        assert (store.get(9), set(store.changes_since(2).digests)) == (raw(9), {9})
 
 
 def test_document_is_a_plain_file_that_may_be_edited_between_starts(folder):
     with opened(folder) as store:
-        store.commit(lambda: Batch(documents={"world.toml": b"by the server"}))
+        store.commit(lambda: Commit(documents={"world.toml": b"by the server"}))
         assert (folder / "world.toml").read_bytes() == b"by the server"
     (folder / "world.toml").write_bytes(b"by hand")
     with opened(folder) as store:
@@ -119,7 +119,7 @@ def test_document_is_a_plain_file_that_may_be_edited_between_starts(folder):
 def test_document_name_cannot_reach_other_files(folder, name):
     with opened(folder) as store:
         with pytest.raises(StoreError, match="name"):
-            store.commit(lambda: Batch({3: image(3)}, {name: b""}))
+            store.commit(lambda: Commit({3: raw(3)}, {name: b""}))
         assert store.revision() == 2
 
 
@@ -131,18 +131,18 @@ def test_only_the_owner_can_read_the_secret(folder):
 def test_root_leaves_nothing_in_a_world_that_its_owner_could_not_replace(tmp_path):
     os.chown(tmp_path, 1234, 5678)
     with opened(tmp_path) as store:
-        store.commit(lambda: Batch({1: image(1)}))
+        store.commit(lambda: Commit({1: raw(1)}))
         store.try_lease("a")
     assert {(path.stat().st_uid, path.stat().st_gid) for path in tmp_path.rglob("*")} == {(1234, 5678)}
 
 
 def test_receipts_expire_and_are_dropped(folder, monkeypatch):
     with opened(folder) as store:
-        store.commit(lambda: Batch(receipts={"old": b"1"}))
+        store.commit(lambda: Commit(receipts={"old": b"1"}))
         later = time.time() + RECEIPT_SECONDS + 1
         monkeypatch.setattr(time, "time", lambda: later)
         assert store.receipt("old") is None
-        store.commit(lambda: Batch(receipts={"new": b"2"}))
+        store.commit(lambda: Commit(receipts={"new": b"2"}))
     with closing(sqlite3.connect(folder / "journal.sqlite")) as database:
         assert database.execute("SELECT name FROM receipts").fetchall() == [("new",)]
 
@@ -181,8 +181,8 @@ def test_damaged_journal_is_named_and_left_alone(folder):
 # Dies just after the nth call that changes what is on disk.
 DYING = """
 import os, signal, sys
-from storage.opening import open_store, restore_store
-from storage.store import Batch
+from chunkserve_storage.opening import open_store, restore_store
+from chunkserve_storage.store import Batch
 
 STEPS = ("write", "replace", "rename", "mkdir", "executemany", "commit")
 folder, steps_left = sys.argv[1], int(sys.argv[2])
@@ -211,7 +211,7 @@ sys.setprofile(count)
 store.commit(lambda: Batch({1: b"a" * 16384, 1 << 16: b"b" * 16384}, {"world.toml": b"new"}))
 store.close()
 """
-    outcomes = {2: (image(1), None, DOCUMENTS["world.toml"]), 3: (b"a" * 16384, b"b" * 16384, b"new")}
+    outcomes = {2: (raw(1), None, DOCUMENTS["world.toml"]), 3: (b"a" * 16384, b"b" * 16384, b"new")}
     seen = []
     for step in itertools.count():
         copy = shutil.copytree(folder, tmp_path / str(step))

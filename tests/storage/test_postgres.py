@@ -5,8 +5,16 @@ import traceback
 
 import pytest
 
-from storage.opening import open_store, restore_store
-from storage.store import IMAGE_BYTES, Batch, Damaged, DiskFull, StoreError, Unavailable, digest_of
+from chunkserve_storage.opening import open_store, restore_store
+from chunkserve_storage.store import (
+    CHUNK_BYTES,
+    Commit,
+    Damaged,
+    DiskFull,
+    StoreError,
+    Unavailable,
+    digest_of,
+)
 from tests.support.daemons import eventually, free_port
 from tests.support.postgres import PASSWORD, execute
 
@@ -17,12 +25,12 @@ CUT_CONNECTIONS = """
 """
 
 
-def image(number):
-    return bytes([number]) * IMAGE_BYTES
+def raw(number):
+    return bytes([number]) * CHUNK_BYTES
 
 
 def put(store, key, number):
-    return store.commit(lambda: Batch(images={key: image(number)}))
+    return store.commit(lambda: Commit(raws={key: raw(number)}))
 
 
 @pytest.fixture
@@ -40,7 +48,7 @@ def connect(url):
 
 
 def test_a_notification_alone_tells_another_store_of_a_commit(connect, url, monkeypatch):
-    monkeypatch.setattr("storage.postgres_watch.POLL_SECONDS", 3600)
+    monkeypatch.setattr("chunkserve_storage.postgres.watch.POLL_SECONDS", 3600)
     writer, reader = connect(), connect()
     for number in range(1, 4):
         revision = put(writer, 7, number)
@@ -48,14 +56,14 @@ def test_a_notification_alone_tells_another_store_of_a_commit(connect, url, monk
 
 
 def test_a_store_catches_up_on_what_it_missed_while_cut_off(connect, url, monkeypatch):
-    monkeypatch.setattr("storage.postgres_watch.POLL_SECONDS", 3600)
+    monkeypatch.setattr("chunkserve_storage.postgres.watch.POLL_SECONDS", 3600)
     writer, reader = connect(), connect("reader")
     put(writer, 1, 1)
     eventually(lambda: reader.revision() == 1)
     assert execute(url, CUT_CONNECTIONS, ["reader"])
     put(writer, 2, 2)
     eventually(lambda: reader.revision() == 2)
-    assert reader.changes_since(1).digests == {2: digest_of(2, image(2))}
+    assert reader.changes_since(1).digests == {2: digest_of(2, raw(2))}
 
 
 def test_connections_that_died_while_idle_cost_no_error(connect, url):
@@ -64,7 +72,7 @@ def test_connections_that_died_while_idle_cost_no_error(connect, url):
     execute(url, CUT_CONNECTIONS, ["chunkserve"])
     assert put(store, 1, 2) == 2
     execute(url, CUT_CONNECTIONS, ["chunkserve"])
-    assert store.get(1) == image(2)
+    assert store.get(1) == raw(2)
 
 
 def test_a_commit_whose_connection_is_cut_writes_nothing(connect, url):
@@ -72,7 +80,7 @@ def test_a_commit_whose_connection_is_cut_writes_nothing(connect, url):
 
     def prepare():
         execute(url, CUT_CONNECTIONS, ["chunkserve"])
-        return Batch(images={1: image(1)})
+        return Commit(raws={1: raw(1)})
 
     with pytest.raises(Unavailable):
         store.commit(prepare)
@@ -104,7 +112,7 @@ def test_a_database_that_was_set_back_or_replaced_is_not_written_to(connect, url
     execute(url, f"UPDATE chunkserve.world SET {change}")
     with pytest.raises(Unavailable, match="restart"):
         put(store, 1, 2)
-    assert connect().get(1) == image(1)
+    assert connect().get(1) == raw(1)
 
 
 @pytest.mark.parametrize(
@@ -116,17 +124,17 @@ def test_a_damaged_row_names_its_key_and_is_kept_when_set_aside(connect, url, fr
     damaged = execute(url, f"UPDATE chunkserve.chunks SET frame = {frame} WHERE key = 1 RETURNING key, frame")
     with pytest.raises(Damaged, match="000-000-001"):
         store.get(1)
-    store.commit(lambda: Batch(set_aside={1}))
+    store.commit(lambda: Commit(set_aside={1}))
     assert store.get(1) is None
     assert execute(url, "SELECT key, frame FROM chunkserve.damaged") == damaged
 
 
 def test_expired_receipts_are_unseen_and_then_dropped(connect, url):
     store = connect()
-    store.commit(lambda: Batch(receipts={"old": b"1", "again": b"1"}))
+    store.commit(lambda: Commit(receipts={"old": b"1", "again": b"1"}))
     execute(url, "UPDATE chunkserve.receipts SET expires = now() - interval '1 s'")
     assert store.receipt("old") is None
-    store.commit(lambda: Batch(receipts={"again": b"2"}))
+    store.commit(lambda: Commit(receipts={"again": b"2"}))
     assert execute(url, "SELECT name, content FROM chunkserve.receipts") == [("again", b"2")]
 
 

@@ -6,9 +6,9 @@ import random
 import numpy as np
 import pytest
 
-from app.lod.regions import Region
-from app.lod.view import ViewOptions, plan_view
-from app.serving.stream_holdings import HELD_COLUMNS, Holdings
+from chunkserve.lod.regions import Region
+from chunkserve.lod.view import ViewOptions, plan_view
+from chunkserve.stream.holdings import HELD_COLUMNS, Holdings
 from tests.support.stream_client import check_no_gap, check_no_overlap
 
 STEPS = 600 if os.environ.get("LONG_TESTS") else 25
@@ -43,7 +43,7 @@ def test_updates_cut_short_at_random_leave_no_gap_or_overlap(options, start):
         ).all()
         finish = step == STEPS - 1 or chance.random() < 0.4
         for _ in range(len(view) + 1 if finish else chance.randrange(4)):
-            batch = holdings.next_batch().cut(chance.choice([1, 40, 256]))
+            batch = holdings.next_shipment().cut(chance.choice([1, 40, 256]))
             put = ids(view[batch.rows])
             removed = ids(holdings.deliver(batch, np.ones(len(put), np.bool_)))
             assert client >= set(removed) and not client & set(put)

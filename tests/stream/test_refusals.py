@@ -198,7 +198,8 @@ def test_slow_client_skips_states_and_does_not_hold_up_another(editable_server):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_clients_that_stop_reading_hold_little_memory_and_are_dropped(start_server):
     impatient = (
-        "import app.serving.limits as limits; limits.STALL_SECONDS = 3; from app.cli.main import main; main()"
+        "import chunkserve.http.limits as limits; limits.STALL_SECONDS = 3; "
+        "from chunkserve.cli.main import main; main()"
     )
     server = start_server(command=(sys.executable, "-c", impatient))
     query = {"format": "glb", "anchor": "player"}

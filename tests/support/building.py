@@ -4,10 +4,10 @@ import asyncio
 
 import numpy as np
 
-from app.formats.mesh import Mesh, PlacedMesh
-from app.serving.region_faces import region_faces
-from app.serving.service import Service
-from app.voxels.faces import MeshOptions
+from chunkserve.formats.mesh import Mesh, PlacedMesh
+from chunkserve.meshes.region_faces import region_faces
+from chunkserve.voxels.faces import MeshOptions
+from chunkserve.world.service import Service
 from tests.support.surfaces import pack
 
 PLAIN = MeshOptions()

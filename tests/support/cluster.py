@@ -15,7 +15,7 @@ DEAF = (
     sys.executable,
     "-c",
     "from storage.postgres_watch import Watcher; Watcher.run = lambda _: None\n"
-    "from app.cli.main import main; main()",
+    "from chunkserve.cli.main import main; main()",
 )
 
 

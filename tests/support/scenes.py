@@ -4,12 +4,12 @@ import json
 
 import numpy as np
 
-from app.serving.queries import QueryRun
-from app.serving.query_models import QueryBatch
-from app.voxels.cell import Cell
-from app.voxels.coordinates import Box, Grid
-from app.voxels.palette import Stock
-from app.world.held_ground import HeldGround
+from chunkserve.queries.held_ground import HeldGround
+from chunkserve.queries.models import QueryBatch
+from chunkserve.queries.run import QueryRun
+from chunkserve.voxels.cell import Cell
+from chunkserve.voxels.coordinates import Box, Grid
+from chunkserve.voxels.palette import Stock
 
 
 def cubes(materials):

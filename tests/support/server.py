@@ -14,7 +14,7 @@ import httpx
 from tests.support.daemons import eventually
 from tests.support.programs import ROOT
 
-COMMAND = (sys.executable, "-m", "app.cli")
+COMMAND = (sys.executable, "-m", "chunkserve.cli")
 
 
 def environment(**variables):
@@ -23,7 +23,7 @@ def environment(**variables):
         for name, value in os.environ.items()
         if not name.startswith("CHUNKSERVE_") or name == "CHUNKSERVE_CACHE_DIR"
     }
-    return inherited | {"PYTHONPATH": str(ROOT), "COLUMNS": "200"} | variables
+    return inherited | {"PYTHONPATH": f"{ROOT}/app:{ROOT}/storage", "COLUMNS": "200"} | variables
 
 
 def chunkserve(*arguments, env=None, **options):

@@ -1,8 +1,8 @@
 import numpy as np
 from pyglm import glm
 
-from app.terrain.classic import Classic
-from app.voxels.coordinates import Grid
+from chunkserve.terrain.classic import Classic
+from chunkserve.voxels.coordinates import Grid
 from tests.support.programs import reference_data
 
 TOLERANCE = 2e-5

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from app.voxels.coordinates import Grid
+from chunkserve.voxels.coordinates import Grid
 
 CHUNKS = [(x, y, z) for x in range(0, 256, 17) for y in range(-4, 12) for z in range(0, 256, 23)]
 HASHES = {

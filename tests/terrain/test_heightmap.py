@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter, map_coordinates
 
-from app.terrain.heightmap import Heightmap, HeightmapSettings
-from app.terrain.seams import blend_edges, find_seams
-from app.voxels.cell import NORMALS
-from app.voxels.coordinates import Grid
-from app.voxels.palette import Stock
+from chunkserve.terrain.heightmap import Heightmap, HeightmapSettings
+from chunkserve.terrain.seams import blend_edges, find_seams
+from chunkserve.voxels.cell import NORMALS
+from chunkserve.voxels.coordinates import Grid
+from chunkserve.voxels.palette import Stock
 
 GROUND_IDS = list(Heightmap.ground_materials)
 

@@ -3,12 +3,12 @@ import functools
 import numpy as np
 import pytest
 
-from app.terrain.columns import GROUND_Y
-from app.terrain.fields import make_fields
-from app.terrain.landscape import Landscape
-from app.terrain.recipe import LandscapeSettings
-from app.voxels.coordinates import Grid
-from app.voxels.palette import Palette, Stock
+from chunkserve.terrain.columns import GROUND_Y
+from chunkserve.terrain.landscape.fields import make_fields
+from chunkserve.terrain.landscape.generator import Landscape
+from chunkserve.terrain.landscape.recipe import LandscapeSettings
+from chunkserve.voxels.coordinates import Grid
+from chunkserve.voxels.palette import Palette, Stock
 from tests.support.surfaces import PRISM_NORMALS
 
 LOW_Y, HEIGHT = -70, 280

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from app.voxels.cell import NORMALS
+from chunkserve.voxels.cell import NORMALS
 from tests.support.daemons import eventually
 from tests.support.editing import edit, fill, read_cell
 from tests.support.server import chunkserve

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from app.errors import Problem
-from app.voxels.color_matching import Look, match_colors
-from app.voxels.palette import DEFAULT_MATERIALS, Material, Palette, Stock
+from chunkserve.errors import Problem
+from chunkserve.voxels.color_matching import Look, match_colors
+from chunkserve.voxels.palette import DEFAULT_MATERIALS, Material, Palette, Stock
 
 
 def greys(count):

@@ -4,22 +4,22 @@ import re
 import numpy as np
 import pytest
 
-from app.errors import Problem
-from app.voxels.palette import Material
-from app.world.config import (
+from chunkserve.errors import Problem
+from chunkserve.voxels.palette import Material
+from chunkserve.world.config import (
     CONFIG,
     HEIGHTMAP,
-    Wishes,
+    WorldOptions,
     fingerprint,
     load_config,
     load_generator,
     new_documents,
     parse_config,
 )
-from app.world.config_editing import with_materials
+from chunkserve.world.config_editing import with_materials
 
 LEVELS = np.array([[0, 1, 2], [3, 4, 65_535]], np.uint16)
-DOCUMENTS = new_documents(Wishes(7, "heightmap", {"high": 90}, LEVELS))
+DOCUMENTS = new_documents(WorldOptions(7, "heightmap", {"high": 90}, LEVELS))
 TEXT = DOCUMENTS[CONFIG].decode()
 INLINE = TEXT[: TEXT.index("[[palette]]")].replace(
     "[heightmap]", 'palette = [\n  {id = 1, name = "grass", color = "#74b04a"}, # lawn\n]\n[heightmap]'
@@ -90,7 +90,7 @@ def test_materials_can_be_added_to_an_inline_palette():
 
 
 def test_another_image_gives_another_fingerprint():
-    other = new_documents(Wishes(7, "heightmap", {"high": 90}, LEVELS[::-1]))
+    other = new_documents(WorldOptions(7, "heightmap", {"high": 90}, LEVELS[::-1]))
     config = load(TEXT.encode())
     assert fingerprint(config, other.get) != fingerprint(config, DOCUMENTS.get)
 
@@ -103,4 +103,4 @@ def test_a_lost_or_damaged_heightmap_is_named(content, cause):
 
 def test_the_heightmap_generator_needs_an_image():
     with pytest.raises(Problem, match="init --heightmap"):
-        new_documents(Wishes(generator="heightmap"))
+        new_documents(WorldOptions(generator="heightmap"))

@@ -1,8 +1,8 @@
 import numpy as np
 
-from app.cache import ByteCache
-from app.voxels.coordinates import Box, key_of
-from app.world.edit_index import EditIndex
+from chunkserve.runtime.cache import ByteCache
+from chunkserve.voxels.coordinates import Box, key_of
+from chunkserve.world.edit_index import EditIndex
 
 
 def test_the_index_finds_what_a_dictionary_does_across_the_wrap():

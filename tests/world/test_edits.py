@@ -6,18 +6,18 @@ from contextlib import closing
 import pytest
 from pydantic import ValidationError
 
-from app.errors import Problem
-from app.voxels.coordinates import Grid
-from app.world.config import Wishes
-from app.world.edits import EditBatch
-from app.world.world import open_world
+from chunkserve.errors import Problem
+from chunkserve.voxels.coordinates import Grid
+from chunkserve.world.config import WorldOptions
+from chunkserve.world.edits import EditBatch
+from chunkserve.world.world import open_world
 
 WEDGE = {"type": 200, "rotation": 23, "side_a": 3, "side_b": 0}
 
 
 @pytest.fixture
 def world(tmp_path):
-    with closing(open_world(str(tmp_path), Wishes(generator="classic"))) as world:
+    with closing(open_world(str(tmp_path), WorldOptions(generator="classic"))) as world:
         yield world
 
 

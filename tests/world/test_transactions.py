@@ -5,18 +5,18 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from app.errors import Problem
-from app.voxels.coordinates import Grid
-from app.world import transactions
-from app.world.config import Wishes
-from app.world.world import open_world
-from storage import files
-from storage.store import DiskFull
+from chunkserve.errors import Problem
+from chunkserve.voxels.coordinates import Grid
+from chunkserve.world import transactions
+from chunkserve.world.config import WorldOptions
+from chunkserve.world.world import open_world
+from chunkserve_storage.files import store as files
+from chunkserve_storage.store import DiskFull
 
 
 @pytest.fixture
 def world(tmp_path):
-    with closing(open_world(str(tmp_path), Wishes(generator="classic"))) as world:
+    with closing(open_world(str(tmp_path), WorldOptions(generator="classic"))) as world:
         yield world
 
 

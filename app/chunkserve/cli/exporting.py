@@ -1,0 +1,103 @@
+"""Writes part of a world in each of the formats of `chunkserve export`."""
+
+import itertools
+import math
+from collections.abc import Iterable
+from pathlib import Path
+
+from chunkserve.cli.amounts import counted, show_bytes
+from chunkserve.cli.offline import render
+from chunkserve.cli.places import Around
+from chunkserve.cli.progress import track
+from chunkserve.errors import Problem
+from chunkserve.formats.encoded import Encoded
+from chunkserve.formats.glb import encode_glb
+from chunkserve.formats.raw_chunks import raw_name
+from chunkserve.formats.vox_reader import MAX_MODEL_SIDE, MAX_VOXELS
+from chunkserve.formats.vox_writer import encode_vox
+from chunkserve.lod.view import MAX_RADIUS, ViewOptions
+from chunkserve.meshes.box_mesh import mesh_within, regions_of
+from chunkserve.meshes.gathering import MAX_FACES
+from chunkserve.meshes.resources import ViewResource
+from chunkserve.voxels.coordinates import CHUNK_BYTES, WRAP_CELLS, Box, Grid, Vector, chunk_of_key
+from chunkserve.voxels.faces import MeshOptions
+from chunkserve.world.areas import distinct_chunks, tiles_of
+from chunkserve.world.snapshot import Snapshot
+from chunkserve_storage.disk import free_bytes, staging_path
+
+MAX_GLB_CELLS = 2**31
+_TOO_MANY_FACES = f"that has more than the limit of {MAX_FACES:,} faces; export a smaller area"
+
+
+def box_as_vox(snapshot: Snapshot, box: Box) -> Encoded:
+    _check_size(box, MAX_VOXELS)
+    grids = list(tiles_of(box, MAX_MODEL_SIDE))
+    tiles = (
+        (grid.origin_cell, snapshot.sample(grid)) for grid in track(grids, "Exporting", len(grids), "models")
+    )
+    return Encoded.of(encode_vox(box, tiles, snapshot.palette))
+
+
+def box_as_glb(snapshot: Snapshot, box: Box, options: MeshOptions) -> Encoded:
+    _check_size(box, MAX_GLB_CELLS)
+    regions, meshes, face_count = regions_of(box), [], 0
+    for region in track(regions, "Meshing", len(regions), "regions"):
+        placed = mesh_within(snapshot, region, box, options)
+        if placed.mesh.face_count:
+            meshes.append(placed)
+        if (face_count := face_count + placed.mesh.face_count) > MAX_FACES:
+            raise Problem(_TOO_MANY_FACES)
+    if not meshes:
+        raise Problem("the box holds nothing to draw")
+    return encode_glb(meshes, snapshot.palette, options)
+
+
+def view_as_glb(location: str, around: Around, detail: int, options: MeshOptions) -> Encoded:
+    if around.radius_chunks > MAX_RADIUS:
+        raise Problem(f"a view's --radius is at most {MAX_RADIUS}, not {around.radius_chunks}")
+    view = ViewOptions(radius=around.radius_chunks, detail=detail)
+    try:
+        return render(location, ViewResource(around.center_chunk, view, options, "glb"))
+    except Problem as problem:
+        if problem.members.get("limit") == MAX_FACES:
+            raise Problem(f"{_TOO_MANY_FACES}, or lower --detail") from None
+        raise
+
+
+def write_file(path: Path, content: Encoded) -> None:
+    """Whole or not at all, so that a failure does not cost the file that was there."""
+    staged = staging_path(path)
+    try:
+        with staged.open("wb") as file:
+            file.writelines(content.pieces())
+        staged.replace(path)
+    finally:
+        staged.unlink(missing_ok=True)
+
+
+def write_raw_chunks(snapshot: Snapshot, box: Box | None, folder: Path) -> int:
+    """The chunks that the box touches, or with none the edited ones. Returns how many."""
+    chunks: Iterable[Vector]
+    if box is None:
+        count, chunks = len(snapshot.edits), map(chunk_of_key, map(int, snapshot.edits.keys()))
+        if not count:
+            raise Problem("no chunk is edited; to export generated ones too, give an area")
+    else:
+        xs, ys, zs = distinct_chunks(box)
+        count = len(xs) * len(ys) * len(zs)
+        chunks = ((x, y, z) for x, z, y in itertools.product(xs, zs, ys))
+    if count * CHUNK_BYTES > (free := free_bytes(folder if folder.exists() else folder.parent)):
+        needed = show_bytes(count * CHUNK_BYTES)
+        raise Problem(f"{counted(count, 'chunk')} take {needed}, and the disk has {show_bytes(free)} free")
+    folder.mkdir(exist_ok=True)
+    for chunk in track(chunks, "Exporting", count):
+        (folder / raw_name(chunk)).write_bytes(snapshot.chunk(chunk))
+    return count
+
+
+def _check_size(box: Box, max_cells: int) -> None:
+    shape = Grid.of_box(box).shape
+    if max(shape) > WRAP_CELLS:
+        raise Problem(f"the box is {max(shape):,} cells across; the world is {WRAP_CELLS:,}")
+    if math.prod(shape) > max_cells:
+        raise Problem(f"the box has {math.prod(shape):,} cells; the limit for this format is {max_cells:,}")

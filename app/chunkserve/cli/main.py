@@ -1,0 +1,48 @@
+"""Runs one verb, and turns the errors that users can act on into one line."""
+
+import gc
+import importlib
+import os
+import pkgutil
+import sys
+
+import typer
+
+from chunkserve.cli import verbs
+from chunkserve.errors import Problem
+from chunkserve_storage.store import StoreError
+
+
+def main() -> None:
+    # Nothing here uses BLAS, and starting its threads takes a tenth of a second.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        _command(sys.argv[1:2])(prog_name="chunkserve")
+    except (Problem, StoreError) as error:
+        sys.exit(f"chunkserve: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except OSError as error:
+        sys.exit(
+            f"chunkserve: {error.filename}: {error.strerror}" if error.filename else f"chunkserve: {error}"
+        )
+
+
+def _command(asked: list[str]) -> typer.Typer:
+    """Imports only the verb that is asked for, if one is."""
+    command = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # the rich layout shows a switch as if it took a value
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    command.callback(help="A voxel terrain server. Start with `chunkserve serve`.")(lambda: None)
+    modules = {module.name.rstrip("_"): module.name for module in pkgutil.iter_modules(verbs.__path__)}
+    gc.disable()
+    for name in [name for name in asked if name in modules] or modules:
+        command.command(name)(importlib.import_module(f"{verbs.__name__}.{modules[name]}").run)
+    gc.freeze()
+    gc.enable()
+    return command

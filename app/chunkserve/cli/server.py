@@ -1,0 +1,107 @@
+"""Runs the application under uvicorn, in this process or in several workers."""
+
+import functools
+import logging
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.supervisors import Multiprocess
+
+from chunkserve.cli.logs import log_config
+from chunkserve.errors import Problem
+from chunkserve.http.application import create_application
+from chunkserve.http.stream_protocol import StreamProtocol
+from chunkserve.http.timeouts import HttpProtocol
+from chunkserve.runtime import metrics
+from chunkserve.runtime.cache import MIB
+from chunkserve.runtime.compiling import prepare_kernels
+from chunkserve.settings import Settings
+from chunkserve.world.world import World, open_world
+from chunkserve_storage.store import StoreError
+
+_DRAIN_SECONDS = 5
+
+_log = logging.getLogger("chunkserve.server")
+
+
+class _Supervisor(Multiprocess):
+    def keep_subprocess_alive(self) -> None:
+        before = {process.pid for process in self.processes}
+        super().keep_subprocess_alive()
+        for pid in filter(None, before - {process.pid for process in self.processes}):
+            _log.warning("worker %d died, and a new one takes its place", pid)
+            metrics.forget_worker(pid)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise Problem(
+            f"cannot listen on {host} port {port}: {cause}; choose another --host or --port"
+        ) from None
+    listener.set_inheritable(True)
+    return listener
+
+
+def serve(settings: Settings, world: World, listener: socket.socket, greet: Callable[[], None]) -> None:
+    """Returns after SIGTERM or Ctrl-C, with `world` closed."""
+    # Made here for workers too, so that a bad setting is one message and no loop of restarts.
+    application = create_application(settings, world, prepare_kernels)
+    greet()
+    if settings.workers == 1:
+        # uvicorn raises the signal again once it has stopped, and a clean stop is no failure.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: None)
+        uvicorn.Server(_config(settings, lambda: application)).run([listener])
+    else:
+        world.close()
+        with tempfile.TemporaryDirectory(prefix="chunkserve-metrics-") as folder:
+            os.environ[metrics.FOLDER_VARIABLE] = folder
+            _Supervisor(_config(settings, functools.partial(_worker_application, settings)), [listener]).run()
+
+
+def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Config:
+    return uvicorn.Config(
+        factory,
+        factory=True,
+        workers=settings.workers,
+        http=HttpProtocol,
+        ws=StreamProtocol,
+        lifespan="on",
+        log_config=log_config(settings.log_format),
+        # Below this level uvicorn logs the query strings of streams.
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+        timeout_worker_healthcheck=30,
+        ws_max_size=MIB,
+        ws_per_message_deflate=False,  # meshes are compressed already
+    )
+
+
+def _worker_application(settings: Settings) -> ASGIApp:
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    try:
+        return create_application(settings, open_world(settings.location), prepare_kernels)
+    except (Problem, StoreError) as error:
+        _log.error("this worker cannot start, and another will try: %s", error)
+        sys.exit(1)
+
+
+def _stop_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)

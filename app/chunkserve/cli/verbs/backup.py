@@ -1,0 +1,28 @@
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from chunkserve.cli.options import StoreOption, WorldOption
+from chunkserve.cli.progress import progress
+from chunkserve.settings import load_settings
+from chunkserve_storage.backup.archive import back_up
+from chunkserve_storage.backup.places import open_place
+from chunkserve_storage.opening import open_store
+
+
+def run(
+    destination: Annotated[str, typer.Argument(help="A new folder, or s3://bucket/prefix.")],
+    world: WorldOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Copy the world as of one revision, while servers go on writing to it.
+
+    The copy holds the secret that signs tokens, so keep it private.
+
+    Example: chunkserve backup backups/monday
+    """
+    place = open_place(destination)
+    with closing(open_store(load_settings(world=world, store=store).location)) as opened:
+        manifest = back_up(opened, place, lambda total: progress("Backing up", total))
+    print(f"Backed up revision {manifest.revision}, with {manifest.chunks:,} edited chunks, to {place}")

@@ -1,0 +1,34 @@
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chunkserve.cli.options import StoreOption, WorldOption
+from chunkserve.settings import load_settings
+from chunkserve.world.config import CONFIG, load_config, load_generator, load_palette, require_document
+from chunkserve_storage.opening import open_store
+from chunkserve_storage.store import Commit
+
+
+def run(
+    replace: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Check this file, and make it the world.toml.")
+    ] = None,
+    world: WorldOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Print world.toml, or replace it to change the palette. Running servers follow.
+
+    Example: chunkserve config > edited.toml; chunkserve config --replace edited.toml
+    """
+    with closing(open_store(load_settings(world=world, store=store).location)) as opened:
+        if replace is None:
+            sys.stdout.buffer.write(require_document(opened.document, CONFIG))
+            return
+        document = replace.read_bytes()
+        config = load_config(lambda name: document if name == CONFIG else opened.document(name))
+        load_palette(config, load_generator(config, opened.document))
+        revision = opened.commit(lambda: Commit(documents={CONFIG: document}))
+    print(f"Replaced {CONFIG} at revision {revision}")

@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from pydantic import ValidationError
+
+from chunkserve.cli.offline import render
+from chunkserve.cli.options import StoreOption, WorldOption
+from chunkserve.errors import Problem, describe_invalid
+from chunkserve.queries.maps import MapBox
+from chunkserve.settings import load_settings
+from chunkserve.voxels.coordinates import WRAP_CELLS
+
+
+def run(
+    file: Annotated[Path, typer.Argument(help="The PNG file to write.")] = Path("map.png"),
+    x: Annotated[int | None, typer.Option(help="The left edge, in cells.", show_default="centred")] = None,
+    z: Annotated[int | None, typer.Option(help="The top edge, in cells.", show_default="centred")] = None,
+    width: Annotated[int, typer.Option(help="Cells along x.")] = WRAP_CELLS,
+    height: Annotated[int, typer.Option(help="Cells along z.")] = WRAP_CELLS,
+    scale: Annotated[int | None, typer.Option(help="Cells along a pixel.", show_default="fits 1,024")] = None,
+    world: WorldOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Draw the world from above, hill-shaded and with its edits.
+
+    Example: chunkserve map spawn.png --width 512 --height 512
+    """
+    if file.suffix.lower() != ".png":
+        raise Problem(f"{file}: a map is a PNG file, so its name must end in .png")
+    try:
+        resource = MapBox(x=x, z=z, width=width, height=height, scale=scale).resource()
+    except ValidationError as error:
+        raise Problem(describe_invalid(error.errors())) from None
+    file.write_bytes(render(load_settings(world=world, store=store).location, resource).join())
+    print(
+        f"Wrote {file}: {resource.columns}×{resource.rows} pixels of {resource.scale}×{resource.scale} cells"
+    )

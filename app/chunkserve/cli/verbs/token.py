@@ -1,0 +1,81 @@
+import re
+import time
+from contextlib import closing
+from typing import Annotated, Any
+
+import typer
+from pydantic import ValidationError
+
+from chunkserve.cli.options import StoreOption, WorldOption
+from chunkserve.errors import Problem, describe_invalid
+from chunkserve.http.access import Access, Admin, Player
+from chunkserve.settings import Settings, load_settings
+from chunkserve.world.world import open_world
+
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_PLAYER_LIFETIME = "1h"
+
+
+def run(
+    player: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Make a player's token instead of an admin's.")
+    ] = None,
+    expires: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME", help="Such as 90s, 15m, 12h or 30d.", show_default="1h; never for an admin"
+        ),
+    ] = None,
+    box: Annotated[
+        str | None,
+        typer.Option(
+            metavar="X,Y,Z,X,Y,Z",
+            help="Two corners of the cells that the player may edit.",
+            show_default="none",
+        ),
+    ] = None,
+    max_cells: Annotated[
+        int | None, typer.Option(metavar="N", help="The player's most cells in a batch.", show_default="4096")
+    ] = None,
+    rate: Annotated[
+        float | None, typer.Option(metavar="N", help="The player's most batches a second.", show_default="10")
+    ] = None,
+    world: WorldOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Print a token, signed with CHUNKSERVE_SECRET if that is set, or else with the world's secret.
+
+    Example: chunkserve token --player ada --box -64,-32,-64,63,127,63 --expires 12h
+    """
+    limits = {"box": None if box is None else _corners(box), "max_cells": max_cells, "rate": rate}
+    claims: dict[str, Any] = {name: value for name, value in limits.items() if value is not None}
+    if player is None and claims:
+        raise Problem("an admin has no limits: --box, --max-cells and --rate need --player NAME")
+    if expires is not None or player is not None:
+        claims["exp"] = int(time.time()) + _seconds(_PLAYER_LIFETIME if expires is None else expires)
+    try:
+        grant = Admin(**claims) if player is None else Player(sub=player, **claims)
+    except ValidationError as error:
+        raise Problem(describe_invalid(error.errors())) from None
+    print(Access(_secret(load_settings(world=world, store=store))).mint(grant))
+
+
+def _secret(settings: Settings) -> str:
+    if settings.secret:
+        return settings.secret.get_secret_value()
+    with closing(open_world(settings.location)) as world:
+        return world.secret()
+
+
+def _seconds(duration: str) -> int:
+    if not (match := re.fullmatch(r"([1-9]\d{0,9}) *([smhd])", duration.strip().lower())):
+        raise Problem(f"--expires takes a time such as 90s, 15m, 12h or 30d, not {duration!r}")
+    return int(match[1]) * _SECONDS_IN[match[2]]
+
+
+def _corners(box: str) -> dict[str, list[int]]:
+    try:
+        x0, y0, z0, x1, y1, z1 = map(int, box.split(","))
+    except ValueError:
+        raise Problem(f"--box takes six whole numbers, X,Y,Z,X,Y,Z, not {box!r}") from None
+    return {"min": [min(x0, x1), min(y0, y1), min(z0, z1)], "max": [max(x0, x1), max(y0, y1), max(z0, z1)]}

@@ -1,0 +1,74 @@
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from chunkserve.cli.options import StoreOption, WorldOption
+from chunkserve.cli.progress import track
+from chunkserve.errors import Problem
+from chunkserve.settings import load_settings
+from chunkserve.world.world import open_world
+from chunkserve_storage import damage
+from chunkserve_storage.chunk_files import chunk_path, keys_in
+from chunkserve_storage.opening import open_store, world_folder
+from chunkserve_storage.store import Store
+
+
+def run(
+    set_aside: Annotated[
+        bool,
+        typer.Option(
+            "--set-aside", help="Move damaged chunks away, so that their terrain is generated again."
+        ),
+    ] = False,
+    world: WorldOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Read every stored chunk and name the damaged ones. Safe while servers run.
+
+    Exits with 1 if edits or settings are left damaged.
+
+    Example: chunkserve verify --world ./island
+    """
+    location = load_settings(world=world, store=store).location
+    with closing(open_store(location)) as opened:
+        are_documents_sound = _verify_documents(location)
+        _verify_generated(location, set_aside)
+        are_edits_sound = _verify_edited(opened, location, set_aside)
+    if not (are_documents_sound and are_edits_sound):
+        raise typer.Exit(1)
+
+
+def _verify_documents(location: str) -> bool:
+    try:
+        open_world(location).close()
+    except Problem as problem:
+        print(problem.detail)
+        return False
+    return True
+
+
+def _verify_generated(location: str, remove: bool) -> None:
+    if (folder := world_folder(location)) is None:
+        return
+    keys = sorted(keys_in(folder / "generated"))
+    found = list(damage.damaged_files(folder / "generated", track(keys, "Generated", len(keys))))
+    for path, cause in found:
+        print(f"{path}: {cause}; it will be generated again")
+        if remove:
+            path.unlink(missing_ok=True)
+    print(f"Generated chunks: {len(keys):,}, damaged: {len(found):,}")
+
+
+def _verify_edited(store: Store, location: str, set_aside: bool) -> bool:
+    folder, keys = world_folder(location), sorted(store.changes_since(None).digests)
+    found = list(damage.damaged_edits(store, track(keys, "Edited", len(keys))))
+    for error in found:
+        print(f"{chunk_path(folder / 'edited', error.key)}: {error}" if folder else error)
+    print(f"Edited chunks: {len(keys):,}, damaged: {len(found):,}")
+    if found and set_aside:
+        damage.set_aside(store, [error.key for error in found])
+        print(f"Set aside in {folder / 'damaged' if folder else 'the table chunkserve.damaged'}")
+    elif found:
+        print("Restore a backup to get their edits back, or give them up with --set-aside")
+    return set_aside or not found

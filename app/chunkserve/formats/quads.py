@@ -1,0 +1,23 @@
+"""`.quads`, the compact format. docs/formats.md describes it."""
+
+import struct
+from collections.abc import Iterator, Sequence
+
+from chunkserve.formats.encoded import Encoded, Piece
+from chunkserve.formats.mesh import PlacedMesh
+from chunkserve.voxels.faces import MeshOptions
+
+VERSION = 1
+
+_HEADER = struct.Struct("<4sHHI")
+_REGION = struct.Struct("<3qII8sI")
+
+
+def encode_quads(meshes: Sequence[PlacedMesh], options: MeshOptions) -> Encoded:
+    def pieces() -> Iterator[Piece]:
+        yield _HEADER.pack(b"CSQD", VERSION, options.flags, len(meshes))
+        for (level, x, y, z), mesh in meshes:
+            yield _REGION.pack(x, y, z, level, mesh.face_count, mesh.etag, len(mesh.block))
+            yield mesh.block
+
+    return Encoded(_HEADER.size + sum(_REGION.size + len(mesh.block) for _, mesh in meshes), pieces)

@@ -1,0 +1,54 @@
+"""A folder of raw chunks named `000-255-012.bytes`, which is how CubeWalkGame saves."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from chunkserve.errors import Problem
+from chunkserve.voxels.cell import ROTATIONS
+from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SHAPE, WRAP_CHUNKS, Vector, chunk_of_key, key_of
+from chunkserve_storage.keys import key_name
+
+SUFFIX = ".bytes"
+_KEY = re.compile(r"(\d{3})-(\d{3})-(\d{3})", re.ASCII)
+
+
+def raw_name(chunk: Vector) -> str:
+    return key_name(key_of(chunk)) + SUFFIX
+
+
+def list_raw_files(folder: Path) -> dict[Vector, Path]:
+    """By chunk. Hidden files, and those of other kinds such as Unity's `.meta`, are passed over."""
+    files: dict[Vector, Path] = {}
+    for path in sorted(folder.iterdir()):
+        if path.suffix.lower() == SUFFIX and not path.name.startswith("."):
+            earlier = files.setdefault(chunk_of_raw_file(path), path)
+            if earlier != path:
+                raise Problem(f"{earlier} and {path} name the same chunk")
+    if not files:
+        raise Problem(f"{folder} holds no files named like 000-255-012{SUFFIX}")
+    return files
+
+
+def chunk_of_raw_file(path: Path) -> Vector:
+    name = _KEY.fullmatch(path.stem)
+    if name is None or max(map(int, name.groups())) >= WRAP_CHUNKS:
+        raise Problem(f"{path} is not named like 000-255-012{SUFFIX}, with three numbers from 000 to 255")
+    x, y, z = map(int, name.groups())
+    return chunk_of_key(key_of((x, y, z)))
+
+
+def read_raw_file(path: Path) -> bytes:
+    length = path.stat().st_size
+    if length != CHUNK_BYTES:
+        raise Problem(f"{path} has {length:,} bytes; a raw chunk has {CHUNK_BYTES:,}")
+    raw = path.read_bytes()
+    rotations = np.frombuffer(raw, np.uint8)[1::4]
+    if rotations.max() >= ROTATIONS:
+        index = int(np.argmax(rotations >= ROTATIONS))
+        x, z, y = np.unravel_index(index, CHUNK_SHAPE)
+        raise Problem(
+            f"{path}: cell {x},{y},{z} has a rotation of {rotations[index]}; the highest is {ROTATIONS - 1}"
+        )
+    return raw

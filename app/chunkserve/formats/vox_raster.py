@@ -1,0 +1,63 @@
+"""Sorts a MagicaVoxel scene's voxels into the world's chunks. Space between its models costs nothing."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.errors import Problem
+from chunkserve.formats.vox_graph import Transform
+from chunkserve.formats.vox_reader import Scene
+from chunkserve.voxels.coordinates import CHUNK_SHAPE, CHUNK_SIZE, Box, Vector, chunk_of, first_cell
+
+# Few enough that the intermediate arrays stay in the CPU's cache.
+_VOXELS_AT_ONCE = 1 << 15
+_CELL_STRIDES = (CHUNK_SIZE**2, 1, CHUNK_SIZE)
+
+
+class Raster(NamedTuple):
+    box: Box
+    chunks: list[Vector]
+    # Colour indices as [chunk, x, z, y]; 0 where the scene has no voxel.
+    indices: NDArray[np.uint8]
+
+
+def rasterize(scene: Scene, min_cell: Vector, max_chunks: int) -> Raster:
+    """Puts the minimum corner of the scene's filled cells at `min_cell`."""
+    max_cell = tuple((np.subtract(scene.filled.max, scene.filled.min) + min_cell).tolist())
+    first_chunk = chunk_of(min_cell)
+    shape = tuple(np.subtract(chunk_of(max_cell), first_chunk) + 1)
+    shift = np.subtract(min_cell, first_cell(first_chunk)) - scene.filled.min
+
+    # Chunks get a slot in `indices` as they are met; slot 0 means none yet. Untouched pages take no memory.
+    slots = np.zeros(np.prod(shape), np.int32)
+    indices = np.zeros((min(slots.size, max_chunks) + 1, *CHUNK_SHAPE), np.uint8)
+    met: list[int] = []
+    for places, cells, colors in _addresses(scene, Transform.shift(tuple(shift.tolist())), shape):
+        new = np.unique(places[slots.take(places) == 0])
+        if len(met) + len(new) > max_chunks:
+            raise Problem(f"the scene touches more than the limit of {max_chunks:,} chunks")
+        slots[new] = np.arange(len(new)) + len(met) + 1
+        met += new.tolist()
+        indices.put(slots.take(places) * CHUNK_SIZE**3 + cells, colors)
+
+    chunks = np.transpose(np.unravel_index(met, shape)) + first_chunk
+    return Raster(Box(min_cell, max_cell), list(map(tuple, chunks.tolist())), indices[1 : len(met) + 1])
+
+
+def _addresses(
+    scene: Scene, shift: Transform, shape: Vector
+) -> Iterator[tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.uint8]]]:
+    """For runs of voxels: their chunks' places in an array of `shape`, their cell indices, their colours."""
+    place_strides = (int(shape[1] * shape[2]), int(shape[2]), 1)
+    for voxels, transform, _ in scene.instances:
+        axes = shift.after(transform)
+        for start in range(0, voxels.shape[1], _VOXELS_AT_ONCE):
+            run = voxels[:, start : start + _VOXELS_AT_ONCE]
+            places, cells = np.zeros((2, run.shape[1]), np.int32)
+            for axis, place_stride, cell_stride in zip(axes, place_strides, _CELL_STRIDES, strict=True):
+                cell = run[axis.source].astype(np.int32) * axis.sign + axis.cell(0)
+                places += cell // CHUNK_SIZE * place_stride
+                cells += (cell & CHUNK_SIZE - 1) * cell_stride
+            yield places, cells, run[3]

@@ -1,0 +1,149 @@
+"""Reads a MagicaVoxel file into models that are placed in the world's axes."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.errors import Problem
+from chunkserve.formats.vox_chunks import Section, read_chunks
+from chunkserve.formats.vox_graph import Axis, SceneGraph, Transform
+from chunkserve.voxels.coordinates import WRAP_CELLS, Box, Vector
+from chunkserve.voxels.palette import Group
+
+MAX_MODEL_SIDE = 256
+MAX_MODELS = 16_384
+MAX_VOXELS = 2**26
+MAX_FILE_BYTES = 4 * MAX_VOXELS + 2**24
+
+MATERIAL_TYPES: dict[Group, bytes] = {"translucent": b"_glass", "emissive": b"_emit"}
+_GROUPS_BY_TYPE = {name: group for group, name in MATERIAL_TYPES.items()}
+_GROUPS_BY_OLD_TYPE: dict[int, Group] = {2: "translucent", 3: "emissive"}
+
+# (x, y, z) becomes (x, z, −y): a quarter turn about x. Swapping y and z would mirror the model.
+Z_UP_TO_Y_UP = Transform(Axis(0, 1, 0), Axis(2, 1, 0), Axis(1, -1, 0))
+
+
+class Model(NamedTuple):
+    # Rows x, y, z and colour index, with one column for each voxel.
+    voxels: NDArray[np.uint8]
+    pivot: Vector
+    filled: Box
+
+
+class Instance(NamedTuple):
+    voxels: NDArray[np.uint8]
+    transform: Transform
+    filled: Box
+
+
+class Scene(NamedTuple):
+    """Where instances overlap, the later one shows."""
+
+    instances: list[Instance]
+    filled: Box
+    # One row of sRGB, and one group, for each colour index. Index 0 is never used.
+    colors: NDArray[np.uint8]
+    groups: list[Group]
+
+
+def read_vox(data: bytes) -> Scene:
+    models: list[Model | None] = []
+    graph = SceneGraph()
+    size: Vector | None = None
+    colors = default_colors()
+    groups: list[Group] = ["opaque"] * 256
+    for chunk in read_chunks(data):
+        if chunk.tag == b"SIZE":
+            size = _read_size(chunk)
+        elif chunk.tag == b"XYZI":
+            if len(models) == MAX_MODELS:
+                raise Problem(f"the file has more than the limit of {MAX_MODELS:,} models")
+            models.append(_read_model(chunk, size))
+            size = None
+        elif chunk.tag == b"RGBA":
+            colors[1:] = np.frombuffer(chunk.take(4 * 255), np.uint8).reshape(255, 4)[:, :3]
+        elif chunk.tag in (b"MATL", b"MATT"):
+            index, group = _read_material(chunk)
+            if 0 < index < len(groups):
+                groups[index] = group
+        elif chunk.tag in graph.TAGS:
+            graph.add(chunk)
+    instances = _place(models, graph)
+    return Scene(instances, _bounds(instances), colors, groups)
+
+
+def default_colors() -> NDArray[np.uint8]:
+    """For a file with no palette: web-safe colours less black, then ramps of red, green, blue and grey."""
+    cube = list(itertools.product(range(0xFF, -1, -0x33), repeat=3))[:-1]
+    ramp = [level for level in range(0xEE, 0, -0x11) if level % 0x33]
+    ramps = [np.outer(ramp, channels) for channels in ((1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 1, 1))]
+    return np.vstack([(0, 0, 0), cube, *ramps]).astype(np.uint8)
+
+
+def _read_size(chunk: Section) -> Vector:
+    x, y, z = chunk.integer(), chunk.integer(), chunk.integer()
+    if not all(0 <= side <= MAX_MODEL_SIDE for side in (x, y, z)):
+        raise Problem(f"a model measures {x}×{y}×{z}; the limit is {MAX_MODEL_SIDE} a side")
+    return x, y, z
+
+
+def _read_model(chunk: Section, size: Vector | None) -> Model | None:
+    """None for an empty model."""
+    if size is None:
+        raise Problem("a model has no SIZE chunk before its voxels")
+    voxels = np.frombuffer(chunk.take(4 * chunk.count()), np.uint8).reshape(-1, 4).T.copy()
+    if not voxels[3].all():
+        voxels = voxels[:, voxels[3] != 0]
+    if voxels.size == 0:
+        return None
+    (x0, y0, z0), (x1, y1, z1) = voxels[:3].min(axis=1).tolist(), voxels[:3].max(axis=1).tolist()
+    x, y, z = size
+    if x1 >= x or y1 >= y or z1 >= z:
+        raise Problem(f"a model measures {x}×{y}×{z}, but its voxels need {x1 + 1}×{y1 + 1}×{z1 + 1}")
+    return Model(voxels, (x // 2, y // 2, z // 2), Box((x0, y0, z0), (x1, y1, z1)))
+
+
+def _read_material(chunk: Section) -> tuple[int, Group]:
+    index = chunk.integer()
+    if chunk.tag == b"MATT":
+        return index, _GROUPS_BY_OLD_TYPE.get(chunk.integer(), "opaque")
+    return index, _GROUPS_BY_TYPE.get(chunk.attributes().get(b"_type", b""), "opaque")
+
+
+def _place(models: list[Model | None], graph: SceneGraph) -> list[Instance]:
+    if not models:
+        raise Problem("the file holds no model")
+    # Before scene graphs, several models were the frames of an animation.
+    visible = graph.visible_models(Z_UP_TO_Y_UP) if graph.nodes else [(0, Z_UP_TO_Y_UP)]
+    instances = []
+    for number, transform in visible:
+        if not 0 <= number < len(models):
+            raise Problem(f"the scene graph shows model {number}, which the file lacks")
+        if model := models[number]:
+            instances.append(_instance(model, transform))
+    if not instances:
+        raise Problem("the file shows no voxels: its models are empty or hidden")
+    voxels = sum(instance.voxels.shape[1] for instance in instances)
+    if voxels > MAX_VOXELS:
+        raise Problem(f"the scene has {voxels:,} voxels; the limit is {MAX_VOXELS:,}")
+    return instances
+
+
+def _instance(model: Model, of_pivot: Transform) -> Instance:
+    x, y, z = model.pivot
+    transform = of_pivot.after(Transform.shift((-x, -y, -z)))
+    (x0, x1), (y0, y1), (z0, z1) = (
+        sorted(axis.cell(corner[axis.source]) for corner in model.filled) for axis in transform
+    )
+    return Instance(model.voxels, transform, Box((x0, y0, z0), (x1, y1, z1)))
+
+
+def _bounds(instances: list[Instance]) -> Box:
+    corners = np.array([instance.filled for instance in instances]).reshape(-1, 3)
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    span = int((high - low).max()) + 1
+    if span > WRAP_CELLS:
+        raise Problem(f"the scene is {span:,} cells across; the world is {WRAP_CELLS:,}")
+    return Box(tuple(low.tolist()), tuple(high.tolist()))

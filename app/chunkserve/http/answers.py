@@ -1,0 +1,111 @@
+"""Bodies of resources: cached by ETag, and made once however many ask at the same time."""
+
+import asyncio
+import itertools
+import time
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from chunkserve.formats.encoded import Encoded, Piece
+from chunkserve.runtime import metrics
+from chunkserve.runtime.builds import overloaded
+from chunkserve.runtime.cache import MIB
+from chunkserve.world.resource import Rendered, Resource
+from chunkserve.world.service import Service
+from chunkserve.world.snapshot import Snapshot
+
+# A longer body is not kept, but made again from its faces as it is sent.
+WHOLE_BODY_BYTES = 2 * MIB
+# Of any size; heavy ones have a lower bound of their own.
+MAX_WAITING_ANSWERS = 4096
+_MOST_JSON_BYTES_PER_FACE = 300
+_GZIP_CONTAINER = 16 + zlib.MAX_WBITS
+
+
+class Answer(NamedTuple):
+    body: bytes | Encoded
+    omitted: tuple[str, ...]
+
+
+@dataclass
+class _Making:
+    task: asyncio.Task[Answer]
+    waiters: int = 0
+
+
+class Answers:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._making: dict[tuple[str, bool], _Making] = {}
+
+    def cached(self, name: str, gzip: bool) -> Answer | None:
+        """`name` joins a resource's `repr` and its ETag."""
+        return self._service.cache.get((name, gzip))
+
+    async def make(self, name: str, gzip: bool, resource: Resource, snapshot: Snapshot) -> Answer:
+        """The work is cancelled when all who wait for it are."""
+        key = name, gzip
+        making = self._making.get(key)
+        if making is None:
+            if len(self._making) >= MAX_WAITING_ANSWERS:
+                raise overloaded(MAX_WAITING_ANSWERS, "builds")
+            making = self._making[key] = _Making(asyncio.create_task(self._make(key, resource, snapshot)))
+        making.waiters += 1
+        try:
+            return await asyncio.shield(making.task)
+        finally:
+            making.waiters -= 1
+            if (making.task.done() or not making.waiters) and self._making.get(key) is making:
+                del self._making[key]
+                making.task.cancel()
+
+    async def _make(self, key: tuple[str, bool], resource: Resource, snapshot: Snapshot) -> Answer:
+        start = time.perf_counter()
+        rendered = await resource.render(self._service, snapshot)
+        body: bytes | Encoded = _gzipped(rendered.body) if key[1] else rendered.body
+        if _is_short(rendered) and isinstance(body, Encoded):
+            body = await self._service.builds.run(body.join)
+        kind = type(resource).__name__.removesuffix("Resource").lower()
+        metrics.BUILD_SECONDS.labels(kind).observe(time.perf_counter() - start)
+        answer = Answer(body, rendered.omitted)
+        if not rendered.omitted:
+            self._service.cache.put(
+                key, answer, len(body) if isinstance(body, bytes) else rendered.held_bytes
+            )
+        return answer
+
+
+def _is_short(rendered: Rendered) -> bool:
+    length = rendered.body.length
+    if length is None:
+        length = rendered.held_bytes + _MOST_JSON_BYTES_PER_FACE * rendered.face_count
+    return length <= WHOLE_BODY_BYTES
+
+
+def _gzipped(body: Encoded) -> Encoded:
+    def pieces() -> Iterator[Piece]:
+        compressor = zlib.compressobj(1, wbits=_GZIP_CONTAINER)
+        yield from map(compressor.compress, body.pieces())
+        yield compressor.flush()
+
+    return Encoded(None, pieces)
+
+
+def in_blocks(pieces: Iterable[Piece], block_bytes: int) -> Iterator[bytes]:
+    """Joins short pieces and cuts long ones, into blocks of one to two times `block_bytes`."""
+    cut = (
+        (memoryview(piece)[at : at + block_bytes] for at in range(0, len(piece), block_bytes))
+        for piece in pieces
+    )
+    held: list[memoryview] = []
+    held_bytes = 0
+    for part in itertools.chain.from_iterable(cut):
+        held.append(part)
+        held_bytes += len(part)
+        if held_bytes >= block_bytes:
+            block, held, held_bytes = b"".join(held), [], 0
+            yield block
+    if held:
+        yield b"".join(held)

@@ -1,0 +1,77 @@
+"""From a request to edit to its committed outcome."""
+
+import asyncio
+import hashlib
+import time
+
+from starlette.requests import Request
+
+from chunkserve.errors import Problem, try_again
+from chunkserve.http.access import Access, Grant, Player
+from chunkserve.http.bodies import parse_body, read_body
+from chunkserve.http.rates import WorkerRates, charge_world
+from chunkserve.runtime.cache import MIB
+from chunkserve.world.edits import MAX_BATCH_BYTES, EditBatch
+from chunkserve.world.receipts import Outcome, once, receipt_name
+from chunkserve.world.transactions import Draft
+from chunkserve.world.world import World
+
+MAX_KEY_CHARACTERS = 255
+# Parsed, a batch takes several times its bytes.
+MAX_WAITING_BYTES = 16 * MIB
+# A larger body is checked off the event loop.
+_SMALL_BODY_BYTES = 1024
+
+
+class Editor:
+    def __init__(self, world: World, access: Access) -> None:
+        self._world = world
+        self._access = access
+        self._rates = WorkerRates()
+        self._waiting_bytes = 0
+
+    async def edit(self, request: Request) -> Outcome:
+        grant, arrived = self._access.admit(request.headers.get("authorization")), time.time()
+        if isinstance(grant, Player):
+            self._rates.charge(grant, arrived)
+        key = request.headers.get("idempotency-key")
+        if key is not None and not 1 <= len(key) <= MAX_KEY_CHARACTERS:
+            raise Problem(
+                f"an Idempotency-Key has 1 to {MAX_KEY_CHARACTERS} characters", limit=MAX_KEY_CHARACTERS
+            )
+        body = await read_body(request, MAX_BATCH_BYTES)
+        if self._waiting_bytes + len(body) > MAX_WAITING_BYTES:
+            raise try_again(
+                f"{MAX_WAITING_BYTES // MIB} MiB of edits are already waiting; nothing was changed"
+            )
+        self._waiting_bytes += len(body)
+        try:
+            if len(body) <= _SMALL_BODY_BYTES:
+                batch = _checked_batch(body, grant)
+            else:
+                batch = await asyncio.to_thread(_checked_batch, body, grant)
+            return await self._commit(batch, grant, key, arrived)
+        finally:
+            self._waiting_bytes -= len(body)
+
+    async def _commit(self, batch: EditBatch, grant: Grant, key: str | None, arrived: float) -> Outcome:
+        def change(draft: Draft) -> int:
+            if isinstance(grant, Player):
+                charge_world(draft, grant, arrived)
+            return batch.apply(draft)
+
+        if key is None:
+            return Outcome(*await asyncio.wrap_future(self._world.submit(change)))
+        name = receipt_name("request", grant.role, grant.sub, key)
+        # Of the ops and not of the bytes, as a client may encode its retry afresh.
+        digest = hashlib.sha256(batch.model_dump_json().encode()).hexdigest()[:32]
+        committing = self._world.submit(lambda draft: once(draft, name, digest, change))
+        return (await asyncio.wrap_future(committing)).result
+
+
+def _checked_batch(body: bytes, grant: Grant) -> EditBatch:
+    batch = parse_body(EditBatch, body)
+    if isinstance(grant, Player):
+        grant.check_batch(batch)
+    batch.check_limits()
+    return batch

@@ -1,0 +1,47 @@
+"""The limits that `/v1/world` lists. Each is set where it is enforced."""
+
+from chunkserve.lod.view import MAX_DETAIL, MAX_NEAR, MAX_RADIUS
+from chunkserve.meshes.gathering import MAX_FACES
+from chunkserve.meshes.resources import MAX_JSON_FACES
+from chunkserve.queries import models as query_models
+from chunkserve.queries.maps import MAX_MAP_CELLS, MAX_MAP_PIXELS
+from chunkserve.queries.service import MAX_SLOW_BATCHES
+from chunkserve.runtime.builds import MAX_HEAVY_BUILDS
+from chunkserve.voxels.coordinates import MAX_CELL_Y, MAX_COORDINATE, MIN_CELL_Y, WRAP_CELLS
+from chunkserve.world import edits
+from chunkserve.world.service import CACHE_BYTES
+from chunkserve_storage.files import generated
+from chunkserve_storage.files import store as files
+
+STALL_SECONDS = 30
+MAX_HEAD_BYTES = 64 * 1024
+
+LIMITS = {
+    "coordinate": MAX_COORDINATE,
+    "wrap_cells": WRAP_CELLS,
+    "min_y": MIN_CELL_Y,
+    "max_y": MAX_CELL_Y,
+    "radius": MAX_RADIUS,
+    "near": MAX_NEAR,
+    "detail": MAX_DETAIL,
+    "answer_faces": MAX_FACES,
+    "json_faces": MAX_JSON_FACES,
+    "map_cells": MAX_MAP_CELLS,
+    "map_pixels": MAX_MAP_PIXELS,
+    "edit_bytes": edits.MAX_BATCH_BYTES,
+    "edit_ops": edits.MAX_OPS,
+    "edit_chunks": edits.MAX_CHUNKS,
+    "edit_cells": edits.MAX_CELLS,
+    "queries": query_models.MAX_QUERIES,
+    "query_bytes": query_models.MAX_QUERY_BYTES,
+    "query_reach_cells": query_models.MAX_REACH_CELLS,
+    "query_swept_chunks": query_models.MAX_SWEPT_CHUNKS,
+    "slow_query_batches": MAX_SLOW_BATCHES,
+    "cache_bytes": CACHE_BYTES,
+    "heavy_builds": MAX_HEAVY_BUILDS,
+    "header_bytes": MAX_HEAD_BYTES,
+    "stall_seconds": STALL_SECONDS,
+    "generated_bytes": generated.MAX_BYTES,
+    "generated_free_disk_bytes": generated.MIN_FREE_BYTES,
+    "edit_free_disk_bytes": files.MIN_FREE_BYTES,
+}

@@ -1,0 +1,61 @@
+"""Changing the world."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import orjson
+from fastapi import APIRouter, FastAPI
+from pydantic import BaseModel, Field
+from starlette.requests import Request
+from starlette.responses import Response
+
+from chunkserve.errors import Problem
+from chunkserve.http.bodies import documented_body
+from chunkserve.http.editor import MAX_KEY_CHARACTERS, Editor
+from chunkserve.world.edits import EditBatch
+
+_EXAMPLE = {
+    "ops": [
+        {"op": "fill", "min": [0, 100, 0], "max": [7, 100, 7], "cell": "brick"},
+        {"op": "sphere", "center": [4, 104, 4], "radius": 3, "cell": "glass"},
+        {"op": "set", "at": [4, 104, 4], "cell": "lamp", "expect": "glass"},
+    ]
+}
+_HEADERS = [
+    {
+        "name": "Idempotency-Key",
+        "in": "header",
+        "description": "For a day, a batch sent again with its key only gets its first answer again.",
+        "schema": {"type": "string", "minLength": 1, "maxLength": MAX_KEY_CHARACTERS},
+    }
+]
+
+
+class EditOutcome(BaseModel):
+    revision: int = Field(description="From this revision on, reads show the batch.", examples=[1])
+    changed: int = Field(description="Cells that differ from before the batch.", examples=[187])
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    app.state.editor = Editor(app.state.world, app.state.access)
+    yield
+
+
+router = APIRouter(prefix="/v1", tags=["edits"], lifespan=_lifespan)
+
+
+@router.post(
+    "/edits",
+    responses={200: {"model": EditOutcome}},
+    openapi_extra=documented_body(EditBatch, _EXAMPLE) | {"parameters": _HEADERS},
+)
+async def edit(request: Request) -> Response:
+    """Apply all ops in order, or none. A 200 means that they are on disk. Needs a token."""
+    if request.scope["query_string"] and (name := next(iter(request.query_params), None)) is not None:
+        raise Problem(f"{name} is unknown")
+    revision, changed, is_replay = await request.app.state.editor.edit(request)
+    headers = {"World-Revision": str(revision)} | ({"Idempotent-Replayed": "true"} if is_replay else {})
+    return Response(
+        orjson.dumps({"revision": revision, "changed": changed}), 200, headers, "application/json"
+    )

@@ -1,0 +1,102 @@
+"""Reading the world: its settings, chunks, cells, meshes, views and map."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Path, Query
+from pydantic import Field
+from starlette.responses import Response
+
+from chunkserve.http.parameters import NO_QUERY, Coordinate, MeshFormat, MeshQuery, VersionQuery, ViewQuery
+from chunkserve.http.resource_middleware import ResourceResponse
+from chunkserve.http.schemas import CellDocument, ChunkDocument, Listing, MeshDocument, WorldDocument, answers
+from chunkserve.http.world_resource import WorldResource
+from chunkserve.lod.regions import MAX_LEVEL, Region
+from chunkserve.meshes.resources import MeshResource, ViewResource
+from chunkserve.queries.cells import CellResource, ChunkResource
+from chunkserve.queries.maps import MapBox
+from chunkserve.voxels.coordinates import key_of
+
+router = APIRouter(prefix="/v1", tags=["terrain"], default_response_class=Response)
+
+
+class RegionQuery(MeshQuery, VersionQuery):
+    pass
+
+
+class LodQuery(ViewQuery, VersionQuery):
+    empty: bool = Field(False, description="Include regions that have no face.")
+
+
+class MapQuery(MapBox, VersionQuery):
+    pass
+
+
+@router.get("/world", responses=answers(WorldDocument), dependencies=[NO_QUERY])
+async def world() -> Response:
+    """Seed, generator, palette, limits, revision, and a place to start."""
+    return ResourceResponse(WorldResource())
+
+
+@router.get("/chunks/{x}/{y}/{z}.{format}", responses=answers(None, "bytes", "lz4"))
+async def chunk_bytes(
+    x: Coordinate,
+    y: Coordinate,
+    z: Coordinate,
+    format: Literal["bytes", "lz4"],
+    query: Annotated[VersionQuery, Query()],
+) -> Response:
+    """A chunk's 16,384 bytes, raw or as one LZ4 frame. All three coordinates count mod 256."""
+    return ResourceResponse(ChunkResource(key_of((x, y, z)), format), query.v)
+
+
+@router.get("/chunks/{x}/{y}/{z}", responses=answers(ChunkDocument))
+async def chunk(
+    x: Coordinate, y: Coordinate, z: Coordinate, query: Annotated[VersionQuery, Query()]
+) -> Response:
+    """What a chunk is made of. All three coordinates count mod 256."""
+    return ResourceResponse(ChunkResource(key_of((x, y, z)), "json"), query.v)
+
+
+@router.get("/cells/{x}/{y}/{z}", responses=answers(CellDocument))
+async def cell(
+    x: Coordinate, y: Coordinate, z: Coordinate, query: Annotated[VersionQuery, Query()]
+) -> Response:
+    """One cell, by its coordinates in cells."""
+    return ResourceResponse(CellResource((x, y, z)), query.v)
+
+
+@router.get("/meshes/{level}/{x}/{y}/{z}.{format}", responses=answers(MeshDocument, "glb", "quads"))
+async def mesh(
+    level: Annotated[int, Path(ge=0, le=MAX_LEVEL, examples=[1])],
+    x: Coordinate,
+    y: Coordinate,
+    z: Coordinate,
+    format: MeshFormat,
+    query: Annotated[RegionQuery, Query()],
+) -> Response:
+    """One region, by its centre chunk. Vertices are local to its minimum corner."""
+    return ResourceResponse(MeshResource(Region(level, x, y, z), query.mesh_options(), format), query.v)
+
+
+@router.get("/lod/{x}/{y}/{z}.{format}", responses=answers(Listing, "glb", "quads"))
+async def view(
+    x: Coordinate, y: Coordinate, z: Coordinate, format: MeshFormat, query: Annotated[LodQuery, Query()]
+) -> Response:
+    """All the meshes around a player's chunk, nearest first."""
+    resource = ViewResource((x, y, z), query.view_options(), query.mesh_options(), format, empty=query.empty)
+    return ResourceResponse(resource, query.v)
+
+
+@router.get("/lod/{x}/{y}/{z}", responses=answers(Listing))
+async def listing(
+    x: Coordinate, y: Coordinate, z: Coordinate, query: Annotated[LodQuery, Query()]
+) -> Response:
+    """The regions around a player's chunk, each with a URL that can be cached for good."""
+    view, options = query.view_options(), query.mesh_options()
+    return ResourceResponse(ViewResource((x, y, z), view, options, "json", True, query.empty), query.v)
+
+
+@router.get("/map.png", responses=answers(None, "png"))
+async def top_down_map(query: Annotated[MapQuery, Query()]) -> Response:
+    """A hill-shaded picture from above, with +x to the right and +z down."""
+    return ResourceResponse(query.resource(), query.v)

@@ -1,0 +1,92 @@
+"""The shapes of JSON answers, for the OpenAPI document. Answers are encoded without them."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field
+
+from chunkserve.voxels.palette import Material
+from chunkserve.world.resource import MEDIA_TYPES
+
+# Not a tuple, whose schema many client generators cannot read.
+Vector = Annotated[list[int], Field(min_length=3, max_length=3)]
+
+
+class Spawn(BaseModel):
+    cell: Vector = Field(description="Air, on dry ground.", examples=[[0, 9, 0]])
+    chunk: Vector = Field(examples=[[0, 0, 0]])
+    url: str = Field(examples=["/v1/lod/0/0/0.glb"])
+
+
+class WorldDocument(BaseModel):
+    seed: int
+    generator: str = Field(examples=["landscape"])
+    settings: dict[str, Any] = Field(examples=[{"ocean": 0.33, "trees": 1.0}])
+    revision: int
+    spawn: Spawn
+    palette: list[Material]
+    limits: dict[str, float] = Field(examples=[{"answer_faces": 4_000_000}])
+
+
+class ChunkDocument(BaseModel):
+    key: str = Field(examples=["000-255-012"])
+    chunk: Vector = Field(examples=[[0, -1, 12]])
+    edited: bool
+    materials: dict[str, float] = Field(
+        description="Cells of each material; a prism counts half.",
+        examples=[{"air": 3000.5, "grass": 1095.5}],
+    )
+    links: dict[str, str] = Field(examples=[{"bytes": "/v1/chunks/0/-1/12.bytes"}])
+
+
+class CellDocument(BaseModel):
+    type: int = Field(examples=[1])
+    rotation: int = Field(examples=[7])
+    side_a: int = Field(examples=[1])
+    side_b: int = Field(examples=[0])
+
+
+class MeshDocument(BaseModel):
+    positions: list[float] = Field(examples=[[0, 1, 0, 0, 1, 1, 1, 1, 1]])
+    normals: list[float] = Field(examples=[[0, 1, 0, 0, 1, 0, 0, 1, 0]])
+    materials: list[int] = Field(examples=[[1, 1, 1]])
+    indices: list[int] = Field(examples=[[0, 1, 2]])
+    ao: list[float] | None = Field(None, description="Brightness of each vertex, with `ao=true`.")
+    uvs: list[float] | None = Field(None, description="With `uv=true`.")
+
+
+class ListingEntry(BaseModel):
+    id: str = Field(examples=["1/3/0/-3"])
+    level: int = Field(examples=[1])
+    center: Vector = Field(description="In chunks.", examples=[[3, 0, -3]])
+    origin: Vector = Field(description="In cells.", examples=[[32, -16, -64]])
+    size: int = Field(description="In cells.", examples=[48])
+    triangles: int
+    etag: str = Field(examples=["5c1f0e7a9b3d2c48"])
+    url: str = Field(examples=["/v1/meshes/1/3/0/253.glb?v=5c1f0e7a9b3d2c48"])
+    collider_url: str | None = Field(None, description="At level 0.")
+    mesh: MeshDocument | None = Field(None, description="In a view's `.json`.")
+
+
+class OmittedRegion(BaseModel):
+    id: str
+    key: str = Field(description="The damaged chunk.")
+
+
+class Listing(BaseModel):
+    player: Vector
+    links: dict[str, str] = Field(examples=[{"glb": "/v1/lod/0/0/0.glb"}])
+    omitted: list[OmittedRegion] | None = None
+    regions: list[ListingEntry]
+
+
+def answers(model: type[BaseModel] | None, *binary_formats: str) -> dict[int | str, dict[str, Any]]:
+    """The `responses` of a route that gives this JSON, or files in these formats."""
+    content: dict[str, Any] = {MEDIA_TYPES["json"]: {}} if model else {}
+    content |= {
+        MEDIA_TYPES[name]: {"schema": {"type": "string", "format": "binary"}} for name in binary_formats
+    }
+    return {
+        200: {"description": "The resource.", "content": content} | ({"model": model} if model else {}),
+        304: {"description": "`If-None-Match` holds the current ETag."},
+        307: {"description": "`v` is stale; `Location` has the current one."},
+    }

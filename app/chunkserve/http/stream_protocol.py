@@ -1,0 +1,32 @@
+"""uvicorn's WebSocket protocol, changed so that a client that stops reading costs little."""
+
+from typing import Any
+
+from uvicorn.protocols.utils import ClientDisconnected
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from websockets.protocol import State
+
+from chunkserve.http.timeouts import DropsStalledReaders
+
+
+class StreamProtocol(DropsStalledReaders, WebSocketsSansIOProtocol):
+    def keepalive_timeout(self) -> None:
+        super().keepalive_timeout()
+        self.transport.abort()  # `close` waits for the client to read what is left
+
+    async def send(self, message: Any) -> None:
+        """Takes a binary message in fragments, with `more_body` as in HTTP, which ASGI does not offer.
+
+        After a fragment it waits for room, so that the next update is made as late as it can be.
+        """
+        if "more_body" not in message:
+            await super().send(message)
+            return
+        if self.disconnected or self.conn.state is not State.OPEN:
+            raise ClientDisconnected
+        send_frame = (
+            self.conn.send_continuation if self.conn.expect_continuation_frame else self.conn.send_binary
+        )
+        send_frame(message["bytes"], fin=not message["more_body"])
+        self.transport.writelines(self.conn.data_to_send())
+        await self.writable.wait()

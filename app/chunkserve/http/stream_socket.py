@@ -1,0 +1,115 @@
+"""Carries a stream over its WebSocket: moves in, updates out, and a named error before it closes."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from http import HTTPStatus
+
+import orjson
+from fastapi import WebSocket, WebSocketDisconnect, status
+
+from chunkserve.errors import Problem
+from chunkserve.formats.encoded import Encoded
+from chunkserve.http.answers import in_blocks
+from chunkserve.http.limits import STALL_SECONDS
+from chunkserve.http.problems import problem_response
+from chunkserve.runtime.builds import Builds
+from chunkserve.stream.moves import Move, parse_move
+from chunkserve.stream.stream import Stream
+from chunkserve_storage.store import StoreError, Unavailable
+
+_FRAGMENT_BYTES = 192 * 1024
+_RETRY_SECONDS = 0.25
+
+_log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def reporting_errors(socket: WebSocket) -> AsyncIterator[None]:
+    """Sends an error as its problem document with `"type": "error"`, and closes the socket."""
+    with suppress(WebSocketDisconnect):
+        try:
+            yield
+        except WebSocketDisconnect:
+            raise
+        except Exception as error:
+            if not isinstance(error, Problem | StoreError):
+                _log.exception("a stream failed")
+            document = orjson.loads(problem_response(error).body)
+            await socket.send_text(orjson.dumps({"type": "error"} | document).decode())
+            clients_fault = HTTPStatus(document["status"]) < HTTPStatus.INTERNAL_SERVER_ERROR
+            code = status.WS_1008_POLICY_VIOLATION if clients_fault else status.WS_1011_INTERNAL_ERROR
+            await socket.close(code, document["title"])
+
+
+async def receive_first_move(socket: WebSocket) -> Move:
+    try:
+        async with asyncio.timeout(STALL_SECONDS):
+            return await _receive_move(socket, first=True)
+    except TimeoutError:
+        detail = f"no move came within {STALL_SECONDS} s of connecting"
+        raise Problem(detail, HTTPStatus.REQUEST_TIMEOUT, limit=STALL_SECONDS) from None
+
+
+async def converse(socket: WebSocket, stream: Stream, expiry: float | None) -> None:
+    """Ends by raising: when the client leaves, sends a bad message, or reaches `expiry`, a Unix time."""
+    listening = asyncio.create_task(_listen(socket, stream, expiry))
+    listening.add_done_callback(lambda _: stream.wakeup.set())
+    try:
+        # The listener's error waits for the update under way, which it must not cut in two.
+        while not listening.done():
+            await _send_next_update(socket, stream)
+            await stream.wakeup.wait()
+        await listening
+    finally:
+        if not listening.cancel():
+            listening.exception()  # or asyncio logs that nobody looked at it
+
+
+async def _receive_move(socket: WebSocket, *, first: bool) -> Move:
+    message = await socket.receive()
+    if message["type"] == "websocket.disconnect":
+        raise WebSocketDisconnect(message["code"])
+    return parse_move(message.get("text"), first=first)
+
+
+async def _listen(socket: WebSocket, stream: Stream, expiry: float | None) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(None if expiry is None else expiry - time.time()):
+            while True:
+                stream.move(await _receive_move(socket, first=False))
+    raise Problem("the token has expired", HTTPStatus.UNAUTHORIZED)
+
+
+async def _send_next_update(socket: WebSocket, stream: Stream) -> None:
+    try:
+        update = await stream.next_update()
+    except (Problem, Unavailable) as error:
+        if isinstance(error, Problem) and error.status != HTTPStatus.SERVICE_UNAVAILABLE:
+            raise
+        # A busy server or an absent database delays a stream. Closing it would only add a reconnection.
+        await asyncio.sleep(_RETRY_SECONDS)
+        stream.wakeup.set()
+        return
+    if update:
+        await socket.send_text(update.text)
+        if update.meshes:
+            await _send_meshes(socket, update.meshes, socket.app.state.service.builds)
+    # With every mesh cached nothing above has to wait, and a long view would keep others from their turn.
+    await asyncio.sleep(0)
+
+
+async def _send_meshes(socket: WebSocket, meshes: Encoded, builds: Builds) -> None:
+    """One message, made fragment by fragment as the client takes it."""
+    assert meshes.length is not None
+    blocks, left = in_blocks(meshes.pieces(), _FRAGMENT_BYTES), meshes.length
+    while left:
+        block = (
+            meshes.join()
+            if meshes.length <= _FRAGMENT_BYTES
+            else await builds.run(lambda: next(blocks), bulk=True)
+        )
+        left -= len(block)
+        await socket.send({"type": "websocket.send", "bytes": block, "more_body": left > 0})

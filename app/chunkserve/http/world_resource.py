@@ -1,0 +1,38 @@
+"""What a client asks first: the world's settings, palette, limits and spawn."""
+
+from dataclasses import dataclass
+
+import orjson
+
+from chunkserve.formats.encoded import Encoded
+from chunkserve.http.limits import LIMITS
+from chunkserve.meshes.gathering import make_etag
+from chunkserve.queries.spawn import find_spawn
+from chunkserve.voxels.coordinates import chunk_of
+from chunkserve.world.resource import Rendered, Resource
+from chunkserve.world.service import Service
+from chunkserve.world.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class WorldResource(Resource):
+    format: str = "json"
+
+    def etag(self, snapshot: Snapshot) -> bytes:
+        # Two worlds made alike may be at the same revision with other edits, and so another spawn.
+        return make_etag(snapshot, f"world {snapshot.revision} {LIMITS}", snapshot.edits.total_stamp())
+
+    async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
+        config = service.world.config
+        cell = await service.builds.run(lambda: find_spawn(snapshot))
+        chunk = chunk_of(cell)
+        document = {
+            "seed": config.seed,
+            "generator": config.generator,
+            "settings": config.model_dump().get(config.generator) or {},
+            "revision": snapshot.revision,
+            "spawn": {"cell": cell, "chunk": chunk, "url": "/v1/lod/{}/{}/{}.glb".format(*chunk)},
+            "palette": [material.model_dump() for material in snapshot.palette.materials],
+            "limits": LIMITS,
+        }
+        return Rendered(Encoded.of(orjson.dumps(document)))

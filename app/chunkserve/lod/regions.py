@@ -1,0 +1,59 @@
+"""A region: a cube of chunks that is meshed as one."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from chunkserve.voxels.arrays import IntegerRows
+from chunkserve.voxels.coordinates import CHUNK_SIZE, WRAP_CHUNKS, Vector
+
+MAX_LEVEL = 3
+# By level: chunks along an edge, chunks from the centre to the edge, and cells along a sample.
+SPAN_CHUNKS = (1, 3, 9, 27)
+REACH_CHUNKS = (0, 1, 4, 13)
+STEP = (1, 1, 3, 9)
+
+# Rows of level and centre chunk x, y, z.
+Regions = IntegerRows
+
+
+class Region(NamedTuple):
+    level: int
+    x: int
+    y: int
+    z: int
+
+    @property
+    def id(self) -> str:
+        return f"{self.level}/{self.x}/{self.y}/{self.z}"
+
+    @property
+    def center_chunk(self) -> Vector:
+        return self.x, self.y, self.z
+
+    @property
+    def origin_cell(self) -> Vector:
+        reach = REACH_CHUNKS[self.level]
+        return (self.x - reach) * CHUNK_SIZE, (self.y - reach) * CHUNK_SIZE, (self.z - reach) * CHUNK_SIZE
+
+    @property
+    def size_cells(self) -> int:
+        return SPAN_CHUNKS[self.level] * CHUNK_SIZE
+
+    @property
+    def step(self) -> int:
+        return STEP[self.level]
+
+    @property
+    def wrapped(self) -> "Region":
+        return Region(self.level, self.x % WRAP_CHUNKS, self.y, self.z % WRAP_CHUNKS)
+
+
+_REACH, _STEP = np.array(REACH_CHUNKS), np.array(STEP)
+
+
+def padded_boxes(regions: Regions) -> IntegerRows:
+    """Rows of min and max cell: each region and one sample around it, which is all that its mesh reads."""
+    margin = (_REACH * CHUNK_SIZE + _STEP)[regions[:, :1]]
+    first = regions[:, 1:] * CHUNK_SIZE
+    return np.concatenate([first - margin, first + (CHUNK_SIZE - 1) + margin], axis=1)

@@ -1,0 +1,1 @@
+"""A region's faces: read, meshed, cached and named."""

@@ -1,0 +1,33 @@
+"""Meshes a box as if it stood alone in the air, so that its cut sides are closed."""
+
+import numpy as np
+
+from chunkserve.formats.mesh import Mesh, PlacedMesh
+from chunkserve.lod.regions import REACH_CHUNKS, Region
+from chunkserve.meshes.region_faces import OWN_OCCLUDERS, MeshReader, padded_grid
+from chunkserve.meshing.mesher import mesh_cells
+from chunkserve.voxels.coordinates import Box, Grid, chunk_of, first_cell
+from chunkserve.voxels.faces import MeshOptions
+from chunkserve.world.areas import tiles_of
+from chunkserve.world.snapshot import Snapshot
+
+# The largest regions that lose nothing.
+_LEVEL = 1
+
+
+def regions_of(box: Box) -> list[Region]:
+    reach = REACH_CHUNKS[_LEVEL]
+    tiles = tiles_of(Box(first_cell(chunk_of(box.min)), box.max), Region(_LEVEL, 0, 0, 0).size_cells)
+    first_chunks = (chunk_of(tile.origin_cell) for tile in tiles)
+    return [Region(_LEVEL, x + reach, y + reach, z + reach) for x, y, z in first_chunks]
+
+
+def mesh_within(snapshot: Snapshot, region: Region, box: Box, options: MeshOptions) -> PlacedMesh:
+    grid = padded_grid(region)
+    low, high = np.maximum(grid.box.min, box.min), np.minimum(grid.box.max, box.max)
+    x, y, z = map(slice, low - grid.origin_cell, high + 1 - grid.origin_cell)
+    cells = np.zeros(grid.shape, np.uint32)
+    reader = MeshReader(snapshot, options.collision)
+    cells[x, z, y] = reader.sample(Grid.of_box(Box(tuple(low.tolist()), tuple(high.tolist()))))
+    faces, triangles = mesh_cells(cells, OWN_OCCLUDERS, reader.hides, options.ao, options.greedy, 0)
+    return PlacedMesh(region, Mesh.pack(b"", faces, triangles))

@@ -1,0 +1,114 @@
+"""Reads the cells that a region's mesh depends on, and meshes them."""
+
+import numpy as np
+
+from chunkserve.lod.regions import Region
+from chunkserve.meshing.coarse import coarsen, cover
+from chunkserve.meshing.mesher import keep_solid, mesh_cells
+from chunkserve.terrain.generator import Relief
+from chunkserve.voxels.arrays import MaterialTable, WritableCells
+from chunkserve.voxels.cell import AIR, Cell
+from chunkserve.voxels.coordinates import Grid, Vector
+from chunkserve.voxels.faces import FACE_BYTES, Faces, MeshOptions
+from chunkserve.world.snapshot import Snapshot
+
+_NOTHING = np.empty((FACE_BYTES, 0), np.uint8), 0
+OWN_OCCLUDERS = np.empty((0, 0, 0), np.uint32)
+_AIR_CUBE = Cell.cube(AIR).pack()
+
+
+def padded_grid(region: Region) -> Grid:
+    """The centre columns of the region's samples and of one more on every side."""
+    step, (x, y, z) = region.step, region.origin_cell
+    count, back = region.size_cells // step + 2, step - step // 2
+    return Grid((x - back, y - step, z - back), (count, count * step, count), step)
+
+
+def faces_between(relief: Relief, bounds: Relief, step: int) -> tuple[int, int]:
+    """The heights, first included, between which a region with this relief can have faces.
+
+    Columns that stand apart say nothing of the caves between them: only `bounds` proves such ground buried.
+    """
+    return (relief if step == 1 else bounds).solid_below_y - step, relief.air_from_y
+
+
+def region_faces(snapshot: Snapshot, region: Region, options: MeshOptions) -> tuple[Faces, int]:
+    """The faces, and how many triangles they make."""
+    grid, step, origin_y = padded_grid(region), region.step, region.origin_cell[1]
+    relief = snapshot.relief(grid)
+    bounds = relief if step == 1 else snapshot.bounds(grid.padded_box(step // 2))
+    low_y, high_y = faces_between(relief, bounds, step)
+    first = max((low_y - origin_y) // step, 0)
+    # One more layer of air keeps a sea's surface from being taken for a border.
+    past = min(-((origin_y - high_y) // step) + (step > 1), region.size_cells // step)
+    if first >= past:
+        return _NOTHING
+    grid = grid.between(origin_y + (first - 1) * step, origin_y + (past + 1) * step)
+    reader = MeshReader(snapshot, options.collision)
+    if step == 1:
+        cells, occluders = reader.sample(grid), OWN_OCCLUDERS
+    else:
+        occluders = _sample_coarsely(reader, grid, high_y)
+        cells = _with_covers(reader, grid, occluders, bounds)
+    return mesh_cells(cells, occluders, reader.hides, options.ao, options.greedy, first)
+
+
+class MeshReader:
+    """The world as a mesh sees it. To a collider all that is solid hides, and the rest is air."""
+
+    def __init__(self, snapshot: Snapshot, collision: bool) -> None:
+        self._snapshot = snapshot
+        self._collision = collision
+        self.hides: MaterialTable = snapshot.palette.solid if collision else snapshot.palette.hides
+
+    def sample(self, grid: Grid) -> WritableCells:
+        cells = self._snapshot.sample(grid)
+        if self._collision:
+            keep_solid(cells, self.hides)
+        return cells
+
+
+def _sample_coarsely(reader: MeshReader, grid: Grid, air_from_y: int) -> WritableCells:
+    (_, y, _), (nx, ny, nz), step = grid
+    samples = np.empty((nx, nz, ny // step), np.uint32)
+    # Up to the first centre in the air, which `coarsen` needs to see what tops the sample under it.
+    centres = min(max(-((y + step // 2 - air_from_y) // step), 0), ny // step - 1)
+    columns = reader.sample(grid.between(y + step // 2, y + step // 2 + centres * step + 1))
+    coarsen(columns, step, reader.hides, samples)
+    return samples
+
+
+def _with_covers(reader: MeshReader, grid: Grid, samples: WritableCells, bounds: Relief) -> WritableCells:
+    """Replaces the outer samples by what is known to cover the region's border.
+
+    The neighbour may be drawn at another level, so only its true cells can prove a face needless. For
+    ground that proof costs more than the few buried faces that it saves. See-through walls would show,
+    so beside those the true cells are read.
+    """
+    (x, y, z), _, step = grid
+    first_cell = (x - step // 2, z - step // 2, y)
+    cells = np.full_like(samples, _AIR_CUBE)
+    cells[1:-1, 1:-1, 1:-1] = samples[1:-1, 1:-1, 1:-1]
+    if y + step <= bounds.solid_below_y:
+        cells[..., 0] = samples[..., 0]
+    see_through = reader.hides == 0
+    see_through[AIR] = False
+    for axis in range(3):
+        for outer, inner in ((0, 1), (samples.shape[axis] - 1, samples.shape[axis] - 2)):
+            layer = [slice(1, -1)] * 3
+            layer[axis] = slice(inner, inner + 1)
+            places = np.nonzero(see_through[samples[tuple(layer)] >> 24])
+            if len(places[0]):
+                spans = [slice(int(along.min()) + 1, int(along.max()) + 2) for along in places]
+                spans[axis] = slice(outer, outer + 1)
+                cells[tuple(spans)] = cover(
+                    reader.sample(_true_grid(first_cell, spans, step)), step, reader.hides
+                )
+    return cells
+
+
+def _true_grid(first_cell: Vector, spans: list[slice], step: int) -> Grid:
+    """Every cell of some samples. `first_cell` and `spans` are in the order of the array: x, z, y."""
+    x, z, y = (first + span.start * step for first, span in zip(first_cell, spans, strict=True))
+    nx, nz, ny = ((span.stop - span.start) * step for span in spans)
+    return Grid((x, y, z), (nx, ny, nz))

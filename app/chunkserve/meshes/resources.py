@@ -1,0 +1,123 @@
+"""One region, and the view around a player, in each format."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import orjson
+
+from chunkserve.formats.encoded import Encoded, Piece
+from chunkserve.formats.glb import encode_glb
+from chunkserve.formats.mesh import Mesh, PlacedMesh
+from chunkserve.formats.mesh_json import mesh_json_pieces
+from chunkserve.formats.quads import encode_quads
+from chunkserve.lod.regions import Region, padded_boxes
+from chunkserve.lod.view import ViewOptions, plan_view
+from chunkserve.meshes.gathering import MAX_FACES, UNEDITED, Gathered, Meshes, make_etag, region_etag
+from chunkserve.meshes.listing import listing_entry, omitted_entries, view_query
+from chunkserve.voxels.coordinates import Box, Vector
+from chunkserve.voxels.faces import MeshOptions
+from chunkserve.world.resource import Rendered, Resource
+from chunkserve.world.service import Service
+from chunkserve.world.snapshot import Snapshot
+
+MAX_JSON_FACES = 1_000_000
+MESH_FORMATS = ("glb", "json", "quads")
+# What an encoder keeps for each region, beside its faces.
+_DESCRIPTION_BYTES = 2000
+
+
+@dataclass(frozen=True)
+class MeshResource(Resource):
+    region: Region
+    options: MeshOptions
+    format: str
+
+    def etag(self, snapshot: Snapshot) -> bytes:
+        return region_etag(snapshot, self.region, self.options)
+
+    async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
+        meshes, omitted = await Meshes(service).gather(
+            snapshot, np.array([self.region]), self.options, max_faces=_most_faces(self.format)
+        )
+        if omitted:
+            raise omitted[0][1]
+        meshes = meshes or [PlacedMesh(self.region, Mesh(self.etag(snapshot), 0, 0, b""))]
+        options, palette = self.options, snapshot.palette
+        if self.format == "glb":
+            body = await service.builds.run(lambda: encode_glb(meshes, palette, options, translated=False))
+        elif self.format == "json":
+            body = Encoded(None, lambda: mesh_json_pieces(meshes[0], options))
+        else:
+            body = encode_quads(meshes, options)
+        return _rendered(body, Gathered(meshes, []))
+
+
+@dataclass(frozen=True)
+class ViewResource(Resource):
+    player_chunk: Vector
+    view: ViewOptions
+    options: MeshOptions
+    format: str
+    listing_only: bool = False
+    empty: bool = False
+
+    def etag(self, snapshot: Snapshot) -> bytes:
+        stamp = UNEDITED
+        if len(snapshot.edits) and len(boxes := padded_boxes(plan_view(self.player_chunk, self.view))):
+            # One box around them all: this runs on the event loop, and so visits each edited chunk only once.
+            stamp = snapshot.stamp(Box(tuple(boxes[:, :3].min(axis=0)), tuple(boxes[:, 3:].max(axis=0))))
+        return make_etag(snapshot, repr(self), stamp)
+
+    async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
+        regions = plan_view(self.player_chunk, self.view)
+        max_faces = None if self.listing_only else _most_faces(self.format)
+        gathered = await Meshes(service).gather(
+            snapshot, regions, self.options, empty=self.empty, max_faces=max_faces
+        )
+        body = await service.builds.run(lambda: self._encode(snapshot, gathered), bulk=True)
+        for x, y, z in regions[regions[:, 0] == 0, 1:].tolist():
+            service.keep_generated(snapshot, (x, y, z))
+        return _rendered(body, gathered)
+
+    def _encode(self, snapshot: Snapshot, gathered: Gathered) -> Encoded:
+        meshes, options = gathered.meshes, self.options
+        if self.format == "glb":
+            return encode_glb(meshes, snapshot.palette, options)
+        if self.format == "quads":
+            return encode_quads(meshes, options)
+        head = self._listing_head(gathered)
+        entries = [listing_entry(snapshot, placed, options) for placed in meshes]
+        if self.listing_only:
+            return Encoded.of(orjson.dumps(head | {"regions": entries}))
+
+        def pieces() -> Iterator[Piece]:
+            yield orjson.dumps(head)[:-1] + b',"regions":['
+            for index, (entry, placed) in enumerate(zip(entries, meshes, strict=True)):
+                yield (b"," if index else b"") + orjson.dumps(entry)[:-1] + b',"mesh":'
+                yield from mesh_json_pieces(placed, options)
+                yield b"}"
+            yield b"]}"
+
+        return Encoded(None, pieces)
+
+    def _listing_head(self, gathered: Gathered) -> dict[str, Any]:
+        path = "/v1/lod/{}/{}/{}".format(*self.player_chunk)
+        query = view_query(self.view, self.options, self.empty)
+        links = {"self": path + query} | {name: f"{path}.{name}{query}" for name in MESH_FORMATS}
+        omitted = omitted_entries(gathered)
+        return {"player": self.player_chunk, "links": links} | ({"omitted": omitted} if omitted else {})
+
+
+def _most_faces(format: str) -> int:
+    return MAX_JSON_FACES if format == "json" else MAX_FACES
+
+
+def _rendered(body: Encoded, gathered: Gathered) -> Rendered:
+    return Rendered(
+        body,
+        held_bytes=sum(len(mesh.block) + _DESCRIPTION_BYTES for _, mesh in gathered.meshes),
+        omitted=tuple(region.id for region, _ in gathered.omitted),
+        face_count=sum(mesh.face_count for _, mesh in gathered.meshes),
+    )

@@ -1,0 +1,113 @@
+"""The part of a world that queries have come to so far.
+
+A kernel never reads the world. When a query comes to a chunk that is not held, it stops and names the
+chunk; the caller adds it and runs the kernel again, and the query goes on from where it stopped.
+"""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.jit import WRITABLE, helper, kernel
+from chunkserve.physics.vectors import Point
+from chunkserve.voxels.arrays import Cells, MaterialTable
+from chunkserve.voxels.cell import NORMALS, rotation_of, side_a_of, side_b_of
+from chunkserve.voxels.coordinates import (
+    CHUNK_SHAPE,
+    CHUNK_SHIFT,
+    CHUNK_SIZE,
+    MAX_CELL_Y,
+    MAX_CHUNK_Y,
+    MIN_CHUNK_Y,
+    WRAP_CHUNKS,
+    Vector,
+)
+
+# What `find_chunk` gives in place of a slot.
+MISSING, NOTHING_TO_HIT = -1, -2
+# The height bound of a tower of which nothing is known.
+WORLD_TOP_Y = MAX_CELL_Y + 1
+
+# One chunk under the world stands for all that are.
+BOTTOM_CHUNK_Y = MIN_CHUNK_Y - 1
+_TOWER_CHUNKS = MAX_CHUNK_Y - BOTTOM_CHUNK_Y + 1
+
+MaterialTables = Annotated[NDArray[np.uint8], 2]
+
+
+class Ground(NamedTuple):
+    """A tower is all the chunks with one x and z. A slot holds one chunk."""
+
+    tower: Annotated[NDArray[np.int16], 2]  # by wrapped chunk x and z
+    air_from_y: Annotated[NDArray[np.int16], 1]  # by tower
+    slot: Annotated[NDArray[np.int16], 2]  # by tower and chunk y − BOTTOM_CHUNK_Y
+    cells: Annotated[NDArray[np.uint32], 4]  # by slot
+    materials: MaterialTables  # by slot: which ids occur
+
+    @classmethod
+    def empty(cls, *, towers: int, chunks: int) -> "Ground":
+        """Tower 0 stays empty. It stands for every x and z of which nothing is known."""
+        return cls(
+            np.zeros((WRAP_CHUNKS, WRAP_CHUNKS), np.int16),
+            np.full(towers + 1, WORLD_TOP_Y, np.int16),
+            np.full((towers + 1, _TOWER_CHUNKS), MISSING, np.int16),
+            np.empty((chunks, *CHUNK_SHAPE), np.uint32),
+            np.empty((chunks, 256), np.uint8),
+        )
+
+
+@kernel
+def mark_materials(cells: Cells, present: Annotated[NDArray[np.uint8], 1, WRITABLE]) -> None:
+    for material in range(len(present)):
+        present[material] = 0
+    for cell in cells.flat:
+        present[side_a_of(int(cell))] = 1
+        present[side_b_of(int(cell))] = 1
+
+
+@helper
+def find_chunk(ground: Ground, chunk: Vector, targets: MaterialTable) -> int:
+    """The chunk's slot, unless the height bound or its list of materials shows that it can be skipped."""
+    x, y, z = chunk
+    tower = ground.tower[x & (WRAP_CHUNKS - 1), z & (WRAP_CHUNKS - 1)]
+    if y << CHUNK_SHIFT >= ground.air_from_y[tower]:
+        return NOTHING_TO_HIT
+    slot = int(ground.slot[tower, max(y, BOTTOM_CHUNK_Y) - BOTTOM_CHUNK_Y])
+    if slot == MISSING:
+        return MISSING
+    shared = np.uint8(0)
+    for material in range(256):
+        shared = np.uint8(shared | ground.materials[slot, material] & targets[material])
+    return slot if shared else NOTHING_TO_HIT
+
+
+@helper
+def chunk_around(cell: Vector) -> Vector:
+    return cell[0] >> CHUNK_SHIFT, cell[1] >> CHUNK_SHIFT, cell[2] >> CHUNK_SHIFT
+
+
+@helper
+def cell_in(ground: Ground, slot: int, cell: Vector) -> int:
+    last = CHUNK_SIZE - 1
+    return int(ground.cells[slot, cell[0] & last, cell[2] & last, cell[1] & last])
+
+
+@helper
+def diagonal_of(packed: int) -> Point:
+    """Points from the cell's diagonal into prism A. Its length is √2."""
+    rotation = rotation_of(packed) % len(NORMALS)
+    return float(NORMALS[rotation, 0]), float(NORMALS[rotation, 1]), float(NORMALS[rotation, 2])
+
+
+@helper
+def is_target(packed: int, targets: MaterialTable) -> bool:
+    return bool(targets[side_a_of(packed)] | targets[side_b_of(packed)])
+
+
+@helper
+def slope_of(packed: int, targets: MaterialTable) -> Point:
+    """For a cell with one target prism, the outward normal of its slope, √2 long. Zero for a whole cube."""
+    x, y, z = diagonal_of(packed)
+    outward = float(targets[side_b_of(packed)]) - float(targets[side_a_of(packed)])
+    return x * outward, y * outward, z * outward

@@ -1,0 +1,111 @@
+"""Which cells of a chunk are loose and which are free, as rows of bits along z.
+
+A cell has a weight, and moves only by changing places with a lighter one. Plane w of a chunk has a bit for
+each cell of weight w or less, so one word tells where a whole row of cells can go.
+"""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.jit import WRITABLE, helper, kernel
+from chunkserve.voxels.arrays import Cells, MaterialTable
+from chunkserve.voxels.cell import AIR, side_a_of, side_b_of
+from chunkserve.voxels.coordinates import CHUNK_SIZE
+from chunkserve.voxels.palette import MOTIONS, Palette
+
+EMPTY, GAS, LIQUID, POWDER, FIXED = range(5)
+_WEIGHT_OF_MOTION = {"none": FIXED, "gas": GAS, "liquid": LIQUID, "powder": POWDER}
+
+# A chunk and the 26 around it.
+NEIGHBOURS = tuple((x, y, z) for x in (-1, 0, 1) for y in (-1, 0, 1) for z in (-1, 0, 1))
+ITSELF = NEIGHBOURS.index((0, 0, 0))
+
+_LAST = CHUNK_SIZE - 1
+
+Planes = Annotated[NDArray[np.uint16], 4, WRITABLE]  # [slot, weight, y, x], and bit z
+
+
+class Occupancy(NamedTuple):
+    loose_cells: int
+    has_gas: bool
+    # Bit n is set if what lies in neighbour n can decide whether a cell of this chunk moves.
+    sight: int
+
+
+def empty_planes(slots: int) -> Planes:
+    """Every cell of these is fixed."""
+    return np.zeros((slots, FIXED, CHUNK_SIZE, CHUNK_SIZE), np.uint16)
+
+
+def weights_of(palette: Palette) -> MaterialTable:
+    weights = np.array([_WEIGHT_OF_MOTION[motion] for motion in MOTIONS], np.uint8)[palette.motion]
+    weights[AIR] = EMPTY
+    return weights
+
+
+@helper
+def weight_of(packed: int, weights: MaterialTable) -> int:
+    """Only whole cubes move, and only whole cubes of air make room."""
+    return int(weights[side_a_of(packed)]) if side_a_of(packed) == side_b_of(packed) else FIXED
+
+
+@helper
+def neighbour_number(x: int, y: int, z: int) -> int:
+    return ITSELF + 9 * x + 3 * y + z
+
+
+@helper
+def row_of(planes: Planes, slot: int, weight: int, x: int, y: int) -> int:
+    """The cells of exactly this weight."""
+    return int(planes[slot, weight, y, x] ^ planes[slot, weight - 1, y, x])
+
+
+@kernel
+def find_occupancy(cells: Cells, weights: MaterialTable, planes: Planes, slot: int) -> Occupancy:
+    """Fills the slot's planes."""
+    loose_cells = 0
+    for x in range(CHUNK_SIZE):
+        for y in range(CHUNK_SIZE):
+            rows = np.uint64(0)  # all four planes, 16 bits each
+            for z in range(CHUNK_SIZE):
+                weight = weight_of(cells[x, z, y], weights)
+                rows |= _PLANE_BITS[weight] << np.uint64(z)
+                loose_cells += EMPTY < weight < FIXED
+            for weight in range(FIXED):
+                planes[slot, weight, y, x] = rows >> np.uint64(CHUNK_SIZE * weight)
+    sight = gas_sight = 0
+    if loose_cells:
+        for weight in range(GAS, FIXED):
+            seen = _sight_of(planes, slot, weight)
+            sight |= seen
+            gas_sight |= seen if weight == GAS else 0
+    return Occupancy(loose_cells, gas_sight != 0, sight)
+
+
+_PLANE_BITS = np.array(
+    [sum(1 << CHUNK_SIZE * plane for plane in range(weight, FIXED)) for weight in range(FIXED + 1)], np.uint64
+)
+
+
+@helper
+def _sight_of(planes: Planes, slot: int, weight: int) -> int:
+    xs = ys = zs = 0
+    for y in range(CHUNK_SIZE):
+        for x in range(CHUNK_SIZE):
+            row = row_of(planes, slot, weight, x, y)
+            xs |= (row != 0) << x
+            ys |= (row != 0) << y
+            zs |= row
+    if not zs:
+        return 0
+    if weight == LIQUID:  # it looks up to a chunk's width ahead for a way down
+        xs = zs = 1 | 1 << _LAST
+    below, above = (0, ys >> _LAST) if weight == GAS else (ys & 1, 0)
+    sight = 0
+    for x in range(-(xs & 1), (xs >> _LAST) + 1):
+        for y in range(-below, above + 1):
+            for z in range(-(zs & 1), (zs >> _LAST) + 1):
+                sight |= 1 << neighbour_number(x, y, z)
+    return sight

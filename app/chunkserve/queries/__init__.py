@@ -1,0 +1,1 @@
+"""Questions about the ground: cells, collisions, maps and where to spawn."""

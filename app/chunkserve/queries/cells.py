@@ -1,0 +1,71 @@
+"""A chunk in each format, and one cell."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import orjson
+
+from chunkserve.formats.encoded import Encoded
+from chunkserve.meshes.gathering import make_etag
+from chunkserve.voxels.cell import Cell
+from chunkserve.voxels.coordinates import Grid, Vector, chunk_of_key
+from chunkserve.world.resource import Rendered, Resource
+from chunkserve.world.service import Service
+from chunkserve.world.snapshot import Snapshot
+from chunkserve_storage.chunk_files import encode
+from chunkserve_storage.keys import key_name
+
+
+@dataclass(frozen=True)
+class ChunkResource(Resource):
+    key: int
+    format: str
+
+    def etag(self, snapshot: Snapshot) -> bytes:
+        return make_etag(snapshot, repr(self), self._stamp(snapshot))
+
+    async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
+        return Rendered(Encoded.of(await service.builds.run(lambda: self._encode(service, snapshot))))
+
+    def _stamp(self, snapshot: Snapshot) -> bytes:
+        return snapshot.stamp(Grid.of_chunk(chunk_of_key(self.key)).box)
+
+    def _encode(self, service: Service, snapshot: Snapshot) -> bytes:
+        x, y, z = chunk = chunk_of_key(self.key)
+        raw = service.read_chunk(snapshot, chunk)
+        if self.format != "json":
+            return encode(raw) if self.format == "lz4" else raw
+        # Each prism is half a cell.
+        prisms = np.bincount(np.frombuffer(raw, np.uint8).reshape(-1, 4)[:, 2:].ravel())
+        counts = {
+            snapshot.palette.name_of(material): count / 2 for material, count in enumerate(prisms.tolist())
+        }
+        path = f"/v1/chunks/{x}/{y}/{z}"
+        return orjson.dumps(
+            {
+                "key": key_name(self.key),
+                "chunk": chunk,
+                "edited": any(self._stamp(snapshot)),
+                "materials": {
+                    name: count if count % 1 else int(count) for name, count in counts.items() if count
+                },
+                "links": {
+                    "bytes": f"{path}.bytes",
+                    "lz4": f"{path}.lz4",
+                    "mesh": f"/v1/meshes/0/{x}/{y}/{z}.glb",
+                },
+            }
+        )
+
+
+@dataclass(frozen=True)
+class CellResource(Resource):
+    cell: Vector
+    format: str = "json"
+
+    def etag(self, snapshot: Snapshot) -> bytes:
+        return make_etag(snapshot, repr(self), snapshot.stamp(Grid(self.cell, (1, 1, 1)).box))
+
+    async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
+        cells = await service.builds.run(lambda: snapshot.sample(Grid(self.cell, (1, 1, 1))))
+        return Rendered(Encoded.of(orjson.dumps(Cell.unpack(cells.item())._asdict())))

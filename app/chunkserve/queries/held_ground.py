@@ -1,0 +1,93 @@
+"""Feeds the query kernels from a snapshot, and keeps what it read for as long as the stamps agree."""
+
+import threading
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from chunkserve.physics.ground import BOTTOM_CHUNK_Y, MISSING, WORLD_TOP_Y, Ground, mark_materials
+from chunkserve.physics.hits import WAITING, Hits
+from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SIZE, MIN_CELL_Y, Grid, Vector, wrap_chunk
+from chunkserve.world.service import GROUND_CACHE_BYTES
+from chunkserve.world.snapshot import Snapshot
+
+CAPACITY_TOWERS = 4096
+# An eighth is left for the lists of materials and the towers.
+CAPACITY_CHUNKS = GROUND_CACHE_BYTES * 7 // 8 // CHUNK_BYTES
+TURN_SECONDS = 0.005
+
+
+class HeldGround:
+    """Batches take turns with it. When it is full it starts again, which no waiting query minds."""
+
+    def __init__(self, *, towers: int = CAPACITY_TOWERS, chunks: int = CAPACITY_CHUNKS) -> None:
+        self._capacity_towers, self._capacity_chunks = towers, chunks
+        self._snapshot: Snapshot | None = None
+        self._turn = threading.Lock()
+        self._clear()
+
+    def take_turn(self, snapshot: Snapshot, advance: Callable[[Ground], None], hits: Hits) -> bool:
+        """Calls `advance` and reads the chunks that it asks for, for a while. True once no query waits."""
+        with self._turn:
+            deadline = time.monotonic() + TURN_SECONDS
+            self._drop_what_changed(snapshot)
+            advance(self._ground)
+            while awaited := hits.awaited_chunk[hits.status == WAITING].tolist():
+                self._read_all(snapshot, {wrap_chunk((x, max(y, BOTTOM_CHUNK_Y), z)) for x, y, z in awaited})
+                advance(self._ground)
+                if time.monotonic() > deadline:
+                    return WAITING not in hits.status
+            return True
+
+    def _clear(self) -> None:
+        self._ground = Ground.empty(towers=self._capacity_towers, chunks=self._capacity_chunks)
+        self._boxes = np.zeros((self._capacity_towers + 1, 6), np.int64)
+        self._stamps = np.zeros((self._capacity_towers + 1, 2), np.uint64)
+        self._tower_count = self._chunk_count = 0
+
+    def _drop_what_changed(self, snapshot: Snapshot) -> None:
+        previous, self._snapshot = self._snapshot, snapshot
+        if previous is None or previous is snapshot:
+            return
+        if previous.fingerprint != snapshot.fingerprint:
+            self._clear()
+            return
+        towers = slice(1, self._tower_count + 1)
+        stamps = snapshot.stamps(self._boxes[towers])
+        changed = 1 + np.flatnonzero((stamps != self._stamps[towers]).any(axis=1))
+        self._ground.slot[changed] = MISSING
+        self._ground.air_from_y[changed] = WORLD_TOP_Y
+        self._stamps[towers] = stamps
+
+    def _read_all(self, snapshot: Snapshot, chunks: set[Vector]) -> None:
+        chunks_left = self._capacity_chunks - self._chunk_count
+        if len(chunks) > min(chunks_left, self._capacity_towers - self._tower_count):
+            self._clear()
+        for x, y, z in chunks:
+            if self._ground.slot[self._ground.tower[x, z], y - BOTTOM_CHUNK_Y] == MISSING:
+                self._read(snapshot, (x, y, z))
+
+    def _read(self, snapshot: Snapshot, chunk: Vector) -> None:
+        """Reads no more than it takes to rule the chunk out: first a loose bound, then a tight one."""
+        x, y, z = chunk
+        ground, grid = self._ground, Grid.of_chunk(chunk)
+        whole_height = grid.between(MIN_CELL_Y, WORLD_TOP_Y)
+        box = whole_height.box
+        tower = ground.tower[x, z]
+        if not tower:
+            tower = ground.tower[x, z] = self._tower_count = self._tower_count + 1
+            self._boxes[tower] = *box.min, *box.max
+            self._stamps[tower] = snapshot.stamps(self._boxes[tower : tower + 1])
+        air_from_y = int(ground.air_from_y[tower])
+        if air_from_y == WORLD_TOP_Y:
+            air_from_y = snapshot.bounds(box).air_from_y
+        if y * CHUNK_SIZE < air_from_y:
+            air_from_y = snapshot.relief(whole_height).air_from_y
+        ground.air_from_y[tower] = min(air_from_y, WORLD_TOP_Y)
+        if y * CHUNK_SIZE < air_from_y:
+            slot = self._chunk_count
+            ground.cells[slot] = cells = snapshot.sample(grid)
+            mark_materials(cells, ground.materials[slot])
+            ground.slot[tower, y - BOTTOM_CHUNK_Y] = slot
+            self._chunk_count += 1

@@ -1,0 +1,91 @@
+"""A picture of part of the world from above."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from chunkserve.errors import Problem
+from chunkserve.formats.encoded import Encoded
+from chunkserve.formats.png import Pixels, encode_png, shade_tile
+from chunkserve.meshes.gathering import make_etag
+from chunkserve.voxels.coordinates import MAX_CELL_Y, MAX_COORDINATE, MIN_CELL_Y, WRAP_CELLS, Grid
+from chunkserve.world.resource import Rendered, Resource
+from chunkserve.world.service import Service
+from chunkserve.world.snapshot import Snapshot
+
+MAX_MAP_CELLS = 2 * WRAP_CELLS
+MAX_MAP_PIXELS = 4096
+MAX_MAP_SCALE = 64
+_DEFAULT_PIXELS = 1024
+_TILE_PIXELS = 64
+# Bounds a tile's memory where edits make its ground thousands of cells high.
+_MOST_TILE_CELLS = 1 << 22
+
+
+@dataclass(frozen=True)
+class MapResource(Resource):
+    """+x is to the right and +z is down. A pixel shows the first column of its `scale`² cells."""
+
+    min_x: int
+    min_z: int
+    columns: int
+    rows: int
+    scale: int
+    format: str = "png"
+
+    def etag(self, snapshot: Snapshot) -> bytes:
+        return make_etag(snapshot, repr(self), snapshot.stamp(self._grid(0, 0, self.rows, self.columns).box))
+
+    async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
+        pixels = np.empty((self.rows, self.columns, 3), np.uint8)
+        corners = [
+            (row, col)
+            for row in range(0, self.rows, _TILE_PIXELS)
+            for col in range(0, self.columns, _TILE_PIXELS)
+        ]
+        await service.builds.map(lambda corner: self._paint(snapshot, pixels, *corner, _TILE_PIXELS), corners)
+        png = await service.builds.run(lambda: encode_png(pixels), bulk=True)
+        return Rendered(Encoded.of(png), len(png))
+
+    def _grid(self, row: int, col: int, rows: int, columns: int) -> Grid:
+        """These pixels' columns, and one more before them on each axis for the slope."""
+        corner = self.min_x + (col - 1) * self.scale, MIN_CELL_Y, self.min_z + (row - 1) * self.scale
+        return Grid(corner, (columns + 1, MAX_CELL_Y - MIN_CELL_Y + 1, rows + 1), self.scale)
+
+    def _paint(self, snapshot: Snapshot, pixels: Pixels, row: int, col: int, side: int) -> None:
+        if row >= self.rows or col >= self.columns:
+            return
+        grid = self._grid(row, col, min(side, self.rows - row), min(side, self.columns - col))
+        low_y, high_y = snapshot.relief(grid)
+        if side * side * (high_y - low_y) > _MOST_TILE_CELLS:
+            half = side // 2
+            for down, right in ((0, 0), (0, half), (half, 0), (half, half)):
+                self._paint(snapshot, pixels, row + down, col + right, half)
+            return
+        cells = snapshot.sample(grid.between(low_y - 1, high_y))
+        shade_tile(cells, self.scale, snapshot.palette.hides, snapshot.palette.srgb, pixels, row, col)
+
+
+class MapBox(BaseModel):
+    """Which part of the world to draw, as users give it."""
+
+    x: int | None = Field(None, ge=-MAX_COORDINATE, le=MAX_COORDINATE, description="The left edge, in cells.")
+    z: int | None = Field(None, ge=-MAX_COORDINATE, le=MAX_COORDINATE, description="The top edge, in cells.")
+    width: int = Field(WRAP_CELLS, ge=1, le=MAX_MAP_CELLS, description="Cells along x.")
+    height: int = Field(WRAP_CELLS, ge=1, le=MAX_MAP_CELLS, description="Cells along z.")
+    scale: int | None = Field(None, ge=1, le=MAX_MAP_SCALE, description="Cells along a pixel.")
+
+    def resource(self) -> MapResource:
+        """Without a corner the box is centred on the origin, and without a scale it fits 1,024 pixels."""
+        scale = self.scale or -(-max(self.width, self.height) // _DEFAULT_PIXELS)
+        columns, rows = -(-self.width // scale), -(-self.height // scale)
+        if max(columns, rows) > MAX_MAP_PIXELS:
+            raise Problem(
+                f"the map would be {columns}×{rows} pixels, and the limit is {MAX_MAP_PIXELS} a side; "
+                "raise scale",
+                limit=MAX_MAP_PIXELS,
+            )
+        min_x = -(self.width // 2) if self.x is None else self.x
+        min_z = -(self.height // 2) if self.z is None else self.z
+        return MapResource(min_x, min_z, columns, rows, scale)

@@ -1,0 +1,170 @@
+"""The request and the answer of `POST /v1/queries`."""
+
+import math
+from typing import Annotated, Literal, NotRequired, Self
+
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, StrictFloat, StrictInt, model_validator
+from pydantic_core import core_schema
+from typing_extensions import TypedDict
+
+from chunkserve.voxels.coordinates import MAX_COORDINATE
+
+MAX_QUERIES = 256
+MAX_REACH_CELLS = 512
+# A kilobyte a query. Checking a longer body would hold up the event loop.
+MAX_QUERY_BYTES = 1 << 18
+# Bounds a batch's time. The largest box passes through 33³ chunks.
+MAX_SWEPT_CHUNKS = 36_000
+MIN_HALF_EXTENT = 0.001
+MAX_RATE = 1e12
+MAX_ARC_SECONDS = 1e9
+EARTH_GRAVITY = (0.0, -9.81, 0.0)
+
+Coordinate = Annotated[StrictFloat, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
+Position = tuple[Coordinate, Coordinate, Coordinate]
+Direction = Annotated[
+    tuple[StrictFloat, StrictFloat, StrictFloat], Field(description="Of any length but zero.")
+]
+Rate = Annotated[StrictFloat, Field(ge=-MAX_RATE, le=MAX_RATE)]
+Distance = Annotated[StrictFloat, Field(ge=0, le=MAX_REACH_CELLS)]
+HalfExtent = Annotated[StrictFloat, Field(ge=MIN_HALF_EXTENT, le=MAX_REACH_CELLS / 2)]
+MaterialList = Annotated[
+    tuple[Annotated[StrictInt, Field(ge=1, le=255)] | Annotated[str, Field(max_length=64)], ...],
+    Field(min_length=1, max_length=255),
+]
+Targets = Literal["solid", "all"] | MaterialList
+_TARGETS_ERROR = GetPydanticSchema(
+    lambda kind, build: core_schema.custom_error_schema(
+        build(kind),
+        "materials",
+        custom_error_message="Input should be 'solid', 'all' or a list of names and of ids from 1 to 255",
+    )
+)
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class _Query(_Model):
+    materials: Annotated[Targets, _TARGETS_ERROR] = Field(
+        "solid", description="What can be hit: a class, or a list of names and ids."
+    )
+
+
+class _ShapeQuery(_Query):
+    radius: HalfExtent | None = Field(None, description="Makes the shape a sphere.")
+    half_extents: tuple[HalfExtent, HalfExtent, HalfExtent] | None = Field(
+        None, description="Makes the shape an axis-aligned box."
+    )
+
+    @model_validator(mode="after")
+    def _has_one_shape(self) -> Self:
+        if (self.radius is None) == (self.half_extents is None):
+            raise ValueError("give either radius, for a sphere, or half_extents, for a box")
+        return self
+
+
+class Ray(_Query):
+    kind: Literal["ray"]
+    origin: Position
+    direction: Direction
+    max_distance: Distance = MAX_REACH_CELLS
+
+
+class Overlap(_ShapeQuery):
+    kind: Literal["overlap"]
+    center: Position
+
+
+class Sweep(_ShapeQuery):
+    kind: Literal["sweep"]
+    origin: Position = Field(description="Where the shape's centre starts.")
+    direction: Direction
+    max_distance: Distance
+    restitution: StrictFloat = Field(
+        1.0, ge=0, le=1, description="The share of the inward motion that bounces."
+    )
+
+
+class Arc(_Query):
+    kind: Literal["arc"]
+    origin: Position
+    velocity: tuple[Rate, Rate, Rate]
+    gravity: tuple[Rate, Rate, Rate] = EARTH_GRAVITY
+    max_time: StrictFloat | None = Field(
+        None, ge=0, le=MAX_ARC_SECONDS, description="Seconds. By default, as long as the reach allows."
+    )
+
+    def seconds_in_reach(self) -> float:
+        """Until the projectile is `MAX_REACH_CELLS` from its origin along some axis."""
+        times = [MAX_ARC_SECONDS]
+        for speed, pull in zip(self.velocity, self.gravity, strict=True):
+            for side in (1, -1):
+                squared_speed_there = speed * speed + 2 * side * pull * MAX_REACH_CELLS
+                if squared_speed_there < 0:
+                    continue
+                speed_there = math.sqrt(squared_speed_there)
+                if side * speed > 0:
+                    times.append(2 * MAX_REACH_CELLS / (side * speed + speed_there))
+                elif side * pull > 0:
+                    times.append((speed_there - side * speed) / (side * pull))
+        return min(times)
+
+    @model_validator(mode="after")
+    def _moves_within_reach(self) -> Self:
+        if not any(self.velocity) and not any(self.gravity):
+            raise ValueError("velocity and gravity are both zero")
+        if self.max_time is not None and self.max_time > (seconds := self.seconds_in_reach()):
+            raise ValueError(
+                f"the arc passes the limit of {MAX_REACH_CELLS} cells after {seconds!r} s; "
+                "lower max_time or leave it out"
+            )
+        return self
+
+
+class Curve(_Query):
+    kind: Literal["curve"]
+    points: list[Position] = Field(min_length=3, max_length=4, description="Bézier control points.")
+
+    @model_validator(mode="after")
+    def _moves_within_reach(self) -> Self:
+        span = max(max(axis) - min(axis) for axis in zip(*self.points, strict=True))
+        if span == 0:
+            raise ValueError("the points are all the same")
+        if span > MAX_REACH_CELLS:
+            raise ValueError(f"the points span {span:g} cells, and the limit is {MAX_REACH_CELLS}")
+        return self
+
+
+PathQuery = Ray | Arc | Curve
+ShapeQuery = Overlap | Sweep
+Query = Annotated[PathQuery | ShapeQuery, Field(discriminator="kind")]
+
+
+class QueryBatch(_Model):
+    queries: list[Query] = Field(max_length=MAX_QUERIES)
+
+
+Triple = Annotated[list[float], Field(min_length=3, max_length=3)]
+CellTriple = Annotated[list[int], Field(min_length=3, max_length=3)]
+
+
+class Hit(TypedDict):
+    distance: float
+    point: Triple
+    normal: Triple
+    cell: CellTriple
+    side: Literal["a", "b"]
+    material: int
+    adjacent: CellTriple | None
+    time: NotRequired[float]
+    velocity: NotRequired[Triple]
+    depth: NotRequired[float]
+    position: NotRequired[Triple]
+    slide: NotRequired[Triple]
+    bounce: NotRequired[Triple]
+
+
+class QueryResults(TypedDict):
+    results: list[Hit | None]

@@ -1,0 +1,51 @@
+"""Runs query batches on the build pool in short turns, so that a slow one holds up nothing."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from http import HTTPStatus
+
+from chunkserve.errors import Problem
+from chunkserve.queries.held_ground import HeldGround
+from chunkserve.queries.models import Hit, Query
+from chunkserve.queries.run import QueryRun
+from chunkserve.runtime.builds import overloaded
+from chunkserve.world.service import Service
+from chunkserve.world.snapshot import Snapshot
+
+# Batches that need more than one turn.
+MAX_SLOW_BATCHES = 32
+
+Results = list[Hit | None]
+ClientLeft = Callable[[], Awaitable[bool]]
+
+
+class QueryService:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._ground = HeldGround()
+        self._slow_batches = 0
+
+    async def answer(self, queries: Sequence[Query], client_left: ClientLeft) -> tuple[int, Results]:
+        """The revision that all the results are of, and the results."""
+
+        def first_turn(snapshot: Snapshot) -> tuple[QueryRun, Results | None]:
+            run = QueryRun(snapshot, queries)
+            return run, run.take_turn(self._ground)
+
+        async def answer_from(snapshot: Snapshot) -> tuple[int, Results]:
+            run, results = await self._service.builds.run(lambda: first_turn(snapshot))
+            return snapshot.revision, await self._finish(run, client_left) if results is None else results
+
+        return await self._service.read(answer_from)
+
+    async def _finish(self, run: QueryRun, client_left: ClientLeft) -> Results:
+        if self._slow_batches >= MAX_SLOW_BATCHES:
+            raise overloaded(MAX_SLOW_BATCHES, "slow query batches")
+        self._slow_batches += 1
+        try:
+            while not await client_left():
+                results = await self._service.builds.run(lambda: run.take_turn(self._ground), bulk=True)
+                if results is not None:
+                    return results
+            raise Problem("the client left before its answer was ready", HTTPStatus.BAD_REQUEST)
+        finally:
+            self._slow_batches -= 1

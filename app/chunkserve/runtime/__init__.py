@@ -1,0 +1,1 @@
+"""The scheduler and the caches, which all the worlds of a process share."""

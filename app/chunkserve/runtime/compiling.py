@@ -1,0 +1,63 @@
+"""Compiles the kernels once, in other processes: on every core, and without holding a server's GIL."""
+
+import hashlib
+import importlib
+import subprocess
+import sys
+import threading
+from contextlib import closing
+from pathlib import Path
+
+from chunkserve import jit
+from chunkserve.runtime.builds import usable_cores
+from chunkserve_storage.locks import FileLock
+
+_MOST_PROCESSES = 4
+_MODULE = "chunkserve.runtime.compiling"
+
+
+def is_compiled() -> bool:
+    return _marker().exists()
+
+
+def prepare_kernels(stopping: threading.Event) -> None:
+    """Loads the kernels that have been imported. Setting `stopping` abandons a compilation."""
+    if not is_compiled():
+        with closing(FileLock(jit.cache_root() / "compiling.lock")) as lock, lock.held():
+            if not is_compiled() and not _compile(stopping):
+                return
+    jit.load_kernels()
+
+
+def _compile(stopping: threading.Event) -> bool:
+    shares = min(usable_cores(), _MOST_PROCESSES)
+    # With this process's own path, so that it compiles the same install.
+    script = f"import sys; sys.path = {sys.path!r}; import {_MODULE} as m; m.compile_share()"
+    command = [sys.executable, "-c", script]
+    processes = [subprocess.Popen([*command, str(share), str(shares)]) for share in range(shares)]
+    while any(process.poll() is None for process in processes):
+        if stopping.wait(0.05):
+            for process in processes:
+                process.kill()
+                process.wait()
+            return False
+    if not any(process.returncode for process in processes):
+        _marker().touch()
+    return True
+
+
+def _marker() -> Path:
+    """Numba keeps a cache for each CPU."""
+    names = [jit.target_cpu(), *(jit.cache_folder(module).name for module in jit.kernel_modules())]
+    return jit.cache_root() / f"compiled-{hashlib.sha256(' '.join(names).encode()).hexdigest()[:16]}"
+
+
+def compile_share() -> None:
+    for module in jit.kernel_modules():
+        importlib.import_module(module)
+    share, shares = map(int, sys.argv[1:])
+    jit.load_kernels(share, shares)
+
+
+if __name__ == "__main__":
+    prepare_kernels(threading.Event())

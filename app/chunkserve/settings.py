@@ -1,0 +1,55 @@
+"""How a server runs. Each setting is a flag of `chunkserve serve` and a `CHUNKSERVE_*` variable."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from chunkserve.errors import Problem, describe_invalid
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="CHUNKSERVE_", env_ignore_empty=True, frozen=True)
+
+    world: Path = Path("world")
+    store: SecretStr | None = None  # its URL may hold a password
+    generator: str | None = None
+    seed: int | None = None
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 8000
+    workers: Annotated[int, Field(ge=1, le=256)] = 1
+    threads: Annotated[int, Field(ge=1, le=256)] | None = None
+    private: bool = False
+    secret: SecretStr | None = None
+    cors_origin: Annotated[tuple[str, ...], NoDecode] = ()
+    tick_rate: Annotated[float, Field(ge=0, le=60)] = 10
+    log_format: Literal["text", "json"] = "text"
+
+    @field_validator("cors_origin", mode="before")
+    @classmethod
+    def _split_origins(cls, value: str | list[str]) -> list[str]:
+        """Browsers send an origin in lower case and with no slash at the end."""
+        listed = value if isinstance(value, str) else ",".join(value)
+        origins = [origin.rstrip("/").lower() for origin in listed.replace(",", " ").split()]
+        if not all(re.fullmatch(r"\*|null|[a-z][a-z0-9+.-]*://[^/*]+", origin) for origin in origins):
+            raise ValueError("an origin is a scheme and a host with no path, such as https://my.game")
+        return origins
+
+    @property
+    def location(self) -> str:
+        return self.store.get_secret_value() if self.store else str(self.world)
+
+
+def load_settings(**flags: Any) -> Settings:
+    """Flags that are not None, then the environment, then the defaults."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    if "world" in given and "store" in given:
+        raise Problem("give --world or --store, not both")
+    if "world" in given:
+        given["store"] = None  # a flag outranks CHUNKSERVE_STORE too
+    try:
+        return Settings(**given)
+    except ValidationError as error:
+        raise Problem(describe_invalid(error.errors())) from None

@@ -1,0 +1,1 @@
+"""Cells that move by themselves."""

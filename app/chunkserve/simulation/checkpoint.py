@@ -1,0 +1,37 @@
+"""Tells a new simulator where it need not look, so that a large world at rest starts without being read.
+
+As of `revision`, every cell that could move lay in an `awake` chunk. Losing the checkpoint loses only time.
+"""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, Field, ValidationError
+
+from chunkserve.voxels.palette import Motion, Palette
+from chunkserve_storage.store import Store
+
+DOCUMENT = "falling.json"
+
+
+class Checkpoint(BaseModel):
+    format: Literal[1] = 1
+    revision: Annotated[int, Field(ge=0)]
+    motions: dict[int, Motion]
+    awake: list[Annotated[int, Field(ge=0, lt=1 << 24)]]
+
+    @classmethod
+    def load(cls, store: Store, palette: Palette, revision: int) -> Self | None:
+        """None if there is none that holds for this palette and this history."""
+        try:
+            checkpoint = cls.model_validate_json(store.document(DOCUMENT) or b"")
+        except ValidationError:
+            return None
+        return (
+            checkpoint
+            if checkpoint.motions == motions_of(palette) and checkpoint.revision < revision
+            else None
+        )
+
+
+def motions_of(palette: Palette) -> dict[int, Motion]:
+    return {material.id: material.motion for material in palette.materials if material.motion != "none"}

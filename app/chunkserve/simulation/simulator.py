@@ -1,0 +1,119 @@
+"""Moves a world's loose cells, one tick and at most one commit at a time.
+
+A tick is planned outside the write lock. Its transaction only swaps cells, and skips any move that an edit
+has overtaken, so an edit never waits for planning, is never undone, and never makes a tick start over.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from chunkserve.physics.falling import Moves, Schedule, apply_moves, plan_moves
+from chunkserve.physics.occupancy import weights_of
+from chunkserve.simulation.awake import MAX_URGENT_CHANGES, AwakeChunks
+from chunkserve.simulation.checkpoint import DOCUMENT, Checkpoint, motions_of
+from chunkserve.voxels.arrays import Integers
+from chunkserve.voxels.coordinates import CHUNK_SHAPE, chunk_of_key
+from chunkserve.world.snapshot import Snapshot
+from chunkserve.world.transactions import Draft
+from chunkserve.world.world import World
+
+# A restart reads about this many chunks at most, however many are edited.
+CHECKPOINT_CHUNKS = 2048
+# What was moving when the last simulator stopped is in the last few commits, so those are read first.
+_RECENT_REVISIONS = 32
+
+
+class Tick(NamedTuple):
+    moved_cells: int = 0
+    changed_chunks: int = 0
+
+
+class Simulator:
+    """One thread calls it. Two on one world would do no harm, but cells would fall twice as fast."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._tick_number = 0
+        self._resume()
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether a tick would do nothing. It does no I/O."""
+        caught_up = self._world.store.revision() <= self._revision
+        return caught_up and not self._chunks.awake_keys and not self._chunks.has_unread
+
+    def tick(self) -> Tick:
+        """After an error nothing is lost, and the next tick tries again."""
+        if self.is_idle:
+            return Tick()
+        snapshot = self._world.snapshot()
+        if motions_of(snapshot.palette) != self._motions:
+            self._resume()
+        self._follow_edits(snapshot)
+        schedule, loose_cells = self._world.read(self._chunks.schedule)
+        checkpoint = self._due_checkpoint(schedule)
+        # Idle ticks do not count, so the dice do not depend on how long a server has been up.
+        self._tick_number += loose_cells > 0
+        moves, slots = plan_moves(self._chunks.planes, schedule, self._tick_number, loose_cells)
+        return self._commit(moves, slots, checkpoint) if len(moves) or checkpoint else Tick()
+
+    def _resume(self) -> None:
+        store, snapshot = self._world.store, self._world.snapshot()
+        checkpoint = Checkpoint.load(store, snapshot.palette, snapshot.revision)
+        chunks = AwakeChunks(weights_of(snapshot.palette))
+        if checkpoint:
+            unknown_keys = list(store.changes_since(checkpoint.revision).digests)
+            chunks.note_changes(unknown_keys, urgent=False)
+            chunks.wake(checkpoint.awake)
+        else:
+            unknown_keys = snapshot.edits.keys().tolist()
+            chunks.suspect(unknown_keys)
+        recent_revision = max(checkpoint.revision if checkpoint else 0, snapshot.revision - _RECENT_REVISIONS)
+        if len(recent_keys := store.changes_since(recent_revision).digests) <= MAX_URGENT_CHANGES:
+            chunks.note_changes(recent_keys)
+        self._chunks, self._revision, self._motions = chunks, snapshot.revision, motions_of(snapshot.palette)
+        self._changed_since_checkpoint = set(unknown_keys)
+
+    def _follow_edits(self, snapshot: Snapshot) -> None:
+        """Takes note of what others changed, up to this snapshot at least."""
+        if snapshot.revision <= self._revision:
+            return
+        changed_keys = self._world.store.changes_since(self._revision).digests.keys()
+        self._chunks.note_changes(changed_keys)
+        self._changed_since_checkpoint.update(changed_keys)
+        self._revision = snapshot.revision
+
+    def _due_checkpoint(self, schedule: Schedule) -> Checkpoint | None:
+        if len(self._changed_since_checkpoint) < CHECKPOINT_CHUNKS or self._chunks.has_unread:
+            return None
+        awake = sorted({*self._chunks.awake_keys, *schedule.keys.tolist()})
+        return Checkpoint(revision=self._revision, motions=self._motions, awake=awake)
+
+    def _commit(self, moves: Moves, slots: Integers, checkpoint: Checkpoint | None) -> Tick:
+        keys: list[int] = self._chunks.key_in_slot[slots].tolist()
+        chunks = np.empty((len(keys), *CHUNK_SHAPE), np.uint32)
+
+        def swap_cells(draft: Draft) -> tuple[int, Snapshot]:
+            # Under the lock, so that the next revision is known to hold this tick and nothing else.
+            self._follow_edits(draft.snapshot)
+            raws = [draft.chunk(chunk_of_key(key)) for key in keys]
+            moved_cells = 0
+            if raws:
+                moved_cells = apply_moves(moves, slots, self._chunks.weights, np.stack(raws, out=chunks))
+            for raw, cells in zip(raws, chunks, strict=True):
+                raw[...] = cells
+            if checkpoint:
+                draft.put_document(DOCUMENT, checkpoint.model_dump_json().encode())
+            return moved_cells, draft.snapshot
+
+        try:
+            self._revision, (moved_cells, snapshot) = self._world.transact(swap_cells)
+        except Exception:
+            self._chunks.note_changes(keys)  # planning has spoiled their planes
+            raise
+        if checkpoint:
+            self._changed_since_checkpoint.clear()
+        self._changed_since_checkpoint.update(keys)
+        self._chunks.note_moves(snapshot, keys, chunks)
+        return Tick(moved_cells, len(keys))

@@ -1,0 +1,1 @@
+"""Following a moving player with the regions that they lack."""

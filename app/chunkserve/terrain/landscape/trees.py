@@ -1,0 +1,141 @@
+"""Trees: at most one on each plot of 8×8 columns, placed by a hash and free to overhang its neighbours.
+
+A tree takes its height and kind from the land at its plot's corners, never from the grid that is being
+sampled, so every grid that it reaches into sees the same tree.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.jit import helper, routine
+from chunkserve.terrain.columns import (
+    CROWN,
+    CROWN_HIGH_Y,
+    CROWN_LOW_Y,
+    GROUND_Y,
+    TOP_SIDE_A,
+    TOP_SIDE_B,
+    TRUNK,
+    TRUNK_HIGH_Y,
+    Columns,
+)
+from chunkserve.terrain.landscape.biomes import DESERT, FOREST, PLAINS, SAVANNA, SNOWFIELD, TAIGA, biome_at
+from chunkserve.terrain.landscape.land import HEIGHT, WETNESS, shape_land, smoothstep
+from chunkserve.terrain.landscape.recipe import SEA_Y, Recipe
+from chunkserve.terrain.noise import Footprint, Layers, hash_column, mix
+from chunkserve.voxels.cell import AIR
+from chunkserve.voxels.palette import Stock
+
+TALLEST_TREE = 12
+
+_PLOT = 8
+_REACH = 3
+_STEEPEST_PLOT = 7.0
+_WOOD, _LEAVES, _NEEDLES = Stock.WOOD.value, Stock.LEAVES.value, Stock.NEEDLES.value
+_ACACIA, _CACTUS = Stock.ACACIA.value, Stock.CACTUS.value
+
+
+class _Tree(NamedTuple):
+    x: int
+    z: int
+    foot_y: int
+    foliage: int
+    size: int  # 0…3
+
+
+@helper
+def _flora(biome: int, wetness: float) -> tuple[int, float]:
+    """The foliage that grows in a biome, and the share of plots that have it."""
+    if biome in (FOREST, PLAINS):
+        return _LEAVES, 0.025 + 0.8 * smoothstep(-0.05, 0.45, wetness)
+    if biome == TAIGA:
+        return _NEEDLES, 0.1 + 0.7 * smoothstep(-0.6, 0.3, wetness)
+    if biome == SNOWFIELD:
+        return _NEEDLES, 0.25 * smoothstep(-0.3, 0.6, wetness)
+    if biome == SAVANNA:
+        return _ACACIA, 0.07
+    return _CACTUS, 0.05 if biome == DESERT else 0.0
+
+
+@helper
+def _crown(tree: _Tree, distance_squared: int) -> tuple[int, int]:
+    """The run of foliage, from the tree's foot, in a column at this distance from the trunk."""
+    if tree.foliage == _NEEDLES:
+        ring = (
+            (distance_squared > 0) + (distance_squared > 1) + (distance_squared > 2) + (distance_squared > 5)
+        )
+        return 2, 8 + tree.size - 2 * ring if distance_squared <= 5 + 3 * (tree.size >> 1) else 0
+    if tree.foliage == _ACACIA:
+        low = 4 + (tree.size & 1)
+        return low, low + (distance_squared <= 10) + (distance_squared <= 2)
+    if tree.foliage == _LEAVES:
+        low = 3 + (tree.size & 1)
+        inner, outer = (5, 10) if tree.size else (2, 5)
+        height = 3 + (distance_squared <= inner) + (distance_squared <= inner - 3)
+        return low, low + height if distance_squared <= outer else 0
+    return 0, 0
+
+
+@helper
+def _stamp(tree: _Tree, distance_squared: int, column: NDArray[np.int16]) -> None:
+    low, high = _crown(tree, distance_squared)
+    if low < high:
+        # Where crowns meet, the run covers both, so the order of planting does not matter.
+        low, high = tree.foot_y + low, tree.foot_y + high
+        bare = column[CROWN] == AIR
+        column[CROWN_LOW_Y] = low if bare else min(low, column[CROWN_LOW_Y])
+        column[CROWN_HIGH_Y] = high if bare else max(high, column[CROWN_HIGH_Y])
+        column[CROWN] = max(tree.foliage, column[CROWN])
+    if distance_squared == 0:
+        cactus = tree.foliage == _CACTUS
+        column[TRUNK] = _CACTUS if cactus else _WOOD
+        column[TRUNK_HIGH_Y] = column[GROUND_Y] + 2 + (tree.size + 1 >> 1) if cactus else low + 1
+        column[TOP_SIDE_B] = column[TOP_SIDE_A]  # no trunk balances on a slope's edge
+
+
+@helper
+def _plant(tree: _Tree, footprint: Footprint, columns: Columns) -> None:
+    x0, z0, nx, nz, step = footprint
+    for i in range(max(-((x0 - tree.x + _REACH) // step), 0), min((tree.x + _REACH - x0) // step + 1, nx)):
+        for k in range(
+            max(-((z0 - tree.z + _REACH) // step), 0), min((tree.z + _REACH - z0) // step + 1, nz)
+        ):
+            dx, dz = x0 + i * step - tree.x, z0 + k * step - tree.z
+            _stamp(tree, dx * dx + dz * dz, columns[i, k])
+
+
+@helper
+def _tree_on_plot(recipe: Recipe, land: Layers, i: int, k: int, x: int, z: int) -> _Tree:
+    """Its foliage is air if the plot has none."""
+    a, b, c, d = (
+        land[HEIGHT, i, k],
+        land[HEIGHT, i + 1, k],
+        land[HEIGHT, i, k + 1],
+        land[HEIGHT, i + 1, k + 1],
+    )
+    lowest = min(min(a, b), min(c, d))
+    column_dice = hash_column(recipe.salt, x, z)
+    foliage, share = _flora(biome_at(recipe, land, i, k, column_dice), land[WETNESS, i, k])
+    dice = mix(column_dice + 1)
+    fit = lowest > SEA_Y + 2 and max(max(a, b), max(c, d)) - lowest <= _STEEPEST_PLOT
+    if not fit or dice & 1023 >= 1024 * share * recipe.trees:
+        return _Tree(x, z, 0, AIR, 0)
+    dx, dz = (dice >> 10 & 255) * 6 >> 8, (dice >> 18 & 255) * 6 >> 8
+    near, far = a + (b - a) * (dx / _PLOT), c + (d - c) * (dx / _PLOT)
+    return _Tree(x + dx, z + dz, int(np.ceil(near + (far - near) * (dz / _PLOT))), foliage, dice >> 26 & 3)
+
+
+@routine
+def plant_trees(recipe: Recipe, footprint: Footprint, columns: Columns) -> None:
+    x0, z0, nx, nz, step = footprint
+    first_x, first_z = (x0 - _REACH) // _PLOT * _PLOT, (z0 - _REACH) // _PLOT * _PLOT
+    plots_x = (x0 + (nx - 1) * step + _REACH - first_x) // _PLOT + 1
+    plots_z = (z0 + (nz - 1) * step + _REACH - first_z) // _PLOT + 1
+    land = shape_land(recipe, (first_x, first_z, plots_x + 1, plots_z + 1, int(_PLOT)))
+    for i in range(plots_x):
+        for k in range(plots_z):
+            tree = _tree_on_plot(recipe, land, i, k, first_x + i * _PLOT, first_z + k * _PLOT)
+            if tree.foliage != AIR:
+                _plant(tree, footprint, columns)

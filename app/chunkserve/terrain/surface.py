@@ -1,0 +1,45 @@
+"""Turns heights into columns of ground, with a wedge on each step."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.jit import helper
+from chunkserve.terrain.columns import GROUND_Y, SOIL, SOIL_LOW_Y, TOP_ROTATION, TOP_SIDE_A, TOP_SIDE_B
+from chunkserve.terrain.landscape.recipe import SEA_Y
+from chunkserve.voxels.cell import AIR, NORMALS, ROTATIONS
+from chunkserve.voxels.palette import Stock
+
+NO_SLOPE = -1
+
+_SEA = Stock.SEA.value
+# The rotations whose prism A is a ramp that falls towards +x, −x, +z and −z.
+_RAMPS = tuple(NORMALS.tolist().index([-x, -1, -z]) for x, z in ((1, 0), (-1, 0), (0, 1), (0, -1)))
+
+
+@helper
+def slope_at(heights: NDArray[np.float32], i: int, k: int) -> int:
+    """The rotation of the wedge that tops a column, or NO_SLOPE. Reads the four columns around it."""
+    top_y = np.ceil(heights[i, k]) - np.float32(1)
+    east, west, south, north = heights[i + 1, k], heights[i - 1, k], heights[i, k + 1], heights[i, k - 1]
+    # A ramp leads down to a lower column on one side and leans on the other.
+    along_x = abs(east - west) if (east <= top_y) != (west <= top_y) else np.float32(0)
+    along_z = abs(south - north) if (south <= top_y) != (north <= top_y) else np.float32(0)
+    ramp_x = _RAMPS[0] if east < west else _RAMPS[1]
+    ramp_z = _RAMPS[2] if south < north else _RAMPS[3]
+    steepest = ramp_x if along_x >= along_z else ramp_z
+    return steepest if along_x + along_z > 0 else NO_SLOPE
+
+
+@helper
+def lay_ground(
+    height: float, ground: NDArray[np.int16], slope: int, dice: int, column: NDArray[np.int16]
+) -> None:
+    """`ground` is a row of `biomes.GROUND`, and `dice` a 32-bit hash of the column."""
+    ground_y = int(np.ceil(height))
+    open_side = _SEA if ground_y <= SEA_Y else AIR
+    column[GROUND_Y] = ground_y
+    column[TOP_ROTATION] = dice * ROTATIONS >> 32 if slope == NO_SLOPE else slope
+    column[TOP_SIDE_A] = ground[0]
+    column[TOP_SIDE_B] = ground[0] if slope == NO_SLOPE else open_side
+    column[SOIL] = ground[1]
+    column[SOIL_LOW_Y] = ground_y - ground[2]

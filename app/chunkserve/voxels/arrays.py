@@ -1,0 +1,18 @@
+"""Array annotations that mypy checks and `chunkserve.jit` turns into kernel signatures."""
+
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.jit import WRITABLE
+
+# Packed cells, indexed [x, z, y], so that a chunk's array is its 16,384 raw bytes.
+Cells = Annotated[NDArray[np.uint32], 3]
+WritableCells = Annotated[NDArray[np.uint32], 3, WRITABLE]
+
+# One byte for each material id.
+MaterialTable = Annotated[NDArray[np.uint8], 1]
+
+Integers = Annotated[NDArray[np.int64], 1]
+IntegerRows = Annotated[NDArray[np.int64], 2]

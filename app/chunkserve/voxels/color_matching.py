@@ -1,0 +1,95 @@
+"""Finds materials for the colours of an imported model."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.errors import Problem
+from chunkserve.voxels.palette import Group, Material, Palette
+
+# Squared distance between different groups: more than between any two colours.
+_OTHER_GROUP = 1e7
+
+
+class Look(NamedTuple):
+    color: str
+    group: Group
+
+
+class Matches(NamedTuple):
+    ids: dict[Look, int]
+    added: list[Material]
+    approximated: list[Look]
+
+
+def match_colors(cell_counts: Mapping[Look, int], palette: Palette, *, may_add: bool = True) -> Matches:
+    """An equal entry if there is one, else a new one while there is room, else the nearest.
+
+    Materials that move are never chosen, or the model would fall apart.
+    """
+    still = [material for material in palette.materials if material.motion == "none"]
+    ids = {_look(material): material.id for material in reversed(still)}
+    missing = [look for look in cell_counts if look not in ids]
+    solid = [material for material in still if material.solid]
+    free_ids = sorted(set(range(1, 256)) - {material.id for material in palette.materials}) if may_add else []
+
+    names = {material.name.casefold() for material in palette.materials}
+    chosen = _most_needed(missing, cell_counts, solid, len(free_ids))
+    added = [_new_material(free_id, look, names) for free_id, look in zip(free_ids, chosen, strict=False)]
+    ids |= {_look(material): material.id for material in added}
+
+    approximated = [look for look in missing if look not in ids]
+    if approximated:
+        choices = solid + added
+        if not choices:
+            raise Problem("the palette has no solid material that stays still to draw the model with")
+        nearest = _distances(approximated, list(map(_look, choices))).argmin(axis=1)
+        ids |= {look: choices[choice].id for look, choice in zip(approximated, nearest, strict=True)}
+    return Matches({look: ids[look] for look in cell_counts}, added, approximated)
+
+
+def _most_needed(
+    looks: list[Look], cell_counts: Mapping[Look, int], present: list[Material], room: int
+) -> list[Look]:
+    """Each free entry goes to the colour whose cells would otherwise be most wrong in sum."""
+    if len(looks) <= room:
+        return looks
+    counts = np.array([cell_counts[look] for look in looks])
+    errors = _distances(looks, list(map(_look, present))).min(axis=1, initial=2 * _OTHER_GROUP)
+    between = _distances(looks, looks)
+    chosen = []
+    for _ in range(room):
+        worst = int((counts * errors).argmax())
+        chosen.append(looks[worst])
+        errors = np.minimum(errors, between[worst])
+        errors[worst] = -1
+    return chosen
+
+
+def _distances(rows: Sequence[Look], columns: Sequence[Look]) -> NDArray[np.float64]:
+    """Squared "redmean" distances: sRGB weighted roughly as the eye does."""
+    first, second = _srgb(rows)[:, None], _srgb(columns)[None]
+    red, green, blue = np.moveaxis((first - second) ** 2, -1, 0)
+    redness = (first[..., 0] + second[..., 0]) / 510
+    differs = [[row.group != column.group for column in columns] for row in rows]
+    return np.asarray(
+        (2 + redness) * red + 4 * green + (3 - redness) * blue + _OTHER_GROUP * np.array(differs, bool)
+    )
+
+
+def _srgb(looks: Sequence[Look]) -> NDArray[np.float64]:
+    return np.array([list(bytes.fromhex(look.color[1:])) for look in looks], np.float64).reshape(-1, 3)
+
+
+def _look(material: Material) -> Look:
+    # Models know no cutouts: they are exported as opaque, and should be recognised when they come back.
+    return Look(material.color, "opaque" if material.group == "cutout" else material.group)
+
+
+def _new_material(material_id: int, look: Look, taken_names: set[str]) -> Material:
+    name = f"vox_{look.color[1:]}" + ("" if look.group == "opaque" else f"_{look.group}")
+    while name in taken_names:
+        name += f"_{material_id}"
+    return Material(id=material_id, name=name, color=look.color, group=look.group)

@@ -1,0 +1,138 @@
+"""Materials, and the lookup tables that kernels read them from."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import Annotated, Literal, get_args
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from chunkserve.errors import Problem
+
+Group = Literal["opaque", "emissive", "cutout", "translucent"]
+Motion = Literal["none", "powder", "liquid", "gas"]
+GROUPS: tuple[Group, ...] = get_args(Group)
+MOTIONS: tuple[Motion, ...] = get_args(Motion)
+HIDING_GROUPS = ("opaque", "emissive")
+MISSING_COLOR = "#ff00ff"
+
+
+class Material(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    id: Annotated[int, Field(ge=1, le=255)]
+    name: Annotated[str, StringConstraints(min_length=1, max_length=64, strip_whitespace=True)]
+    color: Annotated[str, StringConstraints(pattern=r"^#[0-9a-fA-F]{6}$", to_lower=True)]
+    group: Group = "opaque"
+    solid: bool = True
+    motion: Motion = "none"
+
+
+class Stock(IntEnum):
+    """Ids of the default palette. Generators place them, so they never change."""
+
+    GRASS = 1
+    DIRT = 2
+    STONE = 3
+    BEACH = 4
+    SEA = 5
+    GLASS = 6
+    SAND = 7
+    WATER = 8
+    SMOKE = 9
+    SNOW = 10
+    GRAVEL = 11
+    DUNE = 12
+    SANDSTONE = 13
+    DRY_GRASS = 14
+    MOSS = 15
+    TUNDRA = 16
+    WOOD = 17
+    LEAVES = 18
+    NEEDLES = 19
+    ACACIA = 20
+    CACTUS = 21
+    BRICK = 22
+    PLANKS = 23
+    LAMP = 24
+    LATTICE = 25
+
+
+def _stock(
+    stock: Stock, color: str, group: Group = "opaque", solid: bool = True, motion: Motion = "none"
+) -> Material:
+    return Material(
+        id=stock.value, name=stock.name.lower(), color=color, group=group, solid=solid, motion=motion
+    )
+
+
+DEFAULT_MATERIALS = (
+    _stock(Stock.GRASS, "#74b04a"),
+    _stock(Stock.DIRT, "#86603f"),
+    _stock(Stock.STONE, "#8b8a8c"),
+    _stock(Stock.BEACH, "#e6d7a3"),
+    _stock(Stock.SEA, "#2a7cc2", "translucent", solid=False),
+    _stock(Stock.GLASS, "#cfeaf2", "translucent"),
+    _stock(Stock.SAND, "#dcbd6e", motion="powder"),
+    _stock(Stock.WATER, "#3d96e0", "translucent", solid=False, motion="liquid"),
+    _stock(Stock.SMOKE, "#77777d", "translucent", solid=False, motion="gas"),
+    _stock(Stock.SNOW, "#f2f6fa"),
+    _stock(Stock.GRAVEL, "#9a9486"),
+    _stock(Stock.DUNE, "#e3c07c"),
+    _stock(Stock.SANDSTONE, "#c48f5a"),
+    _stock(Stock.DRY_GRASS, "#b3b457"),
+    _stock(Stock.MOSS, "#559843"),
+    _stock(Stock.TUNDRA, "#6f9669"),
+    _stock(Stock.WOOD, "#69482c"),
+    _stock(Stock.LEAVES, "#3b8036"),
+    _stock(Stock.NEEDLES, "#285c42"),
+    _stock(Stock.ACACIA, "#738f33"),
+    _stock(Stock.CACTUS, "#4e9450"),
+    _stock(Stock.BRICK, "#a9503e"),
+    _stock(Stock.PLANKS, "#bd935a"),
+    _stock(Stock.LAMP, "#ffe29a", "emissive"),
+    _stock(Stock.LATTICE, "#4c4f55", "cutout"),
+)
+
+
+class Palette:
+    """Each table has one row for each id, air (0) and ids with no entry included."""
+
+    def __init__(self, materials: Iterable[Material] = DEFAULT_MATERIALS) -> None:
+        self.materials = tuple(sorted(materials, key=lambda material: material.id))
+        self.srgb = np.tile(_rgb(MISSING_COLOR), (256, 1))
+        self.group = np.zeros(256, np.uint8)
+        self.motion = np.zeros(256, np.uint8)
+        self.solid = np.ones(256, np.uint8)
+        self.hides = np.ones(256, np.uint8)
+        self.solid[0] = self.hides[0] = 0
+        self._ids = {"air": 0}
+        self._names = {0: "air"}
+        for material in self.materials:
+            self._add(material)
+
+    def _add(self, material: Material) -> None:
+        if material.id in self._names:
+            raise Problem(f"the palette has two entries with id {material.id}")
+        if material.name.casefold() in self._ids:
+            raise Problem(f"the palette's name {material.name!r} is already taken")
+        self._ids[material.name.casefold()] = material.id
+        self._names[material.id] = material.name
+        self.srgb[material.id] = _rgb(material.color)
+        self.group[material.id] = GROUPS.index(material.group)
+        self.motion[material.id] = MOTIONS.index(material.motion)
+        self.solid[material.id] = material.solid
+        self.hides[material.id] = material.group in HIDING_GROUPS
+
+    def id_of(self, name: str) -> int:
+        try:
+            return self._ids[name.strip().casefold()]
+        except KeyError:
+            raise Problem(f"no material is named {name!r}; /v1/world lists the palette") from None
+
+    def name_of(self, material_id: int) -> str:
+        return self._names.get(material_id, str(material_id))
+
+
+def _rgb(color: str) -> np.typing.NDArray[np.uint8]:
+    return np.frombuffer(bytes.fromhex(color[1:]), np.uint8)

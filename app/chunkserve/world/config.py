@@ -1,0 +1,222 @@
+"""`world.toml`, and the other documents that fix a world's terrain when it is created."""
+
+import hashlib
+import io
+import json
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+import lz4.frame
+import numpy as np
+import tomlkit
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from chunkserve.errors import Problem, describe_invalid
+from chunkserve.terrain.classic import Classic
+from chunkserve.terrain.generator import Generator
+from chunkserve.terrain.heightmap import Heightmap, HeightmapSettings, Levels
+from chunkserve.terrain.landscape.fields import FIELDS_SHAPE, make_fields
+from chunkserve.terrain.landscape.generator import Landscape
+from chunkserve.terrain.landscape.recipe import LandscapeSettings
+from chunkserve.voxels.palette import DEFAULT_MATERIALS, Material, Palette
+
+FORMAT = 1
+CONFIG = "world.toml"
+# What `world.toml` said of the terrain at creation, to tell when someone has changed it since.
+CREATED = "created.json"
+FIELDS = "fields.lz4"
+# An LZ4 frame of a NumPy .npy file.
+HEIGHTMAP = "heightmap.npy.lz4"
+
+GeneratorName = Literal["landscape", "classic", "heightmap"]
+DEFAULT_GENERATOR = "landscape"
+SETTINGS: dict[str, type[BaseModel]] = {"landscape": LandscapeSettings, "heightmap": HeightmapSettings}
+Seed = Annotated[int, Field(ge=-(2**53) + 1, le=2**53 - 1)]  # what JSON carries exactly
+ReadDocument = Callable[[str], bytes | None]
+
+
+class WorldConfig(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    format: Literal[1]
+    seed: Seed
+    generator: GeneratorName
+    landscape: LandscapeSettings | None = None
+    heightmap: HeightmapSettings | None = None
+    palette: list[Material]
+
+    def terrain(self) -> dict[str, Any]:
+        """All that is fixed at creation, by dotted name."""
+        tables = self.model_dump(include=set(SETTINGS), exclude_none=True)
+        named = {f"{table}.{name}": value for table in tables for name, value in tables[table].items()}
+        return {"seed": self.seed, "generator": self.generator, **named}
+
+
+@dataclass(frozen=True)
+class WorldOptions:
+    """What the user asked for. A new world takes it, and an existing one must agree with it."""
+
+    seed: int | None = None
+    generator: str | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    # The image of a new world whose generator is `heightmap`.
+    levels: Levels | None = None
+
+    def terrain(self) -> dict[str, Any]:
+        table = self.generator or DEFAULT_GENERATOR
+        named = {f"{table}.{name}": value for name, value in self.settings.items()}
+        asked = {"seed": self.seed, "generator": self.generator, **named}
+        return {name: value for name, value in asked.items() if value is not None}
+
+
+def new_config(options: WorldOptions) -> WorldConfig:
+    generator = options.generator or DEFAULT_GENERATOR
+    table = {
+        "format": FORMAT,
+        "seed": options.seed or 0,
+        "generator": generator,
+        "palette": list(DEFAULT_MATERIALS),
+    }
+    if generator in SETTINGS:
+        table[generator] = dict(options.settings)
+    elif options.settings:
+        raise Problem(f"the {generator} generator has no settings")
+    return _validate("the new world", table)
+
+
+def new_documents(options: WorldOptions) -> dict[str, bytes]:
+    config = new_config(options)
+    documents = {CONFIG: _render(config).encode(), CREATED: json.dumps(config.terrain(), indent=2).encode()}
+    if config.landscape:
+        documents[FIELDS] = _compress(make_fields(config.seed).tobytes())
+    if config.heightmap:
+        if options.levels is None:
+            raise Problem("the heightmap generator needs an image: run `chunkserve init --heightmap FILE`")
+        np.save(array_file := io.BytesIO(), options.levels.astype("<u2"))
+        documents[HEIGHTMAP] = _compress(array_file.getvalue())
+    return documents
+
+
+def parse_config(document: bytes) -> WorldConfig:
+    try:
+        table = tomllib.loads(document.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Problem(f"{CONFIG} is not UTF-8 at line {line}: save it as UTF-8") from None
+    except ValueError as error:
+        raise Problem(f"{CONFIG} cannot be read: {error}{_quote_line(document, error)}") from None
+    if isinstance(table.get("format"), int) and table["format"] > FORMAT:
+        raise Problem(
+            f"{CONFIG} has format {table['format']}, and this chunkserve reads {FORMAT}: upgrade it"
+        )
+    return _validate(CONFIG, table)
+
+
+def load_config(read: ReadDocument, options: WorldOptions | None = None) -> WorldConfig:
+    config = parse_config(require_document(read, CONFIG))
+    try:
+        created = json.loads(require_document(read, CREATED))
+    except ValueError as error:
+        raise Problem(f"{CREATED} is damaged: {error}") from None
+    _check_unchanged(created, dict.fromkeys(created) | config.terrain(), f"{CONFIG} now says")
+    _check_unchanged(created, (options or WorldOptions()).terrain(), "you asked for")
+    return config
+
+
+def load_generator(config: WorldConfig, read: ReadDocument) -> Generator:
+    if config.landscape:
+        fields = _unpack(read, FIELDS, lambda data: np.frombuffer(data, "<i2").reshape(FIELDS_SHAPE).copy())
+        return Landscape(config.seed, config.landscape, fields)
+    if config.heightmap:
+        levels = _unpack(read, HEIGHTMAP, lambda data: np.load(io.BytesIO(data)))
+        return Heightmap(config.seed, config.heightmap, levels)
+    return Classic(config.seed)
+
+
+def load_palette(config: WorldConfig, generator: Generator) -> Palette:
+    palette = Palette(config.palette)
+    for material in palette.materials:
+        where = f"{CONFIG}: the generator places {material.name!r} (id {material.id})"
+        is_ground = material.id in generator.ground_materials
+        if is_ground and not (palette.hides[material.id] and material.solid):
+            raise Problem(f"{where} as ground, so it must be solid, and opaque or emissive")
+        if material.motion != "none" and (is_ground or material.id in generator.other_materials):
+            raise Problem(f"{where}, so its motion must be 'none'")
+    return palette
+
+
+def fingerprint(config: WorldConfig, read: ReadDocument) -> bytes:
+    palette = sorted(material.model_dump_json() for material in config.palette)
+    shape = read(HEIGHTMAP if config.heightmap else FIELDS) or b""
+    return hashlib.sha256(json.dumps([config.terrain(), palette]).encode() + shape).digest()
+
+
+def require_document(read: ReadDocument, name: str) -> bytes:
+    document = read(name)
+    if document is None:
+        raise Problem(f"the world has no {name}; copy it from a backup of this world")
+    return document
+
+
+def _quote_line(document: bytes, error: ValueError) -> str:
+    """The line that a TOML error is about, with invisible characters spelt out."""
+    place = re.search(r"\(at line (\d+),", str(error))
+    lines = re.split("\r?\n", document.decode("utf-8-sig"))
+    return f": {lines[int(place[1]) - 1][:120]!r}" if place else ""
+
+
+def _compress(content: bytes) -> bytes:
+    return bytes(lz4.frame.compress(content, content_checksum=True))
+
+
+def _unpack(read: ReadDocument, name: str, parse: Callable[[bytes], NDArray[Any]]) -> NDArray[Any]:
+    try:
+        return parse(lz4.frame.decompress(require_document(read, name)))
+    except (RuntimeError, ValueError, EOFError) as error:
+        raise Problem(f"{name} is damaged ({error}); copy it from a backup of this world") from None
+
+
+def _validate(source: str, table: dict[str, Any]) -> WorldConfig:
+    try:
+        return WorldConfig.model_validate(table)
+    except ValidationError as error:
+        complaints = (_in_users_terms(complaint, table) for complaint in error.errors())
+        raise Problem(f"{source}: {describe_invalid(complaints)}") from None
+
+
+def _in_users_terms(complaint: Mapping[str, Any], table: dict[str, Any]) -> dict[str, Any]:
+    """Names a palette entry by its id, as its place in the list would be taken for the id of another."""
+    changes: dict[str, Any] = {}
+    match complaint["loc"]:
+        case ("palette", int(place), *keys) if isinstance(entry := table["palette"][place], dict):
+            label = next((f"{key}={entry[key]!r}" for key in ("id", "name") if key in entry), "no id")
+            changes["loc"] = (f"palette[{label}]", *keys)
+    if complaint["type"] == "string_pattern_mismatch":
+        changes["msg"] = 'a colour is written "#rrggbb"'
+    return {**complaint, **changes}
+
+
+def _check_unchanged(created: Mapping[str, Any], asked: Mapping[str, Any], who: str) -> None:
+    for name, value in asked.items():
+        if created.get(name) != value:
+            raise Problem(
+                f"this world was created with {name} = {json.dumps(created.get(name))}, but {who} "
+                f"{json.dumps(value)}. Terrain is fixed at creation: keep the old value, or start a new world"
+            )
+
+
+def _render(config: WorldConfig) -> str:
+    document = tomlkit.document()
+    document.add(
+        tomlkit.comment("Seed, generator and its settings are fixed. Add to the palette or recolour it")
+    )
+    document.add(tomlkit.comment("between starts."))
+    document.update(config.model_dump(exclude_none=True))
+    if settings := SETTINGS.get(config.generator):
+        for name, setting in settings.model_fields.items():
+            document[config.generator].item(name).comment(setting.description)
+    return tomlkit.dumps(document)

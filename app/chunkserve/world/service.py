@@ -1,0 +1,69 @@
+"""All that one worker process shares between requests."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from chunkserve.runtime.builds import Builds
+from chunkserve.runtime.cache import MIB, ByteCache
+from chunkserve.terrain.generator import RELIEF_CACHE_BYTES, SURVEY_CACHE_BYTES
+from chunkserve.voxels.coordinates import Grid, Vector, key_of, wrap_chunk
+from chunkserve.world.snapshot import Snapshot, Superseded
+from chunkserve.world.world import CHUNK_CACHE_BYTES, World
+from chunkserve_storage.files.generated import GeneratedChunks
+from chunkserve_storage.opening import world_folder
+
+Result = TypeVar("Result")
+
+CACHE_BYTES = 256 * MIB
+GROUND_CACHE_BYTES = 32 * MIB
+_OTHER_CACHES_BYTES = CHUNK_CACHE_BYTES + GROUND_CACHE_BYTES + SURVEY_CACHE_BYTES + RELIEF_CACHE_BYTES
+
+
+class Service:
+    def __init__(self, world: World, threads: int, location: str | None = None) -> None:
+        """If `location` is a folder, chunks that are read are kept in its `generated/`."""
+        self.world = world
+        self.builds = Builds(threads)
+        # Meshes and whole answers. Each key holds a stamp, so an entry is never stale, only unused.
+        self.cache: ByteCache[Any] = ByteCache(CACHE_BYTES - _OTHER_CACHES_BYTES)
+        # Set once the kernels are loaded.
+        self.ready = asyncio.Event()
+        folder = world_folder(location) if location else None
+        self.generated = GeneratedChunks(folder / "generated") if folder else None
+
+    async def snapshot(self) -> Snapshot:
+        return self.world.current_snapshot() or await asyncio.to_thread(self.world.snapshot)
+
+    async def read(self, reader: Callable[[Snapshot], Awaitable[Result]]) -> Result:
+        """`World.read` for coroutines."""
+        snapshot, attempt = await self.snapshot(), 0
+        while True:
+            try:
+                return await reader(snapshot)
+            except Superseded as superseded:
+                snapshot = await asyncio.to_thread(self.world.successor, snapshot, superseded, attempt)
+                attempt += 1
+
+    def read_chunk(self, snapshot: Snapshot, chunk: Vector) -> bytes:
+        """From its file if it has one. If not, one is written behind the request."""
+        if self.generated is None or any(snapshot.stamp(Grid.of_chunk(chunk).box)):
+            return snapshot.chunk(chunk)
+        key = key_of(chunk)
+        if (stored := self.generated.get(key)) is not None:
+            return stored
+        raw = snapshot.chunk(chunk)
+        self.generated.put_later(key, lambda: raw)
+        return raw
+
+    def keep_generated(self, snapshot: Snapshot, chunk: Vector) -> None:
+        """Writes the chunk, as the generator makes it, to `generated/` behind the request."""
+        if self.generated is not None:
+            generator, grid = snapshot.generator, Grid.of_chunk(wrap_chunk(chunk))
+            self.generated.put_later(key_of(chunk), lambda: generator.sample(grid).tobytes())
+
+    def close(self) -> None:
+        self.builds.close()
+        self.world.close()
+        if self.generated is not None:
+            self.generated.close()

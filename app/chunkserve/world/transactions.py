@@ -1,0 +1,131 @@
+"""The one way to write: a change runs on a draft under the write lock, and commits whole or not at all."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from chunkserve.errors import Problem, try_again
+from chunkserve.runtime import metrics
+from chunkserve.world.draft import Draft
+from chunkserve.world.snapshot import Snapshot
+from chunkserve_storage.store import Commit, Store
+
+__all__ = ["Committed", "Draft", "Transactions"]
+
+Result = TypeVar("Result")
+
+MAX_WAITING = 1024
+# A group takes no further change past these, so that the first in it does not wait long.
+_GROUP_CHANGES = 256
+_GROUP_CHUNKS = 512
+
+
+class Committed(NamedTuple, Generic[Result]):
+    revision: int
+    result: Result
+
+
+class _Job(NamedTuple):
+    change: Callable[[Draft], Any]
+    outcome: Future[Committed[Any]]
+
+
+class Transactions:
+    def __init__(self, store: Store, newest_snapshot: Callable[[], Snapshot]) -> None:
+        self._store = store
+        self._newest_snapshot = newest_snapshot
+        self._waiting: deque[_Job] = deque()
+        self._wakeup = threading.Condition()
+        self._is_closed = False
+        self._writer = threading.Thread(target=self._commit_until_closed, name="commit", daemon=True)
+        self._writer.start()
+
+    def run(self, change: Callable[[Draft], Result]) -> Committed[Result]:
+        outcome: Future[Committed[Result]] = Future()
+        self._commit([_Job(change, outcome)])
+        return outcome.result()
+
+    def submit(self, change: Callable[[Draft], Result]) -> Future[Committed[Result]]:
+        outcome: Future[Committed[Result]] = Future()
+        with self._wakeup:
+            if self._is_closed:
+                raise _refusal("the server is stopping")
+            if len(self._waiting) >= MAX_WAITING:
+                raise _refusal(f"{MAX_WAITING} edits are already waiting")
+            self._waiting.append(_Job(change, outcome))
+            self._wakeup.notify()
+        return outcome
+
+    def close(self) -> None:
+        """Finish the commit under way, and refuse the changes that are still waiting."""
+        with self._wakeup:
+            self._is_closed = True
+            self._wakeup.notify()
+        self._writer.join()
+        while self._waiting:
+            for job in self._next_group():
+                job.outcome.set_exception(_refusal("the server is stopping"))
+
+    def _commit_until_closed(self) -> None:
+        while True:
+            with self._wakeup:
+                self._wakeup.wait_for(lambda: self._waiting or self._is_closed)
+                if self._is_closed:
+                    return
+            self._commit(self._next_group())
+
+    def _next_group(self) -> Iterator[_Job]:
+        """Lazy, so that changes which arrive while the group waits for the lock still join it."""
+        for _ in range(_GROUP_CHANGES):
+            if not self._waiting:
+                return
+            job = self._waiting.popleft()
+            if job.outcome.set_running_or_notify_cancel():
+                yield job
+
+    def _commit(self, jobs: Iterable[_Job]) -> None:
+        """No outcome is told before the commit: even a refusal may rest on an earlier change of the group."""
+        jobs = iter(jobs)
+        outcomes: dict[Future[Committed[Any]], Committed[Any] | Exception] = {}
+
+        def prepare() -> Commit:
+            snapshot, batch = self._newest_snapshot(), Commit()
+            for change, outcome in jobs:
+                outcomes[outcome] = self._attempt(change, snapshot, batch)
+                if len(batch.raws) >= _GROUP_CHUNKS:
+                    break
+            # Readers of the new revision then find these without asking the store.
+            for key, raw in batch.raws.items():
+                snapshot.raws.hold(batch.digests[key], raw)
+            return batch
+
+        started, verdict = time.perf_counter(), "ok"
+        try:
+            self._store.commit(prepare)
+        except Exception as error:
+            verdict = "failed"
+            outcomes = dict.fromkeys(outcomes or [job.outcome for job in jobs], error)
+        metrics.COMMIT_SECONDS.labels(verdict).observe(time.perf_counter() - started)
+        for outcome, value in outcomes.items():
+            if isinstance(value, Exception):
+                outcome.set_exception(value)
+            else:
+                outcome.set_result(value)
+
+    def _attempt(
+        self, change: Callable[[Draft], Result], snapshot: Snapshot, batch: Commit
+    ) -> Committed[Result] | Exception:
+        draft = Draft(self._store, snapshot, batch)
+        try:
+            result = change(draft)
+        except Exception as error:
+            return error
+        draft.add_to_batch()
+        return Committed(snapshot.revision + batch.makes_revision, result)
+
+
+def _refusal(cause: str) -> Problem:
+    return try_again(f"{cause}; nothing was changed")

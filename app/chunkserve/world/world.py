@@ -1,0 +1,133 @@
+"""An open world: its store, and a snapshot that follows the store's revision."""
+
+import dataclasses
+import secrets
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+from chunkserve.errors import try_again
+from chunkserve.runtime.cache import MIB
+from chunkserve.world.config import (
+    WorldOptions,
+    fingerprint,
+    load_config,
+    load_generator,
+    load_palette,
+    new_documents,
+)
+from chunkserve.world.edit_index import EditIndex
+from chunkserve.world.snapshot import Snapshot, StoredChunks, Superseded
+from chunkserve.world.transactions import Committed, Draft, Transactions
+from chunkserve_storage.files.folder import SECRET_DOCUMENT
+from chunkserve_storage.opening import open_store
+from chunkserve_storage.store import Commit, Damaged, Store
+
+Result = TypeVar("Result")
+
+CHUNK_CACHE_BYTES = 48 * MIB
+_READ_ATTEMPTS = 16
+
+
+class World:
+    def __init__(self, store: Store, options: WorldOptions | None = None) -> None:
+        self.store = store
+        changes = store.changes_since(None)
+        self.config = load_config(store.document, options)
+        generator = load_generator(self.config, store.document)
+        self._snapshot = Snapshot(
+            revision=changes.revision,
+            palette=load_palette(self.config, generator),
+            fingerprint=fingerprint(self.config, store.document),
+            generator=generator,
+            edits=EditIndex().updated(changes.digests),
+            raws=StoredChunks(store, CHUNK_CACHE_BYTES),
+        )
+        self._catching_up = threading.Lock()
+        self._transactions = Transactions(store, self.snapshot)
+
+    def current_snapshot(self) -> Snapshot | None:
+        """The newest snapshot if no I/O is needed to get it. The event loop may call this."""
+        snapshot = self._snapshot
+        return snapshot if snapshot.revision >= self.store.revision() else None
+
+    def snapshot(self) -> Snapshot:
+        """Shows every commit that was acknowledged before this call."""
+        return self.current_snapshot() or self.catch_up()
+
+    def catch_up(self) -> Snapshot:
+        """Asks the store what has changed, whatever its `revision()` says."""
+        with self._catching_up:
+            old = self._snapshot
+            changes = self.store.changes_since(old.revision)
+            new = dataclasses.replace(
+                old, revision=changes.revision, edits=old.edits.updated(changes.digests)
+            )
+            if changes.documents_changed:
+                self.config = load_config(self.store.document)
+                new = dataclasses.replace(
+                    new,
+                    palette=load_palette(self.config, new.generator),
+                    fingerprint=fingerprint(self.config, self.store.document),
+                )
+            self._snapshot = new
+            return new
+
+    def read(self, reader: Callable[[Snapshot], Result]) -> Result:
+        """Runs `reader` on the newest snapshot, and again if a commit takes a chunk from under it."""
+        snapshot = self.snapshot()
+        for attempt in range(_READ_ATTEMPTS):
+            try:
+                return reader(snapshot)
+            except Superseded as superseded:
+                snapshot = self.successor(snapshot, superseded, attempt)
+        raise AssertionError("unreachable: the last attempt raises")
+
+    def successor(self, snapshot: Snapshot, superseded: Superseded, attempt: int) -> Snapshot:
+        """The snapshot for a reader's next attempt, counted from 0; raises if there should be none."""
+        newer = self.catch_up()
+        if newer.revision == snapshot.revision:
+            raise Damaged(superseded.key, "it differs from what was committed")
+        if attempt + 1 >= _READ_ATTEMPTS:
+            raise try_again("this ground changes faster than it can be read")
+        return newer
+
+    def transact(self, change: Callable[[Draft], Result]) -> Committed[Result]:
+        """Runs `change` on this thread, in a commit of its own. If it raises, nothing is written."""
+        return self._transactions.run(change)
+
+    def submit(self, change: Callable[[Draft], Result]) -> Future[Committed[Result]]:
+        """Queues `change` to share a commit with others, each of which still succeeds or fails alone.
+
+        It must read cells through its draft, as the draft's snapshot lacks the others' writes.
+        """
+        return self._transactions.submit(change)
+
+    def secret(self) -> str:
+        """What signs the world's tokens. If it has been deleted, to revoke them, a new one is made."""
+
+        def renew() -> Commit:
+            return Commit(documents={} if self.store.document(SECRET_DOCUMENT) else _new_secret())
+
+        if not self.store.document(SECRET_DOCUMENT):
+            self.store.commit(renew)
+        return (self.store.document(SECRET_DOCUMENT) or b"").decode(errors="replace").strip()
+
+    def close(self) -> None:
+        self._transactions.close()
+        self.store.close()
+
+
+def open_world(location: str, create: WorldOptions | None = None) -> World:
+    """`location` is a folder or a store's URL. With `create`, a missing world is made to those wishes."""
+    store = open_store(location, None if create is None else lambda: new_documents(create) | _new_secret())
+    try:
+        return World(store, create)
+    except BaseException:
+        store.close()
+        raise
+
+
+def _new_secret() -> dict[str, bytes]:
+    return {SECRET_DOCUMENT: f"{secrets.token_hex(32)}\n".encode()}

@@ -1,1 +1,0 @@
-"""Resources, their cached answers and the state of streams."""

@@ -1,0 +1,1 @@
+"""Copies of a world, in a folder or a bucket."""

@@ -1,0 +1,188 @@
+"""Consistent copies of a world that is being written to, whatever its store.
+
+    manifest.json    written last, so a backup without one is no backup
+    parts/<sha256>   a document as it is, or a pack of chunks
+
+A pack is one LZ4 frame of records: a key as three bytes x, y, z, then the 16,384 bytes of cells.
+Where several packs hold a key, the last one in the manifest counts.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+
+import lz4.frame
+
+from chunkserve_storage.backup.places import Place
+from chunkserve_storage.store import CHUNK_BYTES, Commit, Store, StoreError
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+PARTS = "parts"
+KEY_BYTES = 3
+RECORD_BYTES = KEY_BYTES + CHUNK_BYTES
+CHUNKS_PER_PACK = 1024
+# Writers wait while the last chunks are read, so the backup first tries to leave only this few.
+CHUNKS_UNDER_LOCK = 256
+CATCH_UP_ROUNDS = 8
+
+# Given a number of chunks, gives a function to call as some of them are done.
+Progress = Callable[[int], AbstractContextManager[Callable[[int], None]]]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    format: int
+    taken: str
+    revision: int
+    chunks: int
+    documents: dict[str, str]
+    packs: list[str]
+    # Keys that were set aside after they had been copied.
+    dropped: list[int]
+
+
+def _no_progress(_total: int) -> AbstractContextManager[Callable[[int], None]]:
+    return nullcontext(lambda _: None)
+
+
+def back_up(store: Store, place: Place, progress: Progress = _no_progress) -> Manifest:
+    """Copies all chunks, then those that changed meanwhile, and only the last few under the write lock."""
+    _refuse_if_used(place)
+    copy = _Copy(store)
+    packs = []
+    for _ in range(CATCH_UP_ROUNDS):
+        copy.find_changes()
+        if len(copy.stale) <= CHUNKS_UNDER_LOCK:
+            break
+        with progress(len(copy.stale)) as advance:
+            for pack, count in copy.pack_stale():
+                packs.append(_write_part(place, pack))
+                advance(count)
+
+    last_packs: list[bytes] = []
+    documents: dict[str, bytes] = {}
+
+    def finish() -> Commit:
+        copy.find_changes()
+        last_packs.extend(pack for pack, _ in copy.pack_stale())
+        documents.update({name: store.document(name) or b"" for name in store.document_names()})
+        return Commit()
+
+    store.commit(finish)
+    manifest = Manifest(
+        format=FORMAT,
+        taken=datetime.now(UTC).isoformat(timespec="seconds"),
+        revision=copy.revision or 0,
+        chunks=len(copy.edited),
+        documents={name: _write_part(place, data) for name, data in documents.items()},
+        packs=packs + [_write_part(place, pack) for pack in last_packs],
+        dropped=sorted(copy.packed - copy.edited),
+    )
+    _refuse_if_used(place)
+    fields = asdict(manifest)
+    place.write(MANIFEST, json.dumps(fields | {"sha256": _checksum(fields)}, indent=2).encode())
+    return manifest
+
+
+class _Copy:
+    """Which chunks a backup still needs to match the store at `revision`."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.revision: int | None = None
+        self.edited: set[int] = set()
+        self.packed: set[int] = set()
+        self.stale: set[int] = set()
+
+    def find_changes(self) -> None:
+        changes = self._store.changes_since(self.revision)
+        self.revision = changes.revision
+        for key, digest in changes.digests.items():
+            for keys in (self.edited, self.stale):
+                if digest is None:
+                    keys.discard(key)
+                else:
+                    keys.add(key)
+
+    def pack_stale(self) -> Iterator[tuple[bytes, int]]:
+        """Packs, and their numbers of chunks.
+
+        A chunk may be newer than `revision`; the next `find_changes` then names it again.
+        """
+        keys, self.stale = sorted(self.stale), set()
+        self.packed.update(keys)
+        for start in range(0, len(keys), CHUNKS_PER_PACK):
+            raws = ((key, self._store.get(key)) for key in keys[start : start + CHUNKS_PER_PACK])
+            records = [key.to_bytes(KEY_BYTES, "big") + raw for key, raw in raws if raw]
+            yield lz4.frame.compress(b"".join(records)), len(records)
+
+
+def _refuse_if_used(place: Place) -> None:
+    names = set(place.names())
+    if MANIFEST in names:
+        raise StoreError(f"{place} already holds a backup; give each backup a place of its own")
+    if others := names - {PARTS}:
+        raise StoreError(f"{place} is not empty: it holds {min(others)}")
+
+
+def _write_part(place: Place, data: bytes) -> str:
+    """Named by its contents, so the leavings of another run can never be mistaken for it."""
+    name = hashlib.sha256(data).hexdigest()
+    place.write(f"{PARTS}/{name}", data)
+    return name
+
+
+def _checksum(fields: Mapping[str, object]) -> str:
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
+
+
+class Backup:
+    """A finished backup, read with every byte checked."""
+
+    def __init__(self, place: Place) -> None:
+        self._place = place
+        self.manifest = self._read_manifest()
+
+    def documents(self) -> dict[str, bytes]:
+        return {name: self._read_part(part) for name, part in self.manifest.documents.items()}
+
+    def raws(self) -> Iterable[tuple[int, bytes]]:
+        """Each edited chunk once, one pack in memory at a time."""
+        seen = set(self.manifest.dropped)
+        for part in reversed(self.manifest.packs):
+            pack = lz4.frame.decompress(self._read_part(part))
+            for start in range(0, len(pack), RECORD_BYTES):
+                key = int.from_bytes(pack[start : start + KEY_BYTES], "big")
+                if key not in seen:
+                    seen.add(key)
+                    yield key, pack[start + KEY_BYTES : start + RECORD_BYTES]
+
+    def _read_manifest(self) -> Manifest:
+        text = self._place.read(MANIFEST)
+        if text is None:
+            if PARTS in self._place.names():
+                raise StoreError(f"the backup in {self._place} was never finished: it has no {MANIFEST}")
+            raise StoreError(f"there is no backup in {self._place}")
+        try:
+            fields = dict(json.loads(text))
+            if fields["format"] > FORMAT:
+                raise StoreError(f"the backup has format {fields['format']}, and needs a newer chunkserve")
+            is_whole = fields.pop("sha256") == _checksum(fields)
+            # Document names become file names.
+            if is_whole and all(re.fullmatch(r"\w[\w.-]*", name) for name in fields["documents"]):
+                return Manifest(**fields)
+        except (ValueError, TypeError, KeyError):
+            pass
+        raise StoreError(f"the backup in {self._place} has a damaged {MANIFEST}")
+
+    def _read_part(self, name: str) -> bytes:
+        data = self._place.read(f"{PARTS}/{name}")
+        if data is None or hashlib.sha256(data).hexdigest() != name:
+            state = "missing" if data is None else "damaged"
+            raise StoreError(f"the backup in {self._place} is not whole: {PARTS}/{name} is {state}")
+        return data

@@ -1,0 +1,58 @@
+"""Where backups are kept: a folder, or a prefix in an S3 bucket."""
+
+import contextlib
+import re
+from pathlib import Path
+from typing import Protocol
+
+from chunkserve_storage.disk import naming_disk_errors, replace_durably
+from chunkserve_storage.store import DiskFull, StoreError
+
+
+class Place(Protocol):
+    def read(self, name: str) -> bytes | None: ...
+
+    def write(self, name: str, data: bytes) -> None:
+        """Durable on return, and never seen in part."""
+
+    def names(self) -> list[str]:
+        """The top level only."""
+
+
+def open_place(location: str) -> Place:
+    if "://" not in location:
+        return Folder(Path(location).expanduser())
+    # The location is not quoted: it may be a store's URL, or hold keys.
+    if not re.fullmatch(r"s3://[\w.-]+(/.*)?", location):
+        raise StoreError("a backup is a folder or s3://bucket/prefix; S3's keys go in AWS_* variables")
+    try:
+        from chunkserve_storage.backup.s3 import Bucket
+    except ModuleNotFoundError as error:
+        raise StoreError(f"s3:// needs {error.name}: install chunkserve with the extra [s3]") from None
+    return Bucket(location)
+
+
+class Folder:
+    """Only its owner can read what is written here, since a backup holds the world's secret."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def __str__(self) -> str:
+        return str(self._path)
+
+    def read(self, name: str) -> bytes | None:
+        with naming_disk_errors(self._path), contextlib.suppress(FileNotFoundError):
+            return (self._path / name).read_bytes()
+        return None
+
+    def write(self, name: str, data: bytes) -> None:
+        try:
+            with naming_disk_errors(self._path):
+                replace_durably({self._path / name: data}, mode=0o600)
+        except DiskFull:
+            raise DiskFull(f"the disk of {self} is full") from None
+
+    def names(self) -> list[str]:
+        with naming_disk_errors(self._path):
+            return [path.name for path in self._path.glob("[!.]*") if path.name != "lost+found"]

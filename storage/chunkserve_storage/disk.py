@@ -1,0 +1,87 @@
+"""Writing files so that they survive a crash, and knowing when the disk is full."""
+
+import errno
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from chunkserve_storage.store import DiskFull, StoreError
+
+MIB = 1 << 20
+GIB = 1 << 30
+
+
+def free_bytes(folder: Path) -> int:
+    """A file system that has run out of inodes has no room, whatever its blocks say."""
+    status = os.statvfs(folder)
+    return 0 if status.f_files and not status.f_favail else status.f_bavail * status.f_frsize
+
+
+@contextmanager
+def naming_disk_errors(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise DiskFull("the world's disk is full") from error
+        raise StoreError(f"cannot use {error.filename or folder}: {error.strerror}") from error
+
+
+def staging_path(path: Path) -> Path:
+    return path.with_name(f".{path.name}.new")
+
+
+def replace_durably(contents: Mapping[Path, bytes], *, mode: int = 0o666, in_world: bool = False) -> None:
+    """Give each file its new content, whole or not at all. The caller keeps other writers out.
+
+    What is made `in_world` belongs to the owner of the folder around it.
+    """
+    with ExitStack() as cleanup:
+        descriptors = []
+        for path, content in contents.items():
+            make_folder(path.parent, in_world=in_world)
+            staged = staging_path(path)
+            cleanup.callback(staged.unlink, missing_ok=True)
+            descriptor = os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode)
+            cleanup.callback(os.close, descriptor)
+            if in_world:
+                inherit_owner(staged)
+            write_all(descriptor, content)
+            descriptors.append(descriptor)
+        # Syncing only after all writes lets the file system cover many files with one commit of its own.
+        for descriptor in descriptors:
+            os.fsync(descriptor)
+        for path in contents:
+            staging_path(path).replace(path)
+    for folder in {path.parent for path in contents}:
+        sync_folder(folder)
+
+
+def write_all(descriptor: int, content: bytes) -> None:
+    while content:
+        content = content[os.write(descriptor, content) :]
+
+
+def make_folder(folder: Path, *, in_world: bool = False) -> None:
+    if not folder.is_dir():
+        make_folder(folder.parent, in_world=in_world)
+        folder.mkdir(exist_ok=True)
+        if in_world:
+            inherit_owner(folder)
+        sync_folder(folder.parent)
+
+
+def inherit_owner(path: Path) -> None:
+    """Without this, one command run as root would leave files that the server's own user cannot replace."""
+    if os.geteuid() == 0 and (parent := path.parent.stat()).st_uid != 0:
+        with suppress(OSError):
+            os.chown(path, parent.st_uid, parent.st_gid, follow_symlinks=False)
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,79 @@
+"""The newest revision and the latest commits, in memory that all processes on a folder share.
+
+A reader of the journal waits for any commit under way. The board answers "what is new?" without waiting.
+It only repeats what the journal says, so it needs no durability: a notice that is missing, overwritten or
+half written fails its checks, and the reader asks the journal instead.
+
+    page 0       u64 revision
+    page 1 + n   the notice of a revision ≡ n:  u32 CRC of the rest, u64 revision, u16 count,
+                 count × (u32 key, digest)
+"""
+
+import mmap
+import os
+import struct
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+
+from chunkserve_storage.disk import inherit_owner, write_all
+from chunkserve_storage.store import DIGEST_BYTES, Changes
+
+_PAGE_BYTES = 4096
+_NOTICES = 63
+_BOARD_BYTES = _PAGE_BYTES * (1 + _NOTICES)
+_CRC = struct.Struct("=I")
+_HEAD = struct.Struct("=QH")
+_ENTRY = struct.Struct(f"=I{DIGEST_BYTES}s")
+_MAX_ENTRIES = (_PAGE_BYTES - _CRC.size - _HEAD.size) // _ENTRY.size
+
+
+class Board:
+    """Whoever makes it or writes to it holds the journal's lock."""
+
+    def __init__(self, path: Path, revision: int) -> None:
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
+        try:
+            # Real zeros, as storing to a hole on a full disk would kill the process.
+            write_all(descriptor, bytes(max(0, _BOARD_BYTES - os.fstat(descriptor).st_size)))
+            self._memory = mmap.mmap(descriptor, _BOARD_BYTES)
+        finally:
+            os.close(descriptor)
+        inherit_owner(path)
+        self._words = memoryview(self._memory).cast("Q")
+        # Old notices may come from another history, if the journal was replaced.
+        self._memory[_PAGE_BYTES:] = bytes(_BOARD_BYTES - _PAGE_BYTES)
+        self.set_revision(revision)
+
+    def revision(self) -> int:
+        return self._words[0]
+
+    def set_revision(self, revision: int) -> None:
+        if self._words[0] != revision:
+            self._words[0] = revision
+
+    def post(self, revision: int, digests: Mapping[int, bytes]) -> None:
+        if len(digests) <= _MAX_ENTRIES:
+            body = _HEAD.pack(revision, len(digests)) + b"".join(map(_ENTRY.pack, digests, digests.values()))
+            start = _notice_offset(revision)
+            self._memory[start : start + _CRC.size + len(body)] = _CRC.pack(zlib.crc32(body)) + body
+
+    def changes_since(self, revision: int) -> Changes | None:
+        """None unless every commit since then has its notice."""
+        newest = self.revision()
+        if not 0 <= newest - revision <= _NOTICES:
+            return None
+        digests: dict[int, bytes] = {}
+        for wanted in range(revision + 1, newest + 1):
+            start = _notice_offset(wanted)
+            page = self._memory[start : start + _PAGE_BYTES]
+            posted, count = _HEAD.unpack_from(page, _CRC.size)
+            body = page[_CRC.size : _CRC.size + _HEAD.size + count * _ENTRY.size]
+            if posted != wanted or _CRC.unpack_from(page)[0] != zlib.crc32(body):
+                return None
+            digests.update(_ENTRY.iter_unpack(body[_HEAD.size :]))
+        return Changes(newest, digests, documents_changed=False)
+
+
+def _notice_offset(revision: int) -> int:
+    return _PAGE_BYTES * (1 + revision % _NOTICES)

@@ -1,0 +1,49 @@
+"""From a location that a user gave to its store."""
+
+from collections.abc import Callable, Iterable, Mapping
+from importlib.util import find_spec
+from pathlib import Path
+
+from chunkserve_storage.disk import naming_disk_errors
+from chunkserve_storage.files.folder import ensure_world, restore_world
+from chunkserve_storage.files.store import FileStore
+from chunkserve_storage.store import Store, StoreError
+
+
+def world_folder(location: str) -> Path | None:
+    """The folder that a location names, or None if it is a URL."""
+    return None if "://" in location else Path(location).expanduser()
+
+
+def open_store(location: str, create: Callable[[], Mapping[str, bytes]] | None = None) -> Store:
+    """Open a folder or a database. If it has no world yet, `create` gives the documents of a new one."""
+    if (folder := world_folder(location)) is not None:
+        with naming_disk_errors(folder):
+            ensure_world(folder, create)
+            return FileStore(folder)
+    _require_postgres(location)
+    from chunkserve_storage.postgres.store import open_postgres
+
+    return open_postgres(location, create)
+
+
+def restore_store(
+    location: str, documents: Mapping[str, bytes], raws: Iterable[tuple[int, bytes]], revision: int
+) -> None:
+    """Make a new world at that revision, all or nothing, even if `raws` raises half way."""
+    if (folder := world_folder(location)) is not None:
+        with naming_disk_errors(folder):
+            restore_world(folder, documents, raws, revision)
+        return
+    _require_postgres(location)
+    from chunkserve_storage.postgres.store import restore_postgres
+
+    restore_postgres(location, documents, raws, revision)
+
+
+def _require_postgres(url: str) -> None:
+    # No message shows the URL, as it may hold a password.
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise StoreError("a store is a folder or a postgresql:// URL, and this is another kind of URL")
+    if not find_spec("psycopg"):
+        raise StoreError("a PostgreSQL store needs chunkserve to be installed with its `postgres` extra")

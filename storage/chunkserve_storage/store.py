@@ -1,0 +1,115 @@
+"""What every store offers: get, commit and changes-since."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from chunkserve_storage.keys import key_bytes, key_name
+
+CHUNK_BYTES = 16_384
+DIGEST_BYTES = 16
+RECEIPT_SECONDS = 24 * 60 * 60
+
+
+def digest_of(key: int, raw: bytes) -> bytes:
+    """Covers the key too, so that a sum of digests tells where each chunk is."""
+    return hashlib.sha256(key_bytes(key) + raw).digest()[:DIGEST_BYTES]
+
+
+class StoreError(Exception):
+    """Its message names the cause and is fit to show to a user."""
+
+
+class Damaged(StoreError):
+    def __init__(self, key: int, cause: str) -> None:
+        super().__init__(f"edited chunk {key_name(key)} is damaged: {cause}")
+        self.key = key
+
+
+class DiskFull(StoreError):
+    """Nothing was committed."""
+
+
+class Unavailable(StoreError):
+    """The store cannot be reached now; trying again may work."""
+
+
+@dataclass
+class Commit:
+    """What one commit writes, all or nothing."""
+
+    raws: dict[int, bytes] = field(default_factory=dict)
+    documents: dict[str, bytes] = field(default_factory=dict)
+    # Small records, such as the outcome of an idempotent request, kept for RECEIPT_SECONDS.
+    receipts: dict[str, bytes] = field(default_factory=dict)
+    # Chunks that stop being edited. The store keeps what it had of them for the operator to look at.
+    set_aside: set[int] = field(default_factory=set)
+
+    @property
+    def makes_revision(self) -> bool:
+        return bool(self.raws or self.documents or self.set_aside)
+
+    @cached_property
+    def digests(self) -> dict[int, bytes]:
+        """Of the raw chunks, which must not change after this is first read."""
+        return {key: digest_of(key, raw) for key, raw in self.raws.items()}
+
+
+class Changes(NamedTuple):
+    revision: int
+    # The digest of each chunk that changed, as of `revision`; None if it is no longer edited.
+    digests: Mapping[int, bytes | None]
+    documents_changed: bool
+
+
+class Store(ABC):
+    """Edited chunks by key, and the world's documents by name. Safe across threads and processes."""
+
+    @abstractmethod
+    def revision(self) -> int:
+        """The newest revision, with no I/O: the event loop calls this for every request.
+
+        In a folder it is never behind a commit that has returned, in any process. In a database it may
+        trail another process's commit by one notification; `changes_since` never does.
+        """
+
+    @abstractmethod
+    def get(self, key: int) -> bytes | None:
+        """The newest bytes of an edited chunk, or None if it is not edited. Raises `Damaged`."""
+
+    def get_version(self, key: int, digest: bytes) -> bytes | None:
+        """The chunk's bytes with that digest, or None if the store no longer has them. Raises `Damaged`."""
+        raw = self.get(key)
+        return raw if raw is not None and digest_of(key, raw) == digest else None
+
+    @abstractmethod
+    def document(self, name: str) -> bytes | None:
+        """A named file of the world, such as `world.toml`."""
+
+    @abstractmethod
+    def document_names(self) -> list[str]: ...
+
+    @abstractmethod
+    def receipt(self, name: str) -> bytes | None: ...
+
+    @abstractmethod
+    def changes_since(self, revision: int | None) -> Changes:
+        """All that was committed after `revision`; with None, every edited chunk."""
+
+    @abstractmethod
+    def commit(self, prepare: Callable[[], Commit]) -> int:
+        """Call `prepare` under the write lock, make its batch durable, and return the revision.
+
+        `prepare` may read this store, and sees every earlier commit. If it raises, nothing is written.
+        A batch that `makes_revision` adds exactly one to the revision.
+        """
+
+    @abstractmethod
+    def try_lease(self, name: str) -> bool:
+        """Whether this process holds the named lease, taking it if it is free. It ends with the process."""
+
+    @abstractmethod
+    def close(self) -> None: ...

@@ -1,0 +1,102 @@
+import asyncio
+import threading
+import time
+from contextlib import closing
+
+import pytest
+
+from chunkserve.errors import Problem
+from chunkserve.runtime.builds import HEAVY_JOBS, MAX_HEAVY_BUILDS, Builds
+
+HORIZON = range(1000)
+
+
+def on_one_thread(scenario):
+    """Runs `scenario(builds, gate)`. The thread is held until the gate is set."""
+
+    async def main():
+        gate = threading.Event()
+        with closing(Builds(1)) as builds:
+            holder = asyncio.create_task(builds.run(lambda: gate.wait(30), bulk=True))
+            await asyncio.sleep(0)
+            while builds.queued_jobs:
+                await asyncio.sleep(0.001)
+            try:
+                await asyncio.wait_for(scenario(builds, gate), 60)
+            finally:
+                gate.set()
+                await holder
+
+    asyncio.run(main())
+
+
+async def queued(*coroutines):
+    tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
+    await asyncio.sleep(0)
+    return tasks
+
+
+@pytest.fixture
+def work(monkeypatch):
+    """Jobs that note their name in `work.done`, and take one second each on the pool's clock."""
+
+    def job(name):
+        return lambda *_: job.done.append(name)
+
+    job.done = []
+    monkeypatch.setattr(time, "perf_counter", lambda: len(job.done))
+    return job
+
+
+def test_small_work_overtakes_horizon_views_however_long_they_have_waited(work):
+    async def scenario(builds, gate):
+        horizons = await queued(*(builds.map(work("horizon"), HORIZON) for _ in range(3)))
+        others = await queued(builds.map(work("view"), range(HEAVY_JOBS)), builds.run(work("small")))
+        gate.set()
+        await asyncio.gather(*horizons, *others)
+
+    on_one_thread(scenario)
+    assert "small" in work.done[:3]
+    assert work.done[: 2 * HEAVY_JOBS + 2].count("view") == HEAVY_JOBS
+
+
+def test_a_flood_of_small_work_does_not_starve_a_heavy_build(work):
+    async def scenario(builds, gate):
+        tasks = await queued(
+            *(builds.run(work("small")) for _ in range(200)), builds.map(work("heavy"), HORIZON)
+        )
+        gate.set()
+        await asyncio.gather(*tasks)
+
+    on_one_thread(scenario)
+    assert work.done[:100].count("heavy") == 50
+
+
+def test_past_the_bound_only_builds_of_that_size_are_refused(work):
+    async def scenario(builds, gate):
+        tasks = await queued(*(builds.map(str, [0], cost=len(HORIZON)) for _ in range(MAX_HEAVY_BUILDS)))
+        for refused in (builds.map(work("refused"), HORIZON), builds.plan(work("refused"))):
+            with pytest.raises(Problem) as refusal:
+                await refused
+            assert (refusal.value.status, refusal.value.headers) == (503, {"Retry-After": "1"})
+        tasks += await queued(builds.map(str, range(HEAVY_JOBS)))
+        gate.set()
+        await asyncio.gather(*tasks)
+        assert await builds.map(str, HORIZON) == list(map(str, HORIZON))
+
+    on_one_thread(scenario)
+    assert work.done == []
+
+
+def test_a_cancelled_batch_frees_its_place_and_runs_no_job(work):
+    async def scenario(builds, gate):
+        [task] = await queued(builds.map(work("cancelled"), HORIZON))
+        assert (builds.heavy_builds, builds.queued_jobs) == (1, len(HORIZON))
+        task.cancel()
+        await asyncio.wait([task])
+        assert (builds.heavy_builds, builds.queued_jobs) == (0, 0)
+        gate.set()
+        await builds.map(work("next"), HORIZON)
+
+    on_one_thread(scenario)
+    assert set(work.done) == {"next"}
