@@ -2,6 +2,7 @@
 
 import errno
 import os
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -56,6 +57,25 @@ def replace_durably(contents: Mapping[Path, bytes], *, mode: int = 0o666, in_wor
             staging_path(path).replace(path)
     for folder in {path.parent for path in contents}:
         sync_folder(folder)
+
+
+def replace_quickly(path: str, content: bytes) -> None:
+    """For what can be made again: a power cut may spoil it. Others may be writing the same file."""
+    staged = f"{path}.{os.getpid()}-{threading.get_ident()}"
+    flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+    try:
+        descriptor = os.open(staged, flags, 0o666)
+    except FileNotFoundError:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(staged, flags, 0o666)
+    try:
+        write_all(descriptor, content)
+        os.replace(staged, path)  # noqa: PTH105
+    except OSError:
+        Path(staged).unlink(missing_ok=True)
+        raise
+    finally:
+        os.close(descriptor)
 
 
 def write_all(descriptor: int, content: bytes) -> None:

@@ -96,6 +96,14 @@ class Store(ABC):
     def receipt(self, name: str) -> bytes | None: ...
 
     @abstractmethod
+    def derived(self, name: str) -> bytes | None:
+        """What was last put under that name. It may be lost, old or damaged, so the caller checks it."""
+
+    @abstractmethod
+    def put_derived(self, name: str, content: bytes) -> None:
+        """Keeps what can be made again from the chunks. It takes no lock, and a failure is no error."""
+
+    @abstractmethod
     def changes_since(self, revision: int | None) -> Changes:
         """All that was committed after `revision`; with None, every edited chunk."""
 

@@ -11,6 +11,7 @@ from chunkserve.errors import Problem, try_again
 from chunkserve.runtime import metrics
 from chunkserve.world.draft import Draft
 from chunkserve.world.snapshot import Snapshot
+from chunkserve_storage.background import Background
 from chunkserve_storage.store import Commit, Store
 
 __all__ = ["Committed", "Draft", "Transactions"]
@@ -38,10 +39,9 @@ class Transactions:
         self._store = store
         self._newest_snapshot = newest_snapshot
         self._waiting: deque[_Job] = deque()
-        self._wakeup = threading.Condition()
+        self._admitting = threading.Lock()
         self._is_closed = False
-        self._writer = threading.Thread(target=self._commit_until_closed, name="commit", daemon=True)
-        self._writer.start()
+        self._writer = Background("commit", self._commit_waiting)
 
     def run(self, change: Callable[[Draft], Result]) -> Committed[Result]:
         outcome: Future[Committed[Result]] = Future()
@@ -50,31 +50,26 @@ class Transactions:
 
     def submit(self, change: Callable[[Draft], Result]) -> Future[Committed[Result]]:
         outcome: Future[Committed[Result]] = Future()
-        with self._wakeup:
+        with self._admitting:
             if self._is_closed:
                 raise _refusal("the server is stopping")
             if len(self._waiting) >= MAX_WAITING:
                 raise _refusal(f"{MAX_WAITING} edits are already waiting")
             self._waiting.append(_Job(change, outcome))
-            self._wakeup.notify()
+        self._writer.wake()
         return outcome
 
     def close(self) -> None:
         """Finish the commit under way, and refuse the changes that are still waiting."""
-        with self._wakeup:
+        with self._admitting:
             self._is_closed = True
-            self._wakeup.notify()
-        self._writer.join()
+        self._writer.close()
         while self._waiting:
             for job in self._next_group():
                 job.outcome.set_exception(_refusal("the server is stopping"))
 
-    def _commit_until_closed(self) -> None:
-        while True:
-            with self._wakeup:
-                self._wakeup.wait_for(lambda: self._waiting or self._is_closed)
-                if self._is_closed:
-                    return
+    def _commit_waiting(self) -> None:
+        while self._waiting and not self._is_closed:
             self._commit(self._next_group())
 
     def _next_group(self) -> Iterator[_Job]:

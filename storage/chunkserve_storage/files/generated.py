@@ -16,7 +16,7 @@ from chunkserve_storage.chunk_files import (
     encode,
     read_frame,
 )
-from chunkserve_storage.disk import GIB, free_bytes, write_all
+from chunkserve_storage.disk import GIB, free_bytes, replace_quickly
 from chunkserve_storage.locks import FileLock
 
 MAX_BYTES = 2 * GIB
@@ -63,7 +63,7 @@ class GeneratedChunks:
         try:
             if free_bytes(self._folder.parent) < self._min_free_bytes or not self._quota.take(len(frame)):
                 return False
-            _replace(chunk_path_text(self._folder, key), frame)
+            replace_quickly(chunk_path_text(self._folder, key), frame)
         except OSError:
             return False
         return True
@@ -160,22 +160,3 @@ class _Quota:
                     with suppress(FileNotFoundError):
                         blocks += entry.stat().st_blocks / max(entry.stat().st_nlink, 1)
         return round(blocks) * _STAT_BLOCK_BYTES
-
-
-def _replace(path: str, content: bytes) -> None:
-    # Other threads and processes may be writing the same chunk.
-    staged = f"{path}.{os.getpid()}-{threading.get_ident()}"
-    flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
-    try:
-        descriptor = os.open(staged, flags, 0o666)
-    except FileNotFoundError:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(staged, flags, 0o666)
-    try:
-        write_all(descriptor, content)
-        os.replace(staged, path)  # noqa: PTH105
-    except OSError:
-        Path(staged).unlink(missing_ok=True)
-        raise
-    finally:
-        os.close(descriptor)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from chunkserve_storage.damage import checked_raw
-from chunkserve_storage.disk import MIB, free_bytes, make_folder, naming_disk_errors
+from chunkserve_storage.disk import MIB, free_bytes, make_folder, naming_disk_errors, replace_quickly
 from chunkserve_storage.files.edited import EditedFiles
 from chunkserve_storage.files.folder import document_path, documents_in, write_document
 from chunkserve_storage.files.journal import Journal
@@ -28,6 +28,7 @@ class FileStore(Store):
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._run_folder = folder / "run"
+        self._derived_folder = folder / "derived"
         make_folder(self._run_folder, in_world=True)
         self._write_lock = FairLock(self._run_folder / "write.lock")
         self._leases: dict[str, FileLock] = {}
@@ -71,6 +72,17 @@ class FileStore(Store):
 
     def receipt(self, name: str) -> bytes | None:
         return self._journal.receipt(name)
+
+    def derived(self, name: str) -> bytes | None:
+        with suppress(OSError):
+            return (self._derived_folder / name).read_bytes()
+        return None
+
+    def put_derived(self, name: str, content: bytes) -> None:
+        with suppress(OSError):
+            if free_bytes(self.folder) >= 2 * MIN_FREE_BYTES:
+                make_folder(self._derived_folder, in_world=True)
+                replace_quickly(f"{self._derived_folder}/{name}", content)
 
     def changes_since(self, revision: int | None) -> Changes:
         posted = None if revision is None else self._board.changes_since(revision)

@@ -35,6 +35,10 @@ TABLES = """
 
     CREATE TABLE chunkserve.damaged (LIKE chunkserve.chunks);
 
+    -- Made from the chunks, to read them faster. Any row may be deleted.
+    CREATE TABLE chunkserve.derived (name text PRIMARY KEY, content bytea NOT NULL);
+    ALTER TABLE chunkserve.derived ALTER content SET STORAGE EXTERNAL;
+
     CREATE TABLE chunkserve.receipts (
         name text PRIMARY KEY,
         content bytea NOT NULL,

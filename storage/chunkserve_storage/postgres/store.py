@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from uuid import UUID
 
 from chunkserve_storage.chunk_files import encode
@@ -11,7 +11,7 @@ from chunkserve_storage.postgres.connections import Connections
 from chunkserve_storage.postgres.leases import Leases
 from chunkserve_storage.postgres.schema import ensure_world, restore_world
 from chunkserve_storage.postgres.watch import CHANNEL, Watcher
-from chunkserve_storage.store import RECEIPT_SECONDS, Changes, Commit, Store, Unavailable
+from chunkserve_storage.store import RECEIPT_SECONDS, Changes, Commit, Store, StoreError, Unavailable
 
 TAKE_WRITE_LOCK = "BEGIN; SELECT id, revision FROM chunkserve.world FOR UPDATE"
 
@@ -58,6 +58,11 @@ WRITE_RECEIPTS = f"""
     INSERT INTO chunkserve.receipts
     SELECT *, now() + interval '{RECEIPT_SECONDS} s' FROM unnest(%(names)b::text[], %(contents)b::bytea[])
     ON CONFLICT (name) DO UPDATE SET content = excluded.content, expires = excluded.expires
+"""
+
+WRITE_DERIVED = """
+    INSERT INTO chunkserve.derived VALUES (%s, %s) ON CONFLICT (name) DO UPDATE SET content = excluded.content
+    RETURNING set_config('synchronous_commit', 'off', true)
 """
 
 
@@ -123,6 +128,13 @@ class PostgresStore(Store):
         return self._content(
             "SELECT content FROM chunkserve.receipts WHERE name = %s AND expires > now()", name
         )
+
+    def derived(self, name: str) -> bytes | None:
+        return self._content("SELECT content FROM chunkserve.derived WHERE name = %s", name)
+
+    def put_derived(self, name: str, content: bytes) -> None:
+        with suppress(StoreError):
+            self._connections.rows(WRITE_DERIVED, name, content)
 
     def changes_since(self, revision: int | None) -> Changes:
         known = self._revision
