@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.timing import fetch, new_server, seconds
 from chunkserve.simulation.simulator import Simulator
-from chunkserve.voxels.palette import Stock
+from chunkserve.voxels.stock import Stock
 from chunkserve.world.config import WorldOptions
 from chunkserve.world.world import open_world
 from tests.support.scenes import cubes, fill, put, settle, tank

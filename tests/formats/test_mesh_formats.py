@@ -15,7 +15,7 @@ from chunkserve.lod.view import ViewOptions
 from chunkserve.meshes.resources import ViewResource
 from chunkserve.voxels.cell import MATRICES
 from chunkserve.voxels.faces import MeshOptions
-from chunkserve.voxels.palette import Stock
+from chunkserve.voxels.stock import Stock
 from tests.support.building import PLAIN, fill, placed, put, rendered
 from tests.support.gltf import read_glb, validator_complaints
 from tests.support.surfaces import DIRECTIONS, pack, random_cells, read_quads, triangles_of

@@ -16,6 +16,7 @@ def test_the_world_names_a_spawn_whose_view_is_there(shared_server):
     assert (world["seed"], world["generator"], world["revision"]) == (0, "landscape", 0)
     assert world["palette"][0] == {
         "id": 1, "name": "grass", "color": "#74b04a", "group": "opaque", "solid": True, "motion": "none",
+        "breakable": True, "data": None,
     }  # fmt: skip
     assert world["limits"]["answer_faces"] == 4_000_000
     x, y, z = world["spawn"]["cell"]

@@ -10,7 +10,7 @@ from chunkserve.meshes.resources import ViewResource
 from chunkserve.terrain.columns import CROWN, GROUND_Y
 from chunkserve.voxels.coordinates import Grid, chunk_of
 from chunkserve.voxels.faces import MeshOptions
-from chunkserve.voxels.palette import Stock
+from chunkserve.voxels.stock import Stock
 from tests.support.building import PLAIN, faces, fill, put, rendered
 from tests.support.surfaces import corners_of, random_cells, read_quads, surface_of, true_surface
 

@@ -5,7 +5,8 @@ import pytest
 
 from chunkserve.meshing.mesher import keep_solid, mesh_cells
 from chunkserve.voxels.cell import MATRICES, NORMALS
-from chunkserve.voxels.palette import Palette, Stock
+from chunkserve.voxels.palette import Palette
+from chunkserve.voxels.stock import Stock
 from tests.support.surfaces import (
     DIRECTIONS,
     PRISM_NORMALS,

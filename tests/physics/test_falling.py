@@ -7,7 +7,7 @@ import pytest
 from chunkserve.simulation import awake
 from chunkserve.simulation.simulator import Simulator, Tick
 from chunkserve.voxels.cell import Cell
-from chunkserve.voxels.palette import Stock
+from chunkserve.voxels.stock import Stock
 from chunkserve.world.config import WorldOptions
 from chunkserve.world.world import open_world
 from tests.support.scenes import cubes, fill, materials, places, put, read, settle, tank

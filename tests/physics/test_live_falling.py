@@ -12,7 +12,7 @@ from websockets.sync.client import connect
 from chunkserve.simulation.simulator import Simulator
 from chunkserve.simulation.ticker import LEASE
 from chunkserve.voxels.coordinates import Grid
-from chunkserve.voxels.palette import Stock
+from chunkserve.voxels.stock import Stock
 from chunkserve.world.config import WorldOptions
 from chunkserve.world.world import open_world
 from tests.support.daemons import eventually

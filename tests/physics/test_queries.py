@@ -12,7 +12,7 @@ from chunkserve.queries.held_ground import HeldGround
 from chunkserve.queries.models import Ray
 from chunkserve.queries.run import QueryRun
 from chunkserve.voxels.cell import Cell
-from chunkserve.voxels.palette import Stock
+from chunkserve.voxels.stock import Stock
 from tests.support.scenes import ask, ask_one, cubes, fill, put
 
 UP, DOWN = [0, 1, 0], [0, -1, 0]

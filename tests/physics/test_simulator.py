@@ -10,7 +10,7 @@ from chunkserve.simulation import simulator as simulator_module
 from chunkserve.simulation.checkpoint import DOCUMENT
 from chunkserve.simulation.simulator import Simulator, Tick
 from chunkserve.voxels.coordinates import key_of
-from chunkserve.voxels.palette import Stock
+from chunkserve.voxels.stock import Stock
 from chunkserve.world.config import WorldOptions
 from chunkserve.world.world import open_world
 from chunkserve_storage.chunk_files import chunk_path

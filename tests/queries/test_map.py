@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 from chunkserve.queries.maps import MapBox
-from chunkserve.voxels.palette import Stock
+from chunkserve.voxels.stock import Stock
 from tests.support.building import fill, rendered
 from tests.support.server import chunkserve
 

@@ -2,7 +2,7 @@ import pytest
 
 from chunkserve.queries.spawn import find_spawn
 from chunkserve.voxels.coordinates import Grid
-from chunkserve.voxels.palette import Stock
+from chunkserve.voxels.stock import Stock
 from tests.support.building import fill
 
 
@@ -23,7 +23,7 @@ def test_the_spawn_is_dry_open_and_near_the_origin_for_100_seeds(new_world):
         assert max(abs(x), abs(z)) < 240
 
 
-@pytest.mark.parametrize("wishes", [{"generator": "classic"}, {"settings": {"ocean": 0.9}}])
+@pytest.mark.parametrize("options", [{"generator": "classic"}, {"settings": {"ocean": 0.9}}])
 def test_other_worlds_have_a_spawn_too(new_world, options):
     assert_on_dry_open_ground(new_world(**options).snapshot())
 

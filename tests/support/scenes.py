@@ -9,7 +9,7 @@ from chunkserve.queries.models import QueryBatch
 from chunkserve.queries.run import QueryRun
 from chunkserve.voxels.cell import Cell
 from chunkserve.voxels.coordinates import Box, Grid
-from chunkserve.voxels.palette import Stock
+from chunkserve.voxels.stock import Stock
 
 
 def cubes(materials):

@@ -6,7 +6,7 @@ from chunkserve.terrain.heightmap import Heightmap, HeightmapSettings
 from chunkserve.terrain.seams import blend_edges, find_seams
 from chunkserve.voxels.cell import NORMALS
 from chunkserve.voxels.coordinates import Grid
-from chunkserve.voxels.palette import Stock
+from chunkserve.voxels.stock import Stock
 
 GROUND_IDS = list(Heightmap.ground_materials)
 

@@ -8,7 +8,8 @@ from chunkserve.terrain.landscape.fields import make_fields
 from chunkserve.terrain.landscape.generator import Landscape
 from chunkserve.terrain.landscape.recipe import LandscapeSettings
 from chunkserve.voxels.coordinates import Grid
-from chunkserve.voxels.palette import Palette, Stock
+from chunkserve.voxels.palette import Palette
+from chunkserve.voxels.stock import Stock
 from tests.support.surfaces import PRISM_NORMALS
 
 LOW_Y, HEIGHT = -70, 280

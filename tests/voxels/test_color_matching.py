@@ -3,7 +3,8 @@ import pytest
 
 from chunkserve.errors import Problem
 from chunkserve.voxels.color_matching import Look, match_colors
-from chunkserve.voxels.palette import DEFAULT_MATERIALS, Material, Palette, Stock
+from chunkserve.voxels.palette import DEFAULT_MATERIALS, Material, Palette
+from chunkserve.voxels.stock import Stock
 
 
 def greys(count):

@@ -10,7 +10,7 @@ from chunkserve.terrain.noise import Footprint, Gradients, hash_column, mix, sam
 from chunkserve.voxels.arrays import WritableCells
 from chunkserve.voxels.cell import AIR, ROTATIONS
 from chunkserve.voxels.coordinates import Grid, Vector
-from chunkserve.voxels.palette import Stock
+from chunkserve.voxels.stock import Stock
 
 _OCTAVES = np.array([[256, 0, 0, 0], [512, 0, 0, 0]], np.int64)
 _AMPLITUDE = np.float32(2 * 2.3)

@@ -13,7 +13,7 @@ from chunkserve.terrain.landscape.biomes import CRAGS, GLACIER, GROUND, PLAINS, 
 from chunkserve.terrain.landscape.recipe import SEA_Y
 from chunkserve.terrain.noise import Footprint, hash_column
 from chunkserve.terrain.surface import lay_ground, slope_at
-from chunkserve.voxels.palette import Stock
+from chunkserve.voxels.stock import Stock
 
 WHITE = 65_535
 # Indexed [row, column], from 0 for black to WHITE.

@@ -7,7 +7,7 @@ from chunkserve.jit import helper
 from chunkserve.terrain.columns import GROUND_Y, SOIL, SOIL_LOW_Y, TOP_ROTATION, TOP_SIDE_A, TOP_SIDE_B
 from chunkserve.terrain.landscape.recipe import SEA_Y
 from chunkserve.voxels.cell import AIR, NORMALS, ROTATIONS
-from chunkserve.voxels.palette import Stock
+from chunkserve.voxels.stock import Stock
 
 NO_SLOPE = -1
 

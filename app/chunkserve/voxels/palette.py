@@ -1,13 +1,14 @@
 """Materials, and the lookup tables that kernels read them from."""
 
+import json
 from collections.abc import Iterable
-from enum import IntEnum
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 from chunkserve.errors import Problem
+from chunkserve.voxels.stock import Stock
 
 Group = Literal["opaque", "emissive", "cutout", "translucent"]
 Motion = Literal["none", "powder", "liquid", "gas"]
@@ -15,6 +16,11 @@ GROUPS: tuple[Group, ...] = get_args(Group)
 MOTIONS: tuple[Motion, ...] = get_args(Motion)
 HIDING_GROUPS = ("opaque", "emissive")
 MISSING_COLOR = "#ff00ff"
+
+
+def _as_json(table: dict[str, Any]) -> Any:
+    """Clients get JSON, which writes TOML's dates as text, and has neither `nan` nor `inf`."""
+    return json.loads(json.dumps(table, allow_nan=False, default=lambda moment: moment.isoformat()))
 
 
 class Material(BaseModel):
@@ -26,36 +32,9 @@ class Material(BaseModel):
     group: Group = "opaque"
     solid: bool = True
     motion: Motion = "none"
-
-
-class Stock(IntEnum):
-    """Ids of the default palette. Generators place them, so they never change."""
-
-    GRASS = 1
-    DIRT = 2
-    STONE = 3
-    BEACH = 4
-    SEA = 5
-    GLASS = 6
-    SAND = 7
-    WATER = 8
-    SMOKE = 9
-    SNOW = 10
-    GRAVEL = 11
-    DUNE = 12
-    SANDSTONE = 13
-    DRY_GRASS = 14
-    MOSS = 15
-    TUNDRA = 16
-    WOOD = 17
-    LEAVES = 18
-    NEEDLES = 19
-    ACACIA = 20
-    CACTUS = 21
-    BRICK = 22
-    PLANKS = 23
-    LAMP = 24
-    LATTICE = 25
+    breakable: bool = True
+    # The game's own, and only passed through.
+    data: Annotated[dict[str, Any], AfterValidator(_as_json)] | None = None
 
 
 def _stock(

@@ -12,7 +12,7 @@ from chunkserve.voxels.palette import Material
 def with_materials(document: bytes, materials: Iterable[Material]) -> bytes:
     """Keeps comments, layout, line endings and a byte order mark."""
     text = document.decode("utf-8-sig").replace("\r\n", "\n")
-    entries = [material.model_dump() for material in materials]
+    entries = [material.model_dump(exclude_none=True) for material in materials]
     parsed = tomlkit.parse(text)
     if isinstance(inline := parsed["palette"], Array):
         for entry in entries:

@@ -6,7 +6,7 @@ from chunkserve.jit import helper
 from chunkserve.terrain.landscape.land import HEIGHT, PATCHES, WARMTH, WETNESS
 from chunkserve.terrain.landscape.recipe import SEA_Y, Recipe
 from chunkserve.terrain.noise import Layers
-from chunkserve.voxels.palette import Stock
+from chunkserve.voxels.stock import Stock
 
 SEABED, SHORE, PLAINS, FOREST, TAIGA, SAVANNA, DESERT, CRAGS, SNOWFIELD, GLACIER = range(10)
 

@@ -20,7 +20,7 @@ from chunkserve.terrain.landscape.trees import TALLEST_TREE, plant_trees
 from chunkserve.terrain.noise import OCTAVE_FIELDS, Footprint, Gradients, hash_column
 from chunkserve.terrain.surface import NO_SLOPE, lay_ground, slope_at
 from chunkserve.voxels.arrays import IntegerRows
-from chunkserve.voxels.palette import Stock
+from chunkserve.voxels.stock import Stock
 
 _GRADIENT_SIDE = 256
 

@@ -26,7 +26,7 @@ from chunkserve.terrain.landscape.land import HEIGHT, WETNESS, shape_land, smoot
 from chunkserve.terrain.landscape.recipe import SEA_Y, Recipe
 from chunkserve.terrain.noise import Footprint, Layers, hash_column, mix
 from chunkserve.voxels.cell import AIR
-from chunkserve.voxels.palette import Stock
+from chunkserve.voxels.stock import Stock
 
 TALLEST_TREE = 12
 
