@@ -3,11 +3,11 @@ import subprocess
 
 import lz4.frame
 import pytest
-from tests.support.raws import raw
 
 from chunkserve_storage.chunk_files import BadFrame, decode, encode
 from chunkserve_storage.store import CHUNK_BYTES
 from tests.support.programs import require
+from tests.support.raws import raw
 
 IMAGES = {"air": bytes(CHUNK_BYTES), "patterned": raw(1), "noise": random.Random(1).randbytes(CHUNK_BYTES)}
 

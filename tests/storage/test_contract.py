@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
-from tests.support.raws import DOCUMENTS, raw
 
 from chunkserve_storage.opening import open_store, restore_store
 from chunkserve_storage.store import Commit, StoreError, digest_of
 from tests.support.daemons import eventually
+from tests.support.raws import DOCUMENTS, raw
 
 
 @pytest.fixture

@@ -13,13 +13,13 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from tests.support.raws import DOCUMENTS, raw
 
 from chunkserve_storage.chunk_files import chunk_path, decode, encode
 from chunkserve_storage.files import store as files
 from chunkserve_storage.opening import open_store
 from chunkserve_storage.store import RECEIPT_SECONDS, Commit, Damaged, StoreError
 from tests.support.daemons import eventually
+from tests.support.raws import DOCUMENTS, raw
 
 
 def opened(folder):

@@ -3,10 +3,10 @@ import threading
 from contextlib import closing
 
 import pytest
-from tests.support.raws import raw
 
 from chunkserve_storage.chunk_files import chunk_path
 from chunkserve_storage.files.generated import QUEUE_CHUNKS, GeneratedChunks
+from tests.support.raws import raw
 
 
 @pytest.fixture
