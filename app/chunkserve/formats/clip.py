@@ -1,0 +1,97 @@
+"""A clip: a box of cells and the palette entries that they use, in a NumPy `.npz` file.
+
+cells     uint8, indexed [x, y, z, byte of the cell]
+palette   one string: a JSON list of entries. Without it, the ids are those of the world that takes it.
+"""
+
+import io
+import math
+import zipfile
+import zlib
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+from pydantic import TypeAdapter, ValidationError
+
+from chunkserve.errors import Problem, describe_invalid
+from chunkserve.voxels.arrays import Cells
+from chunkserve.voxels.cell_bytes import materials_in, pack_cells, unpack_cells
+from chunkserve.voxels.palette import Material, Palette
+
+SUFFIX = ".npz"
+MAX_CELLS = 2**26
+_MAX_PALETTE_BYTES = 2**24
+_ENTRIES = TypeAdapter(tuple[Material, ...])
+
+
+class Clip(NamedTuple):
+    cells: Cells
+    # None if the file has no palette.
+    materials: tuple[Material, ...] | None
+
+    @classmethod
+    def of(cls, cells: Cells, palette: Palette) -> "Clip":
+        used = materials_in(cells)
+        return cls(cells, tuple(material for material in palette.materials if material.id in used))
+
+
+def encode_clip(clip: Clip) -> bytes:
+    arrays: dict[str, Any] = {}
+    if clip.materials is not None:
+        arrays["palette"] = _ENTRIES.dump_json(clip.materials, exclude_none=True).decode()
+    np.savez_compressed(file := io.BytesIO(), **arrays, cells=unpack_cells(clip.cells))
+    return file.getvalue()
+
+
+def read_clip(file: IO[bytes], max_cells: int = MAX_CELLS) -> Clip:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            names = [name.removesuffix(".npy") for name in archive.namelist()]
+            if sorted(names) not in (["cells"], ["cells", "palette"]):
+                found = ", ".join(names[:5]) or "none"
+                raise Problem(f"a clip has arrays named cells and palette, and this file has {found}")
+            materials = _read_palette(archive) if "palette" in names else None
+            return Clip(_read_cells(archive, max_cells), materials)
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError) as error:
+        raise Problem(f"it is no .npz file, or a damaged one ({error})") from None
+
+
+def _read_cells(archive: zipfile.ZipFile, max_cells: int) -> Cells:
+    shape, dtype = _read_header(archive, "cells")
+    if dtype != np.uint8 or len(shape) != 4 or shape[3] != 4 or min(shape) < 1:
+        raise Problem(f"cells must be uint8 with the shape (x, y, z, 4), not {dtype} with {shape}")
+    if (count := math.prod(shape[:3])) > max_cells:
+        raise Problem(f"the clip has {count:,} cells; the limit is {max_cells:,}")
+    return pack_cells(_read_array(archive, "cells"))
+
+
+def _read_palette(archive: zipfile.ZipFile) -> tuple[Material, ...]:
+    shape, dtype = _read_header(archive, "palette")
+    if dtype.kind != "U" or shape != () or dtype.itemsize > _MAX_PALETTE_BYTES:
+        raise Problem(f"palette must be one string of JSON, of at most {_MAX_PALETTE_BYTES // 4:,} letters")
+    try:
+        return Palette(_ENTRIES.validate_json(_read_array(archive, "palette").item())).materials
+    except ValidationError as error:
+        complaints = ({**each, "loc": ("palette", *each["loc"])} for each in error.errors())
+        raise Problem(describe_invalid(complaints)) from None
+
+
+def _read_header(archive: zipfile.ZipFile, name: str) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    """An array's shape and type, which are known before any memory is taken for it."""
+    with archive.open(f"{name}.npy") as member:
+        is_first_version = npy.read_magic(member) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(
+            member
+        )
+    return shape, dtype
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
+    with archive.open(f"{name}.npy") as member:
+        array = npy.read_array(member, allow_pickle=False)
+        # The checksum is only compared at the member's end.
+        if member.read(1):
+            raise ValueError(f"{name} is longer than its shape")
+    return array

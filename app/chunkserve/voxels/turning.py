@@ -1,0 +1,26 @@
+"""Quarter turns about y. One turn takes +x to −z and +z to +x: anticlockwise, seen from above."""
+
+import numpy as np
+
+from chunkserve.voxels.arrays import Cells, WritableCells
+from chunkserve.voxels.cell import MATRICES
+
+TURNS = 4
+
+# Rotations 0…3 are the turns themselves. Indexed [turns, rotation].
+_TURNED_ROTATIONS = np.array(
+    [[MATRICES.tolist().index((turn @ matrix).tolist()) for matrix in MATRICES] for turn in MATRICES[:TURNS]],
+    np.uint8,
+)
+
+
+def turn_cells(cells: Cells, turns: int) -> WritableCells:
+    """The box turned, in a new array. An odd turn swaps its lengths along x and z.
+
+    Wedges turn with it. A whole cube is the same either way, so it keeps its bytes.
+    """
+    turned = np.rot90(cells, -turns).copy()
+    _, rotations, sides_a, sides_b = np.moveaxis(turned[..., None].view(np.uint8), -1, 0)
+    is_split = sides_a != sides_b
+    rotations[is_split] = _TURNED_ROTATIONS[turns % TURNS].take(rotations[is_split])
+    return turned
