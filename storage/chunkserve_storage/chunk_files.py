@@ -7,14 +7,14 @@ from pathlib import Path
 
 import lz4.frame
 
-from chunkserve_storage.keys import key_name
+from chunkserve_storage.keys import key_name, pack_key
 from chunkserve_storage.store import CHUNK_BYTES
 
 # Well above the size of a frame that does not compress at all.
 MAX_FRAME_BYTES = 2 * CHUNK_BYTES
 
-_PART = r"([01]\d\d|2[0-4]\d|25[0-5])"
-_FILE_NAME = re.compile(rf"{_PART}-{_PART}-{_PART}\.bytes\.lz4", re.ASCII)
+_PART = r"(\d{3}|[1-9]\d{3,4})"
+_FILE_NAME = re.compile(rf"{_PART}-(\d{{3}})-{_PART}\.bytes\.lz4", re.ASCII)
 
 
 class BadFrame(ValueError):
@@ -54,7 +54,7 @@ def chunk_path(folder: Path, key: int) -> Path:
 def chunk_path_text(folder: Path, key: int) -> str:
     """One subfolder for each x keeps directories small. Making a `Path` takes as long as linking a file."""
     name = key_name(key)
-    return f"{folder}/{name[:3]}/{name}.bytes.lz4"
+    return f"{folder}/{name.partition('-')[0]}/{name}.bytes.lz4"
 
 
 def read_frame(path: Path | str) -> bytes:
@@ -66,7 +66,9 @@ def read_frame(path: Path | str) -> bytes:
 
 
 def keys_in(folder: Path) -> Iterator[int]:
-    for subfolder in folder.glob("[0-9][0-9][0-9]/"):
+    for subfolder in folder.glob("[0-9][0-9][0-9]*/"):
         for name in os.listdir(subfolder):  # noqa: PTH208 (a Path for each of 100,000 files is slow)
             if (match := _FILE_NAME.fullmatch(name)) and match[1] == subfolder.name:
-                yield int(match[1]) << 16 | int(match[2]) << 8 | int(match[3])
+                x, y, z = map(int, match.groups())
+                if x < 1 << 16 and y < 1 << 8 and z < 1 << 16:
+                    yield pack_key(x, y, z)

@@ -5,13 +5,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from chunkserve_storage.keys import key_bytes, key_name
 
 CHUNK_BYTES = 16_384
 DIGEST_BYTES = 16
 RECEIPT_SECONDS = 24 * 60 * 60
+INDEX_RECORD = np.dtype([("key", ">i8"), ("digest", "<u8", 2)])
 
 
 def digest_of(key: int, raw: bytes) -> bytes:
@@ -65,6 +69,20 @@ class Changes(NamedTuple):
     documents_changed: bool
 
 
+class Index(NamedTuple):
+    """Every edited chunk as of a revision, in no order."""
+
+    revision: int
+    keys: NDArray[np.int64]
+    # One row for each key: its digest as two little-endian words.
+    digests: NDArray[np.uint64]
+
+    @classmethod
+    def from_records(cls, revision: int, records: bytes) -> Self:
+        rows = np.frombuffer(records, INDEX_RECORD)
+        return cls(revision, rows["key"].astype(np.int64), rows["digest"].copy())
+
+
 class Store(ABC):
     """Edited chunks by key, and the world's documents by name. Safe across threads and processes."""
 
@@ -102,6 +120,10 @@ class Store(ABC):
     @abstractmethod
     def put_derived(self, name: str, content: bytes) -> None:
         """Keeps what can be made again from the chunks. It takes no lock, and a failure is no error."""
+
+    @abstractmethod
+    def index(self) -> Index:
+        """With no Python work for each chunk."""
 
     @abstractmethod
     def changes_since(self, revision: int | None) -> Changes:

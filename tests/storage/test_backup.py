@@ -13,7 +13,7 @@ from chunkserve_storage.store import CHUNK_BYTES, Commit, StoreError
 from tests.support.daemons import eventually
 
 DOCUMENTS = {"world.toml": b"seed = 1", "fields.lz4": bytes(range(256)), "secret": b"open sesame"}
-KEYS = [0, 1, 0xFF00FF, 0xFFFFFF, *range(1000, 1040)]
+KEYS = [0, 1, 0xFF00FF, 0xFF_FFFF_FFFF, *range(1000, 1040)]
 
 
 @pytest.fixture(autouse=True)
@@ -156,7 +156,7 @@ def test_any_damaged_or_missing_file_restores_nothing(store, store_location, pla
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"), [({"packs": []}, "damaged"), ({"revision": 0}, "damaged"), ({"format": 2}, "newer")]
+    ("change", "cause"), [({"packs": []}, "damaged"), ({"revision": 0}, "damaged"), ({"format": 3}, "newer")]
 )
 def test_a_changed_manifest_is_refused(store, place, change, cause):
     back_up(store, place)

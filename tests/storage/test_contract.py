@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from chunkserve_storage.keys import pack_key
 from chunkserve_storage.opening import open_store, restore_store
 from chunkserve_storage.store import Commit, StoreError, digest_of
 from tests.support.daemons import eventually
@@ -72,6 +73,33 @@ def test_commit_is_read_at_once_by_others_and_after_reopening(store_location):
         assert_committed(other)
     with closing(open_store(store_location)) as reopened:
         assert_committed(reopened)
+
+
+def test_wide_keys_are_kept_and_the_index_lists_every_edited_chunk(connect):
+    keys = [pack_key(*place) for place in [(0, 0, 0), (255, 255, 255), (256, 1, 1000), (65535, 255, 65535)]]
+    store, other = connect(), connect()
+    assert (len(store.index().keys), store.index().digests.shape) == (0, (0, 2))
+    store.commit(lambda: Commit({key: raw(key) for key in [*keys, 9]}))
+    assert set(other.changes_since(0).digests) == {*keys, 9}
+    store.commit(lambda: Commit(set_aside={9}))
+    store.close()
+    assert [other.get(key) for key in keys] == [raw(key) for key in keys]
+    revision, listed, digests = connect().index()
+    assert revision == 2
+    assert dict(zip(listed.tolist(), map(bytes, digests), strict=True)) == {
+        key: digest_of(key, raw(key)) for key in keys
+    }
+
+
+@pytest.mark.parametrize(
+    "saved", [b"format = %d\n", b"\xef\xbb\xbf'format'=%d # 1\r\n[palette.data]\r\nformat = 1\r\n"]
+)
+def test_world_toml_of_an_earlier_format_is_stored_in_the_current_one(store_location, saved):
+    restore_store(store_location, {"world.toml": saved % 1}, [], 0)
+    with closing(open_store(store_location)) as store:
+        assert store.document("world.toml") == saved % 2
+        store.commit(lambda: Commit(documents={"world.toml": saved % 1 + b"# later"}))
+        assert store.document("world.toml") == saved % 2 + b"# later"
 
 
 def test_failed_prepare_writes_nothing_and_frees_the_lock(connect):

@@ -182,7 +182,7 @@ def test_damaged_journal_is_named_and_left_alone(folder):
 DYING = """
 import os, signal, sys
 from chunkserve_storage.opening import open_store, restore_store
-from chunkserve_storage.store import Batch
+from chunkserve_storage.store import Commit
 
 STEPS = ("write", "replace", "rename", "mkdir", "executemany", "commit")
 folder, steps_left = sys.argv[1], int(sys.argv[2])
@@ -208,7 +208,7 @@ def test_death_at_any_step_of_a_commit_leaves_a_running_peer_all_or_nothing(fold
     script = """
 store = open_store(folder)
 sys.setprofile(count)
-store.commit(lambda: Batch({1: b"a" * 16384, 1 << 16: b"b" * 16384}, {"world.toml": b"new"}))
+store.commit(lambda: Commit({1: b"a" * 16384, 1 << 16: b"b" * 16384}, {"world.toml": b"new"}))
 store.close()
 """
     outcomes = {2: (raw(1), None, DOCUMENTS["world.toml"]), 3: (b"a" * 16384, b"b" * 16384, b"new")}

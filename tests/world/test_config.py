@@ -59,7 +59,7 @@ def test_world_toml_loads_the_same_however_it_is_saved(form):
         ('"powder"', '"powdery"', "palette[id=7].motion"),
         ("seed = 7", "seed = 8", "created with seed = 7"),
         ("high = 90", "high = 91", "created with heightmap.high = 90"),
-        ("format = 1", "format = 2", "upgrade"),
+        ("format = 2", "format = 3", "upgrade"),
     ],
 )
 def test_a_mistake_in_world_toml_is_named(old, new, cause):

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, Field, ValidationError
 
 from chunkserve.voxels.palette import Motion, Palette
+from chunkserve_storage.keys import KEY_BITS
 from chunkserve_storage.store import Store
 
 DOCUMENT = "falling.json"
@@ -17,7 +18,7 @@ class Checkpoint(BaseModel):
     format: Literal[1] = 1
     revision: Annotated[int, Field(ge=0)]
     motions: dict[int, Motion]
-    awake: list[Annotated[int, Field(ge=0, lt=1 << 24)]]
+    awake: list[Annotated[int, Field(ge=0, lt=1 << KEY_BITS)]]
 
     @classmethod
     def load(cls, store: Store, palette: Palette, revision: int) -> Self | None:

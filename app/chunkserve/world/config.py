@@ -23,8 +23,8 @@ from chunkserve.terrain.landscape.fields import FIELDS_SHAPE, make_fields
 from chunkserve.terrain.landscape.generator import Landscape
 from chunkserve.terrain.landscape.recipe import LandscapeSettings
 from chunkserve.voxels.palette import DEFAULT_MATERIALS, Material, Palette
+from chunkserve_storage.formats import FORMAT
 
-FORMAT = 1
 CONFIG = "world.toml"
 # What `world.toml` said of the terrain at creation, to tell when someone has changed it since.
 CREATED = "created.json"
@@ -42,7 +42,7 @@ ReadDocument = Callable[[str], bytes | None]
 class WorldConfig(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
-    format: Literal[1]
+    format: Literal[1, 2]
     seed: Seed
     generator: GeneratorName
     landscape: LandscapeSettings | None = None

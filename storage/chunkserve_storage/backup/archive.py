@@ -3,7 +3,7 @@
     manifest.json    written last, so a backup without one is no backup
     parts/<sha256>   a document as it is, or a pack of chunks
 
-A pack is one LZ4 frame of records: a key as three bytes x, y, z, then the 16,384 bytes of cells.
+A pack is one LZ4 frame of records: a big-endian key, then the 16,384 bytes of cells.
 Where several packs hold a key, the last one in the manifest counts.
 """
 
@@ -18,13 +18,12 @@ from datetime import UTC, datetime
 import lz4.frame
 
 from chunkserve_storage.backup.places import Place
+from chunkserve_storage.formats import FORMAT
 from chunkserve_storage.store import CHUNK_BYTES, Commit, Store, StoreError
 
-FORMAT = 1
 MANIFEST = "manifest.json"
 PARTS = "parts"
-KEY_BYTES = 3
-RECORD_BYTES = KEY_BYTES + CHUNK_BYTES
+KEY_BYTES_BY_FORMAT = {1: 3, 2: 5}
 CHUNKS_PER_PACK = 1024
 # Writers wait while the last chunks are read, so the backup first tries to leave only this few.
 CHUNKS_UNDER_LOCK = 256
@@ -36,6 +35,8 @@ Progress = Callable[[int], AbstractContextManager[Callable[[int], None]]]
 
 @dataclass(frozen=True)
 class Manifest:
+    """A field that a later format adds needs a default, for the backups of earlier ones."""
+
     format: int
     taken: str
     revision: int
@@ -118,7 +119,7 @@ class _Copy:
         self.packed.update(keys)
         for start in range(0, len(keys), CHUNKS_PER_PACK):
             raws = ((key, self._store.get(key)) for key in keys[start : start + CHUNKS_PER_PACK])
-            records = [key.to_bytes(KEY_BYTES, "big") + raw for key, raw in raws if raw]
+            records = [key.to_bytes(KEY_BYTES_BY_FORMAT[FORMAT], "big") + raw for key, raw in raws if raw]
             yield lz4.frame.compress(b"".join(records)), len(records)
 
 
@@ -153,14 +154,14 @@ class Backup:
 
     def raws(self) -> Iterable[tuple[int, bytes]]:
         """Each edited chunk once, one pack in memory at a time."""
-        seen = set(self.manifest.dropped)
+        seen, key_bytes = set(self.manifest.dropped), KEY_BYTES_BY_FORMAT[self.manifest.format]
         for part in reversed(self.manifest.packs):
             pack = lz4.frame.decompress(self._read_part(part))
-            for start in range(0, len(pack), RECORD_BYTES):
-                key = int.from_bytes(pack[start : start + KEY_BYTES], "big")
+            for start in range(0, len(pack), key_bytes + CHUNK_BYTES):
+                key = int.from_bytes(pack[start : start + key_bytes], "big")
                 if key not in seen:
                     seen.add(key)
-                    yield key, pack[start + KEY_BYTES : start + RECORD_BYTES]
+                    yield key, pack[start + key_bytes : start + key_bytes + CHUNK_BYTES]
 
     def _read_manifest(self) -> Manifest:
         text = self._place.read(MANIFEST)

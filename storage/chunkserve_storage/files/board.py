@@ -6,7 +6,7 @@ half written fails its checks, and the reader asks the journal instead.
 
     page 0       u64 revision
     page 1 + n   the notice of a revision ≡ n:  u32 CRC of the rest, u64 revision, u16 count,
-                 count × (u32 key, digest)
+                 count × (u64 key, digest)
 """
 
 import mmap
@@ -24,7 +24,7 @@ _NOTICES = 63
 _BOARD_BYTES = _PAGE_BYTES * (1 + _NOTICES)
 _CRC = struct.Struct("=I")
 _HEAD = struct.Struct("=QH")
-_ENTRY = struct.Struct(f"=I{DIGEST_BYTES}s")
+_ENTRY = struct.Struct(f"=Q{DIGEST_BYTES}s")
 _MAX_ENTRIES = (_PAGE_BYTES - _CRC.size - _HEAD.size) // _ENTRY.size
 
 

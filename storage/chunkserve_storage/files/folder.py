@@ -11,10 +11,10 @@ from chunkserve_storage.chunk_files import encode
 from chunkserve_storage.disk import make_folder, replace_durably, sync_folder
 from chunkserve_storage.files import journal
 from chunkserve_storage.files.edited import EditedFiles
+from chunkserve_storage.formats import WORLD_DOCUMENT, upgraded
 from chunkserve_storage.locks import FileLock
 from chunkserve_storage.store import StoreError
 
-WORLD_DOCUMENT = "world.toml"
 SECRET_DOCUMENT = "secret"
 
 _DOCUMENT_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
@@ -82,7 +82,7 @@ def _fill(
         edited.save_revision(revision)
         for name in others.values():
             write_document(folder, name, documents[name])
-        replace_durably({creating: documents[WORLD_DOCUMENT]}, in_world=True)
+        replace_durably({creating: upgraded(documents)[WORLD_DOCUMENT]}, in_world=True)
     except BaseException:
         edited.remove_all()
         for path in (*others, creating):

@@ -9,27 +9,27 @@ from pathlib import Path
 from chunkserve_storage.chunk_files import encode
 from chunkserve_storage.disk import free_bytes, inherit_owner
 from chunkserve_storage.files.board import Board
+from chunkserve_storage.files.schema import upgrade
+from chunkserve_storage.formats import upgraded
 from chunkserve_storage.locks import FileLock
-from chunkserve_storage.store import RECEIPT_SECONDS, Changes, Commit, DiskFull, StoreError, Unavailable
+from chunkserve_storage.store import (
+    RECEIPT_SECONDS,
+    Changes,
+    Commit,
+    DiskFull,
+    Index,
+    StoreError,
+    Unavailable,
+)
 
 FILE_NAME = "journal.sqlite"
 # Not WAL: SQLite before 3.51.3 can corrupt a WAL database that has several writers.
 SETTINGS = "PRAGMA journal_mode = DELETE; PRAGMA synchronous = EXTRA;"
 
-_VERSION = 1
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE state (revision INTEGER NOT NULL, documents_revision INTEGER NOT NULL);
--- The digest is NULL once a chunk was set aside.
-CREATE TABLE chunks (key INTEGER PRIMARY KEY, revision INTEGER NOT NULL, digest BLOB);
-CREATE INDEX chunks_by_revision ON chunks (revision);
--- Chunks whose file is not up to date yet. The frame is NULL if the file is to be set aside.
-CREATE TABLE pending (key INTEGER PRIMARY KEY, frame BLOB);
--- The content is NULL once the file is up to date.
-CREATE TABLE documents (name TEXT PRIMARY KEY, content BLOB);
-CREATE TABLE receipts (name TEXT PRIMARY KEY, content BLOB NOT NULL, expires INTEGER NOT NULL) WITHOUT ROWID;
-CREATE INDEX receipts_by_expiry ON receipts (expires);
-PRAGMA user_version = {_VERSION};
+# In pages, as one string for a large world would take several times the memory of its index.
+_INDEX_PAGE = """
+SELECT max(key), group_concat(printf('%016X', key) || hex(digest), '')
+FROM (SELECT key, digest FROM chunks WHERE key > ? AND digest NOT NULL ORDER BY key LIMIT 65536)
 """
 _SECONDS_TO_WAIT_FOR_OTHER_PROGRAMS = 5
 
@@ -43,21 +43,27 @@ class Journal:
         with self._lock.held(), self._naming_errors():
             if not self._path.exists():
                 self._path.touch(0o600)  # a new secret passes through it
+                inherit_owner(self._path)
             self._database = sqlite3.connect(
                 self._path, _SECONDS_TO_WAIT_FOR_OTHER_PROGRAMS, isolation_level=None, check_same_thread=False
             )
             self._database.executescript(SETTINGS + "PRAGMA secure_delete = OFF;")
-            [(version,)] = self._database.execute("PRAGMA user_version")
-            if version > _VERSION:
-                raise StoreError(f"{self._path} was written by a newer release of chunkserve")
-            if not version:
-                inherit_owner(self._path)
-                self._database.executescript(_SCHEMA + "INSERT INTO state VALUES (0, 0); COMMIT;")
+            upgrade(self._database, self._path)
             self.board = Board(run_folder / "board", self._revision())
+
+    def index(self) -> Index:
+        with self._reading() as database:
+            pages, last_key = [], -1
+            while last_key is not None:
+                [(last_key, page)] = database.execute(_INDEX_PAGE, (last_key,))
+                pages.append(bytes.fromhex(page or ""))
+            return Index.from_records(self._revision(), b"".join(pages))
 
     def changes_since(self, revision: int | None) -> Changes:
         with self._reading() as database:
-            [(newest, documents_revision)] = database.execute("SELECT * FROM state")
+            [(newest, documents_revision)] = database.execute(
+                "SELECT revision, documents_revision FROM world"
+            )
             if revision is None:
                 rows = database.execute("SELECT key, digest FROM chunks WHERE digest NOT NULL")
             else:
@@ -107,8 +113,10 @@ class Journal:
             self._index(revision, {**digests, **gone})
             database.executemany("REPLACE INTO pending VALUES (?, ?)", {**frames, **gone}.items())
             if batch.documents:
-                database.executemany("REPLACE INTO documents VALUES (?, ?)", batch.documents.items())
-                database.execute("UPDATE state SET documents_revision = ?", (revision,))
+                database.executemany(
+                    "REPLACE INTO documents VALUES (?, ?)", upgraded(batch.documents).items()
+                )
+                database.execute("UPDATE world SET documents_revision = ?", (revision,))
             if batch.receipts:
                 self._add_receipts(batch.receipts)
             database.commit()
@@ -138,7 +146,7 @@ class Journal:
     def _index(self, revision: int, digests: Mapping[int, bytes | None]) -> None:
         rows = ((key, revision, digest) for key, digest in digests.items())
         self._database.executemany("REPLACE INTO chunks VALUES (?, ?, ?)", rows)
-        self._database.execute("UPDATE state SET revision = ?", (revision,))
+        self._database.execute("UPDATE world SET revision = ?", (revision,))
 
     def _add_receipts(self, receipts: Mapping[str, bytes]) -> None:
         now = int(time.time())
@@ -151,7 +159,7 @@ class Journal:
         self._database.executemany("REPLACE INTO receipts VALUES (?, ?, ?)", rows)
 
     def _revision(self) -> int:
-        [(revision,)] = self._database.execute("SELECT revision FROM state")
+        [(revision,)] = self._database.execute("SELECT revision FROM world")
         return int(revision)
 
     @contextmanager

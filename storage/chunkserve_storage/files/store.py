@@ -11,8 +11,9 @@ from chunkserve_storage.disk import MIB, free_bytes, make_folder, naming_disk_er
 from chunkserve_storage.files.edited import EditedFiles
 from chunkserve_storage.files.folder import document_path, documents_in, write_document
 from chunkserve_storage.files.journal import Journal
+from chunkserve_storage.formats import WORLD_DOCUMENT, upgraded
 from chunkserve_storage.locks import FairLock, FileLock
-from chunkserve_storage.store import Changes, Commit, Damaged, DiskFull, Store, StoreError
+from chunkserve_storage.store import Changes, Commit, Damaged, DiskFull, Index, Store, StoreError
 
 MIN_FREE_BYTES = 256 * MIB
 FLUSH_SECONDS = 1.0
@@ -37,6 +38,7 @@ class FileStore(Store):
         self._journal = Journal(folder, self._run_folder)
         self._board = self._journal.board
         self._adopt_unlisted_files()
+        self._upgrade_world_document()
         self._closing = threading.Event()
         self._flusher = threading.Thread(target=self._flush_until_closed, name="flush", daemon=True)
         self._flusher.start()
@@ -83,6 +85,9 @@ class FileStore(Store):
             if free_bytes(self.folder) >= 2 * MIN_FREE_BYTES:
                 make_folder(self._derived_folder, in_world=True)
                 replace_quickly(f"{self._derived_folder}/{name}", content)
+
+    def index(self) -> Index:
+        return self._journal.index()
 
     def changes_since(self, revision: int | None) -> Changes:
         posted = None if revision is None else self._board.changes_since(revision)
@@ -178,6 +183,20 @@ class FileStore(Store):
                 if not failing:
                     logger.warning("edits stay in the journal until their files can be written: %s", error)
                 failing = True
+
+    def _upgrade_world_document(self) -> None:
+        """At every start, since a kill may have come first, or its owner may have put an old copy back."""
+
+        def changed() -> bytes | None:
+            stored = self.document(WORLD_DOCUMENT) or b""
+            current = upgraded({WORLD_DOCUMENT: stored})[WORLD_DOCUMENT]
+            return None if current == stored else current
+
+        if changed():
+            with self._write_lock.held():
+                self._flush_documents()
+                if current := changed():
+                    write_document(self.folder, WORLD_DOCUMENT, current)
 
     def _adopt_unlisted_files(self) -> None:
         """Files are the truth, so list any that the journal lacks: all of them, if it is new."""

@@ -7,11 +7,12 @@ from uuid import UUID
 
 from chunkserve_storage.chunk_files import encode
 from chunkserve_storage.damage import checked_raw
+from chunkserve_storage.formats import upgraded
 from chunkserve_storage.postgres.connections import Connections
 from chunkserve_storage.postgres.leases import Leases
 from chunkserve_storage.postgres.schema import ensure_world, restore_world
 from chunkserve_storage.postgres.watch import CHANNEL, Watcher
-from chunkserve_storage.store import RECEIPT_SECONDS, Changes, Commit, Store, StoreError, Unavailable
+from chunkserve_storage.store import RECEIPT_SECONDS, Changes, Commit, Index, Store, StoreError, Unavailable
 
 TAKE_WRITE_LOCK = "BEGIN; SELECT id, revision FROM chunkserve.world FOR UPDATE"
 
@@ -23,16 +24,24 @@ CHANGES_SINCE = """
     ) AS changed
 """
 
+INDEX = """
+    SELECT id, revision, records
+    FROM chunkserve.world, (
+        SELECT string_agg(int8send(key) || digest, '') AS records FROM chunkserve.chunks
+        WHERE digest IS NOT NULL
+    ) AS edited
+"""
+
 # A null frame sets a chunk aside.
 WRITE_REVISION = f"""
     WITH kept AS (
         INSERT INTO chunkserve.damaged
         SELECT key, revision, digest, frame FROM chunkserve.chunks
-        WHERE key = ANY(%(set_aside)b::integer[]) AND digest IS NOT NULL
+        WHERE key = ANY(%(set_aside)b::bigint[]) AND digest IS NOT NULL
     ), chunks AS (
         INSERT INTO chunkserve.chunks (key, revision, digest, frame)
         SELECT key, %(revision)b::bigint, digest, frame
-        FROM unnest(%(keys)b::integer[], %(digests)b::bytea[], %(frames)b::bytea[])
+        FROM unnest(%(keys)b::bigint[], %(digests)b::bytea[], %(frames)b::bytea[])
             AS new (key, digest, frame)
         ON CONFLICT (key) DO UPDATE
         SET revision = excluded.revision, digest = excluded.digest, frame = excluded.frame
@@ -136,6 +145,12 @@ class PostgresStore(Store):
         with suppress(StoreError):
             self._connections.rows(WRITE_DERIVED, name, content)
 
+    def index(self) -> Index:
+        known = self._revision
+        [(world_id, newest, records)] = self._connections.rows(INDEX)
+        self._observe(world_id, newest, known_before=known)
+        return Index.from_records(newest, records or b"")
+
     def changes_since(self, revision: int | None) -> Changes:
         known = self._revision
         since = -1 if revision is None else revision
@@ -157,7 +172,8 @@ class PostgresStore(Store):
             if batch.makes_revision:
                 cursor.execute(WRITE_REVISION, _chunk_columns(batch) | {"revision": revision})
             if batch.documents:
-                cursor.execute(WRITE_DOCUMENTS, [list(batch.documents), list(batch.documents.values())])
+                documents = upgraded(batch.documents)
+                cursor.execute(WRITE_DOCUMENTS, [list(documents), list(documents.values())])
             if batch.receipts:
                 receipts = {"names": list(batch.receipts), "contents": list(batch.receipts.values())}
                 cursor.execute(WRITE_RECEIPTS, receipts)

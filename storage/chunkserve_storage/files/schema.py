@@ -1,0 +1,38 @@
+"""The journal's tables. A new journal is made the way that an old one is upgraded: format by format."""
+
+import sqlite3
+from pathlib import Path
+
+from chunkserve_storage.formats import FORMAT
+from chunkserve_storage.store import StoreError
+
+_FORMAT_1 = """
+CREATE TABLE state (revision INTEGER NOT NULL, documents_revision INTEGER NOT NULL);
+INSERT INTO state VALUES (0, 0);
+-- The digest is NULL once a chunk is no longer edited.
+CREATE TABLE chunks (key INTEGER PRIMARY KEY, revision INTEGER NOT NULL, digest BLOB);
+CREATE INDEX chunks_by_revision ON chunks (revision);
+-- Chunks whose file is not up to date yet. The frame is NULL if the file is to be set aside.
+CREATE TABLE pending (key INTEGER PRIMARY KEY, frame BLOB);
+-- The content is NULL once the file is up to date.
+CREATE TABLE documents (name TEXT PRIMARY KEY, content BLOB);
+CREATE TABLE receipts (name TEXT PRIMARY KEY, content BLOB NOT NULL, expires INTEGER NOT NULL) WITHOUT ROWID;
+CREATE INDEX receipts_by_expiry ON receipts (expires);
+"""
+
+_FORMAT_2 = """
+-- Stops any server of format 1 that is still running, as it reads this table before all else.
+ALTER TABLE state RENAME TO world;
+"""
+
+_STEPS = (_FORMAT_1, _FORMAT_2)
+
+
+def upgrade(database: sqlite3.Connection, path: Path) -> None:
+    """In one transaction. The caller keeps other processes out."""
+    [(stored_format,)] = database.execute("PRAGMA user_version")
+    if stored_format > FORMAT:
+        raise StoreError(f"{path} was written by a newer release of chunkserve")
+    if stored_format < FORMAT:
+        steps = "".join(_STEPS[stored_format:])
+        database.executescript(f"BEGIN; {steps} PRAGMA user_version = {FORMAT}; COMMIT;")
