@@ -24,7 +24,7 @@ def small_packs(monkeypatch):
 
 
 def raw(key, revision):
-    return f"{key:8}{revision:8}".encode() * (CHUNK_BYTES // 16)
+    return f"{key:10x}{revision:6}".encode() * (CHUNK_BYTES // 16)
 
 
 @contextlib.contextmanager
