@@ -63,7 +63,7 @@ def _gather_bits(builder: Any, flags: Any) -> Any:
     return builder.extract_element(words, ir.IntType(32)(0))
 
 
-def _equal_bytes(_context: Any, array_type: Any, _first: Any, _second: Any) -> Any:
+def _equal_items(_context: Any, array_type: Any, _first: Any, _second: Any) -> Any:
     def build(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         array = context.make_array(array_type)(context, builder, arguments[0])
 
@@ -73,7 +73,7 @@ def _equal_bytes(_context: Any, array_type: Any, _first: Any, _second: Any) -> A
                     cgutils.do_boundscheck(
                         context, builder, builder.add(index, index.type(lane)), array.nitems
                     )
-            pointer = ir.VectorType(ir.IntType(8), LANES).as_pointer()
+            pointer = ir.VectorType(ir.IntType(array_type.dtype.bitwidth), LANES).as_pointer()
             return builder.load(builder.bitcast(builder.gep(array.data, [index]), pointer), align=1)
 
         return _gather_bits(builder, builder.icmp_unsigned("==", load(arguments[1]), load(arguments[2])))
@@ -81,5 +81,5 @@ def _equal_bytes(_context: Any, array_type: Any, _first: Any, _second: Any) -> A
     return types.int64(array_type, types.int64, types.int64), build
 
 
-# Bit i says whether array[first + i] equals array[second + i], for LANES bytes.
-equal_bytes: Callable[[NDArray[np.uint8], int, int], int] = intrinsic(_equal_bytes)
+# Bit i says whether array[first + i] equals array[second + i], for LANES items.
+equal_items: Callable[[NDArray[Any], int, int], int] = intrinsic(_equal_items)

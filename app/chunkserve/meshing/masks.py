@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.jit import helper, routine
-from chunkserve.meshing.bits import LANES, at, equal_bytes, trailing_zeros, word
+from chunkserve.meshing.bits import LANES, at, equal_items, trailing_zeros, word
 from chunkserve.voxels.arrays import Cells, MaterialTable
 from chunkserve.voxels.cell import side_a_of, side_b_of
 
@@ -79,12 +79,12 @@ def build_masks(cells: Cells, hides: MaterialTable) -> Masks:
         inner = (1 << ny - 2) - 1 << 1 if 0 < x < nx - 1 else 0
         for z in range(nz):
             column, start = at(x * nz + z), here + z * ny
-            whole = equal_bytes(sides, start, other + z * ny)
+            whole = equal_items(sides, start, other + z * ny)
             masks.split[column] = ~whole & all_bits
-            masks.cube[column] = whole & ~equal_bytes(sides, start, 0) & inner
-            masks.same[X_AXIS, column] = equal_bytes(sides, start, behind + z * ny)
-            masks.same[Y_AXIS, column] = equal_bytes(sides, start, start - 1)
-            masks.same[Z_AXIS, column] = equal_bytes(sides, start, start - ny)
+            masks.cube[column] = whole & ~equal_items(sides, start, 0) & inner
+            masks.same[X_AXIS, column] = equal_items(sides, start, behind + z * ny)
+            masks.same[Y_AXIS, column] = equal_items(sides, start, start - 1)
+            masks.same[Z_AXIS, column] = equal_items(sides, start, start - ny)
         for z in range(nz):
             column = at(x * nz + z)
             hides_a = _hiding(sides, here + z * ny, ~masks.same[Y_AXIS, column] & all_bits | 1, hides)

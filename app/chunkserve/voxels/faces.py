@@ -1,9 +1,12 @@
 """A packed face, as the mesher makes it and every format reads it. docs/formats.md has the geometry.
 
-Faces travel as eight planes of bytes, indexed [field, face]:
+Faces travel as planes of bytes, indexed [field, face]:
 
     field   0   1   2   3                  4        5                       6          7
             x   y   z   width | turn << 6  height   9·direction + shape     material   ao
+
+    field   8                                 9, 10   11, 12
+            slope: a direction to shade by    sky     lamp      with `light`; four bits a corner
 """
 
 from typing import Annotated, NamedTuple
@@ -12,7 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 X, Y, Z, WIDTH, HEIGHT, KIND, MATERIAL, AO = range(8)
-FACE_BYTES = 8
+SLOPE, SKY, LAMP = 8, 9, 11
+FACE_BYTES, LIT_FACE_BYTES = 8, 13
+LIGHT_BITS = 4
+FULL_LIGHT = (1 << LIGHT_BITS) - 1
 TURN_SHIFT = 6
 WIDTH_MASK = (1 << TURN_SHIFT) - 1
 
@@ -57,6 +63,8 @@ CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.int64)
 _UPWARD = np.where(FACING[:, [0, 2]].any(axis=1, keepdims=True), (0, 1, 0), (0, 0, -1))
 TEXTURE_RIGHT = np.sign(np.cross(_UPWARD, FACING))
 TEXTURE_UP = np.sign(np.cross(FACING, TEXTURE_RIGHT))
+# For each direction, which of a material's textures it takes: 0 the top, 1 the side, 2 the bottom.
+TEXTURE_SIDE = 1 - FACING[:, 1]
 
 
 class MeshOptions(NamedTuple):
@@ -64,8 +72,16 @@ class MeshOptions(NamedTuple):
     uv: bool = False
     greedy: bool = True
     collision: bool = False
+    light: bool = False
+    textures: bool = False
 
     @property
     def flags(self) -> int:
         """A bit for each option that is not at its default."""
-        return self.ao | self.uv << 1 | (not self.greedy) << 2 | self.collision << 3
+        ao, uv, greedy, collision, light, textures = self
+        return ao | uv << 1 | (not greedy) << 2 | collision << 3 | light << 4 | textures << 5
+
+    @property
+    def planes(self) -> int:
+        """How many of a face's fields `.quads` sends."""
+        return LIT_FACE_BYTES if self.light else SLOPE + 1 if self.textures else FACE_BYTES
