@@ -1,33 +1,36 @@
-"""The error that users are meant to see."""
+"""The errors that users are meant to see. Those of the stores are in `chunkserve_storage.store`."""
 
 import itertools
 import reprlib
 from collections.abc import Iterable, Mapping
-from http import HTTPStatus
 from typing import Any
 
 
 class Problem(Exception):
-    """Names a cause that the user can act on. HTTP sends it as problem JSON; the command line prints it."""
+    """Names a cause that the user can act on: bad input, unless a subclass says otherwise.
 
-    def __init__(
-        self,
-        detail: str,
-        status: int = HTTPStatus.UNPROCESSABLE_ENTITY,
-        *,
-        headers: Mapping[str, str] | None = None,
-        **members: object,
-    ) -> None:
+    `members` are facts for a program, such as the `limit` that was passed or the `op` that failed.
+    """
+
+    def __init__(self, detail: str, **members: object) -> None:
         super().__init__(detail)
         self.detail = detail
-        self.status = int(status)
-        self.headers = dict(headers or {})
         self.members = members
 
+    def __str__(self) -> str:
+        return self.detail
 
-def try_again(detail: str, **members: object) -> Problem:
-    """For a cause that will pass by itself."""
-    return Problem(detail, HTTPStatus.SERVICE_UNAVAILABLE, headers={"Retry-After": "1"}, **members)
+
+class Conflict(Problem):
+    """The world is not as the caller expected."""
+
+
+class Refused(Problem):
+    """The caller may not do this."""
+
+
+class Busy(Problem):
+    """The cause will pass by itself, so try again."""
 
 
 def describe_invalid(errors: Iterable[Mapping[str, Any]]) -> str:

@@ -19,14 +19,13 @@ WITH_AO = MeshOptions(ao=True)
 
 def fresh_meshes(world, regions):
     """Built with empty caches."""
-    service = Service(world, threads=1)
+    service = Service(world)
 
     async def build(snapshot):
         resources = (MeshResource(region, WITH_AO, "quads") for region in regions)
         return [(await resource.render(service, snapshot)).body.join() for resource in resources]
 
-    with closing(service.builds):
-        return asyncio.run(service.read(build))
+    return asyncio.run(service.read(build))
 
 
 def get_mesh(server, region):

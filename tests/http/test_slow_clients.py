@@ -97,11 +97,10 @@ def test_long_json_is_not_kept_whole_however_well_its_faces_compress(new_world):
         fill(world, (-16, y, -16), (48, 1, 48), 3)
     resource, service = (
         MeshResource(Region(1, 0, 60, 0), MeshOptions(greedy=False), "json"),
-        Service(world, 1),
+        Service(world),
     )
     answer = asyncio.run(Answers(service).make("floors", False, resource, world.snapshot()))
-    service.builds.close()
-    assert service.cache.used_bytes < 100_000
+    assert not isinstance(answer.body, bytes)
     assert len(answer.body.join()) > 10_000_000
 
 

@@ -32,7 +32,7 @@ def cases():
     for player in players + [tuple(row) for row in rng.integers(-140, 140, (25, 3)).tolist()]:
         radius, near, detail = rng.integers((0, 0, 4), (45, 5, 25)).tolist()
         yield player, ViewOptions(radius, near, detail)
-        yield player, ViewOptions(min(radius, detail), near, detail, anchor_player=True)
+        yield player, ViewOptions(min(radius, detail), near, detail, anchor="player")
     yield (13, 0, -14), ViewOptions(127, 4, 4)
 
 
@@ -60,4 +60,4 @@ def test_a_view_far_above_the_world_is_empty():
 
 def test_anchoring_on_the_player_needs_a_small_radius():
     with pytest.raises(Problem, match=r"radius \(17\).*detail \(16\)"):
-        ViewOptions(radius=17, anchor_player=True).check()
+        ViewOptions(radius=17, anchor="player").check()

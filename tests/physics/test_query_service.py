@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from chunkserve.errors import Problem
+from chunkserve.errors import Busy, Problem
 from chunkserve.queries import held_ground
 from chunkserve.queries import service as query_service
 from chunkserve.queries.models import Overlap, Ray
@@ -33,16 +33,11 @@ def test_slow_batches_are_bounded_let_quick_ones_by_and_stop_when_their_client_l
         slow = asyncio.create_task(queries.answer(SLOW, has_left))
         await started.wait()
         assert await queries.answer(QUICK, stays) == (0, [None])
-        with pytest.raises(Problem, match="slow query batches") as refusal:
+        with pytest.raises(Busy, match="slow query batches"):
             await queries.answer([SLOW[0].model_copy(update={"center": (2000, -300, 0)})], stays)
-        assert (refusal.value.status, refusal.value.headers) == (503, {"Retry-After": "1"})
         left.set()
         with pytest.raises(Problem, match="client left"):
             await slow
 
-    service = Service(world, threads=1)
-    try:
-        asyncio.run(scenario(QueryService(service)))
-    finally:
-        service.builds.close()
+    asyncio.run(scenario(QueryService(Service(world))))
     assert len(reads) < 1000, "the whole sphere holds some 20,000 chunks"

@@ -1,11 +1,10 @@
 import asyncio
 import threading
 import time
-from contextlib import closing
 
 import pytest
 
-from chunkserve.errors import Problem
+from chunkserve.errors import Busy
 from chunkserve.runtime.builds import HEAVY_JOBS, MAX_HEAVY_BUILDS, Builds
 
 HORIZON = range(1000)
@@ -16,16 +15,16 @@ def on_one_thread(scenario):
 
     async def main():
         gate = threading.Event()
-        with closing(Builds(1)) as builds:
-            holder = asyncio.create_task(builds.run(lambda: gate.wait(30), bulk=True))
-            await asyncio.sleep(0)
-            while builds.queued_jobs:
-                await asyncio.sleep(0.001)
-            try:
-                await asyncio.wait_for(scenario(builds, gate), 60)
-            finally:
-                gate.set()
-                await holder
+        builds = Builds(1)
+        holder = asyncio.create_task(builds.run(lambda: gate.wait(30), bulk=True))
+        await asyncio.sleep(0)
+        while builds.queued_jobs:
+            await asyncio.sleep(0.001)
+        try:
+            await asyncio.wait_for(scenario(builds, gate), 60)
+        finally:
+            gate.set()
+            await holder
 
     asyncio.run(main())
 
@@ -76,9 +75,8 @@ def test_past_the_bound_only_builds_of_that_size_are_refused(work):
     async def scenario(builds, gate):
         tasks = await queued(*(builds.map(str, [0], cost=len(HORIZON)) for _ in range(MAX_HEAVY_BUILDS)))
         for refused in (builds.map(work("refused"), HORIZON), builds.plan(work("refused"))):
-            with pytest.raises(Problem) as refusal:
+            with pytest.raises(Busy):
                 await refused
-            assert (refusal.value.status, refusal.value.headers) == (503, {"Retry-After": "1"})
         tasks += await queued(builds.map(str, range(HEAVY_JOBS)))
         gate.set()
         await asyncio.gather(*tasks)

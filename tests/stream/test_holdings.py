@@ -24,7 +24,7 @@ def ids(regions):
         ViewOptions(radius=0, near=0),
         ViewOptions(radius=5, near=2),
         ViewOptions(radius=30, near=1, detail=4),
-        ViewOptions(radius=6, anchor_player=True),
+        ViewOptions(radius=6, anchor="player"),
     ],
     ids=str,
 )

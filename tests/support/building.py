@@ -31,8 +31,4 @@ def placed(world, region, options=PLAIN):
 
 
 def rendered(world, resource):
-    service = Service(world, threads=2)
-    try:
-        return asyncio.run(resource.render(service, world.snapshot())).body.join()
-    finally:
-        service.builds.close()
+    return asyncio.run(resource.render(Service(world), world.snapshot())).body.join()

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from pydantic import ValidationError
 
-from chunkserve.errors import Problem
+from chunkserve.errors import Conflict, Problem
 from chunkserve.voxels.coordinates import Grid
 from chunkserve.world.config import WorldOptions
 from chunkserve.world.edits import EditBatch
@@ -89,7 +89,11 @@ def test_expect_sees_earlier_ops_and_compares_only_sides_for_a_material(world, c
     else:
         with pytest.raises(Problem) as refusal:
             world.transact(batch.apply)
-        assert (refusal.value.status, refusal.value.members["op"], world.snapshot().revision) == (409, 1, 0)
+        assert (type(refusal.value), refusal.value.members["op"], world.snapshot().revision) == (
+            Conflict,
+            1,
+            0,
+        )
 
 
 def test_fill_longer_than_the_world_counts_each_cell_once(world):

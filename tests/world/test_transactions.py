@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from chunkserve.errors import Problem
+from chunkserve.errors import Busy, Problem
 from chunkserve.voxels.coordinates import Grid
 from chunkserve.world import transactions
 from chunkserve.world.config import WorldOptions
@@ -127,7 +127,7 @@ def test_full_queue_refuses_and_a_cancelled_change_never_runs(world, monkeypatch
         cancelled, kept = world.submit(put((0, 0, 0), 7)), world.submit(put((99, 0, 0), 7))
         with pytest.raises(Problem, match="already waiting") as refusal:
             world.submit(put((0, 0, 0), 8))
-        assert (refusal.value.status, cancelled.cancel()) == (503, True)
+        assert (type(refusal.value), cancelled.cancel()) == (Busy, True)
         return kept
 
     world.transact(while_locked).result.result()

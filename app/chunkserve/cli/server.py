@@ -1,6 +1,7 @@
 """Runs the application under uvicorn, in this process or in several workers."""
 
 import functools
+import gc
 import logging
 import multiprocessing
 import os
@@ -17,17 +18,25 @@ from uvicorn.supervisors import Multiprocess
 
 from chunkserve.cli.logs import log_config
 from chunkserve.errors import Problem
-from chunkserve.http.application import create_application
+from chunkserve.http.access import Access
+from chunkserve.http.application import Application
 from chunkserve.http.stream_protocol import StreamProtocol
 from chunkserve.http.timeouts import HttpProtocol
 from chunkserve.runtime import metrics
+from chunkserve.runtime.builds import BUILDS, usable_cores
 from chunkserve.runtime.cache import MIB
-from chunkserve.runtime.compiling import prepare_kernels
+from chunkserve.runtime.clock import CLOCK
+from chunkserve.runtime.compiling import KERNELS
+from chunkserve.runtime.gauges import sample_gauges
 from chunkserve.settings import Settings
 from chunkserve.world.world import World, open_world
 from chunkserve_storage.store import StoreError
 
 _DRAIN_SECONDS = 5
+# The event loop waits this long for a build thread after each system call. Python's default is 5 ms.
+_GIL_TURN_SECONDS = 0.001
+# A scrape reaches one worker, so the others must have left their gauges up to date.
+_SAMPLE_SECONDS = 1
 
 _log = logging.getLogger("chunkserve.server")
 
@@ -56,14 +65,15 @@ def listen(host: str, port: int) -> socket.socket:
 
 def serve(settings: Settings, world: World, listener: socket.socket, greet: Callable[[], None]) -> None:
     """Returns after SIGTERM or Ctrl-C, with `world` closed."""
-    # Made here for workers too, so that a bad setting is one message and no loop of restarts.
-    application = create_application(settings, world, prepare_kernels)
+    # Here, so that a bad secret is one message and no loop of restarting workers.
+    Access(settings.secret.get_secret_value() if settings.secret else world.secret())
     greet()
     if settings.workers == 1:
         # uvicorn raises the signal again once it has stopped, and a clean stop is no failure.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: None)
-        uvicorn.Server(_config(settings, lambda: application)).run([listener])
+        uvicorn.Server(_config(settings, lambda: _application(settings, world))).run([listener])
+        KERNELS.abandon()
     else:
         world.close()
         with tempfile.TemporaryDirectory(prefix="chunkserve-metrics-") as folder:
@@ -92,10 +102,27 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
     )
 
 
+def _application(settings: Settings, world: World) -> ASGIApp:
+    """Also tunes the process, which is the server's own here."""
+    sys.setswitchinterval(_GIL_TURN_SECONDS)
+    BUILDS.threads = settings.threads or max(usable_cores() // settings.workers, 1)
+    # Full collections would otherwise walk all of Numba's objects in the middle of requests.
+    KERNELS.ready.add_done_callback(lambda _: gc.freeze())
+    application = Application(settings)
+    application.open(world)
+    return application
+
+
+def _sample() -> float:
+    sample_gauges()
+    return _SAMPLE_SECONDS
+
+
 def _worker_application(settings: Settings) -> ASGIApp:
     threading.Thread(target=_stop_with_parent, daemon=True).start()
+    CLOCK.repeat(_sample)
     try:
-        return create_application(settings, open_world(settings.location), prepare_kernels)
+        return _application(settings, open_world(settings.location))
     except (Problem, StoreError) as error:
         _log.error("this worker cannot start, and another will try: %s", error)
         sys.exit(1)

@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 import jwt
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, TypeAdapter, ValidationError
 
-from chunkserve.errors import Problem, describe_invalid
+from chunkserve.errors import Problem, Refused, describe_invalid
+from chunkserve.http.problems import HttpProblem
 from chunkserve.voxels.coordinates import WRAP_CELLS, Box
 from chunkserve.world.edits import Corners, EditBatch
 
@@ -53,18 +54,16 @@ class Player(BaseModel):
 
     def check_batch(self, batch: EditBatch) -> None:
         if self.box is None:
-            raise Problem("this token has no box, so it may only read", HTTPStatus.FORBIDDEN)
+            raise Refused("this token has no box, so it may only read")
         if (count := batch.cell_count()) > self.max_cells:
-            raise Problem(
+            raise Refused(
                 f"the batch covers {count:,} cells, and this token allows {self.max_cells:,}",
-                HTTPStatus.FORBIDDEN,
                 limit=self.max_cells,
             )
         for number, box in enumerate(batch.boxes()):
             if not self.box.holds(box):
-                raise Problem(
+                raise Refused(
                     f"ops.{number} leaves this token's box, {list(self.box.min)} to {list(self.box.max)}",
-                    HTTPStatus.FORBIDDEN,
                     op=number,
                 )
 
@@ -124,4 +123,4 @@ class Access:
 
 
 def _unauthorized(cause: str) -> Problem:
-    return Problem(cause, HTTPStatus.UNAUTHORIZED, headers={"WWW-Authenticate": "Bearer"})
+    return HttpProblem(cause, HTTPStatus.UNAUTHORIZED, headers={"WWW-Authenticate": "Bearer"})

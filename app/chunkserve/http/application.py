@@ -1,83 +1,112 @@
-"""Puts one worker's application together."""
+"""One world as an ASGI application, which needs no lifespan events."""
 
 import asyncio
-import gc
-import importlib
-import pkgutil
-import sys
+import atexit
+import os
 import threading
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from typing import Any
+from collections.abc import Callable, Sequence
 
-from fastapi import FastAPI
-from starlette.types import ASGIApp
+from starlette.types import Receive, Scope, Send
 
-from chunkserve.http import routes
+from chunkserve.errors import Problem
 from chunkserve.http.access import Access
-from chunkserve.http.delivery import Delivery
+from chunkserve.http.api import shared_api
 from chunkserve.http.outer_middleware import OuterMiddleware
-from chunkserve.http.problems import PROBLEM_TYPE, ProblemDocument, answer_errors_as_problems
+from chunkserve.http.parts import Parts
+from chunkserve.http.prefixes import inside
+from chunkserve.http.problems import problem_response
 from chunkserve.http.resource_middleware import ResourceMiddleware
-from chunkserve.runtime.builds import usable_cores
-from chunkserve.settings import Settings
-from chunkserve.world.freshness import Freshness
-from chunkserve.world.service import Service
-from chunkserve.world.world import World
-
-# Returns once the kernels are loaded, or soon after the event is set.
-PrepareKernels = Callable[[threading.Event], None]
-
-# The event loop waits this long for a build thread after each system call. Python's default is 5 ms.
-_GIL_TURN_SECONDS = 0.001
-_PROBLEM: dict[str, Any] = {
-    "description": "A problem (RFC 9457) that names its cause.",
-    "content": {PROBLEM_TYPE: {"schema": ProblemDocument.model_json_schema()}},
-}
+from chunkserve.library.arguments import location_of
+from chunkserve.runtime.builds import BUILDS
+from chunkserve.runtime.compiling import KERNELS
+from chunkserve.settings import Settings, load_settings
+from chunkserve.world.config import WorldOptions
+from chunkserve.world.world import World, open_world
+from chunkserve_storage.store import StoreError
 
 
-def create_application(settings: Settings, world: World, prepare_kernels: PrepareKernels) -> ASGIApp:
-    """It closes `world` when it stops. Routes find what they share in `app.state`."""
-    access = Access(settings.secret.get_secret_value() if settings.secret else world.secret())
+def create_app(
+    location: str | os.PathLike[str] | None = None,
+    *,
+    seed: int | None = None,
+    generator: str | None = None,
+    private: bool | None = None,
+    secret: str | None = None,
+    cors_origin: str | Sequence[str] | None = None,
+    tick_rate: float | None = None,
+    threads: int | None = None,
+) -> "Application":
+    """Serves a folder or a store's URL, and creates its world if it is missing.
 
-    @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        sys.setswitchinterval(_GIL_TURN_SECONDS)
-        threads = settings.threads or max(usable_cores() // settings.workers, 1)
-        service = app.state.service = Service(world, threads, settings.location)
-        app.state.freshness = Freshness(world)
-        app.state.delivery = Delivery(service, app.state.freshness, settings.private)
-        preparing = asyncio.create_task(_become_ready(service, prepare_kernels))
+    The settings are those of `chunkserve serve`. One that is not given comes from its variable.
+    """
+    given = locals()
+    if given.pop("location") is not None:
+        given["store" if "://" in location_of(location) else "world"] = location_of(location)
+    settings = load_settings(**given)
+    if settings.secret:
+        Access(settings.secret.get_secret_value())
+    open_world(settings.location, WorldOptions(settings.seed, settings.generator)).close()
+    if settings.threads:
+        BUILDS.threads = settings.threads
+    return Application(settings)
+
+
+class Application:
+    """It opens its world on first use, so a host may make it and then fork."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._api = shared_api()
+        self._edge = OuterMiddleware(self._answer, settings.cors_origin)
+        self._opening = threading.Lock()
+        self._opened: ResourceMiddleware | None = None
+
+    def open(self, world: World | None = None) -> ResourceMiddleware:
+        """Takes over `world`, if the caller has it open already."""
+        with self._opening:
+            if self._opened is None:
+                world = world or open_world(self._settings.location)
+                try:
+                    self._opened = ResourceMiddleware(self._api, Parts(self._settings, world))
+                except BaseException:
+                    world.close()
+                    raise
+                atexit.register(self.close)
+                KERNELS.prepare()
+            return self._opened
+
+    def close(self) -> None:
+        """Stops the simulator, and brings the world's files up to date. A later request opens it again."""
+        with self._opening:
+            opened, self._opened = self._opened, None
+            if opened is not None:
+                atexit.unregister(self.close)
+                opened.parts.close()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await follow_lifespan(receive, send, start=self.open, stop=self.close)
+        else:
+            await self._edge(inside(scope), receive, send)
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            yield
-        finally:
-            preparing.cancel()
-            await asyncio.to_thread(service.close)
-
-    app = FastAPI(
-        title="chunkserve",
-        version="1",
-        summary="Voxel terrain that is ready to draw, and edits that last.",
-        lifespan=lifespan,
-        redoc_url=None,
-        redirect_slashes=False,
-        responses={"4XX": _PROBLEM, "5XX": _PROBLEM},
-    )
-    app.state.settings, app.state.world, app.state.access = settings, world, access
-    answer_errors_as_problems(app)
-    for module in pkgutil.iter_modules(routes.__path__):
-        app.include_router(importlib.import_module(f"{routes.__name__}.{module.name}").router)
-    edge = OuterMiddleware(ResourceMiddleware(app, settings.private), settings.cors_origin)
-    app.state.allows_origin = edge.allows_origin
-    return edge
+            await (self._opened or await asyncio.to_thread(self.open))(scope, receive, send)
+        except (Problem, StoreError) as error:
+            await problem_response(error)(scope, receive, send)
 
 
-async def _become_ready(service: Service, prepare_kernels: PrepareKernels) -> None:
-    stopping = threading.Event()
+async def follow_lifespan(
+    receive: Receive, send: Send, *, start: Callable[[], object], stop: Callable[[], None]
+) -> None:
+    await receive()
     try:
-        await asyncio.to_thread(prepare_kernels, stopping)
-    finally:
-        stopping.set()
-        # Full collections would otherwise walk all of Numba's objects in the middle of requests.
-        gc.freeze()
-        service.ready.set()
+        await asyncio.to_thread(start)
+    except (Problem, StoreError) as error:
+        await send({"type": "lifespan.startup.failed", "message": str(error)})
+        return
+    await send({"type": "lifespan.startup.complete"})
+    await receive()
+    await asyncio.to_thread(stop)
+    await send({"type": "lifespan.shutdown.complete"})

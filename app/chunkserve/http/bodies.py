@@ -10,6 +10,7 @@ from starlette.requests import ClientDisconnect, Request
 
 from chunkserve.errors import Problem, describe_invalid
 from chunkserve.http.limits import STALL_SECONDS
+from chunkserve.http.problems import HttpProblem
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -23,14 +24,14 @@ async def read_body(request: Request, max_bytes: int) -> bytes:
                 body += part
                 _check_size(len(body), max_bytes)
     except TimeoutError:
-        raise Problem(
+        raise HttpProblem(
             f"the body did not arrive within {STALL_SECONDS} s",
             HTTPStatus.REQUEST_TIMEOUT,
             headers={"Connection": "close"},
             limit=STALL_SECONDS,
         ) from None
     except ClientDisconnect:
-        raise Problem("the client left before its body was whole", HTTPStatus.BAD_REQUEST) from None
+        raise HttpProblem("the client left before its body was whole", HTTPStatus.BAD_REQUEST) from None
     return bytes(body)
 
 
@@ -39,7 +40,7 @@ def parse_body(model: type[Model], body: bytes) -> Model:
     try:
         document = json.loads(body)
     except (ValueError, RecursionError) as error:
-        raise Problem(f"the body is not JSON: {error}", HTTPStatus.BAD_REQUEST) from None
+        raise HttpProblem(f"the body is not JSON: {error}", HTTPStatus.BAD_REQUEST) from None
     if not isinstance(document, dict):
         raise Problem(f"the body must be a JSON object with {', '.join(map(json.dumps, model.model_fields))}")
     try:
@@ -57,7 +58,7 @@ def documented_body(model: type[BaseModel], example: object) -> dict[str, Any]:
 
 def _check_size(size: int, max_bytes: int) -> None:
     if size > max_bytes:
-        raise Problem(
+        raise HttpProblem(
             f"the body is over the limit of {max_bytes:,} bytes",
             HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
             limit=max_bytes,

@@ -6,10 +6,10 @@ from chunkserve.meshes.resources import MAX_JSON_FACES
 from chunkserve.queries import models as query_models
 from chunkserve.queries.maps import MAX_MAP_CELLS, MAX_MAP_PIXELS
 from chunkserve.queries.service import MAX_SLOW_BATCHES
+from chunkserve.runtime.budget import CACHE_BYTES
 from chunkserve.runtime.builds import MAX_HEAVY_BUILDS
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MAX_COORDINATE, MIN_CELL_Y, WRAP_CELLS
 from chunkserve.world import edits
-from chunkserve.world.service import CACHE_BYTES
 from chunkserve_storage.files import generated
 from chunkserve_storage.files import store as files
 

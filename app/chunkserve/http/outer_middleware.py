@@ -1,6 +1,7 @@
 """What every HTTP request passes through first: timing, CORS and HEAD."""
 
 import functools
+import re
 import time
 from collections.abc import Awaitable, Collection
 
@@ -41,9 +42,6 @@ class OuterMiddleware:
             ),
         )
 
-    def allows_origin(self, origin: str) -> bool:
-        return self._cors.is_allowed_origin(origin)
-
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
@@ -70,6 +68,10 @@ class OuterMiddleware:
             # The route's pattern, never the path, which has no end of values.
             route = scope.get("route_path") or getattr(scope.get("route"), "path", "other")
             _latency(route, status).observe(time.perf_counter() - start)
+
+
+def allows_origin(origin: str, origins: Collection[str]) -> bool:
+    return "*" in origins or origin in origins or re.fullmatch(_LOCAL_ORIGINS, origin) is not None
 
 
 def _varying_by_origin(headers: Headers) -> Headers:

@@ -1,6 +1,7 @@
 """Every error as RFC 9457 problem JSON."""
 
 import logging
+from collections.abc import Mapping
 from http import HTTPStatus
 
 import orjson
@@ -10,13 +11,32 @@ from pydantic import BaseModel, ConfigDict
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from chunkserve.errors import Problem, describe_invalid, try_again
+from chunkserve.errors import Busy, Conflict, Problem, Refused, describe_invalid
 from chunkserve_storage.keys import key_name
 from chunkserve_storage.store import Damaged, DiskFull, StoreError, Unavailable
 
 PROBLEM_TYPE = "application/problem+json"
 
+_STATUSES: dict[type, HTTPStatus] = {
+    Problem: HTTPStatus.UNPROCESSABLE_ENTITY,
+    Conflict: HTTPStatus.CONFLICT,
+    Refused: HTTPStatus.FORBIDDEN,
+    Busy: HTTPStatus.SERVICE_UNAVAILABLE,
+    StoreError: HTTPStatus.INTERNAL_SERVER_ERROR,
+    DiskFull: HTTPStatus.INSUFFICIENT_STORAGE,
+    Unavailable: HTTPStatus.SERVICE_UNAVAILABLE,
+}
+
 _log = logging.getLogger(__name__)
+
+
+class HttpProblem(Problem):
+    def __init__(
+        self, detail: str, status: int, *, headers: Mapping[str, str] | None = None, **members: object
+    ) -> None:
+        super().__init__(detail, **members)
+        self.status = int(status)
+        self.headers = dict(headers or {})
 
 
 class ProblemDocument(BaseModel):
@@ -29,35 +49,40 @@ class ProblemDocument(BaseModel):
     detail: str
 
 
-def as_problem(error: Exception) -> Problem:
+def as_problem(error: Exception) -> HttpProblem:
     match error:
-        case Problem():
+        case HttpProblem():
             return error
         case RequestValidationError():
             # The first part of each place only says "path", "query" or "body".
-            return Problem(
-                describe_invalid(item | {"loc": item["loc"][1:] or item["loc"]} for item in error.errors())
-            )
+            complaints = (item | {"loc": item["loc"][1:] or item["loc"]} for item in error.errors())
+            return as_problem(Problem(describe_invalid(complaints)))
         case HTTPException(status_code=HTTPStatus.NOT_FOUND):
-            return Problem(
+            return HttpProblem(
                 "there is no such route; /docs lists them, and /v1/stream is a WebSocket",
                 HTTPStatus.NOT_FOUND,
             )
         case HTTPException(status_code=HTTPStatus.METHOD_NOT_ALLOWED, headers={"Allow": allowed}):
-            return Problem(f"this route takes only {allowed}", error.status_code, headers=error.headers)
+            return HttpProblem(f"this route takes only {allowed}", error.status_code, headers=error.headers)
         case HTTPException():
-            return Problem(error.detail, error.status_code, headers=error.headers)
-        case DiskFull():
-            return Problem(str(error), HTTPStatus.INSUFFICIENT_STORAGE)
-        case Unavailable():
-            return try_again(str(error))
-        case Damaged():
-            _log.error("%s", error)
-            return Problem(str(error), HTTPStatus.INTERNAL_SERVER_ERROR, key=key_name(error.key))
-        case StoreError():
-            _log.error("%s", error)
-            return Problem(str(error), HTTPStatus.INTERNAL_SERVER_ERROR)
-    return Problem("the server failed; its log has the cause", HTTPStatus.INTERNAL_SERVER_ERROR)
+            return HttpProblem(error.detail, error.status_code, headers=error.headers)
+        case Problem() | StoreError():
+            return _with_status(error)
+    return HttpProblem("the server failed; its log has the cause", HTTPStatus.INTERNAL_SERVER_ERROR)
+
+
+def _with_status(error: Problem | StoreError) -> HttpProblem:
+    status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
+    problem = HttpProblem(str(error), status)
+    if isinstance(error, Problem):
+        problem.members = error.members
+    elif isinstance(error, Damaged):
+        problem.members = {"key": key_name(error.key)}
+    if status == HTTPStatus.SERVICE_UNAVAILABLE:
+        problem.headers = {"Retry-After": "1"}
+    elif status == HTTPStatus.INTERNAL_SERVER_ERROR:
+        _log.error("%s", error)
+    return problem
 
 
 def problem_response(error: Exception) -> Response:

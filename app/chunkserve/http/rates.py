@@ -6,8 +6,8 @@ A player's state is one number: the time at which all their batches so far are p
 import math
 from http import HTTPStatus
 
-from chunkserve.errors import Problem
 from chunkserve.http.access import Player
+from chunkserve.http.problems import HttpProblem
 from chunkserve.world.receipts import receipt_name
 from chunkserve.world.transactions import Draft
 
@@ -40,7 +40,7 @@ def _charged(player: Player, paid_until: float, now: float) -> float:
     interval = 1 / player.rate
     wait_seconds = paid_until - now - max(_BURST_SECONDS - interval, 0)
     if wait_seconds > 0:
-        raise Problem(
+        raise HttpProblem(
             f"this token allows {player.rate:g} batches a second",
             HTTPStatus.TOO_MANY_REQUESTS,
             headers={"Retry-After": str(math.ceil(wait_seconds))},

@@ -1,58 +1,59 @@
 """The raw ASGI layer before the routes. It remembers what each URL means, and serves repeats unrouted."""
 
 import contextlib
+import re
 
-from fastapi import FastAPI
 from starlette.datastructures import Headers
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from chunkserve.errors import Problem
 from chunkserve.http.delivery import ResourceRequest
-from chunkserve.http.problems import problem_response
+from chunkserve.http.parts import PARTS, Parts, parts_of
+from chunkserve.http.prefixes import prefix_of
 from chunkserve.runtime import metrics
+from chunkserve.runtime.compiling import KERNELS
 from chunkserve.world.resource import Resource
-from chunkserve_storage.store import StoreError, Unavailable
+from chunkserve_storage.store import Unavailable
 
+Url = tuple[str, str, bytes]
+
+# They hold nothing of the world. In a private one every other path needs a token.
+_OPEN_PATHS = re.compile(r"/|/docs|/openapi\.json|/healthz|/readyz|/viewer/.*")
 _REMEMBERED_URLS = 16384
 _LONGEST_REMEMBERED_URL = 256
 _REVISION_DIGITS = 18
 
 
 class ResourceMiddleware:
-    def __init__(self, app: FastAPI, private: bool) -> None:
-        self._app = app
-        self._private = private
-        self._requests: dict[tuple[str, bytes], ResourceRequest] = {}
+    def __init__(self, api: ASGIApp, parts: Parts) -> None:
+        self.parts = parts
+        self._api = api
+        self._private = parts.settings.private
+        self._requests: dict[Url, ResourceRequest] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan":
-            await self._app(scope, receive, send)
+        scope[PARTS] = parts = self.parts
+        if scope["type"] == "websocket":
+            await self._stream(scope, receive, send)
             return
-        try:
-            await (self._answer if scope["type"] == "http" else self._stream)(scope, receive, send)
-        except (Problem, StoreError) as error:
-            await problem_response(error)(scope, receive, send)
-
-    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
-        state = self._app.state
-        if self._private and scope["path"].startswith(("/v1/", "/metrics")):
-            state.access.admit(Headers(scope=scope).get("authorization"))
+        if self._private and not _OPEN_PATHS.fullmatch(scope["path"]):
+            parts.access.admit(Headers(scope=scope).get("authorization"))
         if seen_revision := _seen_revision(scope):
-            await state.freshness.reach(seen_revision)
-        url = scope["path"], scope["query_string"]
+            await parts.freshness.reach(seen_revision)
+        url = prefix_of(scope), scope["path"], scope["query_string"]
         request = self._requests.get(url) if scope["method"] == "GET" else None
         if request is not None:
             scope["route_path"] = request.route
-            await state.delivery.deliver(request, scope, receive, send)
+            await parts.delivery.deliver(request, scope, receive, send)
             return
         if scope["path"].startswith("/v1/"):
-            await state.service.ready.wait()
+            await KERNELS.wait()
         scope["remember"] = lambda request: self._remember(url, request)
-        await self._app(scope, receive, send)
+        await self._api(scope, receive, send)
 
     async def _stream(self, scope: Scope, receive: Receive, send: Send) -> None:
-        freshness = self._app.state.freshness
+        freshness = self.parts.freshness
         if seen_revision := _seen_revision(scope):
             await freshness.reach(seen_revision)
         else:
@@ -60,12 +61,12 @@ class ResourceMiddleware:
             with contextlib.suppress(Unavailable):
                 await freshness.catch_up()
         with metrics.STREAMS.track_inprogress():
-            await self._app(scope, receive, send)
+            await self._api(scope, receive, send)
 
-    def _remember(self, url: tuple[str, bytes], request: ResourceRequest) -> None:
+    def _remember(self, url: Url, request: ResourceRequest) -> None:
         if len(self._requests) >= _REMEMBERED_URLS:
             self._requests.clear()
-        if len(url[0]) + len(url[1]) <= _LONGEST_REMEMBERED_URL:
+        if sum(map(len, url)) <= _LONGEST_REMEMBERED_URL:
             self._requests[url] = request
 
 
@@ -89,4 +90,4 @@ class ResourceResponse(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = ResourceRequest(self._resource, self._version, scope["route"].path)
         scope["remember"](request)
-        await scope["app"].state.delivery.deliver(request, scope, receive, send)
+        await parts_of(scope).delivery.deliver(request, scope, receive, send)

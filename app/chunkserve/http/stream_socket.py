@@ -10,12 +10,12 @@ from http import HTTPStatus
 import orjson
 from fastapi import WebSocket, WebSocketDisconnect, status
 
-from chunkserve.errors import Problem
+from chunkserve.errors import Busy, Problem
 from chunkserve.formats.encoded import Encoded
 from chunkserve.http.answers import in_blocks
 from chunkserve.http.limits import STALL_SECONDS
-from chunkserve.http.problems import problem_response
-from chunkserve.runtime.builds import Builds
+from chunkserve.http.problems import HttpProblem, problem_response
+from chunkserve.runtime.builds import BUILDS
 from chunkserve.stream.moves import Move, parse_move
 from chunkserve.stream.stream import Stream
 from chunkserve_storage.store import StoreError, Unavailable
@@ -50,7 +50,7 @@ async def receive_first_move(socket: WebSocket) -> Move:
             return await _receive_move(socket, first=True)
     except TimeoutError:
         detail = f"no move came within {STALL_SECONDS} s of connecting"
-        raise Problem(detail, HTTPStatus.REQUEST_TIMEOUT, limit=STALL_SECONDS) from None
+        raise HttpProblem(detail, HTTPStatus.REQUEST_TIMEOUT, limit=STALL_SECONDS) from None
 
 
 async def converse(socket: WebSocket, stream: Stream, expiry: float | None) -> None:
@@ -80,15 +80,13 @@ async def _listen(socket: WebSocket, stream: Stream, expiry: float | None) -> No
         async with asyncio.timeout(None if expiry is None else expiry - time.time()):
             while True:
                 stream.move(await _receive_move(socket, first=False))
-    raise Problem("the token has expired", HTTPStatus.UNAUTHORIZED)
+    raise HttpProblem("the token has expired", HTTPStatus.UNAUTHORIZED)
 
 
 async def _send_next_update(socket: WebSocket, stream: Stream) -> None:
     try:
         update = await stream.next_update()
-    except (Problem, Unavailable) as error:
-        if isinstance(error, Problem) and error.status != HTTPStatus.SERVICE_UNAVAILABLE:
-            raise
+    except (Busy, Unavailable):
         # A busy server or an absent database delays a stream. Closing it would only add a reconnection.
         await asyncio.sleep(_RETRY_SECONDS)
         stream.wakeup.set()
@@ -96,12 +94,12 @@ async def _send_next_update(socket: WebSocket, stream: Stream) -> None:
     if update:
         await socket.send_text(update.text)
         if update.meshes:
-            await _send_meshes(socket, update.meshes, socket.app.state.service.builds)
+            await _send_meshes(socket, update.meshes)
     # With every mesh cached nothing above has to wait, and a long view would keep others from their turn.
     await asyncio.sleep(0)
 
 
-async def _send_meshes(socket: WebSocket, meshes: Encoded, builds: Builds) -> None:
+async def _send_meshes(socket: WebSocket, meshes: Encoded) -> None:
     """One message, made fragment by fragment as the client takes it."""
     assert meshes.length is not None
     blocks, left = in_blocks(meshes.pieces(), _FRAGMENT_BYTES), meshes.length
@@ -109,7 +107,7 @@ async def _send_meshes(socket: WebSocket, meshes: Encoded, builds: Builds) -> No
         block = (
             meshes.join()
             if meshes.length <= _FRAGMENT_BYTES
-            else await builds.run(lambda: next(blocks), bulk=True)
+            else await BUILDS.run(lambda: next(blocks), bulk=True)
         )
         left -= len(block)
         await socket.send({"type": "websocket.send", "bytes": block, "more_body": left > 0})

@@ -6,9 +6,8 @@ from http import HTTPStatus
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-from chunkserve.errors import Problem
 from chunkserve.http.limits import MAX_HEAD_BYTES, STALL_SECONDS
-from chunkserve.http.problems import problem_response
+from chunkserve.http.problems import HttpProblem, problem_response
 
 # The kernel would otherwise take megabytes, and a slow client would seem to have stopped while it read them.
 _UNSENT_BYTES = 128 * 1024
@@ -80,7 +79,7 @@ class HttpProtocol(DropsStalledReaders, HttpToolsProtocol):
     def _refuse_head(self) -> None:
         detail = f"the request's URL and headers are over the limit of {MAX_HEAD_BYTES:,} bytes"
         answer = problem_response(
-            Problem(detail, HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, limit=MAX_HEAD_BYTES)
+            HttpProblem(detail, HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, limit=MAX_HEAD_BYTES)
         )
         headers = b"".join(b"%s: %s\r\n" % header for header in answer.raw_headers)
         self.transport.write(

@@ -1,8 +1,9 @@
 """The regions around a player: no gap, no overlap, and finer the nearer they are."""
 
-from typing import NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from chunkserve.errors import Problem
 from chunkserve.jit import kernel
@@ -14,12 +15,22 @@ MAX_RADIUS = 127
 MAX_NEAR = 4
 MIN_DETAIL, MAX_DETAIL = 4, 24
 
+Anchor = Literal["world", "player"]
+
 
 class ViewOptions(NamedTuple):
-    radius: int = 15
-    near: int = 1
-    detail: int = 16
-    anchor_player: bool = False
+    """Each is a keyword of the library, a parameter of the routes and a flag of `export`."""
+
+    radius: Annotated[int, Field(ge=0, le=MAX_RADIUS, description="Chunks from the player.")] = 15
+    near: Annotated[int, Field(ge=0, le=MAX_NEAR, description="Chunks that level 0 reaches.")] = 1
+    detail: Annotated[
+        int, Field(ge=MIN_DETAIL, le=MAX_DETAIL, description="Chunks that level 1 reaches.")
+    ] = 16
+    anchor: Annotated[Anchor, Field(description="What the lattice of regions is centred on.")] = "world"
+
+    @property
+    def anchor_player(self) -> bool:
+        return self.anchor == "player"
 
     def check(self) -> None:
         if self.anchor_player and self.radius > self.detail:

@@ -8,13 +8,13 @@ import numpy as np
 
 from chunkserve.physics.ground import BOTTOM_CHUNK_Y, MISSING, WORLD_TOP_Y, Ground, mark_materials
 from chunkserve.physics.hits import WAITING, Hits
+from chunkserve.runtime import budget
 from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SIZE, MIN_CELL_Y, Grid, Vector, wrap_chunk
-from chunkserve.world.service import GROUND_CACHE_BYTES
 from chunkserve.world.snapshot import Snapshot
 
 CAPACITY_TOWERS = 4096
 # An eighth is left for the lists of materials and the towers.
-CAPACITY_CHUNKS = GROUND_CACHE_BYTES * 7 // 8 // CHUNK_BYTES
+CAPACITY_CHUNKS = budget.GROUND.capacity_bytes * 7 // 8 // CHUNK_BYTES
 TURN_SECONDS = 0.005
 
 
@@ -26,6 +26,11 @@ class HeldGround:
         self._snapshot: Snapshot | None = None
         self._turn = threading.Lock()
         self._clear()
+
+    @property
+    def held_bytes(self) -> int:
+        """Slots take no memory until they are filled."""
+        return self._ground.slot.nbytes + self._chunk_count * CHUNK_BYTES
 
     def take_turn(self, snapshot: Snapshot, advance: Callable[[Ground], None], hits: Hits) -> bool:
         """Calls `advance` and reads the chunks that it asks for, for a while. True once no query waits."""

@@ -1,13 +1,14 @@
 """Runs query batches on the build pool in short turns, so that a slow one holds up nothing."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from http import HTTPStatus
 
 from chunkserve.errors import Problem
 from chunkserve.queries.held_ground import HeldGround
 from chunkserve.queries.models import Hit, Query
 from chunkserve.queries.run import QueryRun
+from chunkserve.runtime import budget
 from chunkserve.runtime.builds import overloaded
+from chunkserve.runtime.cache import Section
 from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
 
@@ -21,7 +22,7 @@ ClientLeft = Callable[[], Awaitable[bool]]
 class QueryService:
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._ground = HeldGround()
+        self._held: Section[HeldGround] = budget.GROUND.section()
         self._slow_batches = 0
 
     async def answer(self, queries: Sequence[Query], client_left: ClientLeft) -> tuple[int, Results]:
@@ -29,7 +30,7 @@ class QueryService:
 
         def first_turn(snapshot: Snapshot) -> tuple[QueryRun, Results | None]:
             run = QueryRun(snapshot, queries)
-            return run, run.take_turn(self._ground)
+            return run, self._take_turn(run)
 
         async def answer_from(snapshot: Snapshot) -> tuple[int, Results]:
             run, results = await self._service.builds.run(lambda: first_turn(snapshot))
@@ -37,15 +38,34 @@ class QueryService:
 
         return await self._service.read(answer_from)
 
+    def answer_here(self, queries: Sequence[Query]) -> Results:
+        """On the caller's thread."""
+
+        def answer_from(snapshot: Snapshot) -> Results:
+            run, results = QueryRun(snapshot, queries), None
+            while results is None:
+                results = self._take_turn(run)
+            return results
+
+        return self._service.world.read(answer_from)
+
+    def _take_turn(self, run: QueryRun) -> Results | None:
+        """The ground is one entry of a cache, so that of a world which nobody queries makes way."""
+        ground = self._held.get("ground") or HeldGround()
+        try:
+            return run.take_turn(ground)
+        finally:
+            self._held.put("ground", ground, ground.held_bytes)
+
     async def _finish(self, run: QueryRun, client_left: ClientLeft) -> Results:
         if self._slow_batches >= MAX_SLOW_BATCHES:
             raise overloaded(MAX_SLOW_BATCHES, "slow query batches")
         self._slow_batches += 1
         try:
             while not await client_left():
-                results = await self._service.builds.run(lambda: run.take_turn(self._ground), bulk=True)
+                results = await self._service.builds.run(lambda: self._take_turn(run), bulk=True)
                 if results is not None:
                     return results
-            raise Problem("the client left before its answer was ready", HTTPStatus.BAD_REQUEST)
+            raise Problem("the client left before its answer was ready")
         finally:
             self._slow_batches -= 1

@@ -10,10 +10,11 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from chunkserve.errors import Problem, try_again
+from chunkserve.errors import Busy
 from chunkserve.runtime import metrics
 
 Item = TypeVar("Item")
@@ -24,15 +25,15 @@ HEAVY_JOBS = 48
 MAX_HEAVY_BUILDS = 32
 # The least cost of a build in each lane: a small read, a step of a view, a default view, a horizon view.
 _LANE_COSTS = (1, 2, HEAVY_JOBS, 256)
+_IDLE_SECONDS = 30
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def overloaded(limit: int, what: str) -> Problem:
-    detail = f"{limit:,} {what} are already waiting; try again shortly"
-    return try_again(detail, limit=limit)
+def overloaded(limit: int, what: str) -> Busy:
+    return Busy(f"{limit:,} {what} are already waiting; try again shortly", limit=limit)
 
 
 def _admit(waiting_builds: int) -> None:
@@ -76,19 +77,21 @@ class _Lane:
 
 
 class Builds:
+    """Any event loop may use it. Its threads start when work comes, and end when they have long had none."""
+
     def __init__(self, threads: int) -> None:
+        self.threads = threads
+        self._reset()
+        os.register_at_fork(after_in_child=self._reset)
+
+    def _reset(self) -> None:
         self._sized_lanes = [_Lane(is_heavy=cost >= HEAVY_JOBS) for cost in _LANE_COSTS]
         self._bulk_lane, self._planning_lane = _Lane(), _Lane(is_heavy=True)
         self._lanes = [*self._sized_lanes, self._bulk_lane, self._planning_lane]
         # The `used_seconds` of the lane served last. A lane that was idle starts here, with no credit saved.
         self._turn_seconds = 0.0
         self._changed = threading.Condition(threading.Lock())
-        self._closed = False
-        self._threads = [
-            threading.Thread(target=self._work, name="build", daemon=True) for _ in range(threads)
-        ]
-        for thread in self._threads:
-            thread.start()
+        self._running_threads = 0
 
     @property
     def heavy_builds(self) -> int:
@@ -125,13 +128,6 @@ class Builds:
             _admit(lane.builds)
         return await self._queued(lane, _Build(job, items))
 
-    def close(self) -> None:
-        with self._changed:
-            self._closed = True
-            self._changed.notify_all()
-        for thread in self._threads:
-            thread.join()
-
     async def _one(self, lane: _Lane, job: Callable[[], Result]) -> Result:
         result: Result = (await self._queued(lane, _Build(lambda _: job(), [None])))[0]
         return result
@@ -141,7 +137,10 @@ class Builds:
             lane.used_seconds = max(lane.used_seconds, self._turn_seconds)
             lane.queue.append(build)
             self._changed.notify(len(build.items))
-        lane.builds += 1
+            while self._running_threads < self.threads:
+                threading.Thread(target=self._work, name="build", daemon=True).start()
+                self._running_threads += 1
+            lane.builds += 1
         try:
             return await build.future
         except asyncio.CancelledError:
@@ -152,7 +151,8 @@ class Builds:
                     lane.queue.remove(build)
             raise
         finally:
-            lane.builds -= 1
+            with self._changed:
+                lane.builds -= 1
 
     def _work(self) -> None:
         while self._run_one():
@@ -175,19 +175,23 @@ class Builds:
             build.finished += error is None
             done = build.finished == len(build.items)
         if (done or error) and not build.future.done():
-            build.future.get_loop().call_soon_threadsafe(build.settle, error)
+            with suppress(RuntimeError):  # its loop has been closed
+                build.future.get_loop().call_soon_threadsafe(build.settle, error)
         return True
 
     def _take(self) -> tuple[_Lane, _Build, int] | None:
         with self._changed:
-            while not self._closed:
-                lanes = [lane for lane in self._lanes if lane.queue and lane.has_work()]
-                if not lanes:
-                    self._changed.wait()
-                    continue
-                lane = min(lanes, key=lambda lane: lane.used_seconds)
-                self._turn_seconds = lane.used_seconds
-                build = lane.queue[0]
-                build.started += 1
-                return lane, build, build.started - 1
-        return None
+            is_idle = False
+            while not (lanes := [lane for lane in self._lanes if lane.queue and lane.has_work()]):
+                if is_idle:
+                    self._running_threads -= 1
+                    return None
+                is_idle = not self._changed.wait(_IDLE_SECONDS)
+            lane = min(lanes, key=lambda lane: lane.used_seconds)
+            self._turn_seconds = lane.used_seconds
+            build = lane.queue[0]
+            build.started += 1
+            return lane, build, build.started - 1
+
+
+BUILDS = Builds(usable_cores())

@@ -1,15 +1,17 @@
 """A cache bounded by bytes."""
 
+import itertools
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 Value = TypeVar("Value")
 
 MIB = 1 << 20
 # What a key, a dict slot and the value's own objects take, so that small entries are bounded too.
-_ENTRY_BYTES = 600
+_ENTRY_BYTES = 650
+_section_numbers = itertools.count()
 
 
 class ByteCache(Generic[Value]):
@@ -20,6 +22,9 @@ class ByteCache(Generic[Value]):
         self.used_bytes = 0
         self._entries: OrderedDict[Hashable, tuple[Value, int]] = OrderedDict()
         self._lock = threading.Lock()
+
+    def section(self) -> "Section[Any]":
+        return Section(self)
 
     def get(self, key: Hashable) -> Value | None:
         with self._lock:
@@ -39,3 +44,17 @@ class ByteCache(Generic[Value]):
             self.used_bytes += size_bytes - (replaced[1] if replaced else 0)
             while self.used_bytes > self.capacity_bytes:
                 self.used_bytes -= self._entries.popitem(last=False)[1][1]
+
+
+class Section(Generic[Value]):
+    """One owner's entries in a cache that has several, whose keys may be alike."""
+
+    def __init__(self, cache: ByteCache[Value]) -> None:
+        self._cache = cache
+        self._number = next(_section_numbers)
+
+    def get(self, key: Hashable) -> Value | None:
+        return self._cache.get((self._number, key))
+
+    def put(self, key: Hashable, value: Value, size_bytes: int) -> None:
+        self._cache.put((self._number, key), value, size_bytes)

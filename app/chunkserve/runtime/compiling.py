@@ -1,10 +1,12 @@
 """Compiles the kernels once, in other processes: on every core, and without holding a server's GIL."""
 
+import asyncio
 import hashlib
 import importlib
 import subprocess
 import sys
 import threading
+from concurrent.futures import Future
 from contextlib import closing
 from pathlib import Path
 
@@ -14,6 +16,36 @@ from chunkserve_storage.locks import FileLock
 
 _MOST_PROCESSES = 4
 _MODULE = "chunkserve.runtime.compiling"
+
+
+class Kernels:
+    """Gets the process's kernels ready on a thread of its own."""
+
+    def __init__(self) -> None:
+        self.ready: Future[None] = Future()
+        self.ready.set_running_or_notify_cancel()  # so that no waiter can cancel it for the others
+        self._begun = threading.Lock()
+        self._stopping = threading.Event()
+
+    def prepare(self) -> None:
+        if self._begun.acquire(blocking=False):
+            threading.Thread(target=self._prepare, name="kernels", daemon=True).start()
+
+    async def wait(self) -> None:
+        if not self.ready.done():
+            await asyncio.wrap_future(self.ready)
+
+    def abandon(self) -> None:
+        self._stopping.set()
+
+    def _prepare(self) -> None:
+        try:
+            prepare_kernels(self._stopping)
+        finally:
+            self.ready.set_result(None)
+
+
+KERNELS = Kernels()
 
 
 def is_compiled() -> bool:

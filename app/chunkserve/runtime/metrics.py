@@ -1,17 +1,17 @@
 """What `/metrics` reports. Workers write to files in a shared folder, and any of them adds those up."""
 
 import os
+from collections.abc import Iterator
 
 import prometheus_client
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, multiprocess
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, multiprocess
+from prometheus_client.registry import Collector
 
 # The library reads this as it is imported, so it must be set before a worker starts.
 FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
 
-# Several workers cannot report these, and one worker should report the same as several.
-prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
 _OWN = CollectorRegistry()
 
 
@@ -29,7 +29,7 @@ def _gauge(name: str, meaning: str) -> Gauge:
 
 REQUEST_SECONDS = _histogram("request_seconds", "From a request to its last byte.", "route", "status")
 ANSWER_CACHE = _counter("answer_cache", "Answers by whether they were cached.", "outcome")
-CACHE_BYTES = _gauge("cache_bytes", "Meshes and answers in memory.")
+CACHE_BYTES = _gauge("cache_bytes", "What the caches hold in memory.")
 BUILD_SECONDS = _histogram("build_seconds", "Building an answer, its wait included.", "resource")
 BUILD_BUSY_SECONDS = _counter("build_busy_seconds", "Time that build threads have worked.")
 BUILDS_CANCELLED = _counter("builds_cancelled", "Builds dropped because nobody waited for them any more.")
@@ -43,11 +43,21 @@ REVISION = Gauge(
 )
 
 
+class _WithoutCreationTimes(Collector):
+    """Several workers cannot report those, and one worker should report the same as several."""
+
+    def collect(self) -> Iterator[Metric]:
+        for metric in _OWN.collect():
+            metric.samples = [sample for sample in metric.samples if not sample.name.endswith("_created")]
+            yield metric
+
+
 def render() -> bytes:
-    registry = _OWN
+    registry = CollectorRegistry()
     if FOLDER_VARIABLE in os.environ:
-        registry = CollectorRegistry()
         multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    else:
+        registry.register(_WithoutCreationTimes())
     return prometheus_client.generate_latest(registry)
 
 

@@ -1,10 +1,11 @@
 """Runs the simulator at a fixed rate, in whichever worker holds the lease."""
 
 import logging
-import threading
 import time
 
 from chunkserve.runtime import metrics
+from chunkserve.runtime.clock import CLOCK
+from chunkserve.runtime.compiling import KERNELS
 from chunkserve.simulation.simulator import Simulator, Tick
 from chunkserve.world.world import World
 from chunkserve_storage.store import StoreError
@@ -22,33 +23,38 @@ class Ticker:
         self._world = world
         self._period_seconds = 1 / ticks_per_second
         self._simulator: Simulator | None = None
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="simulator", daemon=True)
-        self._thread.start()
+        self._due = 0.0
+        self._failure = ""
+        self._moved_cells = 0
+        self._repetition = CLOCK.repeat(self._step)
 
     def close(self) -> None:
         """Finishes the tick under way."""
-        self._stopping.set()
-        self._thread.join()
+        self._repetition.stop()
+        self._report(0)
 
-    def _run(self) -> None:
-        due, wait_seconds, failure = time.monotonic(), 0.0, ""
-        while not self._stopping.wait(wait_seconds):
-            started, tick = time.monotonic(), None
-            try:
-                tick, failure = self._tick_if_leader(), ""
-            except Exception as error:
-                if str(error) != failure:
-                    logger.warning(
-                        "falling cells wait: %s", error, exc_info=not isinstance(error, StoreError)
-                    )
-                failure = str(error)
-            metrics.MOVING_CELLS.set(tick.moved_cells if tick else 0)
-            pause_seconds = self._period_seconds if tick else RETRY_SECONDS
-            ended = time.monotonic()
-            # One late tick is made up for. More are dropped, as a burst of them would starve edits.
-            due = max(due + pause_seconds, ended - self._period_seconds)
-            wait_seconds = max(due - ended, _REST_SHARE * (ended - started))
+    def _step(self) -> float:
+        """Returns how long to wait for the next."""
+        if not KERNELS.ready.done():
+            return self._period_seconds
+        started, tick = time.monotonic(), None
+        try:
+            tick, self._failure = self._tick_if_leader(), ""
+        except Exception as error:
+            if str(error) != self._failure:
+                logger.warning("falling cells wait: %s", error, exc_info=not isinstance(error, StoreError))
+            self._failure = str(error)
+        self._report(tick.moved_cells if tick else 0)
+        pause_seconds = self._period_seconds if tick else RETRY_SECONDS
+        ended = time.monotonic()
+        # One late tick is made up for. More are dropped, as a burst of them would starve edits.
+        self._due = max((self._due or started) + pause_seconds, ended - self._period_seconds)
+        return max(self._due - ended, _REST_SHARE * (ended - started))
+
+    def _report(self, moved_cells: int) -> None:
+        """The gauge is the sum over the process's worlds."""
+        metrics.MOVING_CELLS.inc(moved_cells - self._moved_cells)
+        self._moved_cells = moved_cells
 
     def _tick_if_leader(self) -> Tick | None:
         if self._simulator and self._simulator.is_idle:

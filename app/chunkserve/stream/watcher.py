@@ -1,4 +1,4 @@
-"""A worker's open streams, and the one task that stirs those whose ground has changed."""
+"""A world's open streams, and the one task that wakes those whose ground has changed."""
 
 import asyncio
 import time
@@ -21,27 +21,31 @@ _BUSY_SHARE = 0.2
 class Streams:
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._open: set[Stream] = set()
-        self._any_open = asyncio.Event()
-
-    def __len__(self) -> int:
-        return len(self._open)
+        # By event loop, as a host's test client gives each connection one of its own.
+        self._watchers: dict[asyncio.AbstractEventLoop, _Watcher] = {}
 
     @contextmanager
     def watching(self, stream: Stream) -> Iterator[None]:
-        self._open.add(stream)
-        self._any_open.set()
+        loop = asyncio.get_running_loop()
+        watcher = self._watchers[loop] = self._watchers.get(loop) or _Watcher(self._service)
+        watcher.streams.add(stream)
         try:
             yield
         finally:
-            self._open.remove(stream)
-            if not self._open:
-                self._any_open.clear()
+            watcher.streams.remove(stream)
+            if not watcher.streams:
+                self._watchers.pop(loop).task.cancel()
 
-    async def watch(self) -> None:
-        """Runs until it is cancelled."""
+
+class _Watcher:
+    def __init__(self, service: Service) -> None:
+        self.streams: set[Stream] = set()
+        self._service = service
+        self.task = asyncio.create_task(self._watch())
+
+    async def _watch(self) -> None:
         revision = None
-        while await self._any_open.wait():
+        while True:
             pause_seconds = _POLL_SECONDS
             if revision != self._service.world.store.revision():
                 pause_seconds = _RETRY_SECONDS
@@ -52,7 +56,7 @@ class Streams:
     async def _wake_changed(self) -> tuple[int, float]:
         """Returns the revision that it looked at, and how long to rest."""
         snapshot = await self._service.snapshot()
-        started, streams = time.perf_counter(), list(self._open)
+        started, streams = time.perf_counter(), list(self.streams)
         stamps = snapshot.stamps(np.array([stream.box for stream in streams], np.int64).reshape(-1, 6))
         for stream, stamp in zip(streams, stamps, strict=True):
             if stream.seen != snapshot.fingerprint + stamp.tobytes():

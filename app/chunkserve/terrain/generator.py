@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.runtime.cache import MIB, ByteCache
+from chunkserve.runtime import budget
+from chunkserve.runtime.cache import Section
 from chunkserve.terrain.columns import (
     FIELDS,
     GROUND_Y,
@@ -20,9 +21,6 @@ from chunkserve.terrain.columns import (
 from chunkserve.terrain.noise import Footprint
 from chunkserve.voxels.arrays import WritableCells
 from chunkserve.voxels.coordinates import WRAP_CELLS, Grid
-
-SURVEY_CACHE_BYTES = 16 * MIB
-RELIEF_CACHE_BYTES = 16 * MIB
 
 
 class Relief(NamedTuple):
@@ -41,9 +39,9 @@ class Generator(ABC):
     other_materials: frozenset[int] = frozenset()
 
     def __init__(self) -> None:
-        self._surveys: ByteCache[Columns] = ByteCache(SURVEY_CACHE_BYTES)
+        self._surveys: Section[Columns] = budget.SURVEYS.section()
         # Far smaller than their surveys, and enough to rule regions out.
-        self._reliefs: ByteCache[tuple[int, int]] = ByteCache(RELIEF_CACHE_BYTES)
+        self._reliefs: Section[tuple[int, int]] = budget.RELIEFS.section()
 
     @abstractmethod
     def survey(self, footprint: Footprint) -> Columns:

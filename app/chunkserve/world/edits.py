@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from http import HTTPStatus
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -18,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from chunkserve.errors import Problem
+from chunkserve.errors import Conflict, Problem
 from chunkserve.voxels.cell import ROTATIONS, Cell
 from chunkserve.voxels.coordinates import (
     CHUNK_SIZE,
@@ -103,9 +102,8 @@ class Set(_Strict):
             if not isinstance(self.expect, CellFields):
                 expected = found._replace(side_a=expected.side_a, side_b=expected.side_b)
             if found != expected:
-                raise Problem(
+                raise Conflict(
                     f"the cell at {list(self.at)} is not the one expected, so nothing was changed",
-                    HTTPStatus.CONFLICT,
                     at=list(self.at),
                     found=found._asdict(),
                 )

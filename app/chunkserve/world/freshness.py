@@ -1,9 +1,8 @@
 """Catching up with commits that a client knows of before this server has been told."""
 
 import asyncio
-from http import HTTPStatus
 
-from chunkserve.errors import Problem
+from chunkserve.errors import Conflict
 from chunkserve.world.world import World
 
 
@@ -29,9 +28,8 @@ class Freshness:
         if self._world.store.revision() < seen_revision:
             await self.catch_up()
         if (newest := self._world.store.revision()) < seen_revision:
-            raise Problem(
+            raise Conflict(
                 f"World-Revision is {seen_revision}, but this world is at {newest}: it is another world, or "
                 "was restored from a backup. Drop what you hold of it, and ask without the header",
-                HTTPStatus.CONFLICT,
                 revision=newest,
             )

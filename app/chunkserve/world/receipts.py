@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from chunkserve.errors import Problem
 from chunkserve.world.draft import Draft
@@ -13,6 +13,10 @@ class Outcome(NamedTuple):
     revision: int
     changed: int
     is_replay: bool = False
+
+    def document(self) -> dict[str, Any]:
+        """As the library and HTTP give it."""
+        return {"revision": self.revision, "changed": self.changed}
 
 
 def receipt_name(kind: str, *owners: str) -> str:

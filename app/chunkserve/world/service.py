@@ -1,34 +1,27 @@
-"""All that one worker process shares between requests."""
+"""An open world, with its use of the process's thread pool and caches."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from chunkserve.runtime.builds import Builds
-from chunkserve.runtime.cache import MIB, ByteCache
-from chunkserve.terrain.generator import RELIEF_CACHE_BYTES, SURVEY_CACHE_BYTES
+from chunkserve.runtime import budget
+from chunkserve.runtime.builds import BUILDS
 from chunkserve.voxels.coordinates import Grid, Vector, key_of, wrap_chunk
 from chunkserve.world.snapshot import Snapshot, Superseded
-from chunkserve.world.world import CHUNK_CACHE_BYTES, World
+from chunkserve.world.world import World
 from chunkserve_storage.files.generated import GeneratedChunks
 from chunkserve_storage.opening import world_folder
 
 Result = TypeVar("Result")
 
-CACHE_BYTES = 256 * MIB
-GROUND_CACHE_BYTES = 32 * MIB
-_OTHER_CACHES_BYTES = CHUNK_CACHE_BYTES + GROUND_CACHE_BYTES + SURVEY_CACHE_BYTES + RELIEF_CACHE_BYTES
-
 
 class Service:
-    def __init__(self, world: World, threads: int, location: str | None = None) -> None:
+    def __init__(self, world: World, location: str | None = None) -> None:
         """If `location` is a folder, chunks that are read are kept in its `generated/`."""
         self.world = world
-        self.builds = Builds(threads)
+        self.builds = BUILDS
         # Meshes and whole answers. Each key holds a stamp, so an entry is never stale, only unused.
-        self.cache: ByteCache[Any] = ByteCache(CACHE_BYTES - _OTHER_CACHES_BYTES)
-        # Set once the kernels are loaded.
-        self.ready = asyncio.Event()
+        self.cache = budget.ANSWERS.section()
         folder = world_folder(location) if location else None
         self.generated = GeneratedChunks(folder / "generated") if folder else None
 
@@ -63,7 +56,6 @@ class Service:
             self.generated.put_later(key_of(chunk), lambda: generator.sample(grid).tobytes())
 
     def close(self) -> None:
-        self.builds.close()
         self.world.close()
         if self.generated is not None:
             self.generated.close()

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chunkserve.runtime.cache import ByteCache
+from chunkserve.runtime import budget
+from chunkserve.runtime.cache import Section
 from chunkserve.terrain.generator import Generator, Relief
 from chunkserve.voxels.arrays import Cells, IntegerRows, WritableCells
 from chunkserve.voxels.coordinates import CHUNK_SHAPE, CHUNK_SIZE, Box, Grid, Vector, key_of
@@ -24,9 +25,9 @@ class Superseded(Exception):
 class StoredChunks:
     """Edited chunks by digest. A store keeps only the newest, so older snapshots live on these."""
 
-    def __init__(self, store: Store, capacity_bytes: int) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
-        self._held: ByteCache[Cells] = ByteCache(capacity_bytes)
+        self._held: Section[Cells] = budget.CHUNKS.section()
 
     def get(self, key: int, digest: bytes) -> Cells:
         cells = self._held.get(digest)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from chunkserve.errors import Problem, try_again
+from chunkserve.errors import Busy, Problem
 from chunkserve.runtime import metrics
 from chunkserve.world.draft import Draft
 from chunkserve.world.snapshot import Snapshot
@@ -123,4 +123,4 @@ class Transactions:
 
 
 def _refusal(cause: str) -> Problem:
-    return try_again(f"{cause}; nothing was changed")
+    return Busy(f"{cause}; nothing was changed")

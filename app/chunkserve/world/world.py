@@ -7,8 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
-from chunkserve.errors import try_again
-from chunkserve.runtime.cache import MIB
+from chunkserve.errors import Busy
 from chunkserve.world.config import (
     WorldOptions,
     fingerprint,
@@ -26,7 +25,6 @@ from chunkserve_storage.store import Commit, Damaged, Store
 
 Result = TypeVar("Result")
 
-CHUNK_CACHE_BYTES = 48 * MIB
 _READ_ATTEMPTS = 16
 
 
@@ -42,7 +40,7 @@ class World:
             fingerprint=fingerprint(self.config, store.document),
             generator=generator,
             edits=EditIndex().updated(changes.digests),
-            raws=StoredChunks(store, CHUNK_CACHE_BYTES),
+            raws=StoredChunks(store),
         )
         self._catching_up = threading.Lock()
         self._transactions = Transactions(store, self.snapshot)
@@ -90,7 +88,7 @@ class World:
         if newer.revision == snapshot.revision:
             raise Damaged(superseded.key, "it differs from what was committed")
         if attempt + 1 >= _READ_ATTEMPTS:
-            raise try_again("this ground changes faster than it can be read")
+            raise Busy("this ground changes faster than it can be read")
         return newer
 
     def transact(self, change: Callable[[Draft], Result]) -> Committed[Result]:
@@ -119,11 +117,12 @@ class World:
         self.store.close()
 
 
-def open_world(location: str, create: WorldOptions | None = None) -> World:
-    """`location` is a folder or a store's URL. With `create`, a missing world is made to those wishes."""
-    store = open_store(location, None if create is None else lambda: new_documents(create) | _new_secret())
+def open_world(location: str, options: WorldOptions | None = None, *, may_create: bool = True) -> World:
+    """`location` is a folder or a store's URL. With `options`, a missing world is made to them."""
+    create = (lambda: new_documents(options) | _new_secret()) if options and may_create else None
+    store = open_store(location, create)
     try:
-        return World(store, create)
+        return World(store, options)
     except BaseException:
         store.close()
         raise

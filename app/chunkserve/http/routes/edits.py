@@ -1,17 +1,15 @@
 """Changing the world."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-
 import orjson
-from fastapi import APIRouter, FastAPI
+from fastapi import APIRouter
 from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response
 
 from chunkserve.errors import Problem
 from chunkserve.http.bodies import documented_body
-from chunkserve.http.editor import MAX_KEY_CHARACTERS, Editor
+from chunkserve.http.edit_requests import MAX_KEY_CHARACTERS
+from chunkserve.http.parts import CurrentParts
 from chunkserve.world.edits import EditBatch
 
 _EXAMPLE = {
@@ -36,13 +34,7 @@ class EditOutcome(BaseModel):
     changed: int = Field(description="Cells that differ from before the batch.", examples=[187])
 
 
-@asynccontextmanager
-async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    app.state.editor = Editor(app.state.world, app.state.access)
-    yield
-
-
-router = APIRouter(prefix="/v1", tags=["edits"], lifespan=_lifespan)
+router = APIRouter(prefix="/v1", tags=["edits"])
 
 
 @router.post(
@@ -50,12 +42,12 @@ router = APIRouter(prefix="/v1", tags=["edits"], lifespan=_lifespan)
     responses={200: {"model": EditOutcome}},
     openapi_extra=documented_body(EditBatch, _EXAMPLE) | {"parameters": _HEADERS},
 )
-async def edit(request: Request) -> Response:
+async def edit(request: Request, parts: CurrentParts) -> Response:
     """Apply all ops in order, or none. A 200 means that they are on disk. Needs a token."""
     if request.scope["query_string"] and (name := next(iter(request.query_params), None)) is not None:
         raise Problem(f"{name} is unknown")
-    revision, changed, is_replay = await request.app.state.editor.edit(request)
-    headers = {"World-Revision": str(revision)} | ({"Idempotent-Replayed": "true"} if is_replay else {})
-    return Response(
-        orjson.dumps({"revision": revision, "changed": changed}), 200, headers, "application/json"
-    )
+    outcome = await parts.edit_requests.edit(request)
+    headers = {"World-Revision": str(outcome.revision)}
+    if outcome.is_replay:
+        headers["Idempotent-Replayed"] = "true"
+    return Response(orjson.dumps(outcome.document()), 200, headers, "application/json")

@@ -2,8 +2,9 @@
 
 from fastapi import APIRouter
 
-from chunkserve.errors import try_again
-from chunkserve.http.parameters import NO_QUERY, CurrentService
+from chunkserve.errors import Busy
+from chunkserve.http.parameters import NO_QUERY
+from chunkserve.runtime.compiling import KERNELS
 
 router = APIRouter(tags=["probes"], dependencies=[NO_QUERY])
 
@@ -15,8 +16,8 @@ async def alive() -> dict[str, str]:
 
 
 @router.get("/readyz")
-async def ready(service: CurrentService) -> dict[str, str]:
+async def ready() -> dict[str, str]:
     """The kernels are compiled and loaded. Until then, requests for terrain wait."""
-    if not service.ready.is_set():
-        raise try_again("the kernels are being compiled")
+    if not KERNELS.ready.done():
+        raise Busy("the kernels are being compiled")
     return {"status": "ready"}

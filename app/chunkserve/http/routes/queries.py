@@ -1,18 +1,15 @@
 """Collision tests against the terrain."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-
 import orjson
-from fastapi import APIRouter, FastAPI
+from fastapi import APIRouter
 from pydantic import ValidationError
 from starlette.requests import Request
 from starlette.responses import Response
 
 from chunkserve.http.bodies import documented_body, parse_body, read_body
 from chunkserve.http.parameters import NO_QUERY
+from chunkserve.http.parts import CurrentParts
 from chunkserve.queries.models import MAX_QUERY_BYTES, QueryBatch, QueryResults
-from chunkserve.queries.service import QueryService
 
 _EXAMPLE = {
     "queries": [
@@ -25,22 +22,16 @@ _EXAMPLE = {
 }
 
 
-@asynccontextmanager
-async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    app.state.queries = QueryService(app.state.service)
-    yield
-
-
-router = APIRouter(prefix="/v1", tags=["queries"], lifespan=_lifespan, dependencies=[NO_QUERY])
+router = APIRouter(prefix="/v1", tags=["queries"], dependencies=[NO_QUERY])
 
 
 @router.post(
     "/queries", responses={200: {"model": QueryResults}}, openapi_extra=documented_body(QueryBatch, _EXAMPLE)
 )
-async def query(request: Request) -> Response:
+async def query(request: Request, parts: CurrentParts) -> Response:
     """One result for each query, in order, and all of one revision. A miss is `null`."""
     batch = _parse(await read_body(request, MAX_QUERY_BYTES))
-    revision, results = await request.app.state.queries.answer(batch.queries, request.is_disconnected)
+    revision, results = await parts.queries.answer(batch.queries, request.is_disconnected)
     headers = {"World-Revision": str(revision)}
     return Response(orjson.dumps({"results": results}), 200, headers, "application/json")
 

@@ -3,14 +3,14 @@
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path, Query
-from pydantic import Field
 from starlette.responses import Response
 
-from chunkserve.http.parameters import NO_QUERY, Coordinate, MeshFormat, MeshQuery, VersionQuery, ViewQuery
+from chunkserve.http.parameters import NO_QUERY, Coordinate, VersionQuery
 from chunkserve.http.resource_middleware import ResourceResponse
 from chunkserve.http.schemas import CellDocument, ChunkDocument, Listing, MeshDocument, WorldDocument, answers
 from chunkserve.http.world_resource import WorldResource
 from chunkserve.lod.regions import MAX_LEVEL, Region
+from chunkserve.meshes.options import MeshChoices, MeshFormat, ViewChoices
 from chunkserve.meshes.resources import MeshResource, ViewResource
 from chunkserve.queries.cells import CellResource, ChunkResource
 from chunkserve.queries.maps import MapBox
@@ -19,12 +19,12 @@ from chunkserve.voxels.coordinates import key_of
 router = APIRouter(prefix="/v1", tags=["terrain"], default_response_class=Response)
 
 
-class RegionQuery(MeshQuery, VersionQuery):
+class RegionQuery(MeshChoices, VersionQuery):
     pass
 
 
-class LodQuery(ViewQuery, VersionQuery):
-    empty: bool = Field(False, description="Include regions that have no face.")
+class LodQuery(ViewChoices, VersionQuery):
+    pass
 
 
 class MapQuery(MapBox, VersionQuery):

@@ -6,15 +6,15 @@ import time
 
 from starlette.requests import Request
 
-from chunkserve.errors import Problem, try_again
+from chunkserve.errors import Busy, Problem
 from chunkserve.http.access import Access, Grant, Player
 from chunkserve.http.bodies import parse_body, read_body
 from chunkserve.http.rates import WorkerRates, charge_world
 from chunkserve.runtime.cache import MIB
+from chunkserve.world.editor import Editor, RequestKey
 from chunkserve.world.edits import MAX_BATCH_BYTES, EditBatch
-from chunkserve.world.receipts import Outcome, once, receipt_name
+from chunkserve.world.receipts import Outcome, receipt_name
 from chunkserve.world.transactions import Draft
-from chunkserve.world.world import World
 
 MAX_KEY_CHARACTERS = 255
 # Parsed, a batch takes several times its bytes.
@@ -23,9 +23,9 @@ MAX_WAITING_BYTES = 16 * MIB
 _SMALL_BODY_BYTES = 1024
 
 
-class Editor:
-    def __init__(self, world: World, access: Access) -> None:
-        self._world = world
+class EditRequests:
+    def __init__(self, editor: Editor, access: Access) -> None:
+        self._editor = editor
         self._access = access
         self._rates = WorkerRates()
         self._waiting_bytes = 0
@@ -41,9 +41,7 @@ class Editor:
             )
         body = await read_body(request, MAX_BATCH_BYTES)
         if self._waiting_bytes + len(body) > MAX_WAITING_BYTES:
-            raise try_again(
-                f"{MAX_WAITING_BYTES // MIB} MiB of edits are already waiting; nothing was changed"
-            )
+            raise Busy(f"{MAX_WAITING_BYTES // MIB} MiB of edits are already waiting; nothing was changed")
         self._waiting_bytes += len(body)
         try:
             if len(body) <= _SMALL_BODY_BYTES:
@@ -60,13 +58,16 @@ class Editor:
                 charge_world(draft, grant, arrived)
             return batch.apply(draft)
 
-        if key is None:
-            return Outcome(*await asyncio.wrap_future(self._world.submit(change)))
-        name = receipt_name("request", grant.role, grant.sub, key)
-        # Of the ops and not of the bytes, as a client may encode its retry afresh.
-        digest = hashlib.sha256(batch.model_dump_json().encode()).hexdigest()[:32]
-        committing = self._world.submit(lambda draft: once(draft, name, digest, change))
+        committing = self._editor.submit(change, author=grant.sub, key=_request_key(batch, grant, key))
         return (await asyncio.wrap_future(committing)).result
+
+
+def _request_key(batch: EditBatch, grant: Grant, key: str | None) -> RequestKey | None:
+    if key is None:
+        return None
+    # Of the ops and not of the bytes, as a client may encode its retry afresh.
+    digest = hashlib.sha256(batch.model_dump_json().encode()).hexdigest()[:32]
+    return RequestKey(receipt_name("request", grant.role, grant.sub, key), digest)
 
 
 def _checked_batch(body: bytes, grant: Grant) -> EditBatch:

@@ -1,0 +1,54 @@
+"""The parts of one world's application. They are built here, and routes are handed them."""
+
+from typing import Annotated
+
+from fastapi import Depends
+from starlette.requests import HTTPConnection
+from starlette.types import Scope
+
+from chunkserve.http.access import Access
+from chunkserve.http.delivery import Delivery
+from chunkserve.http.edit_requests import EditRequests
+from chunkserve.queries.service import QueryService
+from chunkserve.settings import Settings
+from chunkserve.simulation.ticker import Ticker
+from chunkserve.stream.watcher import Streams
+from chunkserve.world.editor import Editor
+from chunkserve.world.freshness import Freshness
+from chunkserve.world.service import Service
+from chunkserve.world.world import World
+
+PARTS = "chunkserve.parts"
+
+
+class Parts:
+    def __init__(self, settings: Settings, world: World) -> None:
+        self.settings = settings
+        self.world = world
+        self.access = Access(settings.secret.get_secret_value() if settings.secret else world.secret())
+        self.service = Service(world, settings.location)
+        self.freshness = Freshness(world)
+        self.delivery = Delivery(self.service, self.freshness, settings.private)
+        self.editor = Editor(world)
+        self.edit_requests = EditRequests(self.editor, self.access)
+        self.queries = QueryService(self.service)
+        self.streams = Streams(self.service)
+        self._ticker = Ticker(world, settings.tick_rate) if settings.tick_rate else None
+
+    def close(self) -> None:
+        """Closes the world too."""
+        if self._ticker:
+            self._ticker.close()
+        self.service.close()
+
+
+def parts_of(scope: Scope) -> Parts:
+    parts: Parts = scope[PARTS]
+    return parts
+
+
+async def _current_parts(connection: HTTPConnection) -> Parts:
+    return parts_of(connection.scope)
+
+
+CurrentParts = Annotated[Parts, Depends(_current_parts)]

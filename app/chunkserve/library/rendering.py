@@ -1,0 +1,15 @@
+"""Makes what a server would send, with no server."""
+
+from chunkserve.formats.encoded import Encoded
+from chunkserve.runtime.loop import LOOP
+from chunkserve.world.resource import Resource
+from chunkserve.world.service import Service
+from chunkserve_storage.store import StoreError
+
+
+def render(service: Service, resource: Resource) -> Encoded:
+    """A file has no header to say what it lacks, so it is whole or an error."""
+    rendered = LOOP.wait_for(service.read(lambda snapshot: resource.render(service, snapshot)))
+    if rendered.omitted:
+        raise StoreError(f"region {rendered.omitted[0]} needs a damaged chunk; `chunkserve verify` names it")
+    return rendered.body

@@ -1,0 +1,174 @@
+"""A world for Python programs. Each call goes the way of the route that does the same."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import BaseModel, Field
+
+from chunkserve.errors import Problem
+from chunkserve.library.arguments import Author, Coordinates, checked, location_of
+from chunkserve.library.cells import cells_to_write, read_box
+from chunkserve.library.rendering import render
+from chunkserve.lod.regions import MAX_LEVEL, Region
+from chunkserve.meshes.options import MeshChoices, MeshFormat, ViewChoices
+from chunkserve.meshes.resources import MeshResource, ViewResource
+from chunkserve.queries.models import Hit, QueryBatch
+from chunkserve.queries.service import QueryService
+from chunkserve.voxels.coordinates import WRAP_CELLS
+from chunkserve.world import world as worlds
+from chunkserve.world.config import Seed, WorldOptions
+from chunkserve.world.draft import Draft
+from chunkserve.world.editor import Editor
+from chunkserve.world.edits import Corners, EditBatch, Position
+from chunkserve.world.resource import Resource
+from chunkserve.world.service import Service
+
+DEFAULT_AUTHOR = "admin"
+
+
+class _Opening(BaseModel):
+    create: bool
+    seed: Seed | None
+    generator: str | None
+
+
+class _Authored(BaseModel):
+    author: Author
+
+
+class _Writing(_Authored):
+    origin: Position
+
+
+class _Mesh(MeshChoices):
+    level: Annotated[int, Field(ge=0, le=MAX_LEVEL)]
+    center_chunk: Position
+    format: MeshFormat
+
+
+class _View(ViewChoices):
+    player_chunk: Position
+    format: MeshFormat
+
+
+def open(
+    location: str | os.PathLike[str],
+    *,
+    create: bool = False,
+    seed: int | None = None,
+    generator: str | None = None,
+) -> "World":
+    """Opens a folder or a store's URL, which servers and other programs may have open too.
+
+    A new world takes `seed` and `generator`, and one that exists must agree with them.
+    """
+    asked = checked(_Opening, create=create, seed=seed, generator=generator)
+    options = WorldOptions(asked.seed, asked.generator)
+    return World(worlds.open_world(location_of(location), options, may_create=asked.create))
+
+
+class World:
+    """What `chunkserve.open` gives. Any thread may call it, and a call shows all commits before it."""
+
+    def __init__(self, world: worlds.World) -> None:
+        self._world = world
+        self._service = Service(world)
+        self._editor = Editor(world)
+        self._queries = QueryService(self._service)
+        self._calls = threading.Condition()
+        self._call_count = 0
+        self._is_closed = False
+
+    @property
+    def revision(self) -> int:
+        """Rises with each commit that changes the world."""
+        with self._call():
+            return self._world.snapshot().revision
+
+    @property
+    def palette(self) -> list[dict[str, Any]]:
+        """The materials, as `/v1/world` lists them."""
+        with self._call():
+            return [material.model_dump() for material in self._world.snapshot().palette.materials]
+
+    def read(self, min: Coordinates, max: Coordinates) -> NDArray[np.uint8]:
+        """The cells of a box, both corners included, indexed [x, y, z, byte of the cell]."""
+        box = checked(Corners, min=min, max=max).box
+        with self._call():
+            return self._world.read(lambda snapshot: read_box(snapshot, box))
+
+    def write(self, origin: Coordinates, cells: ArrayLike, *, author: str = DEFAULT_AUTHOR) -> dict[str, Any]:
+        """Replaces the box that starts at the cell `origin`, in one commit.
+
+        `cells` is shaped as `read` gives them, or holds material ids indexed [x, y, z].
+        """
+        asked = checked(_Writing, origin=origin, author=author)
+        with self._call():
+            packed = cells_to_write(asked.origin, cells, WRAP_CELLS)
+            return self._commit(lambda draft: draft.write(asked.origin, packed), asked.author)
+
+    def edit(self, ops: Sequence[Mapping[str, Any]], *, author: str = DEFAULT_AUTHOR) -> dict[str, Any]:
+        """Applies all the ops or none, and answers as `POST /v1/edits` does."""
+        batch, author = checked(EditBatch, ops=ops), checked(_Authored, author=author).author
+        with self._call():
+            batch.check_limits()
+            return self._commit(batch.apply, author)
+
+    def query(self, queries: Sequence[Mapping[str, Any]]) -> list[Hit | None]:
+        """The `results` of `POST /v1/queries`."""
+        batch = checked(QueryBatch, queries=queries)
+        with self._call():
+            return self._queries.answer_here(batch.queries)
+
+    def mesh(
+        self, level: int, center_chunk: Coordinates, *, format: MeshFormat = "glb", **options: bool
+    ) -> bytes:
+        """One region, with the options of `/v1/meshes`."""
+        asked = checked(_Mesh, level=level, center_chunk=center_chunk, format=format, **options)
+        region = Region(asked.level, *asked.center_chunk)
+        return self._render(MeshResource(region, asked.mesh_options(), asked.format))
+
+    def view(self, player_chunk: Coordinates, *, format: MeshFormat = "glb", **options: int | str) -> bytes:
+        """All the meshes around a player's chunk, with the options of `/v1/lod`."""
+        asked = checked(_View, player_chunk=player_chunk, format=format, **options)
+        view, mesh = asked.view_options(), asked.mesh_options()
+        return self._render(ViewResource(asked.player_chunk, view, mesh, asked.format, empty=asked.empty))
+
+    def close(self) -> None:
+        """Waits for the calls under way, and brings the world's files up to date."""
+        with self._calls:
+            was_closed, self._is_closed = self._is_closed, True
+            self._calls.wait_for(lambda: not self._call_count)
+            if not was_closed:
+                self._service.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def _call(self) -> Iterator[None]:
+        with self._calls:
+            if self._is_closed:
+                raise Problem("the world is closed")
+            self._call_count += 1
+        try:
+            yield
+        finally:
+            with self._calls:
+                self._call_count -= 1
+                self._calls.notify_all()
+
+    def _commit(self, change: Callable[[Draft], int], author: str) -> dict[str, Any]:
+        return self._editor.submit(change, author=author).result().result.document()
+
+    def _render(self, resource: Resource) -> bytes:
+        with self._call():
+            return render(self._service, resource).join()

@@ -1,0 +1,29 @@
+"""The process's one budget for caches. Each world takes a section of each share.
+
+Shares keep one kind of entry from pushing out another: a horizon's surveys would evict every mesh.
+"""
+
+from typing import Any
+
+from chunkserve.runtime.cache import MIB, ByteCache
+
+CACHE_BYTES = 256 * MIB
+
+_shares: list[ByteCache[Any]] = []
+
+
+def _share(capacity_bytes: int) -> ByteCache[Any]:
+    _shares.append(ByteCache(capacity_bytes))
+    return _shares[-1]
+
+
+CHUNKS = _share(48 * MIB)
+GROUND = _share(32 * MIB)
+SURVEYS = _share(16 * MIB)
+RELIEFS = _share(16 * MIB)
+# Meshes and whole answers get what is left.
+ANSWERS = _share(CACHE_BYTES - sum(share.capacity_bytes for share in _shares))
+
+
+def used_bytes() -> int:
+    return sum(share.used_bytes for share in _shares)

@@ -1,0 +1,118 @@
+"""The library, against a server on the same world and against plain NumPy."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import chunkserve
+
+RAY = {"kind": "ray", "origin": [0, 99, 0], "direction": [0, -1, 0]}
+LAMP = {"op": "set", "at": [0, 900, 0], "cell": "lamp"}
+
+
+@pytest.fixture
+def world(tmp_path):
+    with chunkserve.open(tmp_path / "world", create=True, generator="classic") as world:
+        yield world
+
+
+def test_library_gives_what_a_server_on_the_same_world_gives(shared_server):
+    with chunkserve.open(shared_server.location) as world:
+        chunk = np.frombuffer(shared_server.get("/v1/chunks/-1/0/2.bytes").content, np.uint8)
+        assert np.array_equal(
+            world.read((-16, 0, 32), (-1, 15, 47)), chunk.reshape(16, 16, 16, 4).swapaxes(1, 2)
+        )
+        assert (
+            world.mesh(1, (0, 0, 0), ao=True) == shared_server.get("/v1/meshes/1/0/0/0.glb", ao=True).content
+        )
+        served = shared_server.get("/v1/lod/0/1/0.quads", radius=3, anchor="player")
+        assert world.view((0, 1, 0), format="quads", radius=3, anchor="player") == served.content
+        served = shared_server.http.post("/v1/queries", json={"queries": [RAY]})
+        assert world.query([RAY]) == served.json()["results"] != [None]
+        assert world.palette == shared_server.get("/v1/world").json()["palette"]
+
+
+def test_written_cells_and_ids_are_read_back_across_the_wrap_and_after_reopening(world, tmp_path):
+    random = np.random.default_rng(1)
+    cells, ids = random.integers(0, 6, (40, 19, 23, 4), np.uint8), random.integers(0, 6, (3, 20, 5))
+    assert world.write((4080, 300, -7), cells, author="tool")["revision"] == 1
+    assert world.write(np.array([0, 500, 0]), ids)["changed"] == np.count_nonzero(ids)
+    world.close()
+    with chunkserve.open(tmp_path / "world") as again:
+        assert np.array_equal(again.read((-16, 300, -7), (23, 318, 15)), cells)
+        assert np.array_equal(again.read((0, 500, 0), (2, 519, 4))[..., 3], ids)
+
+
+def test_calls_work_inside_a_running_event_loop_and_from_many_threads(world):
+    def build(x):
+        world.edit([LAMP | {"at": np.array([x, 900, 0])}], author=f"builder {x}")
+        assert world.query([RAY | {"origin": [x + 0.5, 999, 0.5]}])[0]["cell"] == [x, 900, 0]
+        return world.view((0, 56, 0), format="quads", radius=2)
+
+    async def in_a_loop():
+        return build(32)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(build, range(32)))
+    assert asyncio.run(in_a_loop()) == build(0)
+    assert world.read((0, 900, 0), (32, 900, 0))[..., 2].all()
+
+
+@pytest.mark.parametrize(
+    ("named", "call"),
+    [
+        ("min", lambda world: world.read((0, 0), (1, 1, 1))),
+        ("min", lambda world: world.read((2, 0, 0), (1, 1, 1))),
+        ("max", lambda world: world.read((0, 0, 0), (1, 1.5, 1))),
+        ("max", lambda world: world.read((0, 0, 0), (9999, 999, 9999))),
+        ("origin", lambda world: world.write("here", [[[1]]])),
+        ("origin", lambda world: world.write((0, 2047, 0), [[[1], [1]]])),
+        ("cells", lambda world: world.write((0, 0, 0), np.ones((2, 2), int))),
+        ("cells", lambda world: world.write((0, 0, 0), np.ones((2, 2, 2, 3), int))),
+        ("cells", lambda world: world.write((0, 0, 0), [[[1], [1, 2]]])),
+        ("cells", lambda world: world.write((0, 0, 0), [[[1.5]]])),
+        ("cells", lambda world: world.write((0, 0, 0), [[[256]]])),
+        ("cells", lambda world: world.write((0, 0, 0), [[[-1]]])),
+        ("cells", lambda world: world.write((0, 0, 0), [[[[1, 24, 1, 1]]]])),
+        ("cells", lambda world: world.write((0, 0, 0), np.ones((4097, 1, 1), int))),
+        ("cells", lambda world: world.write((0, 0, 0), np.broadcast_to(1, (4000, 2000, 4000)))),
+        ("author", lambda world: world.write((0, 0, 0), [[[1]]], author="")),
+        ("author", lambda world: world.edit([LAMP], author=7)),
+        ("ops", lambda world: world.edit(LAMP)),
+        ("ops.1", lambda world: world.edit([LAMP, LAMP | {"cell": "lmap"}])),
+        ("queries.0", lambda world: world.query([RAY | {"direction": [0, 0, 0]}])),
+        ("level", lambda world: world.mesh(4, (0, 0, 0))),
+        ("format", lambda world: world.mesh(0, (0, 0, 0), format="obj")),
+        ("radius", lambda world: world.mesh(0, (0, 0, 0), radius=3)),
+        ("radius", lambda world: world.view((0, 0, 0), radius=128)),
+        ("player_chunk", lambda world: world.view(None)),
+    ],
+)
+def test_bad_argument_is_named_and_nothing_is_written(world, named, call):
+    with pytest.raises(chunkserve.Problem, match=named):
+        call(world)
+    assert world.revision == 0
+
+
+def test_unmet_expectation_is_a_conflict_that_tells_what_was_found(world):
+    with pytest.raises(chunkserve.Conflict) as conflict:
+        world.edit([LAMP | {"expect": "stone"}])
+    assert conflict.value.members["found"]["side_a"] == 0
+
+
+def test_open_makes_no_world_unasked_and_refuses_another_seed(world, tmp_path):
+    with pytest.raises(chunkserve.StoreError, match="typo"):
+        chunkserve.open(tmp_path / "typo", seed=1)
+    with pytest.raises(chunkserve.Problem, match="generator"):
+        chunkserve.open(tmp_path / "typo", create=True, generator="moon")
+    assert not (tmp_path / "typo").exists()
+    with pytest.raises(chunkserve.Problem, match="seed"):
+        chunkserve.open(tmp_path / "world", seed=1)
+
+
+def test_closed_world_says_so(world):
+    world.close()
+    with pytest.raises(chunkserve.Problem, match="closed"):
+        world.read((0, 0, 0), (0, 0, 0))
