@@ -14,7 +14,7 @@ LAMP = {"op": "set", "at": [0, 900, 0], "cell": "lamp"}
 
 @pytest.fixture
 def world(tmp_path):
-    with chunkserve.open(tmp_path / "world", create=True, generator="classic") as world:
+    with chunkserve.open(tmp_path / "world", create=True) as world:
         yield world
 
 
