@@ -1,7 +1,8 @@
 """Materials, and the lookup tables that kernels read them from."""
 
+import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
@@ -9,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstra
 
 from chunkserve.errors import Problem
 from chunkserve.voxels.stock import Stock
+from chunkserve.voxels.textures import NO_LAYER, TEXTURE_SIDES, Texture, TextureNames, names_by_side
 
 Group = Literal["opaque", "emissive", "cutout", "translucent"]
 Motion = Literal["none", "powder", "liquid", "gas"]
@@ -16,6 +18,7 @@ GROUPS: tuple[Group, ...] = get_args(Group)
 MOTIONS: tuple[Motion, ...] = get_args(Motion)
 HIDING_GROUPS = ("opaque", "emissive")
 MISSING_COLOR = "#ff00ff"
+EMISSIVE_LIGHT = 14
 
 
 def _as_json(table: dict[str, Any]) -> Any:
@@ -33,8 +36,15 @@ class Material(BaseModel):
     solid: bool = True
     motion: Motion = "none"
     breakable: bool = True
+    light: Annotated[int, Field(ge=0, le=15)] | None = None
+    texture: TextureNames | None = None
     # The game's own, and only passed through.
     data: Annotated[dict[str, Any], AfterValidator(_as_json)] | None = None
+
+    @property
+    def texture_names(self) -> list[str]:
+        """For the top, the side and the bottom, or none at all."""
+        return [] if self.texture is None else names_by_side(self.texture)
 
 
 def _stock(
@@ -77,7 +87,14 @@ DEFAULT_MATERIALS = (
 class Palette:
     """Each table has one row for each id, air (0) and ids with no entry included."""
 
-    def __init__(self, materials: Iterable[Material] = DEFAULT_MATERIALS) -> None:
+    def __init__(
+        self, materials: Iterable[Material] = DEFAULT_MATERIALS, textures: Sequence[Texture] = ()
+    ) -> None:
+        """An entry is drawn in its colour unless its textures are among `textures`."""
+        self.textures = tuple(textures)
+        self._layers = {texture.name: layer for layer, texture in enumerate(textures)}
+        self.layers = np.full((256, len(TEXTURE_SIDES)), NO_LAYER, np.int64)
+        self.light = np.zeros(256, np.uint8)
         self.materials = tuple(sorted(materials, key=lambda material: material.id))
         self.srgb = np.tile(_rgb(MISSING_COLOR), (256, 1))
         self.group = np.zeros(256, np.uint8)
@@ -102,6 +119,29 @@ class Palette:
         self.motion[material.id] = MOTIONS.index(material.motion)
         self.solid[material.id] = material.solid
         self.hides[material.id] = material.group in HIDING_GROUPS
+        default_light = EMISSIVE_LIGHT if material.group == "emissive" else 0
+        self.light[material.id] = default_light if material.light is None else material.light
+        if material.texture:
+            self.layers[material.id] = [self._layers.get(name, NO_LAYER) for name in material.texture_names]
+
+    def describe(self) -> list[dict[str, Any]]:
+        """The entries as clients get them."""
+        return [
+            material.model_dump()
+            | {
+                "light": int(self.light[material.id]),
+                "layers": None if NO_LAYER in layers else dict(zip(TEXTURE_SIDES, layers, strict=True)),
+            }
+            for material in self.materials
+            for layers in [self.layers[material.id].tolist()]
+        ]
+
+    def textures_of(self, material_id: int) -> list[Texture]:
+        return [self.textures[layer] for layer in self.layers[material_id] if layer != NO_LAYER]
+
+    @property
+    def strip_digest(self) -> str:
+        return hashlib.sha256("".join(texture.digest for texture in self.textures).encode()).hexdigest()[:32]
 
     def id_of(self, name: str) -> int:
         try:

@@ -1,0 +1,44 @@
+"""How a palette entry names its textures, and a texture as clients get it."""
+
+import re
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BeforeValidator
+
+# In the order of `faces.TEXTURE_SIDE`.
+TEXTURE_SIDES = ("top", "side", "bottom")
+NO_LAYER = -1
+
+_FILE_NAME = re.compile(r"\w[\w.-]{0,95}\.png", re.ASCII | re.IGNORECASE)
+
+
+class Texture(NamedTuple):
+    name: str
+    size_pixels: int
+    png: bytes  # 8-bit RGBA with no other chunk, whatever the stored file is
+    digest: str
+
+
+def check_file_name(name: Any) -> None:
+    if not isinstance(name, str) or not _FILE_NAME.fullmatch(name):
+        raise ValueError(
+            f'{name!r} is no texture\'s name: write it like "stone.png", with no folder, '
+            "in up to 100 ASCII letters, digits, dots, hyphens and underscores"
+        )
+
+
+def _checked(texture: Any) -> Any:
+    if isinstance(texture, dict) and not {"side"} <= texture.keys() <= set(TEXTURE_SIDES):
+        raise ValueError("a table of textures has `side`, and may have `top` and `bottom`")
+    for name in names_by_side(texture):
+        check_file_name(name)
+    return texture
+
+
+TextureNames = Annotated[str | dict[str, str], BeforeValidator(_checked)]
+
+
+def names_by_side(texture: TextureNames) -> list[str]:
+    return [
+        texture.get(side, texture["side"]) if isinstance(texture, dict) else texture for side in TEXTURE_SIDES
+    ]
