@@ -60,6 +60,7 @@ def run(report):
 
         _beside_peers(report, connection, ground, rays, origins, directions)
         _other_kinds(report, connection, rays)
+        _walkers(report, connection, origins, rng)
         _unvisited_ground(report, connection, rng)
         _worst_batches(report, server, connection, rng)
 
@@ -111,6 +112,23 @@ def _other_kinds(report, connection, rays):
     for name, queries in kinds.items():
         report.figure(name, _rate(connection, queries), "/s")
     report.figure("one ray in a request", 1e3 / _rate(connection, rays[:1]), "ms")
+
+
+def _walkers(report, connection, origins, rng):
+    """They walk on over hills and between trees, so most touch the ground and many a step or a wall."""
+    angles = rng.uniform(0, 2 * np.pi, len(origins))
+    motions = np.stack([0.3 * np.cos(angles), np.full(len(origins), -0.8), 0.3 * np.sin(angles)], axis=1)
+    moves = [
+        {"kind": "move", "origin": origin, "motion": motion, "half_extents": [0.3, 0.9, 0.3]}
+        for origin, motion in zip(origins.tolist(), motions.tolist(), strict=True)
+    ]
+
+    def walk():
+        for move, result in zip(moves, ask_all(connection, moves), strict=True):
+            move["origin"] = result["position"]
+
+    game_ticks = [seconds(walk) for _ in range(40)]
+    report.target("moves of walkers", len(moves) / statistics.median(game_ticks[20:]), "/s", at_least=30_000)
 
 
 def _unvisited_ground(report, connection, rng):

@@ -17,25 +17,7 @@ from tests.support.scenes import ask, ask_one, cubes, fill, put
 
 UP, DOWN = [0, 1, 0], [0, -1, 0]
 SHAPES = [{"radius": 0.5}, {"half_extents": [0.5, 0.5, 0.5]}]
-# Prism B of this rotation is the half under a slope that falls toward +x.
-RAMP = Cell(1, 5, 0, Stock.DIRT)
 RAMP_NORMAL = pytest.approx([math.sqrt(0.5), math.sqrt(0.5), 0])
-
-
-@pytest.fixture
-def floor(world):
-    """Its top is the plane y = 32, which is also a border between chunks."""
-    fill(world, (-40, 28, -40), (40, 31, 40), Stock.STONE)
-    return world
-
-
-@pytest.fixture
-def ramp(floor):
-    """Its surface is x + y = 32, from x = −8 to 0."""
-    for step in range(8):
-        fill(floor, (-8, 32 + step, -4), (-1 - step, 32 + step, 4), Stock.STONE)
-        fill(floor, (-1 - step, 32 + step, -4), (-1 - step, 32 + step, 4), RAMP)
-    return floor
 
 
 def test_a_ray_names_what_it_hit(floor):
@@ -46,6 +28,7 @@ def test_a_ray_names_what_it_hit(floor):
         "cell": [-1, 31, 2],
         "side": "a",
         "material": Stock.STONE,
+        "contents": {"type": 1, "rotation": 0, "side_a": Stock.STONE, "side_b": Stock.STONE},
         "adjacent": [-1, 32, 2],
     }
     assert ask_one(floor, "ray", origin=[0, 40, 0], direction=DOWN, max_distance=7.999) is None

@@ -11,6 +11,9 @@ from chunkserve.voxels.cell import Cell
 from chunkserve.voxels.coordinates import Box, Grid
 from chunkserve.voxels.stock import Stock
 
+# Prism B of this rotation is the half under a slope that falls toward +x.
+RAMP = Cell(1, 5, 0, Stock.DIRT)
+
 
 def cubes(materials):
     return (np.asarray(materials, np.uint32) * 0x01010000 + 1).astype(np.uint32)

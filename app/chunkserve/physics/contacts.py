@@ -59,7 +59,7 @@ def first_contact(shape: Shape, block: Block, end_time: float) -> Contact:
     if shape.is_sphere:
         time, normal = _sphere_contact(shape.half_extents[0] - SKIN, shape.direction, block, end_time)
     else:
-        time, normal = _box_contact(plus_each(shape.half_extents, -SKIN), shape.direction, block, end_time)
+        time, normal = box_contact(plus_each(shape.half_extents, -SKIN), shape.direction, block, end_time)
     if time == NEVER:
         return Contact(NEVER, ZERO, NEVER)
     center = moved(ZERO, shape.direction, max(time, 0.0))
@@ -81,8 +81,7 @@ def touching_time(shape: Shape, block: Block, time: float, normal: Point) -> flo
     if shape.is_sphere:
         surface = dot(normal, _nearest_point(block, moved(ZERO, shape.direction, time)))
     else:
-        is_face = max(abs(normal[0]), abs(normal[1]), abs(normal[2])) == 1
-        surface = dot(normal, plus_each(block.corner, block.size / 2)) + (block.size / 2 if is_face else 0.0)
+        surface = _face_level(block, normal)
     touch = (surface + _extent_along(shape, normal)) / dot(normal, shape.direction)
     return min(touch, time) if touch > 0 else 0.0
 
@@ -110,7 +109,7 @@ def way_out(shape: Shape, block: Block) -> tuple[float, Point]:
         return shape.half_extents[0] - distance, moved(ZERO, nearest, -1 / distance)
     depth, normal = NEVER, ZERO
     if dot(block.slope, block.slope) > 0:
-        normal = moved(ZERO, block.slope, _SLOPE_TO_UNIT)
+        normal = _slope_normal(block)
         depth = _extent_along(shape, normal) - _height_over_slope(block, ZERO) * _SLOPE_TO_UNIT
     for axis in (1, 0, 2):
         for outward in (1.0, -1.0):
@@ -121,13 +120,33 @@ def way_out(shape: Shape, block: Block) -> tuple[float, Point]:
 
 
 @helper
-def _box_contact(half_extents: Point, direction: Point, block: Block, end_time: float) -> tuple[float, Point]:
+def clearance_along(half_extents: Point, block: Block, normal: Point) -> float:
+    """How far a box must go along the normal of one of the block's faces to be past that face."""
+    return _face_level(block, normal) + _box_extent(half_extents, normal)
+
+
+@helper
+def exit_time(half_extents: Point, direction: Point, block: Block) -> float:
+    """When a box that starts in the block has left it; 0 if it is in by no more than rounding."""
+    time = NEVER
+    for face in range(7 if dot(block.slope, block.slope) > 0 else 6):
+        normal = along_axis(face >> 1, 1.0 - 2 * (face & 1)) if face < 6 else _slope_normal(block)
+        clearance, speed = clearance_along(half_extents, block, normal), dot(normal, direction)
+        if clearance <= SKIN / 2:
+            return 0.0
+        if speed > 0:
+            time = min(time, clearance / speed)
+    return time
+
+
+@helper
+def box_contact(half_extents: Point, direction: Point, block: Block, end_time: float) -> tuple[float, Point]:
     """Separating axes. The edges of a wedge add none to x, y, z and the normal of its slope."""
     enter, leave, normal = -NEVER, NEVER, ZERO
     if dot(block.slope, block.slope) > 0:
         clear = _box_extent(half_extents, block.slope) - _height_over_slope(block, ZERO)
         enter, leave = passage(-NEVER, clear, dot(block.slope, direction), enter, leave)
-        normal = moved(ZERO, block.slope, _SLOPE_TO_UNIT)
+        normal = _slope_normal(block)
     for axis in (1, 0, 2):
         low = block.corner[axis] - half_extents[axis]
         high = block.corner[axis] + block.size + half_extents[axis]
@@ -170,6 +189,18 @@ def _nearest_point(block: Block, point: Point) -> Point:
     # The slope runs from edge to edge of the cube, so clamping keeps a point in its plane.
     on_plane = moved(point, block.slope, -_height_over_slope(block, point) / 2)
     return clamped(on_plane, block.corner, far_corner)
+
+
+@helper
+def _slope_normal(block: Block) -> Point:
+    return moved(ZERO, block.slope, _SLOPE_TO_UNIT)
+
+
+@helper
+def _face_level(block: Block, normal: Point) -> float:
+    """normal·p for the points p of the face that has this normal."""
+    is_slope = max(abs(normal[0]), abs(normal[1]), abs(normal[2])) < 1
+    return dot(normal, plus_each(block.corner, block.size / 2)) + (0.0 if is_slope else block.size / 2)
 
 
 @helper

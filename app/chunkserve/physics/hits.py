@@ -40,14 +40,17 @@ class Hits(NamedTuple):
     cell: WritableIntegerRows
     side: WritableIntegers
     material: WritableIntegers
+    packed_cell: WritableIntegers
 
     @classmethod
     def empty(cls, count: int) -> "Hits":
-        status, side, material = np.zeros((3, count), np.int64)
+        status, side, material, packed_cell = np.zeros((4, count), np.int64)
         awaited_chunk, cell = np.zeros((2, count, 3), np.int64)
         time, distance, depth = np.zeros((3, count))
         point, normal = np.zeros((2, count, 3))
-        return cls(status, awaited_chunk, time, distance, depth, point, normal, cell, side, material)
+        return cls(
+            status, awaited_chunk, time, distance, depth, point, normal, cell, side, material, packed_cell
+        )
 
 
 @helper
@@ -62,5 +65,6 @@ def record_prism(hits: Hits, query: int, packed: int, targets: MaterialTable, fr
     in_a = dot(diagonal_of(packed), plus_each(from_corner, -0.5)) >= 0
     is_a = targets[side_a_of(packed)] != 0 and (in_a or targets[side_b_of(packed)] == 0)
     hits.status[query] = HIT
+    hits.packed_cell[query] = packed
     hits.side[query] = SIDE_A if is_a else SIDE_B
     hits.material[query] = side_a_of(packed) if is_a else side_b_of(packed)

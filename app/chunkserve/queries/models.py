@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, StrictFloa
 from pydantic_core import core_schema
 from typing_extensions import TypedDict
 
+from chunkserve.physics.walking import MAX_BODY_HALF_EXTENT, MAX_STEP_HEIGHT
 from chunkserve.voxels.coordinates import MAX_COORDINATE
 
 MAX_QUERIES = 256
@@ -28,6 +29,8 @@ Direction = Annotated[
 Rate = Annotated[StrictFloat, Field(ge=-MAX_RATE, le=MAX_RATE)]
 Distance = Annotated[StrictFloat, Field(ge=0, le=MAX_REACH_CELLS)]
 HalfExtent = Annotated[StrictFloat, Field(ge=MIN_HALF_EXTENT, le=MAX_REACH_CELLS / 2)]
+BodyHalfExtent = Annotated[StrictFloat, Field(ge=MIN_HALF_EXTENT, le=MAX_BODY_HALF_EXTENT)]
+Offset = Annotated[StrictFloat, Field(ge=-MAX_REACH_CELLS, le=MAX_REACH_CELLS)]
 MaterialList = Annotated[
     tuple[Annotated[StrictInt, Field(ge=1, le=255)] | Annotated[str, Field(max_length=64)], ...],
     Field(min_length=1, max_length=255),
@@ -137,9 +140,21 @@ class Curve(_Query):
         return self
 
 
+class Move(_Query):
+    kind: Literal["move"]
+    origin: Position = Field(description="Where the box's centre starts.")
+    motion: tuple[Offset, Offset, Offset] = Field(
+        description="How far it would go in the open, gravity included."
+    )
+    half_extents: tuple[BodyHalfExtent, BodyHalfExtent, BodyHalfExtent]
+    step_height: StrictFloat = Field(
+        1.0, ge=0, le=MAX_STEP_HEIGHT, description="The highest step that it climbs."
+    )
+
+
 PathQuery = Ray | Arc | Curve
 ShapeQuery = Overlap | Sweep
-Query = Annotated[PathQuery | ShapeQuery, Field(discriminator="kind")]
+Query = Annotated[PathQuery | ShapeQuery | Move, Field(discriminator="kind")]
 
 
 class QueryBatch(_Model):
@@ -150,6 +165,13 @@ Triple = Annotated[list[float], Field(min_length=3, max_length=3)]
 CellTriple = Annotated[list[int], Field(min_length=3, max_length=3)]
 
 
+class Contents(TypedDict):
+    type: int
+    rotation: int
+    side_a: int
+    side_b: int
+
+
 class Hit(TypedDict):
     distance: float
     point: Triple
@@ -157,6 +179,7 @@ class Hit(TypedDict):
     cell: CellTriple
     side: Literal["a", "b"]
     material: int
+    contents: Contents
     adjacent: CellTriple | None
     time: NotRequired[float]
     velocity: NotRequired[Triple]
@@ -166,5 +189,14 @@ class Hit(TypedDict):
     bounce: NotRequired[Triple]
 
 
+class Moved(TypedDict):
+    position: Triple
+    grounded: bool
+    normal: Triple
+
+
+Result = Hit | Moved | None
+
+
 class QueryResults(TypedDict):
-    results: list[Hit | None]
+    results: list[Result]

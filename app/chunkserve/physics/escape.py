@@ -1,0 +1,165 @@
+"""The shortest way out of the ground, for a box that is in it.
+
+Straight ways along the axes give a first answer. A branch-and-bound search then looks for a shorter one: the
+box is clear of a block if it is past one of the block's faces, so a place that is still in a block splits
+into one case for each face. A case is a set of half-spaces, and its best place is their point nearest to 0.
+"""
+
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.jit import WRITABLE, helper, routine
+from chunkserve.physics.blocks import Blocks, Body, block_from, distance_to_clear, list_blocks
+from chunkserve.physics.contacts import clearance_along
+from chunkserve.physics.cubics import NEVER
+from chunkserve.physics.ground import MISSING, Ground
+from chunkserve.physics.hits import SKIN
+from chunkserve.physics.vectors import ZERO, Point, WritableFloats, dot, length_of, load, moved
+from chunkserve.voxels.coordinates import MIN_CELL_Y
+
+# A box that has no way out within this many cells goes straight up.
+SEARCH_CELLS = 16
+# The search ends after it has looked at this many blocks, with the best way so far.
+_MAX_BLOCKS_SEEN = 100_000
+_MAX_OPEN_CASES = 512
+_PROJECTION_ROUNDS = 64
+_ROUNDING = 1e-10
+
+# The unit normals that a face can have, the axes first and up before all. Number n ^ 1 is opposite to n.
+_HALF_OF_THEM = [
+    (0, 1, 0),
+    (1, 0, 0),
+    (0, 0, 1),
+    (1, 1, 0),
+    (-1, 1, 0),
+    (0, 1, 1),
+    (0, 1, -1),
+    (1, 0, 1),
+    (1, 0, -1),
+]
+_NORMALS = np.array([np.multiply(n, sign) / np.linalg.norm(n) for n in _HALF_OF_THEM for sign in (1, -1)])
+_AXES, _FACES = 6, len(_NORMALS)
+
+# A row is a case: for each normal n, the least n·place.
+Cases = Annotated[NDArray[np.float64], 2, WRITABLE]
+
+
+def empty_cases() -> Cases:
+    """The last row is scratch."""
+    return np.empty((_MAX_OPEN_CASES + 1, _FACES))
+
+
+@routine
+def find_way_out(ground: Ground, body: Body, blocks: Blocks, cases: Cases) -> tuple[bool, Point]:
+    """False if a chunk is missing. The way is zero if the box is not in the ground."""
+    best, best_length = ZERO, NEVER
+    for axis in range(_AXES + 1):
+        is_last_resort = axis == _AXES
+        direction = load(_NORMALS, axis % _AXES)
+        limit = NEVER if is_last_resort else min(best_length - SKIN, SEARCH_CELLS)
+        length = _straight_way_out(ground, body, blocks, direction, limit)
+        if length == MISSING:
+            return False, ZERO
+        if length <= limit:
+            best, best_length = moved(ZERO, direction, length), length
+        if best_length == 0 or (axis == _AXES - 1 and best_length < NEVER):
+            break
+    return _search(ground, body, blocks, cases, best) if best_length > 0 else (True, ZERO)
+
+
+@helper
+def _straight_way_out(ground: Ground, body: Body, blocks: Blocks, direction: Point, limit: float) -> float:
+    """Its length, which is past `limit` if there is none; or MISSING."""
+    length = 0.0
+    while length <= limit:
+        center = moved(ZERO, direction, length)
+        count = list_blocks(ground, body, center, center, blocks)
+        if count == MISSING:
+            return MISSING
+        further = distance_to_clear(blocks, count, body.half_extents, center, direction)
+        if further == 0:
+            break
+        # Under the world all is solid.
+        length = max(length + further, MIN_CELL_Y - body.origin[1] if direction[1] > 0 else 0.0)
+    return length
+
+
+@helper
+def _search(ground: Ground, body: Body, blocks: Blocks, cases: Cases, best: Point) -> tuple[bool, Point]:
+    for face in range(_FACES):
+        cases[0, face] = -NEVER
+    open_cases, blocks_seen = 1, 0
+    while open_cases and blocks_seen < _MAX_BLOCKS_SEEN:
+        open_cases -= 1
+        place = _nearest_place(cases[open_cases], cases[-1], min(length_of(best) - SKIN, SEARCH_CELLS))
+        if place[0] == NEVER:
+            continue
+        count = list_blocks(ground, body, place, place, blocks)
+        if count == MISSING:
+            return False, ZERO
+        blocks_seen += count + 1
+        deepest = _deepest_block(body, blocks, count, place)
+        if deepest < 0:
+            best = place
+        elif open_cases + _AXES + 2 < _MAX_OPEN_CASES:
+            open_cases = _split(body, blocks, deepest, cases, open_cases)
+    return True, best
+
+
+@helper
+def _is_face(face: int, slope: Point) -> bool:
+    return face < _AXES or dot(load(_NORMALS, face), slope) > 1.1
+
+
+@helper
+def _deepest_block(body: Body, blocks: Blocks, count: int, place: Point) -> int:
+    """Its number, or −1 if the box is in none."""
+    deepest, greatest_depth = -1, SKIN / 2
+    for number in range(count):
+        block, depth = block_from(blocks, number, place), NEVER
+        for face in range(_FACES):
+            if _is_face(face, block.slope):
+                depth = min(depth, clearance_along(body.half_extents, block, load(_NORMALS, face)))
+        if depth > greatest_depth:
+            deepest, greatest_depth = number, depth
+    return deepest
+
+
+@helper
+def _split(body: Body, blocks: Blocks, number: int, cases: Cases, top: int) -> int:
+    """Replaces case `top` by one for each face: past it, and past none before it. Gives the new count."""
+    block = block_from(blocks, number, ZERO)
+    for face in range(_FACES):
+        if _is_face(face, block.slope):
+            for other in range(_FACES):
+                cases[top + 1, other] = cases[top, other]
+            clearance = clearance_along(body.half_extents, block, load(_NORMALS, face))
+            cases[top, face] = max(cases[top, face], clearance)
+            cases[top + 1, face ^ 1] = max(cases[top + 1, face ^ 1], -clearance)
+            top += 1
+    return top
+
+
+@helper
+def _nearest_place(least: WritableFloats, pushes: WritableFloats, limit: float) -> Point:
+    """By Hildreth's method. Its x is NEVER if none is within `limit`."""
+    for face in range(_FACES):
+        pushes[face] = 0
+        if least[face] > limit or least[face] + least[face ^ 1] > _ROUNDING:
+            return NEVER, NEVER, NEVER
+    place = ZERO
+    for _ in range(_PROJECTION_ROUNDS):
+        largest_change = 0.0
+        for face in range(_FACES):
+            normal = load(_NORMALS, face)
+            change = max(least[face] - dot(normal, place), -pushes[face])
+            pushes[face] += change
+            place = moved(place, normal, change)
+            largest_change = max(largest_change, abs(change))
+        if largest_change < _ROUNDING and length_of(place) < limit:
+            return place
+        if largest_change < _ROUNDING:
+            break
+    return NEVER, NEVER, NEVER

@@ -1,0 +1,62 @@
+"""A batch's rays, arcs and curves."""
+
+import numpy as np
+
+from chunkserve.physics.ground import Ground, MaterialTables
+from chunkserve.physics.hits import Hits
+from chunkserve.physics.paths import Paths, Progress, trace_paths
+from chunkserve.physics.vectors import ZERO
+from chunkserve.queries.columns import array_of, results_of, unit_vectors
+from chunkserve.queries.models import Arc, Curve, Hit, PathQuery, Ray
+from chunkserve.voxels.arrays import Integers
+
+# By the number of control points: the weights of their offsets from the first in the terms t, t² and t³.
+_BEZIER_TERMS = {
+    3: np.array([[2.0, 0], [-2, 1], [0, 0]]),
+    4: np.array([[3.0, 0, 0], [-6, 3, 0], [3, -3, 1]]),
+}
+
+
+class Traces:
+    def __init__(self, queries: list[PathQuery], tables: MaterialTables, table_rows: Integers) -> None:
+        self.hits = Hits.empty(len(queries))
+        self._queries, self._tables = queries, tables
+        self._paths, self._progress = _paths_of(queries, table_rows), Progress.at_start(len(queries))
+
+    def advance(self, ground: Ground) -> None:
+        trace_paths(ground, self._paths, self._tables, self._progress, self.hits)
+
+    def results(self) -> list[Hit | None]:
+        results = results_of(self.hits)
+        for query, result, time in zip(self._queries, results, self.hits.time.tolist(), strict=True):
+            if result is None:
+                continue
+            if type(query) is Ray:
+                result["distance"] = time
+            else:
+                result["time"] = time
+            if type(query) is Arc:
+                result["velocity"] = [
+                    v + g * time for v, g in zip(query.velocity, query.gravity, strict=True)
+                ]
+        return results
+
+
+def _paths_of(queries: list[PathQuery], table_rows: Integers) -> Paths:
+    terms = np.zeros((len(queries), 3, 3))
+    terms[:, 0] = unit_vectors([query.direction if type(query) is Ray else ZERO for query in queries])
+    origins, end_times = [], []
+    for row, query in enumerate(queries):
+        match query:
+            case Ray():
+                origins.append(query.origin)
+                end_times.append(query.max_distance)
+            case Arc():
+                origins.append(query.origin)
+                end_times.append(query.seconds_in_reach() if query.max_time is None else query.max_time)
+                terms[row, :2] = query.velocity, [pull / 2 for pull in query.gravity]
+            case Curve():
+                origins.append(query.points[0])
+                end_times.append(1.0)
+                terms[row] = _BEZIER_TERMS[len(query.points)] @ np.subtract(query.points[1:], query.points[0])
+    return Paths(array_of(origins), terms, np.array(end_times, np.float64), table_rows)
