@@ -17,7 +17,7 @@ from chunkserve.library.rendering import render
 from chunkserve.lod.regions import MAX_LEVEL, Region
 from chunkserve.meshes.options import MeshChoices, MeshFormat, ViewChoices
 from chunkserve.meshes.resources import MeshResource, ViewResource
-from chunkserve.queries.models import Hit, QueryBatch
+from chunkserve.queries.models import QueryBatch, Result
 from chunkserve.queries.service import QueryService
 from chunkserve.voxels.coordinates import WRAP_CELLS
 from chunkserve.world import world as worlds
@@ -119,7 +119,7 @@ class World:
             batch.check_limits()
             return self._commit(batch.apply, author)
 
-    def query(self, queries: Sequence[Mapping[str, Any]]) -> list[Hit | None]:
+    def query(self, queries: Sequence[Mapping[str, Any]]) -> list[Result]:
         """The `results` of `POST /v1/queries`."""
         batch = checked(QueryBatch, queries=queries)
         with self._call():

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from chunkserve.errors import Problem
 from chunkserve.queries.held_ground import HeldGround
-from chunkserve.queries.models import Hit, Query
+from chunkserve.queries.models import Query, Result
 from chunkserve.queries.run import QueryRun
 from chunkserve.runtime import budget
 from chunkserve.runtime.builds import overloaded
@@ -15,7 +15,7 @@ from chunkserve.world.snapshot import Snapshot
 # Batches that need more than one turn.
 MAX_SLOW_BATCHES = 32
 
-Results = list[Hit | None]
+Results = list[Result]
 ClientLeft = Callable[[], Awaitable[bool]]
 
 

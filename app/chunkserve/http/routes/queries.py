@@ -18,6 +18,7 @@ _EXAMPLE = {
         {"kind": "sweep", "origin": [0, 250, 0], "direction": [1, -9, 0], "max_distance": 500, "radius": 0.5},
         {"kind": "arc", "origin": [0, 250, 0], "velocity": [10, 5, 0]},
         {"kind": "curve", "points": [[0, 250, 0], [40, 250, 0], [40, -250, 0]], "materials": "all"},
+        {"kind": "move", "origin": [0, 250, 0], "motion": [3, -400, 0], "half_extents": [0.3, 0.9, 0.3]},
     ]
 }
 
