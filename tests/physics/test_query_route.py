@@ -62,7 +62,7 @@ def test_each_kind_answers_in_its_place_in_the_batch(shared_server):
     response = post(shared_server, [SWEEP, RAY, {**RAY, "direction": [0, 1, 0]}, OVERLAP, CURVE, ARC])
     sweep, ray, miss, overlap, curve, arc = response.json()["results"]
     assert miss is None
-    assert set(ray) == {"distance", "point", "normal", "cell", "side", "material", "adjacent"}
+    assert set(ray) == {"distance", "point", "normal", "cell", "side", "material", "contents", "adjacent"}
     assert set(sweep) - set(ray) == {"time", "position", "slide", "bounce", "depth"}
     assert [set(hit) - set(ray) for hit in (overlap, curve, arc)] == [
         {"depth"},
