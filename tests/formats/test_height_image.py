@@ -3,7 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from chunkserve.errors import Problem
 from chunkserve.formats.height_image import read_height_image
@@ -23,25 +23,6 @@ def png(width, height, color_type, pixels=b""):
     return b"\x89PNG\r\n\x1a\n" + body
 
 
-def rgb_tiff(pixels, order, deflate):
-    strip = pixels.astype(order + "u2").tobytes()
-    strip = zlib.compress(strip) if deflate else strip
-    height, width, _ = pixels.shape
-    tags = {
-        256: width,
-        257: height,
-        258: 16,
-        259: 8 if deflate else 1,
-        262: 2,
-        273: 8,
-        277: 3,
-        279: len(strip),
-    }
-    entries = b"".join(struct.pack(order + "HHIHH", tag, 3, 1, value, 0) for tag, value in tags.items())
-    header = (b"II" if order == "<" else b"MM") + struct.pack(order + "HI", 42, 8 + len(strip))
-    return header + strip + struct.pack(order + "H", len(tags)) + entries + bytes(4)
-
-
 @pytest.mark.parametrize(
     ("mode", "name"),
     [
@@ -57,8 +38,8 @@ def test_eight_bit_images_give_the_same_levels(tmp_path, mode, name):
 def test_a_palette_image_is_read_by_its_colours_and_not_its_indices(tmp_path):
     image = Image.fromarray(GREY)
     image.putpalette([255 - index for index in range(256) for _ in "rgb"])
-    image.save(tmp_path / "a.png", transparency=3)
-    levels, notes = read_height_image(tmp_path / "a.png")
+    image.save(tmp_path / "a.png", transparency=int(GREY[0, 0]))
+    levels, notes, _ = read_height_image(tmp_path / "a.png")
     assert np.array_equal(levels, (255 - GREY.astype(int)) * 257)
     assert notes == ["Its transparency is ignored."]
 
@@ -77,30 +58,95 @@ def test_sixteen_bit_png_keeps_every_bit(tmp_path, color_type, greys, alphas):
     assert np.array_equal(read_height_image(tmp_path / "a.png").levels, DEEP)
 
 
-@pytest.mark.parametrize("order", "<>")
-@pytest.mark.parametrize("deflate", [False, True])
-def test_sixteen_bit_tiff_keeps_every_bit(tmp_path, order, deflate):
-    Image.fromarray(DEEP.astype(order + "u2")).save(tmp_path / "grey.tif")
-    (tmp_path / "rgb.tif").write_bytes(rgb_tiff(np.dstack([DEEP] * 3), order, deflate))
-    assert np.array_equal(read_height_image(tmp_path / "grey.tif").levels, DEEP)
-    assert np.array_equal(read_height_image(tmp_path / "rgb.tif").levels, DEEP)
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_an_image_is_turned_as_viewers_show_it(tmp_path, name, orientation):
+    image = Image.fromarray(GREY)
+    image.getexif()[0x0112] = orientation
+    image.save(tmp_path / name, exif=image.getexif())
+    shown = np.asarray(ImageOps.exif_transpose(image))
+    assert np.array_equal(read_height_image(tmp_path / name).levels, shown.astype(int) * 257)
 
 
-def test_elevations_as_numbers_are_stretched_from_black_to_white(tmp_path):
-    Image.fromarray(np.array([[-100, 0, 400]], np.float32)).save(tmp_path / "a.tif")
-    levels, [note] = read_height_image(tmp_path / "a.tif")
-    assert levels.tolist() == [[0, 13_107, 65_535]]
-    assert "-100" in note and "400" in note
-    Image.fromarray(np.array([[0, np.nan]], np.float32)).save(tmp_path / "a.tif")
-    with pytest.raises(Problem, match="not a number"):
-        read_height_image(tmp_path / "a.tif")
+def hills(lowest, highest, side=96):
+    x, z = np.meshgrid(*[np.linspace(0, 7, side)] * 2)
+    shape = np.sin(x) * np.cos(1.3 * z) + x / 4
+    return lowest + (shape - shape.min()) / np.ptp(shape) * (highest - lowest)
 
 
-def test_an_image_is_turned_as_its_exif_says(tmp_path):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.fromarray(GREY).save(tmp_path / "a.png", exif=exif)
-    assert np.array_equal(read_height_image(tmp_path / "a.png").levels, np.rot90(GREY, -1).astype(int) * 257)
+def assert_spans_black_to_white(levels, elevations):
+    assert np.abs(levels - (elevations - elevations.min()) / np.ptp(elevations) * 65_535).max() <= 1
+
+
+def terrarium(metres):
+    raised = metres + 32_768
+    return np.dstack([raised // 256, raised % 256 // 1, raised % 1 * 256]).astype(np.uint8)
+
+
+def mapbox(metres):
+    tenths = np.rint((metres + 10_000) * 10)
+    return np.dstack([tenths // 65_536, tenths // 256 % 256, tenths % 256]).astype(np.uint8)
+
+
+@pytest.mark.parametrize("encode", [terrarium, mapbox])
+@pytest.mark.parametrize("extremes", [(0, 40), (200, 1800), (-400, 8800)])
+def test_a_map_tile_is_refused_until_its_encoding_is_named(tmp_path, encode, extremes):
+    metres = np.rint(hills(*extremes) * 2) / 2
+    Image.fromarray(encode(metres)).save(path := tmp_path / "tile.png")
+    with pytest.raises(Problem, match=f"add --encoding {encode.__name__}"):
+        read_height_image(path)
+    image = read_height_image(path, encode.__name__)
+    assert_spans_black_to_white(image.levels, metres)
+    assert image.notes == ["Its elevations run from {:,} to {:,}.".format(*extremes)]
+    assert not read_height_image(path, "brightness").is_elevation
+
+
+@pytest.mark.parametrize("tint", [(1, 1, 1), (0.9, 1, 0.7), (0, 1, 0), (0, 0.4, 1), (1, 0, 0)])
+@pytest.mark.parametrize("extremes", [(0, 255), (100, 150), (0, 2)])
+def test_a_grey_or_tinted_picture_is_not_taken_for_a_map_tile(tmp_path, tint, extremes):
+    Image.fromarray((hills(*extremes)[..., None] * tint).astype(np.uint8)).save(tmp_path / "a.png")
+    assert not read_height_image(tmp_path / "a.png").is_elevation
+
+
+def test_a_grey_picture_can_be_read_as_elevations_but_not_as_a_tile(tmp_path):
+    metres = np.rint(hills(1024, 2892))
+    Image.fromarray(metres.astype(np.uint16)).save(path := tmp_path / "a.png")
+    assert_spans_black_to_white(read_height_image(path, "elevation").levels, metres)
+    with pytest.raises(Problem, match="for RGB images of 8 bits"):
+        read_height_image(path, "mapbox")
+
+
+@pytest.mark.parametrize(("name", "order"), [("a.raw", "<"), ("a.R16", "<"), ("a.raw", ">")])
+@pytest.mark.parametrize("extremes", [(0, 65_535), (3000, 6000)])
+def test_a_raw_square_is_read_in_either_byte_order(tmp_path, name, order, extremes):
+    levels = hills(*extremes).astype(np.uint16)
+    levels.astype(order + "u2").tofile(tmp_path / name)
+    assert np.array_equal(read_height_image(tmp_path / name).levels, levels)
+
+
+def test_a_raw_file_that_shows_no_byte_order_is_little_endian(tmp_path):
+    for levels in (DEEP[:, :5], hills(0, 255).astype(np.uint16) << 8, np.full((4, 4), 300)):
+        levels.astype("<u2").tofile(tmp_path / "a.raw")
+        assert np.array_equal(read_height_image(tmp_path / "a.raw").levels, levels)
+
+
+def test_an_srtm_tile_has_its_voids_filled_from_around_them(tmp_path):
+    metres = np.rint(hills(-20, 2900, side=301))
+    holed = metres.astype(">i2")
+    holed[100:110, 200:212] = -32_768
+    holed.tofile(tmp_path / "N46E007.hgt")
+    levels, notes, _ = read_height_image(tmp_path / "N46E007.hgt")
+    errors = np.abs(levels / 65_535 * 2920 - 20 - metres)
+    assert errors[holed != -32_768].max() < 0.1
+    assert errors.max() < np.ptp(metres[100:110, 200:212]) / 4
+    assert notes[1].endswith("around them: 120.")
+
+
+@pytest.mark.parametrize("size", [0, 33 * 33, 2 * 33 * 34, 4 * 33 * 33])
+def test_a_raw_file_that_is_no_sixteen_bit_square_is_refused(tmp_path, size):
+    (tmp_path / "a.raw").write_bytes(bytes(size))
+    with pytest.raises(Problem, match=f"has {size:,} bytes, which is no square of 16-bit heights"):
+        read_height_image(tmp_path / "a.raw")
 
 
 @pytest.mark.parametrize(

@@ -181,6 +181,29 @@ def test_colours_glass_and_lights_belong_to_their_indices():
     assert scene.groups[1:4] == ["opaque", "translucent", "emissive"]
 
 
+@pytest.mark.parametrize("kind", ["_blend", "_media"])
+@pytest.mark.parametrize(
+    ("amounts", "expected"),
+    [
+        ({"_trans": 0.4}, "translucent"),
+        ({"_alpha": 0.4, "_metal": 0.2}, "translucent"),
+        ({"_trans": 0, "_emit": 0.7}, "emissive"),
+        ({"_trans": 0, "_alpha": 0, "_emit": 0, "_metal": 1}, "opaque"),
+    ],
+)
+def test_a_mixed_material_goes_by_its_amounts(kind, amounts, expected):
+    mixed = chunk(b"MATL", ints(1) + dictionary(_type=kind, **amounts))
+    # The editor keeps the amounts of a type that is no longer chosen.
+    diffuse = chunk(b"MATL", ints(2) + dictionary(_type="_diffuse", **amounts))
+    assert read_vox(vox_file(DOT, mixed, diffuse)).groups[1:3] == [expected, "opaque"]
+
+
+def test_voxels_outside_their_model_are_left_out_and_counted():
+    scene = read_vox(vox_file(model((2, 2, 2), [(2, 0, 0, 1), (1, 1, 1, 5), (0, 2, 0, 1), (0, 0, 255, 1)])))
+    assert scene.stray_count == 3
+    assert [instance.voxels.T.tolist() for instance in scene.instances] == [[[1, 1, 1, 5]]]
+
+
 def doubling_graph(levels):
     return [*(group(node, node + 1, node + 1) for node in range(levels)), shape(levels, 0)]
 
@@ -191,7 +214,9 @@ BAD_FILES = {
     "holds no model": vox_file(),
     "empty or hidden": vox_file(DOT, transform(0, 1, _hidden=1), shape(1, 0)),
     "limit is 256 a side": vox_file(model((1, 2**30, 1), [(0, 0, 0, 1)])),
-    "voxels need 1×3×1": vox_file(model((2, 2, 2), [(0, 2, 0, 1)])),
+    "_trans is no number: 'much'": vox_file(
+        DOT, chunk(b"MATL", ints(1) + dictionary(_type="_blend", _trans="much"))
+    ),
     "XYZI chunk is cut short": vox_file(chunk(b"SIZE", ints(1, 1, 1)), chunk(b"XYZI", ints(2**31 - 1))),
     "no SIZE chunk": vox_file(chunk(b"XYZI", ints(0))),
     "cycle: node 0": vox_file(DOT, transform(0, 1), group(1, 0)),

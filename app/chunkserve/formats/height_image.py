@@ -1,45 +1,56 @@
-"""Reads a picture as 16-bit heights: black is 0, white 65,535."""
+"""Reads a picture or a file of elevations as 16-bit levels: black is 0, white 65,535."""
 
-import warnings
+import struct
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import Image
 
 from chunkserve.errors import Problem
+from chunkserve.formats.heights.gaps import fill_gaps, find_known
+from chunkserve.formats.heights.headerless import read_hgt, read_raw
+from chunkserve.formats.heights.pictures import read_picture
+from chunkserve.formats.heights.samples import Samples, upright
+from chunkserve.formats.heights.tiff import SIGNATURES, read_tiff
+from chunkserve.formats.heights.tiles import decode_tile, plain_encoding
 from chunkserve.terrain.heightmap import WHITE, Levels
 
-FORMATS = ("PNG", "TIFF", "JPEG", "BMP", "GIF", "WEBP", "TGA")
-# Terrain tools like a power of two plus one.
-MAX_PIXELS = 8193**2
+Encoding = Literal["brightness", "elevation", "terrarium", "mapbox"]
 
-
+_READERS_BY_SUFFIX = {".hgt": read_hgt, ".raw": read_raw, ".r16": read_raw}
+# What the decoders raise for a damaged file.
+_DAMAGE = (
+    OSError,
+    SyntaxError,
+    ValueError,
+    RuntimeError,
+    LookupError,
+    TypeError,
+    ArithmeticError,
+    struct.error,
+)
 # Rec. 601 luma in 65,536ths. They sum to one, so grey keeps its exact value.
 _LUMA = (19_595, 38_470, 7_471)
-_OTHER_BYTE_ORDER = {";16B": ";16L", ";16L": ";16B", ";16N": ";16B"}
-_DEEP_GREY_WITH_ALPHA = "LA;16B"
 
 
 class HeightImage(NamedTuple):
     levels: Levels
-    # What the user should know about how the picture was read.
+    # What the user should know about how the file was read.
     notes: list[str]
+    # Whether black and white stand for the file's own lowest and highest value.
+    is_elevation: bool = False
 
 
-def read_height_image(path: Path) -> HeightImage:
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            with _open(path) as image:
-                _check_size(path, image)
-                return _read(path, image)
-        except Image.DecompressionBombError:
-            raise Problem(f"{path} is too large: the limit is {MAX_PIXELS:,} pixels") from None
-        except UnidentifiedImageError:
-            raise Problem(f"{path} is no image in one of the formats {', '.join(FORMATS)}") from None
-        except (OSError, SyntaxError, ValueError) as error:
-            raise Problem(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
+def read_height_image(path: Path, encoding: Encoding | None = None) -> HeightImage:
+    """With no `encoding`, the file's type and tags say what its values are."""
+    try:
+        samples = _decode(_read_samples(path), encoding)
+        image = _from_elevations(samples) if samples.white is None else _from_picture(samples, samples.white)
+    except Problem as problem:
+        raise Problem(f"{path}: {problem}") from None
+    return image._replace(levels=np.ascontiguousarray(upright(image.levels, samples.orientation)))
 
 
 def shrink(levels: Levels, max_side: int) -> Levels:
@@ -51,73 +62,69 @@ def shrink(levels: Levels, max_side: int) -> Levels:
     return np.asarray(np.rint(np.asarray(image)), np.uint16)
 
 
-def _open(path: Path) -> ImageFile.ImageFile:
-    return Image.open(path, formats=FORMATS)
-
-
-def _check_size(path: Path, image: Image.Image) -> None:
-    if image.width * image.height > MAX_PIXELS:
-        size = f"{image.width:,}×{image.height:,}"
-        raise Problem(f"{path} is too large: it has {size} pixels; the limit is {MAX_PIXELS:,}")
-
-
-def _read(path: Path, image: ImageFile.ImageFile) -> HeightImage:
-    if image.mode.startswith("I;16"):
-        return HeightImage(_pixels(image).astype(np.uint16), [])
-    if image.mode in ("I", "F"):
-        return _stretch(path, _pixels(image).astype(np.float64))
-    notes = ["Its transparency is ignored."] if image.has_transparency_data else []
-    layout = _layout(image)
-    if layout == _DEEP_GREY_WITH_ALPHA:
-        high, low = np.moveaxis(_decode_as(path, "RGBA")[..., :2].astype(np.uint16), -1, 0)
-        return HeightImage(high << 8 | low, notes)
-    if layout[-4:] in _OTHER_BYTE_ORDER and image.mode in ("RGB", "RGBA"):
-        # Pillow keeps only the high byte of 16-bit colour. Told the other byte order, it keeps the low one.
-        low = _decode_as(path, layout[:-4] + _OTHER_BYTE_ORDER[layout[-4:]])
-        return HeightImage(_luma(_pixels(image).astype(np.uint16) << 8 | low), notes)
-    if image.mode == "L":
-        return HeightImage(_widen(_pixels(image)), notes)
-    return HeightImage(_luma(_widen(_pixels(image.convert("RGB")))), notes)
-
-
-def _pixels(image: Image.Image) -> NDArray[np.generic]:
-    """As picture viewers show them."""
-    ImageOps.exif_transpose(image, in_place=True)
-    return np.asarray(image)
-
-
-def _layout(image: ImageFile.ImageFile) -> str:
-    """Pillow's name for the way that the file stores a pixel."""
-    arguments = image.tile[0].args if image.tile else ""
-    return str(arguments[0] if isinstance(arguments, tuple) else arguments)
-
-
-def _decode_as(path: Path, layout: str) -> NDArray[np.uint8]:
-    with _open(path) as image:
-        image.tile = [
-            tile._replace(args=(layout, *tile.args[1:]) if isinstance(tile.args, tuple) else layout)
-            for tile in image.tile
-        ]
-        return _pixels(image).astype(np.uint8)
-
-
-def _widen(pixels: NDArray[np.generic]) -> NDArray[np.uint16]:
-    return pixels.astype(np.uint16) * np.uint16(WHITE // 255)
-
-
-def _luma(pixels: NDArray[np.integer]) -> NDArray[np.uint16]:
-    total = np.zeros(pixels.shape[:2], np.uint32)
-    for channel, weight in enumerate(_LUMA):
-        total += pixels[..., channel].astype(np.uint32) * np.uint32(weight)
-    return (total >> 16).astype(np.uint16)
-
-
-def _stretch(path: Path, values: NDArray[np.float64]) -> HeightImage:
-    """Signed and floating-point pixels have no black and white, so their own range is taken."""
+def stretch(values: NDArray[Any]) -> Levels:
+    """The lowest value becomes black, and the highest white."""
     lowest, highest = float(values.min()), float(values.max())
-    if not np.isfinite(highest - lowest):
-        raise Problem(f"{path} has pixels that are infinite or not a number; fill them in first")
-    levels = np.rint((values - lowest) * (WHITE / (highest - lowest or 1))).astype(np.uint16)
+    scaled = np.subtract(values, lowest, dtype=np.float32)
+    scaled /= highest - lowest or 1
+    scaled *= WHITE
+    return np.asarray(np.rint(scaled, out=scaled), np.uint16)
+
+
+def _read_samples(path: Path) -> Samples:
+    try:
+        with path.open("rb") as file:
+            by_content = read_tiff if file.read(4) in SIGNATURES else read_picture
+        return _READERS_BY_SUFFIX.get(path.suffix.lower(), by_content)(path)
+    except _DAMAGE as error:
+        raise Problem(f"it cannot be read: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _decode(samples: Samples, encoding: Encoding | None) -> Samples:
+    match encoding:
+        case "terrarium" | "mapbox":
+            return decode_tile(samples, encoding)
+        case "elevation":
+            return samples._replace(white=None)
+        case "brightness" if samples.white is None:
+            if samples.values.dtype.kind != "u":
+                raise Problem("its values are signed or floating-point, so they have no black and white")
+            return samples._replace(white=np.iinfo(samples.values.dtype).max)
+        case None if likely := plain_encoding(samples):
+            raise Problem(
+                f"its colours look like packed elevations: add --encoding {likely}, "
+                "or --encoding brightness if it is a picture"
+            )
+    return samples
+
+
+def _from_picture(samples: Samples, white: int) -> HeightImage:
+    channels = np.atleast_3d(samples.values)
+    total = np.zeros(channels.shape[:2], np.uint32)
+    for channel, weight in enumerate(_LUMA if channels.shape[2] == 3 else [1 << 16]):
+        widened: NDArray[Any] = channels[..., channel].astype(np.uint32 if white <= WHITE else np.float64)
+        widened *= WHITE
+        widened //= white
+        total += widened.astype(np.uint32, copy=False) * np.uint32(weight)
+    is_transparent = samples.is_blank is not None and samples.is_blank.any()
     return HeightImage(
-        levels, [f"Its lowest value, {lowest:g}, is black, and its highest, {highest:g}, white."]
+        (total >> 16).astype(np.uint16), ["Its transparency is ignored."] * bool(is_transparent)
     )
+
+
+def _from_elevations(samples: Samples) -> HeightImage:
+    values = samples.values
+    if values.ndim == 3:
+        values = np.asarray(sum(values[..., channel] * (luma / 2**16) for channel, luma in enumerate(_LUMA)))
+    is_known = find_known(values, samples.is_blank)
+    if not is_known.any():
+        raise Problem("none of its pixels has an elevation: all are marked as having no data")
+    lowest, highest = (float(extreme(values[is_known])) for extreme in (np.min, np.max))
+    notes = [f"Its elevations run from {lowest:,g} to {highest:,g}."]
+    if gap_count := is_known.size - np.count_nonzero(is_known):
+        notes.append(f"Pixels with no data, filled in from the ground around them: {gap_count:,}.")
+    # Subtracted at full precision: float32 would round a small relief on a large number away.
+    heights = np.zeros(values.shape, np.float32)
+    np.subtract(values, np.float64(lowest), out=heights, where=is_known)
+    fill_gaps(heights, is_known)
+    return HeightImage(stretch(heights), notes, is_elevation=True)

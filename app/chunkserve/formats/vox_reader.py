@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.errors import Problem
-from chunkserve.formats.vox_chunks import Section, read_chunks
+from chunkserve.formats.vox_chunks import Attributes, Section, read_chunks
 from chunkserve.formats.vox_graph import Axis, SceneGraph, Transform
 from chunkserve.voxels.coordinates import WRAP_CELLS, Box, Vector
 from chunkserve.voxels.palette import Group
@@ -20,9 +20,18 @@ MAX_FILE_BYTES = 4 * MAX_VOXELS + 2**24
 MATERIAL_TYPES: dict[Group, bytes] = {"translucent": b"_glass", "emissive": b"_emit"}
 _GROUPS_BY_TYPE = {name: group for group, name in MATERIAL_TYPES.items()}
 _GROUPS_BY_OLD_TYPE: dict[int, Group] = {2: "translucent", 3: "emissive"}
+# These types are a mix of the others. The first of these amounts that is above 0 gives the group.
+_MIXED_TYPES = (b"_blend", b"_media")
+_GROUPS_BY_AMOUNT: dict[bytes, Group] = {
+    b"_trans": "translucent",
+    b"_alpha": "translucent",
+    b"_emit": "emissive",
+}
 
 # (x, y, z) becomes (x, z, −y): a quarter turn about x. Swapping y and z would mirror the model.
 Z_UP_TO_Y_UP = Transform(Axis(0, 1, 0), Axis(2, 1, 0), Axis(1, -1, 0))
+# The same way round as in `voxels/turning.py`.
+_QUARTER_TURN = Transform(Axis(2, 1, 0), Axis(1, 1, 0), Axis(0, -1, 0))
 
 
 class Model(NamedTuple):
@@ -46,12 +55,16 @@ class Scene(NamedTuple):
     # One row of sRGB, and one group, for each colour index. Index 0 is never used.
     colors: NDArray[np.uint8]
     groups: list[Group]
+    # Voxels that lie outside the size of their model, and so are left out.
+    stray_count: int
 
 
-def read_vox(data: bytes) -> Scene:
+def read_vox(data: bytes, *, turns: int = 0) -> Scene:
+    """`turns` are quarter turns of the whole scene about y."""
     models: list[Model | None] = []
     graph = SceneGraph()
     size: Vector | None = None
+    stray_count = 0
     colors = default_colors()
     groups: list[Group] = ["opaque"] * 256
     for chunk in read_chunks(data):
@@ -60,7 +73,9 @@ def read_vox(data: bytes) -> Scene:
         elif chunk.tag == b"XYZI":
             if len(models) == MAX_MODELS:
                 raise Problem(f"the file has more than the limit of {MAX_MODELS:,} models")
-            models.append(_read_model(chunk, size))
+            model, strays = _read_model(chunk, size)
+            models.append(model)
+            stray_count += strays
             size = None
         elif chunk.tag == b"RGBA":
             colors[1:] = np.frombuffer(chunk.take(4 * 255), np.uint8).reshape(255, 4)[:, :3]
@@ -70,8 +85,11 @@ def read_vox(data: bytes) -> Scene:
                 groups[index] = group
         elif chunk.tag in graph.TAGS:
             graph.add(chunk)
-    instances = _place(models, graph)
-    return Scene(instances, _bounds(instances), colors, groups)
+    to_world = Z_UP_TO_Y_UP
+    for _ in range(turns):
+        to_world = _QUARTER_TURN.after(to_world)
+    instances = _place(models, graph, to_world)
+    return Scene(instances, _bounds(instances), colors, groups, stray_count)
 
 
 def default_colors() -> NDArray[np.uint8]:
@@ -89,34 +107,48 @@ def _read_size(chunk: Section) -> Vector:
     return x, y, z
 
 
-def _read_model(chunk: Section, size: Vector | None) -> Model | None:
-    """None for an empty model."""
+def _read_model(chunk: Section, size: Vector | None) -> tuple[Model | None, int]:
+    """The model, or None if it is empty, and how many voxels lay outside it."""
     if size is None:
         raise Problem("a model has no SIZE chunk before its voxels")
     voxels = np.frombuffer(chunk.take(4 * chunk.count()), np.uint8).reshape(-1, 4).T.copy()
     if not voxels[3].all():
         voxels = voxels[:, voxels[3] != 0]
-    if voxels.size == 0:
-        return None
-    (x0, y0, z0), (x1, y1, z1) = voxels[:3].min(axis=1).tolist(), voxels[:3].max(axis=1).tolist()
     x, y, z = size
-    if x1 >= x or y1 >= y or z1 >= z:
-        raise Problem(f"a model measures {x}×{y}×{z}, but its voxels need {x1 + 1}×{y1 + 1}×{z1 + 1}")
-    return Model(voxels, (x // 2, y // 2, z // 2), Box((x0, y0, z0), (x1, y1, z1)))
+    is_inside = (voxels[0] < x) & (voxels[1] < y) & (voxels[2] < z)
+    if stray_count := is_inside.size - int(np.count_nonzero(is_inside)):
+        voxels = voxels[:, is_inside]
+    if voxels.size == 0:
+        return None, stray_count
+    (x0, y0, z0), (x1, y1, z1) = voxels[:3].min(axis=1).tolist(), voxels[:3].max(axis=1).tolist()
+    return Model(voxels, (x // 2, y // 2, z // 2), Box((x0, y0, z0), (x1, y1, z1))), stray_count
 
 
 def _read_material(chunk: Section) -> tuple[int, Group]:
     index = chunk.integer()
     if chunk.tag == b"MATT":
         return index, _GROUPS_BY_OLD_TYPE.get(chunk.integer(), "opaque")
-    return index, _GROUPS_BY_TYPE.get(chunk.attributes().get(b"_type", b""), "opaque")
+    attributes = chunk.attributes()
+    if (kind := attributes.get(b"_type", b"")) in _MIXED_TYPES:
+        groups = (group for name, group in _GROUPS_BY_AMOUNT.items() if _amount(attributes, name) > 0)
+        return index, next(groups, "opaque")
+    return index, _GROUPS_BY_TYPE.get(kind, "opaque")
 
 
-def _place(models: list[Model | None], graph: SceneGraph) -> list[Instance]:
+def _amount(attributes: Attributes, name: bytes) -> float:
+    try:
+        return float(attributes.get(name, b"0").replace(b",", b"."))
+    except ValueError:
+        raise Problem(
+            f"a material's {name.decode()} is no number: {repr(attributes[name][:40])[1:]}"
+        ) from None
+
+
+def _place(models: list[Model | None], graph: SceneGraph, to_world: Transform) -> list[Instance]:
     if not models:
         raise Problem("the file holds no model")
     # Before scene graphs, several models were the frames of an animation.
-    visible = graph.visible_models(Z_UP_TO_Y_UP) if graph.nodes else [(0, Z_UP_TO_Y_UP)]
+    visible = graph.visible_models(to_world) if graph.nodes else [(0, to_world)]
     instances = []
     for number, transform in visible:
         if not 0 <= number < len(models):

@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 from chunkserve.formats.vox_chunks import pack_chunk, pack_file
 from chunkserve.formats.vox_graph import NO_LAYER, ROOT_NODE
 from chunkserve.formats.vox_reader import MATERIAL_TYPES
-from chunkserve.voxels.coordinates import Box, Vector
+from chunkserve.voxels.coordinates import Box, Grid, Vector
 from chunkserve.voxels.palette import Palette
 
 _GROUP_NODE = ROOT_NODE + 1
 _RESERVED = -1
 _LAYER = 0
+# MagicaVoxel is reported to keep voxels within −1,000…999 on each axis.
+EDITOR_REACH = 1000
 
 
 def encode_vox(box: Box, tiles: Iterable[tuple[Vector, NDArray[np.uint32]]], palette: Palette) -> bytes:
@@ -30,6 +32,12 @@ def encode_vox(box: Box, tiles: Iterable[tuple[Vector, NDArray[np.uint32]]], pal
         models += [pack_chunk(b"SIZE", *cells.shape), _pack_voxels(cells)]
         pivots.append((np.array([x, -z - size[1], y]) + size // 2 - ground_center).tolist())
     return pack_file([*models, *_pack_graph(pivots), *_pack_palette(palette)])
+
+
+def is_within_reach(box: Box) -> bool:
+    """Whether MagicaVoxel has room for the box, as `encode_vox` places it."""
+    width, height, depth = Grid.of_box(box).shape
+    return max(width, depth) <= 2 * EDITOR_REACH and height <= EDITOR_REACH
 
 
 def _pack_voxels(cells: NDArray[np.uint32]) -> bytes:
