@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from chunkserve.terrain.heightmap import HeightmapSettings
 from chunkserve.voxels.coordinates import Grid
+from chunkserve.voxels.stock import Stock
+from chunkserve.world.heightmaps import fit_heightmap
 from chunkserve.world.world import open_world
 from tests.support.server import chunkserve
 
@@ -41,6 +44,36 @@ def test_a_large_image_is_shrunk_and_its_edges_can_be_blended(tmp_path):
     heights = ground_heights(tmp_path / "world", 0, 512)
     assert np.abs(np.diff(heights)).max() <= 2
     assert heights[128] in (20, 21)
+
+
+def test_a_map_tile_spans_low_to_high_and_the_report_is_true_to_the_cells(tmp_path):
+    metres = np.tile(500 + 10 * np.arange(64), (64, 1)) + 32_768
+    Image.fromarray(np.dstack([metres >> 8, metres & 255, 0 * metres]).astype(np.uint8)).save(
+        tmp_path / "a.png"
+    )
+    flags = "--heightmap a.png --encoding terrarium --set low=-17 --set high=46 --set span=64"
+    process = chunkserve("init", *flags.split(), cwd=tmp_path)
+    assert "The ground runs from y = -17 to 46, and 25.0% is under the sea." in process.stdout
+    with closing(open_world(str(tmp_path / "world"))) as world:
+        sides = world.snapshot().sample(Grid((0, -20, 0), (64, 80, 1)))[:, 0] >> 16 & 255
+    ground_ys = np.count_nonzero((sides != 0) & (sides != Stock.SEA), axis=1) - 20
+    assert (ground_ys[0], ground_ys[-1], np.diff(ground_ys).min() >= 0) == (-17, 46, True)
+    assert (sides == Stock.SEA).any(axis=1).mean() == 0.25
+
+
+@pytest.mark.parametrize("span", [512, 1024])
+def test_a_power_of_two_plus_one_loses_its_last_lines_and_keeps_its_peaks(tmp_path, span):
+    pixels = np.zeros((513, 513), np.uint8)
+    pixels[256, 256], pixels[-1], pixels[:, -1] = 250, 255, 255
+    Image.fromarray(pixels).save(tmp_path / "a.png")
+    _, report = fit_heightmap(tmp_path / "a.png", HeightmapSettings(low=0, high=255, span=span))
+    assert report[1:] == ["The ground runs from y = 0 to 250, and 0.0% is under the sea."]
+
+
+def test_elevations_span_low_to_high_even_when_shrunk(tmp_path):
+    np.random.default_rng(0).integers(0, 3000, (121, 121)).astype(">i2").tofile(tmp_path / "a.hgt")
+    _, report = fit_heightmap(tmp_path / "a.hgt", HeightmapSettings(low=5, high=90, span=16), blend=True)
+    assert "from y = 5 to 90" in report[-1]
 
 
 def test_settings_reach_world_toml(tmp_path):

@@ -7,11 +7,10 @@ import typer
 
 from chunkserve.cli.options import GeneratorOption, SeedOption, StoreOption, WorldOption
 from chunkserve.errors import Problem
-from chunkserve.formats.height_image import read_height_image, shrink
+from chunkserve.formats.height_image import Encoding
 from chunkserve.settings import load_settings
-from chunkserve.terrain.heightmap import HeightmapSettings, Levels
-from chunkserve.terrain.seams import blend_edges, find_seams
 from chunkserve.world.config import SETTINGS, WorldOptions, new_config
+from chunkserve.world.heightmaps import fit_heightmap
 from chunkserve.world.world import open_world
 from chunkserve_storage.opening import open_store
 from chunkserve_storage.store import StoreError
@@ -23,7 +22,13 @@ def run(
     generator: GeneratorOption = None,
     seed: SeedOption = None,
     heightmap: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Take the terrain from an image: brighter is higher.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Take the terrain from an image, a GeoTIFF, or a .hgt, .raw or .r16 file."
+        ),
+    ] = None,
+    encoding: Annotated[
+        Encoding | None, typer.Option(help="What the heightmap's values are.", show_default="by its type")
     ] = None,
     blend: Annotated[
         bool, typer.Option("--blend-edges", help="Fade the image's opposite edges into each other.")
@@ -43,8 +48,8 @@ def run(
     """
     if heightmap and generator not in (None, "heightmap"):
         raise Problem(f"--heightmap is a generator of its own, so leave out --generator {generator}")
-    if blend and not heightmap:
-        raise Problem("--blend-edges needs --heightmap")
+    if (blend or encoding) and not heightmap:
+        raise Problem(f"{'--blend-edges' if blend else '--encoding'} needs --heightmap")
     settings = load_settings(
         world=world, store=store, seed=seed, generator="heightmap" if heightmap else generator
     )
@@ -52,7 +57,9 @@ def run(
     config = new_config(options)
     _check_vacant(settings.location)
     if heightmap and config.heightmap:
-        options = dataclasses.replace(options, levels=_read_levels(heightmap, config.heightmap, blend))
+        levels, report = fit_heightmap(heightmap, config.heightmap, encoding=encoding, blend=blend)
+        print(*report, sep="\n")
+        options = dataclasses.replace(options, levels=levels)
     created = open_world(settings.location, options)
     print(f"Created a {config.generator} world with seed {config.seed} in {created.store}")
     created.close()
@@ -73,26 +80,3 @@ def _check_vacant(location: str) -> None:
         return  # any cause but the lack of a world comes up again when one is created
     store.close()
     raise Problem(f"there is already a world in {store}, and init never replaces one")
-
-
-def _read_levels(path: Path, settings: HeightmapSettings, blend: bool) -> Levels:
-    levels, notes = read_height_image(path)
-    (rows, columns), span = levels.shape, settings.span
-    print(
-        f"{path}: {columns:,}×{rows:,} pixels over {span:,}×{span:,} cells, "
-        f"with black at y = {settings.low} and white at y = {settings.high}.",
-        *notes,
-    )
-    if rows != columns:
-        print("It is not square, so it is stretched.")
-    # Terrain tools repeat the first line of pixels as the last, and resampling that would only blur.
-    levels = shrink(levels, span + 1)
-    if blend:
-        print("Its opposite edges are blended.")
-        return blend_edges(levels)
-    for edges, step_cells in find_seams(levels, settings.cells_per_level):
-        print(
-            f"Its {edges} edges do not tile: the ground steps by up to {step_cells:,} cells where they meet. "
-            "To smooth that, create the world with --blend-edges."
-        )
-    return levels
