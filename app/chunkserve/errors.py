@@ -21,6 +21,10 @@ class Problem(Exception):
         return self.detail
 
 
+class NotFound(Problem):
+    """The world has no such thing."""
+
+
 class Conflict(Problem):
     """The world is not as the caller expected."""
 

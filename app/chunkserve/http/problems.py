@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from chunkserve.errors import Busy, Conflict, Problem, Refused, describe_invalid
+from chunkserve.errors import Busy, Conflict, NotFound, Problem, Refused, describe_invalid
 from chunkserve_storage.keys import key_name
 from chunkserve_storage.store import Damaged, DiskFull, StoreError, Unavailable
 
@@ -19,6 +19,7 @@ PROBLEM_TYPE = "application/problem+json"
 
 _STATUSES: dict[type, HTTPStatus] = {
     Problem: HTTPStatus.UNPROCESSABLE_ENTITY,
+    NotFound: HTTPStatus.NOT_FOUND,
     Conflict: HTTPStatus.CONFLICT,
     Refused: HTTPStatus.FORBIDDEN,
     Busy: HTTPStatus.SERVICE_UNAVAILABLE,

@@ -19,19 +19,14 @@ class Texture(NamedTuple):
     digest: str
 
 
-def check_file_name(name: Any) -> None:
-    if not isinstance(name, str) or not _FILE_NAME.fullmatch(name):
-        raise ValueError(
-            f'{name!r} is no texture\'s name: write it like "stone.png", with no folder, '
-            "in up to 100 ASCII letters, digits, dots, hyphens and underscores"
-        )
-
-
 def _checked(texture: Any) -> Any:
     if isinstance(texture, dict) and not {"side"} <= texture.keys() <= set(TEXTURE_SIDES):
         raise ValueError("a table of textures has `side`, and may have `top` and `bottom`")
-    for name in names_by_side(texture):
-        check_file_name(name)
+    if not all(isinstance(name, str) and _FILE_NAME.fullmatch(name) for name in names_by_side(texture)):
+        raise ValueError(
+            'a texture is named like "stone.png", with no folder, '
+            "in up to 100 ASCII letters, digits, dots, hyphens and underscores"
+        )
     return texture
 
 

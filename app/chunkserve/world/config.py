@@ -13,7 +13,7 @@ import lz4.frame
 import numpy as np
 import tomlkit
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
 
 from chunkserve.errors import Problem, describe_invalid
 from chunkserve.terrain.classic import Classic
@@ -22,7 +22,10 @@ from chunkserve.terrain.heightmap import Heightmap, HeightmapSettings, Levels
 from chunkserve.terrain.landscape.fields import FIELDS_SHAPE, make_fields
 from chunkserve.terrain.landscape.generator import Landscape
 from chunkserve.terrain.landscape.recipe import LandscapeSettings
-from chunkserve.voxels.palette import DEFAULT_MATERIALS, Material, Palette
+from chunkserve.voxels.palette import Material, Palette
+from chunkserve.voxels.textures import Texture
+from chunkserve.world.config_editing import palette_tables
+from chunkserve.world.textures import STOCK_MATERIALS, load_textures, stock_files
 from chunkserve_storage.formats import FORMAT
 
 CONFIG = "world.toml"
@@ -48,6 +51,8 @@ class WorldConfig(BaseModel):
     landscape: LandscapeSettings | None = None
     heightmap: HeightmapSettings | None = None
     palette: list[Material]
+    # Those that the palette names, once `load_config` has read them.
+    _textures: tuple[Texture, ...] = PrivateAttr(())
 
     def terrain(self) -> dict[str, Any]:
         """All that is fixed at creation, by dotted name."""
@@ -79,7 +84,7 @@ def new_config(options: WorldOptions) -> WorldConfig:
         "format": FORMAT,
         "seed": options.seed or 0,
         "generator": generator,
-        "palette": list(DEFAULT_MATERIALS),
+        "palette": list(STOCK_MATERIALS),
     }
     if generator in SETTINGS:
         table[generator] = dict(options.settings)
@@ -91,6 +96,7 @@ def new_config(options: WorldOptions) -> WorldConfig:
 def new_documents(options: WorldOptions) -> dict[str, bytes]:
     config = new_config(options)
     documents = {CONFIG: _render(config).encode(), CREATED: json.dumps(config.terrain(), indent=2).encode()}
+    documents |= stock_files(config.palette)
     if config.landscape:
         documents[FIELDS] = _compress(make_fields(config.seed).tobytes())
     if config.heightmap:
@@ -124,6 +130,7 @@ def load_config(read: ReadDocument, options: WorldOptions | None = None) -> Worl
         raise Problem(f"{CREATED} is damaged: {error}") from None
     _check_unchanged(created, dict.fromkeys(created) | config.terrain(), f"{CONFIG} now says")
     _check_unchanged(created, (options or WorldOptions()).terrain(), "you asked for")
+    config._textures = load_textures(config.palette, read)
     return config
 
 
@@ -138,7 +145,7 @@ def load_generator(config: WorldConfig, read: ReadDocument) -> Generator:
 
 
 def load_palette(config: WorldConfig, generator: Generator) -> Palette:
-    palette = Palette(config.palette)
+    palette = Palette(config.palette, config._textures)
     for material in palette.materials:
         where = f"{CONFIG}: the generator places {material.name!r} (id {material.id})"
         is_ground = material.id in generator.ground_materials
@@ -151,6 +158,7 @@ def load_palette(config: WorldConfig, generator: Generator) -> Palette:
 
 def fingerprint(config: WorldConfig, read: ReadDocument) -> bytes:
     palette = sorted(material.model_dump_json() for material in config.palette)
+    palette += (texture.digest for texture in config._textures)
     shape = read(HEIGHTMAP if config.heightmap else FIELDS) or b""
     return hashlib.sha256(json.dumps([config.terrain(), palette]).encode() + shape).digest()
 
@@ -215,7 +223,7 @@ def _render(config: WorldConfig) -> str:
         tomlkit.comment("Seed, generator and its settings are fixed. Add to the palette or recolour it")
     )
     document.add(tomlkit.comment("between starts."))
-    document.update(config.model_dump(exclude_none=True))
+    document.update(config.model_dump(exclude_none=True) | {"palette": palette_tables(config.palette)})
     if settings := SETTINGS.get(config.generator):
         for name, setting in settings.model_fields.items():
             document[config.generator].item(name).comment(setting.description)

@@ -1,25 +1,58 @@
 """Changes `world.toml` and leaves the rest of it as its owner wrote it."""
 
 import codecs
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import tomlkit
 from tomlkit.items import Array
 
 from chunkserve.voxels.palette import Material
+from chunkserve.voxels.textures import TextureNames
+
+
+def palette_tables(materials: Iterable[Material]) -> list[dict[str, Any]]:
+    return [
+        material.model_dump(exclude_none=True) | ({"texture": _on_one_line(texture)} if texture else {})
+        for material in materials
+        for texture in [material.texture]
+    ]
 
 
 def with_materials(document: bytes, materials: Iterable[Material]) -> bytes:
-    """Keeps comments, layout, line endings and a byte order mark."""
-    text = document.decode("utf-8-sig").replace("\r\n", "\n")
-    entries = [material.model_dump(exclude_none=True) for material in materials]
+    text, entries = _text_of(document), palette_tables(materials)
     parsed = tomlkit.parse(text)
     if isinstance(inline := parsed["palette"], Array):
         for entry in entries:
             inline.append(entry)
-        text = tomlkit.dumps(parsed)
-    else:
-        # Tables may follow anywhere. At the end they cannot part a comment from the line that it is about.
-        text = text.removesuffix("\n") + "\n\n" + tomlkit.dumps({"palette": entries})
+        return _saved_like(document, tomlkit.dumps(parsed))
+    # Tables may follow anywhere. At the end they cannot part a comment from the line that it is about.
+    return _saved_like(document, text.removesuffix("\n") + "\n\n" + tomlkit.dumps({"palette": entries}))
+
+
+def with_textures(document: bytes, textures: Mapping[int, TextureNames]) -> bytes:
+    """`textures` are by material id."""
+    parsed: Any = tomlkit.parse(_text_of(document))
+    for entry in parsed["palette"]:
+        if entry["id"] in textures:
+            entry["texture"] = _on_one_line(textures[entry["id"]])
+    return _saved_like(document, tomlkit.dumps(parsed))
+
+
+def _on_one_line(texture: TextureNames) -> Any:
+    """A table of its own would swallow the keys that someone adds under it."""
+    if isinstance(texture, str):
+        return texture
+    table = tomlkit.inline_table()
+    table.update(texture)
+    return table
+
+
+def _text_of(document: bytes) -> str:
+    return document.decode("utf-8-sig").replace("\r\n", "\n")
+
+
+def _saved_like(document: bytes, text: str) -> bytes:
+    """With the document's line endings and byte order mark."""
     mark = codecs.BOM_UTF8 if document.startswith(codecs.BOM_UTF8) else b""
     return mark + text.replace("\n", "\r\n" if b"\r\n" in document else "\n").encode()

@@ -7,7 +7,15 @@ import typer
 
 from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.settings import load_settings
-from chunkserve.world.config import CONFIG, load_config, load_generator, load_palette, require_document
+from chunkserve.world.config import (
+    CONFIG,
+    load_config,
+    load_generator,
+    load_palette,
+    parse_config,
+    require_document,
+)
+from chunkserve.world.textures import files_in
 from chunkserve_storage.opening import open_store
 from chunkserve_storage.store import Commit
 
@@ -21,6 +29,8 @@ def run(
 ) -> None:
     """Print world.toml, or replace it to change the palette. Running servers follow.
 
+    Textures that the world lacks are taken from the file's folder.
+
     Example: chunkserve config > edited.toml; chunkserve config --replace edited.toml
     """
     with closing(open_store(load_settings(world=world, store=store).location)) as opened:
@@ -28,7 +38,10 @@ def run(
             sys.stdout.buffer.write(require_document(opened.document, CONFIG))
             return
         document = replace.read_bytes()
-        config = load_config(lambda name: document if name == CONFIG else opened.document(name))
+        beside = files_in(replace.parent, parse_config(document).palette)
+        textures = {name: content for name, content in beside.items() if not opened.document(name)}
+        documents = {CONFIG: document} | textures
+        config = load_config(lambda name: documents[name] if name in documents else opened.document(name))
         load_palette(config, load_generator(config, opened.document))
-        revision = opened.commit(lambda: Commit(documents={CONFIG: document}))
-    print(f"Replaced {CONFIG} at revision {revision}")
+        revision = opened.commit(lambda: Commit(documents=documents))
+    print(f"Replaced {', '.join(documents)} at revision {revision}")

@@ -1,0 +1,52 @@
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chunkserve.cli.options import StoreOption, WorldOption
+from chunkserve.errors import Problem
+from chunkserve.settings import load_settings
+from chunkserve.voxels.textures import TEXTURE_SIDES, TextureNames
+from chunkserve.world.config import CONFIG, parse_config, require_document
+from chunkserve.world.texture_editing import put_textures
+from chunkserve.world.textures import read_file, texture_names
+from chunkserve_storage.opening import open_store
+
+
+def run(
+    files: Annotated[
+        list[Path] | None, typer.Argument(metavar="[PNG]...", help="Each is kept under its file name.")
+    ] = None,
+    material: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Give it to this material; or three: top, side and bottom."),
+    ] = None,
+    stock: Annotated[
+        bool, typer.Option("--stock", help="Give the stock textures to the stock materials that have none.")
+    ] = False,
+    world: WorldOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Add or replace textures, or list them. Running servers follow.
+
+    Example: chunkserve textures marble.png --material stone
+    """
+    paths = files or []
+    if len({path.name for path in paths}) < len({path.resolve() for path in paths}):
+        raise Problem("two of the files have the same name, and textures go by their names")
+    materials = {} if material is None else {material: _texture([path.name for path in paths])}
+    contents = {path.name: read_file(path) for path in paths}
+    with closing(open_store(load_settings(world=world, store=store).location)) as opened:
+        if contents or stock:
+            print(f"Stored the textures at revision {put_textures(opened, contents, materials, stock=stock)}")
+        entries = parse_config(require_document(opened.document, CONFIG)).palette
+    for name in contents or texture_names(entries):
+        users = ", ".join(entry.name for entry in entries if name in entry.texture_names)
+        print(f"{name}: {users or 'no material has it yet; see --material'}")
+
+
+def _texture(names: list[str]) -> TextureNames:
+    if len(names) not in (1, len(TEXTURE_SIDES)):
+        raise Problem(f"--material takes one file, or three (top, side and bottom), not {len(names)}")
+    return names[0] if len(names) == 1 else dict(zip(TEXTURE_SIDES, names, strict=True))

@@ -1,0 +1,15 @@
+"""Small PNG files."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+
+def png(color=(200, 30, 30, 255), size=16):
+    Image.new("RGBA", (size, size), color).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
+def pixels_of(content):
+    return np.asarray(Image.open(io.BytesIO(content)).convert("RGBA"))
