@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import lz4.frame
+import numpy as np
+from numpy.typing import NDArray
 
 from chunkserve_storage.keys import key_name, pack_key
 from chunkserve_storage.store import CHUNK_BYTES
@@ -13,8 +15,7 @@ from chunkserve_storage.store import CHUNK_BYTES
 # Well above the size of a frame that does not compress at all.
 MAX_FRAME_BYTES = 2 * CHUNK_BYTES
 
-_PART = r"(\d{3}|[1-9]\d{3,4})"
-_FILE_NAME = re.compile(rf"{_PART}-(\d{{3}})-{_PART}\.bytes\.lz4", re.ASCII)
+_SUBFOLDER_NAME = re.compile(r"\d{3}|[1-9]\d{3,4}", re.ASCII)
 
 
 class BadFrame(ValueError):
@@ -65,10 +66,20 @@ def read_frame(path: Path | str) -> bytes:
         os.close(descriptor)
 
 
+def subfolders_of(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("*/") if _SUBFOLDER_NAME.fullmatch(path.name)]
+
+
+def keys_in_subfolder(subfolder: Path) -> NDArray[np.int64]:
+    """With no Python work for each file, as there may be a million."""
+    names = "/{}/".format("/".join(os.listdir(subfolder)))  # noqa: PTH208
+    file_name = rf"/{subfolder.name}-(\d{{3}}-(?:{_SUBFOLDER_NAME.pattern}))\.bytes\.lz4(?=/)"
+    numbers = " ".join(re.findall(file_name, names, re.ASCII)).replace("-", " ")
+    y, z = np.fromstring(numbers, np.int64, sep=" ").reshape(-1, 2).T
+    x = np.full_like(y, int(subfolder.name))
+    return pack_key(x, y, z)[(x < 1 << 16) & (y < 1 << 8) & (z < 1 << 16)]
+
+
 def keys_in(folder: Path) -> Iterator[int]:
-    for subfolder in folder.glob("[0-9][0-9][0-9]*/"):
-        for name in os.listdir(subfolder):  # noqa: PTH208 (a Path for each of 100,000 files is slow)
-            if (match := _FILE_NAME.fullmatch(name)) and match[1] == subfolder.name:
-                x, y, z = map(int, match.groups())
-                if x < 1 << 16 and y < 1 << 8 and z < 1 << 16:
-                    yield pack_key(x, y, z)
+    for subfolder in subfolders_of(folder):
+        yield from keys_in_subfolder(subfolder).tolist()

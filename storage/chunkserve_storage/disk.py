@@ -1,9 +1,10 @@
 """Writing files so that they survive a crash, and knowing when the disk is full."""
 
 import errno
+import fcntl
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -11,12 +12,23 @@ from chunkserve_storage.store import DiskFull, StoreError
 
 MIB = 1 << 20
 GIB = 1 << 30
+# What can be made again leaves this many for edits, or half of all.
+RESERVED_INODES = 1 << 18
 
 
 def free_bytes(folder: Path) -> int:
     """A file system that has run out of inodes has no room, whatever its blocks say."""
     status = os.statvfs(folder)
     return 0 if status.f_files and not status.f_favail else status.f_bavail * status.f_frsize
+
+
+def spare_bytes(folder: Path, reserved_bytes: int) -> int:
+    """The room for files that can be made again, each of which takes an inode and a block or more."""
+    status = os.statvfs(folder)
+    spare = status.f_bavail * status.f_frsize - reserved_bytes
+    if status.f_files:
+        spare = min(spare, (status.f_favail - min(RESERVED_INODES, status.f_files // 2)) * status.f_frsize)
+    return max(spare, 0)
 
 
 @contextmanager
@@ -33,14 +45,26 @@ def staging_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.new")
 
 
-def replace_durably(contents: Mapping[Path, bytes], *, mode: int = 0o666, in_world: bool = False) -> None:
+def no_check() -> None:
+    pass
+
+
+def replace_durably(
+    contents: Mapping[Path, bytes],
+    *,
+    mode: int = 0o666,
+    in_world: bool = False,
+    check: Callable[[], None] = no_check,
+) -> None:
     """Give each file its new content, whole or not at all. The caller keeps other writers out.
 
-    What is made `in_world` belongs to the owner of the folder around it.
+    What is made `in_world` belongs to the owner of the folder around it. `check` raises if the paths have
+    come to lead elsewhere.
     """
     with ExitStack() as cleanup:
         descriptors = []
         for path, content in contents.items():
+            check()
             make_folder(path.parent, in_world=in_world)
             staged = staging_path(path)
             cleanup.callback(staged.unlink, missing_ok=True)
@@ -51,8 +75,9 @@ def replace_durably(contents: Mapping[Path, bytes], *, mode: int = 0o666, in_wor
             write_all(descriptor, content)
             descriptors.append(descriptor)
         # Syncing only after all writes lets the file system cover many files with one commit of its own.
-        for descriptor in descriptors:
-            os.fsync(descriptor)
+        sync_files(descriptors)
+        # A folder that is swapped in after this lacks the staged files, so no rename can touch it.
+        check()
         for path in contents:
             staging_path(path).replace(path)
     for folder in {path.parent for path in contents}:
@@ -66,9 +91,10 @@ def replace_quickly(path: str, content: bytes) -> None:
     try:
         descriptor = os.open(staged, flags, 0o666)
     except FileNotFoundError:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        make_folder(Path(path).parent, in_world=True)
         descriptor = os.open(staged, flags, 0o666)
     try:
+        inherit_owner(staged)
         write_all(descriptor, content)
         os.replace(staged, path)  # noqa: PTH105
     except OSError:
@@ -92,9 +118,9 @@ def make_folder(folder: Path, *, in_world: bool = False) -> None:
         sync_folder(folder.parent)
 
 
-def inherit_owner(path: Path) -> None:
+def inherit_owner(path: Path | str) -> None:
     """Without this, one command run as root would leave files that the server's own user cannot replace."""
-    if os.geteuid() == 0 and (parent := path.parent.stat()).st_uid != 0:
+    if os.geteuid() == 0 and (parent := os.stat(os.path.dirname(path) or ".")).st_uid != 0:  # noqa: PTH116, PTH120
         with suppress(OSError):
             os.chown(path, parent.st_uid, parent.st_gid, follow_symlinks=False)
 
@@ -102,6 +128,19 @@ def inherit_owner(path: Path) -> None:
 def sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync_files([descriptor])
     finally:
         os.close(descriptor)
+
+
+def sync_files(descriptors: Sequence[int]) -> None:
+    """They are on one disk."""
+    for descriptor in descriptors:
+        os.fsync(descriptor)
+    # On macOS, fsync stops at the drive's cache. This empties it, except on shares, which have none.
+    if descriptors and (full_sync := getattr(fcntl, "F_FULLFSYNC", None)):
+        try:
+            fcntl.fcntl(descriptors[-1], full_sync)
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.EINVAL, errno.ENOTTY):
+                raise

@@ -4,17 +4,23 @@ import fcntl
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from chunkserve_storage.disk import inherit_owner
+from chunkserve_storage.store import StoreError
+
+MOUNTS = Path("/proc/self/mountinfo")
 
 
 class FileLock:
     def __init__(self, path: Path) -> None:
-        self._descriptor = os.open(path, os.O_RDONLY | (0 if path.is_dir() else os.O_CREAT), 0o666)
-        if not path.is_dir():
+        if not path.exists():
+            # In some shared folders, a lock on the descriptor that made the file excludes nobody.
+            os.close(os.open(path, os.O_RDONLY | os.O_CREAT, 0o666))
             inherit_owner(path)
+        self._path = path
+        self._descriptor = os.open(path, os.O_RDONLY)
         self._threads = threading.Lock()
 
     @contextmanager
@@ -34,6 +40,15 @@ class FileLock:
         except BlockingIOError:
             return False
         return True
+
+    def prove(self) -> None:
+        """Raises unless this lock, which the caller holds, keeps a rival out."""
+        with closing(FileLock(self._path)) as rival:
+            if rival.try_keep() or _is_docker_desktop_share(self._path):
+                raise StoreError(
+                    f"locks are not reliable on the file system of {self._path}, so edits could be lost. "
+                    "Keep the world on a local disk; in Docker, in a named volume and not a bind mount"
+                )
 
     def close(self) -> None:
         with self._threads:
@@ -58,3 +73,13 @@ class FairLock:
     def close(self) -> None:
         self._gate.close()
         self._lock.close()
+
+
+def _is_docker_desktop_share(path: Path) -> bool:
+    """Its locks pass a quick trial and fail later: https://github.com/docker/for-mac/issues/7004."""
+    device = path.stat().st_dev
+    with suppress(OSError):
+        mounts = MOUNTS.read_bytes().splitlines()
+        number = b"%d:%d" % (os.major(device), os.minor(device))
+        return any(mount.split()[2] == number and b" - fakeowner " in mount for mount in mounts)
+    return False

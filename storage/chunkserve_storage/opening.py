@@ -6,6 +6,7 @@ from pathlib import Path
 
 from chunkserve_storage.disk import naming_disk_errors
 from chunkserve_storage.files.folder import ensure_world, restore_world
+from chunkserve_storage.files.read_only import open_read_only
 from chunkserve_storage.files.store import FileStore
 from chunkserve_storage.store import Store, StoreError
 
@@ -20,11 +21,20 @@ def open_store(location: str, create: Callable[[], Mapping[str, bytes]] | None =
     if (folder := world_folder(location)) is not None:
         with naming_disk_errors(folder):
             ensure_world(folder, create)
-            return FileStore(folder)
+            return FileStore(folder.absolute())
     _require_postgres(location)
     from chunkserve_storage.postgres.store import open_postgres
 
     return open_postgres(location, create)
+
+
+def open_to_read(location: str) -> Store:
+    """For a store that will take no commit. A folder is left as it is, so it may be read-only."""
+    if (folder := world_folder(location)) is None:
+        return open_store(location)
+    with naming_disk_errors(folder):
+        ensure_world(folder, None)
+        return open_read_only(folder.absolute())
 
 
 def restore_store(
@@ -34,6 +44,7 @@ def restore_store(
     if (folder := world_folder(location)) is not None:
         with naming_disk_errors(folder):
             restore_world(folder, documents, raws, revision)
+            FileStore(folder.absolute()).close()  # which makes the journal, to spare the first start
         return
     _require_postgres(location)
     from chunkserve_storage.postgres.store import restore_postgres

@@ -14,6 +14,8 @@ from chunkserve_storage.keys import key_bytes, key_name
 
 CHUNK_BYTES = 16_384
 DIGEST_BYTES = 16
+# Stands for a chunk that is no longer edited, where None cannot.
+NO_DIGEST = bytes(DIGEST_BYTES)
 RECEIPT_SECONDS = 24 * 60 * 60
 INDEX_RECORD = np.dtype([("key", ">i8"), ("digest", "<u8", 2)])
 
@@ -51,15 +53,22 @@ class Commit:
     receipts: dict[str, bytes] = field(default_factory=dict)
     # Chunks that stop being edited. The store keeps what it had of them for the operator to look at.
     set_aside: set[int] = field(default_factory=set)
+    # Chunks that stop being edited, as they equal the generator's again. None of them is in `raws`.
+    reverted: set[int] = field(default_factory=set)
 
     @property
     def makes_revision(self) -> bool:
-        return bool(self.raws or self.documents or self.set_aside)
+        return bool(self.raws or self.documents or self.set_aside or self.reverted)
 
     @cached_property
     def digests(self) -> dict[int, bytes]:
         """Of the raw chunks, which must not change after this is first read."""
         return {key: digest_of(key, raw) for key, raw in self.raws.items()}
+
+    @property
+    def changed_digests(self) -> dict[int, bytes | None]:
+        """As in `Changes`."""
+        return {**dict.fromkeys(self.set_aside | self.reverted), **self.digests}
 
 
 class Changes(NamedTuple):
@@ -88,11 +97,22 @@ class Store(ABC):
 
     @abstractmethod
     def revision(self) -> int:
-        """The newest revision, with no I/O: the event loop calls this for every request.
+        """The newest revision, with no I/O.
 
         In a folder it is never behind a commit that has returned, in any process. In a database it may
         trail another process's commit by one notification; `changes_since` never does.
         """
+
+    @abstractmethod
+    def is_current(self, revision: int) -> bool:
+        """Whether that revision surely shows every commit that has returned, in any process.
+
+        The event loop calls this for every request. If it says no, `changes_since` gives the answer.
+        """
+
+    @abstractmethod
+    def is_replaced(self) -> bool:
+        """Whether another world, or an earlier state of this one, has taken its place. Calls then fail."""
 
     @abstractmethod
     def get(self, key: int) -> bytes | None:

@@ -127,6 +127,19 @@ def test_chunk_that_is_set_aside_is_no_longer_edited_and_can_be_edited_again(con
     assert other.get(1) == raw(3)
 
 
+def test_reverted_chunk_is_no_longer_edited_whether_or_not_it_had_reached_its_file(connect):
+    first = connect()
+    first.commit(lambda: Commit({1: raw(1), 2: raw(2)}))
+    first.close()
+    store, other = connect(), connect()
+    store.commit(lambda: Commit({1 << 16: raw(3)}))
+    assert store.commit(lambda: Commit(reverted={1, 1 << 16})) == 3
+    assert other.changes_since(2) == (3, {1: None, 1 << 16: None}, False)
+    assert (other.get(1), other.get(1 << 16)) == (None, None)
+    store.close()
+    assert connect().index().keys.tolist() == [2]
+
+
 def test_changes_since_any_revision_match_a_log(connect):
     stores, rng, log = [connect(), connect()], random.Random(1), []
     for _ in range(90):

@@ -16,10 +16,11 @@ import pytest
 
 from chunkserve_storage.chunk_files import chunk_path, decode, encode
 from chunkserve_storage.files import store as files
-from chunkserve_storage.opening import open_store
+from chunkserve_storage.opening import open_store, restore_store
 from chunkserve_storage.store import RECEIPT_SECONDS, Commit, Damaged, StoreError
 from tests.support.daemons import eventually
 from tests.support.raws import DOCUMENTS, raw
+from tests.support.server import environment
 
 
 def opened(folder):
@@ -198,7 +199,7 @@ def count(frame, event, function):
 
 def dies(script, folder, step):
     command = [sys.executable, "-c", DYING + script, str(folder), str(step)]
-    status = subprocess.run(command, cwd=Path(__file__).parents[2], timeout=60).returncode
+    status = subprocess.run(command, env=environment(), timeout=60).returncode
     assert status in (0, -signal.SIGKILL)
     return status != 0
 
@@ -230,16 +231,22 @@ store.close()
     assert seen.count(2) > 2 and seen.count(3) > 8
 
 
-def test_death_at_any_step_of_a_restore_leaves_the_whole_world_or_none(tmp_path):
+def test_death_at_any_step_of_a_restore_leaves_the_whole_world_or_asks_for_the_restore_again(tmp_path):
     script = """
 sys.setprofile(count)
 restore_store(folder, {"world.toml": b"restored", "secret": b"old"}, [(1, b"a" * 16384)], 5)
 """
     for step in itertools.count():
         died = dies(script, tmp_path / str(step), step)
-        with opened(tmp_path / str(step)) as store:
+        folder = tmp_path / str(step)
+        if not (folder / "world.toml").exists():
+            if any(folder.iterdir()):
+                with pytest.raises(StoreError, match="run `chunkserve restore` again"):
+                    opened(folder)
+            restore_store(str(folder), {"world.toml": b"restored", "secret": b"old"}, [(1, b"a" * 16384)], 5)
+        with opened(folder) as store:
             state = (store.document("world.toml"), store.document("secret"), store.get(1), store.revision())
-        assert state in [(b"restored", b"old", b"a" * 16384, 5), (*DOCUMENTS.values(), None, 0)]
+        assert state == (b"restored", b"old", b"a" * 16384, 5)
         if not died:
             break
     assert step > 8

@@ -48,7 +48,7 @@ def connect(url):
 
 
 def test_a_notification_alone_tells_another_store_of_a_commit(connect, url, monkeypatch):
-    monkeypatch.setattr("chunkserve_storage.postgres.watch.POLL_SECONDS", 3600)
+    monkeypatch.setattr("chunkserve_storage.postgres.watch.RENEW_SECONDS", 3600)
     writer, reader = connect(), connect()
     for number in range(1, 4):
         revision = put(writer, 7, number)
@@ -56,7 +56,7 @@ def test_a_notification_alone_tells_another_store_of_a_commit(connect, url, monk
 
 
 def test_a_store_catches_up_on_what_it_missed_while_cut_off(connect, url, monkeypatch):
-    monkeypatch.setattr("chunkserve_storage.postgres.watch.POLL_SECONDS", 3600)
+    monkeypatch.setattr("chunkserve_storage.postgres.watch.RENEW_SECONDS", 3600)
     writer, reader = connect(), connect("reader")
     put(writer, 1, 1)
     eventually(lambda: reader.revision() == 1)

@@ -17,7 +17,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from chunkserve_storage.disk import inherit_owner, write_all
-from chunkserve_storage.store import DIGEST_BYTES, Changes
+from chunkserve_storage.store import DIGEST_BYTES, NO_DIGEST, Changes
 
 _PAGE_BYTES = 4096
 _NOTICES = 63
@@ -31,15 +31,9 @@ _MAX_ENTRIES = (_PAGE_BYTES - _CRC.size - _HEAD.size) // _ENTRY.size
 class Board:
     """Whoever makes it or writes to it holds the journal's lock."""
 
-    def __init__(self, path: Path, revision: int) -> None:
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
-        try:
-            # Real zeros, as storing to a hole on a full disk would kill the process.
-            write_all(descriptor, bytes(max(0, _BOARD_BYTES - os.fstat(descriptor).st_size)))
-            self._memory = mmap.mmap(descriptor, _BOARD_BYTES)
-        finally:
-            os.close(descriptor)
-        inherit_owner(path)
+    def __init__(self, path: Path | None, revision: int) -> None:
+        """With no path it is this process's own, and knows only what its journal has read."""
+        self._memory = _map(path) if path else mmap.mmap(-1, _BOARD_BYTES)
         self._words = memoryview(self._memory).cast("Q")
         # Old notices may come from another history, if the journal was replaced.
         self._memory[_PAGE_BYTES:] = bytes(_BOARD_BYTES - _PAGE_BYTES)
@@ -52,9 +46,10 @@ class Board:
         if self._words[0] != revision:
             self._words[0] = revision
 
-    def post(self, revision: int, digests: Mapping[int, bytes]) -> None:
+    def post(self, revision: int, digests: Mapping[int, bytes | None]) -> None:
         if len(digests) <= _MAX_ENTRIES:
-            body = _HEAD.pack(revision, len(digests)) + b"".join(map(_ENTRY.pack, digests, digests.values()))
+            entries = (_ENTRY.pack(key, digest or NO_DIGEST) for key, digest in digests.items())
+            body = _HEAD.pack(revision, len(digests)) + b"".join(entries)
             start = _notice_offset(revision)
             self._memory[start : start + _CRC.size + len(body)] = _CRC.pack(zlib.crc32(body)) + body
 
@@ -63,7 +58,7 @@ class Board:
         newest = self.revision()
         if not 0 <= newest - revision <= _NOTICES:
             return None
-        digests: dict[int, bytes] = {}
+        digests: dict[int, bytes | None] = {}
         for wanted in range(revision + 1, newest + 1):
             start = _notice_offset(wanted)
             page = self._memory[start : start + _PAGE_BYTES]
@@ -71,8 +66,20 @@ class Board:
             body = page[_CRC.size : _CRC.size + _HEAD.size + count * _ENTRY.size]
             if posted != wanted or _CRC.unpack_from(page)[0] != zlib.crc32(body):
                 return None
-            digests.update(_ENTRY.iter_unpack(body[_HEAD.size :]))
+            for key, digest in _ENTRY.iter_unpack(body[_HEAD.size :]):
+                digests[key] = None if digest == NO_DIGEST else digest
         return Changes(newest, digests, documents_changed=False)
+
+
+def _map(path: Path) -> mmap.mmap:
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
+    try:
+        inherit_owner(path)
+        # Real zeros, as storing to a hole on a full disk would kill the process.
+        write_all(descriptor, bytes(max(0, _BOARD_BYTES - os.fstat(descriptor).st_size)))
+        return mmap.mmap(descriptor, _BOARD_BYTES)
+    finally:
+        os.close(descriptor)
 
 
 def _notice_offset(revision: int) -> int:

@@ -1,23 +1,46 @@
 """The files in `edited/`. Whoever changes them holds the world's write lock."""
 
 import itertools
+import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from chunkserve_storage.chunk_files import BadFrame, chunk_path, chunk_path_text, decode, keys_in, read_frame
-from chunkserve_storage.disk import make_folder, replace_durably, sync_folder
+from chunkserve_storage.chunk_files import (
+    BadFrame,
+    chunk_path,
+    chunk_path_text,
+    decode,
+    encode,
+    read_frame,
+    subfolders_of,
+)
+from chunkserve_storage.disk import (
+    inherit_owner,
+    make_folder,
+    no_check,
+    replace_durably,
+    sync_folder,
+    write_all,
+)
 from chunkserve_storage.store import Damaged, digest_of
+
+# Syncs that come together share a wait for the disk.
+_SYNC_THREADS = 16
+_FILES_PER_SYNC_TASK = 256
 
 
 class EditedFiles:
-    def __init__(self, world_folder: Path) -> None:
+    def __init__(self, world_folder: Path, check: Callable[[], None] = no_check) -> None:
+        """`check` raises if another world has taken the folder's place."""
         self._folder = world_folder / "edited"
         self._set_aside_folder = world_folder / "damaged"
         self._revision_path = self._folder / "revision"
+        self._check = check
 
-    def present_keys(self) -> set[int]:
-        return set(keys_in(self._folder))
+    def subfolders_changed_since(self, time_ns: int) -> list[Path]:
+        return [path for path in subfolders_of(self._folder) if path.stat().st_ctime_ns >= time_ns]
 
     def frame(self, key: int) -> bytes:
         try:
@@ -35,13 +58,50 @@ class EditedFiles:
             return digest_of(key, b"")
 
     def write(self, frames: Mapping[int, bytes]) -> None:
-        replace_durably(
-            {chunk_path(self._folder, key): frame for key, frame in frames.items()}, in_world=True
-        )
+        contents = {chunk_path(self._folder, key): frame for key, frame in frames.items()}
+        replace_durably(contents, in_world=True, check=self._check)
+
+    def write_new(self, raws: Iterable[tuple[int, bytes]]) -> bytes:
+        """Fills a folder that is no world yet, so nothing is staged. Returns the records of its index."""
+        records, subfolders, remaining = bytearray(), set(), iter(raws)
+        with ThreadPoolExecutor(_SYNC_THREADS) as pool:
+            syncs = []
+            while some_raws := dict(itertools.islice(remaining, _FILES_PER_SYNC_TASK)):
+                for key, raw in some_raws.items():
+                    path = chunk_path_text(self._folder, key)
+                    if (subfolder := path.rpartition("/")[0]) not in subfolders:
+                        subfolders.add(subfolder)
+                        make_folder(Path(subfolder), in_world=True)
+                    _write_file(path, encode(raw))
+                    records += key.to_bytes(8, "big") + digest_of(key, raw)
+                syncs.append(pool.submit(self._sync, list(some_raws)))
+            for sync in syncs:
+                sync.result()
+        for subfolder in subfolders:
+            sync_folder(Path(subfolder))
+        return bytes(records)
+
+    def _sync(self, keys: list[int]) -> None:
+        """The sync of their subfolder, which comes later, empties the drive's cache."""
+        for key in keys:
+            descriptor = os.open(chunk_path_text(self._folder, key), os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+    def remove(self, keys: Iterable[int]) -> None:
+        paths = [path for key in keys if (path := chunk_path(self._folder, key)).parent.exists()]
+        for path in paths:
+            self._check()
+            path.unlink(missing_ok=True)
+        for subfolder in {path.parent for path in paths}:
+            sync_folder(subfolder)
 
     def set_aside(self, key: int) -> None:
         path = chunk_path(self._folder, key)
         if path.exists():
+            self._check()
             make_folder(self._set_aside_folder, in_world=True)
             names = itertools.chain([path.name], (f"{path.name}.{copy}" for copy in itertools.count(2)))
             targets = (self._set_aside_folder / name for name in names)
@@ -62,4 +122,13 @@ class EditedFiles:
 
     def save_revision(self, revision: int) -> None:
         if revision != self.saved_revision():
-            replace_durably({self._revision_path: b"%d\n" % revision}, in_world=True)
+            replace_durably({self._revision_path: b"%d\n" % revision}, in_world=True, check=self._check)
+
+
+def _write_file(path: str, content: bytes) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
+    try:
+        inherit_owner(path)
+        write_all(descriptor, content)
+    finally:
+        os.close(descriptor)

@@ -1,26 +1,24 @@
 """What a world's folder holds, and how one is made."""
 
-import itertools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from chunkserve_storage.chunk_files import encode
-from chunkserve_storage.disk import make_folder, replace_durably, sync_folder
-from chunkserve_storage.files import journal
+from chunkserve_storage.disk import make_folder, no_check, replace_durably, sync_folder
+from chunkserve_storage.files import inventory, journal
 from chunkserve_storage.files.edited import EditedFiles
 from chunkserve_storage.formats import WORLD_DOCUMENT, upgraded
 from chunkserve_storage.locks import FileLock
-from chunkserve_storage.store import StoreError
+from chunkserve_storage.store import Index, StoreError
 
 SECRET_DOCUMENT = "secret"
 
 _DOCUMENT_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
-_FILES_AT_ONCE = 128
-# Made first and renamed to world.toml last, so it marks a folder that holds only an unfinished world.
+# Each is made first and renamed to world.toml last, so it marks a folder that holds only an unfinished world.
 _CREATING = ".creating"
+_RESTORING = ".restoring"
 # A new volume or a file manager puts these in a folder that its owner would call empty.
 _NOT_CONTENT = {"lost+found", ".DS_Store"}
 
@@ -28,6 +26,7 @@ _NOT_CONTENT = {"lost+found", ".DS_Store"}
 def ensure_world(folder: Path, create: Callable[[], Mapping[str, bytes]] | None) -> None:
     if (folder / WORLD_DOCUMENT).exists():
         return
+    _refuse_unfinished_restore(folder)
     if create is None:
         raise StoreError(
             f"there is no world in {folder.absolute()}; name yours with --world DIR, "
@@ -37,7 +36,8 @@ def ensure_world(folder: Path, create: Callable[[], Mapping[str, bytes]] | None)
     documents = None if folder.exists() else create()
     with _claim(folder) as is_vacant:
         if is_vacant:
-            _fill(folder, documents or create(), (), revision=0)
+            _refuse_unfinished_restore(folder)
+            _fill(folder / _CREATING, documents or create(), (), revision=0)
 
 
 def restore_world(
@@ -48,7 +48,18 @@ def restore_world(
             raise StoreError(
                 f"there is already a world in {folder.absolute()}, and a restore never overwrites one"
             )
-        _fill(folder, documents, raws, revision)
+        if (folder / _CREATING).exists():
+            (folder / _CREATING).replace(folder / _RESTORING)
+        _fill(folder / _RESTORING, documents, raws, revision)
+
+
+def _refuse_unfinished_restore(folder: Path) -> None:
+    # Format 1 had one mark for both, but only a restore made edited/.
+    if (folder / _RESTORING).exists() or ((folder / _CREATING).exists() and (folder / "edited").exists()):
+        raise StoreError(
+            f"a restore into {folder.absolute()} has not finished; if it was interrupted, run "
+            "`chunkserve restore` again, or empty the folder to start a new world"
+        )
 
 
 @contextmanager
@@ -58,8 +69,9 @@ def _claim(folder: Path) -> Iterator[bool]:
         raise StoreError(f"{folder} is a file, but a world needs a folder")
     make_folder(folder)
     with closing(FileLock(folder)) as lock, lock.held():
+        lock.prove()
         names = {path.name for path in folder.iterdir()} - _NOT_CONTENT
-        if names and not names & {WORLD_DOCUMENT, _CREATING}:
+        if names and not names & {WORLD_DOCUMENT, _CREATING, _RESTORING}:
             raise StoreError(
                 f"{folder} has no {WORLD_DOCUMENT} but is not empty (it holds {min(names)!r}); "
                 "a new world needs an empty folder"
@@ -68,28 +80,36 @@ def _claim(folder: Path) -> Iterator[bool]:
 
 
 def _fill(
-    folder: Path, documents: Mapping[str, bytes], raws: Iterable[tuple[int, bytes]], revision: int
+    mark: Path, documents: Mapping[str, bytes], raws: Iterable[tuple[int, bytes]], revision: int
 ) -> None:
+    folder, was_marked = mark.parent, mark.exists()
     others = {document_path(folder, name): name for name in documents if name != WORLD_DOCUMENT}
-    creating, edited = folder / _CREATING, EditedFiles(folder)
+    edited = EditedFiles(folder)
     try:
-        creating.touch()
+        mark.touch()
         sync_folder(folder)
         edited.remove_all()
-        frames = ((key, encode(raw)) for key, raw in raws)
-        while some_frames := dict(itertools.islice(frames, _FILES_AT_ONCE)):
-            edited.write(some_frames)
+        inventory.Inventory(folder).rewrite(Index.from_records(revision, edited.write_new(raws)))
         edited.save_revision(revision)
         for name in others.values():
             write_document(folder, name, documents[name])
-        replace_durably({creating: upgraded(documents)[WORLD_DOCUMENT]}, in_world=True)
-    except BaseException:
+        replace_durably({mark: upgraded(documents)[WORLD_DOCUMENT]}, in_world=True)
+    except Exception:
+        # An interruption is not cleaned up after: nobody has been told that there is no world.
         edited.remove_all()
-        for path in (*others, creating):
+        for path in (*others, folder / inventory.FILE_NAME, *([] if was_marked else [mark])):
             path.unlink(missing_ok=True)
         raise
-    creating.rename(folder / WORLD_DOCUMENT)
+    mark.rename(folder / WORLD_DOCUMENT)
     sync_folder(folder)
+
+
+def hide_secrets(folder: Path) -> None:
+    """Git and some archives drop modes. A group that alone was given access keeps it."""
+    for path in (folder / SECRET_DOCUMENT, folder / journal.FILE_NAME):
+        with suppress(OSError):
+            if path.stat().st_mode & 0o007:
+                path.chmod(0o600)
 
 
 def document_path(folder: Path, name: str) -> Path:
@@ -98,9 +118,9 @@ def document_path(folder: Path, name: str) -> Path:
     return folder / name
 
 
-def write_document(folder: Path, name: str, content: bytes) -> None:
+def write_document(folder: Path, name: str, content: bytes, check: Callable[[], None] = no_check) -> None:
     mode = 0o600 if name == SECRET_DOCUMENT else 0o666
-    replace_durably({document_path(folder, name): content}, mode=mode, in_world=True)
+    replace_durably({document_path(folder, name): content}, mode=mode, in_world=True, check=check)
 
 
 def documents_in(folder: Path) -> list[str]:
@@ -109,4 +129,5 @@ def documents_in(folder: Path) -> list[str]:
 
 
 def _is_document_name(name: str) -> bool:
-    return bool(_DOCUMENT_NAME.fullmatch(name)) and not name.startswith(journal.FILE_NAME)
+    is_reserved = name.startswith(journal.FILE_NAME) or name == inventory.FILE_NAME
+    return bool(_DOCUMENT_NAME.fullmatch(name)) and not is_reserved

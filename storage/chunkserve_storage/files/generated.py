@@ -1,12 +1,12 @@
 """Chunks as the generator made them. They can be made again, so no failure here is an error."""
 
 import os
-import queue
 import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
+from chunkserve_storage.background import Background
 from chunkserve_storage.chunk_files import (
     MAX_FRAME_BYTES,
     BadFrame,
@@ -16,7 +16,9 @@ from chunkserve_storage.chunk_files import (
     encode,
     read_frame,
 )
-from chunkserve_storage.disk import GIB, free_bytes, replace_quickly
+from chunkserve_storage.disk import GIB, replace_quickly, spare_bytes
+from chunkserve_storage.files import journal
+from chunkserve_storage.files.anchor import Anchor
 from chunkserve_storage.locks import FileLock
 
 MAX_BYTES = 2 * GIB
@@ -37,10 +39,10 @@ class GeneratedChunks:
         self._folder = folder
         self._min_free_bytes = min_free_bytes
         self._quota = _Quota(folder, max_bytes)
-        self._queue: queue.SimpleQueue[tuple[int, Callable[[], bytes]] | None] = queue.SimpleQueue()
-        self._queued: set[int] = set()
-        self._writer = threading.Thread(target=self._write_queued, name="generated", daemon=True)
-        self._writer.start()
+        # Another world's terrain must not come out of here, nor this one's go there.
+        self._anchor = Anchor(folder.parent, folder.parent / journal.FILE_NAME)
+        self._queued: dict[int, Callable[[], bytes]] = {}
+        self._writer = Background("generated", self._write_queued)
 
     def has(self, key: int) -> bool:
         return os.access(chunk_path(self._folder, key), os.F_OK)
@@ -49,7 +51,8 @@ class GeneratedChunks:
         """None if the file is absent or damaged. A damaged one is removed, to be written again."""
         path = chunk_path(self._folder, key)
         try:
-            return decode(read_frame(path))
+            frame = read_frame(path)
+            return decode(frame) if self._anchor.holds() else None
         except BadFrame:
             with suppress(OSError):
                 path.unlink()
@@ -61,7 +64,7 @@ class GeneratedChunks:
         """Whether the file was written, which it is not once a disk limit is reached."""
         frame = encode(raw)
         try:
-            if free_bytes(self._folder.parent) < self._min_free_bytes or not self._quota.take(len(frame)):
+            if not self._may_write() or not self._quota.take(len(frame)):
                 return False
             replace_quickly(chunk_path_text(self._folder, key), frame)
         except OSError:
@@ -71,7 +74,7 @@ class GeneratedChunks:
     def link(self, key: int, same_as: int) -> bool:
         """Whether `key` now shares the file of an equal chunk, to save its blocks. If not, `put` it."""
         try:
-            if not self._quota.take(0):
+            if not self._may_write() or not self._quota.take(0):
                 return False
             os.link(chunk_path_text(self._folder, same_as), chunk_path_text(self._folder, key))
         except OSError:
@@ -80,25 +83,30 @@ class GeneratedChunks:
 
     def room_bytes(self, *, recount: bool = False) -> int:
         """What can be written before a limit is reached. It may be too little, unless all is recounted."""
-        spare_disk_bytes = free_bytes(self._folder.parent) - self._min_free_bytes
+        spare_disk_bytes = spare_bytes(self._folder.parent, self._min_free_bytes)
         return max(min(self._quota.room_bytes(recount), spare_disk_bytes), 0)
 
     def put_later(self, key: int, make_raw: Callable[[], bytes]) -> None:
         """Write the file in the background, unless it exists or the queue is full."""
-        if key not in self._queued and len(self._queued) < QUEUE_CHUNKS:
-            self._queued.add(key)
-            self._queue.put((key, make_raw))
+        if len(self._queued) < QUEUE_CHUNKS:
+            self._queued[key] = make_raw
+            self._writer.wake()
 
     def close(self) -> None:
         """Write what is queued."""
-        self._queue.put(None)
-        self._writer.join()
+        self._writer.close()
+        self._write_queued()
+
+    def _may_write(self) -> bool:
+        return spare_bytes(self._folder.parent, self._min_free_bytes) > 0 and self._anchor.holds()
 
     def _write_queued(self) -> None:
-        for key, make_raw in iter(self._queue.get, None):
-            if not self.has(key):
-                self.put(key, make_raw())
-            self._queued.discard(key)
+        for key, make_raw in self._queued.copy().items():
+            try:
+                if not self.has(key):
+                    self.put(key, make_raw())
+            finally:
+                del self._queued[key]
 
 
 class _Quota:

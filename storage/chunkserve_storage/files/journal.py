@@ -1,13 +1,18 @@
 """The SQLite database that makes a batch atomic, and lists every edited chunk with its digest."""
 
+import json
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from chunkserve_storage.chunk_files import encode
 from chunkserve_storage.disk import free_bytes, inherit_owner
+from chunkserve_storage.files.anchor import Anchor
 from chunkserve_storage.files.board import Board
 from chunkserve_storage.files.schema import upgrade
 from chunkserve_storage.formats import upgraded
@@ -23,13 +28,19 @@ from chunkserve_storage.store import (
 )
 
 FILE_NAME = "journal.sqlite"
+LOCK_PATH = "run/journal.lock"
 # Not WAL: SQLite before 3.51.3 can corrupt a WAL database that has several writers.
-SETTINGS = "PRAGMA journal_mode = DELETE; PRAGMA synchronous = EXTRA;"
+SETTINGS = "PRAGMA journal_mode = DELETE; PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON;"
 
 # In pages, as one string for a large world would take several times the memory of its index.
 _INDEX_PAGE = """
 SELECT max(key), group_concat(printf('%016X', key) || hex(digest), '')
 FROM (SELECT key, digest FROM chunks WHERE key > ? AND digest NOT NULL ORDER BY key LIMIT 65536)
+"""
+_UNACCOUNTED = """
+SELECT value FROM json_each(?)
+WHERE NOT EXISTS (SELECT 1 FROM chunks WHERE chunks.key = value AND digest NOT NULL)
+AND NOT EXISTS (SELECT 1 FROM pending WHERE pending.key = value)
 """
 _SECONDS_TO_WAIT_FOR_OTHER_PROGRAMS = 5
 
@@ -37,19 +48,20 @@ _SECONDS_TO_WAIT_FOR_OTHER_PROGRAMS = 5
 class Journal:
     """Its own file lock orders readers and writers: SQLite's would make them poll, and starve readers."""
 
-    def __init__(self, folder: Path, run_folder: Path) -> None:
+    def __init__(self, folder: Path, *, is_read_only: bool = False) -> None:
         self._path = folder / FILE_NAME
-        self._lock = FileLock(run_folder / "journal.lock")
-        with self._lock.held(), self._naming_errors():
-            if not self._path.exists():
-                self._path.touch(0o600)  # a new secret passes through it
-                inherit_owner(self._path)
-            self._database = sqlite3.connect(
-                self._path, _SECONDS_TO_WAIT_FOR_OTHER_PROGRAMS, isolation_level=None, check_same_thread=False
-            )
-            self._database.executescript(SETTINGS + "PRAGMA secure_delete = OFF;")
-            upgrade(self._database, self._path)
-            self.board = Board(run_folder / "board", self._revision())
+        self.anchor = Anchor()
+        with ExitStack() as opened:
+            self._lock = opened.enter_context(closing(FileLock(folder / LOCK_PATH)))
+            with self._lock.held(), self._naming_errors():
+                self._lock.prove()
+                self._database = opened.enter_context(closing(self._connect(is_read_only)))
+                self._database.executescript(SETTINGS + "PRAGMA secure_delete = OFF;")
+                self._database.execute(f"PRAGMA query_only = {is_read_only}")
+                upgrade(self._database, self._path)
+                self.board = Board(None if is_read_only else folder / "run/board", self._revision())
+                self.anchor = Anchor(self._path, folder / LOCK_PATH)
+            opened.pop_all()
 
     def index(self) -> Index:
         with self._reading() as database:
@@ -78,16 +90,28 @@ class Journal:
             rows = database.execute(query, (key,)).fetchall()
             yield rows[0] if rows else (None, None)
 
-    def accounted_keys(self) -> set[int]:
-        """The keys that may have a file."""
+    def digests(self, keys: Iterable[int]) -> dict[int, bytes | None]:
         with self._reading() as database:
-            query = "SELECT key FROM chunks WHERE digest NOT NULL UNION ALL SELECT key FROM pending"
-            return {key for (key,) in database.execute(query)}
+            query = "SELECT key, digest FROM chunks WHERE key IN (SELECT value FROM json_each(?))"
+            return dict(database.execute(query, (json.dumps(list(keys)),)))
 
-    def documents(self) -> dict[str, bytes | None]:
-        """Each document's name, with its content if its file is not up to date."""
+    def unaccounted(self, keys: NDArray[np.int64]) -> list[int]:
+        """Those of the keys that should have no file."""
         with self._reading() as database:
-            return dict(database.execute("SELECT name, content FROM documents"))
+            return [key for (key,) in database.execute(_UNACCOUNTED, (json.dumps(keys.tolist()),))]
+
+    def listed_ns(self) -> int:
+        with self._reading() as database:
+            [(time_ns,)] = database.execute("SELECT listed_ns FROM world")
+            return int(time_ns)
+
+    def document_names(self) -> list[str]:
+        with self._reading() as database:
+            return [name for (name,) in database.execute("SELECT name FROM documents ORDER BY name")]
+
+    def pending_documents(self) -> dict[str, bytes]:
+        with self._reading() as database:
+            return dict(database.execute("SELECT name, content FROM documents WHERE content NOT NULL"))
 
     def receipt(self, name: str) -> bytes | None:
         with self._reading() as database:
@@ -106,12 +130,13 @@ class Journal:
             return dict(database.execute(query, (after_key, limit)))
 
     def append(self, batch: Commit) -> None:
-        frames = {key: encode(raw) for key, raw in batch.raws.items()}
-        digests, gone = batch.digests, dict.fromkeys(batch.set_aside)
+        frames = dict.fromkeys(batch.reverted, b"") | dict.fromkeys(batch.set_aside)
+        frames |= {key: encode(raw) for key, raw in batch.raws.items()}
+        digests = batch.changed_digests
         with self._writing() as database:
             revision = self.board.revision() + batch.makes_revision
-            self._index(revision, {**digests, **gone})
-            database.executemany("REPLACE INTO pending VALUES (?, ?)", {**frames, **gone}.items())
+            self._index(revision, digests)
+            database.executemany("REPLACE INTO pending VALUES (?, ?)", frames.items())
             if batch.documents:
                 database.executemany(
                     "REPLACE INTO documents VALUES (?, ?)", upgraded(batch.documents).items()
@@ -120,17 +145,24 @@ class Journal:
             if batch.receipts:
                 self._add_receipts(batch.receipts)
             database.commit()
-            if digests and not gone and not batch.documents:
+            if digests and not batch.documents:
                 self.board.post(revision, digests)
             self.board.set_revision(revision)
 
-    def adopt(self, revision: int, digests: Mapping[int, bytes], document_names: Iterable[str]) -> None:
-        """List files that are already in place."""
+    def adopt(self, revision: int, digests: Mapping[int, bytes], document_names: Sequence[str] = ()) -> None:
+        """List files that are already in place. Any `document_names` take the place of those listed."""
         with self._writing() as database:
             self._index(revision, digests)
-            database.executemany("INSERT OR IGNORE INTO documents VALUES (?, NULL)", zip(document_names))
+            if document_names:
+                database.execute("DELETE FROM documents WHERE content IS NULL")
+                database.executemany("INSERT OR IGNORE INTO documents VALUES (?, NULL)", zip(document_names))
             database.commit()
             self.board.set_revision(revision)
+
+    def mark_listed(self, time_ns: int) -> None:
+        with self._writing() as database:
+            database.execute("UPDATE world SET listed_ns = ?", (time_ns,))
+            database.commit()
 
     def mark_flushed(self, *, keys: Iterable[int] = (), document_names: Iterable[str] = ()) -> None:
         with self._writing() as database:
@@ -142,6 +174,18 @@ class Journal:
         with self._lock.held(shared=True):
             self._database.close()
         self._lock.close()
+
+    def _connect(self, is_read_only: bool) -> sqlite3.Connection:
+        if not is_read_only and not self._path.exists():
+            self._path.touch(0o600)  # a new secret passes through it
+            inherit_owner(self._path)
+        return sqlite3.connect(
+            f"{self._path.as_uri()}?mode=rw",
+            _SECONDS_TO_WAIT_FOR_OTHER_PROGRAMS,
+            isolation_level=None,
+            check_same_thread=False,
+            uri=True,
+        )
 
     def _index(self, revision: int, digests: Mapping[int, bytes | None]) -> None:
         rows = ((key, revision, digest) for key, digest in digests.items())
@@ -165,6 +209,7 @@ class Journal:
     @contextmanager
     def _reading(self) -> Iterator[sqlite3.Connection]:
         with self._lock.held(shared=True), self._naming_errors():
+            self.anchor.check()
             # A writer that died just after its commit has left the board behind.
             self.board.set_revision(self._revision())
             yield self._database
@@ -172,6 +217,7 @@ class Journal:
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
         with self._lock.held(), self._naming_errors():
+            self.anchor.check()
             try:
                 self._database.execute("BEGIN IMMEDIATE")
                 self.board.set_revision(self._revision())
@@ -184,11 +230,12 @@ class Journal:
         try:
             yield
         except sqlite3.DatabaseError as error:
+            self.anchor.check()
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 raise StoreError(
-                    f"{self._path} is damaged ({error}). If the server last stopped cleanly, "
-                    "move it away and it will be rebuilt from the chunk files"
+                    f"{self._path} is damaged ({error}). Move it away and it will be rebuilt; "
+                    "`chunkserve verify` then names any edit that was lost with it"
                 ) from error
             if code == sqlite3.SQLITE_FULL or not free_bytes(self._path.parent):
                 raise DiskFull("the world's disk is full") from error

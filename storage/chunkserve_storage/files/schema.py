@@ -12,7 +12,8 @@ INSERT INTO state VALUES (0, 0);
 -- The digest is NULL once a chunk is no longer edited.
 CREATE TABLE chunks (key INTEGER PRIMARY KEY, revision INTEGER NOT NULL, digest BLOB);
 CREATE INDEX chunks_by_revision ON chunks (revision);
--- Chunks whose file is not up to date yet. The frame is NULL if the file is to be set aside.
+-- Chunks whose file is not up to date yet. The frame is NULL if the file is to be set aside,
+-- and empty if it is to be removed.
 CREATE TABLE pending (key INTEGER PRIMARY KEY, frame BLOB);
 -- The content is NULL once the file is up to date.
 CREATE TABLE documents (name TEXT PRIMARY KEY, content BLOB);
@@ -23,6 +24,8 @@ CREATE INDEX receipts_by_expiry ON receipts (expires);
 _FORMAT_2 = """
 -- Stops any server of format 1 that is still running, as it reads this table before all else.
 ALTER TABLE state RENAME TO world;
+-- Subfolders of edited/ that have not changed since this time hold no file that the journal lacks.
+ALTER TABLE world ADD listed_ns INTEGER NOT NULL DEFAULT 0;
 """
 
 _STEPS = (_FORMAT_1, _FORMAT_2)

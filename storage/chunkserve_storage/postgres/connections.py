@@ -20,6 +20,8 @@ POOL_SIZE = 4
 CLIENT_DEFAULTS = {
     "application_name": "chunkserve",
     "connect_timeout": 5,
+    # A standby takes no edits, and its reads are old.
+    "target_session_attrs": "primary",
     "keepalives_idle": 4,
     "keepalives_interval": 2,
     "keepalives_count": 3,
@@ -53,6 +55,14 @@ def parse_url(url: str) -> dict[str, Any]:
     return options
 
 
+def last_row(cursor: Cursor) -> tuple[Any, ...]:
+    """The one row of the last of several statements."""
+    while cursor.nextset():
+        pass
+    [row] = cursor.fetchall()
+    return row
+
+
 class Connections:
     """A small pool that connects on demand.
 
@@ -65,6 +75,8 @@ class Connections:
         self._idle: list[Connection] = []
         self._slots = threading.Semaphore(POOL_SIZE)
         self._is_closed = False
+        # Set while the database does not answer at all. The watcher goes on trying.
+        self._is_silent = False
 
     def __str__(self) -> str:
         host, port, database = (self._options.get(part, "") for part in ("host", "port", "dbname"))
@@ -72,7 +84,12 @@ class Connections:
 
     def connect(self) -> Connection:
         """A connection of the caller's own, outside the pool."""
-        connection = psycopg.connect(autocommit=True, **self._options)
+        try:
+            connection = psycopg.connect(autocommit=True, **self._options)
+        except psycopg.OperationalError as error:
+            self._is_silent = isinstance(error, psycopg.errors.ConnectionTimeout)
+            raise
+        self._is_silent = False
         try:
             connection.execute(SESSION_SETTINGS)
         except psycopg.Error:
@@ -88,6 +105,8 @@ class Connections:
         """
         with self._slots, self._as_store_errors():
             while True:
+                if self._is_silent:
+                    raise Unavailable("PostgreSQL is unavailable: it does not answer")
                 idle = self._take_idle()
                 connection = idle or self.connect()
                 try:
@@ -99,6 +118,9 @@ class Connections:
                         raise
                     yield cursor
                     return
+                except psycopg.errors.ReadOnlySqlTransaction:
+                    connection.close()  # A new one may reach the primary, or find it writable again.
+                    raise
                 finally:
                     self._give_back(connection)
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from chunkserve_storage.chunk_files import encode
 from chunkserve_storage.formats import FORMAT, WORLD_DOCUMENT, upgraded
 from chunkserve_storage.postgres.connections import Connections, Cursor
+from chunkserve_storage.postgres.watch import CHANNEL
 from chunkserve_storage.store import StoreError, digest_of
 
 _FORMAT_1 = """
@@ -58,21 +59,65 @@ _FORMAT_2 = """
     -- Made from the chunks, to read them faster. Any row may be deleted.
     CREATE TABLE chunkserve.derived (name text PRIMARY KEY, content bytea NOT NULL);
     ALTER TABLE chunkserve.derived ALTER content SET STORAGE EXTERNAL;
+
+    -- The latest commits. See timeline.py.
+    CREATE TABLE chunkserve.marks (revision bigint PRIMARY KEY, mark bigint NOT NULL);
+    CREATE FUNCTION chunkserve.locate(earlier bigint)
+    RETURNS TABLE (id uuid, revision bigint, mark bigint, earlier_mark bigint) LANGUAGE sql STABLE AS $$
+        SELECT id, revision, mark, (SELECT mark FROM chunkserve.marks WHERE revision = earlier)
+        FROM chunkserve.world LEFT JOIN chunkserve.marks USING (revision)
+    $$;
+
+    -- Read leases. See watch.py. A crash or a failover empties this table, so the row of revision -1
+    -- then stands for the leases that were lost.
+    CREATE UNLOGGED TABLE chunkserve.readers (
+        id uuid PRIMARY KEY,
+        revision bigint NOT NULL,
+        expires timestamptz NOT NULL
+    );
+    INSERT INTO chunkserve.readers VALUES ('00000000-0000-0000-0000-000000000000', -1, '-infinity');
+    CREATE FUNCTION chunkserve.await_readers(writer uuid, wanted bigint, lease interval)
+    RETURNS void LANGUAGE plpgsql AS $$
+    DECLARE
+        deadline timestamptz = clock_timestamp() + lease;
+    BEGIN
+        IF NOT EXISTS (SELECT FROM chunkserve.readers WHERE revision = -1) THEN
+            INSERT INTO chunkserve.readers VALUES ('00000000-0000-0000-0000-000000000000', -1, deadline)
+            ON CONFLICT DO NOTHING;
+        END IF;
+        PERFORM pg_sleep_until(least(pg_postmaster_start_time() + lease, deadline));
+        WHILE clock_timestamp() < deadline AND EXISTS (
+            SELECT FROM chunkserve.readers
+            WHERE id <> writer AND revision < wanted AND expires > clock_timestamp()
+        ) LOOP
+            PERFORM pg_sleep(0.0005);
+        END LOOP;
+    END $$;
 """
 
 _STEPS = (_FORMAT_1, _FORMAT_2)
 
 HAS_WORLD = "SELECT FROM pg_tables WHERE schemaname = 'chunkserve' AND tablename = 'world'"
+# A restore that is interrupted leaves this table, and nothing else.
+_MARK_RESTORE = "CREATE SCHEMA IF NOT EXISTS chunkserve; CREATE TABLE IF NOT EXISTS chunkserve.restoring ()"
+_UNMARK_RESTORE = "DROP TABLE IF EXISTS chunkserve.restoring"
+_IS_RESTORING = "SELECT FROM pg_tables WHERE schemaname = 'chunkserve' AND tablename = 'restoring'"
 
 
 def ensure_world(connections: Connections, create: Callable[[], Mapping[str, bytes]] | None) -> None:
     if not connections.rows(HAS_WORLD):
-        if create is None:
-            raise StoreError(
-                f"there is no world in {connections}; `chunkserve init` or `chunkserve serve` makes one"
-            )
         with _creation_lock(connections) as cursor:
+            if cursor.execute(_IS_RESTORING).rowcount:
+                raise StoreError(
+                    f"a restore into {connections} has not finished; run `chunkserve restore` again, "
+                    "or drop the schema chunkserve to start a new world"
+                )
             if not cursor.execute(HAS_WORLD).rowcount:
+                if create is None:
+                    raise StoreError(
+                        f"there is no world in {connections}; "
+                        "`chunkserve init` or `chunkserve serve` makes one"
+                    )
                 _create(cursor, create(), raws=(), revision=0)
     [(stored_format,)] = connections.rows("SELECT format FROM chunkserve.world")
     if stored_format > FORMAT:
@@ -88,10 +133,27 @@ def restore_world(
     raws: Iterable[tuple[int, bytes]],
     revision: int,
 ) -> None:
+    with _vacant(connections) as cursor:
+        was_marked = cursor.execute(_IS_RESTORING).rowcount
+        cursor.execute(_MARK_RESTORE)
+    try:
+        with _vacant(connections) as cursor:
+            _create(cursor, documents, raws, revision)
+            # Servers that still run on the world that was here then look at once.
+            cursor.execute(f"{_UNMARK_RESTORE}; NOTIFY {CHANNEL}")
+    except Exception:
+        if not was_marked:
+            with contextlib.suppress(StoreError), _creation_lock(connections) as cursor:
+                cursor.execute(_UNMARK_RESTORE)
+        raise
+
+
+@contextlib.contextmanager
+def _vacant(connections: Connections) -> Iterator[Cursor]:
     with _creation_lock(connections) as cursor:
         if cursor.execute(HAS_WORLD).rowcount:
             raise StoreError(f"{connections} already holds a world, which a restore never overwrites")
-        _create(cursor, documents, raws, revision)
+        yield cursor
 
 
 @contextlib.contextmanager

@@ -1,38 +1,40 @@
 """The store for any number of machines: a world in a PostgreSQL database."""
 
+import secrets
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
-from uuid import UUID
+from typing import Any
 
 from chunkserve_storage.chunk_files import encode
 from chunkserve_storage.damage import checked_raw
 from chunkserve_storage.formats import upgraded
-from chunkserve_storage.postgres.connections import Connections
+from chunkserve_storage.postgres.connections import Connections, last_row
 from chunkserve_storage.postgres.leases import Leases
 from chunkserve_storage.postgres.schema import ensure_world, restore_world
+from chunkserve_storage.postgres.timeline import KEPT_MARKS, Position, Timeline
 from chunkserve_storage.postgres.watch import CHANNEL, Watcher
-from chunkserve_storage.store import RECEIPT_SECONDS, Changes, Commit, Index, Store, StoreError, Unavailable
+from chunkserve_storage.store import RECEIPT_SECONDS, Changes, Commit, Index, Store, StoreError
 
-TAKE_WRITE_LOCK = "BEGIN; SELECT id, revision FROM chunkserve.world FOR UPDATE"
+TAKE_WRITE_LOCK = "BEGIN; SELECT FROM chunkserve.world FOR UPDATE; SELECT * FROM chunkserve.locate({})"
 
 # One statement, so that the revision and the chunks come from one snapshot.
 CHANGES_SINCE = """
-    SELECT id, revision, documents_revision, keys, digests
-    FROM chunkserve.world, (
+    SELECT located.*, documents_revision, keys, digests
+    FROM chunkserve.locate(%s) AS located, chunkserve.world, (
         SELECT array_agg(key) AS keys, array_agg(digest) AS digests FROM chunkserve.chunks WHERE revision > %s
     ) AS changed
 """
 
 INDEX = """
-    SELECT id, revision, records
-    FROM chunkserve.world, (
+    SELECT *
+    FROM chunkserve.locate(%s), (
         SELECT string_agg(int8send(key) || digest, '') AS records FROM chunkserve.chunks
         WHERE digest IS NOT NULL
     ) AS edited
 """
 
-# A null frame sets a chunk aside.
+# A chunk with a null frame is no longer edited.
 WRITE_REVISION = f"""
     WITH kept AS (
         INSERT INTO chunkserve.damaged
@@ -45,9 +47,14 @@ WRITE_REVISION = f"""
             AS new (key, digest, frame)
         ON CONFLICT (key) DO UPDATE
         SET revision = excluded.revision, digest = excluded.digest, frame = excluded.frame
+    ), marked AS (
+        INSERT INTO chunkserve.marks VALUES (%(revision)b::bigint, %(mark)b::bigint)
+        ON CONFLICT (revision) DO UPDATE SET mark = excluded.mark
+    ), forgotten AS (
+        DELETE FROM chunkserve.marks WHERE revision = %(revision)b::bigint - {KEPT_MARKS}
     )
     UPDATE chunkserve.world SET revision = %(revision)b::bigint
-    RETURNING pg_notify('{CHANNEL}', revision::text)
+    RETURNING pg_notify('{CHANNEL}', '')
 """
 
 WRITE_DOCUMENTS = """
@@ -100,31 +107,35 @@ class PostgresStore(Store):
 
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
-        self._world_id, revision = connections.rows("SELECT id, revision FROM chunkserve.world")[0]
-        self._revision: int = revision
-        self._was_replaced = False
-        self._advancing = threading.Lock()
+        [start] = connections.rows("SELECT id, revision, mark FROM chunkserve.locate(0)")
+        self._timeline = Timeline(Position(*start))
         # Writers wait here, not in the pool, which `prepare` needs for its reads.
         self._writing = threading.Lock()
         self._leases = Leases(connections)
-        self._watcher = Watcher(connections, heard=self._advance, poll=self._poll)
+        self._watcher = Watcher(connections, self._timeline)
         self._watcher.start()
 
     def __str__(self) -> str:
         return str(self._connections)
 
     def revision(self) -> int:
-        return self._revision
+        return self._timeline.revision
+
+    def is_current(self, revision: int) -> bool:
+        return self._watcher.holds_lease() and revision >= self._timeline.revision and not self.is_replaced()
+
+    def is_replaced(self) -> bool:
+        return self._timeline.is_replaced
 
     def get(self, key: int) -> bytes | None:
         rows = self._connections.rows(
             "SELECT revision, digest, frame FROM chunkserve.chunks WHERE key = %s", key
         )
-        self._refuse_if_replaced()
+        self._timeline.check()
         if not rows:
             return None
         [(revision, digest, frame)] = rows
-        self._advance(revision)
+        self._timeline.hear_of(revision)
         return None if digest is None else checked_raw(key, frame or b"", digest)
 
     def document(self, name: str) -> bytes | None:
@@ -143,46 +154,45 @@ class PostgresStore(Store):
 
     def put_derived(self, name: str, content: bytes) -> None:
         with suppress(StoreError):
+            self._timeline.check()
             self._connections.rows(WRITE_DERIVED, name, content)
 
     def index(self) -> Index:
-        known = self._revision
-        [(world_id, newest, records)] = self._connections.rows(INDEX)
-        self._observe(world_id, newest, known_before=known)
+        newest, (records,) = self._locate(INDEX)
         return Index.from_records(newest, records or b"")
 
     def changes_since(self, revision: int | None) -> Changes:
-        known = self._revision
         since = -1 if revision is None else revision
-        [(world_id, newest, documents_revision, keys, digests)] = self._connections.rows(CHANGES_SINCE, since)
-        self._observe(world_id, newest, known_before=known)
+        newest, (documents_revision, keys, digests) = self._locate(CHANGES_SINCE, since)
         changed = dict(zip(keys or (), digests or (), strict=True))
         if revision is None:
             changed = {key: digest for key, digest in changed.items() if digest is not None}
         return Changes(newest, changed, documents_changed=documents_revision > since)
 
     def commit(self, prepare: Callable[[], Commit]) -> int:
-        known = self._revision
-        with self._writing, self._connections.begin(TAKE_WRITE_LOCK) as cursor:
-            cursor.nextset()
-            [(world_id, newest)] = cursor.fetchall()
-            self._observe(world_id, newest, known_before=known)
+        position = self._timeline.position
+        with self._writing, self._connections.begin(TAKE_WRITE_LOCK.format(position.revision)) as cursor:
+            newest = self._timeline.observe(position, last_row(cursor))
             batch = prepare()
-            revision: int = newest + batch.makes_revision
+            revision, mark = newest + batch.makes_revision, secrets.randbits(63)
             if batch.makes_revision:
-                cursor.execute(WRITE_REVISION, _chunk_columns(batch) | {"revision": revision})
+                cursor.execute(WRITE_REVISION, _chunk_columns(batch) | {"revision": revision, "mark": mark})
             if batch.documents:
                 documents = upgraded(batch.documents)
                 cursor.execute(WRITE_DOCUMENTS, [list(documents), list(documents.values())])
             if batch.receipts:
                 receipts = {"names": list(batch.receipts), "contents": list(batch.receipts.values())}
                 cursor.execute(WRITE_RECEIPTS, receipts)
-            cursor.connection.commit()
-            self._advance(revision)
+            # Even with no change of its own, as its outcome may rest on a commit that has not returned yet.
+            cursor.execute(self._watcher.commit_statement(revision))
+            self._timeline.advance(Position(position.world_id, revision, mark))
         return revision
 
     def try_lease(self, name: str) -> bool:
-        return not self._was_replaced and self._leases.try_take(name)
+        if self._timeline.is_replaced:
+            self._leases.release_all()
+            return False
+        return self._leases.try_take(name)
 
     def close(self) -> None:
         self._watcher.close()
@@ -191,33 +201,18 @@ class PostgresStore(Store):
 
     def _content(self, query: str, name: str) -> bytes | None:
         rows = self._connections.rows(query, name)
+        self._timeline.check()
         return rows[0][0] if rows else None
 
-    def _poll(self) -> None:
-        known = self._revision
-        [(world_id, revision)] = self._connections.rows("SELECT id, revision FROM chunkserve.world")
-        self._observe(world_id, revision, known_before=known)
-
-    def _observe(self, world_id: UUID, revision: int, *, known_before: int) -> None:
-        # Otherwise this process would take new commits for ones that it has seen, and write over them.
-        if world_id != self._world_id or revision < known_before:
-            self._was_replaced = True
-            self._leases.release_all()
-        self._refuse_if_replaced()
-        self._advance(revision)
-
-    def _refuse_if_replaced(self) -> None:
-        if self._was_replaced:
-            raise Unavailable("the database was replaced or set back while this server ran; restart it")
-
-    def _advance(self, revision: int) -> None:
-        with self._advancing:
-            if not self._was_replaced:
-                self._revision = max(self._revision, revision)
+    def _locate(self, query: str, *parameters: object) -> tuple[int, tuple[Any, ...]]:
+        """The revision that a query saw, and its columns after those of `chunkserve.locate`."""
+        position = self._timeline.position
+        [row] = self._connections.rows(query, position.revision, *parameters)
+        return self._timeline.observe(position, row), row[4:]
 
 
 def _chunk_columns(batch: Commit) -> dict[str, object]:
-    nulls = [None] * len(gone := list(batch.set_aside - batch.raws.keys()))
+    nulls = [None] * len(gone := list((batch.set_aside | batch.reverted) - batch.raws.keys()))
     return {
         "keys": [*batch.raws, *gone],
         "digests": [*(batch.digests[key] for key in batch.raws), *nulls],

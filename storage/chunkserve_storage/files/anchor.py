@@ -1,0 +1,41 @@
+"""Telling whether paths still lead to the files that were opened."""
+
+import os
+import time
+from pathlib import Path
+
+from chunkserve_storage.store import Unavailable
+
+_TRUSTED_SECONDS = 0.05
+
+
+class Anchor:
+    """Files are reached by path, so without this a process would write into whatever took a world's place."""
+
+    def __init__(self, *paths: Path) -> None:
+        self._identities = {str(path): _identity(str(path)) for path in paths}
+        self._trusted_until = 0.0
+
+    def holds(self) -> bool:
+        holds = all(_identity(path) == identity for path, identity in self._identities.items())
+        self._trusted_until = time.monotonic() + _TRUSTED_SECONDS if holds else 0
+        return holds
+
+    def held_just_now(self) -> bool:
+        """Cheap enough for every request."""
+        return time.monotonic() < self._trusted_until or self.holds()
+
+    def check(self) -> None:
+        if not self.holds():
+            raise Unavailable(
+                "the world's folder, its journal or run/ was moved or replaced while this server ran; "
+                "restart it"
+            )
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return status.st_dev, status.st_ino

@@ -1,0 +1,101 @@
+"""Moves what was committed from the journal on to the files."""
+
+import logging
+from pathlib import Path
+
+from chunkserve_storage.background import Background
+from chunkserve_storage.disk import naming_disk_errors
+from chunkserve_storage.files.edited import EditedFiles
+from chunkserve_storage.files.folder import write_document
+from chunkserve_storage.files.inventory import Inventory
+from chunkserve_storage.files.journal import Journal
+from chunkserve_storage.locks import FairLock
+from chunkserve_storage.store import Commit, StoreError
+
+# Commits wait for one slice of a flush at most.
+SLICE_CHUNKS = 128
+
+logger = logging.getLogger("chunkserve.storage")
+
+
+class Flusher:
+    def __init__(self, folder: Path, journal: Journal, write_lock: FairLock, delay_seconds: float) -> None:
+        self._folder = folder
+        self._journal = journal
+        self._write_lock = write_lock
+        self._files = EditedFiles(folder, journal.anchor.check)
+        self._inventory = Inventory(folder, journal.anchor.check)
+        self._background = Background("flush", self._flush_or_try_later, delay_seconds=delay_seconds)
+        self._is_failing = False
+
+    def resume(self) -> None:
+        """Takes up what an earlier process has left."""
+        if self._inventory.needs_rewriting():
+            self._flush_or_try_later()
+        elif self._journal.pending_count() or self._journal.pending_documents():
+            self._background.wake()
+
+    def follow(self, batch: Commit) -> None:
+        """Called under the write lock, with the batch that was just committed."""
+        self._background.wake()
+        try:
+            # At once: people edit documents by hand, and a later edit would replace a damaged file.
+            if batch.documents:
+                self.write_documents()
+            if batch.set_aside:
+                self._write_chunks(dict.fromkeys(batch.set_aside))
+            # So that a folder which loses its journal in a crash knows which edits went with it.
+            self._inventory.append(batch.changed_digests, sync=False)
+        except (OSError, StoreError) as error:
+            logger.warning("a committed batch is in the journal only, for now: %s", error)
+
+    def flush(self) -> None:
+        """Bring the files up to date with all that was committed before the call."""
+        with naming_disk_errors(self._folder):
+            if self._journal.pending_documents() or self._inventory.needs_rewriting():
+                with self._write_lock.held():
+                    self.write_documents()
+                    self._mend_inventory()
+            last_key = -1
+            while self._journal.pending_frames(after_key=last_key, limit=1):
+                with self._write_lock.held():
+                    last_key = self.write_slice(after_key=last_key)
+
+    def stop(self) -> None:
+        self._background.close()
+
+    def write_slice(self, *, after_key: int = -1) -> int:
+        """Needs the write lock. Returns the last key that it wrote."""
+        frames = self._journal.pending_frames(after_key=after_key, limit=SLICE_CHUNKS)
+        self._write_chunks(frames)
+        return max(frames, default=after_key)
+
+    def write_documents(self) -> None:
+        """Needs the write lock."""
+        for name, content in self._journal.pending_documents().items():
+            write_document(self._folder, name, content, self._journal.anchor.check)
+            self._journal.mark_flushed(document_names=[name])
+
+    def _write_chunks(self, frames: dict[int, bytes | None]) -> None:
+        self._files.write({key: frame for key, frame in frames.items() if frame})
+        self._files.remove(key for key, frame in frames.items() if frame == b"")
+        for key, frame in frames.items():
+            if frame is None:
+                self._files.set_aside(key)
+        self._mend_inventory()
+        self._inventory.append(self._journal.digests(frames), sync=True)
+        self._journal.mark_flushed(keys=frames)
+
+    def _mend_inventory(self) -> None:
+        if self._inventory.needs_rewriting():
+            self._inventory.rewrite(self._journal.index())
+
+    def _flush_or_try_later(self) -> None:
+        try:
+            self.flush()
+            self._is_failing = False
+        except StoreError as error:
+            if not self._is_failing:
+                logger.warning("edits stay in the journal until their files can be written: %s", error)
+            self._is_failing = True
+            self._background.wake()
