@@ -6,7 +6,8 @@ import lz4.frame
 import pytest
 
 from chunkserve.errors import Problem
-from chunkserve.voxels.coordinates import Box, chunk_of_key, key_of
+from chunkserve.voxels.coordinates import Box
+from chunkserve.voxels.size import WorldSize, chunk_of_key
 from chunkserve.world.config import WorldOptions
 from chunkserve.world.pregen import Pregeneration
 from chunkserve.world.world import open_world
@@ -28,7 +29,7 @@ def test_each_chunk_that_a_box_touches_gets_its_file_in_about_the_stated_space(n
     folder = world.store.folder / "generated"
     process = chunkserve("pregen", "--min", "-33,-100,4000", "--max", "32,90,4400", "--world", folder.parent)
 
-    keys = set(map(key_of, itertools.product(range(-3, 3), range(-7, 6), range(250, 276))))
+    keys = set(map(WorldSize().key_of, itertools.product(range(-3, 3), range(-7, 6), range(250, 276))))
     assert set(keys_in(folder)) == keys
     assert_files_hold_their_chunks(world, keys)
     stated = re.match(
@@ -57,7 +58,7 @@ def test_a_killed_run_resumes_and_leaves_finished_files_alone(new_world):
     box = ["--min", "-304,-320,-320", "--max", "-273,335,-1"]
     output = chunkserve("pregen", "--world", folder.parent, *box).stdout
 
-    wanted = set(map(key_of, itertools.product(range(-19, -17), range(-20, 21), range(-20, 0))))
+    wanted = set(map(WorldSize().key_of, itertools.product(range(-19, -17), range(-20, 21), range(-20, 0))))
     assert f"1,640 chunks: {len(wanted & set(finished)):,} already there" in output
     assert wanted & set(finished) and wanted <= set(keys_in(folder))
     assert all(chunk_path(folder, key).stat().st_ino == inode for key, inode in finished.items())

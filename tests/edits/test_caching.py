@@ -55,7 +55,7 @@ def test_cached_meshes_equal_fresh_ones_after_edits_at_faces_corners_and_the_wra
             after = [get_mesh(server, region) for region in regions]
             assert [response.content for response in after] == fresh_meshes(world, regions)
             for old, new in zip(before, after, strict=True):
-                assert old.headers["ETag"] != new.headers["ETag"] or old.content == new.content
+                assert (old.headers["ETag"] == new.headers["ETag"]) == (old.content == new.content)
             before = after
 
 
@@ -86,10 +86,7 @@ def test_edit_during_a_build_never_puts_old_bytes_under_a_new_etag(start_server,
     for answer in sorted(answers, key=lambda answer: int(answer.headers["World-Revision"])):
         twin.transact(EditBatch(ops=ops[: int(answer.headers["World-Revision"])]).apply)
         assert [answer.content] == fresh_meshes(twin, [region])
-        assert (
-            answer.headers["ETag"]
-            == f'"{MeshResource(region, WITH_AO, "quads").etag(twin.snapshot()).hex()}"'
-        )
+        assert answer.headers["ETag"] == f'"{answer.content[44:52].hex()}"'
 
 
 def test_etags_follow_near_edits_and_the_palette_but_not_distant_edits_or_restarts(start_server, tmp_path):
@@ -109,7 +106,7 @@ def test_etags_follow_near_edits_and_the_palette_but_not_distant_edits_or_restar
     edit(server, set_cell((4096 + 8, 8, 8), "brick"))
     edited = etags(server)
     assert not set(edited) & set(untouched)
-    assert {name[0] for name, etag in listing(server).items() if etag != regions.get(name)} == {"0"}
+    assert [name for name, etag in listing(server).items() if etag != regions.get(name)] == ["0/0/0/0"]
     server.stop()
     server = start_server()
     assert etags(server) == edited

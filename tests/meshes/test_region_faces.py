@@ -1,3 +1,4 @@
+import asyncio
 import itertools
 from collections import Counter
 
@@ -11,6 +12,7 @@ from chunkserve.terrain.columns import CROWN, GROUND_Y
 from chunkserve.voxels.coordinates import Grid, chunk_of
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.stock import Stock
+from chunkserve.world.service import Service
 from tests.support.building import PLAIN, faces, fill, put, rendered
 from tests.support.surfaces import corners_of, random_cells, read_quads, surface_of, true_surface
 
@@ -116,6 +118,34 @@ def test_far_ground_keeps_the_colours_that_show_from_above(new_world, level):
         assert 0.5 < areas[foliage] / (crowns == foliage).sum() < 1.1  # a crown between two centres is lost
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_far_levels_show_as_much_water_as_level_1(new_world, seed):
+    world, rng = new_world(seed=seed), np.random.default_rng(seed)
+    ground_y = world.snapshot().generator.survey((0, 0, 9, 9, 432))[..., GROUND_Y]
+    # Coasts and rivers, where water is shallow: an open ocean would hide what is lost there.
+    x, z = (27 * rng.choice(np.argwhere((ground_y > -6) & (ground_y < 3)))).tolist()
+
+    def water_cells(level):
+        places = itertools.product(range(-13 + 3**level // 2, 14, 3**level), repeat=2)
+        regions = [Region(level, x + dx, 0, z + dz) for dx, dz in places]
+        return sum(top_areas(faces(world, region))[Stock.SEA] * region.step**2 for region in regions)
+
+    exact = water_cells(1)
+    assert exact > 2000
+    assert 0.9 < water_cells(2) / exact < 1.1 and 0.85 < water_cells(3) / exact < 1.15
+
+
+@pytest.mark.parametrize("level", [2, 3])
+def test_a_film_of_water_shows_at_any_height_and_has_a_floor(new_world, level):
+    world, region = new_world(generator="classic"), Region(level, 0, 0, 0)
+    fill(world, (0, 4, 0), (27, 20, 27), Stock.BRICK)
+    for y in range(24, 33):
+        fill(world, (0, y - 1, 0), (27, 1, 27), Stock.BRICK)
+        fill(world, (0, y, 0), (27, 1, 27), Stock.WATER)
+        areas = top_areas(faces(world, region)) * region.step**2
+        assert areas[Stock.WATER] == areas[Stock.BRICK] == 27 * 27
+
+
 def corner_shades(world, region):
     planes = faces(world, region, MeshOptions(ao=True))
     points = (corners_of(planes) * region.step + region.origin_cell).reshape(-1, 3)
@@ -169,16 +199,20 @@ def test_a_pit_at_the_bottom_of_the_world_has_a_floor(new_world):
     assert [each.id for each in regions if each.center[1] < -128] == ["0/0/-129/0"]
 
 
-def test_a_views_etag_follows_the_cells_that_it_reads_and_no_others(new_world):
-    world, view = new_world(), ViewResource((0, 0, 0), ViewOptions(4), PLAIN, "quads")
-    etags = [view.etag(world.snapshot())]
+def test_a_views_etag_follows_what_it_draws_and_nothing_else(new_world):
+    world, view = new_world(generator="classic"), ViewResource((0, 0, 0), ViewOptions(4), PLAIN, "quads")
+
+    def etag():
+        return asyncio.run(view.render(Service(world), world.snapshot())).etag
+
+    etags = [etag()]
     # The view spans cells −64…79, and reads one more on each side.
-    for cell, is_read in [
-        ((96, 0, 0), False),
-        ((0, -81, 0), False),
-        ((80, 80, 80), True),
-        ((4096 - 65, 0, 0), True),
+    for cell, material, shows in [
+        ((80, 20, 0), Stock.BRICK, False),
+        ((0, -20, 0), Stock.BRICK, False),
+        ((79, 79, 79), Stock.BRICK, True),
+        ((4096 - 65, -20, 0), 0, True),
     ]:
-        fill(world, cell, (1, 1, 1), Stock.BRICK)
-        etags.append(view.etag(world.snapshot()))
-        assert (etags[-1] != etags[-2]) == is_read
+        fill(world, cell, (1, 1, 1), material)
+        etags.append(etag())
+        assert (etags[-1] != etags[-2]) == shows

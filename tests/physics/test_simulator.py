@@ -9,7 +9,7 @@ import pytest
 from chunkserve.simulation import simulator as simulator_module
 from chunkserve.simulation.checkpoint import DOCUMENT
 from chunkserve.simulation.simulator import Simulator, Tick
-from chunkserve.voxels.coordinates import key_of
+from chunkserve.voxels.size import WorldSize
 from chunkserve.voxels.stock import Stock
 from chunkserve.world.config import WorldOptions
 from chunkserve.world.world import open_world
@@ -84,7 +84,7 @@ def test_a_damaged_chunk_stops_only_what_falls_onto_it(tmp_path, caplog):
     with closing(open_world(location, WorldOptions(generator="classic"))) as world:
         tank(world, *SHAFT)
         fill(world, (0, 80, 0), (0, 80, 0), Stock.SAND)
-    chunk_path(Path(location, "edited"), key_of((0, 2, 0))).write_bytes(b"rubbish")
+    chunk_path(Path(location, "edited"), WorldSize().key_of((0, 2, 0))).write_bytes(b"rubbish")
     with closing(open_world(location)) as world:
         settle(Simulator(world))
         assert materials(world, (0, 48, 0), (0, 48, 0)) == Stock.SAND

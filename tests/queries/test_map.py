@@ -11,7 +11,7 @@ from tests.support.server import chunkserve
 
 def test_a_map_shows_edits_where_they_are_and_lights_slopes_from_the_north_west(new_world):
     world, resource = new_world(generator="classic"), MapBox(x=0, z=0, width=100, height=70).resource()
-    etag = resource.etag(world.snapshot())
+    etag = resource.stamp(world.snapshot())
     fill(world, (60, 2040, 10), (20, 8, 10), Stock.BRICK)
     pixels = np.asarray(Image.open(io.BytesIO(rendered(world, resource)))).astype(int)
     red = pixels[..., 0] > pixels[..., 1]
@@ -19,7 +19,7 @@ def test_a_map_shows_edits_where_they_are_and_lights_slopes_from_the_north_west(
     assert red.sum() == 200
     assert pixels[15, 60].sum() > pixels[15, 70].sum()
     assert pixels[15, 80].sum() < pixels[15, 59].sum()
-    assert resource.etag(world.snapshot()) != etag
+    assert resource.stamp(world.snapshot()) != etag
 
 
 def test_the_verb_draws_what_the_route_does(shared_server, tmp_path):

@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 
-from chunkserve.lod.regions import Region
+from chunkserve.lod.regions import Region, padded_boxes
 from chunkserve.lod.view import ViewOptions, plan_view
 from chunkserve.stream.holdings import HELD_COLUMNS, Holdings
 from tests.support.stream_client import check_no_gap, check_no_overlap
@@ -38,14 +38,13 @@ def test_updates_cut_short_at_random_leave_no_gap_or_overlap(options, start):
         view = plan_view(chunk, options)
         holdings = Holdings(chunk, options, held)
         holdings.restamp(np.zeros((len(view), 2), np.uint64))
-        assert (holdings.boxes[:, :3] >= holdings.box[:3]).all() and (
-            holdings.boxes[:, 3:] <= holdings.box[3:]
-        ).all()
+        boxes = padded_boxes(view)[:, [0, 2, 3, 5]]
+        assert (boxes[:, :2] >= holdings.box.min[::2]).all() and (boxes[:, 2:] <= holdings.box.max[::2]).all()
         finish = step == STEPS - 1 or chance.random() < 0.4
         for _ in range(len(view) + 1 if finish else chance.randrange(4)):
             batch = holdings.next_shipment().cut(chance.choice([1, 40, 256]))
             put = ids(view[batch.rows])
-            removed = ids(holdings.deliver(batch, np.ones(len(put), np.bool_)))
+            removed = ids(holdings.deliver(batch, np.ones(len(put), np.int64)))
             assert client >= set(removed) and not client & set(put)
             client = client - set(removed) | set(put)
             check_no_overlap(put, client)

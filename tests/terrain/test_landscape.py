@@ -64,7 +64,8 @@ def test_relief_and_bounds_hold(settings):
     generator, hides = landscape(**settings), Palette().hides
     for x, z in np.random.default_rng(1).integers(0, 4096, (60, 2)).tolist():
         grid = Grid((x, LOW_Y, z), (40, HEIGHT, 40))
-        cells, (low, high) = generator.sample(grid), generator.relief(grid)
+        cells, profile = generator.sample(grid), generator.classify(grid)
+        low, high = LOW_Y + profile.buried.bit_length(), profile.air_from_y
         assert generator.bounds[0] <= low <= high <= generator.bounds[1]
         buried = cells[..., : low - LOW_Y]
         assert hides[buried >> 24].all()

@@ -1,36 +1,51 @@
 import numpy as np
+import pytest
 
 from chunkserve.runtime.cache import ByteCache
-from chunkserve.voxels.coordinates import Box, key_of
+from chunkserve.voxels.coordinates import Box
+from chunkserve.voxels.size import WorldSize
 from chunkserve.world.edit_index import EditIndex
 
 
-def test_the_index_finds_what_a_dictionary_does_across_the_wrap():
-    rng, index, model = np.random.default_rng(0), EditIndex(), {}
+def total(digests):
+    return np.frombuffer(b"".join(digests), "<u8").reshape(-1, 2).sum(axis=0).tobytes()
+
+
+@pytest.mark.parametrize("size", [WorldSize(256), WorldSize(), WorldSize(1 << 20)], ids=str)
+def test_the_index_finds_what_a_dictionary_does_across_the_wrap(size, monkeypatch):
+    monkeypatch.setattr("chunkserve.world.edit_index._MOST_RECENT_CHUNKS", 60)
+    rng, index, model = np.random.default_rng(0), EditIndex(size), {}
+
+    def edited_in(low, high):
+        spanned = np.mgrid[tuple(map(slice, low, np.add(high, 1)))].reshape(3, -1).T.tolist()
+        found = {(x, y, z): model.get(size.key_of((x, y, z))) for x, y, z in spanned if -128 <= y < 128}
+        return {chunk: digest for chunk, digest in found.items() if digest}
+
     for _ in range(30):
         chunks = rng.integers(-4, 4, (25, 3)) + [0, 1, 0] * rng.choice([-124, 0, 124], (25, 1))
-        changes = {key_of(chunk): rng.bytes(16) if rng.random() < 0.8 else None for chunk in chunks.tolist()}
-        index, model = (
-            index.updated(changes),
-            {key: digest for key, digest in (model | changes).items() if digest},
-        )
-        assert sorted(index.keys().tolist()) == sorted(model)
-
-        low = rng.integers(-80, 40, 3) + rng.choice([-2048, 0, 2048]) * np.array([2, 1, -4])
-        box = Box(tuple(low.tolist()), tuple((low + rng.integers(0, 120, 3)).tolist()))
-        spanned = (
-            np.mgrid[tuple(slice(a // 16, b // 16 + 1) for a, b in zip(*box, strict=True))].reshape(3, -1).T
-        )
-        expected = {
-            (x, y, z): model[key_of((x, y, z))]
-            for x, y, z in spanned.tolist()
-            if -128 <= y < 128 and key_of((x, y, z)) in model
+        changes = {
+            size.key_of(chunk): rng.bytes(16) if rng.random() < 0.8 else None for chunk in chunks.tolist()
         }
+        index = index.updated(changes)
+        model = {key: digest for key, digest in (model | changes).items() if digest}
+        assert (sorted(index.keys().tolist()), len(index)) == (sorted(model), len(model))
+        assert index.total_stamp() == total(model.values())
+
+        low = rng.integers(-80, 40, 3) + rng.integers(-1, 2) * np.array([size.cells, 2048, -2 * size.cells])
+        high = low + rng.integers(0, 300, 3)
+        box, expected = Box(tuple(low.tolist()), tuple(high.tolist())), edited_in(low // 16, high // 16)
         assert {
-            (x, y, z): index.digest(number) for x, y, z, number in index.chunks_in(box).tolist()
+            tuple(at.tolist()): digest.tobytes() for at, digest in zip(*index.chunks_in(box), strict=True)
         } == expected
-        stamp = np.frombuffer(b"".join(expected.values()), "<u8").reshape(-1, 2).sum(axis=0)
-        assert (index.stamps(np.array([box]).reshape(1, 6)) == stamp).all()
+        assert index.stamps(np.array([box]).reshape(1, 6)).tobytes() == total(expected.values())
+        bricks = {
+            tuple(at.tolist()): stamp.tobytes() for at, stamp in zip(*index.bricks_in(box), strict=True)
+        }
+        assert bricks.keys() >= {tuple(along // 8 for along in chunk) for chunk in expected}
+        for brick, stamp in list(bricks.items())[:2]:
+            assert stamp == total(edited_in(np.multiply(brick, 8), np.multiply(brick, 8) + 7).values())
+    whole_height = np.array([[-32, -2048, 0, 15, 2047, 31]])
+    assert index.stamps(whole_height).tobytes() == total(edited_in((-2, -128, 0), (0, 127, 1)).values())
 
 
 def test_a_cache_keeps_what_was_used_last_within_its_bytes():

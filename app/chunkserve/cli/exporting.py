@@ -19,8 +19,9 @@ from chunkserve.lod.view import MAX_RADIUS, ViewOptions
 from chunkserve.meshes.box_mesh import mesh_within, regions_of
 from chunkserve.meshes.gathering import MAX_FACES
 from chunkserve.meshes.resources import ViewResource
-from chunkserve.voxels.coordinates import CHUNK_BYTES, WRAP_CELLS, Box, Grid, Vector, chunk_of_key
+from chunkserve.voxels.coordinates import CHUNK_BYTES, Box, Grid, Vector
 from chunkserve.voxels.faces import MeshOptions
+from chunkserve.voxels.size import chunk_of_key
 from chunkserve.world.areas import distinct_chunks, tiles_of
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.disk import free_bytes, staging_path
@@ -30,7 +31,7 @@ _TOO_MANY_FACES = f"that has more than the limit of {MAX_FACES:,} faces; export 
 
 
 def box_as_vox(snapshot: Snapshot, box: Box) -> Encoded:
-    _check_size(box, MAX_VOXELS)
+    _check_size(snapshot, box, MAX_VOXELS)
     grids = list(tiles_of(box, MAX_MODEL_SIDE))
     tiles = (
         (grid.origin_cell, snapshot.sample(grid)) for grid in track(grids, "Exporting", len(grids), "models")
@@ -39,7 +40,7 @@ def box_as_vox(snapshot: Snapshot, box: Box) -> Encoded:
 
 
 def box_as_glb(snapshot: Snapshot, box: Box, options: MeshOptions) -> Encoded:
-    _check_size(box, MAX_GLB_CELLS)
+    _check_size(snapshot, box, MAX_GLB_CELLS)
     regions, meshes, face_count = regions_of(box), [], 0
     for region in track(regions, "Meshing", len(regions), "regions"):
         placed = mesh_within(snapshot, region, box, options)
@@ -83,7 +84,7 @@ def write_raw_chunks(snapshot: Snapshot, box: Box | None, folder: Path) -> int:
         if not count:
             raise Problem("no chunk is edited; to export generated ones too, give an area")
     else:
-        xs, ys, zs = distinct_chunks(box)
+        xs, ys, zs = distinct_chunks(box, snapshot.size)
         count = len(xs) * len(ys) * len(zs)
         chunks = ((x, y, z) for x, z, y in itertools.product(xs, zs, ys))
     if count * CHUNK_BYTES > (free := free_bytes(folder if folder.exists() else folder.parent)):
@@ -91,13 +92,13 @@ def write_raw_chunks(snapshot: Snapshot, box: Box | None, folder: Path) -> int:
         raise Problem(f"{counted(count, 'chunk')} take {needed}, and the disk has {show_bytes(free)} free")
     folder.mkdir(exist_ok=True)
     for chunk in track(chunks, "Exporting", count):
-        (folder / raw_name(chunk)).write_bytes(snapshot.chunk(chunk))
+        (folder / raw_name(chunk, snapshot.size)).write_bytes(snapshot.chunk(chunk))
     return count
 
 
-def _check_size(box: Box, max_cells: int) -> None:
+def _check_size(snapshot: Snapshot, box: Box, max_cells: int) -> None:
     shape = Grid.of_box(box).shape
-    if max(shape) > WRAP_CELLS:
-        raise Problem(f"the box is {max(shape):,} cells across; the world is {WRAP_CELLS:,}")
+    if max(shape) > snapshot.size.cells:
+        raise Problem(f"the box is {max(shape):,} cells across; the world is {snapshot.size.cells:,}")
     if math.prod(shape) > max_cells:
         raise Problem(f"the box has {math.prod(shape):,} cells; the limit for this format is {max_cells:,}")

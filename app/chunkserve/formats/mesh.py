@@ -19,6 +19,7 @@ class Mesh(NamedTuple):
     face_count: int
     triangles: int
     block: bytes  # the planes of `voxels.faces`, as one LZ4 block
+    collider_etag: bytes = b""  # at level 0
 
     @classmethod
     def pack(cls, etag: bytes, faces: Faces, triangles: int) -> "Mesh":

@@ -7,23 +7,24 @@ import numpy as np
 
 from chunkserve.errors import Problem
 from chunkserve.voxels.cell import ROTATIONS
-from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SHAPE, WRAP_CHUNKS, Vector, chunk_of_key, key_of
-from chunkserve_storage.keys import key_name
+from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SHAPE, Vector
+from chunkserve.voxels.size import WorldSize, chunk_of_key
+from chunkserve_storage.keys import key_name, pack_key
 
 SUFFIX = ".bytes"
-_KEY = re.compile(r"(\d{3})-(\d{3})-(\d{3})", re.ASCII)
+_KEY = re.compile(r"(\d{3,5})-(\d{3})-(\d{3,5})", re.ASCII)
 
 
-def raw_name(chunk: Vector) -> str:
-    return key_name(key_of(chunk)) + SUFFIX
+def raw_name(chunk: Vector, size: WorldSize) -> str:
+    return key_name(size.key_of(chunk)) + SUFFIX
 
 
-def list_raw_files(folder: Path) -> dict[Vector, Path]:
+def list_raw_files(folder: Path, size: WorldSize) -> dict[Vector, Path]:
     """By chunk. Hidden files, and those of other kinds such as Unity's `.meta`, are passed over."""
     files: dict[Vector, Path] = {}
     for path in sorted(folder.iterdir()):
         if path.suffix.lower() == SUFFIX and not path.name.startswith("."):
-            earlier = files.setdefault(chunk_of_raw_file(path), path)
+            earlier = files.setdefault(chunk_of_raw_file(path, size), path)
             if earlier != path:
                 raise Problem(f"{earlier} and {path} name the same chunk")
     if not files:
@@ -31,12 +32,15 @@ def list_raw_files(folder: Path) -> dict[Vector, Path]:
     return files
 
 
-def chunk_of_raw_file(path: Path) -> Vector:
+def chunk_of_raw_file(path: Path, size: WorldSize) -> Vector:
     name = _KEY.fullmatch(path.stem)
-    if name is None or max(map(int, name.groups())) >= WRAP_CHUNKS:
-        raise Problem(f"{path} is not named like 000-255-012{SUFFIX}, with three numbers from 000 to 255")
+    if name is None or max(int(name[1]), int(name[3])) >= size.chunks or int(name[2]) > 255:
+        raise Problem(
+            f"{path} is not named like 000-255-012{SUFFIX}, with x and z from 000 to {size.chunks - 1:03} "
+            "and y from 000 to 255"
+        )
     x, y, z = map(int, name.groups())
-    return chunk_of_key(key_of((x, y, z)))
+    return chunk_of_key(pack_key(x, y, z))
 
 
 def read_raw_file(path: Path) -> bytes:

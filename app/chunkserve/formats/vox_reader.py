@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from chunkserve.errors import Problem
 from chunkserve.formats.vox_chunks import Attributes, Section, read_chunks
 from chunkserve.formats.vox_graph import Axis, SceneGraph, Transform
-from chunkserve.voxels.coordinates import WRAP_CELLS, Box, Vector
+from chunkserve.voxels.coordinates import Box, Vector
 from chunkserve.voxels.palette import Group
 
 MAX_MODEL_SIDE = 256
 MAX_MODELS = 16_384
+MAX_SCENE_CELLS = 4096
 MAX_VOXELS = 2**26
 MAX_FILE_BYTES = 4 * MAX_VOXELS + 2**24
 
@@ -176,6 +177,6 @@ def _bounds(instances: list[Instance]) -> Box:
     corners = np.array([instance.filled for instance in instances]).reshape(-1, 3)
     low, high = corners.min(axis=0), corners.max(axis=0)
     span = int((high - low).max()) + 1
-    if span > WRAP_CELLS:
-        raise Problem(f"the scene is {span:,} cells across; the world is {WRAP_CELLS:,}")
+    if span > MAX_SCENE_CELLS:
+        raise Problem(f"the scene is {span:,} cells across; the limit is {MAX_SCENE_CELLS:,}")
     return Box(tuple(low.tolist()), tuple(high.tolist()))

@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict, Discriminator, Field, TypeAdapter, V
 
 from chunkserve.errors import Problem, Refused, describe_invalid
 from chunkserve.http.problems import HttpProblem
-from chunkserve.voxels.coordinates import WRAP_CELLS, Box
+from chunkserve.voxels.coordinates import Box
+from chunkserve.voxels.size import WorldSize
 from chunkserve.world.edits import Corners, EditBatch
 
 MIN_SECRET_BYTES = 32
@@ -31,12 +32,12 @@ class Admin(BaseModel):
 
 
 class Bounds(Corners):
-    def holds(self, box: Box) -> bool:
+    def holds(self, box: Box, size: WorldSize) -> bool:
         """On any lap of the world, since clients keep their coordinates unwrapped."""
         for axis in (0, 2):
             width = self.max[axis] - self.min[axis] + 1
-            offset = (box.min[axis] - self.min[axis]) % WRAP_CELLS
-            if width < WRAP_CELLS and offset + box.max[axis] - box.min[axis] >= width:
+            offset = (box.min[axis] - self.min[axis]) % size.cells
+            if width < size.cells and offset + box.max[axis] - box.min[axis] >= width:
                 return False
         return self.min[1] <= box.min[1] and box.max[1] <= self.max[1]
 
@@ -52,7 +53,7 @@ class Player(BaseModel):
     max_cells: Annotated[int, Field(ge=1)] = 4096
     rate: Annotated[Finite, Field(ge=0.001)] = 10
 
-    def check_batch(self, batch: EditBatch) -> None:
+    def check_batch(self, batch: EditBatch, size: WorldSize) -> None:
         if self.box is None:
             raise Refused("this token has no box, so it may only read")
         if (count := batch.cell_count()) > self.max_cells:
@@ -61,7 +62,7 @@ class Player(BaseModel):
                 limit=self.max_cells,
             )
         for number, box in enumerate(batch.boxes()):
-            if not self.box.holds(box):
+            if not self.box.holds(box, size):
                 raise Refused(
                     f"ops.{number} leaves this token's box, {list(self.box.min)} to {list(self.box.max)}",
                     op=number,

@@ -1,4 +1,4 @@
-"""Bodies of resources: cached by ETag, and made once however many ask at the same time."""
+"""Bodies of resources: cached by stamp, and made once however many ask at the same time."""
 
 import asyncio
 import itertools
@@ -27,6 +27,8 @@ _GZIP_CONTAINER = 16 + zlib.MAX_WBITS
 class Answer(NamedTuple):
     body: bytes | Encoded
     omitted: tuple[str, ...]
+    # In hex. None if the body lacks what a damaged chunk holds, and must not be kept.
+    etag: bytes | None
 
 
 @dataclass
@@ -41,7 +43,7 @@ class Answers:
         self._making: dict[tuple[str, bool], _Making] = {}
 
     def cached(self, name: str, gzip: bool) -> Answer | None:
-        """`name` joins a resource's `repr` and its ETag."""
+        """`name` joins a resource's `repr` and its stamp."""
         return self._service.cache.get((name, gzip))
 
     async def make(self, name: str, gzip: bool, resource: Resource, snapshot: Snapshot) -> Answer:
@@ -69,8 +71,9 @@ class Answers:
             body = await self._service.builds.run(body.join)
         kind = type(resource).__name__.removesuffix("Resource").lower()
         metrics.BUILD_SECONDS.labels(kind).observe(time.perf_counter() - start)
-        answer = Answer(body, rendered.omitted)
-        if not rendered.omitted:
+        etag = (rendered.etag or resource.stamp(snapshot)).hex().encode() if rendered.is_lasting else None
+        answer = Answer(body, rendered.omitted, etag)
+        if rendered.is_lasting:
             self._service.cache.put(
                 key, answer, len(body) if isinstance(body, bytes) else rendered.held_bytes
             )

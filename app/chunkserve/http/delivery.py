@@ -30,9 +30,9 @@ _HITS, _MISSES, _NOT_MODIFIED = map(metrics.ANSWER_CACHE.labels, ("hit", "miss",
 
 
 class ResourceRequest:
-    """A validated request. It remembers its ETag for as long as the world's revision stays the same."""
+    """A validated request. It remembers its stamp for as long as the world's revision stays the same."""
 
-    __slots__ = ("compressible", "etag", "media_type", "name", "resource", "revision", "route", "version")
+    __slots__ = ("_name", "_revision", "compressible", "media_type", "resource", "route", "version")
 
     def __init__(self, resource: Resource, version: str | None, route: str) -> None:
         self.resource = resource
@@ -40,15 +40,15 @@ class ResourceRequest:
         self.route = route
         self.media_type = MEDIA_TYPES[resource.format].encode()
         self.compressible = resource.compressible
-        self.revision = -1
-        self.etag = b""
-        self.name = ""
+        self._revision = -1
+        self._name = ""
 
-    def follow(self, snapshot: Snapshot) -> None:
-        if snapshot.revision != self.revision:
-            self.etag = self.resource.etag(snapshot).hex().encode()
-            self.name = f"{self.resource!r} {self.etag!r}"
-            self.revision = snapshot.revision
+    def name(self, snapshot: Snapshot) -> str:
+        """What its answer is cached under."""
+        if snapshot.revision != self._revision:
+            self._name = f"{self.resource!r} {self.resource.stamp(snapshot).hex()}"
+            self._revision = snapshot.revision
+        return self._name
 
 
 class ClientLeft(Exception):
@@ -74,58 +74,62 @@ class Delivery:
         gzip = request.compressible and _accepts_gzip(encodings)
 
         snapshot = self._service.world.current_snapshot() or await self._service.snapshot()
-        request.follow(snapshot)
-        if request.version not in (None, request.etag):
-            # The version may be newer than this server knows of, and a redirect would then lead to old bytes.
-            await self._freshness.catch_up()
-            snapshot = await self._service.snapshot()
-        status, headers, answer = self._without_building(request, snapshot, scope, held, gzip)
-        if status != 307:
-            (_NOT_MODIFIED if status == 304 else _MISSES if answer is None else _HITS).inc()
+        revision, answer = snapshot.revision, self._answers.cached(request.name(snapshot), gzip)
+        outcome = _MISSES if answer is None else _HITS
         try:
-            if answer is None:
-                building = self._service.read(functools.partial(self._building, request, scope, held, gzip))
-                status, headers, answer = await _unless_client_leaves(building, receive)
-            await self._send(status, headers, answer, scope, receive, send)
+            if answer is None or request.version not in (None, answer.etag):
+                revision, answer = await _unless_client_leaves(self._newest(request, gzip), receive)
+            status, headers = self._head(request, answer, revision, scope, held, gzip)
+            if status != 307:
+                (_NOT_MODIFIED if status == 304 else outcome).inc()
+            await self._send(status, headers, answer.body if status == 200 else b"", scope, receive, send)
         except ClientLeft:
             return
 
-    async def _building(
-        self, request: ResourceRequest, scope: Scope, held: bytes, gzip: bool, snapshot: Snapshot
-    ) -> tuple[int, Headers, Answer]:
-        status, headers, answer = self._without_building(request, snapshot, scope, held, gzip)
-        answer = answer or await self._answers.make(request.name, gzip, request.resource, snapshot)
-        return status, headers, answer
+    async def _newest(self, request: ResourceRequest, gzip: bool) -> tuple[int, Answer]:
+        async def answer_from(snapshot: Snapshot) -> tuple[int, Answer]:
+            name = request.name(snapshot)
+            answer = self._answers.cached(name, gzip)
+            return snapshot.revision, answer or await self._answers.make(
+                name, gzip, request.resource, snapshot
+            )
 
-    def _without_building(
-        self, request: ResourceRequest, snapshot: Snapshot, scope: Scope, held: bytes, gzip: bool
-    ) -> tuple[int, Headers, Answer | None]:
-        request.follow(snapshot)
-        etag = request.etag
+        revision, answer = await self._service.read(answer_from)
+        if request.version in (None, answer.etag):
+            return revision, answer
+        # The version may be newer than this server knows of, and a redirect would then lead to old bytes.
+        await self._freshness.catch_up()
+        return await self._service.read(answer_from)
+
+    def _head(
+        self, request: ResourceRequest, answer: Answer, revision: int, scope: Scope, held: bytes, gzip: bool
+    ) -> tuple[int, Headers]:
+        etag = answer.etag
         # A cache would keep the revision of an immutable answer even after a restore had undone it.
-        headers = [] if request.version == etag else [(b"world-revision", b"%d" % request.revision)]
-        if request.version not in (None, etag):
-            return 307, [*headers, (b"location", _with_version(scope, etag)), _NO_STORE], _NO_BODY
-        headers += (
-            (b"etag", b'W/"%s"' % etag if gzip else b'"%s"' % etag),
-            (b"cache-control", self._revalidate if request.version is None else self._immutable),
-        )
+        headers = [] if etag and request.version == etag else [(b"world-revision", b"%d" % revision)]
+        if etag is None:
+            headers.append(_NO_STORE)
+        elif request.version not in (None, etag):
+            return 307, [*headers, (b"location", _with_version(scope, etag)), _NO_STORE]
+        else:
+            headers += (
+                (b"etag", b'W/"%s"' % etag if gzip else b'"%s"' % etag),
+                (b"cache-control", self._revalidate if request.version is None else self._immutable),
+            )
         if request.compressible:
             headers.append(VARY_BY_ENCODING)
-        if held and (etag in held or held == b"*"):
-            return 304, headers, _NO_BODY
+        if held and etag and (etag in held or held == b"*"):
+            return 304, headers
         headers.append((b"content-type", request.media_type))
         if gzip:
             headers.append((b"content-encoding", b"gzip"))
-        return 200, headers, self._answers.cached(request.name, gzip)
+        if answer.omitted:
+            headers.append((b"omitted-regions", ", ".join(answer.omitted[:_MOST_OMITTED_IDS]).encode()))
+        return 200, headers
 
     async def _send(
-        self, status: int, headers: Headers, answer: Answer, scope: Scope, receive: Receive, send: Send
+        self, status: int, headers: Headers, body: bytes | Encoded, scope: Scope, receive: Receive, send: Send
     ) -> None:
-        body = answer.body
-        if answer.omitted:
-            headers = [header for header in headers if header[0] not in (b"etag", b"cache-control")]
-            headers += _NO_STORE, (b"omitted-regions", ", ".join(answer.omitted[:_MOST_OMITTED_IDS]).encode())
         length = len(body) if isinstance(body, bytes) else body.length
         if length is not None and status != 304:
             headers.append((b"content-length", b"%d" % length))
@@ -152,9 +156,6 @@ class Delivery:
         blocks = in_blocks(body.pieces(), BLOCK_BYTES)
         while block := await self._service.builds.run(lambda: next(blocks, b""), bulk=True):
             await send({"type": "http.response.body", "body": block, "more_body": True})
-
-
-_NO_BODY = Answer(b"", ())
 
 
 async def _unless_client_leaves(work: Awaitable[Result], receive: Receive) -> Result:

@@ -11,6 +11,7 @@ from chunkserve.http.access import Access, Grant, Player
 from chunkserve.http.bodies import parse_body, read_body
 from chunkserve.http.rates import WorkerRates, charge_world
 from chunkserve.runtime.cache import MIB
+from chunkserve.voxels.size import WorldSize
 from chunkserve.world.editor import Editor, RequestKey
 from chunkserve.world.edits import MAX_BATCH_BYTES, EditBatch
 from chunkserve.world.receipts import Outcome, receipt_name
@@ -45,9 +46,9 @@ class EditRequests:
         self._waiting_bytes += len(body)
         try:
             if len(body) <= _SMALL_BODY_BYTES:
-                batch = _checked_batch(body, grant)
+                batch = _checked_batch(body, grant, self._editor.size)
             else:
-                batch = await asyncio.to_thread(_checked_batch, body, grant)
+                batch = await asyncio.to_thread(_checked_batch, body, grant, self._editor.size)
             return await self._commit(batch, grant, key, arrived)
         finally:
             self._waiting_bytes -= len(body)
@@ -70,9 +71,9 @@ def _request_key(batch: EditBatch, grant: Grant, key: str | None) -> RequestKey 
     return RequestKey(receipt_name("request", grant.role, grant.sub, key), digest)
 
 
-def _checked_batch(body: bytes, grant: Grant) -> EditBatch:
+def _checked_batch(body: bytes, grant: Grant, size: WorldSize) -> EditBatch:
     batch = parse_body(EditBatch, body)
     if isinstance(grant, Player):
-        grant.check_batch(batch)
+        grant.check_batch(batch, size)
     batch.check_limits()
     return batch

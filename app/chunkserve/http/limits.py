@@ -8,7 +8,7 @@ from chunkserve.queries.maps import MAX_MAP_CELLS, MAX_MAP_PIXELS
 from chunkserve.queries.service import MAX_SLOW_BATCHES
 from chunkserve.runtime.budget import CACHE_BYTES
 from chunkserve.runtime.builds import MAX_HEAVY_BUILDS
-from chunkserve.voxels.coordinates import MAX_CELL_Y, MAX_COORDINATE, MIN_CELL_Y, WRAP_CELLS
+from chunkserve.voxels.coordinates import MAX_CELL_Y, MAX_COORDINATE, MIN_CELL_Y
 from chunkserve.world import edits
 from chunkserve_storage.files import generated
 from chunkserve_storage.files import store as files
@@ -18,7 +18,6 @@ MAX_HEAD_BYTES = 64 * 1024
 
 LIMITS = {
     "coordinate": MAX_COORDINATE,
-    "wrap_cells": WRAP_CELLS,
     "min_y": MIN_CELL_Y,
     "max_y": MAX_CELL_Y,
     "radius": MAX_RADIUS,

@@ -6,10 +6,9 @@ import orjson
 
 from chunkserve.formats.encoded import Encoded
 from chunkserve.http.limits import LIMITS
-from chunkserve.meshes.gathering import make_etag
 from chunkserve.queries.spawn import find_spawn
 from chunkserve.voxels.coordinates import chunk_of
-from chunkserve.world.resource import Rendered, Resource
+from chunkserve.world.resource import Rendered, Resource, make_stamp
 from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
 
@@ -18,9 +17,9 @@ from chunkserve.world.snapshot import Snapshot
 class WorldResource(Resource):
     format: str = "json"
 
-    def etag(self, snapshot: Snapshot) -> bytes:
+    def stamp(self, snapshot: Snapshot) -> bytes:
         # Two worlds made alike may be at the same revision with other edits, and so another spawn.
-        return make_etag(snapshot, f"world {snapshot.revision} {LIMITS}", snapshot.edits.total_stamp())
+        return make_stamp(snapshot, f"world {snapshot.revision} {LIMITS}", snapshot.edits.total_stamp())
 
     async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
         config = service.world.config
@@ -33,6 +32,6 @@ class WorldResource(Resource):
             "revision": snapshot.revision,
             "spawn": {"cell": cell, "chunk": chunk, "url": "/v1/lod/{}/{}/{}.glb".format(*chunk)},
             "palette": [material.model_dump() for material in snapshot.palette.materials],
-            "limits": LIMITS,
+            "limits": {"wrap_cells": snapshot.size.cells} | LIMITS,
         }
         return Rendered(Encoded.of(orjson.dumps(document)))

@@ -19,7 +19,6 @@ from chunkserve.meshes.options import MeshChoices, MeshFormat, ViewChoices
 from chunkserve.meshes.resources import MeshResource, ViewResource
 from chunkserve.queries.models import QueryBatch, Result
 from chunkserve.queries.service import QueryService
-from chunkserve.voxels.coordinates import WRAP_CELLS
 from chunkserve.world import world as worlds
 from chunkserve.world.config import Seed, WorldOptions
 from chunkserve.world.draft import Draft
@@ -109,7 +108,7 @@ class World:
         """
         asked = checked(_Writing, origin=origin, author=author)
         with self._call():
-            packed = cells_to_write(asked.origin, cells, WRAP_CELLS)
+            packed = cells_to_write(asked.origin, cells, self._world.size.cells)
             return self._commit(lambda draft: draft.write(asked.origin, packed), asked.author)
 
     def edit(self, ops: Sequence[Mapping[str, Any]], *, author: str = DEFAULT_AUTHOR) -> dict[str, Any]:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from chunkserve.voxels.arrays import IntegerRows
-from chunkserve.voxels.coordinates import CHUNK_SIZE, WRAP_CHUNKS, Vector
+from chunkserve.voxels.coordinates import CHUNK_SIZE, Vector
+from chunkserve.voxels.size import WorldSize
 
 MAX_LEVEL = 3
 # By level: chunks along an edge, chunks from the centre to the edge, and cells along a sample.
@@ -44,9 +45,8 @@ class Region(NamedTuple):
     def step(self) -> int:
         return STEP[self.level]
 
-    @property
-    def wrapped(self) -> "Region":
-        return Region(self.level, self.x % WRAP_CHUNKS, self.y, self.z % WRAP_CHUNKS)
+    def wrapped(self, size: WorldSize) -> "Region":
+        return Region(self.level, *size.wrap_chunk(self.center_chunk))
 
 
 _REACH, _STEP = np.array(REACH_CHUNKS), np.array(STEP)

@@ -9,7 +9,15 @@ from chunkserve.errors import Problem
 from chunkserve.jit import kernel
 from chunkserve.lod.regions import MAX_LEVEL, REACH_CHUNKS, SPAN_CHUNKS, Regions
 from chunkserve.voxels.arrays import Integers
-from chunkserve.voxels.coordinates import MAX_CHUNK_Y, MIN_CHUNK_Y, Vector
+from chunkserve.voxels.coordinates import (
+    CHUNK_SIZE,
+    MAX_CELL_Y,
+    MAX_CHUNK_Y,
+    MIN_CELL_Y,
+    MIN_CHUNK_Y,
+    Box,
+    Vector,
+)
 
 MAX_RADIUS = 127
 MAX_NEAR = 4
@@ -43,6 +51,21 @@ def plan_view(player_chunk: Vector, options: ViewOptions) -> Regions:
     split_within = (-1, options.near, options.detail, 3 * options.detail)
     regions, ranks = _subdivide(player_chunk, anchor, options.radius, split_within)
     return regions[ranks.argsort(kind="stable")]
+
+
+def reach_chunks(options: ViewOptions) -> int:
+    """No region of the view has a chunk this far from the player's."""
+    top_level = 1 + (options.radius > options.detail) + (options.radius > 3 * options.detail)
+    return options.radius + SPAN_CHUNKS[top_level]
+
+
+def view_box(player_chunk: Vector, options: ViewOptions) -> Box:
+    """Around all that the view's meshes read. It has the world's whole height, so it is quick to stamp."""
+    (x, _, z), reach = player_chunk, reach_chunks(options)
+    return Box(
+        ((x - reach) * CHUNK_SIZE, MIN_CELL_Y, (z - reach) * CHUNK_SIZE),
+        ((x + reach + 1) * CHUNK_SIZE - 1, MAX_CELL_Y, (z + reach + 1) * CHUNK_SIZE - 1),
+    )
 
 
 @kernel

@@ -27,7 +27,7 @@ def mesh_within(snapshot: Snapshot, region: Region, box: Box, options: MeshOptio
     low, high = np.maximum(grid.box.min, box.min), np.minimum(grid.box.max, box.max)
     x, y, z = map(slice, low - grid.origin_cell, high + 1 - grid.origin_cell)
     cells = np.zeros(grid.shape, np.uint32)
-    reader = MeshReader(snapshot, options.collision)
+    reader = MeshReader(snapshot, options)
     cells[x, z, y] = reader.sample(Grid.of_box(Box(tuple(low.tolist()), tuple(high.tolist()))))
     faces, triangles = mesh_cells(cells, OWN_OCCLUDERS, reader.hides, options.ao, options.greedy, 0)
     return PlacedMesh(region, Mesh.pack(b"", faces, triangles))

@@ -1,7 +1,5 @@
 """Regions' meshes: ruled out by height where possible, else taken from the cache, else built."""
 
-import functools
-import hashlib
 import threading
 from collections import defaultdict
 from typing import NamedTuple
@@ -9,203 +7,208 @@ from typing import NamedTuple
 import numpy as np
 
 from chunkserve.errors import Problem
-from chunkserve.formats.mesh import ENCODER_VERSION, Mesh, PlacedMesh
+from chunkserve.formats.mesh import Mesh, PlacedMesh
 from chunkserve.lod.regions import REACH_CHUNKS, STEP, Region, Regions, padded_boxes
-from chunkserve.meshes.region_faces import faces_between, padded_grid, region_faces
-from chunkserve.terrain.generator import Relief
+from chunkserve.meshes.density import MAX_BUILT_FACES, over_budget
+from chunkserve.meshes.naming import build_mesh, empty_mesh
+from chunkserve.meshes.region_faces import classify_columns, padded_grid
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MIN_CHUNK_Y
 from chunkserve.voxels.faces import MeshOptions
-from chunkserve.world.edit_index import Digests
+from chunkserve.voxels.volume import Profile
+from chunkserve.world.edit_index import UNEDITED
+from chunkserve.world.index_runs import Digests
 from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.store import Damaged
 
 MAX_FACES = 4_000_000
-UNEDITED = bytes(16)
-
 # More than a default view has.
-_MOST_REGIONS_ON_THE_LOOP = 2048
+MOST_REGIONS_ON_THE_LOOP = 2048
+
+# A built region with more is first only counted, as it may well be left out.
+_HEAVY_FACES = 16_384
 _REACH = np.array(REACH_CHUNKS)
 # Two builds of one region take the same lock, so the second finds the first's mesh.
 _BUILD_LOCKS = [threading.Lock() for _ in range(509)]
 
 
 class Gathered(NamedTuple):
-    """Both in the order that the regions were asked for."""
+    """Each in the order that the regions were asked for."""
 
     meshes: list[PlacedMesh]
-    omitted: list[tuple[Region, Damaged]]
+    damaged: list[tuple[Region, Damaged]]
+    # Without their blocks.
+    too_dense: list[PlacedMesh]
 
 
-def make_etag(snapshot: Snapshot, request: str, stamps: bytes) -> bytes:
-    named = f"{ENCODER_VERSION} {request}".encode()
-    return hashlib.sha256(snapshot.fingerprint + named + stamps).digest()[:8]
+def region_stamps(snapshot: Snapshot, regions: Regions, options: MeshOptions) -> Digests:
+    """Of all that each region's mesh reads."""
+    return snapshot.stamps(padded_boxes(regions))
 
 
-def region_etag(
-    snapshot: Snapshot, region: Region, options: MeshOptions, stamp: bytes | None = None
-) -> bytes:
-    """The same in every format, and wherever the region is in the wrap."""
-    if stamp is None:
-        stamp = snapshot.stamps(padded_boxes(np.array([region]))).tobytes()
-    return make_etag(snapshot, f"{region.wrapped.id} {options.flags}", stamp)
+async def gather(
+    service: Service,
+    snapshot: Snapshot,
+    regions: Regions,
+    options: MeshOptions,
+    *,
+    empty: bool = False,
+    max_faces: int | None = MAX_FACES,
+    may_omit: bool = True,
+) -> Gathered:
+    """Meshes that have faces, or all with `empty`. With no `max_faces` they come without their blocks."""
+    gathering, builds = _Gathering(service, snapshot, options, max_faces), service.builds
+    is_large = len(regions) > MOST_REGIONS_ON_THE_LOOP
+    stacks = await builds.plan(lambda: gathering.look_up(regions)) if is_large else gathering.look_up(regions)
+    await builds.map(gathering.build_stack, stacks, cost=sum(STEP[stack[0].region.level] for stack in stacks))
+    too_dense = gathering.drop_densest(may_omit)
+    await builds.map(gathering.add_block, gathering.lacking_blocks())
+    if empty and is_large:
+        await builds.run(lambda: gathering.add_empty(regions), bulk=True)
+    elif empty:
+        gathering.add_empty(regions)
+    return Gathered(
+        [gathering.meshes[row] for row in sorted(gathering.meshes)],
+        [gathering.damaged[row] for row in sorted(gathering.damaged)],
+        too_dense,
+    )
 
 
 class _Wanted(NamedTuple):
     row: int
     region: Region
     stamp: bytes
+    # Keys and values are plain tuples, which the garbage collector learns to skip, unlike named ones.
+    key: tuple[object, ...]
 
 
-class Meshes:
-    def __init__(self, service: Service) -> None:
-        self._builds = service.builds
-        self._cache = service.cache
+class _Gathering:
+    """What has been found so far, by the row of the region."""
 
-    async def gather(
-        self,
-        snapshot: Snapshot,
-        regions: Regions,
-        options: MeshOptions,
-        *,
-        empty: bool = False,
-        max_faces: int | None = MAX_FACES,
-    ) -> Gathered:
-        """Meshes that have faces, or all with `empty`. With no `max_faces` they come without their blocks."""
-        stamps = snapshot.stamps(padded_boxes(regions))
-        outcomes = _Outcomes(max_faces)
-        find_missing = functools.partial(self._find_missing, snapshot, regions, stamps, options, outcomes)
-        is_large = len(regions) > _MOST_REGIONS_ON_THE_LOOP
-        missing = await self._builds.plan(find_missing) if is_large else find_missing()
-        await self._builds.map(
-            lambda stack: self._build_stack(snapshot, stack, options, outcomes),
-            missing,
-            cost=sum(STEP[stack[0].region.level] for stack in missing),
-        )
-        if empty:
-            add_empty = functools.partial(_add_empty, snapshot, regions, stamps, options, outcomes)
-            await self._builds.run(add_empty, bulk=True) if is_large else add_empty()
-        return Gathered(
-            [outcomes.meshes[index] for index in sorted(outcomes.meshes)],
-            [outcomes.omitted[index] for index in sorted(outcomes.omitted)],
-        )
-
-    def _find_missing(
-        self,
-        snapshot: Snapshot,
-        regions: Regions,
-        stamps: Digests,
-        options: MeshOptions,
-        outcomes: "_Outcomes",
-    ) -> list[list[_Wanted]]:
-        """Adds the cached meshes to `outcomes`, and gives the stacks that must be built."""
-        missing = []
-        for stack in _stacks(snapshot, regions, stamps).values():
-            relief = snapshot.generator.known_relief(padded_grid(stack[0].region))
-            unbuilt = []
-            for wanted in stack if relief is None else _near_surface(snapshot, stack, relief):
-                mesh = self._cached(_key(snapshot, wanted, options))
-                if mesh is None:
-                    unbuilt.append(wanted)
-                else:
-                    outcomes.add(wanted, mesh)
-            if unbuilt:
-                missing.append(unbuilt)
-        return missing
-
-    def _build_stack(
-        self, snapshot: Snapshot, stack: list[_Wanted], options: MeshOptions, outcomes: "_Outcomes"
+    def __init__(
+        self, service: Service, snapshot: Snapshot, options: MeshOptions, max_faces: int | None
     ) -> None:
-        grid = padded_grid(stack[0].region)
-        if len(stack) > 1:
-            stack = _near_surface(
-                snapshot, stack, snapshot.generator.relief(grid.between(*snapshot.generator.bounds))
-            )
-        for wanted in stack:
-            try:
-                outcomes.add(wanted, self._build(snapshot, wanted, options))
-            except Damaged as damaged:
-                outcomes.omitted[wanted.row] = wanted.region, damaged
-
-    def _build(self, snapshot: Snapshot, wanted: _Wanted, options: MeshOptions) -> Mesh:
-        key = _key(snapshot, wanted, options)
-        with _BUILD_LOCKS[hash(key) % len(_BUILD_LOCKS)]:
-            mesh = self._cached(key)
-            if mesh is None:
-                etag = region_etag(snapshot, wanted.region, options, wanted.stamp)
-                mesh = Mesh.pack(etag, *region_faces(snapshot, wanted.region, options))
-                self._cache.put(key, tuple(mesh), len(mesh.block))
-            return mesh
-
-    def _cached(self, key: tuple[object, ...]) -> Mesh | None:
-        """Keys and values are plain tuples, which the garbage collector learns to skip, unlike named ones."""
-        fields = self._cache.get(key)
-        return None if fields is None else Mesh._make(fields)
-
-
-class _Outcomes:
-    """What one gathering has found so far, by the index of the region."""
-
-    def __init__(self, max_faces: int | None) -> None:
         self.meshes: dict[int, PlacedMesh] = {}
-        self.omitted: dict[int, tuple[Region, Damaged]] = {}
+        self.damaged: dict[int, tuple[Region, Damaged]] = {}
+        self._cache = service.cache
+        self._snapshot = snapshot
+        self._options = options
         self._max_faces = max_faces
-        self._faces = 0
+        self._built: list[_Wanted] = []
+        # Their names may still cover a collider.
+        self._faceless: dict[int, Mesh] = {}
+        self._dropped_rows: set[int] = set()
+        self._generated_faces = 0
         self._counting = threading.Lock()
 
-    def add(self, wanted: _Wanted, mesh: Mesh) -> None:
+    def look_up(self, regions: Regions) -> list[list[_Wanted]]:
+        """Adds the cached meshes, and gives the others by footprint, since those are classified together."""
+        snapshot, stamps = self._snapshot, region_stamps(self._snapshot, regions, self._options)
+        y, reach, (low_y, high_y) = (
+            regions[:, 2],
+            _REACH[regions[:, 0]],
+            snapshot.generator.heights_with_faces,
+        )
+        edited = stamps[:, 0] | stamps[:, 1] != 0
+        rows = np.flatnonzero(
+            edited | ((y + reach + 1) * CHUNK_SIZE > low_y) & ((y - reach) * CHUNK_SIZE < high_y)
+        )
+        around, flags, fingerprint = snapshot.size.chunks, self._options.flags, snapshot.fingerprint
+        stacks: dict[tuple[int, int, int], list[_Wanted]] = defaultdict(list)
+        for row, (level, x, y, z), is_edited in zip(
+            rows.tolist(), regions[rows].tolist(), edited[rows].tolist(), strict=True
+        ):
+            stamp = stamps[row].tobytes() if is_edited else UNEDITED
+            key = level, x % around, y, z % around, flags, stamp, fingerprint
+            fields = self._cache.get(key)
+            if fields is None:
+                stacks[level, x, z].append(_Wanted(row, Region(level, x, y, z), stamp, key))
+            elif fields:
+                self._add(_Wanted(row, Region(level, x, y, z), stamp, key), Mesh._make(fields))
+        return list(stacks.values())
+
+    def build_stack(self, stack: list[_Wanted]) -> None:
+        grid, ys = padded_grid(stack[0].region), [wanted.region.y for wanted in stack]
+        height, step = grid.shape[1], grid.step
+        offset_y = grid.origin_cell[1] - ys[0] * CHUNK_SIZE
+        whole = grid.between(min(ys) * CHUNK_SIZE + offset_y, max(ys) * CHUNK_SIZE + offset_y + height)
+        profile = classify_columns(self._snapshot, whole)
+        low_y, high_y = profile.with_faces(step)
+        for wanted, y in zip(stack, ys, strict=True):
+            first_y = y * CHUNK_SIZE + offset_y
+            if first_y + step >= high_y or first_y + height - step <= low_y:
+                self._cache.put(wanted.key, (), 0)
+                continue
+            try:
+                self._add(wanted, self._build(wanted, profile.between(first_y, first_y + height)))
+            except Damaged as damaged:
+                self.damaged[wanted.row] = wanted.region, damaged
+
+    def drop_densest(self, may_omit: bool) -> list[PlacedMesh]:
+        self._built.sort()
+        counts = np.array([self.meshes[wanted.row].mesh.face_count for wanted in self._built], np.int64)
+        if not may_omit:
+            self._check_count(self._generated_faces + int(counts.sum()))
+            return []
+        room = MAX_BUILT_FACES if self._max_faces is None else self._max_faces - self._generated_faces
+        rows = [
+            self._built[index].row
+            for index in np.flatnonzero(over_budget(counts, min(room, MAX_BUILT_FACES)))
+        ]
+        self._dropped_rows = set(rows)
+        return [PlacedMesh(region, mesh._replace(block=b"")) for region, mesh in map(self.meshes.pop, rows)]
+
+    def lacking_blocks(self) -> list[_Wanted]:
         if self._max_faces is None:
-            mesh = mesh._replace(block=b"")
-        else:
-            with self._counting:
-                self._faces += mesh.face_count
-            if self._faces > self._max_faces:
-                raise Problem(
-                    f"this answer would have over {self._max_faces:,} faces; ask for the listing "
-                    "(/v1/lod/x/y/z, with no format) and fetch its regions one by one",
-                    limit=self._max_faces,
+            return []
+        kept = (wanted for wanted in self._built if wanted.row in self.meshes)
+        return [wanted for wanted in kept if not self.meshes[wanted.row].mesh.block]
+
+    def add_block(self, wanted: _Wanted) -> None:
+        try:
+            self.meshes[wanted.row] = PlacedMesh(wanted.region, self._build(wanted, None, with_block=True))
+        except Damaged as damaged:
+            self.damaged[wanted.row] = self.meshes.pop(wanted.row).region, damaged
+
+    def add_empty(self, regions: Regions) -> None:
+        accounted = self.meshes.keys() | self.damaged.keys() | self._dropped_rows
+        for row, region in enumerate(map(Region._make, regions.tolist())):
+            # A view has the layer under the world only for the floor of a pit that reaches it.
+            if row not in accounted and region.y + REACH_CHUNKS[region.level] >= MIN_CHUNK_Y:
+                self.meshes[row] = PlacedMesh(
+                    region, self._faceless.get(row) or empty_mesh(region.level, self._options)
                 )
-        if mesh.face_count:
-            self.meshes[wanted.row] = PlacedMesh(wanted.region, mesh)
 
+    def _build(self, wanted: _Wanted, profile: Profile | None, *, with_block: bool = False) -> Mesh:
+        heavy_key = (*wanted.key, "with its block")
+        with _BUILD_LOCKS[hash(wanted.key) % len(_BUILD_LOCKS)]:
+            if fields := self._cache.get(heavy_key if with_block else wanted.key):
+                return Mesh._make(fields)
+            mesh = light = build_mesh(self._snapshot, wanted.region, self._options, profile)
+            if wanted.stamp != UNEDITED and mesh.face_count > _HEAVY_FACES:
+                self._cache.put(heavy_key, tuple(mesh), len(mesh.block))
+                light = mesh._replace(block=b"")
+            self._cache.put(wanted.key, tuple(light), len(light.block))
+            return mesh if with_block else light
 
-def _add_empty(
-    snapshot: Snapshot, regions: Regions, stamps: Digests, options: MeshOptions, outcomes: _Outcomes
-) -> None:
-    for row, region in enumerate(map(Region._make, regions.tolist())):
-        # A view has the layer under the world only for the floor of a pit that reaches it.
-        is_listed = region.y + REACH_CHUNKS[region.level] >= MIN_CHUNK_Y
-        if is_listed and row not in outcomes.meshes and row not in outcomes.omitted:
-            etag = region_etag(snapshot, region, options, stamps[row].tobytes())
-            outcomes.meshes[row] = PlacedMesh(region, Mesh(etag, 0, 0, b""))
+    def _add(self, wanted: _Wanted, mesh: Mesh) -> None:
+        if not mesh.face_count:
+            self._faceless[wanted.row] = mesh
+            return
+        self.meshes[wanted.row] = PlacedMesh(
+            wanted.region, mesh if self._max_faces else mesh._replace(block=b"")
+        )
+        if wanted.stamp != UNEDITED:
+            self._built.append(wanted)
+            return
+        with self._counting:
+            self._generated_faces += mesh.face_count
+        self._check_count(self._generated_faces)
 
-
-def _key(snapshot: Snapshot, wanted: _Wanted, options: MeshOptions) -> tuple[object, ...]:
-    return *wanted.region.wrapped, options.flags, wanted.stamp, snapshot.fingerprint
-
-
-def _stacks(snapshot: Snapshot, regions: Regions, stamps: Digests) -> dict[object, list[_Wanted]]:
-    """The regions that may have faces, by footprint, since those share one survey."""
-    y, reach = regions[:, 2], _REACH[regions[:, 0]]
-    low_y, high_y = snapshot.generator.bounds
-    edited = stamps[:, 0] | stamps[:, 1] != 0
-    near_surface = ((y + reach + 1) * CHUNK_SIZE > low_y - STEP[-1]) & ((y - reach) * CHUNK_SIZE < high_y)
-    indices = np.flatnonzero(edited | near_surface)
-    stacks: dict[object, list[_Wanted]] = defaultdict(list)
-    for index, row, is_edited in zip(
-        indices.tolist(), regions[indices].tolist(), edited[indices].tolist(), strict=True
-    ):
-        stamp = stamps[index].tobytes() if is_edited else UNEDITED
-        stacks[row[0], row[1], row[3]].append(_Wanted(index, Region(*row), stamp))
-    return stacks
-
-
-def _near_surface(snapshot: Snapshot, stack: list[_Wanted], relief: Relief) -> list[_Wanted]:
-    """Those that are edited, or neither all air nor all buried."""
-    level = stack[0].region.level
-    low_y, high_y = faces_between(relief, snapshot.generator.bounds, STEP[level])
-    lowest, highest = (
-        low_y // CHUNK_SIZE - REACH_CHUNKS[level],
-        (high_y - 1) // CHUNK_SIZE + REACH_CHUNKS[level],
-    )
-    return [wanted for wanted in stack if lowest <= wanted.region.y <= highest or wanted.stamp != UNEDITED]
+    def _check_count(self, face_count: int) -> None:
+        if self._max_faces is not None and face_count > self._max_faces:
+            raise Problem(
+                f"this answer would have over {self._max_faces:,} faces; ask for the listing "
+                "(/v1/lod/x/y/z, with no format) and fetch its regions one by one",
+                limit=self._max_faces,
+            )

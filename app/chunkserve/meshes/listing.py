@@ -8,16 +8,16 @@ from urllib.parse import urlencode
 from chunkserve.formats.mesh import PlacedMesh
 from chunkserve.lod.regions import Region
 from chunkserve.lod.view import ViewOptions
-from chunkserve.meshes.gathering import Gathered, region_etag
+from chunkserve.meshes.gathering import Gathered
+from chunkserve.meshes.naming import COLLIDER
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.keys import key_name
 
-_COLLIDER = MeshOptions(collision=True)
-
 
 def listing_entry(snapshot: Snapshot, placed: PlacedMesh, options: MeshOptions) -> dict[str, Any]:
     region, mesh = placed
+    wrapped = region.wrapped(snapshot.size)
     entry = {
         "id": region.id,
         "level": region.level,
@@ -26,15 +26,19 @@ def listing_entry(snapshot: Snapshot, placed: PlacedMesh, options: MeshOptions) 
         "size": region.size_cells,
         "triangles": mesh.triangles,
         "etag": mesh.etag.hex(),
-        "url": _mesh_url(region, options, mesh.etag),
+        "url": _mesh_url(wrapped, options, mesh.etag),
     }
     if region.level == 0:
-        entry["collider_url"] = _mesh_url(region, _COLLIDER, region_etag(snapshot, region, _COLLIDER))
+        entry["collider_url"] = _mesh_url(wrapped, COLLIDER, mesh.collider_etag)
     return entry
 
 
-def omitted_entries(gathered: Gathered) -> list[dict[str, str]]:
-    return [{"id": region.id, "key": key_name(damaged.key)} for region, damaged in gathered.omitted]
+def omitted_entries(gathered: Gathered) -> list[dict[str, Any]]:
+    damaged = [{"id": region.id, "key": key_name(damage.key)} for region, damage in gathered.damaged]
+    return [
+        *damaged,
+        *({"id": region.id, "triangles": mesh.triangles} for region, mesh in gathered.too_dense),
+    ]
 
 
 def view_query(view: ViewOptions, options: MeshOptions, empty: bool) -> str:
@@ -45,8 +49,8 @@ def view_query(view: ViewOptions, options: MeshOptions, empty: bool) -> str:
     return f"?{urlencode(changed)}" if changed else ""
 
 
-def _mesh_url(region: Region, options: MeshOptions, etag: bytes) -> str:
-    return f"/v1/meshes/{region.wrapped.id}.glb?{_options_query(options)}v={etag.hex()}"
+def _mesh_url(wrapped: Region, options: MeshOptions, etag: bytes) -> str:
+    return f"/v1/meshes/{wrapped.id}.glb?{_options_query(options)}v={etag.hex()}"
 
 
 @functools.cache

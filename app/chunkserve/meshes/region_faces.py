@@ -5,11 +5,11 @@ import numpy as np
 from chunkserve.lod.regions import Region
 from chunkserve.meshing.coarse import coarsen, cover
 from chunkserve.meshing.mesher import keep_solid, mesh_cells
-from chunkserve.terrain.generator import Relief
 from chunkserve.voxels.arrays import MaterialTable, WritableCells
 from chunkserve.voxels.cell import AIR, Cell
 from chunkserve.voxels.coordinates import Grid, Vector
 from chunkserve.voxels.faces import FACE_BYTES, Faces, MeshOptions
+from chunkserve.voxels.volume import Profile
 from chunkserve.world.snapshot import Snapshot
 
 _NOTHING = np.empty((FACE_BYTES, 0), np.uint8), 0
@@ -24,45 +24,48 @@ def padded_grid(region: Region) -> Grid:
     return Grid((x - back, y - step, z - back), (count, count * step, count), step)
 
 
-def faces_between(relief: Relief, bounds: Relief, step: int) -> tuple[int, int]:
-    """The heights, first included, between which a region with this relief can have faces.
+def classify_columns(snapshot: Snapshot, grid: Grid) -> Profile:
+    """Columns that stand apart say nothing of the caves between them: only their whole box can be buried."""
+    profile = snapshot.classify(grid)
+    if grid.step == 1:
+        return profile
+    return profile._replace(buried=snapshot.classify_box(grid.padded_box(grid.step // 2)).buried)
 
-    Columns that stand apart say nothing of the caves between them: only `bounds` proves such ground buried.
-    """
-    return (relief if step == 1 else bounds).solid_below_y - step, relief.air_from_y
 
-
-def region_faces(snapshot: Snapshot, region: Region, options: MeshOptions) -> tuple[Faces, int]:
-    """The faces, and how many triangles they make."""
+def region_faces(
+    snapshot: Snapshot, region: Region, options: MeshOptions, profile: Profile | None = None
+) -> tuple[Faces, int]:
+    """The faces, and how many triangles they make. `profile` is that of the padded grid, if it is known."""
     grid, step, origin_y = padded_grid(region), region.step, region.origin_cell[1]
-    relief = snapshot.relief(grid)
-    bounds = relief if step == 1 else snapshot.bounds(grid.padded_box(step // 2))
-    low_y, high_y = faces_between(relief, bounds, step)
-    first = max((low_y - origin_y) // step, 0)
+    profile = profile or classify_columns(snapshot, grid)
+    low_y, high_y = profile.with_faces(step)
+    if low_y == high_y:
+        return _NOTHING
+    # Coarse ground may sink by a sample.
+    first = max((low_y - origin_y) // step - (step > 1), 0)
     # One more layer of air keeps a sea's surface from being taken for a border.
     past = min(-((origin_y - high_y) // step) + (step > 1), region.size_cells // step)
-    if first >= past:
-        return _NOTHING
     grid = grid.between(origin_y + (first - 1) * step, origin_y + (past + 1) * step)
-    reader = MeshReader(snapshot, options.collision)
+    reader = MeshReader(snapshot, options)
     if step == 1:
         cells, occluders = reader.sample(grid), OWN_OCCLUDERS
     else:
-        occluders = _sample_coarsely(reader, grid, high_y)
-        cells = _with_covers(reader, grid, occluders, bounds)
+        occluders = _sample_coarsely(reader, grid, profile.air_from_y)
+        cells = _with_covers(reader, grid, occluders, profile)
     return mesh_cells(cells, occluders, reader.hides, options.ao, options.greedy, first)
 
 
 class MeshReader:
     """The world as a mesh sees it. To a collider all that is solid hides, and the rest is air."""
 
-    def __init__(self, snapshot: Snapshot, collision: bool) -> None:
-        self._snapshot = snapshot
-        self._collision = collision
-        self.hides: MaterialTable = snapshot.palette.solid if collision else snapshot.palette.hides
+    def __init__(self, snapshot: Snapshot, options: MeshOptions) -> None:
+        # Only unmerged faces show a whole cube's rotation.
+        self._read = snapshot.sample_shapes if options.greedy else snapshot.sample
+        self._collision = options.collision
+        self.hides: MaterialTable = snapshot.palette.solid if options.collision else snapshot.palette.hides
 
     def sample(self, grid: Grid) -> WritableCells:
-        cells = self._snapshot.sample(grid)
+        cells = self._read(grid)
         if self._collision:
             keep_solid(cells, self.hides)
         return cells
@@ -78,7 +81,7 @@ def _sample_coarsely(reader: MeshReader, grid: Grid, air_from_y: int) -> Writabl
     return samples
 
 
-def _with_covers(reader: MeshReader, grid: Grid, samples: WritableCells, bounds: Relief) -> WritableCells:
+def _with_covers(reader: MeshReader, grid: Grid, samples: WritableCells, profile: Profile) -> WritableCells:
     """Replaces the outer samples by what is known to cover the region's border.
 
     The neighbour may be drawn at another level, so only its true cells can prove a face needless. For
@@ -89,8 +92,9 @@ def _with_covers(reader: MeshReader, grid: Grid, samples: WritableCells, bounds:
     first_cell = (x - step // 2, z - step // 2, y)
     cells = np.full_like(samples, _AIR_CUBE)
     cells[1:-1, 1:-1, 1:-1] = samples[1:-1, 1:-1, 1:-1]
-    if y + step <= bounds.solid_below_y:
-        cells[..., 0] = samples[..., 0]
+    for end, low_y in ((0, y), (-1, y + grid.shape[1] - step)):
+        if profile.between(low_y, low_y + step).is_buried:
+            cells[..., end] = samples[..., end]
     see_through = reader.hides == 0
     see_through[AIR] = False
     for axis in range(3):

@@ -9,16 +9,17 @@ import orjson
 
 from chunkserve.formats.encoded import Encoded, Piece
 from chunkserve.formats.glb import encode_glb
-from chunkserve.formats.mesh import Mesh, PlacedMesh
+from chunkserve.formats.mesh import PlacedMesh
 from chunkserve.formats.mesh_json import mesh_json_pieces
 from chunkserve.formats.quads import encode_quads
-from chunkserve.lod.regions import Region, padded_boxes
-from chunkserve.lod.view import ViewOptions, plan_view
-from chunkserve.meshes.gathering import MAX_FACES, UNEDITED, Gathered, Meshes, make_etag, region_etag
+from chunkserve.lod.regions import Region
+from chunkserve.lod.view import ViewOptions, plan_view, view_box
+from chunkserve.meshes.gathering import MAX_FACES, Gathered, gather, region_stamps
 from chunkserve.meshes.listing import listing_entry, omitted_entries, view_query
-from chunkserve.voxels.coordinates import Box, Vector
+from chunkserve.meshes.naming import empty_mesh
+from chunkserve.voxels.coordinates import Vector
 from chunkserve.voxels.faces import MeshOptions
-from chunkserve.world.resource import Rendered, Resource
+from chunkserve.world.resource import Rendered, Resource, make_stamp, short_hash
 from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
 
@@ -34,16 +35,18 @@ class MeshResource(Resource):
     options: MeshOptions
     format: str
 
-    def etag(self, snapshot: Snapshot) -> bytes:
-        return region_etag(snapshot, self.region, self.options)
+    def stamp(self, snapshot: Snapshot) -> bytes:
+        stamps = region_stamps(snapshot, np.array([self.region]), self.options)
+        return make_stamp(snapshot, "region", stamps.tobytes())
 
     async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
-        meshes, omitted = await Meshes(service).gather(
-            snapshot, np.array([self.region]), self.options, max_faces=_most_faces(self.format)
+        regions, limit = np.array([self.region]), _most_faces(self.format)
+        gathered = await gather(
+            service, snapshot, regions, self.options, empty=True, max_faces=limit, may_omit=False
         )
-        if omitted:
-            raise omitted[0][1]
-        meshes = meshes or [PlacedMesh(self.region, Mesh(self.etag(snapshot), 0, 0, b""))]
+        for _, damage in gathered.damaged:
+            raise damage
+        meshes = gathered.meshes or [PlacedMesh(self.region, empty_mesh(self.region.level, self.options))]
         options, palette = self.options, snapshot.palette
         if self.format == "glb":
             body = await service.builds.run(lambda: encode_glb(meshes, palette, options, translated=False))
@@ -51,7 +54,7 @@ class MeshResource(Resource):
             body = Encoded(None, lambda: mesh_json_pieces(meshes[0], options))
         else:
             body = encode_quads(meshes, options)
-        return _rendered(body, Gathered(meshes, []))
+        return _rendered(body, gathered, meshes[0].mesh.etag)
 
 
 @dataclass(frozen=True)
@@ -63,23 +66,20 @@ class ViewResource(Resource):
     listing_only: bool = False
     empty: bool = False
 
-    def etag(self, snapshot: Snapshot) -> bytes:
-        stamp = UNEDITED
-        if len(snapshot.edits) and len(boxes := padded_boxes(plan_view(self.player_chunk, self.view))):
-            # One box around them all: this runs on the event loop, and so visits each edited chunk only once.
-            stamp = snapshot.stamp(Box(tuple(boxes[:, :3].min(axis=0)), tuple(boxes[:, 3:].max(axis=0))))
-        return make_etag(snapshot, repr(self), stamp)
+    def stamp(self, snapshot: Snapshot) -> bytes:
+        return make_stamp(snapshot, "view", snapshot.stamp(view_box(self.player_chunk, self.view)))
 
     async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
         regions = plan_view(self.player_chunk, self.view)
         max_faces = None if self.listing_only else _most_faces(self.format)
-        gathered = await Meshes(service).gather(
-            snapshot, regions, self.options, empty=self.empty, max_faces=max_faces
+        gathered = await gather(
+            service, snapshot, regions, self.options, empty=self.empty, max_faces=max_faces
         )
         body = await service.builds.run(lambda: self._encode(snapshot, gathered), bulk=True)
         for x, y, z in regions[regions[:, 0] == 0, 1:].tolist():
             service.keep_generated(snapshot, (x, y, z))
-        return _rendered(body, gathered)
+        names = (region.id.encode() + mesh.etag for region, mesh in (*gathered.meshes, *gathered.too_dense))
+        return _rendered(body, gathered, short_hash(repr(self).encode() + b"".join(names)))
 
     def _encode(self, snapshot: Snapshot, gathered: Gathered) -> Encoded:
         meshes, options = gathered.meshes, self.options
@@ -114,10 +114,12 @@ def _most_faces(format: str) -> int:
     return MAX_JSON_FACES if format == "json" else MAX_FACES
 
 
-def _rendered(body: Encoded, gathered: Gathered) -> Rendered:
+def _rendered(body: Encoded, gathered: Gathered, etag: bytes) -> Rendered:
     return Rendered(
         body,
         held_bytes=sum(len(mesh.block) + _DESCRIPTION_BYTES for _, mesh in gathered.meshes),
-        omitted=tuple(region.id for region, _ in gathered.omitted),
+        omitted=tuple(region.id for region, _ in (*gathered.damaged, *gathered.too_dense)),
+        etag=etag,
+        is_lasting=not gathered.damaged,
         face_count=sum(mesh.face_count for _, mesh in gathered.meshes),
     )

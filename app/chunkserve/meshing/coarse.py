@@ -24,26 +24,44 @@ def _top_material(column: NDArray[np.uint32], centre: int, step: int, hides: Mat
     return _main_material(column[at(y)], hides)
 
 
+@helper
+def _film(column: NDArray[np.uint32], centre: int, step: int, hides: MaterialTable) -> tuple[int, int]:
+    """The y of the highest cell between a hiding centre and air, and its see-through material or else air."""
+    y = centre + step - 1
+    while column[at(y)] >> 16 == AIR:
+        y -= 1
+    a, b = side_a_of(column[at(y)]), side_b_of(column[at(y)])
+    return y, max(AIR if hides[at(a)] else a, AIR if hides[at(b)] else b)
+
+
 @kernel
 def coarsen(columns: Cells, step: int, hides: MaterialTable, samples: WritableCells) -> None:
     """`columns` has the centre column of each sample, from the lowest centre up to the highest.
 
-    Samples above those are air.
+    Samples above those are air. Ground under a see-through film, such as shallow water, sinks by a sample
+    and leaves the film in its place.
     """
     reached = min((columns.shape[2] - 1) // step + 1, samples.shape[2])
     for i in range(samples.shape[0]):
         for k in range(samples.shape[1]):
             column, out = columns[i, k], samples[i, k]
-            hidden = True
+            hidden, is_open, sunk = True, False, AIR
             for y in range(reached, len(out)):
                 out[at(y)] = pack_cell(0, AIR, AIR)
             for y in range(reached - 1, -1, -1):
                 material = _main_material(column[at(y * step)], hides)
-                hiding = hides[at(material)] != 0
-                if hiding and not hidden:
+                if hides[at(material)] and sunk != AIR:
+                    material, sunk = sunk, AIR
+                elif hides[at(material)] and not hidden:
                     material = _top_material(column, y * step, step, hides)
+                    film_y, film = _film(column, y * step, step, hides)
+                    # The region underneath does not read that far up, and would give the film no floor.
+                    if is_open and film != AIR and (y > 1 or film_y <= y * step + step // 2):
+                        material, sunk = film, material
+                else:
+                    sunk = AIR
                 out[at(y)] = pack_cell(0, material, material)
-                hidden = hiding
+                hidden, is_open = hides[at(material)] != 0, material == AIR
 
 
 @kernel

@@ -20,7 +20,6 @@ from chunkserve.voxels.coordinates import (
     MAX_CELL_Y,
     MAX_CHUNK_Y,
     MIN_CHUNK_Y,
-    WRAP_CHUNKS,
     Vector,
 )
 
@@ -33,23 +32,29 @@ WORLD_TOP_Y = MAX_CELL_Y + 1
 BOTTOM_CHUNK_Y = MIN_CHUNK_Y - 1
 _TOWER_CHUNKS = MAX_CHUNK_Y - BOTTOM_CHUNK_Y + 1
 
+_MOST_TABLE_CHUNKS = 256
+
 MaterialTables = Annotated[NDArray[np.uint8], 2]
 
 
 class Ground(NamedTuple):
     """A tower is all the chunks with one x and z. A slot holds one chunk."""
 
-    tower: Annotated[NDArray[np.int16], 2]  # by wrapped chunk x and z
+    size_chunks: int  # of the world
+    tower: Annotated[NDArray[np.int16], 2]  # by chunk x and z, mod the side of this table
+    wrapped_chunk: Annotated[NDArray[np.int64], 2]  # by tower: its x and z, as a larger world shares entries
     air_from_y: Annotated[NDArray[np.int16], 1]  # by tower
     slot: Annotated[NDArray[np.int16], 2]  # by tower and chunk y − BOTTOM_CHUNK_Y
     cells: Annotated[NDArray[np.uint32], 4]  # by slot
     materials: MaterialTables  # by slot: which ids occur
 
     @classmethod
-    def empty(cls, *, towers: int, chunks: int) -> "Ground":
+    def empty(cls, *, size_chunks: int, towers: int, chunks: int) -> "Ground":
         """Tower 0 stays empty. It stands for every x and z of which nothing is known."""
         return cls(
-            np.zeros((WRAP_CHUNKS, WRAP_CHUNKS), np.int16),
+            size_chunks,
+            np.zeros((min(size_chunks, _MOST_TABLE_CHUNKS),) * 2, np.int16),
+            np.full((towers + 1, 2), -1, np.int64),
             np.full(towers + 1, WORLD_TOP_Y, np.int16),
             np.full((towers + 1, _TOWER_CHUNKS), MISSING, np.int16),
             np.empty((chunks, *CHUNK_SHAPE), np.uint32),
@@ -70,7 +75,9 @@ def mark_materials(cells: Cells, present: Annotated[NDArray[np.uint8], 1, WRITAB
 def find_chunk(ground: Ground, chunk: Vector, targets: MaterialTable) -> int:
     """The chunk's slot, unless the height bound or its list of materials shows that it can be skipped."""
     x, y, z = chunk
-    tower = ground.tower[x & (WRAP_CHUNKS - 1), z & (WRAP_CHUNKS - 1)]
+    tower, last = ground.tower[x & len(ground.tower) - 1, z & len(ground.tower) - 1], ground.size_chunks - 1
+    if ground.wrapped_chunk[tower, 0] != x & last or ground.wrapped_chunk[tower, 1] != z & last:
+        tower = 0
     if y << CHUNK_SHIFT >= ground.air_from_y[tower]:
         return NOTHING_TO_HIT
     slot = int(ground.slot[tower, max(y, BOTTOM_CHUNK_Y) - BOTTOM_CHUNK_Y])

@@ -6,10 +6,10 @@ import numpy as np
 import orjson
 
 from chunkserve.formats.encoded import Encoded
-from chunkserve.meshes.gathering import make_etag
 from chunkserve.voxels.cell import Cell
-from chunkserve.voxels.coordinates import Grid, Vector, chunk_of_key
-from chunkserve.world.resource import Rendered, Resource
+from chunkserve.voxels.coordinates import Grid, Vector
+from chunkserve.voxels.size import chunk_of_key
+from chunkserve.world.resource import Rendered, Resource, make_stamp
 from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.chunk_files import encode
@@ -18,20 +18,23 @@ from chunkserve_storage.keys import key_name
 
 @dataclass(frozen=True)
 class ChunkResource(Resource):
-    key: int
+    chunk: Vector
     format: str
 
-    def etag(self, snapshot: Snapshot) -> bytes:
-        return make_etag(snapshot, repr(self), self._stamp(snapshot))
+    def stamp(self, snapshot: Snapshot) -> bytes:
+        return make_stamp(snapshot, f"{self._key(snapshot)} {self.format}", self._digest(snapshot))
 
     async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
         return Rendered(Encoded.of(await service.builds.run(lambda: self._encode(service, snapshot))))
 
-    def _stamp(self, snapshot: Snapshot) -> bytes:
-        return snapshot.stamp(Grid.of_chunk(chunk_of_key(self.key)).box)
+    def _key(self, snapshot: Snapshot) -> int:
+        return snapshot.size.key_of(self.chunk)
+
+    def _digest(self, snapshot: Snapshot) -> bytes:
+        return snapshot.stamp(Grid.of_chunk(chunk_of_key(self._key(snapshot))).box)
 
     def _encode(self, service: Service, snapshot: Snapshot) -> bytes:
-        x, y, z = chunk = chunk_of_key(self.key)
+        x, y, z = chunk = chunk_of_key(self._key(snapshot))
         raw = service.read_chunk(snapshot, chunk)
         if self.format != "json":
             return encode(raw) if self.format == "lz4" else raw
@@ -43,9 +46,9 @@ class ChunkResource(Resource):
         path = f"/v1/chunks/{x}/{y}/{z}"
         return orjson.dumps(
             {
-                "key": key_name(self.key),
+                "key": key_name(self._key(snapshot)),
                 "chunk": chunk,
-                "edited": any(self._stamp(snapshot)),
+                "edited": any(self._digest(snapshot)),
                 "materials": {
                     name: count if count % 1 else int(count) for name, count in counts.items() if count
                 },
@@ -63,8 +66,8 @@ class CellResource(Resource):
     cell: Vector
     format: str = "json"
 
-    def etag(self, snapshot: Snapshot) -> bytes:
-        return make_etag(snapshot, repr(self), snapshot.stamp(Grid(self.cell, (1, 1, 1)).box))
+    def stamp(self, snapshot: Snapshot) -> bytes:
+        return make_stamp(snapshot, repr(self), snapshot.stamp(Grid(self.cell, (1, 1, 1)).box))
 
     async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
         cells = await service.builds.run(lambda: snapshot.sample(Grid(self.cell, (1, 1, 1))))

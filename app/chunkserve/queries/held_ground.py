@@ -9,7 +9,7 @@ import numpy as np
 from chunkserve.physics.ground import BOTTOM_CHUNK_Y, MISSING, WORLD_TOP_Y, Ground, mark_materials
 from chunkserve.physics.hits import WAITING, Hits
 from chunkserve.runtime import budget
-from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SIZE, MIN_CELL_Y, Grid, Vector, wrap_chunk
+from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SIZE, MIN_CELL_Y, Grid, Vector
 from chunkserve.world.snapshot import Snapshot
 
 CAPACITY_TOWERS = 4096
@@ -25,12 +25,11 @@ class HeldGround:
         self._capacity_towers, self._capacity_chunks = towers, chunks
         self._snapshot: Snapshot | None = None
         self._turn = threading.Lock()
-        self._clear()
 
     @property
     def held_bytes(self) -> int:
         """Slots take no memory until they are filled."""
-        return self._ground.slot.nbytes + self._chunk_count * CHUNK_BYTES
+        return 0 if self._snapshot is None else self._ground.slot.nbytes + self._chunk_count * CHUNK_BYTES
 
     def take_turn(self, snapshot: Snapshot, advance: Callable[[Ground], None], hits: Hits) -> bool:
         """Calls `advance` and reads the chunks that it asks for, for a while. True once no query waits."""
@@ -39,24 +38,29 @@ class HeldGround:
             self._drop_what_changed(snapshot)
             advance(self._ground)
             while awaited := hits.awaited_chunk[hits.status == WAITING].tolist():
-                self._read_all(snapshot, {wrap_chunk((x, max(y, BOTTOM_CHUNK_Y), z)) for x, y, z in awaited})
+                self._read_all(
+                    snapshot,
+                    {snapshot.size.wrap_chunk((x, max(y, BOTTOM_CHUNK_Y), z)) for x, y, z in awaited},
+                )
                 advance(self._ground)
                 if time.monotonic() > deadline:
                     return WAITING not in hits.status
             return True
 
-    def _clear(self) -> None:
-        self._ground = Ground.empty(towers=self._capacity_towers, chunks=self._capacity_chunks)
+    def _clear(self, snapshot: Snapshot) -> None:
+        self._ground = Ground.empty(
+            size_chunks=snapshot.size.chunks, towers=self._capacity_towers, chunks=self._capacity_chunks
+        )
         self._boxes = np.zeros((self._capacity_towers + 1, 6), np.int64)
         self._stamps = np.zeros((self._capacity_towers + 1, 2), np.uint64)
         self._tower_count = self._chunk_count = 0
 
     def _drop_what_changed(self, snapshot: Snapshot) -> None:
         previous, self._snapshot = self._snapshot, snapshot
-        if previous is None or previous is snapshot:
+        if previous is snapshot:
             return
-        if previous.fingerprint != snapshot.fingerprint:
-            self._clear()
+        if previous is None or previous.fingerprint != snapshot.fingerprint:
+            self._clear(snapshot)
             return
         towers = slice(1, self._tower_count + 1)
         stamps = snapshot.stamps(self._boxes[towers])
@@ -68,27 +72,32 @@ class HeldGround:
     def _read_all(self, snapshot: Snapshot, chunks: set[Vector]) -> None:
         chunks_left = self._capacity_chunks - self._chunk_count
         if len(chunks) > min(chunks_left, self._capacity_towers - self._tower_count):
-            self._clear()
+            self._clear(snapshot)
         for x, y, z in chunks:
-            if self._ground.slot[self._ground.tower[x, z], y - BOTTOM_CHUNK_Y] == MISSING:
-                self._read(snapshot, (x, y, z))
+            tower = self._tower_at(snapshot, x, z)
+            if self._ground.slot[tower, y - BOTTOM_CHUNK_Y] == MISSING:
+                self._read(snapshot, (x, y, z), tower)
 
-    def _read(self, snapshot: Snapshot, chunk: Vector) -> None:
+    def _tower_at(self, snapshot: Snapshot, x: int, z: int) -> int:
+        ground = self._ground
+        entry = x % len(ground.tower), z % len(ground.tower)
+        if ground.wrapped_chunk[ground.tower[entry]].tolist() != [x, z]:
+            tower = ground.tower[entry] = self._tower_count = self._tower_count + 1
+            box = Grid.of_chunk((x, 0, z)).between(MIN_CELL_Y, WORLD_TOP_Y).box
+            ground.wrapped_chunk[tower], self._boxes[tower] = (x, z), (*box.min, *box.max)
+            self._stamps[tower] = snapshot.stamps(self._boxes[tower : tower + 1])
+        return int(ground.tower[entry])
+
+    def _read(self, snapshot: Snapshot, chunk: Vector, tower: int) -> None:
         """Reads no more than it takes to rule the chunk out: first a loose bound, then a tight one."""
-        x, y, z = chunk
+        y = chunk[1]
         ground, grid = self._ground, Grid.of_chunk(chunk)
         whole_height = grid.between(MIN_CELL_Y, WORLD_TOP_Y)
-        box = whole_height.box
-        tower = ground.tower[x, z]
-        if not tower:
-            tower = ground.tower[x, z] = self._tower_count = self._tower_count + 1
-            self._boxes[tower] = *box.min, *box.max
-            self._stamps[tower] = snapshot.stamps(self._boxes[tower : tower + 1])
         air_from_y = int(ground.air_from_y[tower])
         if air_from_y == WORLD_TOP_Y:
-            air_from_y = snapshot.bounds(box).air_from_y
+            air_from_y = snapshot.classify_box(whole_height.box).air_from_y
         if y * CHUNK_SIZE < air_from_y:
-            air_from_y = snapshot.relief(whole_height).air_from_y
+            air_from_y = snapshot.classify(whole_height).air_from_y
         ground.air_from_y[tower] = min(air_from_y, WORLD_TOP_Y)
         if y * CHUNK_SIZE < air_from_y:
             slot = self._chunk_count

@@ -8,13 +8,13 @@ from pydantic import BaseModel, Field
 from chunkserve.errors import Problem
 from chunkserve.formats.encoded import Encoded
 from chunkserve.formats.png import Pixels, encode_png, shade_tile
-from chunkserve.meshes.gathering import make_etag
-from chunkserve.voxels.coordinates import MAX_CELL_Y, MAX_COORDINATE, MIN_CELL_Y, WRAP_CELLS, Grid
-from chunkserve.world.resource import Rendered, Resource
+from chunkserve.voxels.coordinates import MAX_CELL_Y, MAX_COORDINATE, MIN_CELL_Y, Grid
+from chunkserve.world.resource import Rendered, Resource, make_stamp
 from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
 
-MAX_MAP_CELLS = 2 * WRAP_CELLS
+DEFAULT_MAP_CELLS = 4096
+MAX_MAP_CELLS = 8192
 MAX_MAP_PIXELS = 4096
 MAX_MAP_SCALE = 64
 _DEFAULT_PIXELS = 1024
@@ -34,8 +34,8 @@ class MapResource(Resource):
     scale: int
     format: str = "png"
 
-    def etag(self, snapshot: Snapshot) -> bytes:
-        return make_etag(snapshot, repr(self), snapshot.stamp(self._grid(0, 0, self.rows, self.columns).box))
+    def stamp(self, snapshot: Snapshot) -> bytes:
+        return make_stamp(snapshot, repr(self), snapshot.stamp(self._grid(0, 0, self.rows, self.columns).box))
 
     async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
         pixels = np.empty((self.rows, self.columns, 3), np.uint8)
@@ -57,13 +57,13 @@ class MapResource(Resource):
         if row >= self.rows or col >= self.columns:
             return
         grid = self._grid(row, col, min(side, self.rows - row), min(side, self.columns - col))
-        low_y, high_y = snapshot.relief(grid)
+        low_y, high_y = snapshot.classify(grid).seen_from_above()
         if side * side * (high_y - low_y) > _MOST_TILE_CELLS:
             half = side // 2
             for down, right in ((0, 0), (0, half), (half, 0), (half, half)):
                 self._paint(snapshot, pixels, row + down, col + right, half)
             return
-        cells = snapshot.sample(grid.between(low_y - 1, high_y))
+        cells = snapshot.sample_shapes(grid.between(low_y - 1, high_y))
         shade_tile(cells, self.scale, snapshot.palette.hides, snapshot.palette.srgb, pixels, row, col)
 
 
@@ -72,8 +72,8 @@ class MapBox(BaseModel):
 
     x: int | None = Field(None, ge=-MAX_COORDINATE, le=MAX_COORDINATE, description="The left edge, in cells.")
     z: int | None = Field(None, ge=-MAX_COORDINATE, le=MAX_COORDINATE, description="The top edge, in cells.")
-    width: int = Field(WRAP_CELLS, ge=1, le=MAX_MAP_CELLS, description="Cells along x.")
-    height: int = Field(WRAP_CELLS, ge=1, le=MAX_MAP_CELLS, description="Cells along z.")
+    width: int = Field(DEFAULT_MAP_CELLS, ge=1, le=MAX_MAP_CELLS, description="Cells along x.")
+    height: int = Field(DEFAULT_MAP_CELLS, ge=1, le=MAX_MAP_CELLS, description="Cells along z.")
     scale: int | None = Field(None, ge=1, le=MAX_MAP_SCALE, description="Cells along a pixel.")
 
     def resource(self) -> MapResource:

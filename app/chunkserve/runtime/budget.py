@@ -17,10 +17,10 @@ def _share(capacity_bytes: int) -> ByteCache[Any]:
     return _shares[-1]
 
 
-CHUNKS = _share(48 * MIB)
+CHUNKS = _share(32 * MIB)
+BRICKS = _share(32 * MIB)
 GROUND = _share(32 * MIB)
 SURVEYS = _share(16 * MIB)
-RELIEFS = _share(16 * MIB)
 # Meshes and whole answers get what is left.
 ANSWERS = _share(CACHE_BYTES - sum(share.capacity_bytes for share in _shares))
 

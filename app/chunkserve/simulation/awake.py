@@ -18,10 +18,8 @@ from chunkserve.voxels.coordinates import (
     MAX_CHUNK_Y,
     MIN_CHUNK_Y,
     Grid,
-    chunk_of_key,
-    first_cell,
-    key_of,
 )
+from chunkserve.voxels.size import WorldSize, chunk_of_key
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.store import Damaged
 
@@ -44,7 +42,8 @@ logger = logging.getLogger("chunkserve.simulator")
 
 
 class AwakeChunks:
-    def __init__(self, weights: MaterialTable) -> None:
+    def __init__(self, weights: MaterialTable, size: WorldSize) -> None:
+        self._size = size
         self.weights = weights
         self.planes = empty_planes(_SLOTS)
         self.key_in_slot = np.zeros(_SLOTS, np.int64)
@@ -118,21 +117,21 @@ class AwakeChunks:
 
     def _wake_around(self, snapshot: Snapshot, changed_keys: list[int], queue: dict[int, bool]) -> None:
         changed, strangers = set(changed_keys), []
-        for key in sorted(set().union(*map(_neighbours_of, changed)) - {_OUTSIDE}):
+        for key in sorted(set().union(*(_neighbours_of(key, self._size) for key in changed)) - {_OUTSIDE}):
             occupancy = self._occupancies.get(key)
             if occupancy is None:
                 strangers.append(key)
-            elif occupancy.sight and not changed.isdisjoint(_keys_in_sight(key, occupancy.sight)):
+            elif occupancy.sight and not changed.isdisjoint(_keys_in_sight(key, self._size, occupancy.sight)):
                 self._awake[key] = None
         # Generators place nothing that moves, so only edited chunks are worth reading.
         for key in _edited_among(snapshot, strangers):
             queue.setdefault(key, False)
 
     def _slots_around(self, snapshot: Snapshot, key: int) -> list[int]:
-        for seen in _keys_in_sight(key, self._occupancy(snapshot, key).sight):
+        for seen in _keys_in_sight(key, self._size, self._occupancy(snapshot, key).sight):
             if seen not in self._occupancies:
                 self._occupancy(snapshot, seen)
-        return list(map(self._slots.get, _neighbours_of(key), itertools.repeat(_WALL_SLOT)))
+        return list(map(self._slots.get, _neighbours_of(key, self._size), itertools.repeat(_WALL_SLOT)))
 
     def _occupancy(self, snapshot: Snapshot, key: int) -> Occupancy:
         if key not in self._occupancies:
@@ -154,20 +153,19 @@ class AwakeChunks:
 
 
 @functools.lru_cache(maxsize=8 * MAX_MOVING_CHUNKS)
-def _neighbours_of(key: int) -> tuple[int, ...]:
+def _neighbours_of(key: int, size: WorldSize) -> tuple[int, ...]:
     x, y, z = chunk_of_key(key)
     return tuple(
-        key_of((x + dx, y + dy, z + dz)) if MIN_CHUNK_Y <= y + dy <= MAX_CHUNK_Y else _OUTSIDE
+        size.key_of((x + dx, y + dy, z + dz)) if MIN_CHUNK_Y <= y + dy <= MAX_CHUNK_Y else _OUTSIDE
         for dx, dy, dz in NEIGHBOURS
     )
 
 
 @functools.lru_cache(maxsize=8 * MAX_MOVING_CHUNKS)
-def _keys_in_sight(key: int, sight: int) -> tuple[int, ...]:
-    neighbours = enumerate(_neighbours_of(key))
+def _keys_in_sight(key: int, size: WorldSize, sight: int) -> tuple[int, ...]:
+    neighbours = enumerate(_neighbours_of(key, size))
     return tuple(seen for number, seen in neighbours if sight >> number & 1 and seen != _OUTSIDE)
 
 
 def _edited_among(snapshot: Snapshot, keys: list[int]) -> Iterable[int]:
-    corners = np.array([first_cell(chunk_of_key(key)) * 2 for key in keys], np.int64).reshape(-1, 6)
-    return itertools.compress(keys, np.any(snapshot.stamps(corners), axis=1))
+    return itertools.compress(keys, np.any(snapshot.edits.digests_of(np.array(keys, np.int64)), axis=1))

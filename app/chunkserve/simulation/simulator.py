@@ -13,7 +13,8 @@ from chunkserve.physics.occupancy import weights_of
 from chunkserve.simulation.awake import MAX_URGENT_CHANGES, AwakeChunks
 from chunkserve.simulation.checkpoint import DOCUMENT, Checkpoint, motions_of
 from chunkserve.voxels.arrays import Integers
-from chunkserve.voxels.coordinates import CHUNK_SHAPE, chunk_of_key
+from chunkserve.voxels.coordinates import CHUNK_SHAPE
+from chunkserve.voxels.size import chunk_of_key
 from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.transactions import Draft
 from chunkserve.world.world import World
@@ -61,7 +62,7 @@ class Simulator:
     def _resume(self) -> None:
         store, snapshot = self._world.store, self._world.snapshot()
         checkpoint = Checkpoint.load(store, snapshot.palette, snapshot.revision)
-        chunks = AwakeChunks(weights_of(snapshot.palette))
+        chunks = AwakeChunks(weights_of(snapshot.palette), snapshot.size)
         if checkpoint:
             unknown_keys = list(store.changes_since(checkpoint.revision).digests)
             chunks.note_changes(unknown_keys, urgent=False)

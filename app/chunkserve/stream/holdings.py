@@ -8,27 +8,34 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.lod.regions import SPAN_CHUNKS, Regions, padded_boxes
+from chunkserve.lod.regions import Regions
 from chunkserve.lod.swaps import AT_ONCE, STAYS, find_swaps
-from chunkserve.lod.view import ViewOptions, plan_view
+from chunkserve.lod.view import ViewOptions, plan_view, reach_chunks, view_box
+from chunkserve.meshes.density import over_budget
 from chunkserve.voxels.arrays import IntegerRows, Integers
-from chunkserve.voxels.coordinates import CHUNK_SIZE, Vector
-from chunkserve.world.edit_index import Digests
+from chunkserve.voxels.coordinates import Vector
+from chunkserve.world.index_runs import Digests
 
 Flags = NDArray[np.bool_]
 
-# A row for each region: the region, the stamp of its mesh, and whether the client has an entry.
-# The client is not told of an empty region unless it asks.
+# A row for each region: the region, the stamp that its mesh was last looked at under, the etag of the
+# client's entry, its faces if it is built ground, and whether it was left out for those.
 Held = IntegerRows
-REGION, STAMP, SHOWN = slice(0, 4), slice(4, 6), 6
-HELD_COLUMNS = 7
-# A stamp that no box has, for a mesh that is known to be out of date.
+REGION, STAMP, ETAG, BUILT_FACES, IS_TOO_DENSE = slice(0, 4), slice(4, 6), 6, 7, 8
+HELD_COLUMNS = 9
+# The etag of a region that the client has no entry for. It is not told of an empty one unless it asks.
+NOT_SHOWN = 0
+# A stamp that no box has, for a mesh that must be looked at again.
 OUTDATED = -1
 
-# The regions that an edit changed go out together, or faces at their borders would be missing for a moment.
-_MOST_EDITED_TOGETHER = 64
+# Most regions that read an edited chunk turn out to have the same faces as before.
+_MOST_EDITED_TOGETHER = 512
 # Updates start small, for the first ground to come soon, and grow with what the client has.
 _FEWEST_REGIONS, _MOST_REGIONS = 27, 256
+
+
+def etag_number(etag: bytes) -> int:
+    return int.from_bytes(etag, "little", signed=True)
 
 
 class Shipment(NamedTuple):
@@ -37,12 +44,14 @@ class Shipment(NamedTuple):
     rows: Integers
     swaps: Integers
 
+    def first(self, count: int) -> "Shipment":
+        return Shipment(self.rows[:count], self.swaps[:count])
+
     def cut(self, count: int) -> "Shipment":
         """The first `count` rows, and the rest of the swap that the last of them is in."""
         if count >= len(self.rows):
             return self
-        end = self.swaps.searchsorted(self.swaps[count - 1], "right")
-        return Shipment(self.rows[:end], self.swaps[:end])
+        return self.first(int(self.swaps.searchsorted(self.swaps[count - 1], "right")))
 
 
 class Holdings:
@@ -51,14 +60,11 @@ class Holdings:
     def __init__(self, player_chunk: Vector, options: ViewOptions, held: Held) -> None:
         self.player_chunk = player_chunk
         self.view = view = plan_view(player_chunk, options)
-        reach_chunks = options.radius + SPAN_CHUNKS[view[:, 0].max(initial=0)]
-        # Min and max cell, around all that the view's meshes read.
-        self.box = [(at + side * (reach_chunks + 1)) * CHUNK_SIZE for side in (-1, 1) for at in player_chunk]
-        self.boxes = padded_boxes(view)
+        self.box = view_box(player_chunk, options)
 
         anchor = player_chunk if options.anchor_player else (0, 0, 0)
         regions = np.concatenate([view, held[:, REGION]])
-        sources, swaps = find_swaps(regions, len(view), player_chunk, anchor, reach_chunks)
+        sources, swaps = find_swaps(regions, len(view), player_chunk, anchor, reach_chunks(options))
         changing = np.flatnonzero(swaps != STAYS)
         missing, leaving = np.split(changing, [changing.searchsorted(len(view))])
 
@@ -66,10 +72,11 @@ class Holdings:
         if len(held):
             held.take(sources - len(view), axis=0, out=self._held, mode="clip")
         self._held[missing] = 0
+        self._edited: Integers = missing[:0]
         self._known = swaps[: len(view)] == STAYS
         missing = missing[swaps[missing].argsort(kind="stable")]
         self._missing = Shipment(missing, swaps[missing])
-        leaving = leaving[held[leaving - len(view), SHOWN] != 0]
+        leaving = leaving[held[leaving - len(view), ETAG] != NOT_SHOWN]
         self._leaving, self._leaving_swaps = held[leaving - len(view)], swaps[leaving]
 
     @property
@@ -86,10 +93,19 @@ class Holdings:
         self._held[:, STAMP] = self._leaving[:, STAMP] = OUTDATED
 
     def restamp(self, stamps: Digests) -> None:
-        """Takes the current stamps of `boxes`."""
+        """Takes the current stamps of the view's regions."""
         self._stamps = stamps.view(np.int64)
-        differs = self._held[:, STAMP] != self._stamps
-        self._edited = np.flatnonzero(self._known & (differs[:, 0] | differs[:, 1]))
+        self._is_too_dense = over_budget(self._held[:, BUILT_FACES])
+        self._find_edited()
+
+    def etags(self, rows: Integers) -> Integers:
+        return np.asarray(self._held[rows, ETAG])
+
+    def weigh(self, rows: Integers, face_counts: list[int]) -> Flags:
+        """Takes note of the faces that these rows have now, and tells which of them must be left out."""
+        self._held[rows, BUILT_FACES] = np.where(self._stamps[rows].any(axis=1), face_counts, 0)
+        self._is_too_dense = over_budget(self._held[:, BUILT_FACES])
+        return self._is_too_dense[rows]
 
     def next_shipment(self) -> Shipment:
         edited = self._edited[:_MOST_EDITED_TOGETHER]
@@ -99,18 +115,26 @@ class Holdings:
             np.concatenate([edited, rows]), np.concatenate([np.full(len(edited), AT_ONCE), swaps])
         )
 
-    def deliver(self, shipment: Shipment, shown: Flags) -> Regions:
-        """Records that the shipment went out, with entries for its `shown` rows. Returns what to remove."""
+    def deliver(self, shipment: Shipment, etags: Integers) -> Regions:
+        """Records that the shipment went out, and which etags the client now has. Returns what to remove."""
         rows = shipment.rows
-        emptied = rows[(self._held[rows, SHOWN] != 0) & ~shown]
-        self._held[rows] = np.column_stack([self.view[rows], self._stamps[rows], shown])
+        emptied = rows[(self._held[rows, ETAG] != NOT_SHOWN) & (etags == NOT_SHOWN)]
+        weights = self._held[rows, BUILT_FACES], self._is_too_dense[rows]
+        self._held[rows] = np.column_stack([self.view[rows], self._stamps[rows], etags, *weights])
         self._known[rows] = True
 
         edited_count = shipment.swaps.searchsorted(AT_ONCE, "right")
         missing_count = len(rows) - edited_count
         self._edited = self._edited[edited_count:]
+        if (self._held[:, IS_TOO_DENSE] != self._is_too_dense).any():
+            self._find_edited()
         self._missing = Shipment(self._missing.rows[missing_count:], self._missing.swaps[missing_count:])
         replaced = self._leaving_swaps <= shipment.swaps.max(initial=AT_ONCE)
         removed = np.concatenate([self.view[emptied], self._leaving[replaced, REGION]])
         self._leaving, self._leaving_swaps = self._leaving[~replaced], self._leaving_swaps[~replaced]
         return removed
+
+    def _find_edited(self) -> None:
+        differs = self._held[:, STAMP] != self._stamps
+        crosses_budget = self._held[:, IS_TOO_DENSE] != self._is_too_dense
+        self._edited = np.flatnonzero(self._known & (differs[:, 0] | differs[:, 1] | crosses_budget))

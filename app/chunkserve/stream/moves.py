@@ -1,6 +1,7 @@
 """What a client says on the stream, and when that moves its view."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
@@ -8,15 +9,13 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from chunkserve.errors import Problem, describe_invalid
-from chunkserve.lod.regions import MAX_LEVEL, Region, padded_boxes
-from chunkserve.meshes.gathering import region_etag
-from chunkserve.stream.holdings import OUTDATED, Held
+from chunkserve.lod.regions import MAX_LEVEL
+from chunkserve.stream.holdings import ETAG, HELD_COLUMNS, OUTDATED, REGION, STAMP, Held, etag_number
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_COORDINATE, Vector, chunk_of
-from chunkserve.voxels.faces import MeshOptions
-from chunkserve.world.snapshot import Snapshot
 
 HYSTERESIS_CELLS = 4
 
+_ETAG = re.compile(r"(?!0{16})[0-9a-f]{16}")
 _Cells = Annotated[float, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE, allow_inf_nan=False)]
 _RegionId = Annotated[str, Field(pattern=rf"^[0-{MAX_LEVEL}](/(0|-?[1-9][0-9]{{0,9}})){{3}}$")]
 
@@ -64,12 +63,12 @@ def _describe(error: ValidationError) -> str:
     return describe_invalid(item | {"loc": item["loc"] or ("message",)} for item in problems)
 
 
-def resume(snapshot: Snapshot, have: Mapping[str, str], options: MeshOptions) -> Held:
-    """What a client says that it holds, with the stamp that each etag stands for if it is still current."""
-    listed = [Region(*map(int, region_id.split("/"))) for region_id in have]
-    regions = np.array(listed, np.int64).reshape(-1, 4)
-    stamps = snapshot.stamps(padded_boxes(regions)).view(np.int64)
-    for region, etag, stamp in zip(listed, have.values(), stamps, strict=True):
-        if region_etag(snapshot, region, options, stamp.tobytes()).hex() != etag:
-            stamp[:] = OUTDATED
-    return np.column_stack([regions, stamps, np.ones(len(regions), np.int64)])
+def resume(have: Mapping[str, str]) -> Held:
+    """What a client says that it holds. Each mesh must be looked at, to see whether it is still so named."""
+    held = np.zeros((len(have), HELD_COLUMNS), np.int64)
+    held[:, REGION] = np.array([name.split("/") for name in have], np.int64).reshape(-1, 4)
+    held[:, STAMP] = OUTDATED
+    held[:, ETAG] = [
+        etag_number(bytes.fromhex(etag)) if _ETAG.fullmatch(etag) else OUTDATED for etag in have.values()
+    ]
+    return held

@@ -1,9 +1,10 @@
 """One client's stream. It keeps no queue: each update is made from the newest position and revision."""
 
 import asyncio
-import itertools
+import functools
 import sys
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,13 +15,15 @@ from chunkserve.formats.glb import encode_glb
 from chunkserve.formats.mesh import PlacedMesh
 from chunkserve.formats.quads import encode_quads
 from chunkserve.lod.regions import Region, Regions
+from chunkserve.lod.swaps import AT_ONCE
 from chunkserve.lod.view import ViewOptions
-from chunkserve.meshes.gathering import Gathered, Meshes
+from chunkserve.meshes.gathering import MOST_REGIONS_ON_THE_LOOP, Gathered, gather, region_stamps
 from chunkserve.meshes.listing import listing_entry, omitted_entries
-from chunkserve.stream.holdings import HELD_COLUMNS, Holdings, Shipment
+from chunkserve.stream.holdings import NOT_SHOWN, Holdings, Shipment, etag_number
 from chunkserve.stream.moves import Move, resume
+from chunkserve.voxels.arrays import Integers
 from chunkserve.voxels.faces import MeshOptions
-from chunkserve.voxels.palette import Palette
+from chunkserve.voxels.palette import Material
 from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
 
@@ -28,6 +31,8 @@ StreamFormat = Literal["quads", "glb", "urls"]
 
 # An update ends with the swap that takes it past this. A face is some 3 bytes as .quads and 140 as .glb.
 _UPDATE_FACES = {"quads": 48_000, "glb": 4_000, "urls": 48_000}
+# The regions that an edit changed go out together, or faces at their borders would be missing for a moment.
+_MOST_CHANGED_TOGETHER = 64
 
 
 class StreamOptions(NamedTuple):
@@ -55,7 +60,7 @@ class Stream:
         self._player_chunk = first.chunk
         self._holdings: Holdings | None = None
         self._fingerprint = b""
-        self._sent_palette: Palette | None = None
+        self._sent_materials: tuple[Material, ...] | None = None
         self._owes_last_update = True
 
     def move(self, move: Move) -> None:
@@ -73,25 +78,27 @@ class Stream:
         shipment = holdings.next_shipment()
         if not len(shipment.rows) and not self._owes_last_update:
             return None
-        gathered = await Meshes(self._service).gather(
+        gathered = await gather(
+            self._service,
             snapshot,
             holdings.view[shipment.rows],
             self._options.mesh,
             empty=self._options.empty,
             max_faces=None if self._options.format == "urls" else sys.maxsize,
         )
-        shipment, meshes = self._fit(holdings, shipment, gathered)
-        put = [placed for placed in meshes if placed]
+        shipment, etags, changed = self._fit(holdings, shipment, gathered)
+        put, omitted = changed.meshes, omitted_entries(changed)
         encoded = await self._encode(snapshot, put)
 
         # Nothing can fail from here on, so the holdings stay what the client has.
-        shown = np.array([placed is not None for placed in meshes], np.bool_)
-        removed = holdings.deliver(shipment, shown)
+        removed = holdings.deliver(shipment, etags)
         pending = holdings.pending
         self._keep_generated(snapshot, holdings.view[shipment.rows])
+        # An edit that changed no face is answered too, as a client may be waiting for its revision.
+        self._owes_last_update |= AT_ONCE in shipment.swaps
         if pending:
             self.wakeup.set()
-        if not (put or len(removed) or gathered.omitted or (self._owes_last_update and not pending)):
+        if not (put or len(removed) or omitted or (self._owes_last_update and not pending)):
             return None
         self._owes_last_update = pending > 0
         message = {
@@ -102,18 +109,18 @@ class Stream:
             "put": [listing_entry(snapshot, placed, self._options.mesh) for placed in put],
             "remove": [Region(*row).id for row in removed.tolist()],
         }
-        if self._sent_palette is not snapshot.palette:
-            self._sent_palette = snapshot.palette
+        if self._sent_materials != snapshot.palette.materials:
+            self._sent_materials = snapshot.palette.materials
             message["palette"] = [material.model_dump() for material in snapshot.palette.materials]
-        if gathered.omitted:
-            message["omitted"] = omitted_entries(gathered)
+        if omitted:
+            message["omitted"] = omitted
         return Update(orjson.dumps(message).decode(), encoded)
 
     async def _catch_up(self, snapshot: Snapshot) -> Holdings:
         """Brings the view to the player, and its stamps to the snapshot."""
         if self._holdings is None:
             self._fingerprint = snapshot.fingerprint
-            self._holdings = self._adopt(await self._resume(snapshot))
+            self._holdings = self._adopt(await self._resume())
         if self._holdings.player_chunk != self._player_chunk:
             self._holdings = self._adopt(
                 Holdings(self._player_chunk, self._options.view, self._holdings.held())
@@ -123,35 +130,55 @@ class Stream:
             self._holdings.outdate()
         seen = snapshot.fingerprint + snapshot.stamps(np.array([self.box])).tobytes()
         if self.seen != seen:
+            view = self._holdings.view
+            stamp = functools.partial(region_stamps, snapshot, view, self._options.mesh)
+            is_large = len(view) > MOST_REGIONS_ON_THE_LOOP
+            self._holdings.restamp(await self._service.builds.run(stamp) if is_large else stamp())
             self.seen = seen
-            self._holdings.restamp(snapshot.stamps(self._holdings.boxes))
         if snapshot.revision < self._service.world.store.revision():
             self.wakeup.set()  # the watcher may have looked at that commit before this box was here
         return self._holdings
 
-    async def _resume(self, snapshot: Snapshot) -> Holdings:
-        chunk, (view, mesh, _, _) = self._player_chunk, self._options
-        if not self._have:
-            return Holdings(chunk, view, np.empty((0, HELD_COLUMNS), np.int64))
-        holdings = await self._service.builds.run(
-            lambda: Holdings(chunk, view, resume(snapshot, self._have, mesh)), bulk=True
-        )
+    async def _resume(self) -> Holdings:
+        def plan() -> Holdings:
+            return Holdings(self._player_chunk, self._options.view, resume(self._have))
+
+        holdings = await self._service.builds.run(plan, bulk=True) if self._have else plan()
         self._have = {}
         return holdings
 
     def _adopt(self, holdings: Holdings) -> Holdings:
-        self.box, self.seen, self._owes_last_update = holdings.box, b"", True
+        self.box, self.seen, self._owes_last_update = [*holdings.box.min, *holdings.box.max], b"", True
         return holdings
 
     def _fit(
         self, holdings: Holdings, shipment: Shipment, gathered: Gathered
-    ) -> tuple[Shipment, list[PlacedMesh | None]]:
-        """As much of it as makes a small update, and each row's mesh. The rest waits in the cache."""
-        by_region: dict[tuple[int, ...], PlacedMesh] = {placed.region: placed for placed in gathered.meshes}
-        meshes = [by_region.get(tuple(row)) for row in holdings.view[shipment.rows].tolist()]
-        totals = itertools.accumulate(placed.mesh.face_count if placed else 0 for placed in meshes)
-        shipment = shipment.cut(1 + sum(total < _UPDATE_FACES[self._options.format] for total in totals))
-        return shipment, meshes[: len(shipment.rows)]
+    ) -> tuple[Shipment, Integers, Gathered]:
+        """As much of it as makes a small update, each row's etag, and what the client must be told.
+
+        The rest waits in the cache.
+        """
+        by_region = {placed.region: placed for placed in (*gathered.meshes, *gathered.too_dense)}
+        regions = list(map(Region._make, holdings.view[shipment.rows].tolist()))
+        found = list(map(by_region.get, regions))
+        face_counts = [placed.mesh.face_count if placed else 0 for placed in found]
+        is_too_dense = holdings.weigh(shipment.rows, face_counts)
+        etags = np.array(
+            [etag_number(placed.mesh.etag) if placed else NOT_SHOWN for placed in found], np.int64
+        )
+        etags[is_too_dense] = NOT_SHOWN
+        is_put = (etags != holdings.etags(shipment.rows)) & (etags != NOT_SHOWN)
+
+        if len(changed := np.flatnonzero(is_put & (shipment.swaps == AT_ONCE))) > _MOST_CHANGED_TOGETHER:
+            shipment = shipment.first(changed[_MOST_CHANGED_TOGETHER])
+        totals = np.cumsum(np.where(is_put, face_counts, 0))
+        shipment = shipment.cut(1 + int(totals.searchsorted(_UPDATE_FACES[self._options.format])))
+        count = len(shipment.rows)
+        put, too_dense = (
+            list(filter(None, compress(found, flags[:count]))) for flags in (is_put, is_too_dense)
+        )
+        damaged = [(region, damage) for region, damage in gathered.damaged if region in regions[:count]]
+        return shipment, etags[:count], Gathered(put, damaged, too_dense)
 
     def _keep_generated(self, snapshot: Snapshot, regions: Regions) -> None:
         if self._service.builds.queued_jobs:

@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from chunkserve.jit import kernel
 from chunkserve.terrain.columns import FIELDS, GROUND_Y, SOIL_LOW_Y, TOP_SIDE_A, TOP_SIDE_B, Columns, Strata
-from chunkserve.terrain.generator import Generator, Relief, seeded_word
+from chunkserve.terrain.generator import seeded_word
+from chunkserve.terrain.height_field import HeightField, Relief
 from chunkserve.terrain.noise import Footprint, Gradients, hash_column, mix, sample_noise
 from chunkserve.voxels.arrays import WritableCells
 from chunkserve.voxels.cell import AIR, ROTATIONS
@@ -18,7 +19,7 @@ _AMPLITUDE = np.float32(2 * 2.3)
 _ROUNDING = 2.0**-19
 
 
-class Classic(Generator):
+class Classic(HeightField):
     bounds = Relief(-4, 4)
     strata = Strata(rock=Stock.GRASS.value, sea=AIR, sea_y=bounds.solid_below_y)
     ground_materials = frozenset({Stock.GRASS.value})
@@ -39,10 +40,9 @@ class Classic(Generator):
         columns[..., TOP_SIDE_A] = columns[..., TOP_SIDE_B] = self.strata.rock
         return columns
 
-    def sample(self, grid: Grid) -> WritableCells:
-        cells = super().sample(grid)
-        _scatter_rotations(self._salt, grid.origin_cell, grid.step, cells)
-        return cells
+    def fill(self, grid: Grid, out: WritableCells) -> None:
+        super().fill(grid, out)
+        _scatter_rotations(self._salt, grid.origin_cell, grid.step, out)
 
 
 def _gradients(period: int) -> Gradients:

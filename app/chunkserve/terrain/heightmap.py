@@ -8,7 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from chunkserve.jit import helper, kernel
 from chunkserve.terrain.columns import FIELDS, Columns, Strata
-from chunkserve.terrain.generator import Generator, Relief, seeded_word
+from chunkserve.terrain.generator import seeded_word
+from chunkserve.terrain.height_field import HeightField, Relief
 from chunkserve.terrain.landscape.biomes import CRAGS, GLACIER, GROUND, PLAINS, SEABED, SHORE
 from chunkserve.terrain.landscape.recipe import SEA_Y
 from chunkserve.terrain.noise import Footprint, hash_column
@@ -59,7 +60,7 @@ class _Map(NamedTuple):
     snow_line: int
 
 
-class Heightmap(Generator):
+class Heightmap(HeightField):
     strata = Strata(rock=Stock.STONE.value, sea=Stock.SEA.value, sea_y=SEA_Y)
     ground_materials = frozenset(GROUND[_BIOMES, :2].flatten().tolist())
     other_materials = frozenset({Stock.SEA})

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from chunkserve.jit import WRITABLE, helper, kernel, routine
 from chunkserve.voxels.arrays import IntegerRows
-from chunkserve.voxels.coordinates import WRAP_CELLS
 
 # Indexed [lattice x, lattice z, component]; the side is a power of two.
 Gradients = Annotated[NDArray[np.float32], 3]
@@ -23,10 +22,13 @@ Footprint = tuple[int, int, int, int, int]
 # an offset into the gradient table.
 OCTAVE_FIELDS = 4
 
-_WRAP_MASK = WRAP_CELLS - 1
+# The built-in generators repeat after this many cells, for good.
+PERIOD_CELLS = 4096
+
+_WRAP_MASK = PERIOD_CELLS - 1
 _WORD = 0xFFFFFFFF
 _ONE = np.float32(1)
-_PER_WRAP = np.float32(1 / WRAP_CELLS)
+_PER_WRAP = np.float32(1 / PERIOD_CELLS)
 
 
 @helper
@@ -40,7 +42,7 @@ def mix(value: int) -> int:
 
 @helper
 def hash_column(salt: int, x: int, z: int) -> int:
-    return mix(salt ^ ((x & _WRAP_MASK) * WRAP_CELLS + (z & _WRAP_MASK)))
+    return mix(salt ^ ((x & _WRAP_MASK) * PERIOD_CELLS + (z & _WRAP_MASK)))
 
 
 @helper
@@ -52,7 +54,7 @@ def _fade(w: np.float32) -> np.float32:
 def _locate(cell: int, frequency: int) -> tuple[int, int, np.float32]:
     """The lattice lines on either side of a cell, and how far it is from the first."""
     position = (cell & _WRAP_MASK) * frequency
-    line = position // WRAP_CELLS
+    line = position // PERIOD_CELLS
     return line, line + 1 if line + 1 < frequency else 0, np.float32(position & _WRAP_MASK) * _PER_WRAP
 
 

@@ -1,4 +1,4 @@
-"""Cells, chunks and keys, and the conversions between them. Coordinates are unwrapped unless named so."""
+"""Cells and chunks, and the conversions between them. Coordinates are unwrapped unless named so."""
 
 from typing import NamedTuple
 
@@ -8,9 +8,6 @@ CHUNK_SHIFT = 4
 CHUNK_SIZE = 1 << CHUNK_SHIFT
 CHUNK_SHAPE = (CHUNK_SIZE, CHUNK_SIZE, CHUNK_SIZE)
 CHUNK_BYTES = 4 * CHUNK_SIZE**3
-
-WRAP_CHUNKS = 256
-WRAP_CELLS = WRAP_CHUNKS * CHUNK_SIZE
 
 MIN_CHUNK_Y, MAX_CHUNK_Y = -128, 127
 MIN_CELL_Y, MAX_CELL_Y = MIN_CHUNK_Y * CHUNK_SIZE, (MAX_CHUNK_Y + 1) * CHUNK_SIZE - 1
@@ -74,20 +71,3 @@ def chunk_of(cell: Vector) -> Vector:
 def first_cell(chunk: Vector) -> Vector:
     x, y, z = chunk
     return x << CHUNK_SHIFT, y << CHUNK_SHIFT, z << CHUNK_SHIFT
-
-
-def wrap_chunk(chunk: Vector) -> Vector:
-    """The same chunk with x and z in 0…255."""
-    x, y, z = chunk
-    return x % WRAP_CHUNKS, y, z % WRAP_CHUNKS
-
-
-def key_of(chunk: Vector) -> int:
-    """A key as the number x·65536 + y·256 + z, each part mod 256."""
-    x, y, z = chunk
-    return (x & 255) << 16 | (y & 255) << 8 | z & 255
-
-
-def chunk_of_key(key: int) -> Vector:
-    """The chunk that a key stands for: x and z in 0…255, and y as a signed byte."""
-    return key >> 16, ((key >> 8 & 255) ^ 128) - 128, key & 255

@@ -106,6 +106,7 @@ class Palette:
         self._names = {0: "air"}
         for material in self.materials:
             self._add(material)
+        self.buries = self.hides & self.solid
 
     def _add(self, material: Material) -> None:
         if material.id in self._names:

@@ -13,10 +13,9 @@ from chunkserve.voxels.coordinates import (
     MIN_CHUNK_Y,
     Grid,
     Vector,
-    chunk_of_key,
-    key_of,
 )
-from chunkserve.world.overlap import chunks_of, overlap
+from chunkserve.voxels.size import chunk_of_key
+from chunkserve.world.overlap import chunks_of, lay_over, overlap
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.store import Commit, Store
 
@@ -38,7 +37,7 @@ class Draft:
         """The chunk's cells, to read or to change in place."""
         if not MIN_CHUNK_Y <= chunk[1] <= MAX_CHUNK_Y:
             raise Problem(f"cells can be written from y = {MIN_CELL_Y} to {MAX_CELL_Y} only")
-        key = key_of(chunk)
+        key = self.snapshot.size.key_of(chunk)
         if key not in self._chunks:
             self._before[key] = self._earlier_cells(key)
             self._chunks[key] = self._before[key].copy()
@@ -48,9 +47,11 @@ class Draft:
         cells = self.snapshot.sample(grid)
         if self._chunks or self._batch.raws:
             for chunk in chunks_of(grid.box):
-                is_written = key_of(chunk) in self._chunks or key_of(chunk) in self._batch.raws
-                if is_written and MIN_CHUNK_Y <= chunk[1] <= MAX_CHUNK_Y and (parts := overlap(grid, chunk)):
-                    cells[parts[0]] = self.chunk(chunk)[parts[1]]
+                key = self.snapshot.size.key_of(chunk)
+                if (key in self._chunks or key in self._batch.raws) and MIN_CHUNK_Y <= chunk[
+                    1
+                ] <= MAX_CHUNK_Y:
+                    lay_over(grid, cells, chunk, self.chunk(chunk))
         return cells
 
     def write(self, origin_cell: Vector, cells: Cells, mask: NDArray[np.bool_] | None = None) -> int:

@@ -20,6 +20,7 @@ class RequestKey(NamedTuple):
 class Editor:
     def __init__(self, world: World) -> None:
         self._world = world
+        self.size = world.size
 
     def submit(
         self, change: Callable[[Draft], int], *, author: str, key: RequestKey | None = None

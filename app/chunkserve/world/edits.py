@@ -26,8 +26,8 @@ from chunkserve.voxels.coordinates import (
     MIN_CELL_Y,
     Box,
     Grid,
+    Vector,
     chunk_of,
-    key_of,
 )
 from chunkserve.voxels.palette import Palette
 from chunkserve.world.draft import Draft
@@ -184,7 +184,7 @@ class EditBatch(_Strict):
             raise Problem(
                 f"the batch covers {count:,} cells, and the limit is {MAX_CELLS:,}", limit=MAX_CELLS
             )
-        keys: set[int] = set()
+        chunks: set[Vector] = set()
         for number, box in enumerate(self.boxes()):
             if box.min[1] < MIN_CELL_Y or box.max[1] > MAX_CELL_Y:
                 y = box.min[1] if box.min[1] < MIN_CELL_Y else box.max[1]
@@ -192,9 +192,9 @@ class EditBatch(_Strict):
                     f"ops.{number} reaches y = {y}, and the world's height is {MIN_CELL_Y} to {MAX_CELL_Y}",
                     op=number,
                 )
-            for count, chunk in enumerate(chunks_of(box), 1):
-                keys.add(key_of(chunk))
-                if max(count, len(keys)) > MAX_CHUNKS:
+            for chunk in chunks_of(box):
+                chunks.add(chunk)
+                if len(chunks) > MAX_CHUNKS:
                     raise Problem(
                         f"the batch touches more than the limit of {MAX_CHUNKS:,} chunks", limit=MAX_CHUNKS
                     )

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterator
 
+from chunkserve.voxels.arrays import Cells, WritableCells
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Box, Grid, Vector, chunk_of, first_cell
 
 # Indexes an array of cells, so in the order x, z, y.
@@ -24,6 +25,11 @@ def overlap(grid: Grid, chunk: Vector) -> tuple[Slices, Slices] | None:
     if grid_x.start >= grid_x.stop or grid_y.start >= grid_y.stop or grid_z.start >= grid_z.stop:
         return None
     return (grid_x, grid_z, grid_y), (chunk_x, chunk_z, chunk_y)
+
+
+def lay_over(grid: Grid, cells: WritableCells, chunk: Vector, chunk_cells: Cells) -> None:
+    if shared := overlap(grid, chunk):
+        cells[shared[0]] = chunk_cells[shared[1]]
 
 
 @functools.lru_cache(maxsize=4096)

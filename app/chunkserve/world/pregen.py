@@ -18,11 +18,13 @@ from numpy.typing import NDArray
 
 from chunkserve.errors import Problem
 from chunkserve.terrain.generator import Generator
-from chunkserve.voxels.coordinates import CHUNK_SIZE, WRAP_CHUNKS, Box, Grid, Vector, first_cell, key_of
+from chunkserve.voxels.coordinates import CHUNK_SIZE, Box, Grid, Vector, first_cell
 from chunkserve.world.areas import distinct_chunks
 from chunkserve_storage.chunk_files import encode, keys_in
 from chunkserve_storage.files.generated import LINK_BYTES, GeneratedChunks
+from chunkserve_storage.keys import unpack_key
 
+MAX_CHUNKS = 1 << 24
 # A strip is the chunks of one x, and of as many z as keep it near this size.
 _STRIP_CHUNKS = 128
 _STRIPS_PER_TASK = 8
@@ -37,14 +39,16 @@ class Pregeneration:
         """`folder` is the world's `generated/`."""
         self._generator = generator
         self._folder = folder
-        self._xs, self._ys, self._zs = distinct_chunks(box)
+        self._xs, self._ys, self._zs = distinct_chunks(box, generator.size)
         self._strip_width = max(_STRIP_CHUNKS // len(self._ys), 1)
-        has_file = np.zeros((WRAP_CHUNKS,) * 3, bool)
-        for key in keys_in(folder):
-            has_file.put(key, True)
-        key_parts = np.ix_(*(np.array(axis) % WRAP_CHUNKS for axis in (self._xs, self._ys, self._zs)))
+        if (count := len(self._xs) * len(self._ys) * len(self._zs)) > MAX_CHUNKS:
+            raise Problem(f"that is {count:,} chunks, and the limit is {MAX_CHUNKS:,}; give a smaller area")
         # Indexed [x, z, y] from the first chunk.
-        self._missing = ~has_file[key_parts].transpose(0, 2, 1)
+        self._missing = np.ones((len(self._xs), len(self._zs), len(self._ys)), bool)
+        x, y, z = unpack_key(np.fromiter(keys_in(folder), np.int64))
+        around = generator.size.chunks
+        places = np.array([(x - self._xs[0]) % around, (z - self._zs[0]) % around, (y - self._ys[0]) % 256])
+        self._missing[tuple(places[:, np.less(places.T, self._missing.shape).all(axis=1)])] = False
         self.chunk_count = self._missing.size
         self.missing_count = int(np.count_nonzero(self._missing))
         # For a chunk that repeats one cell: a key whose file holds such a chunk.
@@ -95,7 +99,7 @@ class Pregeneration:
     def _write_strip(self, files: GeneratedChunks, i: int, k: int) -> int:
         width = self._strip_width
         for chunk, cells, uniform_cell in self._strip(i, k, width):
-            key = key_of(chunk)
+            key = self._generator.size.key_of(chunk)
             # Most chunks are all air or all rock, and a link takes neither a disk block nor much time.
             if uniform_cell in self._uniform_keys and files.link(key, self._uniform_keys[uniform_cell]):
                 continue

@@ -6,8 +6,9 @@ from typing import TypeVar
 
 from chunkserve.runtime import budget
 from chunkserve.runtime.builds import BUILDS
-from chunkserve.voxels.coordinates import Grid, Vector, key_of, wrap_chunk
-from chunkserve.world.snapshot import Snapshot, Superseded
+from chunkserve.voxels.coordinates import Grid, Vector
+from chunkserve.world.snapshot import Snapshot
+from chunkserve.world.stored_chunks import Superseded
 from chunkserve.world.world import World
 from chunkserve_storage.files.generated import GeneratedChunks
 from chunkserve_storage.opening import world_folder
@@ -42,7 +43,7 @@ class Service:
         """From its file if it has one. If not, one is written behind the request."""
         if self.generated is None or any(snapshot.stamp(Grid.of_chunk(chunk).box)):
             return snapshot.chunk(chunk)
-        key = key_of(chunk)
+        key = snapshot.size.key_of(chunk)
         if (stored := self.generated.get(key)) is not None:
             return stored
         raw = snapshot.chunk(chunk)
@@ -52,8 +53,8 @@ class Service:
     def keep_generated(self, snapshot: Snapshot, chunk: Vector) -> None:
         """Writes the chunk, as the generator makes it, to `generated/` behind the request."""
         if self.generated is not None:
-            generator, grid = snapshot.generator, Grid.of_chunk(wrap_chunk(chunk))
-            self.generated.put_later(key_of(chunk), lambda: generator.sample(grid).tobytes())
+            generator, grid = snapshot.generator, Grid.of_chunk(chunk)
+            self.generated.put_later(snapshot.size.key_of(chunk), lambda: generator.sample(grid).tobytes())
 
     def close(self) -> None:
         self.world.close()

@@ -1,51 +1,35 @@
-"""The world as of one revision: the one way to read cells."""
+"""The world as of one revision: stored ground over generated ground, and the one way to read cells."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from chunkserve.runtime import budget
-from chunkserve.runtime.cache import Section
-from chunkserve.terrain.generator import Generator, Relief
-from chunkserve.voxels.arrays import Cells, IntegerRows, WritableCells
-from chunkserve.voxels.coordinates import CHUNK_SHAPE, CHUNK_SIZE, Box, Grid, Vector, key_of
+from chunkserve.terrain.generator import Generator
+from chunkserve.voxels.arrays import IntegerRows, WritableCells
+from chunkserve.voxels.cell import AIR
+from chunkserve.voxels.coordinates import CHUNK_SIZE, Box, Grid, Vector, chunk_of
 from chunkserve.voxels.palette import Palette
-from chunkserve.world.edit_index import Digests, EditIndex
-from chunkserve.world.overlap import overlap
-from chunkserve_storage.store import Store
+from chunkserve.voxels.size import WorldSize
+from chunkserve.voxels.volume import Profile, Volume, empty_cells
+from chunkserve.world.bricks import BRICK_CELLS, Brick, Bricks, box_of_brick, brick_of_key
+from chunkserve.world.edit_index import EditIndex
+from chunkserve.world.index_runs import Digests
+from chunkserve.world.overlap import lay_over
+from chunkserve.world.sketches import (
+    BRICK_CHUNKS,
+    UNEDITED_SLOT,
+    mark_sketched_materials,
+    paint_sketches,
+    summarize_layers,
+)
+from chunkserve.world.stored_chunks import StoredChunks
 
-
-class Superseded(Exception):
-    """A chunk changed before this snapshot had read it. Read again from a newer one."""
-
-    def __init__(self, key: int) -> None:
-        self.key = key
-
-
-class StoredChunks:
-    """Edited chunks by digest. A store keeps only the newest, so older snapshots live on these."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._held: Section[Cells] = budget.CHUNKS.section()
-
-    def get(self, key: int, digest: bytes) -> Cells:
-        cells = self._held.get(digest)
-        if cells is not None:
-            return cells
-        raw = self._store.get_version(key, digest)
-        if raw is None:
-            raise Superseded(key)
-        return self.hold(digest, raw)
-
-    def hold(self, digest: bytes, raw: bytes) -> Cells:
-        cells = np.frombuffer(raw, "<u4").reshape(CHUNK_SHAPE)
-        self._held.put(digest, cells, len(raw))
-        return cells
+_ALL_HEIGHTS = (1 << CHUNK_SIZE) - 1
 
 
 @dataclass(frozen=True, slots=True)
-class Snapshot:
+class Snapshot(Volume):
     revision: int
     palette: Palette
     # A hash of all that shapes answers apart from edits: seed, generator, settings and palette.
@@ -53,32 +37,43 @@ class Snapshot:
     generator: Generator
     edits: EditIndex
     raws: StoredChunks
+    bricks: Bricks
 
-    def sample(self, grid: Grid) -> WritableCells:
-        """Generated cells with the edited chunks laid over them, in a new array."""
+    @property
+    def size(self) -> WorldSize:  # type: ignore[override]
+        return self.generator.size
+
+    def classify(self, grid: Grid) -> Profile:
+        return self._with_stored(self.generator.classify(grid), grid.box)
+
+    def classify_box(self, box: Box) -> Profile:
+        return self._with_stored(self.generator.classify_box(box), box)
+
+    def fill(self, grid: Grid, out: WritableCells) -> None:
+        """Edited chunks are read from their own files or rows."""
         box = grid.box
-        edited = self.edits.chunks_in(box).tolist()
-        if edited and len(edited) == box.chunk_count:
-            nx, ny, nz = grid.shape
-            cells = np.empty((nx, nz, ny), np.uint32)  # nothing generated would show
-        else:
-            cells = self.generator.sample(grid)
-        for x, y, z, number in edited:
-            if shared := overlap(grid, (x, y, z)):
-                in_grid, in_chunk = shared
-                cells[in_grid] = self.raws.get(key_of((x, y, z)), self.edits.digest(number))[in_chunk]
-        return cells
+        chunks, digests = self.edits.chunks_in(box)
+        if len(chunks) < box.chunk_count:
+            self.generator.fill(grid, out)
+        for chunk, digest in zip(chunks.tolist(), digests, strict=True):
+            lay_over(grid, out, chunk, self.raws.get(self.size.key_of(chunk), digest.tobytes()))
+
+    def sample_shapes(self, grid: Grid) -> WritableCells:
+        """As `sample`, but stored cells may lack their tag, and whole cubes their rotation. Far quicker."""
+        box, (x0, y0, z0), out = grid.box, grid.origin_cell, empty_cells(grid)
+        bricks = list(self._bricks_in(box))
+        if not bricks or grid.step > 1 or len(self.edits.chunks_in(box)[0]) < box.chunk_count:
+            self.generator.fill(grid, out)
+        for (x, y, z), brick in bricks:
+            origin_cell = x0 - x * BRICK_CELLS, y0 - y * BRICK_CELLS, z0 - z * BRICK_CELLS
+            if (
+                slot := paint_sketches(brick.words, brick.table, origin_cell, grid.step, out)
+            ) != UNEDITED_SLOT:
+                raise brick.failures[slot]
+        return out
 
     def chunk(self, chunk: Vector) -> bytes:
         return self.sample(Grid.of_chunk(chunk)).tobytes()
-
-    def relief(self, grid: Grid) -> Relief:
-        """Holds for the cells of this grid."""
-        return self._widened(self.generator.relief(grid), grid.box)
-
-    def bounds(self, box: Box) -> Relief:
-        """Looser than `relief`, but surveys nothing."""
-        return self._widened(self.generator.bounds, box)
 
     def stamp(self, box: Box) -> bytes:
         """Changes if, and only if, the content of an edited chunk in the box does. All zeros for none."""
@@ -87,11 +82,46 @@ class Snapshot:
     def stamps(self, boxes: IntegerRows) -> Digests:
         return self.edits.stamps(boxes)
 
-    def _widened(self, relief: Relief, box: Box) -> Relief:
-        chunks = self.edits.chunks_in(box)
-        if not len(chunks):
-            return relief
-        lowest, highest = int(chunks[:, 1].min()), int(chunks[:, 1].max())
-        return Relief(
-            min(relief.solid_below_y, lowest * CHUNK_SIZE), max(relief.air_from_y, (highest + 1) * CHUNK_SIZE)
+    def used_materials(self) -> set[int]:
+        """The ids in stored cells. It reads every brick, and raises if a chunk has no sketch."""
+        is_used = np.zeros(256, np.uint8)
+        for _, brick in self._bricks_at(set(map(brick_of_key, self.edits.keys().tolist()))):
+            for failure in brick.failures.values():
+                raise failure
+            mark_sketched_materials(brick.words, is_used)
+        return set(np.flatnonzero(is_used).tolist()) - {AIR}
+
+    def store_bricks(self, places: Iterable[Vector]) -> None:
+        for place, brick in self._bricks_at(places):
+            self.bricks.store(place, brick.words)
+
+    def _bricks_at(self, places: Iterable[Vector]) -> Iterator[tuple[Vector, Brick]]:
+        for place in places:
+            yield from self._bricks_in(box_of_brick(place))
+
+    def _bricks_in(self, box: Box) -> Iterator[tuple[Vector, Brick]]:
+        """With their unwrapped places."""
+        places, stamps = self.edits.bricks_in(box)
+        around = self.size.cells // BRICK_CELLS
+        for (x, y, z), stamp in zip(places.tolist(), stamps, strict=True):
+            wrapped, named = (x % around, y, z % around), stamp.tobytes() + self.fingerprint
+            yield (x, y, z), self.bricks.get(self.edits, wrapped, named, self.palette.buries)
+
+    def _with_stored(self, generated: Profile, box: Box) -> Profile:
+        if not (bricks := list(self._bricks_in(box))):
+            return generated
+        (x0, y0, z0), (x1, y1, z1) = chunk_of(box.min), chunk_of(box.max)
+        layers = np.full((y1 + 1 - y0, 3), (0, _ALL_HEIGHTS, _ALL_HEIGHTS), np.int64)
+        for place, brick in bricks:
+            x, y, z = (BRICK_CHUNKS * along for along in place)
+            summarize_layers(brick.table, (x0 - x, y0 - y, z0 - z, x1 - x, y1 - y, z1 - z), layers)
+        # Where every chunk of a layer is stored, what the generator would have put there does not count.
+        layers[:, 0] = (layers[:, 0] == (x1 + 1 - x0) * (z1 + 1 - z0)) * _ALL_HEIGHTS
+        replaced, air, buried = (
+            int.from_bytes(bits.tobytes(), "little") >> box.min[1] % CHUNK_SIZE
+            for bits in layers.T.astype("<u2")
+        )
+        replaced &= (1 << generated.height) - 1
+        return generated._replace(
+            air=(generated.air | replaced) & air, buried=(generated.buried | replaced) & buried
         )

@@ -35,9 +35,12 @@ class _Job(NamedTuple):
 
 
 class Transactions:
-    def __init__(self, store: Store, newest_snapshot: Callable[[], Snapshot]) -> None:
+    def __init__(
+        self, store: Store, newest_snapshot: Callable[[], Snapshot], on_commit: Callable[[], None]
+    ) -> None:
         self._store = store
         self._newest_snapshot = newest_snapshot
+        self._on_commit = on_commit
         self._waiting: deque[_Job] = deque()
         self._admitting = threading.Lock()
         self._is_closed = False
@@ -95,6 +98,7 @@ class Transactions:
             # Readers of the new revision then find these without asking the store.
             for key, raw in batch.raws.items():
                 snapshot.raws.hold(batch.digests[key], raw)
+            snapshot.bricks.note_changes(batch.raws)
             return batch
 
         started, verdict = time.perf_counter(), "ok"
@@ -109,6 +113,7 @@ class Transactions:
                 outcome.set_exception(value)
             else:
                 outcome.set_result(value)
+        self._on_commit()
 
     def _attempt(
         self, change: Callable[[Draft], Result], snapshot: Snapshot, batch: Commit

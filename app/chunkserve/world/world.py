@@ -5,9 +5,11 @@ import secrets
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import TypeVar
 
-from chunkserve.errors import Busy
+from chunkserve.errors import Busy, Problem
+from chunkserve.world.bricks import WORTH_STORING_CHUNKS, Bricks
 from chunkserve.world.config import (
     WorldOptions,
     fingerprint,
@@ -17,33 +19,43 @@ from chunkserve.world.config import (
     new_documents,
 )
 from chunkserve.world.edit_index import EditIndex
-from chunkserve.world.snapshot import Snapshot, StoredChunks, Superseded
+from chunkserve.world.snapshot import Snapshot
+from chunkserve.world.stored_chunks import StoredChunks, Superseded
 from chunkserve.world.transactions import Committed, Draft, Transactions
+from chunkserve_storage.background import Background
 from chunkserve_storage.files.folder import SECRET_DOCUMENT
 from chunkserve_storage.opening import open_store
-from chunkserve_storage.store import Commit, Damaged, Store
+from chunkserve_storage.store import Commit, Damaged, Store, StoreError
 
 Result = TypeVar("Result")
 
+# Scattered edits should not each pay for storing a whole brick.
+_STORE_AFTER_CHUNKS = 16
 _READ_ATTEMPTS = 16
 
 
 class World:
     def __init__(self, store: Store, options: WorldOptions | None = None) -> None:
         self.store = store
-        changes = store.changes_since(None)
+        index = store.index()
         self.config = load_config(store.document, options)
         generator = load_generator(self.config, store.document)
+        self.size = generator.size
+        raws = StoredChunks(store)
         self._snapshot = Snapshot(
-            revision=changes.revision,
+            revision=index.revision,
             palette=load_palette(self.config, generator),
             fingerprint=fingerprint(self.config, store.document),
             generator=generator,
-            edits=EditIndex().updated(changes.digests),
-            raws=StoredChunks(store),
+            edits=EditIndex.of(generator.size, index.keys, index.digests),
+            raws=raws,
+            bricks=Bricks(store, raws),
         )
         self._catching_up = threading.Lock()
-        self._transactions = Transactions(store, self.snapshot)
+        self._sketcher = Background(
+            "sketch", lambda: self._store_bricks(_STORE_AFTER_CHUNKS), delay_seconds=1
+        )
+        self._transactions = Transactions(store, self.snapshot, self._sketcher.wake)
 
     def current_snapshot(self) -> Snapshot | None:
         """The newest snapshot if no I/O is needed to get it. The event loop may call this."""
@@ -114,7 +126,15 @@ class World:
 
     def close(self) -> None:
         self._transactions.close()
+        self._sketcher.close()
+        self._store_bricks(WORTH_STORING_CHUNKS)
         self.store.close()
+
+    def _store_bricks(self, changed_chunks: int) -> None:
+        """Whoever writes chunks also sketches them, so that no reader has to. Failing only loses that."""
+        if places := self._snapshot.bricks.take_outdated(changed_chunks):
+            with suppress(StoreError, Problem):
+                self.snapshot().store_bricks(places)
 
 
 def open_world(location: str, options: WorldOptions | None = None, *, may_create: bool = True) -> World:

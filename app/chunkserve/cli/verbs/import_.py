@@ -80,7 +80,13 @@ def _describe_colors(matches: Matches, keep_palette: bool) -> str:
 
 
 def _import_raw(location: str, path: Path) -> None:
-    files = raw_chunks.list_raw_files(path) if path.is_dir() else {raw_chunks.chunk_of_raw_file(path): path}
+    with closing(open_world(location)) as world:
+        size = world.size
+    files = (
+        raw_chunks.list_raw_files(path, size)
+        if path.is_dir()
+        else {raw_chunks.chunk_of_raw_file(path, size): path}
+    )
     if len(files) > MAX_IMPORT_CHUNKS:
         raise Problem(
             f"{path} holds {len(files):,} chunks, and one import takes {MAX_IMPORT_CHUNKS:,}: split it"

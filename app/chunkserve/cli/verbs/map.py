@@ -7,17 +7,16 @@ from pydantic import ValidationError
 from chunkserve.cli.offline import render
 from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.errors import Problem, describe_invalid
-from chunkserve.queries.maps import MapBox
+from chunkserve.queries.maps import DEFAULT_MAP_CELLS, MapBox
 from chunkserve.settings import load_settings
-from chunkserve.voxels.coordinates import WRAP_CELLS
 
 
 def run(
     file: Annotated[Path, typer.Argument(help="The PNG file to write.")] = Path("map.png"),
     x: Annotated[int | None, typer.Option(help="The left edge, in cells.", show_default="centred")] = None,
     z: Annotated[int | None, typer.Option(help="The top edge, in cells.", show_default="centred")] = None,
-    width: Annotated[int, typer.Option(help="Cells along x.")] = WRAP_CELLS,
-    height: Annotated[int, typer.Option(help="Cells along z.")] = WRAP_CELLS,
+    width: Annotated[int, typer.Option(help="Cells along x.")] = DEFAULT_MAP_CELLS,
+    height: Annotated[int, typer.Option(help="Cells along z.")] = DEFAULT_MAP_CELLS,
     scale: Annotated[int | None, typer.Option(help="Cells along a pixel.", show_default="fits 1,024")] = None,
     world: WorldOption = None,
     store: StoreOption = None,

@@ -14,7 +14,6 @@ from chunkserve.meshes.options import MeshChoices, MeshFormat, ViewChoices
 from chunkserve.meshes.resources import MeshResource, ViewResource
 from chunkserve.queries.cells import CellResource, ChunkResource
 from chunkserve.queries.maps import MapBox
-from chunkserve.voxels.coordinates import key_of
 
 router = APIRouter(prefix="/v1", tags=["terrain"], default_response_class=Response)
 
@@ -45,16 +44,16 @@ async def chunk_bytes(
     format: Literal["bytes", "lz4"],
     query: Annotated[VersionQuery, Query()],
 ) -> Response:
-    """A chunk's 16,384 bytes, raw or as one LZ4 frame. All three coordinates count mod 256."""
-    return ResourceResponse(ChunkResource(key_of((x, y, z)), format), query.v)
+    """A chunk's 16,384 bytes, raw or as one LZ4 frame. It goes by key, so y counts mod 256."""
+    return ResourceResponse(ChunkResource((x, y, z), format), query.v)
 
 
 @router.get("/chunks/{x}/{y}/{z}", responses=answers(ChunkDocument))
 async def chunk(
     x: Coordinate, y: Coordinate, z: Coordinate, query: Annotated[VersionQuery, Query()]
 ) -> Response:
-    """What a chunk is made of. All three coordinates count mod 256."""
-    return ResourceResponse(ChunkResource(key_of((x, y, z)), "json"), query.v)
+    """What a chunk is made of. It goes by key, so y counts mod 256."""
+    return ResourceResponse(ChunkResource((x, y, z), "json"), query.v)
 
 
 @router.get("/cells/{x}/{y}/{z}", responses=answers(CellDocument))

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from chunkserve.jit import cache_root, helper, routine
 from chunkserve.terrain.generator import seeded_word
-from chunkserve.terrain.noise import Footprint, Layers
-from chunkserve.voxels.coordinates import WRAP_CELLS
+from chunkserve.terrain.noise import PERIOD_CELLS, Footprint, Layers
 
 CONTINENT, ROUGHNESS, TEMPERATURE, MOISTURE = range(4)
 FIELD_SIDE = 128
@@ -19,7 +18,7 @@ FIELDS_SHAPE = (4, FIELD_SIDE, FIELD_SIDE)
 # share of ocean, of mountains and of each climate.
 Fields = Annotated[NDArray[np.int16], 3]
 
-_SPACING = WRAP_CELLS // FIELD_SIDE
+_SPACING = PERIOD_CELLS // FIELD_SIDE
 _FULL_SCALE = 32767
 _PER_FULL_SCALE = np.float32(1 / _FULL_SCALE)
 # For each field, its octaves as (radius of the torus, weight).

@@ -4,7 +4,8 @@ import numpy as np
 
 from chunkserve.jit import kernel
 from chunkserve.terrain.columns import FIELDS, Columns, Strata
-from chunkserve.terrain.generator import Generator, Relief, seeded_bytes, seeded_word
+from chunkserve.terrain.generator import seeded_bytes, seeded_word
+from chunkserve.terrain.height_field import HeightField, Relief
 from chunkserve.terrain.landscape.biomes import GROUND, biome_at
 from chunkserve.terrain.landscape.caves import CAVE_FREQUENCIES, dig_caves
 from chunkserve.terrain.landscape.fields import Fields
@@ -25,7 +26,7 @@ from chunkserve.voxels.stock import Stock
 _GRADIENT_SIDE = 256
 
 
-class Landscape(Generator):
+class Landscape(HeightField):
     # The deepest soil and the deepest cave both end above the first bound.
     bounds = Relief(LOWEST_GROUND_Y - 4, HIGHEST_GROUND_Y + TALLEST_TREE)
     strata = Strata(rock=Stock.STONE.value, sea=Stock.SEA.value, sea_y=SEA_Y)

@@ -1,0 +1,18 @@
+"""Players can build more faces than anybody can draw. A view then leaves out its densest regions."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.voxels.arrays import Integers
+
+# In the regions of one view that read an edited chunk.
+MAX_BUILT_FACES = 2_000_000
+
+
+def over_budget(face_counts: Integers, budget: int = MAX_BUILT_FACES) -> NDArray[np.bool_]:
+    """The fewest regions to leave out. Of two that are equally dense, the later one goes first."""
+    is_over = np.zeros(len(face_counts), np.bool_)
+    if face_counts.sum() > budget:
+        order = face_counts.argsort(kind="stable")
+        is_over[order] = face_counts[order].cumsum() > budget
+    return is_over

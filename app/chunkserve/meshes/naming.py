@@ -1,0 +1,64 @@
+"""Content names a mesh: its etag changes when, and only when, what a client would draw changes."""
+
+import functools
+import hashlib
+
+import numpy as np
+
+from chunkserve.formats.mesh import ENCODER_VERSION, Mesh
+from chunkserve.lod.regions import Region
+from chunkserve.meshes.region_faces import region_faces
+from chunkserve.voxels.faces import FACE_BYTES, MATERIAL, Faces, MeshOptions
+from chunkserve.voxels.palette import Palette
+from chunkserve.voxels.volume import Profile
+from chunkserve.world.resource import ETAG_BYTES
+from chunkserve.world.snapshot import Snapshot
+
+COLLIDER = MeshOptions(collision=True)
+
+# The members of a palette entry that show in a mesh.
+_LOOK = {"id", "color", "group"}
+_ALL_IDS = bytes(range(256))
+_NO_FACES = np.empty((FACE_BYTES, 0), np.uint8)
+
+
+def build_mesh(
+    snapshot: Snapshot, region: Region, options: MeshOptions, profile: Profile | None = None
+) -> Mesh:
+    faces, triangles = region_faces(snapshot, region, options, profile)
+    has_collider = region.level == 0 and options != COLLIDER
+    collider = region_faces(snapshot, region, COLLIDER, profile)[0] if has_collider else None
+    return _named(faces, triangles, collider, snapshot.palette, options)
+
+
+@functools.lru_cache(maxsize=64)
+def empty_mesh(level: int, options: MeshOptions) -> Mesh:
+    return _named(_NO_FACES, 0, _NO_FACES if level == 0 and options != COLLIDER else None, Palette(), options)
+
+
+def _named(
+    faces: Faces, triangles: int, collider: Faces | None, palette: Palette, options: MeshOptions
+) -> Mesh:
+    """Clients swap a collider with its region, so a change to the collider alone must rename that too."""
+    if collider is None:
+        etag = _etag(faces, palette, options, b"")
+        return Mesh.pack(etag, faces, triangles)._replace(collider_etag=etag)
+    collider_etag = _etag(collider, palette, COLLIDER, b"")
+    etag = _etag(faces, palette, options, collider_etag)
+    return Mesh.pack(etag, faces, triangles)._replace(collider_etag=collider_etag)
+
+
+def _etag(faces: Faces, palette: Palette, options: MeshOptions, collider_etag: bytes) -> bytes:
+    digest = hashlib.sha256(b"%d %d %b" % (ENCODER_VERSION, options.flags, collider_etag))
+    if faces.size:
+        digest.update(_looks(palette, unused_ids=_ALL_IDS.translate(None, faces[MATERIAL].tobytes())))
+        digest.update(faces.data)
+    return digest.digest()[:ETAG_BYTES]
+
+
+@functools.lru_cache(maxsize=1024)
+def _looks(palette: Palette, *, unused_ids: bytes) -> bytes:
+    used = (material for material in palette.materials if material.id not in unused_ids)
+    return hashlib.sha256(
+        "".join(material.model_dump_json(include=_LOOK) for material in used).encode()
+    ).digest()

@@ -1,0 +1,108 @@
+"""The questions that generated and stored ground both answer. No caller assumes a height field."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.voxels.arrays import WritableCells
+from chunkserve.voxels.coordinates import Box, Grid
+from chunkserve.voxels.size import WorldSize
+
+
+class Profile(NamedTuple):
+    """Which heights of some columns are all air, and which all buried. The others may hold anything.
+
+    Bit j stands for y = `low_y` + j. A buried cell hides what is behind it and is solid, on both sides.
+    """
+
+    low_y: int
+    height: int
+    air: int
+    buried: int
+
+    @classmethod
+    def of_surface(cls, box: Box, buried_below_y: int, air_from_y: int) -> "Profile":
+        low_y, height = box.min[1], box.max[1] + 1 - box.min[1]
+        below_air = _ones(min(air_from_y - low_y, height))
+        return cls(low_y, height, _ones(height) ^ below_air, _ones(min(buried_below_y - low_y, height)))
+
+    @classmethod
+    def of_flags(cls, low_y: int, air: NDArray[np.bool_], buried: NDArray[np.bool_]) -> "Profile":
+        bits = (
+            int.from_bytes(np.packbits(flags, bitorder="little").data, "little") for flags in (air, buried)
+        )
+        return cls(low_y, len(air), *bits)
+
+    @property
+    def is_air(self) -> bool:
+        return self.air == _ones(self.height)
+
+    @property
+    def is_buried(self) -> bool:
+        return self.buried == _ones(self.height)
+
+    @property
+    def air_from_y(self) -> int:
+        return self.low_y + (_ones(self.height) ^ self.air).bit_length()
+
+    def between(self, low_y: int, high_y: int) -> "Profile":
+        """The part from `low_y` up to but not including `high_y`."""
+        skipped, kept = low_y - self.low_y, _ones(high_y - low_y)
+        return Profile(low_y, high_y - low_y, self.air >> skipped & kept, self.buried >> skipped & kept)
+
+    def seen_from_above(self) -> tuple[int, int]:
+        """The heights, first included, that hold the highest hiding cell of every column and all over it."""
+        if self.buried:
+            return self.low_y + self.buried.bit_length() - 1, self.air_from_y
+        return self._span(_ones(self.height) ^ self.air)
+
+    def with_faces(self, step: int) -> tuple[int, int]:
+        """The heights, first included, at which cubes of `step` cells can have a face; equal if none can.
+
+        The outer `step` heights at each end count only as neighbours.
+        """
+        enclosed = self.buried
+        for _ in range(step):
+            enclosed &= enclosed << 1 & enclosed >> 1
+        return self._span(_ones(self.height - 2 * step) << step & ~(self.air | enclosed))
+
+    def _span(self, bits: int) -> tuple[int, int]:
+        return self.low_y + max((bits & -bits).bit_length() - 1, 0), self.low_y + bits.bit_length()
+
+
+def _ones(count: int) -> int:
+    return (1 << max(count, 0)) - 1
+
+
+class Volume(ABC):
+    """Above the world is air, and below it is buried.
+
+    A profile may be loose but never wrong. What it says of one height does not depend on which others
+    were asked for, since far meshes end where it does and must be the same however they are requested.
+    """
+
+    __slots__ = ()
+    size: WorldSize
+
+    @abstractmethod
+    def classify(self, grid: Grid) -> Profile:
+        """Holds for the grid's columns. It may take a good share of the work of filling them."""
+
+    @abstractmethod
+    def classify_box(self, box: Box) -> Profile:
+        """Holds for every cell of the box. It is cheap, and looser."""
+
+    @abstractmethod
+    def fill(self, grid: Grid, out: WritableCells) -> None: ...
+
+    def sample(self, grid: Grid) -> WritableCells:
+        cells = empty_cells(grid)
+        self.fill(grid, cells)
+        return cells
+
+
+def empty_cells(grid: Grid) -> WritableCells:
+    nx, ny, nz = grid.shape
+    return np.empty((nx, nz, ny), np.uint32)

@@ -1,0 +1,149 @@
+"""Kernels on runs: chunks sorted by place, each with a 128-bit value.
+
+A place is (x << 24) + (z << 8) + (y + 128), of the wrapped chunk, so a row of columns is one slice.
+Values are held as running sums, which give the total of any slice at once. Each half wraps at 2⁶⁴.
+"""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.jit import helper, kernel, routine
+from chunkserve.voxels.arrays import IntegerRows, Integers
+from chunkserve.voxels.coordinates import CHUNK_SHIFT, MAX_CHUNK_Y, MIN_CHUNK_Y
+
+# One 128-bit value in each row.
+Digests = Annotated[NDArray[np.uint64], 2]
+# The first and the last chunk.
+ChunkBox = tuple[int, int, int, int, int, int]
+
+BRICK_SHIFT = 3
+_LAYERS = MAX_CHUNK_Y - MIN_CHUNK_Y + 1
+_PAST_ALL = 1 << 62
+
+
+class Run(NamedTuple):
+    places: Integers
+    sums: Digests  # of the values before each place, and last of all
+
+
+@helper
+def _first_from(run: Run, place: int) -> int:
+    low, high = 0, len(run.places)
+    while low < high:  # np.searchsorted takes seconds to compile
+        middle = (low + high) // 2
+        if run.places[middle] < place:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@helper
+def _row(run: Run, x: int, z0: int, z1: int) -> tuple[int, int]:
+    """The slice of the columns from `z0` to `z1`, all wrapped."""
+    return _first_from(run, (x << 24) + (z0 << 8)), _first_from(run, (x << 24) + (z1 + 1 << 8))
+
+
+@helper
+def _add_slice(run: Run, first: int, past: int, totals: Digests, row: int) -> None:
+    totals[row, 0] += run.sums[past, 0] - run.sums[first, 0]
+    totals[row, 1] += run.sums[past, 1] - run.sums[first, 1]
+
+
+@kernel
+def sum_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: IntegerRows) -> Digests:
+    """For each row of min and max cell, the total of the chunks in that box."""
+    totals = np.zeros((len(boxes), 2), np.uint64)
+    for run in runs:
+        for row in range(len(boxes) if len(run.places) else 0):
+            low, high = (
+                (boxes[row, 1] >> CHUNK_SHIFT) - MIN_CHUNK_Y,
+                (boxes[row, 4] >> CHUNK_SHIFT) - MIN_CHUNK_Y,
+            )
+            z0, z1 = boxes[row, 2] >> CHUNK_SHIFT, boxes[row, 5] >> CHUNK_SHIFT
+            for x in range(boxes[row, 0] >> CHUNK_SHIFT, (boxes[row, 3] >> CHUNK_SHIFT) + 1):
+                for lap in range(z0 & -size_chunks, z1 + 1, size_chunks):
+                    first, past = _row(
+                        run, x & size_chunks - 1, max(z0 - lap, 0), min(z1 - lap, size_chunks - 1)
+                    )
+                    if low <= 0 and high >= _LAYERS - 1:
+                        _add_slice(run, first, past, totals, row)
+                        continue
+                    for index in range(first, past):
+                        if low <= run.places[index] & 255 <= high:
+                            _add_slice(run, index, index + 1, totals, row)
+    return totals
+
+
+@routine
+def _as_rows(found: list[tuple[int, int, int, np.uint64, np.uint64]]) -> tuple[IntegerRows, Digests]:
+    where, values = np.empty((len(found), 3), np.int64), np.empty((len(found), 2), np.uint64)
+    for row in range(len(found)):
+        where[row, 0], where[row, 1], where[row, 2], values[row, 0], values[row, 1] = found[row]
+    return where, values
+
+
+@kernel
+def sum_bricks(runs: tuple[Run, Run], size_chunks: int, box: ChunkBox) -> tuple[IntegerRows, Digests]:
+    """The bricks that the box touches and whose total is not zero, unwrapped, and each one's total."""
+    totals = np.empty((_LAYERS >> BRICK_SHIFT, 2), np.uint64)
+    found = [(box[0], box[0], box[0], totals[0, 0], totals[0, 0]) for _ in range(0)]
+    lowest, side = MIN_CHUNK_Y >> BRICK_SHIFT, 1 << BRICK_SHIFT
+    for x in range(box[0] >> BRICK_SHIFT, (box[3] >> BRICK_SHIFT) + 1):
+        for z in range(box[2] >> BRICK_SHIFT, (box[5] >> BRICK_SHIFT) + 1):
+            totals[:] = 0
+            x0, z0 = x * side & size_chunks - 1, z * side & size_chunks - 1
+            for run in runs:
+                for row in range(x0, x0 + side):
+                    first, past = _row(run, row, z0, z0 + side - 1)
+                    for index in range(first, past):
+                        _add_slice(run, index, index + 1, totals, (run.places[index] & 255) >> BRICK_SHIFT)
+            for y in range(max(box[1] >> BRICK_SHIFT, lowest), min((box[4] >> BRICK_SHIFT) + 1, -lowest)):
+                if totals[y - lowest, 0] | totals[y - lowest, 1]:
+                    found.append((x, y, z, totals[y - lowest, 0], totals[y - lowest, 1]))
+    return _as_rows(found)
+
+
+@helper
+def _next_of_both(a: Run, b: Run, i: int, k: int, value: Digests) -> tuple[int, int, int]:
+    """The lowest place from a[i] and b[k] on, and both indices past it. Its total goes to `value[0]`."""
+    in_a = a.places[i] if i < len(a.places) else _PAST_ALL
+    in_b = b.places[k] if k < len(b.places) else _PAST_ALL
+    next_i, next_k = i + (in_a <= in_b), k + (in_b <= in_a)
+    value[0, 0] = value[0, 1] = 0
+    _add_slice(a, i, next_i, value, 0)
+    _add_slice(b, k, next_k, value, 0)
+    return min(in_a, in_b), next_i, next_k
+
+
+@kernel
+def list_chunks(runs: tuple[Run, Run], size_chunks: int, box: ChunkBox) -> tuple[IntegerRows, Digests]:
+    """The chunks in the box whose total is not zero, unwrapped, and each one's total."""
+    (a, b), (x0, y0, z0, x1, y1, z1), value = runs, box, np.empty((1, 2), np.uint64)
+    found = [(x0, x0, x0, value[0, 0], value[0, 0]) for _ in range(0)]
+    for x in range(x0, x1 + 1):
+        for lap in range(z0 & -size_chunks, z1 + 1, size_chunks):
+            near, far = max(z0 - lap, 0), min(z1 - lap, size_chunks - 1)
+            i, past_i = _row(a, x & size_chunks - 1, near, far)
+            k, past_k = _row(b, x & size_chunks - 1, near, far)
+            while i < past_i or k < past_k:
+                place, i, k = _next_of_both(a, b, i, k, value)
+                y = (place & 255) + MIN_CHUNK_Y
+                if y0 <= y <= y1 and value[0, 0] | value[0, 1]:
+                    found.append((x, y, lap + (place >> 8 & 0xFFFF), value[0, 0], value[0, 1]))
+    return _as_rows(found)
+
+
+@kernel
+def add_runs(a: Run, b: Run) -> tuple[Integers, Digests]:
+    """The fields of one run with the values of both. Places whose total is zero are dropped."""
+    places = np.empty(len(a.places) + len(b.places), np.int64)
+    sums, value = np.zeros((len(places) + 1, 2), np.uint64), np.empty((1, 2), np.uint64)
+    i = k = count = 0
+    while i < len(a.places) or k < len(b.places):
+        places[count], i, k = _next_of_both(a, b, i, k, value)
+        sums[count + 1, 0], sums[count + 1, 1] = sums[count, 0] + value[0, 0], sums[count, 1] + value[0, 1]
+        count += value[0, 0] | value[0, 1] != 0
+    return places[:count], sums[: count + 1]
