@@ -3,6 +3,7 @@
 import struct
 import subprocess
 
+import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image
@@ -16,9 +17,9 @@ DEEP = np.random.default_rng(1).integers(0, 65_536, RAMP.shape, np.uint16)
 PHOTOMETRIC, PIXEL_SCALE, NO_DATA = 262, 33550, 42113
 
 
-def tiff(pixels, extra_tags=(), order="<"):
+def tiff(pixels, extra_tags=(), order="<", strip=None):
     rows, columns, bands = np.atleast_3d(pixels).shape
-    strip = pixels.astype(pixels.dtype.newbyteorder(order)).tobytes()
+    strip = strip or pixels.astype(pixels.dtype.newbyteorder(order)).tobytes()
     tags = {256: [columns], 257: [rows], 258: [8 * pixels.itemsize] * bands, 259: [1], 273: [8], 277: [bands]}
     tags |= {PHOTOMETRIC: [2 if bands == 3 else 1], 278: [rows], 279: [len(strip)]}
     tags |= {339: [1 + "uif".index(pixels.dtype.kind)] * bands, **dict(extra_tags)}
@@ -72,6 +73,20 @@ def test_a_pixel_with_no_data_leaves_the_ramp_whole(read, dtype, mark, declared)
     levels, notes, _ = read(tiff(metres, {NO_DATA: declared.encode() + b"\0"} if declared else {}))
     assert_is_the_ramp(levels)
     assert "from 200 to 1,800" in notes[0] and notes[1].endswith(": 1.")
+
+
+def test_strips_that_a_sparse_file_leaves_out_have_no_data(read):
+    metres = (200 + 1600 * RAMP).astype("f4")
+    strips = {273: [8, 0], 278: [36], 279: [metres[:36].nbytes, 0], NO_DATA: b"-3.4e38\0"}
+    assert_is_the_ramp(read(tiff(metres, strips)).levels, tolerance=65_535 / 40)  # one step of the ramp
+
+
+def test_pixels_that_lerc_masks_have_no_data(read):
+    metres = (200 + 1600 * RAMP).astype("f4")
+    is_valid = np.ones(metres.shape, bool)
+    is_valid[5, 20] = False
+    strip = imagecodecs.lerc_encode(metres, masks=is_valid)
+    assert_is_the_ramp(read(tiff(metres, {259: [34887], NO_DATA: b"nan\0"}, strip=strip)).levels)
 
 
 def test_a_sea_floor_may_be_as_deep_as_a_customary_mark(read):

@@ -1,9 +1,11 @@
 """TIFF, as a picture or as elevations."""
 
+import logging
 import math
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
@@ -20,6 +22,9 @@ _NO_DATA_TAG = 42113
 _GEOGRAPHIC_TAGS = (33550, 33922, 34264, 34735, 42112, _NO_DATA_TAG)
 _GREYS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
 _MAX_BYTES = 16 * MAX_PIXELS
+
+# It warns of the usual no-data values of float32, which are dealt with here.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 def read_tiff(path: Path) -> Samples:
@@ -47,12 +52,16 @@ def _read_bands(page: TiffPage) -> NDArray[Any]:
     ends = [start + length for start, length in zip(page.dataoffsets, page.databytecounts, strict=True)]
     if len(ends) < math.prod(page.chunked) or max(ends) > page.parent.filehandle.size:
         raise Problem("it is cut short: some of its pixels are missing")
+    if page.dtype.kind == "f" and _NO_DATA_TAG in page.tags:
+        page.nodata = math.nan  # for the tiles that a sparse file leaves out
     planes = page.asarray(squeeze=False)[:, 0]
     return planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
 
 
 def _blank_pixels(page: TiffPage, bands: NDArray[Any]) -> NDArray[np.bool_]:
     is_blank = np.zeros(bands.shape[:2], bool)
+    if page.compression == COMPRESSION.LERC:
+        _mark_lerc_gaps(page, is_blank)
     if page.extrasamples[-1:] in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,)):
         is_blank |= bands[..., -1] == 0
     if declared := str(page.tags.valueof(_NO_DATA_TAG, "")).strip():
@@ -63,6 +72,17 @@ def _blank_pixels(page: TiffPage, bands: NDArray[Any]) -> NDArray[np.bool_]:
             )
         is_blank |= is_marked.all(axis=2)
     return is_blank
+
+
+def _mark_lerc_gaps(page: TiffPage, is_blank: NDArray[np.bool_]) -> None:
+    """LERC keeps pixels that are not a number in a mask of its own, and decodes them as 0."""
+    file = page.parent.filehandle
+    for index, (start, length) in enumerate(zip(page.dataoffsets, page.databytecounts, strict=True)):
+        file.seek(start)
+        if length and (is_valid := imagecodecs.lerc_decode(file.read(length), masks=True)[1]) is not None:
+            _, (_, _, row, column, _), (_, rows, columns, _) = page.decode(None, index)
+            area = is_blank[row : row + rows, column : column + columns]
+            area |= ~is_valid[: len(area), : area.shape[1]]
 
 
 def _interpret(page: TiffPage, bands: NDArray[Any]) -> tuple[NDArray[Any], int | None]:
