@@ -1,4 +1,4 @@
-"""Finding damaged chunks, and setting them aside. Both are safe while servers run."""
+"""Finding damaged chunks, and accepting them or setting them aside. All are safe while servers run."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -14,7 +14,7 @@ def checked_raw(key: int, frame: bytes, digest: bytes) -> bytes:
     except BadFrame as error:
         raise Damaged(key, str(error)) from None
     if digest_of(key, raw) != digest:
-        raise Damaged(key, "it holds other cells than were committed")
+        raise Damaged(key, "it holds other cells than were committed", found=raw)
     return raw
 
 
@@ -29,6 +29,11 @@ def damaged_edits(store: Store, keys: Iterable[int]) -> Iterator[Damaged]:
 def set_aside(store: Store, keys: Iterable[int]) -> None:
     """Return those chunks to generated terrain, except any that has been mended meanwhile."""
     store.commit(lambda: Commit(set_aside={damage.key for damage in damaged_edits(store, keys)}))
+
+
+def accept(store: Store, keys: Iterable[int]) -> None:
+    """Commit the cells that are found in those chunks, where they can be read."""
+    store.commit(lambda: Commit({each.key: each.found for each in damaged_edits(store, keys) if each.found}))
 
 
 def damaged_files(folder: Path, keys: Iterable[int]) -> Iterator[tuple[Path, str]]:

@@ -30,9 +30,11 @@ class StoreError(Exception):
 
 
 class Damaged(StoreError):
-    def __init__(self, key: int, cause: str) -> None:
+    def __init__(self, key: int, cause: str, found: bytes | None = None) -> None:
+        """`found` is the sound chunk that is there in place of the right one, if there is one."""
         super().__init__(f"edited chunk {key_name(key)} is damaged: {cause}")
         self.key = key
+        self.found = found
 
 
 class DiskFull(StoreError):

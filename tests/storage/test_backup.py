@@ -1,6 +1,7 @@
 import contextlib
 import json
 import random
+import re
 import threading
 
 import pytest
@@ -200,6 +201,30 @@ def test_a_missing_bucket_is_named(store, bucket):
     with pytest.raises(StoreError, match=rf"cannot use {bucket}-absent.*NoSuchBucket") as refusal:
         back_up(store, open_place(f"{bucket}-absent"))
     assert "dummy-secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("profile", ["default", "games"])
+def test_keys_and_region_come_from_the_profile_in_the_home_folder(
+    store, bucket, profile, tmp_path, monkeypatch
+):
+    for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "REGION", "CONFIG_FILE", "SHARED_CREDENTIALS_FILE"):
+        monkeypatch.delenv(f"AWS_{name}")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    if profile != "default":
+        monkeypatch.setenv("AWS_PROFILE", profile)
+    (tmp_path / ".aws").mkdir()
+    (tmp_path / ".aws/credentials").write_text(f"[{profile}]\naws_access_key_id=me\naws_secret_access_key=pw")
+    (tmp_path / ".aws/config").write_text(f"[profile {profile}]\nregion=eu-west-3")
+    place, signatures = open_place(bucket), set()
+    place._client.meta.events.register(
+        "before-send", lambda request, **_: signatures.add(request.headers["Authorization"])
+    )
+    assert back_up(store, place) == Backup(place).manifest
+    assert signatures and all(re.search(rb"Credential=me/\d+/eu-west-3/", each) for each in signatures)
+
+    monkeypatch.setenv("AWS_PROFILE", "absent")
+    with pytest.raises(StoreError, match=r"profile \(absent\)"):
+        open_place(bucket)
 
 
 def test_an_endpoint_with_no_tls_must_be_allowed(store, bucket, monkeypatch):

@@ -4,6 +4,7 @@ import contextlib
 import signal
 import subprocess
 
+from chunkserve.world.config import WorldOptions, new_documents
 from chunkserve_storage.opening import open_store, restore_store
 from chunkserve_storage.store import CHUNK_BYTES
 from tests.support.daemons import eventually
@@ -63,7 +64,8 @@ def test_every_verb_works_on_postgresql_and_a_backup_moves_the_world(
 
 def test_a_killed_backup_is_never_taken_for_a_whole_one(postgres, tmp_path):
     url, folder = postgres.new_database(), tmp_path / "backup"
-    restore_store(url, {"world.toml": b""}, ((key, bytes(CHUNK_BYTES)) for key in range(300)), 1)
+    documents = new_documents(WorldOptions(generator="classic"))
+    restore_store(url, documents, ((key, bytes(CHUNK_BYTES)) for key in range(300)), 1)
 
     def kill_a_backup():
         """With the write lock held here, it cannot finish."""

@@ -22,6 +22,8 @@ class S3:
             "AWS_SECRET_ACCESS_KEY": "dummy-secret",
             "AWS_REGION": "us-east-1",
             "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         }
 
     def new_bucket(self):

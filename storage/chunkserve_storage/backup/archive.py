@@ -31,6 +31,8 @@ CATCH_UP_ROUNDS = 8
 
 # Given a number of chunks, gives a function to call as some of them are done.
 Progress = Callable[[int], AbstractContextManager[Callable[[int], None]]]
+# Given a way to read documents by name, raises unless they make a world.
+Check = Callable[[Callable[[str], bytes | None]], None]
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,23 @@ def _no_progress(_total: int) -> AbstractContextManager[Callable[[int], None]]:
     return nullcontext(lambda _: None)
 
 
-def back_up(store: Store, place: Place, progress: Progress = _no_progress) -> Manifest:
+def _no_check(_read: Callable[[str], bytes | None]) -> None:
+    pass
+
+
+def back_up(
+    store: Store, place: Place, progress: Progress = _no_progress, *, check_documents: Check = _no_check
+) -> Manifest:
     """Copies all chunks, then those that changed meanwhile, and only the last few under the write lock."""
     _refuse_if_used(place)
+    # The store does not list a document that was put into its folder by hand.
+    needed_names: set[str] = set()
+
+    def read_needed(name: str) -> bytes | None:
+        needed_names.add(name)
+        return store.document(name)
+
+    check_documents(read_needed)
     copy = _Copy(store)
     packs = []
     for _ in range(CATCH_UP_ROUNDS):
@@ -71,10 +87,13 @@ def back_up(store: Store, place: Place, progress: Progress = _no_progress) -> Ma
     def finish() -> Commit:
         copy.find_changes()
         last_packs.extend(pack for pack, _ in copy.pack_stale())
-        documents.update({name: store.document(name) or b"" for name in store.document_names()})
+        for name in sorted(needed_names.union(store.document_names())):
+            if (content := store.document(name)) is not None:
+                documents[name] = content
         return Commit()
 
     store.commit(finish)
+    check_documents(documents.get)
     manifest = Manifest(
         format=FORMAT,
         taken=datetime.now(UTC).isoformat(timespec="seconds"),

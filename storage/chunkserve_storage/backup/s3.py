@@ -1,50 +1,61 @@
-"""Backups in an S3 bucket, set up by the usual AWS_* variables."""
+"""Backups in an S3 bucket, set up as for AWS's own tools: by AWS_* variables and ~/.aws."""
 
 import contextlib
+import os
 from collections.abc import Iterator
-from datetime import timedelta
-from pathlib import PurePosixPath
+from urllib.parse import unquote
 
-from obstore.exceptions import BaseError
-from obstore.store import S3Store
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
 
 from chunkserve_storage.store import StoreError
+
+_CLIENT_CONFIG = Config(
+    connect_timeout=5,
+    retries={"mode": "standard", "max_attempts": 5},
+    # Some compatible services refuse AWS's newer checksums, and a backup has its own.
+    request_checksum_calculation="when_required",
+    response_checksum_validation="when_required",
+)
 
 
 class Bucket:
     def __init__(self, url: str) -> None:
         self._url = url
+        self._bucket, _, path = url.removeprefix("s3://").partition("/")
+        self._prefix = "".join(f"{part}/" for part in unquote(path).split("/") if part)
         with self._as_store_errors():
-            self._objects = S3Store.from_url(
-                url, retry_config={"max_retries": 5, "retry_timeout": timedelta(seconds=60)}
-            )
+            session = boto3.Session(region_name=os.environ.get("AWS_REGION") or None)
+            self._client = session.client("s3", config=_CLIENT_CONFIG)
+        may_lack_tls = os.environ.get("AWS_ALLOW_HTTP", "").lower() in ("true", "1", "yes", "y", "on")
+        if not self._client.meta.endpoint_url.startswith("https://") and not may_lack_tls:
+            raise StoreError(f"{self} needs an https:// endpoint, or http:// with AWS_ALLOW_HTTP=true")
 
     def __str__(self) -> str:
         return self._url
 
     def read(self, name: str) -> bytes | None:
-        with self._as_store_errors(), contextlib.suppress(FileNotFoundError):
-            return bytes(self._objects.get(name).bytes())
+        with self._as_store_errors(), contextlib.suppress(self._client.exceptions.NoSuchKey):
+            return bytes(self._client.get_object(Bucket=self._bucket, Key=self._prefix + name)["Body"].read())
         return None
 
     def write(self, name: str, data: bytes) -> None:
         with self._as_store_errors():
-            # An interrupted multipart upload would stay in the bucket, unseen and billed.
-            self._objects.put(name, data, use_multipart=False)
+            # Not in parts: an interrupted multipart upload would stay in the bucket, unseen and billed.
+            self._client.put_object(Bucket=self._bucket, Key=self._prefix + name, Body=data)
 
     def names(self) -> list[str]:
         with self._as_store_errors():
-            listing = self._objects.list_with_delimiter()
-        paths = [*listing["common_prefixes"], *(entry["path"] for entry in listing["objects"])]
-        return [PurePosixPath(path).name for path in paths if path]
+            listing = self._client.get_paginator("list_objects_v2")
+            pages = listing.paginate(Bucket=self._bucket, Prefix=self._prefix, Delimiter="/")
+            paths = list(pages.search("[CommonPrefixes[].Prefix, Contents[].Key][]"))
+        # A console's "new folder" is an object named as the prefix itself.
+        return [name for path in paths if (name := path.removeprefix(self._prefix).rstrip("/"))]
 
     @contextlib.contextmanager
     def _as_store_errors(self) -> Iterator[None]:
         try:
             yield
-        except (BaseError, OSError, ValueError) as error:
-            cause = str(error).partition("\n\nDebug source")[0]
-            # All that the library says of an endpoint that it will not use.
-            if cause.endswith("builder error"):
-                cause = "AWS_ENDPOINT_URL must be an https:// URL, or http:// with AWS_ALLOW_HTTP=true"
-            raise StoreError(f"cannot use {self}: {' '.join(cause.split())}") from None
+        except (BotoCoreError, ClientError, ValueError) as error:
+            raise StoreError(f"cannot use {self}: {' '.join(str(error).split())}") from None

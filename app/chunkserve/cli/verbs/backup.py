@@ -6,9 +6,10 @@ import typer
 from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.cli.progress import progress
 from chunkserve.settings import load_settings
+from chunkserve.world.documents import check_documents
 from chunkserve_storage.backup.archive import back_up
 from chunkserve_storage.backup.places import open_place
-from chunkserve_storage.opening import open_store
+from chunkserve_storage.opening import open_to_read
 
 
 def run(
@@ -23,6 +24,8 @@ def run(
     Example: chunkserve backup backups/monday
     """
     place = open_place(destination)
-    with closing(open_store(load_settings(world=world, store=store).location)) as opened:
-        manifest = back_up(opened, place, lambda total: progress("Backing up", total))
+    with closing(open_to_read(load_settings(world=world, store=store).location)) as opened:
+        manifest = back_up(
+            opened, place, lambda total: progress("Backing up", total), check_documents=check_documents
+        )
     print(f"Backed up revision {manifest.revision}, with {manifest.chunks:,} edited chunks, to {place}")

@@ -4,7 +4,9 @@ import typer
 
 from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.cli.progress import track
+from chunkserve.errors import Problem
 from chunkserve.settings import load_settings
+from chunkserve.world.documents import check_documents
 from chunkserve_storage.backup.archive import Backup
 from chunkserve_storage.backup.places import open_place
 from chunkserve_storage.opening import restore_store, world_folder
@@ -21,8 +23,12 @@ def run(
     """
     location = load_settings(world=world, store=store).location
     backup = Backup(open_place(source))
-    manifest = backup.manifest
+    manifest, documents = backup.manifest, backup.documents()
+    try:
+        check_documents(documents.get)
+    except Problem as problem:
+        raise Problem(f"the backup in {source} would not serve: {problem.detail}") from None
     raws = track(backup.raws(), "Restoring", manifest.chunks)
-    restore_store(location, backup.documents(), raws, manifest.revision)
+    restore_store(location, documents, raws, manifest.revision)
     place = world_folder(location) or "the database"
     print(f"Restored revision {manifest.revision}, with {manifest.chunks:,} edited chunks, to {place}")

@@ -7,10 +7,10 @@ from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.cli.progress import track
 from chunkserve.errors import Problem
 from chunkserve.settings import load_settings
-from chunkserve.world.world import open_world
+from chunkserve.world.documents import check_documents
 from chunkserve_storage import damage
 from chunkserve_storage.chunk_files import chunk_path, keys_in
-from chunkserve_storage.opening import open_store, world_folder
+from chunkserve_storage.opening import open_store, open_to_read, world_folder
 from chunkserve_storage.store import Store
 
 
@@ -19,6 +19,12 @@ def run(
         bool,
         typer.Option(
             "--set-aside", help="Move damaged chunks away, so that their terrain is generated again."
+        ),
+    ] = False,
+    accept: Annotated[
+        bool,
+        typer.Option(
+            "--accept", help="Take chunks that are sound but hold other cells, such as older copies."
         ),
     ] = False,
     world: WorldOption = None,
@@ -31,17 +37,17 @@ def run(
     Example: chunkserve verify --world ./island
     """
     location = load_settings(world=world, store=store).location
-    with closing(open_store(location)) as opened:
-        are_documents_sound = _verify_documents(location)
+    with closing(open_store(location) if set_aside or accept else open_to_read(location)) as opened:
+        are_documents_sound = _verify_documents(opened)
         _verify_generated(location, set_aside)
-        are_edits_sound = _verify_edited(opened, location, set_aside)
+        are_edits_sound = _verify_edited(opened, location, set_aside=set_aside, accept=accept)
     if not (are_documents_sound and are_edits_sound):
         raise typer.Exit(1)
 
 
-def _verify_documents(location: str) -> bool:
+def _verify_documents(store: Store) -> bool:
     try:
-        open_world(location).close()
+        check_documents(store.document)
     except Problem as problem:
         print(problem.detail)
         return False
@@ -60,15 +66,21 @@ def _verify_generated(location: str, remove: bool) -> None:
     print(f"Generated chunks: {len(keys):,}, damaged: {len(found):,}")
 
 
-def _verify_edited(store: Store, location: str, set_aside: bool) -> bool:
-    folder, keys = world_folder(location), sorted(store.changes_since(None).digests)
+def _verify_edited(store: Store, location: str, *, set_aside: bool, accept: bool) -> bool:
+    folder, keys = world_folder(location), sorted(store.index().keys.tolist())
     found = list(damage.damaged_edits(store, track(keys, "Edited", len(keys))))
     for error in found:
         print(f"{chunk_path(folder / 'edited', error.key)}: {error}" if folder else error)
     print(f"Edited chunks: {len(keys):,}, damaged: {len(found):,}")
+    if accept and (readable := [error.key for error in found if error.found]):
+        damage.accept(store, readable)
+        found = [error for error in found if not error.found]
+        print(f"Accepted as they are: {len(readable):,}")
     if found and set_aside:
         damage.set_aside(store, [error.key for error in found])
         print(f"Set aside in {folder / 'damaged' if folder else 'the table chunkserve.damaged'}")
     elif found:
         print("Restore a backup to get their edits back, or give them up with --set-aside")
+        if any(error.found for error in found):
+            print("--accept keeps the other cells that some of them hold")
     return set_aside or not found
