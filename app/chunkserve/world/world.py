@@ -60,7 +60,7 @@ class World:
     def current_snapshot(self) -> Snapshot | None:
         """The newest snapshot if no I/O is needed to get it. The event loop may call this."""
         snapshot = self._snapshot
-        return snapshot if snapshot.revision >= self.store.revision() else None
+        return snapshot if self.store.is_current(snapshot.revision) else None
 
     def snapshot(self) -> Snapshot:
         """Shows every commit that was acknowledged before this call."""

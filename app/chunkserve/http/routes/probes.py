@@ -1,9 +1,10 @@
 """For load balancers and container engines."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 
 from chunkserve.errors import Busy
 from chunkserve.http.parameters import NO_QUERY
+from chunkserve.http.parts import PARTS
 from chunkserve.runtime.compiling import KERNELS
 
 router = APIRouter(tags=["probes"], dependencies=[NO_QUERY])
@@ -16,8 +17,10 @@ async def alive() -> dict[str, str]:
 
 
 @router.get("/readyz")
-async def ready() -> dict[str, str]:
+async def ready(request: Request) -> dict[str, str]:
     """The kernels are compiled and loaded. Until then, requests for terrain wait."""
     if not KERNELS.ready.done():
         raise Busy("the kernels are being compiled")
+    if (parts := request.scope.get(PARTS)) and parts.world.store.is_replaced():
+        raise Busy("the world was replaced while this server ran; restart it")
     return {"status": "ready"}
