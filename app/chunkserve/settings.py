@@ -9,12 +9,17 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from chunkserve.errors import Problem, describe_invalid
 
+# Safe in a path and in a URL.
+WORLD_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}"
+_PLACES = ("world", "store", "worlds")
+
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="CHUNKSERVE_", env_ignore_empty=True, frozen=True)
 
     world: Path = Path("world")
     store: SecretStr | None = None  # its URL may hold a password
+    worlds: Path | None = None
     generator: str | None = None
     seed: int | None = None
     host: str = "127.0.0.1"
@@ -26,6 +31,13 @@ class Settings(BaseSettings):
     cors_origin: Annotated[tuple[str, ...], NoDecode] = ()
     tick_rate: Annotated[float, Field(ge=0, le=60)] = 10
     log_format: Literal["text", "json"] = "text"
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _ignore_service_link(cls, value: object) -> object:
+        """Kubernetes sets CHUNKSERVE_PORT to the URL of a Service named chunkserve, in every pod."""
+        is_link = isinstance(value, str) and value.startswith(("tcp://", "udp://", "sctp://"))
+        return cls.model_fields["port"].default if is_link else value
 
     @field_validator("cors_origin", mode="before")
     @classmethod
@@ -45,10 +57,11 @@ class Settings(BaseSettings):
 def load_settings(**flags: Any) -> Settings:
     """Flags that are not None, then the environment, then the defaults."""
     given = {name: value for name, value in flags.items() if value is not None}
-    if "world" in given and "store" in given:
-        raise Problem("give --world or --store, not both")
-    if "world" in given:
-        given["store"] = None  # a flag outranks CHUNKSERVE_STORE too
+    places = [name for name in _PLACES if name in given]
+    if len(places) > 1:
+        raise Problem(f"give --{places[0]} or --{places[1]}, not both")
+    if places:
+        given = {"store": None, "worlds": None} | given  # a flag outranks the others' variables too
     try:
         return Settings(**given)
     except ValidationError as error:

@@ -22,7 +22,7 @@ PATIENCE_SECONDS = 2
 IMPATIENT = (
     sys.executable,
     "-c",
-    f"from app.serving import limits; limits.STALL_SECONDS = {PATIENCE_SECONDS}\n"
+    f"from chunkserve.http import limits; limits.STALL_SECONDS = {PATIENCE_SECONDS}\n"
     "from chunkserve.cli.main import main; main()",
 )
 

@@ -35,11 +35,12 @@ def chunkserve(*arguments, env=None, **options):
 
 
 class Server:
-    """`location` is a folder or a store's URL. `http` is a client for it that asks for no compression."""
+    """`location` is a store, or with `many` a folder of worlds. `http` asks for no compression."""
 
-    def __init__(self, location, *flags, env=None, wait=True, command=COMMAND, **options):
+    def __init__(self, location, *flags, env=None, wait=True, command=COMMAND, many=False, **options):
         self.location = str(location)
-        self.place = ("--store" if "://" in self.location else "--world", self.location)
+        flag = "--worlds" if many else "--store" if "://" in self.location else "--world"
+        self.place = (flag, self.location)
         self._log = tempfile.NamedTemporaryFile(suffix=".log")  # noqa: SIM115
         self.process = subprocess.Popen(
             [*command, "serve", *self.place, "--port", "0", *map(str, flags)],
@@ -51,7 +52,7 @@ class Server:
         )
         self.http = None
         try:
-            self.url = self._await(lambda: re.search(r"Viewer: (\S+)/", self.log))[1]
+            self.url = self._await(lambda: re.search(r"Viewer: (http://[^/]+)/", self.log))[1]
             self.port = int(self.url.rpartition(":")[2])
             headers = {"Accept-Encoding": "identity"}
             self.http = httpx.Client(

@@ -14,7 +14,7 @@ PATIENCE_SECONDS = 60
 
 
 def stream_url(server, query=None):
-    return f"ws://127.0.0.1:{server.port}/v1/stream?{urlencode(query or {})}"
+    return f"ws{server.url.removeprefix('http')}/v1/stream?{urlencode(query or {})}"
 
 
 def open_stream(server, query=None, **options):

@@ -5,32 +5,43 @@ import importlib
 import os
 import pkgutil
 import sys
-
-import typer
+from collections.abc import Callable
 
 from chunkserve.cli import verbs
 from chunkserve.errors import Problem
 from chunkserve_storage.store import StoreError
+
+_INTERRUPTED = 130
 
 
 def main() -> None:
     # Nothing here uses BLAS, and starting its threads takes a tenth of a second.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.unraisablehook = _end_if_interrupted
     try:
         _command(sys.argv[1:2])(prog_name="chunkserve")
     except (Problem, StoreError) as error:
         sys.exit(f"chunkserve: {error}")
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(_INTERRUPTED)
     except OSError as error:
         sys.exit(
             f"chunkserve: {error.filename}: {error.strerror}" if error.filename else f"chunkserve: {error}"
         )
 
 
-def _command(asked: list[str]) -> typer.Typer:
+def _end_if_interrupted(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Ctrl-C inside a callback from LLVM would print a traceback, and the verb would go on."""
+    if isinstance(unraisable.exc_value, KeyboardInterrupt):
+        os._exit(_INTERRUPTED)
+    sys.__unraisablehook__(unraisable)
+
+
+def _command(asked: list[str]) -> Callable[..., object]:
     """Imports only the verb that is asked for, if one is."""
+    import typer  # here, where Ctrl-C is caught
+
     command = typer.Typer(
         no_args_is_help=True,
         add_completion=False,

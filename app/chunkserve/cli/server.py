@@ -20,16 +20,18 @@ from chunkserve.cli.logs import log_config
 from chunkserve.errors import Problem
 from chunkserve.http.access import Access
 from chunkserve.http.application import Application
+from chunkserve.http.connections import CONNECTIONS
 from chunkserve.http.stream_protocol import StreamProtocol
 from chunkserve.http.timeouts import HttpProtocol
-from chunkserve.runtime import metrics
+from chunkserve.http.worlds import Worlds
+from chunkserve.runtime import descriptors, metrics
 from chunkserve.runtime.builds import BUILDS, usable_cores
 from chunkserve.runtime.cache import MIB
 from chunkserve.runtime.clock import CLOCK
 from chunkserve.runtime.compiling import KERNELS
 from chunkserve.runtime.gauges import sample_gauges
 from chunkserve.settings import Settings
-from chunkserve.world.world import World, open_world
+from chunkserve.world.world import World
 from chunkserve_storage.store import StoreError
 
 _DRAIN_SECONDS = 5
@@ -42,6 +44,12 @@ _log = logging.getLogger("chunkserve.server")
 
 
 class _Supervisor(Multiprocess):
+    def init_processes(self) -> None:
+        """Workers inherit the ignoring, so that Ctrl-C during their imports prints no traceback."""
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        super().init_processes()
+        signal.signal(signal.SIGINT, handler)
+
     def keep_subprocess_alive(self) -> None:
         before = {process.pid for process in self.processes}
         super().keep_subprocess_alive()
@@ -63,19 +71,24 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def serve(settings: Settings, world: World, listener: socket.socket, greet: Callable[[], None]) -> None:
-    """Returns after SIGTERM or Ctrl-C, with `world` closed."""
+def serve(
+    settings: Settings, world: World | None, listener: socket.socket, greet: Callable[[], None]
+) -> None:
+    """Returns after SIGTERM or Ctrl-C, with `world` closed. There is none with `--worlds`."""
     # Here, so that a bad secret is one message and no loop of restarting workers.
-    Access(settings.secret.get_secret_value() if settings.secret else world.secret())
+    if secret := settings.secret.get_secret_value() if settings.secret else world and world.secret():
+        Access(secret)
+    descriptors.raise_limit()
     greet()
     if settings.workers == 1:
-        # uvicorn raises the signal again once it has stopped, and a clean stop is no failure.
+        server = uvicorn.Server(_config(settings, lambda: _application(settings, world)))
+        # For the time before uvicorn listens for them, and after, when it raises the signal again.
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: None)
-        uvicorn.Server(_config(settings, lambda: _application(settings, world))).run([listener])
-        KERNELS.abandon()
+            signal.signal(number, server.handle_exit)
+        server.run([listener])
     else:
-        world.close()
+        if world:
+            world.close()
         with tempfile.TemporaryDirectory(prefix="chunkserve-metrics-") as folder:
             os.environ[metrics.FOLDER_VARIABLE] = folder
             _Supervisor(_config(settings, functools.partial(_worker_application, settings)), [listener]).run()
@@ -102,12 +115,16 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
     )
 
 
-def _application(settings: Settings, world: World) -> ASGIApp:
+def _application(settings: Settings, world: World | None) -> ASGIApp:
     """Also tunes the process, which is the server's own here."""
     sys.setswitchinterval(_GIL_TURN_SECONDS)
     BUILDS.threads = settings.threads or max(usable_cores() // settings.workers, 1)
     # Full collections would otherwise walk all of Numba's objects in the middle of requests.
     KERNELS.ready.add_done_callback(lambda _: gc.freeze())
+    shares = descriptors.shares(has_many_worlds=settings.worlds is not None)
+    CONNECTIONS.limit = shares.connections
+    if settings.worlds:
+        return Worlds(settings, settings.worlds, shares.open_worlds)
     application = Application(settings)
     application.open(world)
     return application
@@ -122,7 +139,7 @@ def _worker_application(settings: Settings) -> ASGIApp:
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     CLOCK.repeat(_sample)
     try:
-        return _application(settings, open_world(settings.location))
+        return _application(settings, None)
     except (Problem, StoreError) as error:
         _log.error("this worker cannot start, and another will try: %s", error)
         sys.exit(1)

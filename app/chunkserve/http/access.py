@@ -3,7 +3,7 @@
 import functools
 import time
 from http import HTTPStatus
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import jwt
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, TypeAdapter, ValidationError
@@ -73,10 +73,18 @@ Grant = Admin | Player
 _CLAIMS: TypeAdapter[Grant] = TypeAdapter(Annotated[Grant, Discriminator("role")])
 
 
+class Audience(NamedTuple):
+    """The `aud` of a world's tokens. They must have it where other worlds have the same secret."""
+
+    name: str
+    is_required: bool
+
+
 class Access:
     """No message of this class holds a token or the secret."""
 
-    def __init__(self, secret: str) -> None:
+    def __init__(self, secret: str, audience: Audience | None = None) -> None:
+        self._audience = audience
         self._key = secret.encode()
         if len(self._key) < MIN_SECRET_BYTES:
             raise Problem(
@@ -85,8 +93,9 @@ class Access:
             )
         self._verified = functools.lru_cache(_REMEMBERED_TOKENS)(self._verify)
 
-    def mint(self, grant: Grant) -> str:
-        return jwt.encode(grant.model_dump(mode="json", exclude_none=True), self._key, _ALGORITHM)
+    def mint(self, grant: Grant, audience: str | None = None) -> str:
+        claims = grant.model_dump(mode="json", exclude_none=True) | ({"aud": audience} if audience else {})
+        return jwt.encode(claims, self._key, _ALGORITHM)
 
     def admit(self, authorization: str | None) -> Grant:
         """The grant in an `Authorization` header; raises a 401 if there is none."""
@@ -109,9 +118,10 @@ class Access:
                 token.encode(errors="replace"),
                 self._key,
                 [_ALGORITHM],
-                options={"verify_exp": False},
+                options={"verify_exp": False, "verify_aud": False},
                 leeway=_CLOCK_SKEW_SECONDS,
             )
+            self._check_audience(claims.get("aud"))
             return _CLAIMS.validate_python(claims)
         except jwt.InvalidSignatureError:
             raise _unauthorized("the token was not signed with this world's secret") from None
@@ -121,6 +131,17 @@ class Access:
             raise _unauthorized(f"the token is not valid: {error}") from None
         except ValidationError as error:
             raise _unauthorized(f"the token's claims are wrong: {describe_invalid(error.errors())}") from None
+
+    def _check_audience(self, claimed: object) -> None:
+        if self._audience is None:
+            if claimed:
+                raise _unauthorized("the token has an aud, so it is meant for another service")
+            return
+        name, is_required = self._audience
+        if claimed not in (name, [name]) and (claimed or is_required):
+            raise _unauthorized(
+                f'the token needs the aud "{name}"; `chunkserve token --aud {name}` prints one'
+            )
 
 
 def _unauthorized(cause: str) -> Problem:

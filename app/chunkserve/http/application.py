@@ -2,27 +2,33 @@
 
 import asyncio
 import atexit
+import logging
 import os
+import re
 import threading
 from collections.abc import Callable, Sequence
+from http import HTTPStatus
 
 from starlette.types import Receive, Scope, Send
 
 from chunkserve.errors import Problem
-from chunkserve.http.access import Access
+from chunkserve.http.access import Access, Audience
 from chunkserve.http.api import shared_api
 from chunkserve.http.outer_middleware import OuterMiddleware
 from chunkserve.http.parts import Parts
 from chunkserve.http.prefixes import inside
-from chunkserve.http.problems import problem_response
+from chunkserve.http.problems import HttpProblem, problem_response
 from chunkserve.http.resource_middleware import ResourceMiddleware
 from chunkserve.library.arguments import location_of
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.runtime.compiling import KERNELS
-from chunkserve.settings import Settings, load_settings
+from chunkserve.settings import WORLD_NAME, Settings, load_settings
 from chunkserve.world.config import WorldOptions
 from chunkserve.world.world import World, open_world
-from chunkserve_storage.store import StoreError
+from chunkserve_storage.opening import world_folder
+from chunkserve_storage.store import StoreError, Unavailable
+
+_log = logging.getLogger(__name__)
 
 
 def create_app(
@@ -32,6 +38,7 @@ def create_app(
     generator: str | None = None,
     private: bool | None = None,
     secret: str | None = None,
+    audience: str | None = None,
     cors_origin: str | Sequence[str] | None = None,
     tick_rate: float | None = None,
     threads: int | None = None,
@@ -39,8 +46,13 @@ def create_app(
     """Serves a folder or a store's URL, and creates its world if it is missing.
 
     The settings are those of `chunkserve serve`. One that is not given comes from its variable.
+    With `audience`, tokens need it as their `aud`, so that worlds can share a secret.
     """
-    given = locals()
+    given = dict(locals())
+    if given.pop("audience") is not None and not (
+        isinstance(audience, str) and re.fullmatch(WORLD_NAME, audience)
+    ):
+        raise Problem(f"audience takes up to 64 of A-Z a-z 0-9 _ . -, not {audience!r}")
     if given.pop("location") is not None:
         given["store" if "://" in location_of(location) else "world"] = location_of(location)
     settings = load_settings(**given)
@@ -49,14 +61,15 @@ def create_app(
     open_world(settings.location, WorldOptions(settings.seed, settings.generator)).close()
     if settings.threads:
         BUILDS.threads = settings.threads
-    return Application(settings)
+    return Application(settings, Audience(audience, is_required=True) if audience else None)
 
 
 class Application:
     """It opens its world on first use, so a host may make it and then fork."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, audience: Audience | None = None) -> None:
         self._settings = settings
+        self._audience = audience
         self._api = shared_api()
         self._edge = OuterMiddleware(self._answer, settings.cors_origin)
         self._opening = threading.Lock()
@@ -68,7 +81,7 @@ class Application:
             if self._opened is None:
                 world = world or open_world(self._settings.location)
                 try:
-                    self._opened = ResourceMiddleware(self._api, Parts(self._settings, world))
+                    self._opened = ResourceMiddleware(self._api, Parts(self._settings, world, self._audience))
                 except BaseException:
                     world.close()
                     raise
@@ -90,9 +103,22 @@ class Application:
         else:
             await self._edge(inside(scope), receive, send)
 
+    def _open_for_client(self) -> ResourceMiddleware:
+        """The cause may quote the world's files, and the client has shown no token yet."""
+        try:
+            return self.open()
+        except Unavailable:
+            raise
+        except (Problem, StoreError) as error:
+            _log.error(
+                "%s cannot be opened: %s", world_folder(self._settings.location) or "the database", error
+            )
+            detail = "this world cannot be opened; the server's log has the cause"
+            raise HttpProblem(detail, HTTPStatus.INTERNAL_SERVER_ERROR) from None
+
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            await (self._opened or await asyncio.to_thread(self.open))(scope, receive, send)
+            await (self._opened or await asyncio.to_thread(self._open_for_client))(scope, receive, send)
         except (Problem, StoreError) as error:
             await problem_response(error)(scope, receive, send)
 

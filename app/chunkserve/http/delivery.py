@@ -5,13 +5,14 @@ import functools
 import re
 from collections.abc import Awaitable
 from typing import TypeVar
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from starlette.datastructures import QueryParams
 from starlette.types import Receive, Scope, Send
 
 from chunkserve.formats.encoded import Encoded
 from chunkserve.http.answers import Answer, Answers, in_blocks
+from chunkserve.http.prefixes import prefix_of
 from chunkserve.runtime import metrics
 from chunkserve.world.freshness import Freshness
 from chunkserve.world.resource import MEDIA_TYPES, Resource
@@ -180,6 +181,6 @@ def _accepts_gzip(accept_encoding: bytes) -> bool:
 
 
 def _with_version(scope: Scope, etag: bytes) -> bytes:
-    path: bytes = scope["raw_path"]
+    path = (prefix_of(scope) + quote(scope["path"])).encode()
     kept = [(name, value) for name, value in QueryParams(scope["query_string"]).items() if name != "v"]
     return path + b"?" + urlencode([*kept, ("v", etag)]).encode()

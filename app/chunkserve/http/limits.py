@@ -8,6 +8,7 @@ from chunkserve.queries.maps import MAX_MAP_CELLS, MAX_MAP_PIXELS
 from chunkserve.queries.service import MAX_SLOW_BATCHES
 from chunkserve.runtime.budget import CACHE_BYTES
 from chunkserve.runtime.builds import MAX_HEAVY_BUILDS
+from chunkserve.stream.allowance import MAX_STREAMS_BYTES
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MAX_COORDINATE, MIN_CELL_Y
 from chunkserve.world import edits
 from chunkserve_storage.files import generated
@@ -37,6 +38,7 @@ LIMITS = {
     "query_swept_chunks": query_models.MAX_SWEPT_CHUNKS,
     "slow_query_batches": MAX_SLOW_BATCHES,
     "cache_bytes": CACHE_BYTES,
+    "streams_bytes": MAX_STREAMS_BYTES,
     "heavy_builds": MAX_HEAVY_BUILDS,
     "header_bytes": MAX_HEAD_BYTES,
     "stall_seconds": STALL_SECONDS,

@@ -6,7 +6,7 @@ from fastapi import Depends
 from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
-from chunkserve.http.access import Access
+from chunkserve.http.access import Access, Audience
 from chunkserve.http.delivery import Delivery
 from chunkserve.http.edit_requests import EditRequests
 from chunkserve.queries.service import QueryService
@@ -22,10 +22,12 @@ PARTS = "chunkserve.parts"
 
 
 class Parts:
-    def __init__(self, settings: Settings, world: World) -> None:
+    def __init__(self, settings: Settings, world: World, audience: Audience | None) -> None:
         self.settings = settings
         self.world = world
-        self.access = Access(settings.secret.get_secret_value() if settings.secret else world.secret())
+        self.access = Access(
+            settings.secret.get_secret_value() if settings.secret else world.secret(), audience
+        )
         self.service = Service(world, settings.location)
         self.freshness = Freshness(world)
         self.delivery = Delivery(self.service, self.freshness, settings.private)
@@ -37,6 +39,7 @@ class Parts:
 
     def close(self) -> None:
         """Closes the world too."""
+        self.streams.close()
         if self._ticker:
             self._ticker.close()
         self.service.close()

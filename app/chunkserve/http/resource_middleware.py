@@ -4,7 +4,7 @@ import contextlib
 import re
 
 from starlette.datastructures import Headers
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from chunkserve.errors import Problem
@@ -36,6 +36,11 @@ class ResourceMiddleware:
         scope[PARTS] = parts = self.parts
         if scope["type"] == "websocket":
             await self._stream(scope, receive, send)
+            return
+        if not scope["path"]:
+            # The viewer's URLs are relative, so its page must end in a slash.
+            query = scope["query_string"].decode("latin-1")
+            await RedirectResponse(f"{prefix_of(scope)}/?{query}".removesuffix("?"))(scope, receive, send)
             return
         if self._private and not _OPEN_PATHS.fullmatch(scope["path"]):
             parts.access.admit(Headers(scope=scope).get("authorization"))

@@ -6,10 +6,28 @@ from uvicorn.protocols.utils import ClientDisconnected
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 from websockets.protocol import State
 
+from chunkserve.http.stream_socket import FRAGMENTS
 from chunkserve.http.timeouts import DropsStalledReaders
 
 
 class StreamProtocol(DropsStalledReaders, WebSocketsSansIOProtocol):
+    async def run_asgi(self) -> None:
+        self.scope["extensions"][FRAGMENTS] = {}
+        await super().run_asgi()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        self.note_buffered()
+
+    def unparsed_bytes(self) -> int:
+        return len(self.conn.reader.buffer) + (self.conn.current_size or 0)
+
+    def shutdown(self) -> None:
+        if self.transport.is_closing():
+            self.transport.abort()  # uvicorn would send a second close, which raises
+        else:
+            super().shutdown()
+
     def keepalive_timeout(self) -> None:
         super().keepalive_timeout()
         self.transport.abort()  # `close` waits for the client to read what is left
@@ -22,7 +40,7 @@ class StreamProtocol(DropsStalledReaders, WebSocketsSansIOProtocol):
         if "more_body" not in message:
             await super().send(message)
             return
-        if self.disconnected or self.conn.state is not State.OPEN:
+        if self.transport.is_closing() or self.conn.state is not State.OPEN:
             raise ClientDisconnected
         send_frame = (
             self.conn.send_continuation if self.conn.expect_continuation_frame else self.conn.send_binary

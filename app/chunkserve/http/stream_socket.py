@@ -18,7 +18,11 @@ from chunkserve.http.problems import HttpProblem, problem_response
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.stream.moves import Move, parse_move
 from chunkserve.stream.stream import Stream
+from chunkserve.stream.watcher import Watcher
 from chunkserve_storage.store import StoreError, Unavailable
+
+# The ASGI extension of a server that takes `more_body` on a WebSocket.
+FRAGMENTS = "chunkserve.fragments"
 
 _FRAGMENT_BYTES = 192 * 1024
 _RETRY_SECONDS = 0.25
@@ -38,10 +42,10 @@ async def reporting_errors(socket: WebSocket) -> AsyncIterator[None]:
             if not isinstance(error, Problem | StoreError):
                 _log.exception("a stream failed")
             document = orjson.loads(problem_response(error).body)
-            await socket.send_text(orjson.dumps({"type": "error"} | document).decode())
+            await _send(socket, text=orjson.dumps({"type": "error"} | document).decode())
             clients_fault = HTTPStatus(document["status"]) < HTTPStatus.INTERNAL_SERVER_ERROR
             code = status.WS_1008_POLICY_VIOLATION if clients_fault else status.WS_1011_INTERNAL_ERROR
-            await socket.close(code, document["title"])
+            await _send(socket, type="websocket.close", code=code, reason=document["title"])
 
 
 async def receive_first_move(socket: WebSocket) -> Move:
@@ -53,13 +57,14 @@ async def receive_first_move(socket: WebSocket) -> Move:
         raise HttpProblem(detail, HTTPStatus.REQUEST_TIMEOUT, limit=STALL_SECONDS) from None
 
 
-async def converse(socket: WebSocket, stream: Stream, expiry: float | None) -> None:
+async def converse(socket: WebSocket, stream: Stream, watcher: Watcher, expiry: float | None) -> None:
     """Ends by raising: when the client leaves, sends a bad message, or reaches `expiry`, a Unix time."""
     listening = asyncio.create_task(_listen(socket, stream, expiry))
     listening.add_done_callback(lambda _: stream.wakeup.set())
     try:
         # The listener's error waits for the update under way, which it must not cut in two.
         while not listening.done():
+            await watcher.await_turn()
             await _send_next_update(socket, stream)
             await stream.wakeup.wait()
         await listening
@@ -92,22 +97,29 @@ async def _send_next_update(socket: WebSocket, stream: Stream) -> None:
         stream.wakeup.set()
         return
     if update:
-        await socket.send_text(update.text)
+        await _send(socket, text=update.text)
         if update.meshes:
             await _send_meshes(socket, update.meshes)
-    # With every mesh cached nothing above has to wait, and a long view would keep others from their turn.
-    await asyncio.sleep(0)
 
 
 async def _send_meshes(socket: WebSocket, meshes: Encoded) -> None:
-    """One message, made fragment by fragment as the client takes it."""
+    """One message. If the server allows, it is made fragment by fragment as the client takes it."""
     assert meshes.length is not None
-    blocks, left = in_blocks(meshes.pieces(), _FRAGMENT_BYTES), meshes.length
-    while left:
-        block = (
-            meshes.join()
-            if meshes.length <= _FRAGMENT_BYTES
-            else await BUILDS.run(lambda: next(blocks), bulk=True)
-        )
-        left -= len(block)
-        await socket.send({"type": "websocket.send", "bytes": block, "more_body": left > 0})
+    if meshes.length <= _FRAGMENT_BYTES:
+        await _send(socket, bytes=meshes.join())
+    elif FRAGMENTS not in (socket.scope.get("extensions") or {}):
+        await _send(socket, bytes=await BUILDS.run(meshes.join, bulk=True))
+    else:
+        blocks, left = in_blocks(meshes.pieces(), _FRAGMENT_BYTES), meshes.length
+        while left:
+            block = await BUILDS.run(lambda: next(blocks), bulk=True)
+            left -= len(block)
+            await _send(socket, bytes=block, more_body=left > 0)
+
+
+async def _send(socket: WebSocket, **message: object) -> None:
+    try:
+        await socket.send({"type": "websocket.send"} | message)
+    except RuntimeError as error:
+        # What uvicorn, uvloop and Starlette each raise if the server itself has just closed the socket.
+        raise WebSocketDisconnect(status.WS_1006_ABNORMAL_CLOSURE) from error

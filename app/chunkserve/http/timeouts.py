@@ -6,11 +6,15 @@ from http import HTTPStatus
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
+from chunkserve.errors import Problem
+from chunkserve.http.connections import CONNECTIONS
 from chunkserve.http.limits import MAX_HEAD_BYTES, STALL_SECONDS
 from chunkserve.http.problems import HttpProblem, problem_response
 
 # The kernel would otherwise take megabytes, and a slow client would seem to have stopped while it read them.
 _UNSENT_BYTES = 128 * 1024
+# However crowded the server is, these are taken.
+_ESSENTIAL_PATHS = (b"/v1/edits", b"/healthz", b"/readyz", b"/metrics")
 
 
 class DropsStalledReaders(asyncio.Protocol):
@@ -28,29 +32,42 @@ class DropsStalledReaders(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
         self._forgive()
+        CONNECTIONS.remove(self.transport)
 
     def pause_writing(self) -> None:
         super().pause_writing()
         self._stalled = asyncio.get_running_loop().call_later(STALL_SECONDS, self.transport.abort)
+        self.note_buffered()
 
     def resume_writing(self) -> None:
         super().resume_writing()
         self._forgive()
+        self.note_buffered()
+
+    def unparsed_bytes(self) -> int:
+        """Of a message that has come only in part."""
+        raise NotImplementedError
+
+    def note_buffered(self) -> None:
+        unsent_bytes = self.transport.get_write_buffer_size() if self._stalled else 0
+        CONNECTIONS.note_buffered(self.transport, unsent_bytes + self.unparsed_bytes())
 
     def _forgive(self) -> None:
         if self._stalled:
             self._stalled.cancel()
+            self._stalled = None
 
 
 class HttpProtocol(DropsStalledReaders, HttpToolsProtocol):
-    """Also bounds the time and the bytes that a request's line and headers may take."""
+    """Also bounds the time and the bytes of a request's line and headers, and refuses a crowd."""
 
     _head_deadline: asyncio.TimerHandle | None = None
-    _head_bytes = 0
+    _head_bytes = _body_bytes = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._await_head()
+        CONNECTIONS.add(transport)
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
@@ -58,14 +75,48 @@ class HttpProtocol(DropsStalledReaders, HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
-        is_in_head = self.cycle is None or self.cycle.scope is not self.scope
-        if not (is_in_head or self.cycle.response_complete) or self.transport.get_protocol() is not self:
+        if self.transport.is_closing() or self.transport.get_protocol() is not self:
             self._stop_awaiting_head()
             return
-        self._await_head()
-        self._head_bytes += len(data) if is_in_head else 0
-        if self._head_bytes > MAX_HEAD_BYTES and not self.transport.is_closing():
-            self._refuse_head()
+        is_in_head = self.cycle is None or self.cycle.scope is not self.scope
+        if is_in_head or self.cycle.response_complete:
+            self._await_head()
+            self._head_bytes += len(data) if is_in_head else 0
+        else:
+            self._stop_awaiting_head()
+            self._body_bytes = self._body_bytes + len(data) if self.cycle.more_body else 0
+        if self._head_bytes > MAX_HEAD_BYTES:
+            detail = f"the request's URL and headers are over the limit of {MAX_HEAD_BYTES:,} bytes"
+            self._refuse(
+                HttpProblem(detail, HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, limit=MAX_HEAD_BYTES)
+            )
+        self.note_buffered()
+
+    def unparsed_bytes(self) -> int:
+        return self._head_bytes + self._body_bytes
+
+    def on_headers_complete(self) -> None:
+        CONNECTIONS.idle.pop(self.transport, None)
+        self.app = self.config.loaded_app
+        refusal = CONNECTIONS.refusal_of_read()
+        if refusal and not self.url.partition(b"?")[0].endswith(_ESSENTIAL_PATHS):
+            self.app = problem_response(refusal)
+        super().on_headers_complete()
+
+    def on_response_complete(self) -> None:
+        if self._body_bytes:
+            self._body_bytes = 0
+            self.note_buffered()
+        if not self.pipeline and not self.transport.is_closing():
+            CONNECTIONS.idle[self.transport] = None
+        super().on_response_complete()
+
+    def handle_websocket_upgrade(self) -> None:
+        if refusal := CONNECTIONS.refusal_of_stream():
+            self._refuse(refusal)
+        else:
+            CONNECTIONS.streams.add(self.transport)
+            super().handle_websocket_upgrade()
 
     def _await_head(self) -> None:
         if self._head_deadline is None:
@@ -76,11 +127,8 @@ class HttpProtocol(DropsStalledReaders, HttpToolsProtocol):
             self._head_deadline.cancel()
             self._head_deadline, self._head_bytes = None, 0
 
-    def _refuse_head(self) -> None:
-        detail = f"the request's URL and headers are over the limit of {MAX_HEAD_BYTES:,} bytes"
-        answer = problem_response(
-            HttpProblem(detail, HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, limit=MAX_HEAD_BYTES)
-        )
+    def _refuse(self, problem: Problem) -> None:
+        answer = problem_response(problem)
         headers = b"".join(b"%s: %s\r\n" % header for header in answer.raw_headers)
         self.transport.write(
             STATUS_LINE[answer.status_code] + headers + b"connection: close\r\n\r\n" + answer.body

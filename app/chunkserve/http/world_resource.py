@@ -15,6 +15,7 @@ from chunkserve.world.snapshot import Snapshot
 
 @dataclass(frozen=True)
 class WorldResource(Resource):
+    prefix: str = ""
     format: str = "json"
 
     def stamp(self, snapshot: Snapshot) -> bytes:
@@ -30,7 +31,11 @@ class WorldResource(Resource):
             "generator": config.generator,
             "settings": config.model_dump().get(config.generator) or {},
             "revision": snapshot.revision,
-            "spawn": {"cell": cell, "chunk": chunk, "url": "/v1/lod/{}/{}/{}.glb".format(*chunk)},
+            "spawn": {
+                "cell": cell,
+                "chunk": chunk,
+                "url": self.prefix + "/v1/lod/{}/{}/{}.glb".format(*chunk),
+            },
             "palette": [material.model_dump() for material in snapshot.palette.materials],
             "limits": {"wrap_cells": snapshot.size.cells} | LIMITS,
         }

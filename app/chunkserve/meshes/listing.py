@@ -15,7 +15,9 @@ from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.keys import key_name
 
 
-def listing_entry(snapshot: Snapshot, placed: PlacedMesh, options: MeshOptions) -> dict[str, Any]:
+def listing_entry(
+    snapshot: Snapshot, placed: PlacedMesh, options: MeshOptions, prefix: str
+) -> dict[str, Any]:
     region, mesh = placed
     wrapped = region.wrapped(snapshot.size)
     entry = {
@@ -26,10 +28,10 @@ def listing_entry(snapshot: Snapshot, placed: PlacedMesh, options: MeshOptions) 
         "size": region.size_cells,
         "triangles": mesh.triangles,
         "etag": mesh.etag.hex(),
-        "url": _mesh_url(wrapped, options, mesh.etag),
+        "url": prefix + _mesh_url(wrapped, options, mesh.etag),
     }
     if region.level == 0:
-        entry["collider_url"] = _mesh_url(wrapped, COLLIDER, mesh.collider_etag)
+        entry["collider_url"] = prefix + _mesh_url(wrapped, COLLIDER, mesh.collider_etag)
     return entry
 
 
@@ -44,8 +46,6 @@ def omitted_entries(gathered: Gathered) -> list[dict[str, Any]]:
 def view_query(view: ViewOptions, options: MeshOptions, empty: bool) -> str:
     """The query string, with its `?`, of all that is not at its default."""
     changed = _changed(view) | _changed(options) | ({"empty": "true"} if empty else {})
-    if changed.pop("anchor_player", None):
-        changed["anchor"] = "player"
     return f"?{urlencode(changed)}" if changed else ""
 
 

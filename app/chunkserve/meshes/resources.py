@@ -65,6 +65,7 @@ class ViewResource(Resource):
     format: str
     listing_only: bool = False
     empty: bool = False
+    prefix: str = ""
 
     def stamp(self, snapshot: Snapshot) -> bytes:
         return make_stamp(snapshot, "view", snapshot.stamp(view_box(self.player_chunk, self.view)))
@@ -88,7 +89,7 @@ class ViewResource(Resource):
         if self.format == "quads":
             return encode_quads(meshes, options)
         head = self._listing_head(gathered)
-        entries = [listing_entry(snapshot, placed, options) for placed in meshes]
+        entries = [listing_entry(snapshot, placed, options, self.prefix) for placed in meshes]
         if self.listing_only:
             return Encoded.of(orjson.dumps(head | {"regions": entries}))
 
@@ -103,7 +104,7 @@ class ViewResource(Resource):
         return Encoded(None, pieces)
 
     def _listing_head(self, gathered: Gathered) -> dict[str, Any]:
-        path = "/v1/lod/{}/{}/{}".format(*self.player_chunk)
+        path = self.prefix + "/v1/lod/{}/{}/{}".format(*self.player_chunk)
         query = view_query(self.view, self.options, self.empty)
         links = {"self": path + query} | {name: f"{path}.{name}{query}" for name in MESH_FORMATS}
         omitted = omitted_entries(gathered)

@@ -20,6 +20,7 @@ from chunkserve_storage.keys import key_name
 class ChunkResource(Resource):
     chunk: Vector
     format: str
+    prefix: str = ""
 
     def stamp(self, snapshot: Snapshot) -> bytes:
         return make_stamp(snapshot, f"{self._key(snapshot)} {self.format}", self._digest(snapshot))
@@ -43,7 +44,7 @@ class ChunkResource(Resource):
         counts = {
             snapshot.palette.name_of(material): count / 2 for material, count in enumerate(prisms.tolist())
         }
-        path = f"/v1/chunks/{x}/{y}/{z}"
+        path = f"{self.prefix}/v1/chunks/{x}/{y}/{z}"
         return orjson.dumps(
             {
                 "key": key_name(self._key(snapshot)),
@@ -55,7 +56,7 @@ class ChunkResource(Resource):
                 "links": {
                     "bytes": f"{path}.bytes",
                     "lz4": f"{path}.lz4",
-                    "mesh": f"/v1/meshes/0/{x}/{y}/{z}.glb",
+                    "mesh": f"{self.prefix}/v1/meshes/0/{x}/{y}/{z}.glb",
                 },
             }
         )

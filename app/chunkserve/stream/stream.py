@@ -40,6 +40,7 @@ class StreamOptions(NamedTuple):
     mesh: MeshOptions
     format: StreamFormat
     empty: bool
+    prefix: str = ""
 
 
 class Update(NamedTuple):
@@ -106,7 +107,9 @@ class Stream:
             "revision": snapshot.revision,
             "player": holdings.player_chunk,
             "pending": pending,
-            "put": [listing_entry(snapshot, placed, self._options.mesh) for placed in put],
+            "put": [
+                listing_entry(snapshot, placed, self._options.mesh, self._options.prefix) for placed in put
+            ],
             "remove": [Region(*row).id for row in removed.tolist()],
         }
         if self._sent_materials != snapshot.palette.materials:

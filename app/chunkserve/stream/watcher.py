@@ -1,12 +1,14 @@
 """A world's open streams, and the one task that wakes those whose ground has changed."""
 
 import asyncio
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import numpy as np
 
+from chunkserve.errors import Busy
 from chunkserve.stream.stream import Stream
 from chunkserve.world.service import Service
 from chunkserve_storage.store import StoreError
@@ -16,36 +18,59 @@ _POLL_SECONDS = 0.002
 _RETRY_SECONDS = 0.5
 # However fast edits come, looking for their subscribers takes no more than this share of the time.
 _BUSY_SHARE = 0.2
+# So that one round of the event loop stays short, however many streams have something to send.
+_UPDATES_IN_A_ROUND = 8
 
 
 class Streams:
     def __init__(self, service: Service) -> None:
         self._service = service
         # By event loop, as a host's test client gives each connection one of its own.
-        self._watchers: dict[asyncio.AbstractEventLoop, _Watcher] = {}
+        self._watchers: dict[asyncio.AbstractEventLoop, Watcher] = {}
+        self._closed = threading.Event()
+
+    def close(self) -> None:
+        """Ends the streams that are open."""
+        self._closed.set()
 
     @contextmanager
-    def watching(self, stream: Stream) -> Iterator[None]:
+    def watching(self, stream: Stream) -> Iterator["Watcher"]:
         loop = asyncio.get_running_loop()
-        watcher = self._watchers[loop] = self._watchers.get(loop) or _Watcher(self._service)
+        watcher = self._watchers[loop] = self._watchers.get(loop) or Watcher(self._service, self._closed)
         watcher.streams.add(stream)
         try:
-            yield
+            yield watcher
         finally:
             watcher.streams.remove(stream)
             if not watcher.streams:
                 self._watchers.pop(loop).task.cancel()
 
 
-class _Watcher:
-    def __init__(self, service: Service) -> None:
+class Watcher:
+    def __init__(self, service: Service, closed: threading.Event) -> None:
         self.streams: set[Stream] = set()
         self._service = service
+        self._closed = closed
+        self._turns = asyncio.Semaphore(_UPDATES_IN_A_ROUND)
         self.task = asyncio.create_task(self._watch())
+        self.task.add_done_callback(lambda _: self._wake_all())
+
+    async def await_turn(self) -> None:
+        """Before each update."""
+        async with self._turns:
+            await asyncio.sleep(0)
+        if self._closed.is_set():
+            raise Busy("the world has been closed")
+        if self.task.done():
+            self.task.result()  # a stream that nobody watches would show old ground for ever
+
+    def _wake_all(self) -> None:
+        for stream in self.streams:
+            stream.wakeup.set()
 
     async def _watch(self) -> None:
         revision = None
-        while True:
+        while not self._closed.is_set():
             pause_seconds = _POLL_SECONDS
             if revision != self._service.world.store.revision():
                 pause_seconds = _RETRY_SECONDS

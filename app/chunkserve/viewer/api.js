@@ -1,6 +1,6 @@
 // HTTP calls to the server that served the page, and the token that goes with them.
 
-const TOKEN_KEY = "chunkserve-token";
+const TOKEN_KEY = `chunkserve-token ${location.pathname}`;
 
 /** The server's own account of why it said no. */
 export class Refusal extends Error {

@@ -1,15 +1,21 @@
 import logging.config
+import os
 import shlex
+import signal
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from chunkserve.cli.amounts import counted
 from chunkserve.cli.logs import log_config
 from chunkserve.cli.options import GeneratorOption, SeedOption, StoreOption, WorldOption
 from chunkserve.cli.server import listen, serve
+from chunkserve.errors import Problem
+from chunkserve.http.worlds import world_names
 from chunkserve.runtime.compiling import is_compiled
 from chunkserve.settings import Settings, load_settings
-from chunkserve.world.config import WorldOptions
+from chunkserve.world.config import CONFIG, WorldOptions
 from chunkserve.world.world import World, open_world
 from chunkserve_storage.opening import world_folder
 
@@ -17,6 +23,9 @@ from chunkserve_storage.opening import world_folder
 def run(
     world: WorldOption = None,
     store: StoreOption = None,
+    worlds: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Serve each world in this folder, at /worlds/NAME/.")
+    ] = None,
     host: Annotated[
         str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")
     ] = None,
@@ -44,18 +53,47 @@ def run(
     Example: chunkserve serve --world ./island --seed 7
     """
     settings = load_settings(**locals())
+    # Until it serves there is nothing to finish, and an exception raised inside Numba may be swallowed.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: os._exit(0))
     logging.config.dictConfig(log_config(settings.log_format))
     logging.captureWarnings(True)
     with listen(settings.host, settings.port) as listener:
         if not is_compiled():
             _say(settings, "First start: compiling the kernels, which takes about half a minute.")
-        opened = open_world(settings.location, WorldOptions(settings.seed, settings.generator))
-        serve(settings, opened, listener, lambda: _greet(settings, opened, listener.getsockname()[1]))
+        url = _url(settings, listener.getsockname()[1])
+        if folder := settings.worlds:
+            _check_worlds(settings, folder)
+            serve(settings, None, listener, lambda: _greet_for_worlds(settings, folder, url))
+        else:
+            opened = open_world(settings.location, WorldOptions(settings.seed, settings.generator))
+            serve(settings, opened, listener, lambda: _greet(settings, opened, url))
 
 
-def _greet(settings: Settings, world: World, port: int) -> None:
+def _url(settings: Settings, port: int) -> str:
     host = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _check_worlds(settings: Settings, folder: Path) -> None:
+    if not folder.is_dir():
+        raise Problem(f"--worlds takes a folder of worlds, and there is no folder {folder}")
+    if (folder / CONFIG).exists():
+        raise Problem(f"{folder} is one world, so serve it with --world")
+    if settings.store or settings.seed is not None or settings.generator:
+        raise Problem("--worlds takes no store, seed or generator; make each world with `chunkserve init`")
+
+
+def _greet_for_worlds(settings: Settings, folder: Path, url: str) -> None:
+    names = world_names(folder)
+    _say(settings, f"Worlds: {folder} ({counted(len(names), 'world')})")
+    _say(settings, f"Viewer: {url}/worlds/{names[0] if names else 'NAME'}/")
+    for config in folder.glob(f"*/{CONFIG}"):
+        if config.parent.name not in names:
+            _say(settings, f"Left out: {config.parent.name!r}, as a name is up to 64 of A-Z a-z 0-9 _ . -")
+
+
+def _greet(settings: Settings, world: World, url: str) -> None:
     place = world_folder(settings.location) or "the database"
     # A store's URL may hold a password, so it is never printed.
     where = '--store "$CHUNKSERVE_STORE"' if settings.store else f"--world {shlex.quote(str(place))}"

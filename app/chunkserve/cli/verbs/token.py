@@ -1,6 +1,7 @@
 import re
 import time
 from contextlib import closing
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -9,7 +10,7 @@ from pydantic import ValidationError
 from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.errors import Problem, describe_invalid
 from chunkserve.http.access import Access, Admin, Player
-from chunkserve.settings import Settings, load_settings
+from chunkserve.settings import WORLD_NAME, Settings, load_settings
 from chunkserve.world.world import open_world
 
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
@@ -40,6 +41,12 @@ def run(
     rate: Annotated[
         float | None, typer.Option(metavar="N", help="The player's most batches a second.", show_default="10")
     ] = None,
+    aud: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For the world of this name under `serve --worlds`.")
+    ] = None,
+    worlds: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder that holds that world.")
+    ] = None,
     world: WorldOption = None,
     store: StoreOption = None,
 ) -> None:
@@ -57,13 +64,20 @@ def run(
         grant = Admin(**claims) if player is None else Player(sub=player, **claims)
     except ValidationError as error:
         raise Problem(describe_invalid(error.errors())) from None
-    print(Access(_secret(load_settings(world=world, store=store))).mint(grant))
+    if aud is not None and not re.fullmatch(WORLD_NAME, aud):
+        raise Problem(f"--aud takes a world's name, not {aud!r}")
+    print(Access(_secret(load_settings(world=world, store=store, worlds=worlds), aud)).mint(grant, aud))
 
 
-def _secret(settings: Settings) -> str:
+def _secret(settings: Settings, name: str | None) -> str:
+    location = settings.location
+    if settings.worlds:
+        if name is None:
+            raise Problem("say which of the worlds the token is for, with --aud NAME")
+        location = str(settings.worlds / name)
     if settings.secret:
         return settings.secret.get_secret_value()
-    with closing(open_world(settings.location)) as world:
+    with closing(open_world(location)) as world:
         return world.secret()
 
 

@@ -2,12 +2,12 @@
 
 import asyncio
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from chunkserve.http.parameters import NO_QUERY
-from chunkserve.http.parts import CurrentParts
+from chunkserve.http.parts import PARTS, parts_of
 from chunkserve.runtime import metrics
 from chunkserve.runtime.gauges import sample_gauges
 
@@ -15,8 +15,9 @@ router = APIRouter(tags=["probes"], dependencies=[NO_QUERY])
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def report(parts: CurrentParts) -> PlainTextResponse:
+async def report(request: Request) -> PlainTextResponse:
     """Prometheus metrics, summed over this server's workers."""
     sample_gauges()
-    metrics.REVISION.set(parts.world.store.revision())
+    if PARTS in request.scope:
+        metrics.REVISION.set(parts_of(request.scope).world.store.revision())
     return PlainTextResponse(await asyncio.to_thread(metrics.render), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -8,10 +8,12 @@ from pydantic import ValidationError
 from chunkserve.errors import Problem, Refused, describe_invalid
 from chunkserve.http.outer_middleware import allows_origin
 from chunkserve.http.parts import CurrentParts, Parts
+from chunkserve.http.prefixes import prefix_of
 from chunkserve.http.problems import HttpProblem
 from chunkserve.http.stream_socket import converse, receive_first_move, reporting_errors
 from chunkserve.meshes.options import ViewChoices
 from chunkserve.runtime.compiling import KERNELS
+from chunkserve.stream.allowance import ALLOWANCE
 from chunkserve.stream.stream import Stream, StreamFormat, StreamOptions
 
 router = APIRouter()
@@ -31,10 +33,11 @@ async def follow_player(socket: WebSocket, parts: CurrentParts) -> None:
         first = await receive_first_move(socket)
         expiry = _admit(socket, parts, first.token)
         await KERNELS.wait()
-        stream = Stream(parts.service, options, first)
-        del first  # its `have` may be large
-        with parts.streams.watching(stream):
-            await converse(socket, stream, expiry)
+        with ALLOWANCE.taken(options.view, len(first.have or ())):
+            stream = Stream(parts.service, options, first)
+            del first  # its `have` may be large
+            with parts.streams.watching(stream) as watcher:
+                await converse(socket, stream, watcher, expiry)
 
 
 def _check_origin(socket: WebSocket, parts: Parts) -> None:
@@ -52,7 +55,9 @@ def _read_options(socket: WebSocket) -> StreamOptions:
         query = StreamQuery.model_validate(dict(socket.query_params))
     except ValidationError as error:
         raise Problem(describe_invalid(error.errors())) from None
-    return StreamOptions(query.view_options(), query.mesh_options(), query.format, query.empty)
+    return StreamOptions(
+        query.view_options(), query.mesh_options(), query.format, query.empty, prefix_of(socket.scope)
+    )
 
 
 def _admit(socket: WebSocket, parts: Parts, token: str | None) -> float | None:

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Path, Query
 from starlette.responses import Response
 
 from chunkserve.http.parameters import NO_QUERY, Coordinate, VersionQuery
+from chunkserve.http.prefixes import Prefix
 from chunkserve.http.resource_middleware import ResourceResponse
 from chunkserve.http.schemas import CellDocument, ChunkDocument, Listing, MeshDocument, WorldDocument, answers
 from chunkserve.http.world_resource import WorldResource
@@ -31,9 +32,9 @@ class MapQuery(MapBox, VersionQuery):
 
 
 @router.get("/world", responses=answers(WorldDocument), dependencies=[NO_QUERY])
-async def world() -> Response:
+async def world(prefix: Prefix) -> Response:
     """Seed, generator, palette, limits, revision, and a place to start."""
-    return ResourceResponse(WorldResource())
+    return ResourceResponse(WorldResource(prefix))
 
 
 @router.get("/chunks/{x}/{y}/{z}.{format}", responses=answers(None, "bytes", "lz4"))
@@ -50,10 +51,10 @@ async def chunk_bytes(
 
 @router.get("/chunks/{x}/{y}/{z}", responses=answers(ChunkDocument))
 async def chunk(
-    x: Coordinate, y: Coordinate, z: Coordinate, query: Annotated[VersionQuery, Query()]
+    x: Coordinate, y: Coordinate, z: Coordinate, prefix: Prefix, query: Annotated[VersionQuery, Query()]
 ) -> Response:
     """What a chunk is made of. It goes by key, so y counts mod 256."""
-    return ResourceResponse(ChunkResource((x, y, z), "json"), query.v)
+    return ResourceResponse(ChunkResource((x, y, z), "json", prefix), query.v)
 
 
 @router.get("/cells/{x}/{y}/{z}", responses=answers(CellDocument))
@@ -79,20 +80,29 @@ async def mesh(
 
 @router.get("/lod/{x}/{y}/{z}.{format}", responses=answers(Listing, "glb", "quads"))
 async def view(
-    x: Coordinate, y: Coordinate, z: Coordinate, format: MeshFormat, query: Annotated[LodQuery, Query()]
+    x: Coordinate,
+    y: Coordinate,
+    z: Coordinate,
+    format: MeshFormat,
+    prefix: Prefix,
+    query: Annotated[LodQuery, Query()],
 ) -> Response:
     """All the meshes around a player's chunk, nearest first."""
-    resource = ViewResource((x, y, z), query.view_options(), query.mesh_options(), format, empty=query.empty)
+    resource = ViewResource(
+        (x, y, z), query.view_options(), query.mesh_options(), format, empty=query.empty, prefix=prefix
+    )
     return ResourceResponse(resource, query.v)
 
 
 @router.get("/lod/{x}/{y}/{z}", responses=answers(Listing))
 async def listing(
-    x: Coordinate, y: Coordinate, z: Coordinate, query: Annotated[LodQuery, Query()]
+    x: Coordinate, y: Coordinate, z: Coordinate, prefix: Prefix, query: Annotated[LodQuery, Query()]
 ) -> Response:
     """The regions around a player's chunk, each with a URL that can be cached for good."""
     view, options = query.view_options(), query.mesh_options()
-    return ResourceResponse(ViewResource((x, y, z), view, options, "json", True, query.empty), query.v)
+    return ResourceResponse(
+        ViewResource((x, y, z), view, options, "json", True, query.empty, prefix), query.v
+    )
 
 
 @router.get("/map.png", responses=answers(None, "png"))

@@ -1,0 +1,128 @@
+"""Serves each world in a folder at `/worlds/NAME/`."""
+
+import asyncio
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from http import HTTPStatus
+from pathlib import Path
+
+from starlette.types import Receive, Scope, Send
+
+from chunkserve.errors import Busy, Problem
+from chunkserve.http.access import Audience
+from chunkserve.http.api import shared_api
+from chunkserve.http.application import Application, follow_lifespan
+from chunkserve.http.outer_middleware import OuterMiddleware
+from chunkserve.http.prefixes import inside
+from chunkserve.http.problems import HttpProblem, problem_response
+from chunkserve.runtime.compiling import KERNELS
+from chunkserve.settings import WORLD_NAME, Settings
+from chunkserve.world.config import CONFIG
+from chunkserve_storage.files.folder import SECRET_DOCUMENT
+
+_WORLD_PATH = re.compile(rf"/worlds/({WORLD_NAME})(?:/|\Z)")
+
+
+@dataclass
+class _Served:
+    application: Application
+    # Another folder may take the name.
+    folder_identity: tuple[int, int]
+    clients: int = 0
+
+
+class Worlds:
+    def __init__(self, settings: Settings, folder: Path, max_open: int) -> None:
+        self._settings = settings
+        self._folder = folder
+        self._max_open = max_open
+        self._api = shared_api()
+        self._own_paths = {"/healthz", "/readyz"} | (set() if settings.private else {"/metrics"})
+        self._edge = OuterMiddleware(self._answer_without_world, settings.cors_origin)
+        # The one used longest ago is first.
+        self._served: dict[str, _Served] = {}
+        self._admitting = asyncio.Lock()
+
+    def close(self) -> None:
+        while self._served:
+            self._served.popitem()[1].application.close()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await follow_lifespan(receive, send, start=KERNELS.prepare, stop=self.close)
+            return
+        if not (match := _WORLD_PATH.match(scope["path"])):
+            await self._edge(scope, receive, send)
+            return
+        name = match[1]
+        try:
+            served = self._current(name) or await self._admit(name)
+        except Problem as problem:
+            await OuterMiddleware(problem_response(problem), self._settings.cors_origin)(scope, receive, send)
+            return
+        self._served[name] = self._served.pop(name)
+        served.clients += 1
+        try:
+            await served.application(inside(scope, f"/worlds/{name}"), receive, send)
+        finally:
+            served.clients -= 1
+
+    async def _answer_without_world(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] in self._own_paths:
+            await self._api(scope, receive, send)
+        else:
+            problem = HttpProblem("each world is served at /worlds/NAME/", HTTPStatus.NOT_FOUND)
+            await problem_response(problem)(scope, receive, send)
+
+    def _current(self, name: str) -> _Served | None:
+        served = self._served.get(name)
+        return served if served and served.folder_identity == self._identity(name) else None
+
+    def _identity(self, name: str) -> tuple[int, int] | None:
+        with suppress(OSError):
+            status = os.stat(f"{self._folder}/{name}")  # noqa: PTH116 (for each request, and Path is slow)
+            return status.st_dev, status.st_ino
+        return None
+
+    async def _admit(self, name: str) -> _Served:
+        async with self._admitting:
+            if served := self._current(name):
+                return served
+            if name in self._served:
+                await self._close(name)
+            served = await asyncio.to_thread(self._find, name)
+            if len(self._served) >= self._max_open:
+                unused = next((other for other, served in self._served.items() if not served.clients), None)
+                if unused is None:
+                    raise Busy(
+                        f"{self._max_open:,} worlds are in use; try again shortly", limit=self._max_open
+                    )
+                await self._close(unused)
+            self._served[name] = served
+            return served
+
+    async def _close(self, name: str) -> None:
+        await asyncio.to_thread(self._served.pop(name).application.close)
+
+    def _find(self, name: str) -> _Served:
+        identity, names = self._identity(name), world_names(self._folder)
+        # By the listing, as a file system that ignores case would give one world several names.
+        if identity is None or name not in names:
+            raise HttpProblem(f"there is no world named {name}", HTTPStatus.NOT_FOUND)
+        secrets = [self._secret_of(other) for other in names if other != name]
+        # A copy of a world has its secret.
+        is_shared = bool(self._settings.secret) or (self._secret_of(name) or object()) in secrets
+        settings = self._settings.model_copy(update={"world": self._folder / name, "worlds": None})
+        return _Served(Application(settings, Audience(name, is_required=is_shared)), identity)
+
+    def _secret_of(self, name: str) -> bytes | None:
+        with suppress(OSError):
+            return (self._folder / name / SECRET_DOCUMENT).read_bytes().strip()
+        return None
+
+
+def world_names(folder: Path) -> list[str]:
+    names = (config.parent.name for config in folder.glob(f"*/{CONFIG}"))
+    return sorted(name for name in names if re.fullmatch(WORLD_NAME, name))
