@@ -10,7 +10,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from benchmarks.timing import new_server, seconds
-from chunkserve_storage.files.journal import SETTINGS
+from chunkserve_storage.files.database import SETTINGS
 from tests.support.editing import bearer, edit, fill, post_edits, set_cell
 
 BARE_COMMITS = 1500

@@ -8,6 +8,7 @@ from chunkserve_storage.disk import naming_disk_errors
 from chunkserve_storage.files.folder import ensure_world, restore_world
 from chunkserve_storage.files.read_only import open_read_only
 from chunkserve_storage.files.store import FileStore
+from chunkserve_storage.history import Segment
 from chunkserve_storage.store import Store, StoreError
 
 
@@ -38,18 +39,22 @@ def open_to_read(location: str) -> Store:
 
 
 def restore_store(
-    location: str, documents: Mapping[str, bytes], raws: Iterable[tuple[int, bytes]], revision: int
+    location: str,
+    documents: Mapping[str, bytes],
+    raws: Iterable[tuple[int, bytes]],
+    revision: int,
+    segments: Iterable[Segment] = (),
 ) -> None:
     """Make a new world at that revision, all or nothing, even if `raws` raises half way."""
     if (folder := world_folder(location)) is not None:
         with naming_disk_errors(folder):
-            restore_world(folder, documents, raws, revision)
+            restore_world(folder, documents, raws, revision, segments)
             FileStore(folder.absolute()).close()  # which makes the journal, to spare the first start
         return
     _require_postgres(location)
     from chunkserve_storage.postgres.store import restore_postgres
 
-    restore_postgres(location, documents, raws, revision)
+    restore_postgres(location, documents, raws, revision, segments)
 
 
 def _require_postgres(url: str) -> None:

@@ -7,6 +7,7 @@ from chunkserve_storage.background import Background
 from chunkserve_storage.disk import naming_disk_errors
 from chunkserve_storage.files.edited import EditedFiles
 from chunkserve_storage.files.folder import write_document
+from chunkserve_storage.files.history import FileHistory
 from chunkserve_storage.files.inventory import Inventory
 from chunkserve_storage.files.journal import Journal
 from chunkserve_storage.locks import FairLock
@@ -19,9 +20,12 @@ logger = logging.getLogger("chunkserve.storage")
 
 
 class Flusher:
-    def __init__(self, folder: Path, journal: Journal, write_lock: FairLock, delay_seconds: float) -> None:
+    def __init__(
+        self, folder: Path, journal: Journal, history: FileHistory, write_lock: FairLock, delay_seconds: float
+    ) -> None:
         self._folder = folder
         self._journal = journal
+        self._history = history
         self._write_lock = write_lock
         self._files = EditedFiles(folder, journal.anchor.check)
         self._inventory = Inventory(folder, journal.anchor.check)
@@ -32,7 +36,9 @@ class Flusher:
         """Takes up what an earlier process has left."""
         if self._inventory.needs_rewriting():
             self._flush_or_try_later()
-        elif self._journal.pending_count() or self._journal.pending_documents():
+        elif (
+            self._journal.pending_count() or self._journal.pending_documents() or self._history.has_pending()
+        ):
             self._background.wake()
 
     def follow(self, batch: Commit) -> None:
@@ -60,6 +66,7 @@ class Flusher:
             while self._journal.pending_frames(after_key=last_key, limit=1):
                 with self._write_lock.held():
                     last_key = self.write_slice(after_key=last_key)
+            self._history.flush()
 
     def stop(self) -> None:
         self._background.close()

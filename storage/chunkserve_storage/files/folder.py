@@ -7,9 +7,10 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from chunkserve_storage.disk import make_folder, no_check, replace_durably, sync_folder
-from chunkserve_storage.files import inventory, journal
+from chunkserve_storage.files import history, inventory, journal
 from chunkserve_storage.files.edited import EditedFiles
 from chunkserve_storage.formats import WORLD_DOCUMENT, upgraded
+from chunkserve_storage.history import Segment
 from chunkserve_storage.locks import FileLock
 from chunkserve_storage.store import Index, StoreError
 
@@ -41,7 +42,11 @@ def ensure_world(folder: Path, create: Callable[[], Mapping[str, bytes]] | None)
 
 
 def restore_world(
-    folder: Path, documents: Mapping[str, bytes], raws: Iterable[tuple[int, bytes]], revision: int
+    folder: Path,
+    documents: Mapping[str, bytes],
+    raws: Iterable[tuple[int, bytes]],
+    revision: int,
+    segments: Iterable[Segment] = (),
 ) -> None:
     with _claim(folder) as is_vacant:
         if not is_vacant:
@@ -50,7 +55,7 @@ def restore_world(
             )
         if (folder / _CREATING).exists():
             (folder / _CREATING).replace(folder / _RESTORING)
-        _fill(folder / _RESTORING, documents, raws, revision)
+        _fill(folder / _RESTORING, documents, raws, revision, segments)
 
 
 def _refuse_unfinished_restore(folder: Path) -> None:
@@ -80,7 +85,11 @@ def _claim(folder: Path) -> Iterator[bool]:
 
 
 def _fill(
-    mark: Path, documents: Mapping[str, bytes], raws: Iterable[tuple[int, bytes]], revision: int
+    mark: Path,
+    documents: Mapping[str, bytes],
+    raws: Iterable[tuple[int, bytes]],
+    revision: int,
+    segments: Iterable[Segment] = (),
 ) -> None:
     folder, was_marked = mark.parent, mark.exists()
     others = {document_path(folder, name): name for name in documents if name != WORLD_DOCUMENT}
@@ -91,12 +100,14 @@ def _fill(
         edited.remove_all()
         inventory.Inventory(folder).rewrite(Index.from_records(revision, edited.write_new(raws)))
         edited.save_revision(revision)
+        history.write_history(folder, segments, lock_path=mark)
         for name in others.values():
             write_document(folder, name, documents[name])
         replace_durably({mark: upgraded(documents)[WORLD_DOCUMENT]}, in_world=True)
     except Exception:
         # An interruption is not cleaned up after: nobody has been told that there is no world.
         edited.remove_all()
+        history.remove_history(folder)
         for path in (*others, folder / inventory.FILE_NAME, *([] if was_marked else [mark])):
             path.unlink(missing_ok=True)
         raise
@@ -129,5 +140,5 @@ def documents_in(folder: Path) -> list[str]:
 
 
 def _is_document_name(name: str) -> bool:
-    is_reserved = name.startswith(journal.FILE_NAME) or name == inventory.FILE_NAME
+    is_reserved = name.startswith((journal.FILE_NAME, history.FILE_NAME)) or name == inventory.FILE_NAME
     return bool(_DOCUMENT_NAME.fullmatch(name)) and not is_reserved

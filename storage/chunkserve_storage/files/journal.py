@@ -4,33 +4,28 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve_storage.chunk_files import encode
-from chunkserve_storage.disk import free_bytes, inherit_owner
-from chunkserve_storage.files.anchor import Anchor
 from chunkserve_storage.files.board import Board
+from chunkserve_storage.files.database import Database
 from chunkserve_storage.files.schema import upgrade
+from chunkserve_storage.files.segment_table import add_segments
 from chunkserve_storage.formats import upgraded
-from chunkserve_storage.locks import FileLock
 from chunkserve_storage.store import (
     RECEIPT_SECONDS,
     Changes,
     Commit,
-    DiskFull,
     Index,
-    StoreError,
-    Unavailable,
 )
 
 FILE_NAME = "journal.sqlite"
 LOCK_PATH = "run/journal.lock"
-# Not WAL: SQLite before 3.51.3 can corrupt a WAL database that has several writers.
-SETTINGS = "PRAGMA journal_mode = DELETE; PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON;"
+_REMEDY = "Move it away and it will be rebuilt; `chunkserve verify` then names any edit that was lost with it"
 
 # In pages, as one string for a large world would take several times the memory of its index.
 _INDEX_PAGE = """
@@ -42,37 +37,29 @@ SELECT value FROM json_each(?)
 WHERE NOT EXISTS (SELECT 1 FROM chunks WHERE chunks.key = value AND digest NOT NULL)
 AND NOT EXISTS (SELECT 1 FROM pending WHERE pending.key = value)
 """
-_SECONDS_TO_WAIT_FOR_OTHER_PROGRAMS = 5
 
 
 class Journal:
-    """Its own file lock orders readers and writers: SQLite's would make them poll, and starve readers."""
-
     def __init__(self, folder: Path, *, is_read_only: bool = False) -> None:
-        self._path = folder / FILE_NAME
-        self.anchor = Anchor()
-        with ExitStack() as opened:
-            self._lock = opened.enter_context(closing(FileLock(folder / LOCK_PATH)))
-            with self._lock.held(), self._naming_errors():
-                self._lock.prove()
-                self._database = opened.enter_context(closing(self._connect(is_read_only)))
-                self._database.executescript(SETTINGS + "PRAGMA secure_delete = OFF;")
-                self._database.execute(f"PRAGMA query_only = {is_read_only}")
-                upgrade(self._database, self._path)
-                self.board = Board(None if is_read_only else folder / "run/board", self._revision())
-                self.anchor = Anchor(self._path, folder / LOCK_PATH)
-            opened.pop_all()
+        def prepare(database: sqlite3.Connection) -> None:
+            upgrade(database, folder / FILE_NAME)
+            self.board = Board(None if is_read_only else folder / "run/board", _revision(database))
+
+        self._database = Database(
+            folder / FILE_NAME, folder / LOCK_PATH, prepare, is_read_only=is_read_only, remedy=_REMEDY
+        )
+        self.anchor = self._database.anchor
 
     def index(self) -> Index:
-        with self._reading() as database:
+        with self.reading() as database:
             pages, last_key = [], -1
             while last_key is not None:
                 [(last_key, page)] = database.execute(_INDEX_PAGE, (last_key,))
                 pages.append(bytes.fromhex(page or ""))
-            return Index.from_records(self._revision(), b"".join(pages))
+            return Index.from_records(_revision(database), b"".join(pages))
 
     def changes_since(self, revision: int | None) -> Changes:
-        with self._reading() as database:
+        with self.reading() as database:
             [(newest, documents_revision)] = database.execute(
                 "SELECT revision, documents_revision FROM world"
             )
@@ -85,47 +72,47 @@ class Journal:
     @contextmanager
     def chunk(self, key: int) -> Iterator[tuple[bytes | None, bytes | None]]:
         """A chunk's digest and pending frame. With no frame, its file cannot change during the block."""
-        with self._reading() as database:
+        with self.reading() as database:
             query = "SELECT digest, frame FROM chunks LEFT JOIN pending USING (key) WHERE key = ?"
             rows = database.execute(query, (key,)).fetchall()
             yield rows[0] if rows else (None, None)
 
     def digests(self, keys: Iterable[int]) -> dict[int, bytes | None]:
-        with self._reading() as database:
+        with self.reading() as database:
             query = "SELECT key, digest FROM chunks WHERE key IN (SELECT value FROM json_each(?))"
             return dict(database.execute(query, (json.dumps(list(keys)),)))
 
     def unaccounted(self, keys: NDArray[np.int64]) -> list[int]:
         """Those of the keys that should have no file."""
-        with self._reading() as database:
+        with self.reading() as database:
             return [key for (key,) in database.execute(_UNACCOUNTED, (json.dumps(keys.tolist()),))]
 
     def listed_ns(self) -> int:
-        with self._reading() as database:
+        with self.reading() as database:
             [(time_ns,)] = database.execute("SELECT listed_ns FROM world")
             return int(time_ns)
 
     def document_names(self) -> list[str]:
-        with self._reading() as database:
+        with self.reading() as database:
             return [name for (name,) in database.execute("SELECT name FROM documents ORDER BY name")]
 
     def pending_documents(self) -> dict[str, bytes]:
-        with self._reading() as database:
+        with self.reading() as database:
             return dict(database.execute("SELECT name, content FROM documents WHERE content NOT NULL"))
 
     def receipt(self, name: str) -> bytes | None:
-        with self._reading() as database:
+        with self.reading() as database:
             query = "SELECT content FROM receipts WHERE name = ? AND expires > ?"
             rows = database.execute(query, (name, time.time())).fetchall()
             return bytes(rows[0][0]) if rows else None
 
     def pending_count(self) -> int:
-        with self._reading() as database:
+        with self.reading() as database:
             [(count,)] = database.execute("SELECT count(*) FROM pending")
             return int(count)
 
     def pending_frames(self, *, after_key: int, limit: int) -> dict[int, bytes | None]:
-        with self._reading() as database:
+        with self.reading() as database:
             query = "SELECT key, frame FROM pending WHERE key > ? ORDER BY key LIMIT ?"
             return dict(database.execute(query, (after_key, limit)))
 
@@ -133,9 +120,9 @@ class Journal:
         frames = dict.fromkeys(batch.reverted, b"") | dict.fromkeys(batch.set_aside)
         frames |= {key: encode(raw) for key, raw in batch.raws.items()}
         digests = batch.changed_digests
-        with self._writing() as database:
+        with self.writing() as database:
             revision = self.board.revision() + batch.makes_revision
-            self._index(revision, digests)
+            _index(database, revision, digests)
             database.executemany("REPLACE INTO pending VALUES (?, ?)", frames.items())
             if batch.documents:
                 database.executemany(
@@ -143,7 +130,8 @@ class Journal:
                 )
                 database.execute("UPDATE world SET documents_revision = ?", (revision,))
             if batch.receipts:
-                self._add_receipts(batch.receipts)
+                _add_receipts(database, batch.receipts)
+            add_segments(database, batch.history)
             database.commit()
             if digests and not batch.documents:
                 self.board.post(revision, digests)
@@ -151,8 +139,8 @@ class Journal:
 
     def adopt(self, revision: int, digests: Mapping[int, bytes], document_names: Sequence[str] = ()) -> None:
         """List files that are already in place. Any `document_names` take the place of those listed."""
-        with self._writing() as database:
-            self._index(revision, digests)
+        with self.writing() as database:
+            _index(database, revision, digests)
             if document_names:
                 database.execute("DELETE FROM documents WHERE content IS NULL")
                 database.executemany("INSERT OR IGNORE INTO documents VALUES (?, NULL)", zip(document_names))
@@ -160,83 +148,50 @@ class Journal:
             self.board.set_revision(revision)
 
     def mark_listed(self, time_ns: int) -> None:
-        with self._writing() as database:
+        with self.writing() as database:
             database.execute("UPDATE world SET listed_ns = ?", (time_ns,))
             database.commit()
 
     def mark_flushed(self, *, keys: Iterable[int] = (), document_names: Iterable[str] = ()) -> None:
-        with self._writing() as database:
+        with self.writing() as database:
             database.executemany("DELETE FROM pending WHERE key = ?", zip(keys))
             database.executemany("UPDATE documents SET content = NULL WHERE name = ?", zip(document_names))
             database.commit()
 
     def close(self) -> None:
-        with self._lock.held(shared=True):
-            self._database.close()
-        self._lock.close()
-
-    def _connect(self, is_read_only: bool) -> sqlite3.Connection:
-        if not is_read_only and not self._path.exists():
-            self._path.touch(0o600)  # a new secret passes through it
-            inherit_owner(self._path)
-        return sqlite3.connect(
-            f"{self._path.as_uri()}?mode=rw",
-            _SECONDS_TO_WAIT_FOR_OTHER_PROGRAMS,
-            isolation_level=None,
-            check_same_thread=False,
-            uri=True,
-        )
-
-    def _index(self, revision: int, digests: Mapping[int, bytes | None]) -> None:
-        rows = ((key, revision, digest) for key, digest in digests.items())
-        self._database.executemany("REPLACE INTO chunks VALUES (?, ?, ?)", rows)
-        self._database.execute("UPDATE world SET revision = ?", (revision,))
-
-    def _add_receipts(self, receipts: Mapping[str, bytes]) -> None:
-        now = int(time.time())
-        # Each commit drops a few more than it adds, so that none pays for a whole day's.
-        self._database.execute(
-            "DELETE FROM receipts WHERE name IN (SELECT name FROM receipts WHERE expires <= ? LIMIT ?)",
-            (now, 4 * len(receipts)),
-        )
-        rows = ((name, content, now + RECEIPT_SECONDS) for name, content in receipts.items())
-        self._database.executemany("REPLACE INTO receipts VALUES (?, ?, ?)", rows)
-
-    def _revision(self) -> int:
-        [(revision,)] = self._database.execute("SELECT revision FROM world")
-        return int(revision)
+        self._database.close()
 
     @contextmanager
-    def _reading(self) -> Iterator[sqlite3.Connection]:
-        with self._lock.held(shared=True), self._naming_errors():
-            self.anchor.check()
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        with self._database.reading() as database:
             # A writer that died just after its commit has left the board behind.
-            self.board.set_revision(self._revision())
-            yield self._database
+            self.board.set_revision(_revision(database))
+            yield database
 
     @contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
-        with self._lock.held(), self._naming_errors():
-            self.anchor.check()
-            try:
-                self._database.execute("BEGIN IMMEDIATE")
-                self.board.set_revision(self._revision())
-                yield self._database
-            finally:
-                self._database.rollback()
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        with self._database.writing() as database:
+            self.board.set_revision(_revision(database))
+            yield database
 
-    @contextmanager
-    def _naming_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.DatabaseError as error:
-            self.anchor.check()
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-                raise StoreError(
-                    f"{self._path} is damaged ({error}). Move it away and it will be rebuilt; "
-                    "`chunkserve verify` then names any edit that was lost with it"
-                ) from error
-            if code == sqlite3.SQLITE_FULL or not free_bytes(self._path.parent):
-                raise DiskFull("the world's disk is full") from error
-            raise Unavailable(f"cannot use {self._path}: {error}") from error
+
+def _index(database: sqlite3.Connection, revision: int, digests: Mapping[int, bytes | None]) -> None:
+    rows = ((key, revision, digest) for key, digest in digests.items())
+    database.executemany("REPLACE INTO chunks VALUES (?, ?, ?)", rows)
+    database.execute("UPDATE world SET revision = ?", (revision,))
+
+
+def _add_receipts(database: sqlite3.Connection, receipts: Mapping[str, bytes]) -> None:
+    now = int(time.time())
+    # Each commit drops a few more than it adds, so that none pays for a whole day's.
+    database.execute(
+        "DELETE FROM receipts WHERE name IN (SELECT name FROM receipts WHERE expires <= ? LIMIT ?)",
+        (now, 4 * len(receipts)),
+    )
+    rows = ((name, content, now + RECEIPT_SECONDS) for name, content in receipts.items())
+    database.executemany("REPLACE INTO receipts VALUES (?, ?, ?)", rows)
+
+
+def _revision(database: sqlite3.Connection) -> int:
+    [(revision,)] = database.execute("SELECT revision FROM world")
+    return int(revision)

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from chunkserve_storage.files import journal
+from chunkserve_storage.files import history, journal
 from chunkserve_storage.files.store import FileStore
 from chunkserve_storage.locks import FileLock
 from chunkserve_storage.store import StoreError
@@ -23,8 +23,18 @@ class _WithOwnJournal(FileStore):
     def __init__(self, folder: Path) -> None:
         self._scratch = TemporaryDirectory(prefix="chunkserve-")
         try:
-            _copy_journal(folder, Path(self._scratch.name))
-            super().__init__(folder, is_read_only=True, own_journal_in=Path(self._scratch.name))
+            scratch = Path(self._scratch.name)
+            _copy_database(folder, journal.FILE_NAME, journal.LOCK_PATH, scratch)
+            # History may be large, so it is read in place unless it must be made or recovered.
+            is_sound = [path.name for path in folder.glob(f"{history.FILE_NAME}*")] == [history.FILE_NAME]
+            if not is_sound:
+                _copy_database(folder, history.FILE_NAME, history.LOCK_PATH, scratch)
+            super().__init__(
+                folder,
+                is_read_only=True,
+                own_journal_in=scratch,
+                own_history_in=None if is_sound else scratch,
+            )
         except BaseException:
             self._scratch.cleanup()
             raise
@@ -34,9 +44,9 @@ class _WithOwnJournal(FileStore):
         self._scratch.cleanup()
 
 
-def _copy_journal(folder: Path, scratch: Path) -> None:
+def _copy_database(folder: Path, name: str, lock_name: str, scratch: Path) -> None:
     with ExitStack() as stack:
-        if (lock_path := folder / journal.LOCK_PATH).exists():
+        if (lock_path := folder / lock_name).exists():
             stack.enter_context(stack.enter_context(closing(FileLock(lock_path))).held(shared=True))
-        for path in folder.glob(f"{journal.FILE_NAME}*"):
+        for path in folder.glob(f"{name}*"):
             shutil.copyfile(path, scratch / path.name)

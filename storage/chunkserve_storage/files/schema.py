@@ -3,6 +3,7 @@
 import sqlite3
 from pathlib import Path
 
+from chunkserve_storage.files.segment_table import CREATE_TABLE
 from chunkserve_storage.formats import FORMAT
 from chunkserve_storage.store import StoreError
 
@@ -21,11 +22,14 @@ CREATE TABLE receipts (name TEXT PRIMARY KEY, content BLOB NOT NULL, expires INT
 CREATE INDEX receipts_by_expiry ON receipts (expires);
 """
 
-_FORMAT_2 = """
+_FORMAT_2 = f"""
 -- Stops any server of format 1 that is still running, as it reads this table before all else.
 ALTER TABLE state RENAME TO world;
 -- Subfolders of edited/ that have not changed since this time hold no file that the journal lacks.
 ALTER TABLE world ADD listed_ns INTEGER NOT NULL DEFAULT 0;
+-- History that is not in history.sqlite yet, and the id of the last entry that went there.
+{CREATE_TABLE}
+ALTER TABLE world ADD flushed_history_id INTEGER NOT NULL DEFAULT 0;
 """
 
 _STEPS = (_FORMAT_1, _FORMAT_2)

@@ -19,6 +19,8 @@ from chunkserve_storage.files.adopting import adopt_files
 from chunkserve_storage.files.edited import EditedFiles
 from chunkserve_storage.files.flusher import SLICE_CHUNKS, Flusher
 from chunkserve_storage.files.folder import document_path, hide_secrets, write_document
+from chunkserve_storage.files.history import LOCK_PATH as HISTORY_LOCK_PATH
+from chunkserve_storage.files.history import FileHistory
 from chunkserve_storage.files.journal import Journal
 from chunkserve_storage.formats import WORLD_DOCUMENT, upgraded
 from chunkserve_storage.locks import FairLock, FileLock
@@ -34,9 +36,14 @@ logger = logging.getLogger("chunkserve.storage")
 
 class FileStore(Store):
     def __init__(
-        self, folder: Path, *, is_read_only: bool = False, own_journal_in: Path | None = None
+        self,
+        folder: Path,
+        *,
+        is_read_only: bool = False,
+        own_history_in: Path | None = None,
+        own_journal_in: Path | None = None,
     ) -> None:
-        """`own_journal_in` is where a read-only store keeps a journal that it may change."""
+        """`own_journal_in` and `own_history_in` are where a read-only store has copies that it may change."""
         self.folder = folder
         self._is_read_only = is_read_only
         self._run_folder = (own_journal_in or folder) / "run"
@@ -50,7 +57,14 @@ class FileStore(Store):
             self._journal = opened.enter_context(closing(journal))
             self._board, self._anchor = journal.board, journal.anchor
             self._files = EditedFiles(folder, self._anchor.check)
-            self._flusher = Flusher(folder, journal, self._write_lock, FLUSH_SECONDS)
+            history = FileHistory(
+                journal,
+                own_history_in or folder,
+                self._run_folder.parent / HISTORY_LOCK_PATH,
+                is_read_only=is_read_only and not own_history_in,
+            )
+            self.history = opened.enter_context(closing(history))
+            self._flusher = Flusher(folder, journal, history, self._write_lock, FLUSH_SECONDS)
             adopt_files(folder, journal, self._write_lock, is_read_only=is_read_only)
             if not is_read_only:
                 hide_secrets(folder)

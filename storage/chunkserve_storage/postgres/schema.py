@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from chunkserve_storage.chunk_files import encode
 from chunkserve_storage.formats import FORMAT, WORLD_DOCUMENT, upgraded
+from chunkserve_storage.history import Segment
 from chunkserve_storage.postgres.connections import Connections, Cursor
+from chunkserve_storage.postgres.history import put_segments
 from chunkserve_storage.postgres.watch import CHANNEL
 from chunkserve_storage.store import StoreError, digest_of
 
@@ -59,6 +61,21 @@ _FORMAT_2 = """
     -- Made from the chunks, to read them faster. Any row may be deleted.
     CREATE TABLE chunkserve.derived (name text PRIMARY KEY, content bytea NOT NULL);
     ALTER TABLE chunkserve.derived ALTER content SET STORAGE EXTERNAL;
+
+    -- See ../history.py. A search reads many blooms, so they stay in their rows.
+    CREATE TABLE chunkserve.history (
+        series smallint NOT NULL,
+        first_id bigint NOT NULL,
+        last_id bigint NOT NULL,
+        latest_ms bigint NOT NULL,
+        record_count integer NOT NULL,
+        content_bytes integer NOT NULL,
+        materials bytea NOT NULL,
+        bloom bytea NOT NULL,
+        content bytea NOT NULL,
+        PRIMARY KEY (series, last_id)
+    );
+    ALTER TABLE chunkserve.history ALTER bloom SET STORAGE MAIN, ALTER content SET STORAGE EXTERNAL;
 
     -- The latest commits. See timeline.py.
     CREATE TABLE chunkserve.marks (revision bigint PRIMARY KEY, mark bigint NOT NULL);
@@ -132,13 +149,14 @@ def restore_world(
     documents: Mapping[str, bytes],
     raws: Iterable[tuple[int, bytes]],
     revision: int,
+    segments: Iterable[Segment],
 ) -> None:
     with _vacant(connections) as cursor:
         was_marked = cursor.execute(_IS_RESTORING).rowcount
         cursor.execute(_MARK_RESTORE)
     try:
         with _vacant(connections) as cursor:
-            _create(cursor, documents, raws, revision)
+            _create(cursor, documents, raws, revision, segments)
             # Servers that still run on the world that was here then look at once.
             cursor.execute(f"{_UNMARK_RESTORE}; NOTIFY {CHANNEL}")
     except Exception:
@@ -177,7 +195,11 @@ def _upgrade(cursor: Cursor) -> None:
 
 
 def _create(
-    cursor: Cursor, documents: Mapping[str, bytes], raws: Iterable[tuple[int, bytes]], revision: int
+    cursor: Cursor,
+    documents: Mapping[str, bytes],
+    raws: Iterable[tuple[int, bytes]],
+    revision: int,
+    segments: Iterable[Segment] = (),
 ) -> None:
     cursor.execute("".join(_STEPS))
     cursor.execute("INSERT INTO chunkserve.world VALUES (DEFAULT, %s, %s, 0)", [FORMAT, revision])
@@ -187,4 +209,5 @@ def _create(
         copy.set_types(["bigint", "bigint", "bytea", "bytea"])
         for key, raw in raws:
             copy.write_row((key, revision, digest_of(key, raw), encode(raw)))
-    cursor.execute("ANALYZE chunkserve.chunks")
+    put_segments(cursor, segments)
+    cursor.execute("ANALYZE chunkserve.chunks, chunkserve.history")

@@ -9,7 +9,9 @@ from typing import Any
 from chunkserve_storage.chunk_files import encode
 from chunkserve_storage.damage import checked_raw
 from chunkserve_storage.formats import upgraded
+from chunkserve_storage.history import Segment
 from chunkserve_storage.postgres.connections import Connections, last_row
+from chunkserve_storage.postgres.history import PostgresHistory, add_segments
 from chunkserve_storage.postgres.leases import Leases
 from chunkserve_storage.postgres.schema import ensure_world, restore_world
 from chunkserve_storage.postgres.timeline import KEPT_MARKS, Position, Timeline
@@ -93,10 +95,14 @@ def open_postgres(url: str, create: Callable[[], Mapping[str, bytes]] | None = N
 
 
 def restore_postgres(
-    url: str, documents: Mapping[str, bytes], raws: Iterable[tuple[int, bytes]], revision: int
+    url: str,
+    documents: Mapping[str, bytes],
+    raws: Iterable[tuple[int, bytes]],
+    revision: int,
+    segments: Iterable[Segment],
 ) -> None:
     with closing(Connections(url)) as connections:
-        restore_world(connections, documents, raws, revision)
+        restore_world(connections, documents, raws, revision, segments)
 
 
 class PostgresStore(Store):
@@ -111,6 +117,7 @@ class PostgresStore(Store):
         self._timeline = Timeline(Position(*start))
         # Writers wait here, not in the pool, which `prepare` needs for its reads.
         self._writing = threading.Lock()
+        self.history = PostgresHistory(connections, self._timeline)
         self._leases = Leases(connections)
         self._watcher = Watcher(connections, self._timeline)
         self._watcher.start()
@@ -183,6 +190,7 @@ class PostgresStore(Store):
             if batch.receipts:
                 receipts = {"names": list(batch.receipts), "contents": list(batch.receipts.values())}
                 cursor.execute(WRITE_RECEIPTS, receipts)
+            add_segments(cursor, batch.history)
             # Even with no change of its own, as its outcome may rest on a commit that has not returned yet.
             cursor.execute(self._watcher.commit_statement(revision))
             self._timeline.advance(Position(position.world_id, revision, mark))
