@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from chunkserve_storage.history import HistoryLog, Segment
 from chunkserve_storage.keys import key_bytes, key_name
 
 CHUNK_BYTES = 16_384
@@ -57,6 +58,8 @@ class Commit:
     set_aside: set[int] = field(default_factory=set)
     # Chunks that stop being edited, as they equal the generator's again. None of them is in `raws`.
     reverted: set[int] = field(default_factory=set)
+    # In the order of their last ids, which follow `history.newest_id()`. They come with changed chunks.
+    history: list[Segment] = field(default_factory=list)
 
     @property
     def makes_revision(self) -> bool:
@@ -96,6 +99,8 @@ class Index(NamedTuple):
 
 class Store(ABC):
     """Edited chunks by key, and the world's documents by name. Safe across threads and processes."""
+
+    history: HistoryLog
 
     @abstractmethod
     def revision(self) -> int:

@@ -1,7 +1,7 @@
 """Consistent copies of a world that is being written to, whatever its store.
 
     manifest.json    written last, so a backup without one is no backup
-    parts/<sha256>   a document as it is, or a pack of chunks
+    parts/<sha256>   a document as it is, or a pack of chunks or of history
 
 A pack is one LZ4 frame of records: a big-endian key, then the 16,384 bytes of cells.
 Where several packs hold a key, the last one in the manifest counts.
@@ -12,13 +12,15 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 
 import lz4.frame
 
+from chunkserve_storage.backup.history import HistoryCopy, segments_in
 from chunkserve_storage.backup.places import Place
 from chunkserve_storage.formats import FORMAT
+from chunkserve_storage.history import Segment
 from chunkserve_storage.store import CHUNK_BYTES, Commit, Store, StoreError
 
 MANIFEST = "manifest.json"
@@ -47,6 +49,7 @@ class Manifest:
     packs: list[str]
     # Keys that were set aside after they had been copied.
     dropped: list[int]
+    history: list[str] = field(default_factory=list)
 
 
 def _no_progress(_total: int) -> AbstractContextManager[Callable[[int], None]]:
@@ -70,6 +73,8 @@ def back_up(
         return store.document(name)
 
     check_documents(read_needed)
+    history = HistoryCopy(store.history)
+    history_packs = [_write_part(place, pack) for pack in history.new_packs()]
     copy = _Copy(store)
     packs = []
     for _ in range(CATCH_UP_ROUNDS):
@@ -81,12 +86,15 @@ def back_up(
                 packs.append(_write_part(place, pack))
                 advance(count)
 
+    history_packs += [_write_part(place, pack) for pack in history.new_packs()]
+    last_history_packs: list[bytes] = []
     last_packs: list[bytes] = []
     documents: dict[str, bytes] = {}
 
     def finish() -> Commit:
         copy.find_changes()
         last_packs.extend(pack for pack, _ in copy.pack_stale())
+        last_history_packs.extend(history.new_packs())
         for name in sorted(needed_names.union(store.document_names())):
             if (content := store.document(name)) is not None:
                 documents[name] = content
@@ -102,6 +110,7 @@ def back_up(
         documents={name: _write_part(place, data) for name, data in documents.items()},
         packs=packs + [_write_part(place, pack) for pack in last_packs],
         dropped=sorted(copy.packed - copy.edited),
+        history=history_packs + [_write_part(place, pack) for pack in last_history_packs],
     )
     _refuse_if_used(place)
     fields = asdict(manifest)
@@ -181,6 +190,10 @@ class Backup:
                 if key not in seen:
                     seen.add(key)
                     yield key, pack[start + key_bytes : start + key_bytes + CHUNK_BYTES]
+
+    def segments(self) -> Iterator[Segment]:
+        for part in self.manifest.history:
+            yield from segments_in(self._read_part(part))
 
     def _read_manifest(self) -> Manifest:
         text = self._place.read(MANIFEST)

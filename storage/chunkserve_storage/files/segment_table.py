@@ -46,4 +46,5 @@ def select_part(database: Connection, label: Label, offset: int, length: int) ->
         return None
     # SQL's substr would load all of a large import for each part.
     with database.blobopen("history", "content", rows[0][0], readonly=True) as content:
-        return Segment(found, content[offset : offset + length])
+        content.seek(min(offset, len(content)))
+        return Segment(found, content.read(length))

@@ -29,6 +29,6 @@ def run(
     except Problem as problem:
         raise Problem(f"the backup in {source} would not serve: {problem.detail}") from None
     raws = track(backup.raws(), "Restoring", manifest.chunks)
-    restore_store(location, documents, raws, manifest.revision)
+    restore_store(location, documents, raws, manifest.revision, backup.segments())
     place = world_folder(location) or "the database"
     print(f"Restored revision {manifest.revision}, with {manifest.chunks:,} edited chunks, to {place}")
