@@ -14,7 +14,13 @@ from chunkserve_storage.store import Commit
 from tests.support.building import fill
 
 PINNED = Path(__file__).with_name("bytes_by_etag.json")
-OPTIONS = [{}, {"ao": True}, {"uv": True, "greedy": False}, {"collision": True}]
+OPTIONS = [
+    {},
+    {"ao": True},
+    {"uv": True, "greedy": False},
+    {"collision": True},
+    {"ao": True, "compact": True},
+]
 
 
 def etag_of(world, level, **options):

@@ -9,6 +9,8 @@ Piece = bytes | memoryview
 class Encoded(NamedTuple):
     length: int | None  # None if it is only known afterwards
     pieces: Callable[[], Iterator[Piece]]
+    # Of its own, beside the meshes or cells that it is made from.
+    held_bytes: int = 0
 
     @classmethod
     def of(cls, content: bytes) -> "Encoded":

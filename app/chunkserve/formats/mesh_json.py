@@ -9,31 +9,42 @@ from numpy.typing import NDArray
 
 from chunkserve.formats import triangles
 from chunkserve.formats.mesh import PlacedMesh
-from chunkserve.formats.triangles import NORMAL, PAINT, POSITION, UV
+from chunkserve.formats.triangles import NO_UV, PAINT, UV, UV_FROM_FACE, VertexStyle
+from chunkserve.formats.vertex_rows import FLOAT_NORMAL, FLOAT_POSITION, FLOAT_SHIFT, as_floats
 from chunkserve.voxels.faces import MeshOptions
 
 # In place of a colour, each vertex is painted with two floats: its material and its brightness.
 _PAINTS = np.stack(np.meshgrid(np.arange(256), triangles.BRIGHTNESS, indexing="ij"), axis=2).astype(
     np.float32
 )
-_PAINT_WORDS = _PAINTS.view(np.uint64).reshape(256, -1)
+_PAINT_WORDS = _PAINTS.view(np.uint32)
 
 
 def mesh_json_pieces(placed: PlacedMesh, options: MeshOptions) -> Iterator[bytes]:
     faces, span = placed.mesh.faces(), range(placed.mesh.face_count)
+    uv = UV_FROM_FACE if options.uv else NO_UV
+    style = VertexStyle.of(faces, paints=_PAINT_WORDS, uv=uv, step=placed.region.step)
 
     def words(first: int, count: int, dtype: type[np.generic] = np.float32) -> Iterator[NDArray[Any]]:
-        for vertices in triangles.vertex_pieces(faces, span, placed.region.step, _PAINT_WORDS, options.uv):
+        for start, stop in triangles.pieces_of(span):
+            vertices = as_floats(triangles.make_vertices(faces, start, stop, style), style.cells_per_part)
             yield vertices[:, first : first + count].astype(dtype).ravel()
 
-    yield from _array(b'{"positions":[', words(POSITION, 3))
-    yield from _array(b',"normals":[', words(NORMAL, 3))
-    yield from _array(b',"materials":[', words(PAINT, 1, np.uint8))
-    yield from _array(b',"indices":[', triangles.index_pieces(faces, span))
+    def indices() -> Iterator[NDArray[Any]]:
+        first = 0
+        for start, stop in triangles.pieces_of(span):
+            numbers = np.arange(first, first + 4 * (stop - start), dtype=np.uint32)
+            yield (piece := triangles.make_indices(faces, start, stop, numbers))
+            first = int(piece[-1]) + 1
+
+    yield from _array(b'{"positions":[', words(FLOAT_POSITION, 3))
+    yield from _array(b',"normals":[', words(FLOAT_NORMAL, 3))
+    yield from _array(b',"materials":[', words(FLOAT_SHIFT + PAINT, 1, np.uint8))
+    yield from _array(b',"indices":[', indices())
     if options.ao:
-        yield from _array(b',"ao":[', words(PAINT + 1, 1))
+        yield from _array(b',"ao":[', words(FLOAT_SHIFT + PAINT + 1, 1))
     if options.uv:
-        yield from _array(b',"uvs":[', words(UV, 2))
+        yield from _array(b',"uvs":[', words(FLOAT_SHIFT + UV, 2))
     yield b"}"
 
 

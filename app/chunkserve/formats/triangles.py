@@ -1,20 +1,23 @@
-"""Packed faces as vertices and indices, for `.glb` and `.json`."""
+"""Packed faces as vertices, for `.glb` and `.json`.
+
+A face gives its corners in order, and shares none: four that make the triangles 0, 1, 2 and 0, 2, 3, or
+three.
+"""
 
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.formats.mesh import FACES_PER_PIECE
 from chunkserve.jit import helper, kernel
-from chunkserve.voxels.arrays import IntegerRows, MaterialTable
+from chunkserve.meshing.bits import at, word
 from chunkserve.voxels.faces import (
     AO,
     CORNERS,
     EDGE_U,
     EDGE_V,
-    FACE_BYTES,
     FACING,
     FIRST_HALF,
     FIRST_QUARTER,
@@ -31,58 +34,71 @@ from chunkserve.voxels.faces import (
     WIDTH_MASK,
     Faces,
     X,
+    Y,
+    Z,
 )
-from chunkserve.voxels.palette import GROUPS
 
-# A vertex is a row of 32-bit words. The two from PAINT are copied from the caller's table.
-POSITION, NORMAL, PAINT, UV, MATERIAL_ID = 0, 3, 6, 8, 10
-PLAIN_WORDS, TEXTURED_WORDS = 8, 12
-Vertices = Annotated[NDArray[np.float32], 2]
+# A vertex is a row of 32-bit words:
+#   POSITION     x, y, z as bytes, in parts of a sample
+#   NORMAL       x, y, z as signed bytes, 127 long
+#   PAINT        two words from the caller's table
+#   UV           two floats, if the style has UVs
+#   MATERIAL_ID  two floats, likewise
+POSITION, NORMAL, PAINT, UV, MATERIAL_ID = 0, 1, 2, 4, 6
+PLAIN_WORDS, TEXTURED_WORDS = 4, 8
+Vertices = Annotated[NDArray[np.uint32], 2]
 Indices = Annotated[NDArray[np.uint32], 1]
 
 # Linear colour is multiplied by this, by ambient occlusion in quarter steps.
 BRIGHTNESS = 1 - 0.05 * np.arange(13)
-# Indexed [material, quarter steps of ambient occlusion].
-Paints = Annotated[NDArray[np.uint64], 2]
+# Indexed [material, quarter steps of ambient occlusion, word].
+Paints = Annotated[NDArray[np.uint32], 3]
 
-# The columns of `measure_groups`: counts, then bounds in half samples.
-FACE_COUNT, WHOLE_COUNT, LOWEST, HIGHEST = 0, 1, 2, 5
+# Where UVs count from. Either gives the same picture with a texture that repeats.
+NO_UV, UV_FROM_FACE, UV_FROM_REGION = range(3)
 
-_GROUP_COUNT = len(GROUPS)
+
+class VertexStyle(NamedTuple):
+    paints: Paints
+    uv: int
+    step: int  # cells in a sample
+    parts: int  # of a sample: 1, or 2 if a face has a vertex at its centre
+
+    @classmethod
+    def of(cls, faces: Faces, *, paints: Paints, uv: int, step: int) -> "VertexStyle":
+        return cls(paints, uv, step, 2 if _has_quarters(faces) else 1)
+
+    @property
+    def cells_per_part(self) -> float:
+        return self.step / self.parts
+
+
 _CENTRE = 4
-# For each shape, its vertices: corners, or the centre.
-_POINTS = np.zeros((SHAPES, 4), np.int64)
-_POINTS[WHOLE] = range(4)
+# For each shape, its vertices: corners, or the centre. The last is a rectangle from its second corner.
+_TURNED_WHOLE = SHAPES
+_POINTS = np.zeros((SHAPES + 1, 4), np.int64)
+_POINTS[WHOLE], _POINTS[_TURNED_WHOLE] = (0, 1, 2, 3), (1, 2, 3, 0)
 for _corner in range(4):
     _POINTS[FIRST_HALF + _corner] = (_corner + np.array([0, 1, 2, 2])) % 4
     _POINTS[FIRST_QUARTER + _corner] = _corner, (_corner + 1) % 4, _CENTRE, _CENTRE
-_SHARES = np.array([*CORNERS, (0.5, 0.5)], np.float32)
-_FRAMES = np.stack([OFFSET, EDGE_U, EDGE_V, FACING / np.linalg.norm(FACING, axis=1)[:, None]], 1).astype(
-    np.float32
+# How many halves of the width and of the height each point is from the first corner.
+_HALVES = np.array([*2 * CORNERS, (1, 1)], np.int64)
+
+# A vector as x + 256·y + 65536·z. Sums of these are right as long as each coordinate ends in 0…255.
+_BYTE_PLACES = 256 ** np.arange(3)
+_OFFSET, _EDGE_U, _EDGE_V = OFFSET @ _BYTE_PLACES, EDGE_U @ _BYTE_PLACES, EDGE_V @ _BYTE_PLACES
+_NORMALS = (
+    np.rint(127 * FACING / np.linalg.norm(FACING, axis=1)[:, None]).astype(np.int64) % 256 @ _BYTE_PLACES
 )
 
+_EDGES = np.stack([EDGE_U, EDGE_V], 1)
+# [direction, face axis]: an axis of the world that only this edge runs along.
+_EDGE_AXES = np.argmax(_EDGES != 0, axis=2)
 # [direction, turn, texture axis, face axis]: 1, −1 or 0. A texture's second axis points down.
 _RIGHTS = np.stack([TEXTURE_RIGHT, TEXTURE_UP, -TEXTURE_RIGHT, -TEXTURE_UP], axis=1)
 _TEXTURE_AXES = np.sign(
-    np.einsum(
-        "dtac,dfc->dtaf", np.stack([_RIGHTS, np.roll(_RIGHTS, 1, axis=1)], 2), np.stack([EDGE_U, EDGE_V], 1)
-    )
-).astype(np.float32)
-
-
-@helper
-def _extent(faces: Faces, face: int, point: int) -> tuple[np.float32, np.float32]:
-    """How far a corner, or the centre, is along the face's two edges."""
-    width, height = np.float32(faces[WIDTH, face] & WIDTH_MASK), np.float32(faces[HEIGHT, face])
-    return _SHARES[point, 0] * width, _SHARES[point, 1] * height
-
-
-@helper
-def _coordinate(
-    faces: Faces, face: int, direction: int, axis: int, u: np.float32, v: np.float32
-) -> np.float32:
-    start = np.float32(faces[X + axis, face]) + _FRAMES[direction, 0, axis]
-    return np.float32(start + u * _FRAMES[direction, 1, axis] + v * _FRAMES[direction, 2, axis])
+    np.einsum("dtac,dfc->dtaf", np.stack([_RIGHTS, np.roll(_RIGHTS, 1, axis=1)], 2), _EDGES)
+)
 
 
 @helper
@@ -95,107 +111,74 @@ def _quarter_steps(ao: int, point: int) -> int:
 
 
 @helper
-def _count_whole(faces: Faces, start: int, stop: int) -> int:
-    count = 0
-    for kind in faces[KIND, start:stop]:
-        count += kind % SHAPES == WHOLE
-    return count
-
-
-@helper
-def _write_texture(
-    faces: Faces, face: int, u: np.float32, v: np.float32, step: int, vertex: NDArray[np.float32]
-) -> None:
-    width, height = _extent(faces, face, 2)
-    for axis in range(2):
-        signs = _TEXTURE_AXES[faces[KIND, face] // SHAPES, faces[WIDTH, face] >> TURN_SHIFT, axis]
-        reversed_part = min(signs[0], 0) * width + min(signs[1], 0) * height
-        vertex[UV + axis] = (signs[0] * u + signs[1] * v - reversed_part) * step
-    vertex[MATERIAL_ID], vertex[MATERIAL_ID + 1] = faces[MATERIAL, face], 0
+def _texture_halves(faces: Faces, face: int, point: int, position: int, axis: int, uv: int) -> int:
+    """One coordinate of the texture. It and `position` are in half samples."""
+    direction, total = faces[KIND, face] // SHAPES, 0
+    for edge in range(2):
+        sign = _TEXTURE_AXES[direction, faces[WIDTH, face] >> TURN_SHIFT, axis, edge]
+        if uv == UV_FROM_REGION:
+            along = _EDGE_AXES[direction, edge]
+            total += sign * _EDGES[direction, edge, along] * (position >> 8 * along & 255)
+        else:
+            length = word(faces[HEIGHT, face] if edge else faces[WIDTH, face] & WIDTH_MASK)
+            total += (sign * _HALVES[point, edge] - 2 * min(sign, 0)) * length
+    return total
 
 
 @kernel
-def _make_vertices(faces: Faces, start: int, stop: int, step: int, paints: Paints, uv: bool) -> Vertices:
-    count = 3 * (stop - start) + _count_whole(faces, start, stop)
-    vertices = np.empty((count, TEXTURED_WORDS if uv else PLAIN_WORDS), np.float32)
-    pairs = vertices.view(np.uint64)
-    row = np.uint64(0)
+def _has_quarters(faces: Faces) -> bool:
+    found = False
+    for face in range(faces.shape[1]):
+        found |= faces[KIND, face] % SHAPES >= FIRST_QUARTER
+    return found
+
+
+@kernel
+def make_vertices(faces: Faces, start: int, stop: int, style: VertexStyle) -> Vertices:
+    vertices = np.empty((4 * (stop - start), TEXTURED_WORDS if style.uv else PLAIN_WORDS), np.uint32)
+    floats = vertices.view(np.float32)
+    row = at(0)
     for face in range(max(start, 0), stop):
-        direction, shape = faces[KIND, face] // SHAPES, faces[KIND, face] % SHAPES
+        direction, shape = at(faces[KIND, face] // SHAPES), word(faces[KIND, face] % SHAPES)
+        material, ao = faces[MATERIAL, face], word(faces[AO, face])
+        first = faces[X, face] + 256 * faces[Y, face] + 65536 * faces[Z, face] + _OFFSET[direction]
+        u, v = (
+            (faces[WIDTH, face] & WIDTH_MASK) * _EDGE_U[direction],
+            faces[HEIGHT, face] * _EDGE_V[direction],
+        )
+        # Splitting along the lighter diagonal keeps a dark corner from smearing across the face.
+        turned = (shape == WHOLE) & ((ao & 3) + (ao >> 4 & 3) > (ao >> 2 & 3) + (ao >> 6))
         for vertex in range(4 if shape == WHOLE else 3):
-            point = _POINTS[shape, vertex]
-            u, v = _extent(faces, face, point)
-            for axis in range(3):
-                vertices[row, POSITION + axis] = _coordinate(faces, face, direction, axis, u, v) * np.float32(
-                    step
-                )
-                vertices[row, NORMAL + axis] = _FRAMES[direction, 3, axis]
-            pairs[row, PAINT // 2] = paints[faces[MATERIAL, face], _quarter_steps(faces[AO, face], point)]
-            if uv:
-                _write_texture(faces, face, u, v, step, vertices[row])
-            row += np.uint64(1)
-    return vertices
+            point = _POINTS[at(_TURNED_WHOLE if turned else shape), vertex]
+            position = 2 * first + _HALVES[at(point), 0] * u + _HALVES[at(point), 1] * v
+            vertices[row, POSITION] = position >> 2 - style.parts
+            vertices[row, NORMAL] = _NORMALS[direction]
+            for column in range(2):
+                vertices[row, PAINT + column] = style.paints[material, at(_quarter_steps(ao, point)), column]
+            if style.uv:
+                for axis in range(2):
+                    halves = _texture_halves(faces, face, point, position, axis, style.uv)
+                    floats[row, UV + axis] = halves * style.step / 2
+                floats[row, MATERIAL_ID], floats[row, MATERIAL_ID + 1] = material, 0
+            row += at(1)
+    return vertices[:row]
 
 
 @kernel
-def _make_indices(faces: Faces, start: int, stop: int, vertex: int) -> tuple[Indices, int]:
-    """Numbers vertices from `vertex`, and also returns the next number."""
+def make_indices(faces: Faces, start: int, stop: int, numbers: Indices) -> Indices:
+    """`numbers` has the number of each vertex that `make_vertices` gives for these faces."""
     indices = np.empty(6 * (stop - start), np.uint32)
-    count = 0
-    for face in range(start, stop):
-        whole, ao = faces[KIND, face] % SHAPES == WHOLE, faces[AO, face]
-        # Splitting along the lighter diagonal keeps a dark corner from smearing across the face.
-        first = int(whole & ((ao & 3) + (ao >> 4 & 3) > (ao >> 2 & 3) + (ao >> 6)))
-        for place, corner in enumerate((0, 1, 2, 0, 2, 3)):
-            indices[np.uint64(count + place)] = vertex + (first + corner & 3)
+    count = vertex = 0
+    for face in range(max(start, 0), stop):
+        whole = faces[KIND, face] % SHAPES == WHOLE
+        for place, corner in enumerate((0, 1, 2, 0, 2, 2 + whole)):
+            indices[at(count + place)] = numbers[at(vertex + corner)]
         count += 3 + 3 * whole
         vertex += 3 + whole
-    return indices[:count], vertex
+    return indices[:count]
 
 
-def vertex_pieces(faces: Faces, span: range, step: int, paints: Paints, uv: bool) -> Iterator[Vertices]:
+def pieces_of(span: range) -> Iterator[tuple[int, int]]:
+    """The start and stop of each run of faces that is turned into vertices at once."""
     for start in span[::FACES_PER_PIECE]:
-        yield _make_vertices(faces, start, min(start + FACES_PER_PIECE, span.stop), step, paints, uv)
-
-
-def index_pieces(faces: Faces, span: range) -> Iterator[Indices]:
-    vertex, faces_per_piece = 0, 4 * FACES_PER_PIECE
-    for start in span[::faces_per_piece]:
-        indices, vertex = _make_indices(faces, start, min(start + faces_per_piece, span.stop), vertex)
-        yield indices
-
-
-@kernel
-def measure_groups(faces: Faces, groups: MaterialTable) -> IntegerRows:
-    """A row for each render group."""
-    rows = np.zeros((_GROUP_COUNT, 8), np.int64)
-    for face in range(faces.shape[1]):
-        group = groups[faces[MATERIAL, face]]
-        direction, shape = faces[KIND, face] // SHAPES, faces[KIND, face] % SHAPES
-        # A rectangle's bounds are those of any three corners.
-        for vertex in range(3):
-            u, v = _extent(faces, face, _POINTS[shape, vertex])
-            is_first = rows[group, FACE_COUNT] + vertex == 0
-            for axis in range(3):
-                halves = int(np.float32(2) * _coordinate(faces, face, direction, axis, u, v))
-                rows[group, LOWEST + axis] = halves if is_first else min(rows[group, LOWEST + axis], halves)
-                rows[group, HIGHEST + axis] = max(rows[group, HIGHEST + axis], halves)
-        rows[group, FACE_COUNT] += 1
-        rows[group, WHOLE_COUNT] += shape == WHOLE
-    return rows
-
-
-@kernel
-def sort_by_group(faces: Faces, groups: MaterialTable) -> Faces:
-    places = np.zeros(_GROUP_COUNT + 1, np.int64)
-    for material in faces[MATERIAL]:
-        places[groups[material] + 1] += 1
-    for group in range(_GROUP_COUNT):
-        places[group + 1] += places[group]
-    ordered = np.empty(faces.shape, np.uint8)
-    for face in range(faces.shape[1]):
-        group = groups[faces[MATERIAL, face]]
-        for field in range(FACE_BYTES):
-            ordered[field, places[group]] = faces[field, face]
-        places[group] += 1
-    return ordered
+        yield start, min(start + FACES_PER_PIECE, span.stop)

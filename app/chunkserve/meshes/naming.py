@@ -26,14 +26,20 @@ def build_mesh(
     snapshot: Snapshot, region: Region, options: MeshOptions, profile: Profile | None = None
 ) -> Mesh:
     faces, triangles = region_faces(snapshot, region, options, profile)
-    has_collider = region.level == 0 and options != COLLIDER
+    has_collider = region.level == 0 and options.flags != COLLIDER.flags
     collider = region_faces(snapshot, region, COLLIDER, profile)[0] if has_collider else None
     return _named(faces, triangles, collider, snapshot.palette, options)
 
 
 @functools.lru_cache(maxsize=64)
 def empty_mesh(level: int, options: MeshOptions) -> Mesh:
-    return _named(_NO_FACES, 0, _NO_FACES if level == 0 and options != COLLIDER else None, Palette(), options)
+    return _named(
+        _NO_FACES,
+        0,
+        _NO_FACES if level == 0 and options.flags != COLLIDER.flags else None,
+        Palette(),
+        options,
+    )
 
 
 def _named(

@@ -74,11 +74,12 @@ class MeshOptions(NamedTuple):
     collision: bool = False
     light: bool = False
     textures: bool = False
+    compact: bool = False
 
     @property
     def flags(self) -> int:
-        """A bit for each option that is not at its default."""
-        ao, uv, greedy, collision, light, textures = self
+        """A bit for each option that is not at its default. `compact` has none, as it changes no face."""
+        ao, uv, greedy, collision, light, textures, _ = self
         return ao | uv << 1 | (not greedy) << 2 | collision << 3 | light << 4 | textures << 5
 
     @property
