@@ -118,7 +118,7 @@ def _most_faces(format: str) -> int:
 def _rendered(body: Encoded, gathered: Gathered, etag: bytes) -> Rendered:
     return Rendered(
         body,
-        held_bytes=sum(len(mesh.block) + _DESCRIPTION_BYTES for _, mesh in gathered.meshes),
+        held_bytes=body.held_bytes + sum(len(mesh.block) + _DESCRIPTION_BYTES for _, mesh in gathered.meshes),
         omitted=tuple(region.id for region, _ in (*gathered.damaged, *gathered.too_dense)),
         etag=etag,
         is_lasting=not gathered.damaged,

@@ -8,6 +8,7 @@ from chunkserve.meshing.bits import LANES, at, word
 from chunkserve.meshing.cubes import find_cube_faces
 from chunkserve.meshing.masks import FlatCells, Layout, Words, build_masks
 from chunkserve.meshing.occlusion import Occlusion, darkness_at, find_occlusion, no_occlusion
+from chunkserve.meshing.order import sorted_faces
 from chunkserve.meshing.prisms import find_prism_faces
 from chunkserve.meshing.records import field_of, place
 from chunkserve.voxels.arrays import Cells, MaterialTable, WritableCells
@@ -106,10 +107,11 @@ def mesh_cells(
     if not greedy:
         _turn_textures(flat, layout, found[:total])
 
+    ordered = sorted_faces(found[:total])
     planes = np.empty((FACE_BYTES, total), np.uint8)
     triangles = total
     for index in range(total):
-        face = found[index] + place(0, lift, 0) - place(1, 1, 1)
+        face = ordered[index] + place(0, lift, 0) - place(1, 1, 1)
         triangles += field_of(face, KIND) % SHAPES == WHOLE
         for field in range(FACE_BYTES):
             planes[field, index] = field_of(face, field)
