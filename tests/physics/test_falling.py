@@ -4,7 +4,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from chunkserve.simulation import awake
+from chunkserve.simulation import awake, held_planes
 from chunkserve.simulation.simulator import Simulator, Tick
 from chunkserve.voxels.cell import Cell
 from chunkserve.voxels.stock import Stock
@@ -139,7 +139,7 @@ def test_matter_is_conserved_in_every_tick_and_sleeps_only_when_it_cannot_move(w
 def test_a_small_budget_only_slows_the_fall(world, monkeypatch):
     monkeypatch.setattr(awake, "MAX_MOVING_CHUNKS", 5)
     monkeypatch.setattr(awake, "MAX_READ_CHUNKS", 3)
-    monkeypatch.setattr(awake, "_KEPT_SURVEYS", 40)
+    monkeypatch.setattr(held_planes, "KEPT_CHUNKS", 40)
     stirred_tank(world, np.random.default_rng(0))
     before = len(places(world, TANK, WATER))
     simulator = Simulator(world)
@@ -209,19 +209,3 @@ def test_the_same_edits_at_the_same_ticks_give_the_same_world(tmp_path):
     states = run("first", idle_ticks=0)
     assert len(set(states)) == 40
     assert states == run("second", idle_ticks=9)
-
-
-def test_the_generated_sea_and_beaches_never_move(tmp_path):
-    with closing(open_world(str(tmp_path / "world"), WorldOptions())) as world:
-        for x, z in np.random.default_rng(0).integers(0, 4096, (5000, 2)).tolist():
-            box = (x, -6, z), (x + 31, 3, z + 31)
-            if all(len(places(world, box, material)) > 200 for material in (Stock.SEA, Stock.BEACH)):
-                break
-        else:
-            pytest.fail("no shore")
-        fill(world, (x + 4, -6, z + 4), (x + 27, -3, z + 27), AIR)
-        fill(world, (x + 10, 30, z + 10), (x + 20, 31, z + 20), SAND)
-        fill(world, (x + 10, 32, z + 10), (x + 20, 32, z + 20), WATER)
-        before = [places(world, box, material).tolist() for material in (Stock.SEA, Stock.BEACH)]
-        assert settle(Simulator(world)) > 20
-        assert [places(world, box, material).tolist() for material in (Stock.SEA, Stock.BEACH)] == before

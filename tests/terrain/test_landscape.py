@@ -83,7 +83,7 @@ def test_a_world_has_every_biome_and_nothing_that_moves():
     materials, generator = overview(), landscape()
     present = set(np.unique(materials).tolist()) - {0}
     assert present == generator.ground_materials | generator.other_materials
-    assert not Palette().motion[list(present)].any()
+    assert not Palette().motion[list(set(present) - {Stock.SEA})].any()
     sea_heights = np.flatnonzero((materials == Stock.SEA).any(axis=(0, 1))) + LOW_Y
     assert sea_heights.max() == -2
     assert 0.3 < (materials == Stock.SEA).any(axis=2).mean() < 0.42

@@ -2,8 +2,7 @@
 
 `plan_moves` decides from the planes alone. It takes layers from the bottom up, so that a column falls as one,
 and in each layer straight moves go first, then diagonal ones, then sideways ones. A cell that has moved is
-fixed for the rest of the tick. `apply_moves` then swaps real cells, so matter is conserved whatever happened
-to them in between.
+fixed for the rest of the tick. `cell_moves.apply_moves` then makes the moves in real cells.
 
 Every run ends. Powder and liquid never rise except to let something heavier sink, and liquid steps sideways
 only along a shortest path to a drop, so the cell nearest to one gets nearer in every tick until one falls.
@@ -15,19 +14,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.jit import WRITABLE, helper, kernel, routine
+from chunkserve.physics.cell_moves import MOVE_COLUMNS, Moves, address_of, record_move
 from chunkserve.physics.occupancy import (
     EMPTY,
     FIXED,
     GAS,
     ITSELF,
     LIQUID,
+    LOOSE_WEIGHTS,
+    POWDER,
+    SOURCE,
     Planes,
     neighbour_number,
     row_of,
-    weight_of,
 )
-from chunkserve.voxels.arrays import IntegerRows, Integers, MaterialTable
-from chunkserve.voxels.cell import AIR, pack_cell
+from chunkserve.voxels.arrays import IntegerRows, Integers
 from chunkserve.voxels.coordinates import CHUNK_SHIFT, CHUNK_SIZE, Vector
 
 # How far liquid looks for a way down. It can be no more than a chunk's width.
@@ -37,14 +38,10 @@ GAS_MEAN_LIFE_TICKS = 32
 _STRAIGHT, _DIAGONAL, _SIDEWAYS = range(3)
 _SIDES = ((1, 0), (0, 1), (-1, 0), (0, -1))
 _LAST = CHUNK_SIZE - 1
-_SLOT_SHIFT = 3 * CHUNK_SHIFT
 # The rows of three chunks side by side, and a blank one at each end.
 _WIDE_ROWS = 3 * CHUNK_SIZE + 2
 _FIRST_OWN_ROW = CHUNK_SIZE + 1
 
-# A move is a row of these. An address is slot·4096 + index in the chunk. Gas that fades has target = source.
-_SOURCE, _TARGET, _WEIGHT = range(3)
-Moves = Annotated[NDArray[np.int32], 2, WRITABLE]
 _Rows = Annotated[NDArray[np.int64], 1, WRITABLE]
 
 
@@ -80,39 +77,13 @@ def plan_moves(
     `loose_cells` is at least their number in the scheduled chunks.
     """
     tick = _Tick(
-        planes, np.empty((loose_cells, 3), np.int32), np.zeros(1, np.int64), np.zeros(len(planes), bool)
+        planes,
+        np.empty((loose_cells, MOVE_COLUMNS), np.int32),
+        np.zeros(1, np.int64),
+        np.zeros(len(planes), bool),
     )
     _plan(tick, schedule, tick_number)
     return tick.moves[: tick.move_count[0]], np.flatnonzero(tick.touched)
-
-
-@kernel
-def apply_moves(
-    moves: Moves, slots: Integers, weights: MaterialTable, chunks: Annotated[NDArray[np.uint32], 4, WRITABLE]
-) -> int:
-    """Makes the moves in the cells of `slots`, but for those that an edit has overtaken. Returns how many."""
-    row_by_slot = np.empty(slots[-1] + 1, np.int64)
-    for row in range(len(slots)):
-        row_by_slot[slots[row]] = row
-    cells = chunks.flat
-    made = 0
-    for move in range(len(moves)):
-        source = _place_of(moves[move, _SOURCE], row_by_slot)
-        target = _place_of(moves[move, _TARGET], row_by_slot)
-        if weight_of(int(cells[source]), weights) != moves[move, _WEIGHT]:
-            continue
-        if source == target:
-            cells[source] = pack_cell(0, AIR, AIR)
-            made += 1
-        elif weight_of(int(cells[target]), weights) < moves[move, _WEIGHT]:
-            cells[source], cells[target] = cells[target], cells[source]
-            made += 1
-    return made
-
-
-@helper
-def _place_of(address: int, row_by_slot: Integers) -> int:
-    return int(row_by_slot[address >> _SLOT_SHIFT] << _SLOT_SHIFT | address & ((1 << _SLOT_SHIFT) - 1))
 
 
 @kernel
@@ -141,7 +112,7 @@ def _plan(tick: _Tick, schedule: Schedule, tick_number: int) -> None:
 
 @helper
 def _fall(tick: _Tick, layer: _Layer, stage: int) -> None:
-    for weight in range(GAS, FIXED):
+    for weight in LOOSE_WEIGHTS:
         next_y = layer.y + (1 if weight == GAS else -1)
         for step in range(CHUNK_SIZE):
             x = _in_order(layer, step)
@@ -231,24 +202,32 @@ def _has_exposed_liquid(planes: Planes, layer: _Layer) -> bool:
 
 @helper
 def _move(tick: _Tick, layer: _Layer, weight: int, x: int, z: int, target: Vector) -> None:
-    source_slot, target_slot = layer.around[ITSELF], _slot_at(layer, target)
+    planes, slot = tick.planes, layer.around[ITSELF]
+    # What the cell leaves behind. What it has pushed there has had its turn.
+    left = EMPTY if _is_lighter(planes, layer, GAS, target) else FIXED
+    enters_source = left == FIXED and _is_source(planes, layer, target)
+    if enters_source:
+        left = EMPTY
+        under_target = target[0], target[1] - 1, target[2]
+        if weight == POWDER and layer.y < _LAST and _is_source(planes, layer, (x, layer.y + 1, z)):
+            left = SOURCE if target[0] == x and target[2] == z else EMPTY
+        elif weight == POWDER and _is_lighter(planes, layer, POWDER, under_target):
+            target = under_target  # the top cell stays, so that even a narrow shaft fills again
+    target_slot = _slot_at(layer, target)
     to_x, to_y, to_z = target[0] & _LAST, target[1] & _LAST, target[2] & _LAST
-    vacated = tick.planes[target_slot, EMPTY, to_y, to_x] >> to_z & 1
     for plane in range(FIXED):
-        tick.planes[target_slot, plane, to_y, to_x] &= ~(1 << to_z)
-        tick.planes[source_slot, plane, layer.y, x] &= ~(1 << z)
-        tick.planes[source_slot, plane, layer.y, x] |= vacated << z
-    move = tick.move_count[0]
-    tick.moves[move, _SOURCE] = _address(source_slot, x, layer.y, z)
-    tick.moves[move, _TARGET] = _address(target_slot, to_x, to_y, to_z)
-    tick.moves[move, _WEIGHT] = weight
-    tick.move_count[0] = move + 1
-    tick.touched[source_slot] = tick.touched[target_slot] = True
+        if weight != LIQUID or not enters_source:
+            planes[target_slot, plane, to_y, to_x] &= ~(1 << to_z)
+        planes[slot, plane, layer.y, x] = planes[slot, plane, layer.y, x] & ~(1 << z) | (left <= plane) << z
+    start, end = address_of(slot, x, layer.y, z), address_of(target_slot, to_x, to_y, to_z)
+    record_move(tick.moves, tick.move_count[0], start, end, weight, left == SOURCE)
+    tick.move_count[0] += 1
+    tick.touched[slot] = tick.touched[target_slot] = True
 
 
 @helper
-def _address(slot: int, x: int, y: int, z: int) -> int:
-    return ((slot << CHUNK_SHIFT | x) << CHUNK_SHIFT | z) << CHUNK_SHIFT | y
+def _is_source(planes: Planes, layer: _Layer, cell: Vector) -> bool:
+    return _is_lighter(planes, layer, SOURCE + 1, cell) and not _is_lighter(planes, layer, SOURCE, cell)
 
 
 @helper

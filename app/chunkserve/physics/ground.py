@@ -32,7 +32,7 @@ WORLD_TOP_Y = MAX_CELL_Y + 1
 BOTTOM_CHUNK_Y = MIN_CHUNK_Y - 1
 _TOWER_CHUNKS = MAX_CHUNK_Y - BOTTOM_CHUNK_Y + 1
 
-_MOST_TABLE_CHUNKS = 256
+_HASH_FACTOR = 0x61C88647  # from the golden ratio, which spreads a grid evenly
 
 MaterialTables = Annotated[NDArray[np.uint8], 2]
 
@@ -41,8 +41,8 @@ class Ground(NamedTuple):
     """A tower is all the chunks with one x and z. A slot holds one chunk."""
 
     size_chunks: int  # of the world
-    tower: Annotated[NDArray[np.int16], 2]  # by chunk x and z, mod the side of this table
-    wrapped_chunk: Annotated[NDArray[np.int64], 2]  # by tower: its x and z, as a larger world shares entries
+    tower: Annotated[NDArray[np.int16], 1]  # a hash table, which is never more than a quarter full
+    footprint: Annotated[NDArray[np.int64], 1]  # by tower: its wrapped chunk x·size_chunks + z
     air_from_y: Annotated[NDArray[np.int16], 1]  # by tower
     slot: Annotated[NDArray[np.int16], 2]  # by tower and chunk y − BOTTOM_CHUNK_Y
     cells: Annotated[NDArray[np.uint32], 4]  # by slot
@@ -53,8 +53,8 @@ class Ground(NamedTuple):
         """Tower 0 stays empty. It stands for every x and z of which nothing is known."""
         return cls(
             size_chunks,
-            np.zeros((min(size_chunks, _MOST_TABLE_CHUNKS),) * 2, np.int16),
-            np.full((towers + 1, 2), -1, np.int64),
+            np.zeros(1 << (4 * towers).bit_length(), np.int16),
+            np.zeros(towers + 1, np.int64),
             np.full(towers + 1, WORLD_TOP_Y, np.int16),
             np.full((towers + 1, _TOWER_CHUNKS), MISSING, np.int16),
             np.empty((chunks, *CHUNK_SHAPE), np.uint32),
@@ -71,13 +71,37 @@ def mark_materials(cells: Cells, present: Annotated[NDArray[np.uint8], 1, WRITAB
         present[side_b_of(int(cell))] = 1
 
 
+@kernel
+def find_or_add_tower(ground: Ground, x: int, z: int, new_tower: int) -> int:
+    """The tower at this chunk x and z; if there is none, it is `new_tower` from now on."""
+    footprint = _footprint_of(ground, x, z)
+    entry = _entry_of(ground, footprint)
+    if not ground.tower[entry]:
+        ground.tower[entry], ground.footprint[new_tower] = new_tower, footprint
+    return int(ground.tower[entry])
+
+
+@helper
+def _footprint_of(ground: Ground, x: int, z: int) -> int:
+    last = ground.size_chunks - 1
+    return (x & last) * ground.size_chunks + (z & last)
+
+
+@helper
+def _entry_of(ground: Ground, footprint: int) -> int:
+    """Where the table has the footprint's tower, or else would put it."""
+    last = len(ground.tower) - 1
+    entry = (footprint * _HASH_FACTOR & 0xFFFFFFFF) * len(ground.tower) >> 32
+    while ground.tower[entry] and ground.footprint[ground.tower[entry]] != footprint:
+        entry = entry + 1 & last
+    return entry
+
+
 @helper
 def find_chunk(ground: Ground, chunk: Vector, targets: MaterialTable) -> int:
     """The chunk's slot, unless the height bound or its list of materials shows that it can be skipped."""
     x, y, z = chunk
-    tower, last = ground.tower[x & len(ground.tower) - 1, z & len(ground.tower) - 1], ground.size_chunks - 1
-    if ground.wrapped_chunk[tower, 0] != x & last or ground.wrapped_chunk[tower, 1] != z & last:
-        tower = 0
+    tower = ground.tower[_entry_of(ground, _footprint_of(ground, x, z))]
     if y << CHUNK_SHIFT >= ground.air_from_y[tower]:
         return NOTHING_TO_HIT
     slot = int(ground.slot[tower, max(y, BOTTOM_CHUNK_Y) - BOTTOM_CHUNK_Y])

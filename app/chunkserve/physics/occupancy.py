@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from chunkserve.jit import WRITABLE, helper, kernel
 from chunkserve.voxels.arrays import Cells, MaterialTable
-from chunkserve.voxels.cell import AIR, side_a_of, side_b_of
+from chunkserve.voxels.cell import AIR, rotation_of, side_a_of, side_b_of
 from chunkserve.voxels.coordinates import CHUNK_SIZE
 from chunkserve.voxels.palette import MOTIONS, Palette
 
-EMPTY, GAS, LIQUID, POWDER, FIXED = range(5)
-_WEIGHT_OF_MOTION = {"none": FIXED, "gas": GAS, "liquid": LIQUID, "powder": POWDER}
+# A source never moves. Its place in the order lets powder and liquid, but not gas, go into it.
+EMPTY, GAS, SOURCE, LIQUID, POWDER, FIXED = range(6)
+LOOSE_WEIGHTS = (GAS, LIQUID, POWDER)
+_WEIGHT_OF_MOTION = {"none": FIXED, "gas": GAS, "source": SOURCE, "liquid": LIQUID, "powder": POWDER}
 
 # A chunk and the 26 around it.
 NEIGHBOURS = tuple((x, y, z) for x in (-1, 0, 1) for y in (-1, 0, 1) for z in (-1, 0, 1))
@@ -32,6 +34,9 @@ class Occupancy(NamedTuple):
     has_gas: bool
     # Bit n is set if what lies in neighbour n can decide whether a cell of this chunk moves.
     sight: int
+    has_source: bool
+    # Whether a source beside it could change it.
+    may_flood: bool
 
 
 def empty_planes(slots: int) -> Planes:
@@ -52,6 +57,11 @@ def weight_of(packed: int, weights: MaterialTable) -> int:
 
 
 @helper
+def is_floodable(weight: int) -> bool:
+    return weight != SOURCE and weight < POWDER
+
+
+@helper
 def neighbour_number(x: int, y: int, z: int) -> int:
     return ITSELF + 9 * x + 3 * y + z
 
@@ -65,28 +75,44 @@ def row_of(planes: Planes, slot: int, weight: int, x: int, y: int) -> int:
 @kernel
 def find_occupancy(cells: Cells, weights: MaterialTable, planes: Planes, slot: int) -> Occupancy:
     """Fills the slot's planes."""
-    loose_cells = 0
+    rows, column = np.empty((FIXED, CHUNK_SIZE), np.uint16), np.empty(CHUNK_SIZE, np.uint8)
+    loose_cells, has_source, may_flood = 0, False, False
     for x in range(CHUNK_SIZE):
+        rows[:] = 0
+        for z in range(CHUNK_SIZE):
+            for y in range(CHUNK_SIZE):
+                packed = cells[x, z, y]
+                column[y] = weights[side_a_of(packed)]
+                if side_a_of(packed) != side_b_of(packed) or column[y] == SOURCE:
+                    weight_a, weight_b = column[y], weights[side_b_of(packed)]
+                    column[y] = weight_of(packed, weights)
+                    has_source |= weight_a == SOURCE or weight_b == SOURCE
+                    may_flood |= is_floodable(weight_a) or is_floodable(weight_b)
+                    may_flood |= column[y] == SOURCE and rotation_of(packed) > 0
+            for weight in range(FIXED):  # in this order the loops vectorise
+                for y in range(CHUNK_SIZE):
+                    rows[weight, y] |= np.uint16(column[y] <= np.uint8(weight)) << np.uint16(z)
         for y in range(CHUNK_SIZE):
-            rows = np.uint64(0)  # all four planes, 16 bits each
-            for z in range(CHUNK_SIZE):
-                weight = weight_of(cells[x, z, y], weights)
-                rows |= _PLANE_BITS[weight] << np.uint64(z)
-                loose_cells += EMPTY < weight < FIXED
             for weight in range(FIXED):
-                planes[slot, weight, y, x] = rows >> np.uint64(CHUNK_SIZE * weight)
+                planes[slot, weight, y, x] = rows[weight, y]
+            sources = row_of(planes, slot, SOURCE, x, y)
+            may_flood |= rows[LIQUID, y] != sources
+            loose_cells += _count_bits(int(np.int64(rows[POWDER, y] ^ rows[EMPTY, y] ^ sources)))
     sight = gas_sight = 0
     if loose_cells:
-        for weight in range(GAS, FIXED):
+        for weight in LOOSE_WEIGHTS:
             seen = _sight_of(planes, slot, weight)
             sight |= seen
             gas_sight |= seen if weight == GAS else 0
-    return Occupancy(loose_cells, gas_sight != 0, sight)
+    return Occupancy(loose_cells, gas_sight != 0, sight, has_source, may_flood)
 
 
-_PLANE_BITS = np.array(
-    [sum(1 << CHUNK_SIZE * plane for plane in range(weight, FIXED)) for weight in range(FIXED + 1)], np.uint64
-)
+@helper
+def _count_bits(row: int) -> int:
+    count = 0
+    while row:
+        row, count = row & (row - 1), count + 1
+    return count
 
 
 @helper
@@ -102,6 +128,8 @@ def _sight_of(planes: Planes, slot: int, weight: int) -> int:
         return 0
     if weight == LIQUID:  # it looks up to a chunk's width ahead for a way down
         xs = zs = 1 | 1 << _LAST
+    if weight == POWDER:  # it may pass the top cell of a source
+        ys |= ys >> 1 & 1
     below, above = (0, ys >> _LAST) if weight == GAS else (ys & 1, 0)
     sight = 0
     for x in range(-(xs & 1), (xs >> _LAST) + 1):

@@ -6,7 +6,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from chunkserve.physics.ground import BOTTOM_CHUNK_Y, MISSING, WORLD_TOP_Y, Ground, mark_materials
+from chunkserve.physics.ground import (
+    BOTTOM_CHUNK_Y,
+    MISSING,
+    WORLD_TOP_Y,
+    Ground,
+    find_or_add_tower,
+    mark_materials,
+)
 from chunkserve.physics.hits import WAITING, Hits
 from chunkserve.runtime import budget
 from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SIZE, MIN_CELL_Y, Grid, Vector
@@ -79,14 +86,12 @@ class HeldGround:
                 self._read(snapshot, (x, y, z), tower)
 
     def _tower_at(self, snapshot: Snapshot, x: int, z: int) -> int:
-        ground = self._ground
-        entry = x % len(ground.tower), z % len(ground.tower)
-        if ground.wrapped_chunk[ground.tower[entry]].tolist() != [x, z]:
-            tower = ground.tower[entry] = self._tower_count = self._tower_count + 1
+        tower = find_or_add_tower(self._ground, x, z, self._tower_count + 1)
+        if tower > self._tower_count:
             box = Grid.of_chunk((x, 0, z)).between(MIN_CELL_Y, WORLD_TOP_Y).box
-            ground.wrapped_chunk[tower], self._boxes[tower] = (x, z), (*box.min, *box.max)
+            self._tower_count, self._boxes[tower] = tower, (*box.min, *box.max)
             self._stamps[tower] = snapshot.stamps(self._boxes[tower : tower + 1])
-        return int(ground.tower[entry])
+        return tower
 
     def _read(self, snapshot: Snapshot, chunk: Vector, tower: int) -> None:
         """Reads no more than it takes to rule the chunk out: first a loose bound, then a tight one."""

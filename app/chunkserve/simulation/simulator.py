@@ -2,18 +2,20 @@
 
 A tick is planned outside the write lock. Its transaction only swaps cells, and skips any move that an edit
 has overtaken, so an edit never waits for planning, is never undone, and never makes a tick start over.
+Sources make cells, so where the plan finds that one flows, that is worked out again under the lock.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from chunkserve.physics.falling import Moves, Schedule, apply_moves, plan_moves
+from chunkserve.physics.cell_moves import Moves, apply_moves
+from chunkserve.physics.falling import Schedule, plan_moves
 from chunkserve.physics.occupancy import weights_of
 from chunkserve.simulation.awake import MAX_URGENT_CHANGES, AwakeChunks
 from chunkserve.simulation.checkpoint import DOCUMENT, Checkpoint, motions_of
-from chunkserve.voxels.arrays import Integers
-from chunkserve.voxels.coordinates import CHUNK_SHAPE
+from chunkserve.simulation.flood import flooded, would_flood
+from chunkserve.voxels.arrays import Integers, WritableCells
 from chunkserve.voxels.size import chunk_of_key
 from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.transactions import Draft
@@ -30,6 +32,14 @@ class Tick(NamedTuple):
     changed_chunks: int = 0
 
 
+class _Plan(NamedTuple):
+    moves: Moves
+    # Those that the moves touch.
+    slots: Integers
+    flooding_keys: list[int]
+    checkpoint: Checkpoint | None
+
+
 class Simulator:
     """One thread calls it. Two on one world would do no harm, but cells would fall twice as fast."""
 
@@ -42,7 +52,7 @@ class Simulator:
     def is_idle(self) -> bool:
         """Whether a tick would do nothing. It does no I/O."""
         caught_up = self._world.store.revision() <= self._revision
-        return caught_up and not self._chunks.awake_keys and not self._chunks.has_unread
+        return caught_up and self._chunks.all_asleep
 
     def tick(self) -> Tick:
         """After an error nothing is lost, and the next tick tries again."""
@@ -52,17 +62,27 @@ class Simulator:
         if motions_of(snapshot.palette) != self._motions:
             self._resume()
         self._follow_edits(snapshot)
-        schedule, loose_cells = self._world.read(self._chunks.schedule)
+        plan = self._world.read(self._plan)
+        return self._commit(plan) if len(plan.moves) or plan.flooding_keys or plan.checkpoint else Tick()
+
+    def _plan(self, snapshot: Snapshot) -> _Plan:
+        """No chunk falls asleep before the last read, which may fail."""
+        chunks = self._chunks
+        chunks.read_changes(snapshot)
+        turn = chunks.next_flooding()
+        flooding_keys = [key for key in turn if would_flood(snapshot, chunks.held.weights, key)]
+        schedule, loose_cells = chunks.schedule(snapshot)
         checkpoint = self._due_checkpoint(schedule)
+        chunks.end_flooding(turn)
         # Idle ticks do not count, so the dice do not depend on how long a server has been up.
         self._tick_number += loose_cells > 0
-        moves, slots = plan_moves(self._chunks.planes, schedule, self._tick_number, loose_cells)
-        return self._commit(moves, slots, checkpoint) if len(moves) or checkpoint else Tick()
+        moves, slots = plan_moves(chunks.held.planes, schedule, self._tick_number, loose_cells)
+        return _Plan(moves, slots, flooding_keys, checkpoint)
 
     def _resume(self) -> None:
         store, snapshot = self._world.store, self._world.snapshot()
         checkpoint = Checkpoint.load(store, snapshot.palette, snapshot.revision)
-        chunks = AwakeChunks(weights_of(snapshot.palette), snapshot.size)
+        chunks = AwakeChunks(weights_of(snapshot.palette))
         if checkpoint:
             unknown_keys = list(store.changes_since(checkpoint.revision).digests)
             chunks.note_changes(unknown_keys, urgent=False)
@@ -91,29 +111,36 @@ class Simulator:
         awake = sorted({*self._chunks.awake_keys, *schedule.keys.tolist()})
         return Checkpoint(revision=self._revision, motions=self._motions, awake=awake)
 
-    def _commit(self, moves: Moves, slots: Integers, checkpoint: Checkpoint | None) -> Tick:
-        keys: list[int] = self._chunks.key_in_slot[slots].tolist()
-        chunks = np.empty((len(keys), *CHUNK_SHAPE), np.uint32)
+    def _commit(self, plan: _Plan) -> Tick:
+        held = self._chunks.held
+        moving_keys = [held.key_in_slot[slot] for slot in plan.slots.tolist()]
+        keys = list(dict.fromkeys(moving_keys + plan.flooding_keys))
 
-        def swap_cells(draft: Draft) -> tuple[int, Snapshot]:
+        def move_cells(draft: Draft) -> tuple[int, list[WritableCells], Snapshot]:
             # Under the lock, so that the next revision is known to hold this tick and nothing else.
             self._follow_edits(draft.snapshot)
-            raws = [draft.chunk(chunk_of_key(key)) for key in keys]
             moved_cells = 0
-            if raws:
-                moved_cells = apply_moves(moves, slots, self._chunks.weights, np.stack(raws, out=chunks))
-            for raw, cells in zip(raws, chunks, strict=True):
-                raw[...] = cells
-            if checkpoint:
-                draft.put_document(DOCUMENT, checkpoint.model_dump_json().encode())
-            return moved_cells, draft.snapshot
+            for key in plan.flooding_keys:
+                draft.chunk(chunk_of_key(key))[...], flooded_cells = flooded(
+                    draft.snapshot, held.weights, key
+                )
+                moved_cells += flooded_cells
+            chunks = [draft.chunk(chunk_of_key(key)) for key in keys]
+            if moving_keys:
+                stacked = np.stack(chunks[: len(moving_keys)])
+                moved_cells += apply_moves(plan.moves, plan.slots, held.weights, stacked)
+                for chunk, cells in zip(chunks, stacked, strict=False):
+                    chunk[...] = cells
+            if plan.checkpoint:
+                draft.put_document(DOCUMENT, plan.checkpoint.model_dump_json().encode())
+            return moved_cells, chunks, draft.snapshot
 
         try:
-            self._revision, (moved_cells, snapshot) = self._world.transact(swap_cells)
+            self._revision, (moved_cells, chunks, snapshot) = self._world.transact(move_cells)
         except Exception:
             self._chunks.note_changes(keys)  # planning has spoiled their planes
             raise
-        if checkpoint:
+        if plan.checkpoint:
             self._changed_since_checkpoint.clear()
         self._changed_since_checkpoint.update(keys)
         self._chunks.note_moves(snapshot, keys, chunks)

@@ -13,7 +13,7 @@ from chunkserve.voxels.stock import Stock
 from chunkserve.voxels.textures import NO_LAYER, TEXTURE_SIDES, Texture, TextureNames, names_by_side
 
 Group = Literal["opaque", "emissive", "cutout", "translucent"]
-Motion = Literal["none", "powder", "liquid", "gas"]
+Motion = Literal["none", "powder", "liquid", "gas", "source"]
 GROUPS: tuple[Group, ...] = get_args(Group)
 MOTIONS: tuple[Motion, ...] = get_args(Motion)
 HIDING_GROUPS = ("opaque", "emissive")
@@ -60,7 +60,7 @@ DEFAULT_MATERIALS = (
     _stock(Stock.DIRT, "#86603f"),
     _stock(Stock.STONE, "#8b8a8c"),
     _stock(Stock.BEACH, "#e6d7a3"),
-    _stock(Stock.SEA, "#2a7cc2", "translucent", solid=False),
+    _stock(Stock.SEA, "#2a7cc2", "translucent", solid=False, motion="source"),
     _stock(Stock.GLASS, "#cfeaf2", "translucent"),
     _stock(Stock.SAND, "#dcbd6e", motion="powder"),
     _stock(Stock.WATER, "#3d96e0", "translucent", solid=False, motion="liquid"),

@@ -151,8 +151,9 @@ def load_palette(config: WorldConfig, generator: Generator) -> Palette:
         is_ground = material.id in generator.ground_materials
         if is_ground and not (palette.hides[material.id] and material.solid):
             raise Problem(f"{where} as ground, so it must be solid, and opaque or emissive")
-        if material.motion != "none" and (is_ground or material.id in generator.other_materials):
-            raise Problem(f"{where}, so its motion must be 'none'")
+        motions = ("none",) if is_ground else ("none", "source")
+        if material.motion not in motions and (is_ground or material.id in generator.other_materials):
+            raise Problem(f"{where}, so its motion must be {' or '.join(map(repr, motions))}")
     return palette
 
 

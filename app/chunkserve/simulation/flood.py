@@ -1,0 +1,39 @@
+"""Reads what a source needs to know of a chunk's surroundings, and lets it flow for one tick."""
+
+import logging
+from typing import NamedTuple
+
+import numpy as np
+
+from chunkserve.physics.flooding import NEEDS_WIDE_MARGIN, REACH_CELLS, flood_chunk
+from chunkserve.voxels.arrays import Cells, MaterialTable
+from chunkserve.voxels.coordinates import CHUNK_SHAPE, CHUNK_SIZE, Grid, first_cell
+from chunkserve.voxels.size import chunk_of_key
+from chunkserve.world.snapshot import Snapshot
+from chunkserve_storage.store import Damaged
+
+logger = logging.getLogger("chunkserve.simulator")
+
+
+class Flooded(NamedTuple):
+    cells: Cells
+    changed_cells: int
+
+
+def flooded(snapshot: Snapshot, weights: MaterialTable, key: int) -> Flooded:
+    (x, y, z), cells = first_cell(chunk_of_key(key)), np.empty(CHUNK_SHAPE, np.uint32)
+    for margin in (1, REACH_CELLS):
+        width = CHUNK_SIZE + 2 * margin
+        grid = Grid((x - margin, y, z - margin), (width, CHUNK_SIZE + margin, width))
+        changed_cells = flood_chunk(snapshot.sample(grid), snapshot.generator.sample(grid), weights, cells)
+        if changed_cells != NEEDS_WIDE_MARGIN:
+            break
+    return Flooded(cells, changed_cells)
+
+
+def would_flood(snapshot: Snapshot, weights: MaterialTable, key: int) -> bool:
+    try:
+        return flooded(snapshot, weights, key).changed_cells > 0
+    except Damaged as damage:
+        logger.warning("sources stop beside a chunk: %s", damage)
+        return False
