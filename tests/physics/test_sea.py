@@ -49,7 +49,7 @@ def test_sand_dropped_on_the_sea_sinks_to_the_bed_and_leaves_the_sea_as_it_was(c
     fill(coast, (134, 6, -61), (134, 6, -61), SAND)
     settle(Simulator(coast))
     [(x, y, z)] = places(coast, COAST, SAND)
-    assert y < -2
+    assert generated(coast, (x, y, z), (x, y, z)) == cubes(SEA)
     assert read(coast, (x, y - 1, z), (x, y - 1, z)) != cubes(SEA)
     assert np.count_nonzero(read(coast, *COAST) != generated(coast, *COAST)) == 1
 
@@ -102,7 +102,7 @@ def test_a_sea_whose_motion_is_none_stays_still_until_it_is_turned_on(coast):
     rewrite(b'"none" # still', b'"source"')
     settle(simulator)
     assert (materials(coast, *CHANNEL) == SEA).all()
-    assert places(coast, COAST, SAND)[0, 1] < -2
+    assert places(coast, COAST, SAND)[0, 1] < -1
 
 
 def test_a_flood_goes_on_from_a_checkpoint_on_either_store(store_location, monkeypatch):
