@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from chunkserve.cli.amounts import counted, show_bytes
-from chunkserve.cli.offline import render
-from chunkserve.cli.places import Around
 from chunkserve.cli.progress import track
 from chunkserve.errors import Problem
 from chunkserve.formats.encoded import Encoded
@@ -15,9 +13,10 @@ from chunkserve.formats.glb import encode_glb
 from chunkserve.formats.raw_chunks import raw_name
 from chunkserve.formats.vox_reader import MAX_MODEL_SIDE, MAX_VOXELS
 from chunkserve.formats.vox_writer import encode_vox
-from chunkserve.lod.view import MAX_RADIUS, ViewOptions
+from chunkserve.library.world import World
 from chunkserve.meshes.box_mesh import mesh_within, regions_of
 from chunkserve.meshes.gathering import MAX_FACES
+from chunkserve.meshes.options import ViewChoices
 from chunkserve.meshes.resources import ViewResource
 from chunkserve.voxels.coordinates import CHUNK_BYTES, Box, Grid, Vector
 from chunkserve.voxels.faces import MeshOptions
@@ -53,12 +52,10 @@ def box_as_glb(snapshot: Snapshot, box: Box, options: MeshOptions) -> Encoded:
     return encode_glb(meshes, snapshot.palette, options)
 
 
-def view_as_glb(location: str, around: Around, detail: int, options: MeshOptions) -> Encoded:
-    if around.radius_chunks > MAX_RADIUS:
-        raise Problem(f"a view's --radius is at most {MAX_RADIUS}, not {around.radius_chunks}")
-    view = ViewOptions(radius=around.radius_chunks, detail=detail)
+def view_as_glb(world: World, player_chunk: Vector, asked: ViewChoices) -> Encoded:
+    view, options = asked.view_options(), asked.mesh_options()
     try:
-        return render(location, ViewResource(around.center_chunk, view, options, "glb"))
+        return world.render(ViewResource(player_chunk, view, options, "glb", empty=asked.empty))
     except Problem as problem:
         if problem.members.get("limit") == MAX_FACES:
             raise Problem(f"{_TOO_MANY_FACES}, or lower --detail") from None

@@ -4,13 +4,14 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, Field
 
 from chunkserve.errors import Problem
+from chunkserve.formats.encoded import Encoded
 from chunkserve.library.arguments import Author, Coordinates, checked, location_of
 from chunkserve.library.cells import cells_to_write, read_box
 from chunkserve.library.rendering import render
@@ -26,6 +27,9 @@ from chunkserve.world.editor import Editor
 from chunkserve.world.edits import Corners, EditBatch, Position
 from chunkserve.world.resource import Resource
 from chunkserve.world.service import Service
+from chunkserve.world.snapshot import Snapshot
+
+Read = TypeVar("Read")
 
 DEFAULT_AUTHOR = "admin"
 
@@ -98,8 +102,7 @@ class World:
     def read(self, min: Coordinates, max: Coordinates) -> NDArray[np.uint8]:
         """The cells of a box, both corners included, indexed [x, y, z, byte of the cell]."""
         box = checked(Corners, min=min, max=max).box
-        with self._call():
-            return self._world.read(lambda snapshot: read_box(snapshot, box))
+        return self.inspect(lambda snapshot: read_box(snapshot, box))
 
     def write(self, origin: Coordinates, cells: ArrayLike, *, author: str = DEFAULT_AUTHOR) -> dict[str, Any]:
         """Replaces the box that starts at the cell `origin`, in one commit.
@@ -130,13 +133,25 @@ class World:
         """One region, with the options of `/v1/meshes`."""
         asked = checked(_Mesh, level=level, center_chunk=center_chunk, format=format, **options)
         region = Region(asked.level, *asked.center_chunk)
-        return self._render(MeshResource(region, asked.mesh_options(), asked.format))
+        return self.render(MeshResource(region, asked.mesh_options(), asked.format)).join()
 
     def view(self, player_chunk: Coordinates, *, format: MeshFormat = "glb", **options: int | str) -> bytes:
         """All the meshes around a player's chunk, with the options of `/v1/lod`."""
         asked = checked(_View, player_chunk=player_chunk, format=format, **options)
         view, mesh = asked.view_options(), asked.mesh_options()
-        return self._render(ViewResource(asked.player_chunk, view, mesh, asked.format, empty=asked.empty))
+        return self.render(
+            ViewResource(asked.player_chunk, view, mesh, asked.format, empty=asked.empty)
+        ).join()
+
+    def render(self, resource: Resource) -> Encoded:
+        """For the command line, which writes a large file piece by piece."""
+        with self._call():
+            return render(self._service, resource)
+
+    def inspect(self, reader: Callable[[Snapshot], Read]) -> Read:
+        """For the command line: runs `reader` on one revision."""
+        with self._call():
+            return self._world.read(reader)
 
     def close(self) -> None:
         """Waits for the calls under way, and brings the world's files up to date."""
@@ -167,7 +182,3 @@ class World:
 
     def _commit(self, change: Callable[[Draft], int], author: str) -> dict[str, Any]:
         return self._editor.submit(change, author=author).result().result.document()
-
-    def _render(self, resource: Resource) -> bytes:
-        with self._call():
-            return render(self._service, resource).join()

@@ -1,13 +1,12 @@
-from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import typer
 
 from chunkserve.cli import exporting
 from chunkserve.cli.amounts import counted, show_bytes
-from chunkserve.cli.options import StoreOption, WorldOption
+from chunkserve.cli.choices import flag_names, with_choices
+from chunkserve.cli.options import StoreOption, WorldOption, open_named
 from chunkserve.cli.places import (
     HOW_TO_GIVE_AN_AREA,
     Around,
@@ -19,39 +18,25 @@ from chunkserve.cli.places import (
     parse_area,
 )
 from chunkserve.errors import Problem
-from chunkserve.lod.view import MAX_DETAIL, MIN_DETAIL, ViewOptions
-from chunkserve.settings import load_settings
+from chunkserve.library.arguments import checked
+from chunkserve.meshes.options import ViewChoices
+from chunkserve.voxels.coordinates import Box
 from chunkserve.voxels.faces import MeshOptions
-from chunkserve.world.snapshot import Snapshot
-from chunkserve.world.world import open_world
-
-Result = TypeVar("Result")
 
 _RAW_FOLDER = ""
 
 
+@with_choices
 def run(
     target: Annotated[Path, typer.Argument(help="A .vox file, a .glb file, or a folder for raw chunks.")],
     low: MinOption = None,
     high: MaxOption = None,
     radius: RadiusOption = None,
     center: CenterOption = None,
-    detail: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N",
-            min=MIN_DETAIL,
-            max=MAX_DETAIL,
-            help="For a view: chunks that keep every cell.",
-            show_default=str(ViewOptions().detail),
-        ),
-    ] = None,
-    ao: Annotated[bool, typer.Option("--ao", help="For .glb: bake ambient occlusion.")] = False,
-    uv: Annotated[bool, typer.Option("--uv", help="For .glb: add UVs and material ids.")] = False,
-    collision: Annotated[bool, typer.Option("--collision", help="For .glb: only solid boundaries.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Write over files that are there.")] = False,
     world: WorldOption = None,
     store: StoreOption = None,
+    **choices: object,
 ) -> None:
     """Save part of the world. A .glb of a --radius is a player's view; a folder with no area gets all edits.
 
@@ -61,27 +46,25 @@ def run(
 
     Example: chunkserve export saved-chunks
     """
-    location = load_settings(world=world, store=store).location
     area, kind = parse_area(low, high, radius, center), _kind_of(target, force)
-    options = MeshOptions(ao=ao, uv=uv, collision=collision)
-    if kind != ".glb" and options != MeshOptions():
-        raise Problem("--ao, --uv and --collision are for .glb files")
-    if detail is not None and not (kind == ".glb" and isinstance(area, Around)):
-        raise Problem("--detail is for a view: a .glb file with --radius")
-
-    if kind == _RAW_FOLDER:
-        box = box_of(area) if area else None
-        count = _read(location, lambda snapshot: exporting.write_raw_chunks(snapshot, box, target))
-        print(f"Wrote {counted(count, 'chunk')} to {target}")
-        return
-    if area is None:
+    asked = _checked_choices(choices, kind, area)
+    if area is None and kind != _RAW_FOLDER:
         raise Problem(f"say what to export: {HOW_TO_GIVE_AN_AREA}")
-    if kind == ".vox":
-        content = _read(location, lambda snapshot: exporting.box_as_vox(snapshot, box_of(area)))
-    elif isinstance(area, Around):
-        content = exporting.view_as_glb(location, area, detail or ViewOptions().detail, options)
-    else:
-        content = _read(location, lambda snapshot: exporting.box_as_glb(snapshot, area, options))
+
+    with open_named(world, store) as opened:
+        if area is None or kind == _RAW_FOLDER:
+            box = box_of(area) if area else None
+            count = opened.inspect(lambda snapshot: exporting.write_raw_chunks(snapshot, box, target))
+            print(f"Wrote {counted(count, 'chunk')} to {target}")
+            return
+        if kind == ".vox":
+            content = opened.inspect(lambda snapshot: exporting.box_as_vox(snapshot, box_of(area)))
+        elif isinstance(area, Around):
+            content = exporting.view_as_glb(opened, area.center_chunk, asked)
+        else:
+            content = opened.inspect(
+                lambda snapshot: exporting.box_as_glb(snapshot, area, asked.mesh_options())
+            )
     exporting.write_file(target, content)
     print(f"Wrote {target}: {show_bytes(target.stat().st_size)}")
 
@@ -100,6 +83,12 @@ def _kind_of(target: Path, force: bool) -> str:
     return kind
 
 
-def _read(location: str, reader: Callable[[Snapshot], Result]) -> Result:
-    with closing(open_world(location)) as world:
-        return world.read(reader)
+def _checked_choices(choices: dict[str, object], kind: str, area: Box | Around | None) -> ViewChoices:
+    given = {name: value for name, value in choices.items() if value is not None}
+    if kind == ".glb" and isinstance(area, Around):
+        return checked(ViewChoices, radius=area.radius_chunks, **given)
+    if for_views := [name for name in given if name not in MeshOptions._fields]:
+        raise Problem(f"only a view, which is a .glb file with --radius, takes {flag_names(for_views)}")
+    if given and kind != ".glb":
+        raise Problem(f"only a .glb file takes {flag_names(given)}")
+    return checked(ViewChoices, **given)

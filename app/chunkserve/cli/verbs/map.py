@@ -2,13 +2,11 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from pydantic import ValidationError
 
-from chunkserve.cli.offline import render
-from chunkserve.cli.options import StoreOption, WorldOption
-from chunkserve.errors import Problem, describe_invalid
+from chunkserve.cli.options import StoreOption, WorldOption, open_named
+from chunkserve.errors import Problem
+from chunkserve.library.arguments import checked
 from chunkserve.queries.maps import DEFAULT_MAP_CELLS, MapBox
-from chunkserve.settings import load_settings
 
 
 def run(
@@ -27,11 +25,9 @@ def run(
     """
     if file.suffix.lower() != ".png":
         raise Problem(f"{file}: a map is a PNG file, so its name must end in .png")
-    try:
-        resource = MapBox(x=x, z=z, width=width, height=height, scale=scale).resource()
-    except ValidationError as error:
-        raise Problem(describe_invalid(error.errors())) from None
-    file.write_bytes(render(load_settings(world=world, store=store).location, resource).join())
+    resource = checked(MapBox, x=x, z=z, width=width, height=height, scale=scale).resource()
+    with open_named(world, store) as opened:
+        file.write_bytes(opened.render(resource).join())
     print(
         f"Wrote {file}: {resource.columns}×{resource.rows} pixels of {resource.scale}×{resource.scale} cells"
     )
