@@ -54,13 +54,21 @@ def routine(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """A function that Python calls. It releases the GIL, and is loaded on first use or by `load_kernels`."""
+    return _loaded_late(function, nogil=True)
 
+
+def kernel_with_gil(function: Function) -> Function:
+    """A kernel of some microseconds: getting the GIL back from another thread would take far longer."""
+    return _loaded_late(function, nogil=False)
+
+
+def _loaded_late(function: Function, *, nogil: bool) -> Function:
     @functools.cache
     def load() -> Any:
         hints = typing.get_type_hints(function, include_extras=True)
         signature = tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
         with _compiling, _caching_in_own_folders():
-            return numba.njit(signature, nogil=True, cache=True, error_model="numpy")(function)
+            return numba.njit(signature, nogil=nogil, cache=True, error_model="numpy")(function)
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:

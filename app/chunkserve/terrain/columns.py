@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import WRITABLE, helper, kernel
+from chunkserve.jit import WRITABLE, helper, kernel, kernel_with_gil
 from chunkserve.voxels.arrays import WritableCells
 from chunkserve.voxels.cell import AIR, pack_cell
 
@@ -82,7 +82,7 @@ def paint_columns(columns: Columns, strata: Strata, y0: int, cells: WritableCell
             _paint_caves_and_tree(columns[i, k], y0, cells[i, k])
 
 
-@kernel
+@kernel_with_gil
 def measure_relief(columns: Columns, strata: Strata) -> tuple[int, int]:
     """The y below which all cells are whole cubes of ground, and the y from which all are air."""
     solid_below_y, air_from_y = 1 << 15, strata.sea_y

@@ -4,6 +4,7 @@ Bricks are derived. Each sketch names the digest of its chunk, so one that is ol
 made again from the chunk, and a store may keep them with no lock and no sync.
 """
 
+import functools
 import threading
 from collections import Counter
 from collections.abc import Iterable
@@ -12,6 +13,7 @@ from typing import NamedTuple
 
 import lz4.frame
 import numpy as np
+from numpy.typing import NDArray
 
 from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
@@ -22,6 +24,7 @@ from chunkserve.world.edit_index import EditIndex
 from chunkserve.world.sketches import (
     BRICK_CHUNKS,
     START,
+    UNEDITED_SLOT,
     UNREAD_SLOT,
     Table,
     Words,
@@ -46,6 +49,8 @@ class Brick(NamedTuple):
     stamp: bytes
     words: Words
     table: Table
+    # A bit for each slot whose chunk is edited.
+    stored: int
     # By slot, why a chunk has no sketch. Only a read that needs that chunk fails.
     failures: dict[int, Damaged | Superseded]
 
@@ -92,11 +97,16 @@ class Bricks:
         slots, digest_words = chunks % BRICK_CHUNKS @ _SLOT_STRIDES, digests.view(np.uint32)
 
         def select(*parts: Words) -> tuple[Words, Table, list[int]]:
-            words, table = select_sketches(np.concatenate(parts), slots, digest_words, buries)
+            words, table = select_sketches(
+                np.concatenate(parts) if parts[1:] else parts[0], slots, digest_words, buries
+            )
             return words, table, np.flatnonzero(table[slots, START] == UNREAD_SLOT).tolist()
 
-        words, table, missing = select(older.words if older else _NO_WORDS)
-        if len(missing) >= WORTH_STORING_CHUNKS:
+        is_stored = not older and len(slots) >= WORTH_STORING_CHUNKS
+        words, table, missing = select(
+            older.words if older else self._stored_words(place) if is_stored else _NO_WORDS
+        )
+        if older and len(missing) >= WORTH_STORING_CHUNKS:
             words, table, missing = select(words, self._stored_words(place))
         made: list[Words] = []
         failures: dict[int, Damaged | Superseded] = {}
@@ -110,7 +120,7 @@ class Bricks:
             words, table, _ = select(words, *made)
         if len(made) >= WORTH_STORING_CHUNKS:
             self.store(place, words)
-        return Brick(stamp, words, table, failures)
+        return Brick(stamp, words, table, _bits(table[:, START] != UNEDITED_SLOT), failures)
 
     def _stored_words(self, place: Vector) -> Words:
         with suppress(RuntimeError, ValueError, MemoryError):
@@ -126,6 +136,19 @@ def brick_of_key(key: int) -> Vector:
 def box_of_brick(place: Vector) -> Box:
     x, y, z = place
     return Grid((x * BRICK_CELLS, y * BRICK_CELLS, z * BRICK_CELLS), (BRICK_CELLS,) * 3).box
+
+
+@functools.lru_cache(maxsize=4096)
+def slots_in(first_chunk: Vector, last_chunk: Vector) -> int:
+    """A bit for each slot between two chunks, which count from the brick's first."""
+    is_inside = np.zeros((BRICK_CHUNKS,) * 3, np.bool_)
+    x, y, z = (slice(max(first, 0), last + 1) for first, last in zip(first_chunk, last_chunk, strict=True))
+    is_inside[x, z, y] = True
+    return _bits(is_inside)
+
+
+def _bits(flags: NDArray[np.bool_]) -> int:
+    return int.from_bytes(np.packbits(flags, bitorder="little").data, "little")
 
 
 def _name(place: Vector) -> str:

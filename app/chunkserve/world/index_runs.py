@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, kernel, routine
+from chunkserve.jit import helper, kernel, kernel_with_gil, routine
 from chunkserve.voxels.arrays import IntegerRows, Integers
 from chunkserve.voxels.coordinates import CHUNK_SHIFT, MAX_CHUNK_Y, MIN_CHUNK_Y
 
@@ -85,7 +85,7 @@ def _as_rows(found: list[tuple[int, int, int, np.uint64, np.uint64]]) -> tuple[I
     return where, values
 
 
-@kernel
+@kernel_with_gil
 def sum_bricks(runs: tuple[Run, Run], size_chunks: int, box: ChunkBox) -> tuple[IntegerRows, Digests]:
     """The bricks that the box touches and whose total is not zero, unwrapped, and each one's total."""
     totals = np.empty((_LAYERS >> BRICK_SHIFT, 2), np.uint64)
@@ -118,7 +118,7 @@ def _next_of_both(a: Run, b: Run, i: int, k: int, value: Digests) -> tuple[int, 
     return min(in_a, in_b), next_i, next_k
 
 
-@kernel
+@kernel_with_gil
 def list_chunks(runs: tuple[Run, Run], size_chunks: int, box: ChunkBox) -> tuple[IntegerRows, Digests]:
     """The chunks in the box whose total is not zero, unwrapped, and each one's total."""
     (a, b), (x0, y0, z0, x1, y1, z1), value = runs, box, np.empty((1, 2), np.uint64)

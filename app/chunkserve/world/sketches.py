@@ -17,7 +17,8 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import WRITABLE, helper, kernel
+from chunkserve.jit import WRITABLE, helper, kernel, kernel_with_gil
+from chunkserve.meshing.bits import at, word
 from chunkserve.voxels.arrays import Cells, Integers, MaterialTable, WritableCells
 from chunkserve.voxels.cell import GENERATED_TYPE, side_a_of, side_b_of
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Vector
@@ -44,18 +45,18 @@ def _first_run(words: Words, start: int) -> int:
     return start + _CHOICES + (_COLUMNS // 4 if words[start + _DISTINCT] > 1 else 0)
 
 
-@kernel
+@kernel_with_gil
 def sketch_chunk(cells: Cells, slot: int, digest: Words) -> Words:
     shapes = np.empty((_COLUMNS, CHUNK_SIZE), np.uint32)
     words = np.zeros(_CHOICES + _COLUMNS // 4 + cells.size, np.uint32)
     known = np.zeros(_HASH_SLOTS, np.int64)  # 1 + a row of `shapes`
     distinct = 0
     for column in range(_COLUMNS):
-        mixed = np.int64(0)
+        mixed = 0
         for y in range(CHUNK_SIZE):
             cell = cells[column >> 4, column & 15, y]
             shapes[distinct, y] = cell & (0xFFFF0000 if side_a_of(cell) == side_b_of(cell) else 0xFFFFFF00)
-            mixed += np.int64(shapes[distinct, y] >> 8) * (y * 0x3779B1 + 0x1E3779B1)
+            mixed += word(shapes[distinct, y] >> 8) * (y * 0x3779B1 + 0x1E3779B1)
         probe, differs = mixed ^ mixed >> 17 ^ mixed >> 34, 1
         while differs:
             probe = probe + 1 & _HASH_SLOTS - 1
@@ -95,7 +96,7 @@ def select_sketches(
             is_wanted = is_wanted and words[start + _DIGEST + part] == digests[row_of[slot], part]
         if is_wanted:
             for index in range(length):
-                kept[np.uint64(total + index)] = words[np.uint64(start + index)]
+                kept[at(total + index)] = words[at(start + index)]
             air = buried = 0xFFFF
             below = 0
             for run in words[_first_run(words, start) : start + length]:
@@ -109,7 +110,7 @@ def select_sketches(
     return kept[:total], table
 
 
-@kernel
+@kernel_with_gil
 def summarize_layers(table: Table, box: ChunkBox, layers: Annotated[NDArray[np.int64], 2, WRITABLE]) -> None:
     """`box` counts from the brick's first chunk, and `layers` has a row for each of its y.
 
@@ -132,42 +133,77 @@ def _samples_in(chunk: int, first_cell: int, count: int, step: int) -> tuple[int
     return max(-(-offset // step), 0), min(-(-(offset + CHUNK_SIZE) // step), count)
 
 
+@helper
+def _expand(words: Words, start: int, columns: Words) -> None:
+    """Each distinct column as 16 cells. Every run writes 16, and the next one writes over the excess."""
+    written = 0
+    for index in range(_first_run(words, start), start + words[start + _LENGTH]):
+        run = words[at(index)]
+        for y in range(CHUNK_SIZE):
+            columns[at(written + y)] = run & 0xFFFFFF00 | GENERATED_TYPE
+        written = (written & -CHUNK_SIZE) + (run & 31)
+
+
+@helper
+def _paint_chunk(
+    words: Words,
+    start: int,
+    chunk: Vector,
+    origin_cell: Vector,
+    step: int,
+    shape: Vector,
+    columns: Words,
+    flat: Words,
+) -> None:
+    (x0, y0, z0), (nx, nz, ny) = origin_cell, shape
+    i0, i1 = _samples_in(chunk[0], x0, nx, step)
+    j0, j1 = _samples_in(chunk[1], y0, ny, 1)
+    k0, k1 = _samples_in(chunk[2], z0, nz, step)
+    is_uniform = words[start + _DISTINCT] == 1
+    _expand(words, start, columns)
+    for i in range(i0, i1):
+        for k in range(k0, k1):
+            column = (x0 + i * step & 15) * CHUNK_SIZE + (z0 + k * step & 15)
+            choices = word(0 if is_uniform else words[at(start + _CHOICES + (column >> 2))])
+            source = (choices >> 8 * (column & 3) & 255) * CHUNK_SIZE + (y0 + j0 & 15)
+            _copy_cells(columns, source, flat, (i * nz + k) * ny + j0, j1 - j0)
+
+
+@helper
+def _copy_cells(source: Words, source_at: int, target: Words, target_at: int, count: int) -> None:
+    """In blocks of a fixed size, which compile to a few vector moves. A loop's set-up would cost more."""
+    if count < 4:
+        for y in range(3):
+            target[at(target_at + min(y, count - 1))] = source[at(source_at + min(y, count - 1))]
+        return
+    for block in range(0, CHUNK_SIZE, 4):
+        here, there = (
+            at(source_at + min(block, count - 4)),
+            at(target_at + min(block, count - 4)),
+        )
+        one, two, three = at(1), at(2), at(3)
+        a, b, c, d = source[here], source[here + one], source[here + two], source[here + three]
+        target[there], target[there + one], target[there + two], target[there + three] = a, b, c, d
+
+
 @kernel
 def paint_sketches(words: Words, table: Table, origin_cell: Vector, step: int, out: WritableCells) -> int:
     """Lays a brick over a grid whose origin counts from the brick's first cell.
 
     Returns the slot of an unread chunk that the grid needs, or else UNEDITED_SLOT.
     """
-    (x0, y0, z0), firsts = origin_cell, np.empty(_COLUMNS + 1, np.int64)
-    for slot in range(_SLOTS):
-        start = table[slot, START]
-        if start == UNEDITED_SLOT:
-            continue
-        chunk_y = slot % BRICK_CHUNKS
-        i0, i1 = _samples_in(slot >> 2 * BRICK_SHIFT, x0, out.shape[0], step)
-        k0, k1 = _samples_in((slot >> BRICK_SHIFT) % BRICK_CHUNKS, z0, out.shape[1], step)
-        j0, j1 = _samples_in(chunk_y, y0, out.shape[2], 1)
-        if i0 >= i1 or k0 >= k1 or j0 >= j1:
-            continue
-        if start == UNREAD_SLOT:
-            return slot
-        firsts[0], distinct = _first_run(words, start), 0
-        for index in range(firsts[0], start + words[start + _LENGTH]):
-            firsts[distinct + 1] = index + 1
-            distinct += words[np.uint64(index)] >> 4 & 1
-        for i in range(i0, i1):
-            for k in range(k0, k1):
-                column = (x0 + i * step & 15) * CHUNK_SIZE + (z0 + k * step & 15)
-                choice = (
-                    words[start + _CHOICES + column // 4] >> 8 * (column % 4) & 255 if distinct > 1 else 0
-                )
-                index, j = firsts[choice], j0
-                while j < j1:
-                    run = words[np.uint64(index)]
-                    past = min(chunk_y * CHUNK_SIZE - y0 + (run & 31), j1)
-                    for at in range(j, past):
-                        out[np.uint64(i), np.uint64(k), np.uint64(at)] = run & 0xFFFFFF00 | GENERATED_TYPE
-                    index, j = index + 1, max(j, past)
+    (x0, y0, z0), (nx, nz, ny) = origin_cell, out.shape
+    columns, flat = np.empty((_COLUMNS + 1) * CHUNK_SIZE, np.uint32), out.reshape(out.size)
+    for x in range(max(x0 >> 4, 0), min((x0 + (nx - 1) * step >> 4) + 1, BRICK_CHUNKS)):
+        for z in range(max(z0 >> 4, 0), min((z0 + (nz - 1) * step >> 4) + 1, BRICK_CHUNKS)):
+            for y in range(max(y0 >> 4, 0), min((y0 + ny - 1 >> 4) + 1, BRICK_CHUNKS)):
+                slot = (x * BRICK_CHUNKS + z) * BRICK_CHUNKS + y
+                if table[slot, START] == UNREAD_SLOT:
+                    return slot
+                if table[slot, START] != UNEDITED_SLOT:
+                    _paint_chunk(
+                        words, table[slot, START], (x, y, z), origin_cell, step, (nx, nz, ny), columns, flat
+                    )
     return UNEDITED_SLOT
 
 

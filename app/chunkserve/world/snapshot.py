@@ -12,7 +12,7 @@ from chunkserve.voxels.coordinates import CHUNK_SIZE, Box, Grid, Vector, chunk_o
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.size import WorldSize
 from chunkserve.voxels.volume import Profile, Volume, empty_cells
-from chunkserve.world.bricks import BRICK_CELLS, Brick, Bricks, box_of_brick, brick_of_key
+from chunkserve.world.bricks import BRICK_CELLS, Brick, Bricks, box_of_brick, brick_of_key, slots_in
 from chunkserve.world.edit_index import EditIndex
 from chunkserve.world.index_runs import Digests
 from chunkserve.world.overlap import lay_over
@@ -61,10 +61,10 @@ class Snapshot(Volume):
     def sample_shapes(self, grid: Grid) -> WritableCells:
         """As `sample`, but stored cells may lack their tag, and whole cubes their rotation. Far quicker."""
         box, (x0, y0, z0), out = grid.box, grid.origin_cell, empty_cells(grid)
-        bricks = list(self._bricks_in(box))
-        if not bricks or grid.step > 1 or len(self.edits.chunks_in(box)[0]) < box.chunk_count:
+        bricks = self._bricks_touching(box)
+        if sum(count for _, _, count in bricks) < box.chunk_count:
             self.generator.fill(grid, out)
-        for (x, y, z), brick in bricks:
+        for (x, y, z), brick, _ in bricks:
             origin_cell = x0 - x * BRICK_CELLS, y0 - y * BRICK_CELLS, z0 - z * BRICK_CELLS
             if (
                 slot := paint_sketches(brick.words, brick.table, origin_cell, grid.step, out)
@@ -107,13 +107,24 @@ class Snapshot(Volume):
             wrapped, named = (x % around, y, z % around), stamp.tobytes() + self.fingerprint
             yield (x, y, z), self.bricks.get(self.edits, wrapped, named, self.palette.buries)
 
+    def _bricks_touching(self, box: Box) -> list[tuple[Vector, Brick, int]]:
+        """Those with edited chunks in the box, and how many."""
+        if not len(self.edits):
+            return []
+        (x0, y0, z0), (x1, y1, z1), found = chunk_of(box.min), chunk_of(box.max), []
+        for place, brick in self._bricks_in(box):
+            x, y, z = place[0] * BRICK_CHUNKS, place[1] * BRICK_CHUNKS, place[2] * BRICK_CHUNKS
+            if inside := brick.stored & slots_in((x0 - x, y0 - y, z0 - z), (x1 - x, y1 - y, z1 - z)):
+                found.append((place, brick, inside.bit_count()))
+        return found
+
     def _with_stored(self, generated: Profile, box: Box) -> Profile:
-        if not (bricks := list(self._bricks_in(box))):
+        if not (bricks := self._bricks_touching(box)):
             return generated
         (x0, y0, z0), (x1, y1, z1) = chunk_of(box.min), chunk_of(box.max)
         layers = np.full((y1 + 1 - y0, 3), (0, _ALL_HEIGHTS, _ALL_HEIGHTS), np.int64)
-        for place, brick in bricks:
-            x, y, z = (BRICK_CHUNKS * along for along in place)
+        for place, brick, _ in bricks:
+            x, y, z = place[0] * BRICK_CHUNKS, place[1] * BRICK_CHUNKS, place[2] * BRICK_CHUNKS
             summarize_layers(brick.table, (x0 - x, y0 - y, z0 - z, x1 - x, y1 - y, z1 - z), layers)
         # Where every chunk of a layer is stored, what the generator would have put there does not count.
         layers[:, 0] = (layers[:, 0] == (x1 + 1 - x0) * (z1 + 1 - z0)) * _ALL_HEIGHTS
