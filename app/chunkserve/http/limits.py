@@ -1,6 +1,7 @@
 """The limits that `/v1/world` lists. Each is set where it is enforced."""
 
 from chunkserve.lod.view import MAX_DETAIL, MAX_NEAR, MAX_RADIUS
+from chunkserve.meshes.density import MAX_BUILT_FACES
 from chunkserve.meshes.gathering import MAX_FACES
 from chunkserve.meshes.resources import MAX_JSON_FACES
 from chunkserve.queries import models as query_models
@@ -25,6 +26,7 @@ LIMITS = {
     "near": MAX_NEAR,
     "detail": MAX_DETAIL,
     "answer_faces": MAX_FACES,
+    "built_faces": MAX_BUILT_FACES,
     "json_faces": MAX_JSON_FACES,
     "map_cells": MAX_MAP_CELLS,
     "map_pixels": MAX_MAP_PIXELS,

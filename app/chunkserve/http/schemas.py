@@ -69,7 +69,8 @@ class ListingEntry(BaseModel):
 
 class OmittedRegion(BaseModel):
     id: str
-    key: str = Field(description="The damaged chunk.")
+    key: str | None = Field(None, description="The damaged chunk, if that is the cause.")
+    triangles: int | None = Field(None, description="If the region is too dense.")
 
 
 class Listing(BaseModel):

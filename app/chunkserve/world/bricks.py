@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
-from chunkserve.voxels.arrays import MaterialTable
+from chunkserve.voxels.arrays import Integers, MaterialTable
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Box, Grid, Vector
 from chunkserve.voxels.size import chunk_of_key
 from chunkserve.world.edit_index import EditIndex
@@ -32,6 +32,7 @@ from chunkserve.world.sketches import (
     sketch_chunk,
 )
 from chunkserve.world.stored_chunks import StoredChunks, Superseded
+from chunkserve_storage.keys import pack_key
 from chunkserve_storage.store import Damaged, Store
 
 BRICK_CELLS = BRICK_CHUNKS * CHUNK_SIZE
@@ -75,7 +76,7 @@ class Bricks:
 
     def note_changes(self, keys: Iterable[int]) -> None:
         with self._counting:
-            self._changed_chunks.update(map(brick_of_key, keys))
+            self._changed_chunks.update(map(_brick_of_key, keys))
 
     def take_outdated(self, changed_chunks: int) -> list[Vector]:
         """The bricks with at least that many changes since they were last taken."""
@@ -128,9 +129,15 @@ class Bricks:
         return _NO_WORDS
 
 
-def brick_of_key(key: int) -> Vector:
+def _brick_of_key(key: int) -> Vector:
     x, y, z = chunk_of_key(key)
     return x // BRICK_CHUNKS, y // BRICK_CHUNKS, z // BRICK_CHUNKS
+
+
+def bricks_of_keys(keys: Integers) -> list[Vector]:
+    """Each once."""
+    within_brick = pack_key(BRICK_CHUNKS - 1, BRICK_CHUNKS - 1, BRICK_CHUNKS - 1)
+    return list(map(_brick_of_key, np.unique(keys & ~within_brick).tolist()))
 
 
 def box_of_brick(place: Vector) -> Box:

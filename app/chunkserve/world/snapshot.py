@@ -12,7 +12,7 @@ from chunkserve.voxels.coordinates import CHUNK_SIZE, Box, Grid, Vector, chunk_o
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.size import WorldSize
 from chunkserve.voxels.volume import Profile, Volume, empty_cells
-from chunkserve.world.bricks import BRICK_CELLS, Brick, Bricks, box_of_brick, brick_of_key, slots_in
+from chunkserve.world.bricks import BRICK_CELLS, Brick, Bricks, box_of_brick, bricks_of_keys, slots_in
 from chunkserve.world.edit_index import EditIndex
 from chunkserve.world.index_runs import Digests
 from chunkserve.world.overlap import lay_over
@@ -85,7 +85,7 @@ class Snapshot(Volume):
     def used_materials(self) -> set[int]:
         """The ids in stored cells. It reads every brick, and raises if a chunk has no sketch."""
         is_used = np.zeros(256, np.uint8)
-        for _, brick in self._bricks_at(set(map(brick_of_key, self.edits.keys().tolist()))):
+        for _, brick in self._every_brick():
             for failure in brick.failures.values():
                 raise failure
             mark_sketched_materials(brick.words, is_used)
@@ -94,6 +94,14 @@ class Snapshot(Volume):
     def store_bricks(self, places: Iterable[Vector]) -> None:
         for place, brick in self._bricks_at(places):
             self.bricks.store(place, brick.words)
+
+    def sketch_all(self) -> None:
+        """Spares the first readers of chunks that came with no sketches."""
+        for _ in self._every_brick():
+            pass
+
+    def _every_brick(self) -> Iterator[tuple[Vector, Brick]]:
+        return self._bricks_at(bricks_of_keys(self.edits.keys()))
 
     def _bricks_at(self, places: Iterable[Vector]) -> Iterator[tuple[Vector, Brick]]:
         for place in places:
