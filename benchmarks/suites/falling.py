@@ -17,9 +17,10 @@ from tests.support.scenes import cubes, fill, put, settle, tank
 
 MOVING_CELLS = 150_000
 LIVE_SECONDS = 4
+SCATTERED = "sand and water, one cell in ten"
 SCENES = {
     "a block of sand": lambda rng: cubes(np.full((54, 52, 54), Stock.SAND)),
-    "sand and water, one cell in ten": lambda rng: cubes(
+    SCATTERED: lambda rng: cubes(
         rng.choice([0, Stock.SAND, Stock.WATER], (128, 93, 128), p=[0.9, 0.05, 0.05])
     ),
 }
@@ -34,6 +35,8 @@ def new_world():
 def run(report):
     _resting_cells(report)
     _spreading_water(report)
+    _scattered_cells(report)
+    _flooding(report)
     for name, scene in SCENES.items():
         _live(report, name, scene(np.random.default_rng()))
 
@@ -67,6 +70,33 @@ def _spreading_water(report):
     report.figure(
         f"a tick of {MOVING_CELLS:,} cells of water spreading, p99", 1e3 * np.quantile(ticks, 0.99), "ms"
     )
+
+
+def _scattered_cells(report):
+    """At ten ticks a second, with all that the process does behind them: history, flushes and summaries."""
+    with new_world() as world:
+        put(world, (0, 600, 0), SCENES[SCATTERED](np.random.default_rng()))
+        simulator = Simulator(world)
+        simulator.tick()
+        started, cpu_started = time.perf_counter(), time.process_time()
+        for number in range(1, 81):
+            tick = simulator.tick()
+            assert tick.moved_cells >= MOVING_CELLS
+            time.sleep(max(started + number / 10 - time.perf_counter(), 0))
+        cores = (time.process_time() - cpu_started) / 8
+    name = f"{MOVING_CELLS:,} falling cells over {tick.changed_chunks} chunks, at 10 ticks/s"
+    report.target(name, cores, "cores", at_most=0.5)
+
+
+def _flooding(report):
+    """A pit is dug into the shore of seed 0."""
+    with new_world() as world:
+        fill(world, (90, -60, -120), (189, -2, -21), 0)
+        simulator, ticks = Simulator(world), []
+        while not simulator.is_idle:
+            ticks.append(seconds(simulator.tick))
+    report.figure("a tick of the sea filling a pit 100 cells wide, p99", 1e3 * np.quantile(ticks, 0.99), "ms")
+    report.figure("  ticks until it rests", len(ticks))
 
 
 def _live(report, name, cells):

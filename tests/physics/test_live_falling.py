@@ -89,6 +89,22 @@ def test_matter_is_conserved_through_concurrent_edits_and_kills(world, store_loc
     assert amounts().tolist() == expected.tolist()
 
 
+def test_a_flood_that_is_cut_off_by_kills_ends_as_if_it_had_not_been(world, store_location, start_server):
+    depth = 60 * KILLS
+    shaft, tunnel = ((0, 20, 0), (0, 20 + depth, 0)), ((0, 20, 0), (30, 20, 0))
+    tank(world, (0, 20, 0), (30, 20 + depth, 0))
+    fill(world, (1, 21, 0), (30, 20 + depth, 0), Stock.STONE)
+    fill(world, shaft[1], shaft[1], Stock.SEA)
+    for _ in range(KILLS):
+        filled = len(places(world, shaft, Stock.SEA))
+        server = start_server("--tick-rate", 30, location=store_location)
+        eventually(lambda: len(places(world, shaft, Stock.SEA)) > min(filled + 3, depth))  # noqa: B023
+        server.kill()
+    settle(Simulator(world))
+    assert (materials(world, *shaft) == Stock.SEA).all()
+    assert materials(world, *tunnel).ravel().tolist() == [Stock.SEA] * 17 + [0] * 14
+
+
 def test_tick_rate_zero_turns_motion_off(start_server):
     server = start_server("--tick-rate", 0, "--generator", "classic")
     with closing(open_world(server.location)) as world:

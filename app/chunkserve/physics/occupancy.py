@@ -25,6 +25,12 @@ NEIGHBOURS = tuple((x, y, z) for x in (-1, 0, 1) for y in (-1, 0, 1) for z in (-
 ITSELF = NEIGHBOURS.index((0, 0, 0))
 
 _LAST = CHUNK_SIZE - 1
+CHUNK_CELLS = CHUNK_SIZE**3
+_PLANE_BITS = np.array(
+    [sum(1 << CHUNK_SIZE * plane for plane in range(weight, POWDER)) for weight in range(FIXED + 1)],
+    np.uint64,
+)
+_CellWeights = NDArray[np.uint8]
 
 Planes = Annotated[NDArray[np.uint16], 4, WRITABLE]  # [slot, weight, y, x], and bit z
 
@@ -75,29 +81,23 @@ def row_of(planes: Planes, slot: int, weight: int, x: int, y: int) -> int:
 @kernel
 def find_occupancy(cells: Cells, weights: MaterialTable, planes: Planes, slot: int) -> Occupancy:
     """Fills the slot's planes."""
-    rows, column = np.empty((FIXED, CHUNK_SIZE), np.uint16), np.empty(CHUNK_SIZE, np.uint8)
-    loose_cells, has_source, may_flood = 0, False, False
-    for x in range(CHUNK_SIZE):
-        rows[:] = 0
-        for z in range(CHUNK_SIZE):
-            for y in range(CHUNK_SIZE):
-                packed = cells[x, z, y]
-                column[y] = weights[side_a_of(packed)]
-                if side_a_of(packed) != side_b_of(packed) or column[y] == SOURCE:
-                    weight_a, weight_b = column[y], weights[side_b_of(packed)]
-                    column[y] = weight_of(packed, weights)
-                    has_source |= weight_a == SOURCE or weight_b == SOURCE
-                    may_flood |= is_floodable(weight_a) or is_floodable(weight_b)
-                    may_flood |= column[y] == SOURCE and rotation_of(packed) > 0
-            for weight in range(FIXED):  # in this order the loops vectorise
-                for y in range(CHUNK_SIZE):
-                    rows[weight, y] |= np.uint16(column[y] <= np.uint8(weight)) << np.uint16(z)
-        for y in range(CHUNK_SIZE):
-            for weight in range(FIXED):
-                planes[slot, weight, y, x] = rows[weight, y]
+    packed, cell_weights = cells.reshape(-1), np.empty(CHUNK_CELLS, np.uint8)
+    # The loops are apart, and keep to narrow unsigned types, so that all but the first vectorise.
+    for index in range(CHUNK_CELLS):
+        cell_weights[index] = weights[np.uint8(packed[index] >> 24)]
+    differences = np.uint32(0)
+    for index in range(CHUNK_CELLS):
+        differences |= np.uint32(packed[index] ^ packed[index] << 8)
+    has_source, may_flood = _holds_source(cell_weights), False
+    if has_source or differences >> 24:
+        has_source, may_flood = _weigh_wedges_and_sources(packed, weights, cell_weights)
+    _fill_planes(cell_weights, planes, slot)
+    loose_cells = 0
+    for y in range(CHUNK_SIZE):
+        for x in range(CHUNK_SIZE):
             sources = row_of(planes, slot, SOURCE, x, y)
-            may_flood |= rows[LIQUID, y] != sources
-            loose_cells += _count_bits(int(np.int64(rows[POWDER, y] ^ rows[EMPTY, y] ^ sources)))
+            may_flood |= planes[slot, LIQUID, y, x] != sources
+            loose_cells += _count_bits(planes[slot, POWDER, y, x] ^ planes[slot, EMPTY, y, x] ^ sources)
     sight = gas_sight = 0
     if loose_cells:
         for weight in LOOSE_WEIGHTS:
@@ -108,11 +108,53 @@ def find_occupancy(cells: Cells, weights: MaterialTable, planes: Planes, slot: i
 
 
 @helper
+def _holds_source(cell_weights: _CellWeights) -> bool:
+    found = False
+    for index in range(CHUNK_CELLS):
+        found |= cell_weights[index] == SOURCE
+    return found
+
+
+@helper
+def _weigh_wedges_and_sources(
+    packed: NDArray[np.uint32], weights: MaterialTable, cell_weights: _CellWeights
+) -> tuple[bool, bool]:
+    """Whether there is a source, and whether one could change a wedge or a cube that has flowed."""
+    has_source = may_flood = False
+    for index in range(CHUNK_CELLS):
+        cell = packed[index]
+        if side_a_of(cell) != side_b_of(cell) or cell_weights[index] == SOURCE:
+            weight_a, weight_b = weights[side_a_of(cell)], weights[side_b_of(cell)]
+            cell_weights[index] = weight_of(cell, weights)
+            has_source |= weight_a == SOURCE or weight_b == SOURCE
+            may_flood |= is_floodable(weight_a) or is_floodable(weight_b)
+            may_flood |= cell_weights[index] == SOURCE and rotation_of(cell) > 0
+    return has_source, may_flood
+
+
+@helper
+def _fill_planes(cell_weights: _CellWeights, planes: Planes, slot: int) -> None:
+    """A word takes a row's bits of four planes at once. The heaviest plane has a word of its own."""
+    for x in range(CHUNK_SIZE):
+        for y in range(CHUNK_SIZE):
+            rows, heaviest = np.uint64(0), np.uint64(0)
+            for z in range(CHUNK_SIZE):
+                weight = cell_weights[np.uint64((x * CHUNK_SIZE + z) * CHUNK_SIZE + y)]
+                rows |= _PLANE_BITS[weight] << np.uint64(z)
+                heaviest |= np.uint64(weight < FIXED) << np.uint64(z)
+            for weight in range(POWDER):
+                planes[slot, weight, y, x] = rows >> np.uint64(CHUNK_SIZE * weight)
+            planes[slot, POWDER, y, x] = heaviest
+
+
+@helper
 def _count_bits(row: int) -> int:
-    count = 0
-    while row:
-        row, count = row & (row - 1), count + 1
-    return count
+    """Of 16, by adding pairs, then fours, then eights."""
+    bits = np.int64(row)
+    bits = (bits & 0x5555) + (bits >> 1 & 0x5555)
+    bits = (bits & 0x3333) + (bits >> 2 & 0x3333)
+    bits = (bits & 0x0F0F) + (bits >> 4 & 0x0F0F)
+    return int((bits & 255) + (bits >> 8))
 
 
 @helper
