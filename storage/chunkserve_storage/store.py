@@ -46,6 +46,13 @@ class Unavailable(StoreError):
     """The store cannot be reached now; trying again may work."""
 
 
+class Replaced(Unavailable):
+    """Another world, or an earlier state of this one, has taken the store's place. It must be opened anew."""
+
+    def __init__(self, what: str = "the world was replaced") -> None:
+        super().__init__(f"{what} while this process had it open; restart it")
+
+
 @dataclass
 class Commit:
     """What one commit writes, all or nothing."""
@@ -119,7 +126,7 @@ class Store(ABC):
 
     @abstractmethod
     def is_replaced(self) -> bool:
-        """Whether another world, or an earlier state of this one, has taken its place. Calls then fail."""
+        """Whether calls now raise `Replaced`. The event loop may call this."""
 
     @abstractmethod
     def get(self, key: int) -> bytes | None:

@@ -3,23 +3,27 @@
 import json
 import os
 import random
+import shutil
 import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import pytest
 from websockets.sync.client import connect
 
-from tests.support.cluster import DEAF, TOKEN, commit, member, metric, post, seen
+from chunkserve.world.config import WorldOptions, new_documents
+from chunkserve_storage.opening import open_store, restore_store
+from tests.support.cluster import DEAF, TOKEN, commit, member, metric, post, seen, stale_reads
 from tests.support.daemons import eventually
 from tests.support.editing import fill, number_in, numbered, set_cell
 from tests.support.nginx import running_nginx
 from tests.support.postgres import PASSWORD, execute, running_postgres
 
-CRASHES = 20 if os.environ.get("LONG_TESTS") else 1
+CRASHES, READS = (20, 2000) if os.environ.get("LONG_TESTS") else (1, 100)
 
 
 def client(url):
@@ -97,24 +101,67 @@ def test_racing_expects_have_one_winner(servers):
             held = cells[statuses.index(200)]
 
 
-def test_a_client_that_sends_its_revision_never_reads_older_data(servers):
+def test_a_server_that_hears_of_no_commit_still_serves_no_older_data(servers):
     first, _, deaf = servers
     ray = {"kind": "ray", "origin": [1200.5, 510, 0.5], "direction": [0, -1, 0], "max_distance": 20}
-    deaf.get("/v1/cells/0/0/0")  # after a commit of its own, its next read would catch up
     for number in (1, 2, 3):
         revision = commit(first.http, set_cell((1200, 500, 0), numbered(number)))
-        assert number_in(deaf.get("/v1/cells/1200/500/0").json()) == number - 1
-        answer = deaf.http.get("/v1/cells/1200/500/0", headers=seen(revision))
+        answer = deaf.get("/v1/cells/1200/500/0")
         assert (number_in(answer.json()), int(answer.headers["world-revision"])) == (number, revision)
 
-    revision = commit(first.http, set_cell((1200, 505, 0), "stone"))
-    answer = deaf.http.post("/v1/queries", json={"queries": [ray]}, headers=seen(revision))
+    commit(first.http, set_cell((1200, 505, 0), "stone"))
+    answer = deaf.http.post("/v1/queries", json={"queries": [ray]})
     assert answer.json()["results"][0]["cell"] == [1200, 505, 0]
 
     revision = commit(first.http, set_cell((1200, 506, 0), "stone"))
     with stream(deaf) as websocket:
         websocket.send(json.dumps({"type": "move", "position": [1200, 500, 0]}))
         assert json.loads(websocket.recv(60))["revision"] == revision
+
+
+def test_under_load_a_read_on_one_server_shows_the_edit_that_another_has_acknowledged(servers):
+    assert stale_reads(*servers[:2], READS) == 0
+
+
+def test_nginx_lets_requests_for_one_mesh_through_together():
+    together = threading.Barrier(3, timeout=4)
+
+    class Upstream(BaseHTTPRequestHandler):
+        def do_GET(self):
+            together.wait()
+            self.send_response(204)
+            self.end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Upstream) as upstream, ThreadPoolExecutor(4) as pool:
+        pool.submit(upstream.serve_forever, 0.02)
+        try:
+            with running_nginx(upstream.server_port, upstream.server_port) as (url, _), client(url) as proxy:
+                answers = pool.map(proxy.get, ["/v1/meshes/0/0/0/0.glb?v=1"] * 3)
+                assert [answer.status_code for answer in answers] == [204] * 3
+        finally:
+            upstream.shutdown()
+
+
+def test_a_server_whose_world_is_replaced_by_a_restore_serves_nothing_of_either(store_location):
+    with member(store_location) as server, stream(server) as websocket:
+        commit(server.http, set_cell((0, 500, 0), "stone"))
+        server.get("/v1/cells/0/500/0")
+        websocket.send(json.dumps({"type": "move", "position": [0, 900, 0]}))
+        websocket.recv(60)
+        if "://" in store_location:
+            execute(store_location, "DROP SCHEMA chunkserve CASCADE")
+        else:
+            shutil.move(store_location, f"{store_location}.old")
+        restore_store(store_location, new_documents(WorldOptions(generator="classic")), [], 1)
+
+        assert "restart it" in json.loads(websocket.recv(60))["detail"]
+        edit = post(server.http, set_cell((0, 501, 0), "stone"))
+        for answer in (server.http.get("/v1/cells/0/500/0"), server.http.get("/readyz"), edit):
+            assert (answer.status_code, "restart it" in answer.json()["detail"]) == (503, True)
+        assert server.stop() == 0
+        assert "Traceback" not in server.log
+    with closing(open_store(store_location)) as store:
+        assert (store.revision(), len(store.index().keys)) == (1, 0)
 
 
 @pytest.mark.parametrize(("revision", "status"), [(10**9, 409), ("-1", 422), ("x", 422), ("9" * 5000, 422)])
@@ -238,7 +285,6 @@ def finish(writers, servers):
         writer.stopping.set()
         writer.join()
     for server in servers:
-        commit(server.http, set_cell((99, 99, 99), "stone"))  # which brings the server up to date
         for writer in writers:
             writer.check(server)
 
@@ -283,9 +329,8 @@ def test_through_a_crash_of_postgresql_writes_get_503_and_then_service_resumes()
         finish(writers, pair)
         assert {outcome for writer in writers for outcome in writer.outcomes} == {(200, None), (503, "1")}
 
-        # Notifications are back too.
         commit(pair[0].http, set_cell((0, 900, 0), numbered(7)))
-        eventually(lambda: number_in(pair[1].get("/v1/cells/0/900/0").json()) == 7)
+        assert number_in(pair[1].get("/v1/cells/0/900/0").json()) == 7
         assert metric(pair[0], "commit_seconds_count", outcome="failed") >= 3
         for server in pair:
             eventually(lambda server=server: "again" in server.log)

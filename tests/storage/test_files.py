@@ -3,13 +3,11 @@
 import itertools
 import os
 import shutil
-import signal
 import sqlite3
 import stat
-import subprocess
-import sys
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -19,8 +17,8 @@ from chunkserve_storage.files import store as files
 from chunkserve_storage.opening import open_store, restore_store
 from chunkserve_storage.store import RECEIPT_SECONDS, Commit, Damaged, StoreError
 from tests.support.daemons import eventually
+from tests.support.dying import dies
 from tests.support.raws import DOCUMENTS, raw
-from tests.support.server import environment
 
 
 def opened(folder):
@@ -179,45 +177,19 @@ def test_damaged_journal_is_named_and_left_alone(folder):
     assert (folder / "journal.sqlite").read_bytes() == b"rubbish" * 1000
 
 
-# Dies just after the nth call that changes what is on disk.
-DYING = """
-import os, signal, sys
-from chunkserve_storage.opening import open_store, restore_store
-from chunkserve_storage.store import Commit
-
-STEPS = ("write", "replace", "rename", "mkdir", "executemany", "commit")
-folder, steps_left = sys.argv[1], int(sys.argv[2])
-
-def count(frame, event, function):
-    global steps_left
-    if event == "c_return" and function.__name__ in STEPS:
-        steps_left -= 1
-        if steps_left < 0:
-            os.kill(os.getpid(), signal.SIGKILL)
-"""
-
-
-def dies(script, folder, step):
-    command = [sys.executable, "-c", DYING + script, str(folder), str(step)]
-    status = subprocess.run(command, env=environment(), timeout=60).returncode
-    assert status in (0, -signal.SIGKILL)
-    return status != 0
-
-
 def test_death_at_any_step_of_a_commit_leaves_a_running_peer_all_or_nothing(folder, tmp_path, monkeypatch):
     monkeypatch.setattr(files, "FLUSH_SECONDS", 3600)
-    script = """
-store = open_store(folder)
-sys.setprofile(count)
-store.commit(lambda: Commit({1: b"a" * 16384, 1 << 16: b"b" * 16384}, {"world.toml": b"new"}))
-store.close()
-"""
+
+    def commit(folder):
+        with opened(folder) as store:
+            store.commit(lambda: Commit({1: b"a" * 16384, 1 << 16: b"b" * 16384}, {"world.toml": b"new"}))
+
     outcomes = {2: (raw(1), None, DOCUMENTS["world.toml"]), 3: (b"a" * 16384, b"b" * 16384, b"new")}
     seen = []
     for step in itertools.count():
         copy = shutil.copytree(folder, tmp_path / str(step))
         with opened(copy) as peer:
-            died = dies(script, copy, step)
+            died = dies(step, partial(commit, copy))
             state = (peer.get(1), peer.get(1 << 16), peer.document("world.toml"))
             seen.append(peer.revision())
             assert state == outcomes[peer.revision()]
@@ -232,18 +204,17 @@ store.close()
 
 
 def test_death_at_any_step_of_a_restore_leaves_the_whole_world_or_asks_for_the_restore_again(tmp_path):
-    script = """
-sys.setprofile(count)
-restore_store(folder, {"world.toml": b"restored", "secret": b"old"}, [(1, b"a" * 16384)], 5)
-"""
+    def restore(folder):
+        restore_store(str(folder), {"world.toml": b"restored", "secret": b"old"}, [(1, b"a" * 16384)], 5)
+
     for step in itertools.count():
-        died = dies(script, tmp_path / str(step), step)
+        died = dies(step, partial(restore, tmp_path / str(step)))
         folder = tmp_path / str(step)
         if not (folder / "world.toml").exists():
             if any(folder.iterdir()):
                 with pytest.raises(StoreError, match="run `chunkserve restore` again"):
                     opened(folder)
-            restore_store(str(folder), {"world.toml": b"restored", "secret": b"old"}, [(1, b"a" * 16384)], 5)
+            restore(folder)
         with opened(folder) as store:
             state = (store.document("world.toml"), store.document("secret"), store.get(1), store.revision())
         assert state == (b"restored", b"old", b"a" * 16384, 5)

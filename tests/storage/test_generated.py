@@ -1,3 +1,4 @@
+import os
 import shutil
 import threading
 from contextlib import closing
@@ -67,6 +68,15 @@ def test_nothing_is_written_when_the_disk_is_nearly_full(folder):
     with opened(folder, min_free_bytes=1 << 60) as chunks:
         assert not chunks.put(1, raw(1))
     assert not folder.exists()
+
+
+@pytest.mark.parametrize(("free_inodes", "is_written"), [(500, False), (501, True)])
+def test_half_of_a_small_disks_inodes_are_left_for_edits(folder, monkeypatch, free_inodes, is_written):
+    status = [*os.statvfs(folder.parent)]
+    status[5:8] = 1000, free_inodes, free_inodes
+    monkeypatch.setattr(os, "statvfs", lambda _: os.statvfs_result(status))
+    with opened(folder) as chunks:
+        assert (chunks.put(1, raw(1)), chunks.room_bytes() > 0) == (is_written, is_written)
 
 
 def test_linked_chunks_take_room_once_and_are_replaced_apart(folder):

@@ -1,16 +1,19 @@
 """Servers that share one database."""
 
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import jwt
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.editing import new_client, number_in, numbered, set_cell
 from tests.support.server import Server
 
 SECRET = "a secret that the servers of a test share"
 TOKEN = jwt.encode({"role": "admin"}, SECRET, "HS256")
 ADMIN = {"Authorization": f"Bearer {TOKEN}"}
-# A server that is never told of others' commits: a notification's short delay, made endless.
+# A server that is never told of others' commits: it holds no read lease.
 DEAF = (
     sys.executable,
     "-c",
@@ -36,6 +39,31 @@ def commit(http, *ops):
 
 def seen(revision):
     return {"World-Revision": str(revision)}
+
+
+def stale_reads(writer, reader, count):
+    """Of `count` reads that each follow an acknowledged edit, while four clients keep `reader` building."""
+    done = threading.Event()
+
+    def load(lane):
+        with new_client(reader) as http:
+            for step in range(100 * count):
+                if done.is_set():
+                    break
+                http.get(f"/v1/meshes/0/{step % 256}/0/{64 * lane + step // 256}.json").raise_for_status()
+
+    def is_stale(number):
+        commit(writer.http, set_cell((1300, 500, 0), numbered(number)))
+        return number_in(reader.get("/v1/cells/1300/500/0").json()) != number
+
+    with ThreadPoolExecutor(4) as pool:
+        loads = pool.map(load, range(4))
+        try:
+            stale = sum(map(is_stale, range(1, count + 1)))
+        finally:
+            done.set()
+        list(loads)
+    return stale
 
 
 def metric(server, name, **labels):

@@ -22,15 +22,19 @@ def programs_folder():
 
 
 class Postgres:
-    def __init__(self, folder, *, fsync):
+    def __init__(self, folder, *, fsync, primary=None):
         self.folder = folder
         self.port = free_port()
         self.fsync = fsync
         (folder / "password").write_text(PASSWORD)
         (folder / "password").chmod(0o644)
-        options = ["-U", "chunkserve", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8"]
+        if primary:
+            program, options = "pg_basebackup", ["-d", primary.url(), "-R", "-c", "fast"]
+        else:
+            options = ["-U", "chunkserve", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8"]
+            program, options = "initdb", [*options, "--no-locale"]
         subprocess.run(
-            [programs_folder() / "initdb", *options, "--no-locale", "--no-sync", "data"],
+            [programs_folder() / program, *options, "--no-sync", "-D", "data"],
             cwd=folder,
             check=True,
             capture_output=True,
@@ -65,7 +69,10 @@ class Postgres:
 
     def crash(self):
         """Stops with no checkpoint, so the next start recovers from the write-ahead log."""
-        self.process.send_signal(signal.SIGQUIT)
+        self.stop(signal.SIGQUIT)
+
+    def stop(self, how):
+        self.process.send_signal(how)
         self.process.wait(30)
 
 
@@ -76,10 +83,10 @@ def execute(url, statement, parameters=None):
 
 
 @contextlib.contextmanager
-def running_postgres(*, fsync=False):
-    """Only a power cut tells `fsync` off from on, so only benchmarks need it."""
+def running_postgres(*, fsync=False, primary=None):
+    """With a `primary`, its standby. Only a power cut tells `fsync` off from on, so tests leave it off."""
     with unprivileged_folder() as folder:
-        postgres = Postgres(folder, fsync=fsync)
+        postgres = Postgres(folder, fsync=fsync, primary=primary)
         postgres.start()
         try:
             yield postgres

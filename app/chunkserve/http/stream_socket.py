@@ -19,7 +19,7 @@ from chunkserve.runtime.builds import BUILDS
 from chunkserve.stream.moves import Move, parse_move
 from chunkserve.stream.stream import Stream
 from chunkserve.stream.watcher import Watcher
-from chunkserve_storage.store import StoreError, Unavailable
+from chunkserve_storage.store import Replaced, StoreError, Unavailable
 
 # The ASGI extension of a server that takes `more_body` on a WebSocket.
 FRAGMENTS = "chunkserve.fragments"
@@ -91,6 +91,8 @@ async def _listen(socket: WebSocket, stream: Stream, expiry: float | None) -> No
 async def _send_next_update(socket: WebSocket, stream: Stream) -> None:
     try:
         update = await stream.next_update()
+    except Replaced:
+        raise
     except (Busy, Unavailable):
         # A busy server or an absent database delays a stream. Closing it would only add a reconnection.
         await asyncio.sleep(_RETRY_SECONDS)

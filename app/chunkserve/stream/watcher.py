@@ -11,7 +11,7 @@ import numpy as np
 from chunkserve.errors import Busy
 from chunkserve.stream.stream import Stream
 from chunkserve.world.service import Service
-from chunkserve_storage.store import StoreError
+from chunkserve_storage.store import Replaced, StoreError
 
 # Reading the revision takes no I/O, and sees every writer: this worker, the others, and the command line.
 _POLL_SECONDS = 0.002
@@ -72,6 +72,8 @@ class Watcher:
         revision = None
         while not self._closed.is_set():
             pause_seconds = _POLL_SECONDS
+            if self._service.world.store.is_replaced():
+                raise Replaced
             if revision != self._service.world.store.revision():
                 pause_seconds = _RETRY_SECONDS
                 with suppress(StoreError):

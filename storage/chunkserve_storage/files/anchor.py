@@ -4,7 +4,7 @@ import os
 import time
 from pathlib import Path
 
-from chunkserve_storage.store import Unavailable
+from chunkserve_storage.store import Replaced
 
 _TRUSTED_SECONDS = 0.05
 
@@ -27,10 +27,7 @@ class Anchor:
 
     def check(self) -> None:
         if not self.holds():
-            raise Unavailable(
-                "the world's folder, its journal or run/ was moved or replaced while this server ran; "
-                "restart it"
-            )
+            raise Replaced("the world's folder, its journal or run/ was moved or replaced")
 
 
 def _identity(path: str) -> tuple[int, int] | None:

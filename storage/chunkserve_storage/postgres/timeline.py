@@ -4,7 +4,7 @@ import threading
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from chunkserve_storage.store import Unavailable
+from chunkserve_storage.store import Replaced
 
 # A process that missed more commits than this can tell only by the revision's number that it was set back.
 KEPT_MARKS = 100_000
@@ -50,4 +50,4 @@ class Timeline:
 
     def check(self) -> None:
         if self.is_replaced:
-            raise Unavailable("the database was replaced or set back while this server ran; restart it")
+            raise Replaced("the database was replaced or set back")
