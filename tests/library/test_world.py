@@ -45,6 +45,17 @@ def test_written_cells_and_ids_are_read_back_across_the_wrap_and_after_reopening
         assert np.array_equal(again.read((0, 500, 0), (2, 519, 4))[..., 3], ids)
 
 
+def test_large_read_is_exact_over_generated_plain_tagged_and_turned_cells(world):
+    low, high = np.array([4040, -40, -70]), np.array([4170, 50, 20])
+    random, expected = np.random.default_rng(2), world.read(low, high).copy()
+    for cell in [(1, 0, 3, 3), (1, 7, 3, 0), (9, 0, 3, 3), (1, 5, 3, 3), (0, 0, 0, 0), (1, 0, 0, 0)] * 4:
+        first = random.integers(0, high - low - 20)
+        part = expected[tuple(map(slice, first, first + random.integers(1, 20, 3)))]
+        part[:] = cell
+        world.write(low + first, part)
+        assert np.array_equal(world.read(low, high), expected)
+
+
 def test_calls_work_inside_a_running_event_loop_and_from_many_threads(world):
     def build(x):
         world.edit([LAMP | {"at": np.array([x, 900, 0])}], author=f"builder {x}")

@@ -16,6 +16,7 @@ from chunkserve.world.snapshot import Snapshot
 # A GiB.
 MAX_READ_CELLS = 2**28
 
+_BULK_CHUNKS = 64
 _CUBES = np.array([Cell.cube(material).pack() for material in range(256)], np.uint32)
 
 
@@ -25,7 +26,9 @@ def read_box(snapshot: Snapshot, box: Box) -> CellBytes:
         raise Problem(
             f"min and max span {count:,} cells, and the limit is {MAX_READ_CELLS:,}", limit=MAX_READ_CELLS
         )
-    return unpack_cells(snapshot.sample(grid))
+    return unpack_cells(
+        snapshot.sample_in_bulk(grid) if box.chunk_count >= _BULK_CHUNKS else snapshot.sample(grid)
+    )
 
 
 def cells_to_write(origin_cell: Vector, cells: ArrayLike, size_cells: int) -> WritableCells:

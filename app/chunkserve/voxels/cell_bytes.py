@@ -13,7 +13,8 @@ CellBytes = Annotated[NDArray[np.uint8], 4]
 
 
 def unpack_cells(cells: Cells) -> CellBytes:
-    return np.ascontiguousarray(cells.swapaxes(1, 2))[..., None].view(np.uint8)
+    """A view of the same memory, as reordering it would take longer than reading it did."""
+    return cells[..., None].view(np.uint8).swapaxes(1, 2)
 
 
 def pack_cells(cell_bytes: CellBytes) -> WritableCells:

@@ -3,7 +3,7 @@
 It is a record of 32-bit words, from which any columns can be painted without the others:
 
     0      its length in words
-    1      its slot: the chunk's place in its brick, 64·x + 8·z + y
+    1      its slot: the chunk's place in its brick, 64·x + 8·z + y; plus 512 if it has lost nothing
     2…5    the digest of the chunk that it was made from
     6      how many distinct columns it has
     7…70   if more than one: a byte for each column, 16·x + z, saying which it is
@@ -50,12 +50,13 @@ def sketch_chunk(cells: Cells, slot: int, digest: Words) -> Words:
     shapes = np.empty((_COLUMNS, CHUNK_SIZE), np.uint32)
     words = np.zeros(_CHOICES + _COLUMNS // 4 + cells.size, np.uint32)
     known = np.zeros(_HASH_SLOTS, np.int64)  # 1 + a row of `shapes`
-    distinct = 0
+    distinct = lost = 0
     for column in range(_COLUMNS):
         mixed = 0
         for y in range(CHUNK_SIZE):
             cell = cells[column >> 4, column & 15, y]
             shapes[distinct, y] = cell & (0xFFFF0000 if side_a_of(cell) == side_b_of(cell) else 0xFFFFFF00)
+            lost |= cell ^ (shapes[distinct, y] | GENERATED_TYPE)
             mixed += word(shapes[distinct, y] >> 8) * (y * 0x3779B1 + 0x1E3779B1)
         probe, differs = mixed ^ mixed >> 17 ^ mixed >> 34, 1
         while differs:
@@ -66,7 +67,7 @@ def sketch_chunk(cells: Cells, slot: int, digest: Words) -> Words:
         distinct += known[probe] > distinct
         words[_CHOICES + column // 4] |= known[probe] - 1 << 8 * (column % 4)
 
-    words[_SLOT], words[_DISTINCT] = slot, distinct
+    words[_SLOT], words[_DISTINCT] = slot + _SLOTS * (lost == 0), distinct
     for part in range(4):
         words[_DIGEST + part] = digest[part]
     end = _first_run(words, 0)
@@ -77,6 +78,12 @@ def sketch_chunk(cells: Cells, slot: int, digest: Words) -> Words:
                 end += 1
     words[_LENGTH] = end
     return words[:end]
+
+
+def lossy_slots(words: Words, table: Table) -> Integers:
+    """Those whose chunk has a tag, or a turned cube, that its sketch does not show."""
+    slots = np.flatnonzero(table[:, START] >= 0)
+    return np.asarray(slots[words[table[slots, START] + _SLOT] < _SLOTS])
 
 
 @kernel

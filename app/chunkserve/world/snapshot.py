@@ -15,10 +15,11 @@ from chunkserve.voxels.volume import Profile, Volume, empty_cells
 from chunkserve.world.bricks import BRICK_CELLS, Brick, Bricks, box_of_brick, bricks_of_keys, slots_in
 from chunkserve.world.edit_index import EditIndex
 from chunkserve.world.index_runs import Digests
-from chunkserve.world.overlap import lay_over
+from chunkserve.world.overlap import lay_over, overlap
 from chunkserve.world.sketches import (
     BRICK_CHUNKS,
     UNEDITED_SLOT,
+    lossy_slots,
     mark_sketched_materials,
     paint_sketches,
     summarize_layers,
@@ -70,6 +71,21 @@ class Snapshot(Volume):
                 slot := paint_sketches(brick.words, brick.table, origin_cell, grid.step, out)
             ) != UNEDITED_SLOT:
                 raise brick.failures[slot]
+        return out
+
+    def sample_in_bulk(self, grid: Grid) -> WritableCells:
+        """As `sample`, for a large grid. Only chunks whose sketches lost something are read one by one."""
+        out = self.sample_shapes(grid)
+        for place, brick, _ in self._bricks_touching(grid.box):
+            slots = lossy_slots(brick.words, brick.table)
+            x, z, y = np.unravel_index(slots, (BRICK_CHUNKS,) * 3)
+            if lossy := set(
+                map(tuple, (np.column_stack([x, y, z]) + np.multiply(place, BRICK_CHUNKS)).tolist())
+            ):
+                chunks, digests = self.edits.chunks_in(box_of_brick(place))
+                for chunk, digest in zip(map(tuple, chunks.tolist()), digests, strict=True):
+                    if chunk in lossy and overlap(grid, chunk):
+                        lay_over(grid, out, chunk, self.raws.get(self.size.key_of(chunk), digest.tobytes()))
         return out
 
     def chunk(self, chunk: Vector) -> bytes:

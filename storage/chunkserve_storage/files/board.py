@@ -39,6 +39,13 @@ class Board:
         self._memory[_PAGE_BYTES:] = bytes(_BOARD_BYTES - _PAGE_BYTES)
         self.set_revision(revision)
 
+    def close(self) -> None:
+        """Lets go of the file. A thread that is still reading sees the last revision."""
+        revision, self._memory = self.revision(), mmap.mmap(-1, _BOARD_BYTES)
+        words = memoryview(self._memory).cast("Q")
+        words[0] = revision
+        self._words = words
+
     def revision(self) -> int:
         return self._words[0]
 

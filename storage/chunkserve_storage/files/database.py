@@ -68,7 +68,7 @@ class Database:
             self._path.touch(0o600)  # it may hold a new secret, or the names of players
             inherit_owner(self._path)
         return sqlite3.connect(
-            f"{self._path.as_uri()}?mode=rw",
+            f"{self._path.absolute().as_uri()}?mode=rw",
             _SECONDS_TO_WAIT_FOR_OTHER_PROGRAMS,
             isolation_level=None,
             check_same_thread=False,

@@ -160,6 +160,7 @@ class Journal:
 
     def close(self) -> None:
         self._database.close()
+        self.board.close()
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:

@@ -1,0 +1,155 @@
+"""`serve --worlds`."""
+
+import resource
+import shutil
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+
+import chunkserve
+from tests.support import server as command
+from tests.support.daemons import eventually
+from tests.support.editing import bearer, edit, post_edits, read_cell, set_cell
+from tests.support.host import Site
+from tests.support.server import Server
+from tests.support.stream_client import ModelClient, open_stream
+
+SHARED_SECRET = {"CHUNKSERVE_SECRET": "s" * 32}
+LAMP = set_cell((0, 900, 0), "lamp")
+
+
+def make_world(folder, seed=0):
+    chunkserve.open(folder, create=True, generator="classic", seed=seed).close()
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("many") / "worlds"
+    for seed, name in enumerate(("red", "blue", "../outside", ".hidden")):
+        make_world(folder / name, seed)
+    (folder / "empty").mkdir()
+    return folder
+
+
+@pytest.fixture(scope="module")
+def server(folder):
+    with Server(folder, many=True) as server:
+        yield server
+
+
+@pytest.fixture
+def site(server, folder):
+    with ExitStack() as sites:
+        yield lambda name, server=server: sites.enter_context(
+            closing(Site(f"{server.url}/worlds/{name}", folder / name))
+        )
+
+
+def test_each_world_has_its_own_terrain_edits_stream_and_urls(site):
+    red, blue = site("red"), site("blue")
+    assert [world.get("/v1/world").json()["seed"] for world in (red, blue)] == [0, 1]
+    assert red.get("/v1/chunks/0/0/0.bytes").content != blue.get("/v1/chunks/0/0/0.bytes").content
+    with ModelClient(red, (0, 900, 0), radius=1) as client:
+        client.settle(edit(red, LAMP)["revision"])
+        client.check_equals_fresh_view()
+        assert [entry["url"].partition("/v1")[0] for entry in client.entries.values()] == ["/worlds/red"]
+    assert read_cell(blue, (0, 900, 0))["side_a"] == 0
+    assert red.http.get(f"{red.url}?radius=2").headers["location"] == "/worlds/red/?radius=2"
+
+
+@pytest.mark.parametrize("name", ["green", "RED", "empty", ".hidden", "%2e%2e/outside", "red%00", "a" * 300])
+def test_name_of_no_world_is_a_404_that_makes_nothing_and_shows_no_path(server, folder, name):
+    before = sorted(folder.iterdir())
+    response = server.http.get(f"/worlds/{name}/v1/world")
+    assert (response.status_code, str(folder) in response.text) == (404, False)
+    assert (sorted(folder.iterdir()), list((folder / "empty").iterdir())) == (before, [])
+
+
+def test_token_works_on_its_own_world_only_even_where_that_was_copied(site, folder):
+    make_world(folder / "first")
+    shutil.copytree(folder / "first", folder / "copy")
+    red, blue, copy = site("red"), site("blue"), site("copy")
+
+    def status(world, signer, **claims):
+        return post_edits(world, headers=bearer(signer, {"role": "admin", **claims})).status_code
+
+    assert [status(red, red), status(red, red, aud="red"), status(copy, copy, aud=["copy"])] == [200] * 3
+    assert [status(blue, red), status(red, red, aud="blue"), status(copy, site("first"))] == [401] * 3
+    assert status(copy, copy, aud=["copy", "first"]) == 401
+
+
+def test_worlds_that_share_a_secret_need_the_aud_that_the_token_verb_mints(site, folder):
+    def minted(*flags):
+        token = command.chunkserve("token", *flags, env=SHARED_SECRET).stdout.strip()
+        return {"Authorization": f"Bearer {token}"}
+
+    with Server(folder, "--private", many=True, env=SHARED_SECRET) as server:
+        red, blue, for_red = site("red", server), site("blue", server), minted("--aud", "red")
+        assert red.http.get("/v1/world", headers=for_red).status_code == 200
+        assert blue.http.get("/v1/world", headers=for_red).status_code == 401
+        assert "aud" in red.http.get("/v1/world", headers=minted()).json()["detail"]
+        assert red.http.get("/v1/world").status_code == 401
+        assert server.http.get("/metrics").status_code == 404
+
+
+def test_worlds_may_be_added_replaced_and_removed_while_it_runs(site, folder):
+    match = site("match")
+    for seed in (5, 6):
+        make_world(folder / "match", seed)
+        assert match.get("/v1/world").json()["seed"] == seed
+        shutil.rmtree(folder / "match")
+    assert match.http.get("/v1/world").status_code == 404
+
+
+def test_broken_world_is_logged_and_spoils_no_other(server, site, folder):
+    make_world(folder / "broken")
+    whole = (config := folder / "broken/world.toml").read_text()
+    config.write_text(whole + "[[palette\n")
+    refusal = site("broken").http.get("/v1/world")
+    assert (refusal.status_code, "palette" in refusal.text, "world.toml" in server.log) == (500, False, True)
+    site("red").get("/v1/world")
+    config.write_text(whole)
+    site("broken").get("/v1/world")
+
+
+def test_idle_worlds_take_little_memory_and_no_thread_each(server, site, folder):
+    def use(name):
+        make_world(folder / name)
+        edit(site(name), LAMP)
+        site(name).get("/v1/lod/0/56/0.quads", radius=0)
+
+    def thread_count():
+        return len(list(Path(f"/proc/{server.process.pid}/task").iterdir()))
+
+    use("warm")
+    threads_before, mib_before = thread_count(), server.resident_mib()
+    for number in range(20):
+        use(f"idle-{number}")
+    eventually(lambda: thread_count() < threads_before + 10)
+    assert server.resident_mib() - mib_before < 20 * 5
+
+
+def test_with_few_descriptors_unused_worlds_make_way_and_lose_nothing(site, folder):
+    names = [f"crowded-{number}" for number in range(4)]
+    for name in names:
+        make_world(folder / name)
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+
+    with Server(folder, many=True, preexec_fn=limit) as server:
+        worlds = [site(name, server) for name in names]
+        for world in worlds:
+            edit(world, LAMP)
+        assert all(read_cell(world, (0, 900, 0))["side_a"] for world in worlds)
+        with open_stream(worlds[0]), open_stream(worlds[1]):
+            assert worlds[2].http.get("/v1/world").status_code == 503
+        assert server.stop() == 0
+    assert "Traceback" not in server.log
+
+
+@pytest.mark.parametrize(("place", "word"), [("missing", "no folder"), ("red", "--world")])
+def test_folder_that_is_none_of_worlds_is_named(folder, place, word):
+    done = command.chunkserve("serve", "--worlds", folder / place, "--port", 0)
+    assert (done.returncode, word in done.stderr) == (1, True), done.stderr
