@@ -111,7 +111,6 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
         timeout_graceful_shutdown=_DRAIN_SECONDS,
         timeout_worker_healthcheck=30,
         ws_max_size=MIB,
-        ws_per_message_deflate=False,  # meshes are compressed already
     )
 
 

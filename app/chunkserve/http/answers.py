@@ -3,11 +3,11 @@
 import asyncio
 import itertools
 import time
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from chunkserve.formats.compression import Coding, compressed
 from chunkserve.formats.encoded import Encoded, Piece
 from chunkserve.runtime import metrics
 from chunkserve.runtime.builds import overloaded
@@ -16,12 +16,11 @@ from chunkserve.world.resource import Rendered, Resource
 from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
 
-# A longer body is not kept, but made again from its faces as it is sent.
+# A body that would take more than this to keep is made again from its faces as it is sent.
 WHOLE_BODY_BYTES = 2 * MIB
 # Of any size; heavy ones have a lower bound of their own.
 MAX_WAITING_ANSWERS = 4096
 _MOST_JSON_BYTES_PER_FACE = 300
-_GZIP_CONTAINER = 16 + zlib.MAX_WBITS
 
 
 class Answer(NamedTuple):
@@ -40,15 +39,15 @@ class _Making:
 class Answers:
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._making: dict[tuple[str, bool], _Making] = {}
+        self._making: dict[tuple[str, Coding | None], _Making] = {}
 
-    def cached(self, name: str, gzip: bool) -> Answer | None:
+    def cached(self, name: str, coding: Coding | None) -> Answer | None:
         """`name` joins a resource's `repr` and its stamp."""
-        return self._service.cache.get((name, gzip))
+        return self._service.cache.get((name, coding))
 
-    async def make(self, name: str, gzip: bool, resource: Resource, snapshot: Snapshot) -> Answer:
+    async def make(self, name: str, coding: Coding | None, resource: Resource, snapshot: Snapshot) -> Answer:
         """The work is cancelled when all who wait for it are."""
-        key = name, gzip
+        key = name, coding
         making = self._making.get(key)
         if making is None:
             if len(self._making) >= MAX_WAITING_ANSWERS:
@@ -63,10 +62,10 @@ class Answers:
                 del self._making[key]
                 making.task.cancel()
 
-    async def _make(self, key: tuple[str, bool], resource: Resource, snapshot: Snapshot) -> Answer:
+    async def _make(self, key: tuple[str, Coding | None], resource: Resource, snapshot: Snapshot) -> Answer:
         start = time.perf_counter()
         rendered = await resource.render(self._service, snapshot)
-        body: bytes | Encoded = _gzipped(rendered.body) if key[1] else rendered.body
+        body: bytes | Encoded = compressed(rendered.body, key[1]) if key[1] else rendered.body
         if _is_short(rendered) and isinstance(body, Encoded):
             body = await self._service.builds.run(body.join)
         kind = type(resource).__name__.removesuffix("Resource").lower()
@@ -84,16 +83,7 @@ def _is_short(rendered: Rendered) -> bool:
     length = rendered.body.length
     if length is None:
         length = rendered.held_bytes + _MOST_JSON_BYTES_PER_FACE * rendered.face_count
-    return length <= WHOLE_BODY_BYTES
-
-
-def _gzipped(body: Encoded) -> Encoded:
-    def pieces() -> Iterator[Piece]:
-        compressor = zlib.compressobj(1, wbits=_GZIP_CONTAINER)
-        yield from map(compressor.compress, body.pieces())
-        yield compressor.flush()
-
-    return Encoded(None, pieces)
+    return length <= WHOLE_BODY_BYTES + rendered.body.held_bytes
 
 
 def in_blocks(pieces: Iterable[Piece], block_bytes: int) -> Iterator[bytes]:

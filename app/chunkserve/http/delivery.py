@@ -1,4 +1,4 @@
-"""Sends a resource over raw ASGI: ETags, `v=` URLs, gzip, and long bodies block by block."""
+"""Sends a resource over raw ASGI: ETags, `v=` URLs, compression, and long bodies block by block."""
 
 import asyncio
 import functools
@@ -10,6 +10,7 @@ from urllib.parse import quote, urlencode
 from starlette.datastructures import QueryParams
 from starlette.types import Receive, Scope, Send
 
+from chunkserve.formats.compression import Coding
 from chunkserve.formats.encoded import Encoded
 from chunkserve.http.answers import Answer, Answers, in_blocks
 from chunkserve.http.prefixes import prefix_of
@@ -71,28 +72,28 @@ class Delivery:
             if name == b"if-none-match":
                 held += value
             elif name == b"accept-encoding":
-                encodings = value
-        gzip = request.compressible and _accepts_gzip(encodings)
+                encodings += b"," + value
+        coding = _preferred_coding(encodings) if request.compressible else None
 
         snapshot = self._service.world.current_snapshot() or await self._service.snapshot()
-        revision, answer = snapshot.revision, self._answers.cached(request.name(snapshot), gzip)
+        revision, answer = snapshot.revision, self._answers.cached(request.name(snapshot), coding)
         outcome = _MISSES if answer is None else _HITS
         try:
             if answer is None or request.version not in (None, answer.etag):
-                revision, answer = await _unless_client_leaves(self._newest(request, gzip), receive)
-            status, headers = self._head(request, answer, revision, scope, held, gzip)
+                revision, answer = await _unless_client_leaves(self._newest(request, coding), receive)
+            status, headers = self._head(request, answer, revision, scope, held, coding)
             if status != 307:
                 (_NOT_MODIFIED if status == 304 else outcome).inc()
             await self._send(status, headers, answer.body if status == 200 else b"", scope, receive, send)
         except ClientLeft:
             return
 
-    async def _newest(self, request: ResourceRequest, gzip: bool) -> tuple[int, Answer]:
+    async def _newest(self, request: ResourceRequest, coding: Coding | None) -> tuple[int, Answer]:
         async def answer_from(snapshot: Snapshot) -> tuple[int, Answer]:
             name = request.name(snapshot)
-            answer = self._answers.cached(name, gzip)
+            answer = self._answers.cached(name, coding)
             return snapshot.revision, answer or await self._answers.make(
-                name, gzip, request.resource, snapshot
+                name, coding, request.resource, snapshot
             )
 
         revision, answer = await self._service.read(answer_from)
@@ -103,7 +104,13 @@ class Delivery:
         return await self._service.read(answer_from)
 
     def _head(
-        self, request: ResourceRequest, answer: Answer, revision: int, scope: Scope, held: bytes, gzip: bool
+        self,
+        request: ResourceRequest,
+        answer: Answer,
+        revision: int,
+        scope: Scope,
+        held: bytes,
+        coding: Coding | None,
     ) -> tuple[int, Headers]:
         etag = answer.etag
         # A cache would keep the revision of an immutable answer even after a restore had undone it.
@@ -114,7 +121,7 @@ class Delivery:
             return 307, [*headers, (b"location", _with_version(scope, etag)), _NO_STORE]
         else:
             headers += (
-                (b"etag", b'W/"%s"' % etag if gzip else b'"%s"' % etag),
+                (b"etag", b'W/"%s"' % etag if coding else b'"%s"' % etag),
                 (b"cache-control", self._revalidate if request.version is None else self._immutable),
             )
         if request.compressible:
@@ -122,8 +129,8 @@ class Delivery:
         if held and etag and (etag in held or held == b"*"):
             return 304, headers
         headers.append((b"content-type", request.media_type))
-        if gzip:
-            headers.append((b"content-encoding", b"gzip"))
+        if coding:
+            headers.append((b"content-encoding", coding.encode()))
         if answer.omitted:
             headers.append((b"omitted-regions", ", ".join(answer.omitted[:_MOST_OMITTED_IDS]).encode()))
         return 200, headers
@@ -176,8 +183,12 @@ async def _unless_client_leaves(work: Awaitable[Result], receive: Receive) -> Re
 
 
 @functools.lru_cache(maxsize=64)
-def _accepts_gzip(accept_encoding: bytes) -> bool:
-    return re.search(rb"(?i)\bgzip(?!\s*;\s*q=0(\.0*)?\s*(,|$))", accept_encoding) is not None
+def _preferred_coding(accept_encoding: bytes) -> Coding | None:
+    """The one with the greater weight, or zstd if they are equal."""
+    listed = re.findall(rb"([\w*-]+)(?:\s*;\s*q=([01](?:\.\d*)?))?", accept_encoding.lower())
+    weights = {name: float(weight or 1) for name, weight in listed}
+    zstd, gzip = weights.get(b"zstd", 0), weights.get(b"gzip", 0)
+    return None if zstd == gzip == 0 else "zstd" if zstd >= gzip else "gzip"
 
 
 def _with_version(scope: Scope, etag: bytes) -> bytes:

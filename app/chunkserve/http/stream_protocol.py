@@ -6,11 +6,16 @@ from uvicorn.protocols.utils import ClientDisconnected
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 from websockets.protocol import State
 
+from chunkserve.http.stream_deflate import DeflateFactory
 from chunkserve.http.stream_socket import FRAGMENTS
 from chunkserve.http.timeouts import DropsStalledReaders
 
 
 class StreamProtocol(DropsStalledReaders, WebSocketsSansIOProtocol):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.conn.available_extensions = [DeflateFactory()]
+
     async def run_asgi(self) -> None:
         self.scope["extensions"][FRAGMENTS] = {}
         await super().run_asgi()

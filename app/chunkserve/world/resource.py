@@ -18,7 +18,7 @@ MEDIA_TYPES = {
     "lz4": "application/x-lz4",
     "png": "image/png",
 }
-_COMPRESSED_FORMATS = {"quads", "lz4", "png"}
+_COMPRESSED_FORMATS = {"lz4", "png"}
 
 
 class Rendered(NamedTuple):
