@@ -7,6 +7,7 @@ import sqlite3
 import stat
 import threading
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -170,15 +171,19 @@ def test_docker_desktops_shared_folders_are_refused(tmp_path, monkeypatch):
 
 
 def test_where_fsync_stops_at_the_drives_cache_the_cache_is_emptied_too(tmp_path, monkeypatch):
-    emptied, databases, connect = [], [], sqlite3.connect
+    emptied, settings = [], set()
+
+    class Database(sqlite3.Connection):
+        def close(self):
+            settings.update(self.execute("PRAGMA fullfsync").fetchone())
+            super().close()
+
     monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
     monkeypatch.setattr(fcntl, "fcntl", lambda descriptor, _: emptied.append(os.fstat(descriptor).st_ino))
-    monkeypatch.setattr(
-        sqlite3, "connect", lambda *a, **k: databases.append(connect(*a, **k)) or databases[-1]
-    )
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Database))
     with opened(tmp_path) as store:
         store.commit(lambda: Commit({1: raw(1)}))
-        assert databases[0].execute("PRAGMA fullfsync").fetchone() == (1,)
+    assert settings == {1}
     path = chunk_path(tmp_path / "edited", 1)
     assert {path.stat().st_ino, path.parent.stat().st_ino} <= set(emptied)
 
