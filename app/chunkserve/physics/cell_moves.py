@@ -19,17 +19,21 @@ MOVE_COLUMNS = 4
 _START, _END, _WEIGHT, _IS_SUBMERGED = range(MOVE_COLUMNS)
 Moves = Annotated[NDArray[np.int32], 2, WRITABLE]
 
+# A slot, and x, y and z in its chunk.
+Place = tuple[int, int, int, int]
+
 _SLOT_SHIFT = 3 * CHUNK_SHIFT
 
 
 @helper
-def address_of(slot: int, x: int, y: int, z: int) -> int:
+def _address_of(place: Place) -> int:
+    slot, x, y, z = place
     return ((slot << CHUNK_SHIFT | x) << CHUNK_SHIFT | z) << CHUNK_SHIFT | y
 
 
 @helper
-def record_move(moves: Moves, row: int, start: int, end: int, weight: int, is_submerged: bool) -> None:
-    moves[row, _START], moves[row, _END] = start, end
+def record_move(moves: Moves, row: int, start: Place, end: Place, weight: int, is_submerged: bool) -> None:
+    moves[row, _START], moves[row, _END] = _address_of(start), _address_of(end)
     moves[row, _WEIGHT], moves[row, _IS_SUBMERGED] = weight, is_submerged
 
 
@@ -44,7 +48,7 @@ def apply_moves(
     cells = chunks.flat
     made = 0
     for move in range(len(moves)):
-        start, end = _place_of(moves[move, _START], row_by_slot), _place_of(moves[move, _END], row_by_slot)
+        start, end = _index_of(moves[move, _START], row_by_slot), _index_of(moves[move, _END], row_by_slot)
         weight, end_weight = weight_of(int(cells[start]), weights), weight_of(int(cells[end]), weights)
         if weight != moves[move, _WEIGHT] or (start != end and end_weight >= weight):
             continue
@@ -60,5 +64,5 @@ def apply_moves(
 
 
 @helper
-def _place_of(address: int, row_by_slot: Integers) -> int:
+def _index_of(address: int, row_by_slot: Integers) -> int:
     return int(row_by_slot[address >> _SLOT_SHIFT] << _SLOT_SHIFT | address & ((1 << _SLOT_SHIFT) - 1))

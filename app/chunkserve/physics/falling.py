@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.jit import WRITABLE, helper, kernel, routine
-from chunkserve.physics.cell_moves import MOVE_COLUMNS, Moves, address_of, record_move
+from chunkserve.physics.cell_moves import MOVE_COLUMNS, Moves, Place, record_move
 from chunkserve.physics.occupancy import (
     EMPTY,
     FIXED,
@@ -25,6 +25,7 @@ from chunkserve.physics.occupancy import (
     POWDER,
     SOURCE,
     Planes,
+    count_bits,
     neighbour_number,
     row_of,
 )
@@ -132,12 +133,32 @@ def _fall(tick: _Tick, layer: _Layer, stage: int) -> None:
 @helper
 def _go_straight(tick: _Tick, layer: _Layer, weight: int, x: int, movers: int, next_y: int) -> None:
     able = movers & _lighter(tick.planes, layer.around, weight, x, next_y) >> CHUNK_SIZE
-    if not able and weight != GAS:
-        return
+    if weight != GAS:
+        able ^= _drop_into_air(tick, layer, weight, x, able)
+        if not able:
+            return
     for z in range(CHUNK_SIZE):
         fades = weight == GAS and movers >> z & 1 and _cell_dice(layer, x, z) % GAS_MEAN_LIFE_TICKS == 0
         if fades or able >> z & 1:
             _move(tick, layer, weight, x, z, (x, layer.y if fades else next_y, z))
+
+
+@helper
+def _drop_into_air(tick: _Tick, layer: _Layer, weight: int, x: int, movers: int) -> int:
+    """The commonest move, for a whole row at once. Gives those that made it."""
+    planes, slot, y = tick.planes, layer.around[ITSELF], layer.y
+    lower_slot, lower_y = _slot_at(layer, (x, y - 1, 0)), y - 1 & _LAST
+    dropped = waiting = movers & int(planes[lower_slot, EMPTY, lower_y, x])
+    if not dropped:
+        return 0
+    for plane in range(FIXED):
+        planes[lower_slot, plane, lower_y, x] &= ~dropped
+        planes[slot, plane, y, x] |= dropped
+    while waiting:
+        z = count_bits(~waiting & waiting - 1)
+        _record(tick, (slot, x, y, z), (lower_slot, x, lower_y, z), weight, False)
+        waiting &= waiting - 1
+    return dropped
 
 
 @routine
@@ -219,10 +240,14 @@ def _move(tick: _Tick, layer: _Layer, weight: int, x: int, z: int, target: Vecto
         if weight != LIQUID or not enters_source:
             planes[target_slot, plane, to_y, to_x] &= ~(1 << to_z)
         planes[slot, plane, layer.y, x] = planes[slot, plane, layer.y, x] & ~(1 << z) | (left <= plane) << z
-    start, end = address_of(slot, x, layer.y, z), address_of(target_slot, to_x, to_y, to_z)
-    record_move(tick.moves, tick.move_count[0], start, end, weight, left == SOURCE)
+    _record(tick, (slot, x, layer.y, z), (target_slot, to_x, to_y, to_z), weight, left == SOURCE)
+
+
+@helper
+def _record(tick: _Tick, start: Place, end: Place, weight: int, is_submerged: bool) -> None:
+    record_move(tick.moves, tick.move_count[0], start, end, weight, is_submerged)
     tick.move_count[0] += 1
-    tick.touched[slot] = tick.touched[target_slot] = True
+    tick.touched[start[0]] = tick.touched[end[0]] = True
 
 
 @helper

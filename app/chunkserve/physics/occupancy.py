@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import WRITABLE, helper, kernel
+from chunkserve.jit import WRITABLE, helper, kernel_with_gil
 from chunkserve.voxels.arrays import Cells, MaterialTable
 from chunkserve.voxels.cell import AIR, rotation_of, side_a_of, side_b_of
 from chunkserve.voxels.coordinates import CHUNK_SIZE
@@ -78,7 +78,7 @@ def row_of(planes: Planes, slot: int, weight: int, x: int, y: int) -> int:
     return int(planes[slot, weight, y, x] ^ planes[slot, weight - 1, y, x])
 
 
-@kernel
+@kernel_with_gil
 def find_occupancy(cells: Cells, weights: MaterialTable, planes: Planes, slot: int) -> Occupancy:
     """Fills the slot's planes."""
     packed, cell_weights = cells.reshape(-1), np.empty(CHUNK_CELLS, np.uint8)
@@ -97,7 +97,7 @@ def find_occupancy(cells: Cells, weights: MaterialTable, planes: Planes, slot: i
         for x in range(CHUNK_SIZE):
             sources = row_of(planes, slot, SOURCE, x, y)
             may_flood |= planes[slot, LIQUID, y, x] != sources
-            loose_cells += _count_bits(planes[slot, POWDER, y, x] ^ planes[slot, EMPTY, y, x] ^ sources)
+            loose_cells += count_bits(planes[slot, POWDER, y, x] ^ planes[slot, EMPTY, y, x] ^ sources)
     sight = gas_sight = 0
     if loose_cells:
         for weight in LOOSE_WEIGHTS:
@@ -148,7 +148,7 @@ def _fill_planes(cell_weights: _CellWeights, planes: Planes, slot: int) -> None:
 
 
 @helper
-def _count_bits(row: int) -> int:
+def count_bits(row: int) -> int:
     """Of 16, by adding pairs, then fours, then eights."""
     bits = np.int64(row)
     bits = (bits & 0x5555) + (bits >> 1 & 0x5555)
