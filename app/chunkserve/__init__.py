@@ -10,7 +10,7 @@ with chunkserve.open("world", create=True, seed=7) as world:
 import importlib
 from typing import TYPE_CHECKING
 
-from chunkserve.errors import Busy, Conflict, Problem, Refused
+from chunkserve.errors import Busy, Conflict, Problem, Refused, Trimmed
 from chunkserve_storage.store import Damaged, DiskFull, StoreError, Unavailable
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "Problem",
     "Refused",
     "StoreError",
+    "Trimmed",
     "Unavailable",
     "World",
     "create_app",

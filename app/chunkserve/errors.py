@@ -29,6 +29,10 @@ class Conflict(Problem):
     """The world is not as the caller expected."""
 
 
+class Trimmed(Problem):
+    """History no longer reaches that far back."""
+
+
 class Refused(Problem):
     """The caller may not do this."""
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from chunkserve.errors import Busy, Conflict, NotFound, Problem, Refused, describe_invalid
+from chunkserve.errors import Busy, Conflict, NotFound, Problem, Refused, Trimmed, describe_invalid
 from chunkserve_storage.keys import key_name
 from chunkserve_storage.store import Damaged, DiskFull, StoreError, Unavailable
 
@@ -21,6 +21,7 @@ _STATUSES: dict[type, HTTPStatus] = {
     Problem: HTTPStatus.UNPROCESSABLE_ENTITY,
     NotFound: HTTPStatus.NOT_FOUND,
     Conflict: HTTPStatus.CONFLICT,
+    Trimmed: HTTPStatus.GONE,
     Refused: HTTPStatus.FORBIDDEN,
     Busy: HTTPStatus.SERVICE_UNAVAILABLE,
     StoreError: HTTPStatus.INTERNAL_SERVER_ERROR,
