@@ -2,12 +2,14 @@
 
 cells     uint8, indexed [x, y, z, byte of the cell]
 palette   one string: a JSON list of entries. Without it, the ids are those of the world that takes it.
+    NAME.png  uint8: the file of a texture that an entry names
 """
 
 import io
 import math
 import zipfile
 import zlib
+from collections.abc import Mapping
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -23,6 +25,7 @@ from chunkserve.voxels.palette import Material, Palette
 SUFFIX = ".npz"
 MAX_CELLS = 2**26
 _MAX_PALETTE_BYTES = 2**24
+_MAX_TEXTURE_BYTES = 2**28
 _ENTRIES = TypeAdapter(tuple[Material, ...])
 
 
@@ -30,15 +33,19 @@ class Clip(NamedTuple):
     cells: Cells
     # None if the file has no palette.
     materials: tuple[Material, ...] | None
+    # PNG files by name.
+    textures: Mapping[str, bytes] = {}
 
     @classmethod
     def of(cls, cells: Cells, palette: Palette) -> "Clip":
         used = materials_in(cells)
-        return cls(cells, tuple(material for material in palette.materials if material.id in used))
+        materials = tuple(material for material in palette.materials if material.id in used)
+        textures = (texture for material in materials for texture in palette.textures_of(material.id))
+        return cls(cells, materials, {texture.name: texture.png for texture in textures})
 
 
 def encode_clip(clip: Clip) -> bytes:
-    arrays: dict[str, Any] = {}
+    arrays: dict[str, Any] = {name: np.frombuffer(png, np.uint8) for name, png in clip.textures.items()}
     if clip.materials is not None:
         arrays["palette"] = _ENTRIES.dump_json(clip.materials, exclude_none=True).decode()
     np.savez_compressed(file := io.BytesIO(), **arrays, cells=unpack_cells(clip.cells))
@@ -49,11 +56,12 @@ def read_clip(file: IO[bytes], max_cells: int = MAX_CELLS) -> Clip:
     try:
         with zipfile.ZipFile(file) as archive:
             names = [name.removesuffix(".npy") for name in archive.namelist()]
-            if sorted(names) not in (["cells"], ["cells", "palette"]):
-                found = ", ".join(names[:5]) or "none"
-                raise Problem(f"a clip has arrays named cells and palette, and this file has {found}")
             materials = _read_palette(archive) if "palette" in names else None
-            return Clip(_read_cells(archive, max_cells), materials)
+            texture_names = {name for each in materials or () for name in each.texture_names} & set(names)
+            if set(names) - texture_names - {"palette"} != {"cells"}:
+                found = ", ".join(sorted(set(names) - texture_names)[:5]) or "none"
+                raise Problem(f"a clip has arrays named cells and palette, and this file has {found}")
+            return Clip(_read_cells(archive, max_cells), materials, _read_textures(archive, texture_names))
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError) as error:
         raise Problem(f"it is no .npz file, or a damaged one ({error})") from None
 
@@ -78,6 +86,13 @@ def _read_palette(archive: zipfile.ZipFile) -> tuple[Material, ...]:
         raise Problem(describe_invalid(complaints)) from None
 
 
+def _read_textures(archive: zipfile.ZipFile, names: set[str]) -> dict[str, bytes]:
+    headers = [_read_header(archive, name) for name in names]
+    if (size := sum(math.prod(shape) * dtype.itemsize for shape, dtype in headers)) > _MAX_TEXTURE_BYTES:
+        raise Problem(f"the clip's textures have {size:,} bytes; the limit is {_MAX_TEXTURE_BYTES:,}")
+    return {name: _read_array(archive, name).tobytes() for name in sorted(names)}
+
+
 def _read_header(archive: zipfile.ZipFile, name: str) -> tuple[tuple[int, ...], np.dtype[Any]]:
     """An array's shape and type, which are known before any memory is taken for it."""
     with archive.open(f"{name}.npy") as member:
@@ -85,6 +100,8 @@ def _read_header(archive: zipfile.ZipFile, name: str) -> tuple[tuple[int, ...], 
         shape, _, dtype = (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(
             member
         )
+    if min(shape, default=0) < 0:
+        raise ValueError(f"{name} has the shape {shape}")
     return shape, dtype
 
 

@@ -79,7 +79,7 @@ class Application:
         """Takes over `world`, if the caller has it open already."""
         with self._opening:
             if self._opened is None:
-                world = world or open_world(self._settings.location)
+                world = world or open_world(self._settings.location, is_restart=True)
                 try:
                     self._opened = ResourceMiddleware(self._api, Parts(self._settings, world, self._audience))
                 except BaseException:

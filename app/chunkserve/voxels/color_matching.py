@@ -1,6 +1,7 @@
 """Finds materials for the colours of an imported model."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -24,16 +25,26 @@ class Matches(NamedTuple):
     approximated: list[Look]
 
 
-def match_colors(cell_counts: Mapping[Look, int], palette: Palette, *, may_add: bool = True) -> Matches:
+def match_colors(
+    cell_counts: Mapping[Look, int],
+    palette: Palette,
+    *,
+    used_ids: Set[int] | None = None,
+    may_add: bool = True,
+) -> Matches:
     """An equal entry if there is one, else a new one while there is room, else the nearest.
 
-    Materials that move are never chosen, or the model would fall apart.
+    Materials that move are never chosen, or the model would fall apart. `used_ids` are those that cells
+    hold; by default, all that have an entry.
     """
     still = [material for material in palette.materials if material.motion == "none"]
     ids = {_look(material): material.id for material in reversed(still)}
     missing = [look for look in cell_counts if look not in ids]
-    solid = [material for material in still if material.solid]
-    free_ids = sorted(set(range(1, 256)) - {material.id for material in palette.materials}) if may_add else []
+    if used_ids is None:
+        used_ids = {material.id for material in palette.materials}
+    matched_ids = {ids[look] for look in cell_counts if look in ids}
+    free_ids = spare_ids(palette, {*used_ids, *matched_ids}) if may_add else []
+    solid = [material for material in still if material.solid and material.id not in free_ids]
 
     names = {material.name.casefold() for material in palette.materials}
     chosen = _most_needed(missing, cell_counts, solid, len(free_ids))
@@ -48,6 +59,20 @@ def match_colors(cell_counts: Mapping[Look, int], palette: Palette, *, may_add: 
         nearest = _distances(approximated, list(map(_look, choices))).argmin(axis=1)
         ids |= {look: choices[choice].id for look, choice in zip(approximated, nearest, strict=True)}
     return Matches({look: ids[look] for look in cell_counts}, added, approximated)
+
+
+def spare_ids(palette: Palette, used_ids: Set[int]) -> list[int]:
+    """Ids that an import may take, in order: those with no entry, then colours that earlier imports added."""
+    blank = sorted(set(range(1, 256)) - {material.id for material in palette.materials})
+    imported = [material.id for material in palette.materials if _is_as_imported(material)]
+    return [each for each in blank + imported if each not in used_ids]
+
+
+def _is_as_imported(material: Material) -> bool:
+    """An entry that its owner has changed in any way is theirs."""
+    fresh = _new_material(material.id, _look(material), set())
+    has_its_name = re.fullmatch(rf"{fresh.name}(_{material.id})*", material.name)
+    return bool(has_its_name) and material.model_copy(update={"name": fresh.name}) == fresh
 
 
 def _most_needed(

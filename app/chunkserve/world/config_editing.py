@@ -20,8 +20,18 @@ def palette_tables(materials: Iterable[Material]) -> list[dict[str, Any]]:
 
 
 def with_materials(document: bytes, materials: Iterable[Material]) -> bytes:
-    text, entries = _text_of(document), palette_tables(materials)
-    parsed = tomlkit.parse(text)
+    """Each takes the place of the entry with its id, or else comes last."""
+    text, by_id = _text_of(document), {entry["id"]: entry for entry in palette_tables(materials)}
+    parsed: Any = tomlkit.parse(text)
+    if replaced := [entry for entry in parsed["palette"] if entry["id"] in by_id]:
+        for entry in replaced:
+            keys = by_id.pop(entry["id"])
+            for key in entry.keys() - keys.keys():
+                del entry[key]
+            entry.update(keys)
+        text = tomlkit.dumps(parsed)
+    if not (entries := list(by_id.values())):
+        return _saved_like(document, text)
     if isinstance(inline := parsed["palette"], Array):
         for entry in entries:
             inline.append(entry)

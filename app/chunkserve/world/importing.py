@@ -1,26 +1,35 @@
-"""Writes models and raw chunks into the world, each import as one transaction."""
+"""Writes models, clips and raw chunks into the world, each import as one transaction."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from chunkserve.errors import Problem
+from chunkserve.formats.clip import Clip
 from chunkserve.formats.vox_raster import Raster
 from chunkserve.formats.vox_reader import Scene
-from chunkserve.voxels.cell import AIR, Cell
+from chunkserve.voxels.cell import Cell
+from chunkserve.voxels.cell_bytes import materials_in, renumber_materials
 from chunkserve.voxels.color_matching import Look, Matches, match_colors
-from chunkserve.voxels.coordinates import CHUNK_SHAPE, MAX_CELL_Y, MIN_CELL_Y, Vector
-from chunkserve.voxels.palette import Palette
+from chunkserve.voxels.coordinates import CHUNK_SHAPE, MAX_CELL_Y, MIN_CELL_Y, Box, Grid, Vector
+from chunkserve.voxels.name_matching import NameMatches, match_names
+from chunkserve.voxels.palette import Material, Palette
+from chunkserve.world.accepting import Proposal, hand_edit, put_config
+from chunkserve.world.clip_textures import adopt_textures
 from chunkserve.world.config import CONFIG, parse_config, require_document
 from chunkserve.world.config_editing import with_materials
+from chunkserve.world.materials_in_use import materials_in_use
+from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.transactions import Draft
 from chunkserve.world.world import World
 
 # A transaction is held in memory, at about 70 kB a chunk.
 MAX_IMPORT_CHUNKS = 32_768
+_SLICES_AT_ONCE = 64
 
 Advance = Callable[[int], None]
+Result = TypeVar("Result")
 
 
 class ImportedModel(NamedTuple):
@@ -29,15 +38,17 @@ class ImportedModel(NamedTuple):
     matches: Matches
 
 
+class ImportedClip(NamedTuple):
+    box: Box
+    changed_count: int
+    matches: NameMatches
+
+
 def import_model(
     world: World, scene: Scene, raster: Raster, advance: Advance, *, may_add_colors: bool = True
 ) -> ImportedModel:
     """The model's empty space leaves the world as it is."""
-    low_y, high_y = raster.box.min[1], raster.box.max[1]
-    if low_y < MIN_CELL_Y or high_y > MAX_CELL_Y:
-        raise Problem(
-            f"the model would span y = {low_y} to {high_y}; the world spans {MIN_CELL_Y} to {MAX_CELL_Y}"
-        )
+    _check_fits(world, raster.box, "model")
     counts = np.zeros(256, np.int64)
     for indices in raster.indices:
         counts += np.bincount(indices.ravel(), minlength=256)
@@ -51,11 +62,10 @@ def import_model(
         cell_counts[look] += int(counts[index])
 
     def change(draft: Draft) -> ImportedModel:
-        # The document, not the draft's palette, which misses what its owner has typed in since.
-        document = require_document(world.store.document, CONFIG)
-        matches = match_colors(cell_counts, Palette(parse_config(document).palette), may_add=may_add_colors)
-        if matches.added:
-            draft.put_document(CONFIG, with_materials(document, matches.added))
+        document, palette = _typed_settings(world)
+        used_ids = materials_in_use(world.store, draft.snapshot) if may_add_colors else None
+        matches = match_colors(cell_counts, palette, used_ids=used_ids, may_add=may_add_colors)
+        _add_materials(world, draft, document, matches.added, {})
         cubes = np.zeros(256, np.uint32)
         cubes[list(looks)] = [Cell.cube(matches.ids[look]).pack() for look in looks.values()]
         for chunk, indices in zip(raster.chunks, raster.indices, strict=True):
@@ -63,16 +73,39 @@ def import_model(
             advance(1)
         return ImportedModel(sum(cell_counts.values()), draft.changed_count(), matches)
 
-    return world.transact(change).result
+    return _transact(world, change) if may_add_colors else world.transact(change).result
 
 
-def unknown_materials(raws: Iterable[bytes], palette: Palette) -> list[int]:
-    """The ids in these chunks that have no entry."""
-    is_used = np.zeros(256, bool)
-    for raw in raws:
-        is_used[np.frombuffer(raw, np.uint8).reshape(-1, 4)[:, 2:]] = True
-    is_used[[AIR, *(material.id for material in palette.materials)]] = False
-    return list(np.flatnonzero(is_used).tolist())
+def import_clip(world: World, clip: Clip, min_cell: Vector, advance: Advance) -> ImportedClip:
+    """Replaces the whole box, air included. `advance` counts slices of cells along x."""
+    nx, nz, ny = clip.cells.shape
+    box = Grid(min_cell, (nx, ny, nz)).box
+    _check_fits(world, box, "clip")
+    if box.chunk_count > MAX_IMPORT_CHUNKS:
+        raise Problem(f"the clip touches more than the limit of {MAX_IMPORT_CHUNKS:,} chunks")
+    clip_ids = materials_in(clip.cells)
+
+    def change(draft: Draft) -> ImportedClip:
+        matches = NameMatches({each: each for each in clip_ids}, [])
+        if clip.materials is not None:
+            document, palette = _typed_settings(world)
+            matches = match_names(
+                clip.materials, clip_ids, palette, materials_in_use(world.store, draft.snapshot)
+            )
+            _add_materials(world, draft, document, matches.added, clip.textures)
+        x, y, z = min_cell
+        for start in range(0, nx, _SLICES_AT_ONCE):
+            slices = clip.cells[start : start + _SLICES_AT_ONCE]
+            draft.write((x + start, y, z), renumber_materials(slices, matches.ids))
+            advance(len(slices))
+        return ImportedClip(box, draft.changed_count(), matches)
+
+    return _transact(world, change)
+
+
+def unknown_materials(material_ids: Iterable[int], palette: Palette) -> list[int]:
+    """Those that have no entry."""
+    return sorted(set(material_ids) - {material.id for material in palette.materials})
 
 
 def import_chunks(world: World, raws: Mapping[Vector, bytes], advance: Advance) -> int:
@@ -84,4 +117,41 @@ def import_chunks(world: World, raws: Mapping[Vector, bytes], advance: Advance) 
             advance(1)
         return draft.changed_count()
 
+    return world.transact(change).result
+
+
+def materials_in_chunks(raws: Iterable[bytes]) -> set[int]:
+    return {each for raw in raws for each in materials_in(np.frombuffer(raw, "<u4"))}
+
+
+def _check_fits(world: World, box: Box, what: str) -> None:
+    low_y, high_y = box.min[1], box.max[1]
+    if low_y < MIN_CELL_Y or high_y > MAX_CELL_Y:
+        raise Problem(
+            f"the {what} would span y = {low_y} to {high_y}; the world spans {MIN_CELL_Y} to {MAX_CELL_Y}"
+        )
+    nx, _, nz = Grid.of_box(box).shape
+    if max(nx, nz) > world.size.cells:
+        raise Problem(f"the {what} is {max(nx, nz):,} cells across; the world is {world.size.cells:,}")
+
+
+def _typed_settings(world: World) -> tuple[bytes, Palette]:
+    """Not the draft's palette, which misses what its owner has typed in since."""
+    document = require_document(world.store.document, CONFIG)
+    return document, Palette(parse_config(document).palette)
+
+
+def _add_materials(
+    world: World, draft: Draft, document: bytes, added: list[Material], pngs: Mapping[str, bytes]
+) -> None:
+    if added:
+        added, files = adopt_textures(added, pngs, world.store.document)
+        put_config(Proposal(with_materials(document, added), files), world.store, draft)
+    elif edit := hand_edit(world.store):  # the cells may rest on it
+        put_config(edit, world.store, draft)
+
+
+def _transact(world: World, change: Callable[[Draft], Result]) -> Result:
+    # The first look at which ids are in use may be slow, and should not hold the write lock.
+    world.read(Snapshot.used_materials)
     return world.transact(change).result

@@ -8,6 +8,7 @@ from chunkserve.errors import Problem, describe_invalid
 from chunkserve.formats.texture_images import read_texture
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.textures import TextureNames
+from chunkserve.world.accepting import ACCEPTED
 from chunkserve.world.config import CONFIG, parse_config, require_document
 from chunkserve.world.config_editing import with_textures
 from chunkserve.world.textures import STOCK_MATERIALS, load_textures, stock_files
@@ -41,6 +42,9 @@ def put_textures(
             assigned[material_id] = texture
         documents = {CONFIG: with_textures(document, assigned)} if assigned else {}
         entries = parse_config(documents.get(CONFIG, document)).palette
+        # With a hand edit in it, it is checked when the world is next opened.
+        if assigned and store.document(ACCEPTED) == document:
+            documents[ACCEPTED] = documents[CONFIG]
         if stock:
             documents |= {name: png for name, png in stock_files(entries).items() if not store.document(name)}
         documents |= files

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from chunkserve.errors import Busy, Problem
+from chunkserve.world import accepting
 from chunkserve.world.bricks import WORTH_STORING_CHUNKS, Bricks
 from chunkserve.world.config import (
     WorldOptions,
@@ -25,7 +26,7 @@ from chunkserve.world.transactions import Committed, Draft, Transactions
 from chunkserve_storage.background import Background
 from chunkserve_storage.files.folder import SECRET_DOCUMENT
 from chunkserve_storage.opening import open_store
-from chunkserve_storage.store import Commit, Damaged, Store, StoreError
+from chunkserve_storage.store import Commit, Damaged, DiskFull, Store, StoreError
 
 Result = TypeVar("Result")
 
@@ -38,7 +39,11 @@ class World:
     def __init__(self, store: Store, options: WorldOptions | None = None) -> None:
         self.store = store
         index = store.index()
-        self.config = load_config(store.document, options)
+        try:
+            self.config = accepting.load_accepted(store, options)
+        except Problem:
+            # A hand edit may be what mends it, as when a texture has been removed.
+            self.config = load_config(store.document, options)
         generator = load_generator(self.config, store.document)
         self.size = generator.size
         raws = StoredChunks(store)
@@ -55,6 +60,7 @@ class World:
         self._sketcher = Background(
             "sketch", lambda: self._store_bricks(_STORE_AFTER_CHUNKS), delay_seconds=1
         )
+        self._hand_edits = accepting.HandEditLog(store, self.snapshot)
         self._transactions = Transactions(store, self.snapshot, self._sketcher.wake)
 
     def current_snapshot(self) -> Snapshot | None:
@@ -75,13 +81,9 @@ class World:
                 old, revision=changes.revision, edits=old.edits.updated(changes.digests)
             )
             if changes.documents_changed:
-                self.config = load_config(self.store.document)
-                new = dataclasses.replace(
-                    new,
-                    palette=load_palette(self.config, new.generator),
-                    fingerprint=fingerprint(self.config, self.store.document),
-                )
+                new = self._with_new_settings(new)
             self._snapshot = new
+            self._hand_edits.wake()
             return new
 
     def read(self, reader: Callable[[Snapshot], Result]) -> Result:
@@ -114,6 +116,32 @@ class World:
         """
         return self._transactions.submit(change)
 
+    def replace_config(self, proposal: accepting.Proposal) -> int:
+        """Returns the revision."""
+        # The first look at which ids are in use may be slow, and should not hold the write lock.
+        accepting.check(proposal, self.store, self.snapshot())
+        return self.transact(lambda draft: accepting.put_config(proposal, self.store, draft)).revision
+
+    def take_hand_edit(self, *, is_restart: bool = False) -> None:
+        """Checks `world.toml` if it has been edited, and puts it in force."""
+
+        def take(draft: Draft) -> None:
+            if edit := accepting.hand_edit(self.store):  # again, now that no commit can come between
+                accepting.put_config(edit, self.store, draft)
+
+        try:
+            accepting.accept_first(self.store)
+            if edit := accepting.hand_edit(self.store):
+                with suppress(Problem):
+                    accepting.check(edit, self.store, self.snapshot())  # as above
+                self.transact(take)
+        except DiskFull as error:
+            accepting.log_refusal(self.store, error)
+        except Problem:
+            if not is_restart:
+                raise
+            self._hand_edits.wake()
+
     def secret(self) -> str:
         """What signs the world's tokens. If it has been deleted, to revoke them, a new one is made."""
 
@@ -126,9 +154,23 @@ class World:
 
     def close(self) -> None:
         self._transactions.close()
+        self._hand_edits.close()
         self._sketcher.close()
         self._store_bricks(WORTH_STORING_CHUNKS)
         self.store.close()
+
+    def _with_new_settings(self, snapshot: Snapshot) -> Snapshot:
+        try:
+            config = accepting.load_accepted(self.store)
+            palette, digest = (
+                load_palette(config, snapshot.generator),
+                fingerprint(config, self.store.document),
+            )
+        except Problem as problem:
+            accepting.log_refusal(self.store, problem)
+            return snapshot
+        self.config = config
+        return dataclasses.replace(snapshot, palette=palette, fingerprint=digest)
 
     def _store_bricks(self, changed_chunks: int) -> None:
         """Whoever writes chunks also sketches them, so that no reader has to. Failing only loses that."""
@@ -137,15 +179,27 @@ class World:
                 self.snapshot().store_bricks(places)
 
 
-def open_world(location: str, options: WorldOptions | None = None, *, may_create: bool = True) -> World:
-    """`location` is a folder or a store's URL. With `options`, a missing world is made to them."""
+def open_world(
+    location: str, options: WorldOptions | None = None, *, may_create: bool = True, is_restart: bool = False
+) -> World:
+    """`location` is a folder or a store's URL. With `options`, a missing world is made to them.
+
+    A bad `world.toml` is an error. With `is_restart`, as when a running server opens its world again, the
+    last good one is used.
+    """
     create = (lambda: new_documents(options) | _new_secret()) if options and may_create else None
     store = open_store(location, create)
     try:
-        return World(store, options)
+        world = World(store, options)
     except BaseException:
         store.close()
         raise
+    try:
+        world.take_hand_edit(is_restart=is_restart)
+    except BaseException:
+        world.close()
+        raise
+    return world
 
 
 def _new_secret() -> dict[str, bytes]:

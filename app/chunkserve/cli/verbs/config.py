@@ -6,24 +6,22 @@ from typing import Annotated
 import typer
 
 from chunkserve.cli.options import StoreOption, WorldOption
+from chunkserve.errors import Problem
 from chunkserve.settings import load_settings
-from chunkserve.world.config import (
-    CONFIG,
-    load_config,
-    load_generator,
-    load_palette,
-    parse_config,
-    require_document,
-)
+from chunkserve.world.accepting import Proposal
+from chunkserve.world.config import CONFIG, parse_config, require_document
 from chunkserve.world.textures import files_in
+from chunkserve.world.world import open_world
 from chunkserve_storage.opening import open_store
-from chunkserve_storage.store import Commit
 
 
 def run(
     replace: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Check this file, and make it the world.toml.")
     ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Even if it drops, moves or replaces materials that cells hold.")
+    ] = False,
     world: WorldOption = None,
     store: StoreOption = None,
 ) -> None:
@@ -33,15 +31,16 @@ def run(
 
     Example: chunkserve config > edited.toml; chunkserve config --replace edited.toml
     """
-    with closing(open_store(load_settings(world=world, store=store).location)) as opened:
-        if replace is None:
-            sys.stdout.buffer.write(require_document(opened.document, CONFIG))
-            return
-        document = replace.read_bytes()
-        beside = files_in(replace.parent, parse_config(document).palette)
-        textures = {name: content for name, content in beside.items() if not opened.document(name)}
-        documents = {CONFIG: document} | textures
-        config = load_config(lambda name: documents[name] if name in documents else opened.document(name))
-        load_palette(config, load_generator(config, opened.document))
-        revision = opened.commit(lambda: Commit(documents=documents))
-    print(f"Replaced {', '.join(documents)} at revision {revision}")
+    location = load_settings(world=world, store=store).location
+    if replace is None:
+        if force:
+            raise Problem("--force needs --replace FILE")
+        with closing(open_store(location)) as opened_store:
+            sys.stdout.buffer.write(require_document(opened_store.document, CONFIG))
+        return
+    document = replace.read_bytes()
+    beside = files_in(replace.parent, parse_config(document).palette)
+    with closing(open_world(location, is_restart=True)) as opened:
+        textures = {name: content for name, content in beside.items() if not opened.store.document(name)}
+        revision = opened.replace_config(Proposal(document, textures, is_forced=force))
+    print(f"Replaced {', '.join([CONFIG, *textures])} at revision {revision}")

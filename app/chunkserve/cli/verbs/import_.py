@@ -10,54 +10,79 @@ from chunkserve.cli.places import parse_cell, show_box
 from chunkserve.cli.progress import progress, track
 from chunkserve.errors import Problem
 from chunkserve.formats import raw_chunks
+from chunkserve.formats.clip import SUFFIX as CLIP_SUFFIX
+from chunkserve.formats.clip import read_clip
 from chunkserve.formats.vox_raster import rasterize
 from chunkserve.formats.vox_reader import MAX_FILE_BYTES, read_vox
 from chunkserve.settings import load_settings
 from chunkserve.voxels.color_matching import Matches
 from chunkserve.voxels.coordinates import Vector
-from chunkserve.world.importing import MAX_IMPORT_CHUNKS, import_chunks, import_model, unknown_materials
+from chunkserve.voxels.turning import TURNS, turn_cells
+from chunkserve.world.importing import (
+    MAX_IMPORT_CHUNKS,
+    import_chunks,
+    import_clip,
+    import_model,
+    materials_in_chunks,
+    unknown_materials,
+)
 from chunkserve.world.world import open_world
 
 
 def run(
     source: Annotated[
-        Path, typer.Argument(help="A .vox file, a folder of raw .bytes chunks, or one of those.")
+        Path,
+        typer.Argument(help="A .vox file, an .npz clip, a folder of raw .bytes chunks, or one of those."),
     ],
     at: Annotated[
         str | None,
-        typer.Option(metavar="X,Y,Z", help="For .vox: where the minimum corner of its filled cells goes."),
+        typer.Option(
+            metavar="X,Y,Z", help="Where the minimum corner of a clip, or of a model's filled cells, goes."
+        ),
     ] = None,
+    turn: Annotated[
+        int, typer.Option(metavar="N", min=0, max=TURNS - 1, help="Quarter turns, anticlockwise from above.")
+    ] = 0,
     keep_palette: Annotated[
         bool, typer.Option("--keep-palette", help="For .vox: add no colours, and use the nearest ones.")
     ] = False,
     world: WorldOption = None,
     store: StoreOption = None,
 ) -> None:
-    """Put a MagicaVoxel model or raw chunks into the world, all or nothing. A running server shows them.
+    """Put a MagicaVoxel model, a clip or raw chunks into the world, all or nothing. Servers show them.
 
     Example: chunkserve import castle.vox --at 10,4,-20
+
+    Example: chunkserve import house.npz --at 40,4,0 --turn 1
 
     Example: chunkserve import saved-chunks/
     """
     location = load_settings(world=world, store=store).location
     source.stat()  # a wrong path is the first thing to tell
-    if source.is_dir() or source.suffix.lower() == raw_chunks.SUFFIX:
-        if at or keep_palette:
-            raise Problem("--at and --keep-palette are for .vox files; raw chunks go where their names say")
+    kind = raw_chunks.SUFFIX if source.is_dir() else source.suffix.lower()
+    if kind == raw_chunks.SUFFIX:
+        if at or turn or keep_palette:
+            raise Problem("raw chunks go where their names say, and take no --at, --turn or --keep-palette")
         _import_raw(location, source)
-    elif source.suffix.lower() != ".vox":
-        raise Problem(f"{source} is no .vox file, .bytes file or folder; an image goes to `init --heightmap`")
+    elif kind not in (".vox", CLIP_SUFFIX):
+        raise Problem(
+            f"{source} is no .vox file, .npz clip, .bytes file or folder; an image goes to `init --heightmap`"
+        )
     elif at is None:
-        raise Problem("say where the model goes with --at X,Y,Z")
+        raise Problem("say where it goes with --at X,Y,Z")
+    elif kind == ".vox":
+        _import_vox(location, source, parse_cell("--at", at), turn, keep_palette)
+    elif keep_palette:
+        raise Problem("--keep-palette is for .vox files; a clip's materials go by their names")
     else:
-        _import_vox(location, source, parse_cell("--at", at), keep_palette)
+        _import_clip(location, source, parse_cell("--at", at), turn)
 
 
-def _import_vox(location: str, path: Path, min_cell: Vector, keep_palette: bool) -> None:
+def _import_vox(location: str, path: Path, min_cell: Vector, turns: int, keep_palette: bool) -> None:
     if (size := path.stat().st_size) > MAX_FILE_BYTES:
         raise Problem(f"{path} has {show_bytes(size)}; the limit is {show_bytes(MAX_FILE_BYTES)}")
     try:
-        scene = read_vox(path.read_bytes())
+        scene = read_vox(path.read_bytes(), turns=turns)
         raster = rasterize(scene, min_cell, MAX_IMPORT_CHUNKS)
     except Problem as problem:
         raise Problem(f"{path}: {problem}") from None
@@ -66,6 +91,27 @@ def _import_vox(location: str, path: Path, min_cell: Vector, keep_palette: bool)
     cells = counted(imported.cell_count, "cell")
     print(f"Imported {cells} from {show_box(raster.box)}; {imported.changed_count:,} changed")
     print(_describe_colors(imported.matches, keep_palette))
+    if scene.stray_count:
+        print(
+            f"Left out {counted(scene.stray_count, 'voxel')} outside the size that the file gives its model"
+        )
+
+
+def _import_clip(location: str, path: Path, min_cell: Vector, turns: int) -> None:
+    try:
+        with path.open("rb") as file:
+            clip = read_clip(file)
+    except Problem as problem:
+        raise Problem(f"{path}: {problem}") from None
+    clip = clip._replace(cells=turn_cells(clip.cells, turns))
+    with progress("Importing", len(clip.cells)) as advance, closing(open_world(location)) as world:
+        box, changed_count, (ids, added) = import_clip(world, clip, min_cell, advance)
+        unknown = unknown_materials(ids.values(), world.snapshot().palette)
+    print(f"Imported {counted(clip.cells.size, 'cell')} from {show_box(box)}; {changed_count:,} changed")
+    if clip.materials is not None:
+        matched_count = len(ids) - len(added) - len(unknown)
+        print(f"Materials: {matched_count} matched by name, {len(added)} added to the palette")
+    _tell_of_unknown(unknown)
 
 
 def _describe_colors(matches: Matches, keep_palette: bool) -> str:
@@ -97,7 +143,11 @@ def _import_raw(location: str, path: Path) -> None:
     }
     with progress("Importing", len(raws)) as advance, closing(open_world(location)) as world:
         changed_count = import_chunks(world, raws, advance)
-        unknown = unknown_materials(raws.values(), world.snapshot().palette)
+        unknown = unknown_materials(materials_in_chunks(raws.values()), world.snapshot().palette)
     print(f"Imported {counted(len(raws), 'chunk')}; {counted(changed_count, 'cell')} changed")
-    if unknown:
-        print(f"These material ids are magenta until world.toml has entries for them: {str(unknown)[1:-1]}")
+    _tell_of_unknown(unknown)
+
+
+def _tell_of_unknown(ids: list[int]) -> None:
+    if ids:
+        print(f"These material ids are magenta until world.toml has entries for them: {str(ids)[1:-1]}")

@@ -8,9 +8,11 @@ from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.errors import Problem
 from chunkserve.settings import load_settings
 from chunkserve.voxels.textures import TEXTURE_SIDES, TextureNames
+from chunkserve.world.accepting import hand_edit
 from chunkserve.world.config import CONFIG, parse_config, require_document
 from chunkserve.world.texture_editing import put_textures
 from chunkserve.world.textures import read_file, texture_names
+from chunkserve.world.world import open_world
 from chunkserve_storage.opening import open_store
 
 
@@ -37,9 +39,12 @@ def run(
         raise Problem("two of the files have the same name, and textures go by their names")
     materials = {} if material is None else {material: _texture([path.name for path in paths])}
     contents = {path.name: read_file(path) for path in paths}
-    with closing(open_store(load_settings(world=world, store=store).location)) as opened:
+    location = load_settings(world=world, store=store).location
+    with closing(open_store(location)) as opened:
         if contents or stock:
             print(f"Stored the textures at revision {put_textures(opened, contents, materials, stock=stock)}")
+            if hand_edit(opened):
+                open_world(location).close()  # which checks it, so that running servers can follow
         entries = parse_config(require_document(opened.document, CONFIG)).palette
     for name in contents or texture_names(entries):
         users = ", ".join(entry.name for entry in entries if name in entry.texture_names)
