@@ -8,6 +8,7 @@ from pathlib import Path
 from chunkserve.cli.amounts import counted, show_bytes
 from chunkserve.cli.progress import track
 from chunkserve.errors import Problem
+from chunkserve.formats.clip import MAX_CELLS, Clip, encode_clip
 from chunkserve.formats.encoded import Encoded
 from chunkserve.formats.glb import encode_glb
 from chunkserve.formats.raw_chunks import raw_name
@@ -36,6 +37,11 @@ def box_as_vox(snapshot: Snapshot, box: Box) -> Encoded:
         (grid.origin_cell, snapshot.sample(grid)) for grid in track(grids, "Exporting", len(grids), "models")
     )
     return Encoded.of(encode_vox(box, tiles, snapshot.palette))
+
+
+def box_as_clip(snapshot: Snapshot, box: Box) -> Encoded:
+    _check_size(snapshot, box, MAX_CELLS)
+    return Encoded.of(encode_clip(Clip.of(snapshot.sample(Grid.of_box(box)), snapshot.palette)))
 
 
 def box_as_glb(snapshot: Snapshot, box: Box, options: MeshOptions) -> Encoded:

@@ -18,6 +18,7 @@ from chunkserve.cli.places import (
     parse_area,
 )
 from chunkserve.errors import Problem
+from chunkserve.formats.vox_writer import EDITOR_REACH, is_within_reach
 from chunkserve.library.arguments import checked
 from chunkserve.meshes.options import ViewChoices
 from chunkserve.voxels.coordinates import Box
@@ -28,7 +29,9 @@ _RAW_FOLDER = ""
 
 @with_choices
 def run(
-    target: Annotated[Path, typer.Argument(help="A .vox file, a .glb file, or a folder for raw chunks.")],
+    target: Annotated[
+        Path, typer.Argument(help="An .npz clip, a .vox or .glb file, or a folder for raw chunks.")
+    ],
     low: MinOption = None,
     high: MaxOption = None,
     radius: RadiusOption = None,
@@ -40,7 +43,7 @@ def run(
 ) -> None:
     """Save part of the world. A .glb of a --radius is a player's view; a folder with no area gets all edits.
 
-    Example: chunkserve export house.vox --min 0,0,0 --max 63,40,63
+    Example: chunkserve export house.npz --min 0,0,0 --max 63,40,63
 
     Example: chunkserve export view.glb --radius 15 --center 0,20,0 --ao
 
@@ -59,6 +62,8 @@ def run(
             return
         if kind == ".vox":
             content = opened.inspect(lambda snapshot: exporting.box_as_vox(snapshot, box_of(area)))
+        elif kind == ".npz":
+            content = opened.inspect(lambda snapshot: exporting.box_as_clip(snapshot, box_of(area)))
         elif isinstance(area, Around):
             content = exporting.view_as_glb(opened, area.center_chunk, asked)
         else:
@@ -67,14 +72,19 @@ def run(
             )
     exporting.write_file(target, content)
     print(f"Wrote {target}: {show_bytes(target.stat().st_size)}")
+    if kind == ".vox" and not is_within_reach(box_of(area)):
+        print(
+            f"MagicaVoxel is reported to misplace what lies over {EDITOR_REACH:,} cells from its origin. "
+            f"For it, export boxes of up to {2 * EDITOR_REACH:,} cells across and {EDITOR_REACH:,} high."
+        )
 
 
 def _kind_of(target: Path, force: bool) -> str:
     """The file's extension, or `_RAW_FOLDER`."""
     kind = _RAW_FOLDER if target.is_dir() else target.suffix.lower()
-    if kind not in (_RAW_FOLDER, ".vox", ".glb"):
+    if kind not in (_RAW_FOLDER, ".npz", ".vox", ".glb"):
         raise Problem(
-            f"{target}: export writes .vox, .glb, or a folder that exists or has no dot in its name"
+            f"{target}: export writes .npz, .vox, .glb, or a folder that exists or has no dot in its name"
         )
     if not target.parent.is_dir():
         raise Problem(f"there is no folder {target.parent}")
