@@ -67,10 +67,12 @@ class Commit:
     reverted: set[int] = field(default_factory=set)
     # In the order of their last ids, which follow `history.newest_id()`. They come with changed chunks.
     history: list[Segment] = field(default_factory=list)
+    # Its documents change no answer, so they need no revision.
+    is_bookkeeping: bool = False
 
     @property
     def makes_revision(self) -> bool:
-        return bool(self.raws or self.documents or self.set_aside or self.reverted)
+        return bool(self.raws or (self.documents and not self.is_bookkeeping) or self.set_aside or self.reverted)
 
     @cached_property
     def digests(self) -> dict[int, bytes]:

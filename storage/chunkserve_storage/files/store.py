@@ -139,7 +139,7 @@ class FileStore(Store):
             # Reading the journal also brings the board up to date for `prepare`.
             pending_count = self._journal.pending_count()
             batch = prepare()
-            if batch.makes_revision or batch.receipts:
+            if batch.makes_revision or batch.documents or batch.receipts:
                 with naming_disk_errors(self.folder):
                     self._append(batch, pending_count)
             return self.revision()
@@ -182,7 +182,7 @@ class FileStore(Store):
         for _ in range(MAX_PENDING_CHUNKS, pending_count, SLICE_CHUNKS):
             self._flusher.write_slice()
         self._journal.append(batch)
-        if batch.makes_revision:
+        if batch.makes_revision or batch.documents:
             self._flusher.follow(batch)
 
     def _upgrade_world_document(self) -> None:
