@@ -13,6 +13,7 @@ from chunkserve.simulation.checkpoint import DOCUMENT
 from chunkserve.simulation.simulator import Simulator
 from chunkserve.voxels.coordinates import Box, Grid
 from chunkserve.voxels.stock import Stock
+from chunkserve.world.accepting import Proposal
 from chunkserve.world.config import WorldOptions
 from chunkserve.world.world import open_world
 from tests.support.prisms import DIAGONALS
@@ -90,7 +91,7 @@ def test_a_tunnel_fills_for_16_cells_however_often_it_drops_or_the_server_restar
 def test_a_sea_whose_motion_is_none_stays_still_until_it_is_turned_on(coast):
     def rewrite(old, new):
         config = coast.store.document("world.toml").replace(old, new)
-        coast.transact(lambda draft: draft.put_document("world.toml", config))
+        coast.replace_config(Proposal(config))
 
     rewrite(b'"source"', b'"none" # still')
     fill(coast, *CHANNEL, AIR)

@@ -11,6 +11,7 @@ from chunkserve.simulation.checkpoint import DOCUMENT
 from chunkserve.simulation.simulator import Simulator, Tick
 from chunkserve.voxels.size import WorldSize
 from chunkserve.voxels.stock import Stock
+from chunkserve.world.accepting import Proposal
 from chunkserve.world.config import WorldOptions
 from chunkserve.world.world import open_world
 from chunkserve_storage.chunk_files import chunk_path
@@ -158,7 +159,7 @@ def test_a_material_that_is_given_a_motion_starts_to_move(large_world):
     config = large_world.store.document("world.toml").decode()
     before, brick, after = config.partition('name = "brick"')
     config = before + brick + after.replace('motion = "none"', 'motion = "powder"', 1)
-    large_world.transact(lambda draft: draft.put_document("world.toml", config.encode()))
+    large_world.replace_config(Proposal(config.encode()))
     for _ in range(12):
         simulator.tick()
     assert not np.any(materials(large_world, (512, 64, 512), (767, 64, 767)))
