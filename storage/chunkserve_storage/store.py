@@ -72,7 +72,8 @@ class Commit:
 
     @property
     def makes_revision(self) -> bool:
-        return bool(self.raws or (self.documents and not self.is_bookkeeping) or self.set_aside or self.reverted)
+        changes_documents = self.documents and not self.is_bookkeeping
+        return bool(self.raws or changes_documents or self.set_aside or self.reverted)
 
     @cached_property
     def digests(self) -> dict[int, bytes]:
