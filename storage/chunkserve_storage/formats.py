@@ -10,6 +10,8 @@ from collections.abc import Mapping
 FORMAT = 2
 WORLD_DOCUMENT = "world.toml"
 
+EARLIER_SERVER_RUNS = "a server of an earlier release is running on this world; stop it, and try again"
+
 # TOML puts top-level keys before all tables, so the first such line is the world's own.
 _FORMAT_LINE = re.compile(rb"""^(?:\xef\xbb\xbf)?[ \t]*["']?format["']?[ \t]*=[ \t]*(\d+)""", re.MULTILINE)
 

@@ -11,6 +11,9 @@ from chunkserve_storage.disk import inherit_owner
 from chunkserve_storage.store import StoreError
 
 MOUNTS = Path("/proc/self/mountinfo")
+# Their locks may pass a trial and still fail. Other machines do not see this one's shared memory, and for
+# Docker Desktop's bind mounts see https://github.com/docker/for-mac/issues/7004.
+_SHARES = (b"nfs", b"nfs4", b"cifs", b"smb3", b"fuse.sshfs", b"fakeowner")
 
 
 class FileLock:
@@ -42,13 +45,15 @@ class FileLock:
         return True
 
     def prove(self) -> None:
-        """Raises unless this lock, which the caller holds, keeps a rival out."""
-        with closing(FileLock(self._path)) as rival:
-            if rival.try_keep() or _is_docker_desktop_share(self._path):
-                raise StoreError(
-                    f"locks are not reliable on the file system of {self._path}, so edits could be lost. "
-                    "Keep the world on a local disk; in Docker, in a named volume and not a bind mount"
-                )
+        """Raises unless this lock keeps a rival out."""
+        if not _is_share(self._path):
+            with self.held(), closing(FileLock(self._path)) as rival:
+                if not rival.try_keep():
+                    return
+        raise StoreError(
+            f"locks are not reliable on the file system of {self._path}, so edits could be lost. "
+            "Keep the world on a local disk; in Docker, in a named volume and not a bind mount"
+        )
 
     def close(self) -> None:
         with self._threads:
@@ -75,11 +80,11 @@ class FairLock:
         self._lock.close()
 
 
-def _is_docker_desktop_share(path: Path) -> bool:
-    """Its locks pass a quick trial and fail later: https://github.com/docker/for-mac/issues/7004."""
+def _is_share(path: Path) -> bool:
     device = path.stat().st_dev
+    number = b"%d:%d" % (os.major(device), os.minor(device))
     with suppress(OSError):
-        mounts = MOUNTS.read_bytes().splitlines()
-        number = b"%d:%d" % (os.major(device), os.minor(device))
-        return any(mount.split()[2] == number and b" - fakeowner " in mount for mount in mounts)
+        for mount in MOUNTS.read_bytes().splitlines():
+            if mount.split()[2] == number:
+                return mount.partition(b" - ")[2].split()[0] in _SHARES
     return False

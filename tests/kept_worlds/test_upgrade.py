@@ -7,12 +7,14 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import psycopg
 import pytest
 
 from chunkserve_storage.chunk_files import chunk_path
 from chunkserve_storage.keys import pack_key
+from chunkserve_storage.locks import FileLock
 from chunkserve_storage.opening import open_store, open_to_read
-from chunkserve_storage.store import Commit, Damaged
+from chunkserve_storage.store import Commit, Damaged, StoreError
 from tests.support.dying import dies
 from tests.support.postgres import execute
 from tests.support.raws import raw
@@ -69,6 +71,23 @@ def test_database_survives_a_kill_at_any_step_of_its_upgrade(expected, postgres)
     with closing(open_store(url)) as store:
         store.commit(lambda: Commit({WIDE_KEY: raw(1)}))
         assert store.get(WIDE_KEY) == raw(1)
+
+
+def test_world_is_not_upgraded_under_a_server_of_the_first_release(postgres, tmp_path):
+    folder, url = shutil.copytree(KEPT / "classic", tmp_path / "world"), postgres.new_database()
+    (folder / "run").mkdir()
+    with (
+        closing(FileLock(folder / "run/simulator.lease")) as lease,
+        psycopg.connect(url, autocommit=True) as old,
+    ):
+        old.execute((KEPT / "classic.sql").read_text())
+        old.execute("LISTEN chunkserve")
+        assert lease.try_keep()
+        for location in (str(folder), url):
+            with pytest.raises(StoreError, match="earlier release is running"):
+                open_store(location)
+    assert execute(url, "SELECT format FROM chunkserve.world") == [(1,)]
+    assert (folder / "journal.sqlite").read_bytes() == (KEPT / "classic/journal.sqlite").read_bytes()
 
 
 def test_journal_that_the_first_release_rebuilt_before_it_refused_hides_no_chunk(tmp_path):

@@ -161,9 +161,10 @@ def test_locks_that_exclude_nobody_are_refused(folder, tmp_path, monkeypatch):
             opened(location)
 
 
-def test_docker_desktops_shared_folders_are_refused(tmp_path, monkeypatch):
+@pytest.mark.parametrize("kind", ["fakeowner", "nfs4"])
+def test_docker_desktops_and_network_shares_are_refused(tmp_path, monkeypatch, kind):
     device = tmp_path.stat().st_dev
-    mount = f"9 8 {os.major(device)}:{os.minor(device)} /me /data rw - fakeowner /run/host_mark/Users rw\n"
+    mount = f"9 8 {os.major(device)}:{os.minor(device)} /me /data rw - {kind} /Users rw\n"
     (tmp_path / "mounts").write_text(mount)
     monkeypatch.setattr(locks, "MOUNTS", tmp_path / "mounts")
     with pytest.raises(StoreError, match="named volume"):

@@ -32,8 +32,8 @@ class Database:
         self.anchor = Anchor()
         with ExitStack() as opened:
             self._lock = opened.enter_context(closing(FileLock(lock_path)))
+            self._lock.prove()
             with self._lock.held(), self._naming_errors():
-                self._lock.prove()
                 self._connection = opened.enter_context(closing(self._connect(is_read_only)))
                 self._connection.executescript(SETTINGS + "PRAGMA secure_delete = OFF;")
                 self._connection.execute(f"PRAGMA query_only = {is_read_only}")

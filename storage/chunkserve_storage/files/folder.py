@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from chunkserve_storage.disk import make_folder, no_check, replace_durably, sync_folder
@@ -73,8 +73,9 @@ def _claim(folder: Path) -> Iterator[bool]:
     if folder.exists() and not folder.is_dir():
         raise StoreError(f"{folder} is a file, but a world needs a folder")
     make_folder(folder)
-    with closing(FileLock(folder)) as lock, lock.held():
+    with closing(FileLock(folder)) as lock, ExitStack() as stack:
         lock.prove()
+        stack.enter_context(lock.held())
         names = {path.name for path in folder.iterdir()} - _NOT_CONTENT
         if names and not names & {WORLD_DOCUMENT, _CREATING, _RESTORING}:
             raise StoreError(

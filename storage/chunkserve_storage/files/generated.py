@@ -16,7 +16,7 @@ from chunkserve_storage.chunk_files import (
     encode,
     read_frame,
 )
-from chunkserve_storage.disk import GIB, replace_quickly, spare_bytes
+from chunkserve_storage.disk import GIB, make_folder, replace_quickly, spare_bytes
 from chunkserve_storage.files import journal
 from chunkserve_storage.files.anchor import Anchor
 from chunkserve_storage.locks import FileLock
@@ -147,7 +147,7 @@ class _Quota:
         return -(-file_bytes // self._block_bytes) * self._block_bytes or LINK_BYTES
 
     def _take_grant(self) -> None:
-        self._folder.mkdir(exist_ok=True)
+        make_folder(self._folder, in_world=True)
         self._block_bytes = os.statvfs(self._folder).f_frsize
         grant_bytes = self._on_disk(max(self._max_bytes // _GRANTS, MAX_FRAME_BYTES))
         with closing(FileLock(self._ledger)) as lock, lock.held():

@@ -1,10 +1,12 @@
 """The journal's tables. A new journal is made the way that an old one is upgraded: format by format."""
 
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from chunkserve_storage.files.segment_table import CREATE_TABLE
-from chunkserve_storage.formats import FORMAT
+from chunkserve_storage.formats import EARLIER_SERVER_RUNS, FORMAT
+from chunkserve_storage.locks import FileLock
 from chunkserve_storage.store import StoreError
 
 _FORMAT_1 = """
@@ -41,5 +43,9 @@ def upgrade(database: sqlite3.Connection, path: Path) -> None:
     if stored_format > FORMAT:
         raise StoreError(f"{path} was written by a newer release of chunkserve")
     if stored_format < FORMAT:
+        for lease_path in path.parent.glob("run/*.lease"):
+            with closing(FileLock(lease_path)) as lease:
+                if not lease.try_keep():
+                    raise StoreError(EARLIER_SERVER_RUNS)
         steps = "".join(_STEPS[stored_format:])
         database.executescript(f"BEGIN; {steps} PRAGMA user_version = {FORMAT}; COMMIT;")

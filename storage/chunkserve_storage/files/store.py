@@ -83,7 +83,7 @@ class FileStore(Store):
         return revision >= self._board.revision() and self._anchor.held_just_now()
 
     def is_replaced(self) -> bool:
-        return not self._anchor.holds()
+        return not self._anchor.held_just_now()
 
     def get(self, key: int) -> bytes | None:
         with naming_disk_errors(self.folder), self._journal.chunk(key) as (digest, frame):

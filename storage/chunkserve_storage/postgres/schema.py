@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from chunkserve_storage.chunk_files import encode
-from chunkserve_storage.formats import FORMAT, WORLD_DOCUMENT, upgraded
+from chunkserve_storage.formats import EARLIER_SERVER_RUNS, FORMAT, WORLD_DOCUMENT, upgraded
 from chunkserve_storage.history import Segment
 from chunkserve_storage.postgres.connections import Connections, Cursor
 from chunkserve_storage.postgres.history import put_segments
@@ -115,6 +115,10 @@ _FORMAT_2 = """
 _STEPS = (_FORMAT_1, _FORMAT_2)
 
 HAS_WORLD = "SELECT FROM pg_tables WHERE schemaname = 'chunkserve' AND tablename = 'world'"
+# Once the world was upgraded under them, they would go on serving what they have in memory.
+_EARLIER_SERVERS = """
+    SELECT FROM pg_stat_activity WHERE datname = current_database() AND query = 'LISTEN chunkserve'
+"""
 # A restore that is interrupted leaves this table, and nothing else.
 _MARK_RESTORE = "CREATE SCHEMA IF NOT EXISTS chunkserve; CREATE TABLE IF NOT EXISTS chunkserve.restoring ()"
 _UNMARK_RESTORE = "DROP TABLE IF EXISTS chunkserve.restoring"
@@ -140,6 +144,8 @@ def ensure_world(connections: Connections, create: Callable[[], Mapping[str, byt
     if stored_format > FORMAT:
         raise StoreError(f"{connections} has format {stored_format}, and needs a newer chunkserve")
     if stored_format < FORMAT:
+        if connections.rows(_EARLIER_SERVERS):
+            raise StoreError(EARLIER_SERVER_RUNS)
         with _creation_lock(connections) as cursor:
             _upgrade(cursor)
 
@@ -177,7 +183,10 @@ def _vacant(connections: Connections) -> Iterator[Cursor]:
 @contextlib.contextmanager
 def _creation_lock(connections: Connections) -> Iterator[Cursor]:
     # Waits without limit, since the holder may be restoring a large world.
-    lock = "BEGIN; SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(hashtext('chunkserve create'))"
+    lock = """
+        BEGIN; SET LOCAL lock_timeout = 0; SET LOCAL statement_timeout = 0;
+        SELECT pg_advisory_xact_lock(hashtext('chunkserve create'))
+    """
     with connections.begin(lock) as cursor:
         yield cursor
         cursor.connection.commit()
