@@ -17,6 +17,8 @@ OPTIONS = [
     {"ao": True, "uv": True},
     {"uv": True, "greedy": False},
     {"collision": True},
+    {"light": True},
+    {"light": True, "ao": True, "uv": True},
 ]
 
 

@@ -16,7 +16,8 @@ def test_the_world_names_a_spawn_whose_view_is_there(shared_server):
     assert (world["seed"], world["generator"], world["revision"]) == (0, "landscape", 0)
     assert world["palette"][0] == {
         "id": 1, "name": "grass", "color": "#74b04a", "group": "opaque", "solid": True, "motion": "none",
-        "breakable": True, "data": None,
+        "breakable": True, "data": None, "light": 0, "layers": {"top": 0, "side": 1, "bottom": 2},
+        "texture": {"top": "grass_top.png", "side": "grass_side.png", "bottom": "dirt.png"},
     }  # fmt: skip
     assert world["limits"]["answer_faces"] == 4_000_000
     x, y, z = world["spawn"]["cell"]

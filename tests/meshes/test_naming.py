@@ -19,6 +19,7 @@ OPTIONS = [
     {"ao": True},
     {"uv": True, "greedy": False},
     {"collision": True},
+    {"light": True, "ao": True},
     {"ao": True, "compact": True},
 ]
 

@@ -23,11 +23,13 @@ def fill(world, origin_cell, size, material):
 
 
 def faces(world, region, options=PLAIN):
-    return region_faces(world.snapshot(), region, options)[0]
+    return region_faces(world.snapshot(), region, options)[0][: options.planes]
 
 
 def placed(world, region, options=PLAIN):
-    return PlacedMesh(region, Mesh.pack(bytes(8), *region_faces(world.snapshot(), region, options)))
+    return PlacedMesh(
+        region, Mesh.pack(bytes(8), *region_faces(world.snapshot(), region, options), planes=options.planes)
+    )
 
 
 def rendered(world, resource):

@@ -10,10 +10,13 @@ from tests.support.programs import require_npm
 
 _VALIDATE = """
 const [folder, ...files] = process.argv.slice(1);
+const { basename, dirname, join } = require("path");
+const read = (file) => new Uint8Array(require("fs").readFileSync(file));
 (async () => {
   const messages = [];
   for (const file of files) {
-    const report = await require(folder).validateBytes(new Uint8Array(require("fs").readFileSync(file)));
+    const externalResourceFunction = async (uri) => read(join(dirname(file), basename(uri)));
+    const report = await require(folder).validateBytes(read(file), { externalResourceFunction });
     const serious = report.issues.messages.filter((message) => message.severity < 2);
     messages.push(...serious.slice(0, 3).map((message) => ({ file, ...message })));
   }
@@ -34,7 +37,7 @@ console.log(JSON.stringify(decoded));
 
 
 def validator_complaints(paths):
-    """Errors and warnings."""
+    """Errors and warnings. Linked images are looked for beside each file."""
     command = ["node", "-e", _VALIDATE, require_npm("gltf-validator"), *paths]
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
@@ -55,13 +58,14 @@ def meshopt_decoded(streams):
 
 def _decompressed(gltf, binary):
     """The fallback buffer of a compact file."""
-    sources = [view["extensions"]["EXT_meshopt_compression"] for view in gltf["bufferViews"]]
+    views = [view for view in gltf["bufferViews"] if view["buffer"] == 1]
+    sources = [view["extensions"]["EXT_meshopt_compression"] for view in views]
     streams = [
         (binary[each["byteOffset"] :][: each["byteLength"]], each["count"], each["byteStride"], each["mode"])
         for each in sources
     ]
     buffer = bytearray(gltf["buffers"][1]["byteLength"])
-    for view, content in zip(gltf["bufferViews"], meshopt_decoded(streams), strict=True):
+    for view, content in zip(views, meshopt_decoded(streams), strict=True):
         assert len(content) == view["byteLength"]
         buffer[view["byteOffset"] : view["byteOffset"] + len(content)] = content
     return buffer

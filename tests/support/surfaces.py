@@ -147,15 +147,20 @@ class QuadsRegion(NamedTuple):
 
 
 def read_quads(data):
-    magic, version, _, count = struct.unpack_from("<4sHHI", data)
-    assert (magic, version) == (b"CSQD", 1)
+    magic, version, flags, count = struct.unpack_from("<4sHHI", data)
+    assert (magic, version) == (b"CSQD", 2 if flags & 48 else 1)
+    fields = 13 if flags & 16 else 9 if flags & 32 else 8
     regions, at = [], 12
     for _ in range(count):
         *center, level, faces, etag, length = struct.unpack_from("<3qII8sI", data, at)
         at += 44 + length
-        planes = lz4.block.decompress(data[at - length : at], uncompressed_size=8 * faces) if faces else b""
+        planes = (
+            lz4.block.decompress(data[at - length : at], uncompressed_size=fields * faces) if faces else b""
+        )
         regions.append(
-            QuadsRegion(level, tuple(center), etag.hex(), np.frombuffer(planes, np.uint8).reshape(8, faces))
+            QuadsRegion(
+                level, tuple(center), etag.hex(), np.frombuffer(planes, np.uint8).reshape(fields, faces)
+            )
         )
     assert at == len(data)
     return regions

@@ -7,7 +7,6 @@ and again as the reader takes them. A compact file's are small enough to keep.
 import functools
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import orjson
@@ -23,14 +22,13 @@ from chunkserve.formats.glb_looks import (
     Look,
     look_of,
 )
+from chunkserve.formats.glb_materials import Json, UsedMaterials
 from chunkserve.formats.mesh import Mesh, PlacedMesh
 from chunkserve.formats.primitives import Primitive, part_faces
 from chunkserve.formats.triangles import NO_UV, UV_FROM_FACE, UV_FROM_REGION, Indices, VertexStyle, Vertices
 from chunkserve.formats.vertex_rows import FLOAT_NORMAL, FLOAT_SHIFT, as_floats, bounds_of, weld
 from chunkserve.voxels.faces import Faces, MeshOptions
 from chunkserve.voxels.palette import Palette
-
-Json = dict[str, Any]
 
 _VERTICES, _INDICES = 34962, 34963
 _MOST_SHORT_VERTICES = 65535  # index 65535 itself is reserved
@@ -42,12 +40,18 @@ _BYTE_NORMAL = {"type": "VEC3", "componentType": BYTE, "normalized": True}
 
 
 def encode_glb(
-    meshes: Sequence[PlacedMesh], palette: Palette, options: MeshOptions, *, translated: bool = True
+    meshes: Sequence[PlacedMesh],
+    palette: Palette,
+    options: MeshOptions,
+    *,
+    translated: bool = True,
+    linked: bool = False,
 ) -> Encoded:
-    """One node for each region, at its origin if `translated`."""
+    """One node for each region, at its origin if `translated`. Textures are embedded, unless `linked`."""
     file = _File(palette, options)
     for placed in meshes:
         file.add_region(placed, translated)
+    images = file.add_materials(linked)
     head, makers, kept = file.head(), file.makers, file.compressed
 
     def pieces() -> Iterator[Piece]:
@@ -55,8 +59,11 @@ def encode_glb(
         yield from kept
         for make in makers:
             yield from make()
+        yield images
 
-    return Encoded(len(head) + file.binary_bytes, pieces, held_bytes=len(head) + sum(map(len, kept)))
+    return Encoded(
+        len(head) + file.binary_bytes, pieces, held_bytes=len(head) + len(images) + sum(map(len, kept))
+    )
 
 
 class _File:
@@ -65,17 +72,19 @@ class _File:
         self.compressed: list[bytes] = []
         self.makers: list[Callable[[], Iterable[Piece]]] = []
         self._look = look_of(palette, options)
+        self._used = UsedMaterials(self._look.materials)
+        self._material_members: Json = {}
         self._compact = options.compact
         # Faces can share vertices only if their UVs agree. Unmerged faces keep 0…1, for atlases.
         shared_uv = UV_FROM_REGION if options.greedy and not options.compact else UV_FROM_FACE
-        self._uv = shared_uv if options.uv else NO_UV
+        self._uv = shared_uv if options.uv or options.textures else NO_UV
         self._view_bytes = 0
         self._lists: dict[str, list[Json]] = {"nodes": [], "meshes": [], "accessors": [], "bufferViews": []}
 
     def add_region(self, placed: PlacedMesh, translated: bool) -> None:
         region, mesh = placed
         node: Json = {"name": region.id, "translation": region.origin_cell} if translated else {}
-        faces, primitives = part_faces(mesh.faces(), self._look.material_numbers)
+        faces, primitives = part_faces(mesh.faces(), self._look.material_numbers(region.step))
         if primitives:
             style = VertexStyle.of(faces, paints=self._look.paints, uv=self._uv, step=region.step)
             add = self._add_compact if self._compact else self._add_plain
@@ -87,6 +96,15 @@ class _File:
             elif style.cells_per_part != 1:
                 node["scale"] = [style.cells_per_part] * 3
         self._add("nodes", node or {"name": "empty"})
+
+    def add_materials(self, linked: bool) -> bytes:
+        """Follows the last region. Returns the images that end the buffer."""
+        self._material_members, views, images = self._used.members(
+            first_view=len(self._lists["bufferViews"]), offset_bytes=self.binary_bytes, linked=linked
+        )
+        self._lists["bufferViews"] += views
+        self.binary_bytes += len(images)
+        return images
 
     def head(self) -> bytes:
         """All that comes before the buffer's bytes."""
@@ -101,7 +119,7 @@ class _File:
         buffer_head = b""
         if self.binary_bytes:
             gltf["buffers"] = [{"byteLength": self.binary_bytes}]
-            gltf |= {"materials": self._look.materials, "extensionsUsed": ["KHR_materials_unlit"]}
+            gltf |= self._material_members | {"extensionsUsed": ["KHR_materials_unlit"]}
             if self._compact:
                 gltf["buffers"].append(
                     {"byteLength": self._view_bytes, "extensions": {_MESHOPT: {"fallback": True}}}
@@ -178,7 +196,7 @@ class _File:
         return {
             "attributes": attributes,
             "indices": self._add("accessors", indices),
-            "material": primitive.material,
+            "material": self._used.use(primitive.material),
         }
 
     def _add(self, name: str, item: Json) -> int:
@@ -202,7 +220,7 @@ def _welded(
 
 
 def _plain_pieces(mesh: Mesh, look: Look, style: VertexStyle) -> Iterator[Piece]:
-    faces, primitives = part_faces(mesh.faces(), look.material_numbers)
+    faces, primitives = part_faces(mesh.faces(), look.material_numbers(style.step))
     for primitive in primitives:
         count, indices = 0, []
         for start, stop, distinct, vertex_numbers in _welded(faces, primitive, style):

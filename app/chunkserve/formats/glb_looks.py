@@ -9,10 +9,13 @@ from numpy.typing import NDArray
 from chunkserve.formats import triangles
 from chunkserve.formats.primitives import MaterialNumbers
 from chunkserve.formats.triangles import Paints
-from chunkserve.voxels.faces import FACING, MeshOptions
-from chunkserve.voxels.palette import Palette
+from chunkserve.voxels.faces import FULL_LIGHT, TEXTURE_SIDE, MeshOptions
+from chunkserve.voxels.palette import GROUPS, Palette
+from chunkserve.voxels.textures import TEXTURE_SIDES, Texture
 
 TRANSLUCENT_ALPHA = 0.7
+# The share of linear colour that is left with each level of light less.
+KEPT_PER_LEVEL = 0.8
 BYTE, UNSIGNED_BYTE, UNSIGNED_SHORT, UNSIGNED_INT, FLOAT = 5120, 5121, 5123, 5125, 5126
 
 # How far a compact file's colour may be from a plain one's, in 255ths of sRGB.
@@ -39,34 +42,73 @@ class Attribute(NamedTuple):
     accessor: dict[str, Any]
 
 
+class GltfMaterial(NamedTuple):
+    members: dict[str, Any]
+    texture: Texture | None
+
+
 class Look(NamedTuple):
-    materials: list[dict[str, Any]]
-    material_numbers: MaterialNumbers
+    materials: list[GltfMaterial]  # the render groups', and then one for each texture in each group
+    near_numbers: MaterialNumbers
+    # A sample of several cells stands for the ground's top, so its sides take that texture too.
+    far_numbers: MaterialNumbers
     paints: Paints
     attributes: list[Attribute]  # those after the position and the normal, in plain and compact files alike
+
+    def material_numbers(self, step: int) -> MaterialNumbers:
+        return self.near_numbers if step == 1 else self.far_numbers
 
 
 @functools.lru_cache(maxsize=16)
 def look_of(palette: Palette, options: MeshOptions) -> Look:
+    materials, by_side = _materials(palette, options)
+    is_textured = by_side[:, 0] >= len(_MATERIALS)
+    is_white = is_textured if options.textures else np.full(256, options.uv)
+    near, far = (by_side.take(sides, axis=1) for sides in (TEXTURE_SIDE, 0 * TEXTURE_SIDE))
+    return Look(materials, near, far, _paints(palette, options, is_white), _attributes(options))
+
+
+def _materials(palette: Palette, options: MeshOptions) -> tuple[list[GltfMaterial], NDArray[np.uint16]]:
+    """And their numbers by [palette id, texture's side]."""
+    materials = [GltfMaterial(members, None) for members in _MATERIALS]
     groups = np.zeros(256) if options.collision else palette.group
-    numbers = np.repeat(groups.astype(np.uint16)[:, None], len(FACING), axis=1)
+    by_side = np.repeat(groups.astype(np.uint16)[:, None], len(TEXTURE_SIDES), axis=1)
+    numbers: dict[tuple[str, int], int] = {}
+    for entry in palette.materials if options.textures and not options.collision else ():
+        group = int(groups[entry.id])
+        for side, texture in enumerate(palette.textures_of(entry.id)):
+            by_side[entry.id, side] = number = numbers.setdefault((texture.name, group), len(materials))
+            if number == len(materials):
+                name = texture.name.rpartition(".")[0] + (f" ({entry.group})" if group else "")
+                materials.append(GltfMaterial(_MATERIALS[group] | {"name": name}, texture))
+    return materials, by_side
+
+
+def _attributes(options: MeshOptions) -> list[Attribute]:
     colour = {"type": "VEC4", "componentType": UNSIGNED_SHORT, "normalized": True}
-    attributes = [Attribute("COLOR_0", triangles.PAINT, colour)]
-    if options.uv:
+    attributes, has_uv = [Attribute("COLOR_0", triangles.PAINT, colour)], options.uv or options.textures
+    if has_uv:
         pair = {"type": "VEC2", "componentType": FLOAT}
         attributes += (
             Attribute("TEXCOORD_0", triangles.UV, pair),
             Attribute("TEXCOORD_1", triangles.MATERIAL_ID, pair),
         )
-    return Look(_MATERIALS, numbers, _paints(palette, options), attributes)
+    if options.light:
+        # Engines drop an attribute with a name of its own, and glTF allows no gap in the numbers.
+        levels = {"type": "VEC2", "componentType": UNSIGNED_BYTE, "normalized": True}
+        word = triangles.TEXTURED_WORDS if has_uv else triangles.PLAIN_WORDS
+        attributes.append(Attribute(f"TEXCOORD_{len(attributes) - 1}", word, levels))
+    return attributes
 
 
-def _paints(palette: Palette, options: MeshOptions) -> Paints:
+def _paints(palette: Palette, options: MeshOptions, is_white: NDArray[np.bool_]) -> Paints:
     """Linear RGBA in 16 bits a channel; 8 would band the dark colours."""
-    srgb = np.ones((256, 3)) if options.uv else palette.srgb / 255
+    srgb = np.where(is_white[:, None], 1, palette.srgb / 255)
     linear = np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
-    rgba = np.ones((256, len(triangles.BRIGHTNESS), 4))
-    rgba[..., :3] = linear[:, None] * triangles.BRIGHTNESS[:, None]
+    kept = np.where(palette.group == GROUPS.index("emissive"), 1, KEPT_PER_LEVEL)
+    daylight = kept[:, None] ** np.arange(FULL_LIGHT + 1 if options.light else 1)
+    rgba = np.ones((*daylight.shape, len(triangles.BRIGHTNESS), 4))
+    rgba[..., :3] = linear[:, None, None] * (daylight[..., None] * triangles.BRIGHTNESS)[..., None]
     channels = np.rint(rgba * 65535)
     if options.compact:
         # A byte that all vertices share takes no room, so the low one is filled where that will not show.

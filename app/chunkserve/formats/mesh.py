@@ -6,7 +6,7 @@ import lz4.block
 import numpy as np
 
 from chunkserve.lod.regions import Region
-from chunkserve.voxels.faces import FACE_BYTES, Faces
+from chunkserve.voxels.faces import FACE_BYTES, SLOPE, Faces
 
 # Part of every ETag. Raise it when the same world and request would give other bytes.
 ENCODER_VERSION = 2
@@ -18,18 +18,24 @@ class Mesh(NamedTuple):
     etag: bytes
     face_count: int
     triangles: int
-    block: bytes  # the planes of `voxels.faces`, as one LZ4 block
+    block: bytes  # the planes of `voxels.faces` that `.quads` sends, as one LZ4 block
+    planes: int = FACE_BYTES  # how many those are
+    slopes: bytes = b""  # the next plane as another block, if it is not among them and has any
     collider_etag: bytes = b""  # at level 0
 
     @classmethod
-    def pack(cls, etag: bytes, faces: Faces, triangles: int) -> "Mesh":
-        block = lz4.block.compress(faces, store_size=False) if triangles else b""
-        return cls(etag, faces.shape[1], triangles, block)
+    def pack(cls, etag: bytes, faces: Faces, triangles: int, *, planes: int) -> "Mesh":
+        block = lz4.block.compress(faces[:planes], store_size=False) if triangles else b""
+        slopes = lz4.block.compress(faces[SLOPE]) if planes == SLOPE and faces[SLOPE:].any() else b""
+        return cls(etag, faces.shape[1], triangles, block, planes, slopes)
 
     def faces(self) -> Faces:
-        size = FACE_BYTES * self.face_count
+        """With their slopes, whatever the options."""
+        size = self.planes * self.face_count
         planes = lz4.block.decompress(self.block, uncompressed_size=size) if size else b""
-        return np.frombuffer(planes, np.uint8).reshape(FACE_BYTES, self.face_count)
+        if self.planes == SLOPE:
+            planes += lz4.block.decompress(self.slopes) if self.slopes else bytes(self.face_count)
+        return np.frombuffer(planes, np.uint8).reshape(max(self.planes, SLOPE + 1), self.face_count)
 
 
 class PlacedMesh(NamedTuple):

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from chunkserve.jit import helper, kernel
 from chunkserve.meshing.bits import at, word
 from chunkserve.voxels.arrays import IntegerRows
-from chunkserve.voxels.faces import KIND, MATERIAL, SHAPES, WHOLE, Faces
+from chunkserve.voxels.faces import KIND, MATERIAL, SHAPES, SLOPE, WHOLE, Faces
 
-# [palette id, direction]: the number of a glTF material.
+# [palette id, direction that the face is shaded by]: the number of a glTF material.
 MaterialNumbers = Annotated[NDArray[np.uint16], 2]
 
 
@@ -38,7 +38,8 @@ def part_faces(faces: Faces, numbers: MaterialNumbers) -> tuple[Faces, list[Prim
 @helper
 def _bucket(faces: Faces, face: int, numbers: MaterialNumbers) -> np.uint64:
     kind = faces[KIND, face]
-    return at(2 * numbers[faces[MATERIAL, face], at(kind // SHAPES)] + (kind % SHAPES != WHOLE))
+    direction = at(faces[SLOPE, face] if faces[SLOPE, face] else kind // SHAPES)
+    return at(2 * numbers[faces[MATERIAL, face], direction] + (kind % SHAPES != WHOLE))
 
 
 @kernel

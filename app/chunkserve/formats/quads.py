@@ -7,15 +7,15 @@ from chunkserve.formats.encoded import Encoded, Piece
 from chunkserve.formats.mesh import PlacedMesh
 from chunkserve.voxels.faces import MeshOptions
 
-VERSION = 1
-
 _HEADER = struct.Struct("<4sHHI")
 _REGION = struct.Struct("<3qII8sI")
 
 
 def encode_quads(meshes: Sequence[PlacedMesh], options: MeshOptions) -> Encoded:
+    version = 2 if options.light or options.textures else 1
+
     def pieces() -> Iterator[Piece]:
-        yield _HEADER.pack(b"CSQD", VERSION, options.flags, len(meshes))
+        yield _HEADER.pack(b"CSQD", version, options.flags, len(meshes))
         for (level, x, y, z), mesh in meshes:
             yield _REGION.pack(x, y, z, level, mesh.face_count, mesh.etag, len(mesh.block))
             yield mesh.block

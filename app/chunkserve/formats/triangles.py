@@ -21,11 +21,16 @@ from chunkserve.voxels.faces import (
     FACING,
     FIRST_HALF,
     FIRST_QUARTER,
+    FULL_LIGHT,
     HEIGHT,
     KIND,
+    LAMP,
+    LIGHT_BITS,
     MATERIAL,
     OFFSET,
     SHAPES,
+    SKY,
+    SLOPE,
     TEXTURE_RIGHT,
     TEXTURE_UP,
     TURN_SHIFT,
@@ -44,6 +49,7 @@ from chunkserve.voxels.faces import (
 #   PAINT        two words from the caller's table
 #   UV           two floats, if the style has UVs
 #   MATERIAL_ID  two floats, likewise
+#   the last     sky and lamp as bytes, 255 for full light, if the faces have them
 POSITION, NORMAL, PAINT, UV, MATERIAL_ID = 0, 1, 2, 4, 6
 PLAIN_WORDS, TEXTURED_WORDS = 4, 8
 Vertices = Annotated[NDArray[np.uint32], 2]
@@ -51,8 +57,9 @@ Indices = Annotated[NDArray[np.uint32], 1]
 
 # Linear colour is multiplied by this, by ambient occlusion in quarter steps.
 BRIGHTNESS = 1 - 0.05 * np.arange(13)
-# Indexed [material, quarter steps of ambient occlusion, word].
-Paints = Annotated[NDArray[np.uint32], 3]
+# Indexed [material, levels short of full light, quarter steps of ambient occlusion, word].
+Paints = Annotated[NDArray[np.uint32], 4]
+BYTE_PER_LEVEL = 255 // FULL_LIGHT
 
 # Where UVs count from. Either gives the same picture with a texture that repeats.
 NO_UV, UV_FROM_FACE, UV_FROM_REGION = range(3)
@@ -87,9 +94,18 @@ _HALVES = np.array([*2 * CORNERS, (1, 1)], np.int64)
 # A vector as x + 256·y + 65536·z. Sums of these are right as long as each coordinate ends in 0…255.
 _BYTE_PLACES = 256 ** np.arange(3)
 _OFFSET, _EDGE_U, _EDGE_V = OFFSET @ _BYTE_PLACES, EDGE_U @ _BYTE_PLACES, EDGE_V @ _BYTE_PLACES
-_NORMALS = (
-    np.rint(127 * FACING / np.linalg.norm(FACING, axis=1)[:, None]).astype(np.int64) % 256 @ _BYTE_PLACES
-)
+
+
+def _shading_normals() -> NDArray[np.int64]:
+    """[slope, direction]. A tooth keeps a little of its own normal, which must not lie in its plane."""
+    own = FACING / np.linalg.norm(FACING, axis=1)[:, None]
+    normals = own[:, None] + own / 8
+    normals[0] = own
+    signed_bytes = np.rint(127 * normals / np.linalg.norm(normals, axis=2, keepdims=True)).astype(np.int64)
+    return np.asarray(signed_bytes % 256 @ _BYTE_PLACES)
+
+
+_NORMALS = _shading_normals()
 
 _EDGES = np.stack([EDGE_U, EDGE_V], 1)
 # [direction, face axis]: an axis of the world that only this edge runs along.
@@ -108,6 +124,15 @@ def _quarter_steps(ao: int, point: int) -> int:
         if point == _CENTRE
         else 4 * (ao >> 2 * point & 3)
     )
+
+
+@helper
+def _level(faces: Faces, face: int, first_plane: int, point: int) -> int:
+    corners = word(faces[first_plane, face]) | word(faces[first_plane + 1, face]) << 8
+    if point == _CENTRE:
+        pairs = (corners & 0x0F0F) + (corners >> LIGHT_BITS & 0x0F0F)
+        return ((pairs & 255) + (pairs >> 8) + 2) // 4
+    return corners >> LIGHT_BITS * point & FULL_LIGHT
 
 
 @helper
@@ -135,7 +160,8 @@ def _has_quarters(faces: Faces) -> bool:
 
 @kernel
 def make_vertices(faces: Faces, start: int, stop: int, style: VertexStyle) -> Vertices:
-    vertices = np.empty((4 * (stop - start), TEXTURED_WORDS if style.uv else PLAIN_WORDS), np.uint32)
+    is_lit, light_word = len(faces) > SKY, TEXTURED_WORDS if style.uv else PLAIN_WORDS
+    vertices = np.empty((4 * (stop - start), light_word + is_lit), np.uint32)
     floats = vertices.view(np.float32)
     row = at(0)
     for face in range(max(start, 0), stop):
@@ -152,9 +178,15 @@ def make_vertices(faces: Faces, start: int, stop: int, style: VertexStyle) -> Ve
             point = _POINTS[at(_TURNED_WHOLE if turned else shape), vertex]
             position = 2 * first + _HALVES[at(point), 0] * u + _HALVES[at(point), 1] * v
             vertices[row, POSITION] = position >> 2 - style.parts
-            vertices[row, NORMAL] = _NORMALS[direction]
+            vertices[row, NORMAL] = _NORMALS[faces[SLOPE, face], direction]
+            dimming = 0
+            if is_lit:
+                sky, lamp = _level(faces, face, SKY, point), _level(faces, face, LAMP, point)
+                vertices[row, light_word] = (sky | lamp << 8) * BYTE_PER_LEVEL
+                dimming = FULL_LIGHT - max(sky, lamp)
+            occlusion = _quarter_steps(ao, point)
             for column in range(2):
-                vertices[row, PAINT + column] = style.paints[material, at(_quarter_steps(ao, point)), column]
+                vertices[row, PAINT + column] = style.paints[material, at(dimming), at(occlusion), column]
             if style.uv:
                 for axis in range(2):
                     halves = _texture_halves(faces, face, point, position, axis, style.uv)

@@ -6,6 +6,7 @@ import orjson
 
 from chunkserve.formats.encoded import Encoded
 from chunkserve.http.limits import LIMITS
+from chunkserve.meshes.texture_resources import palette_members
 from chunkserve.queries.spawn import find_spawn
 from chunkserve.voxels.coordinates import chunk_of
 from chunkserve.world.resource import Rendered, Resource, make_stamp
@@ -36,7 +37,7 @@ class WorldResource(Resource):
                 "chunk": chunk,
                 "url": self.prefix + "/v1/lod/{}/{}/{}.glb".format(*chunk),
             },
-            "palette": [material.model_dump() for material in snapshot.palette.materials],
+            **palette_members(snapshot.palette, self.prefix),
             "limits": {"wrap_cells": snapshot.size.cells} | LIMITS,
         }
         return Rendered(Encoded.of(orjson.dumps(document)))

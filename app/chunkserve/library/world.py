@@ -97,7 +97,7 @@ class World:
     def palette(self) -> list[dict[str, Any]]:
         """The materials, as `/v1/world` lists them."""
         with self._call():
-            return [material.model_dump() for material in self._world.snapshot().palette.materials]
+            return self._world.snapshot().palette.describe()
 
     def read(self, min: Coordinates, max: Coordinates) -> NDArray[np.uint8]:
         """The cells of a box, both corners included, indexed [x, y, z, byte of the cell]."""

@@ -8,10 +8,11 @@ import numpy as np
 
 from chunkserve.errors import Problem
 from chunkserve.formats.mesh import Mesh, PlacedMesh
-from chunkserve.lod.regions import REACH_CHUNKS, STEP, Region, Regions, padded_boxes
+from chunkserve.lod.regions import REACH_CHUNKS, STEP, Region, Regions
 from chunkserve.meshes.density import MAX_BUILT_FACES, over_budget
 from chunkserve.meshes.naming import build_mesh, empty_mesh
 from chunkserve.meshes.region_faces import classify_columns, padded_grid
+from chunkserve.meshes.shading import boxes_read
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MIN_CHUNK_Y
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.volume import Profile
@@ -43,7 +44,7 @@ class Gathered(NamedTuple):
 
 def region_stamps(snapshot: Snapshot, regions: Regions, options: MeshOptions) -> Digests:
     """Of all that each region's mesh reads."""
-    return snapshot.stamps(padded_boxes(regions))
+    return snapshot.stamps(boxes_read(regions, options))
 
 
 async def gather(
@@ -188,7 +189,7 @@ class _Gathering:
             if wanted.stamp != UNEDITED and mesh.face_count > _HEAVY_FACES:
                 self._cache.put(heavy_key, tuple(mesh), len(mesh.block))
                 light = mesh._replace(block=b"")
-            self._cache.put(wanted.key, tuple(light), len(light.block))
+            self._cache.put(wanted.key, tuple(light), len(light.block) + len(light.slopes))
             return mesh if with_block else light
 
     def _add(self, wanted: _Wanted, mesh: Mesh) -> None:

@@ -48,23 +48,27 @@ def _named(
     """Clients swap a collider with its region, so a change to the collider alone must rename that too."""
     if collider is None:
         etag = _etag(faces, palette, options, b"")
-        return Mesh.pack(etag, faces, triangles)._replace(collider_etag=etag)
+        return Mesh.pack(etag, faces, triangles, planes=options.planes)._replace(collider_etag=etag)
     collider_etag = _etag(collider, palette, COLLIDER, b"")
     etag = _etag(faces, palette, options, collider_etag)
-    return Mesh.pack(etag, faces, triangles)._replace(collider_etag=collider_etag)
+    return Mesh.pack(etag, faces, triangles, planes=options.planes)._replace(collider_etag=collider_etag)
 
 
 def _etag(faces: Faces, palette: Palette, options: MeshOptions, collider_etag: bytes) -> bytes:
     digest = hashlib.sha256(b"%d %d %b" % (ENCODER_VERSION, options.flags, collider_etag))
     if faces.size:
-        digest.update(_looks(palette, unused_ids=_ALL_IDS.translate(None, faces[MATERIAL].tobytes())))
+        unused_ids = _ALL_IDS.translate(None, faces[MATERIAL].tobytes())
+        digest.update(_looks(palette, unused_ids=unused_ids, textures=options.textures))
         digest.update(faces.data)
     return digest.digest()[:ETAG_BYTES]
 
 
 @functools.lru_cache(maxsize=1024)
-def _looks(palette: Palette, *, unused_ids: bytes) -> bytes:
-    used = (material for material in palette.materials if material.id not in unused_ids)
-    return hashlib.sha256(
-        "".join(material.model_dump_json(include=_LOOK) for material in used).encode()
-    ).digest()
+def _looks(palette: Palette, *, unused_ids: bytes, textures: bool) -> bytes:
+    digest = hashlib.sha256()
+    for material in palette.materials:
+        if material.id not in unused_ids:
+            digest.update(material.model_dump_json(include=_LOOK).encode())
+            for texture in palette.textures_of(material.id) if textures else ():
+                digest.update(f"{texture.name} {texture.digest}".encode())
+    return digest.digest()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from chunkserve.lod.regions import Region
+from chunkserve.meshes.shading import shaded
 from chunkserve.meshing.coarse import coarsen, cover
 from chunkserve.meshing.mesher import keep_solid, mesh_cells
 from chunkserve.voxels.arrays import MaterialTable, WritableCells
@@ -52,7 +53,8 @@ def region_faces(
     else:
         occluders = _sample_coarsely(reader, grid, profile.air_from_y)
         cells = _with_covers(reader, grid, occluders, profile)
-    return mesh_cells(cells, occluders, reader.hides, options.ao, options.greedy, first)
+    meshed = mesh_cells(cells, occluders, reader.hides, options.ao, options.greedy, first)
+    return shaded(meshed, cells, snapshot=snapshot, region=region, grid=grid, options=options)
 
 
 class MeshReader:

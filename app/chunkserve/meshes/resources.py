@@ -49,7 +49,9 @@ class MeshResource(Resource):
         meshes = gathered.meshes or [PlacedMesh(self.region, empty_mesh(self.region.level, self.options))]
         options, palette = self.options, snapshot.palette
         if self.format == "glb":
-            body = await service.builds.run(lambda: encode_glb(meshes, palette, options, translated=False))
+            body = await service.builds.run(
+                lambda: encode_glb(meshes, palette, options, translated=False, linked=True)
+            )
         elif self.format == "json":
             body = Encoded(None, lambda: mesh_json_pieces(meshes[0], options))
         else:

@@ -21,6 +21,7 @@ CHUNKS = _share(32 * MIB)
 BRICKS = _share(32 * MIB)
 GROUND = _share(32 * MIB)
 SURVEYS = _share(16 * MIB)
+LIGHT = _share(16 * MIB)
 # Meshes and whole answers get what is left.
 ANSWERS = _share(CACHE_BYTES - sum(share.capacity_bytes for share in _shares))
 

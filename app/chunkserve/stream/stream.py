@@ -19,11 +19,11 @@ from chunkserve.lod.swaps import AT_ONCE
 from chunkserve.lod.view import ViewOptions
 from chunkserve.meshes.gathering import MOST_REGIONS_ON_THE_LOOP, Gathered, gather, region_stamps
 from chunkserve.meshes.listing import listing_entry, omitted_entries
+from chunkserve.meshes.texture_resources import palette_members
 from chunkserve.stream.holdings import NOT_SHOWN, Holdings, Shipment, etag_number
 from chunkserve.stream.moves import Move, resume
 from chunkserve.voxels.arrays import Integers
 from chunkserve.voxels.faces import MeshOptions
-from chunkserve.voxels.palette import Material
 from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
 
@@ -61,7 +61,7 @@ class Stream:
         self._player_chunk = first.chunk
         self._holdings: Holdings | None = None
         self._fingerprint = b""
-        self._sent_materials: tuple[Material, ...] | None = None
+        self._sent_palette: object = None
         self._owes_last_update = True
 
     def move(self, move: Move) -> None:
@@ -77,6 +77,9 @@ class Stream:
     async def _make_update(self, snapshot: Snapshot) -> Update | None:
         holdings = await self._catch_up(snapshot)
         shipment = holdings.next_shipment()
+        palette = snapshot.palette.materials, snapshot.palette.textures
+        is_palette_new = palette != self._sent_palette
+        self._owes_last_update |= is_palette_new
         if not len(shipment.rows) and not self._owes_last_update:
             return None
         gathered = await gather(
@@ -112,9 +115,9 @@ class Stream:
             ],
             "remove": [Region(*row).id for row in removed.tolist()],
         }
-        if self._sent_materials != snapshot.palette.materials:
-            self._sent_materials = snapshot.palette.materials
-            message["palette"] = [material.model_dump() for material in snapshot.palette.materials]
+        if is_palette_new:
+            self._sent_palette = palette
+            message |= palette_members(snapshot.palette, self._options.prefix)
         if omitted:
             message["omitted"] = omitted
         return Update(orjson.dumps(message).decode(), encoded)

@@ -1,0 +1,66 @@
+"""Adds to a region's faces all that shades them, apart from ambient occlusion: slopes and light."""
+
+import functools
+
+import numpy as np
+
+from chunkserve.lod.regions import Region, Regions, padded_boxes
+from chunkserve.meshes.light_tiles import light_of
+from chunkserve.meshing.flood import MARGIN
+from chunkserve.meshing.lighting import in_full_daylight, light_faces
+from chunkserve.meshing.teeth import with_slopes
+from chunkserve.voxels.arrays import Cells, IntegerRows, MaterialTable
+from chunkserve.voxels.coordinates import MAX_CELL_Y, Grid
+from chunkserve.voxels.faces import FULL_LIGHT, Faces, MeshOptions
+from chunkserve.world.snapshot import Snapshot
+
+_HIGHEST_LIT_LEVEL = 1
+_MAX_Y = 4  # the column of a box's row
+
+
+def boxes_read(regions: Regions, options: MeshOptions) -> IntegerRows:
+    """Rows of min and max cell, around all that each region's mesh depends on."""
+    boxes = padded_boxes(regions)
+    if options.light:
+        is_lit = regions[:, 0] <= _HIGHEST_LIT_LEVEL
+        boxes[is_lit] += np.repeat([1 - MARGIN, MARGIN - 1], 3)
+        boxes[is_lit, _MAX_Y] = np.maximum(boxes[is_lit, _MAX_Y], MAX_CELL_Y)
+    return boxes
+
+
+def shaded(
+    meshed: tuple[Faces, int],
+    cells: Cells,
+    *,
+    snapshot: Snapshot,
+    region: Region,
+    grid: Grid,
+    options: MeshOptions,
+    kept: tuple[slice, slice, slice] | None = None,
+) -> tuple[Faces, int]:
+    """`meshed` are the faces and the triangle count of `cells`, which fill `grid`.
+
+    If only the `kept` cells are the world's, daylight surrounds them.
+    """
+    faces, triangles = meshed
+    lift = (grid.origin_cell[1] - region.origin_cell[1]) // region.step + 1
+    ground = _table_of(frozenset() if options.collision else snapshot.generator.ground_materials)
+    faces = with_slopes(faces, cells, lift, snapshot.palette.hides, ground)
+    if not options.light:
+        return faces, triangles
+    if region.level > _HIGHEST_LIT_LEVEL or not triangles:
+        return in_full_daylight(faces), triangles
+    light = light_of(snapshot, region, grid)
+    if kept:
+        outside = np.ones(cells.shape, bool)
+        outside[kept] = False
+        outside_bits = outside @ (1 << np.arange(cells.shape[2]))
+        light.levels[outside] = FULL_LIGHT
+        light.dark[:] &= ~outside_bits
+        light.graded[:] |= outside_bits
+    return light_faces(faces, light, options.ao, lift)
+
+
+@functools.lru_cache(maxsize=16)
+def _table_of(material_ids: frozenset[int]) -> MaterialTable:
+    return np.isin(np.arange(256), list(material_ids)).astype(np.uint8)

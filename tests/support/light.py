@@ -1,0 +1,89 @@
+"""Light as the manual defines it, worked out slowly, cell by cell."""
+
+import functools
+import itertools
+
+import numpy as np
+
+from tests.support.surfaces import DIRECTIONS
+
+REACH_CELLS = 16
+
+
+def flood(cells, hides, shines, roofed):
+    """Levels [x, y, z, sky or lamp] and the dark cells. `roofed` [x, z] tells of a dark cell higher up."""
+    side_a, side_b = cells[..., 2], cells[..., 3]
+    dark = hides[side_a] & hides[side_b]
+    shaded = np.logical_or.accumulate(dark[:, ::-1], axis=1)[:, ::-1] | roofed[:, None]
+    levels = np.stack([15 * ~shaded, np.maximum(shines[side_a], shines[side_b])], axis=3).astype(np.int8)
+    for _ in range(15):
+        padded = np.pad(levels, [(1, 1)] * 3 + [(0, 0)])
+        for axis, shift in itertools.product(range(3), (1, -1)):
+            beside = np.roll(padded, shift, axis)[1:-1, 1:-1, 1:-1]
+            levels = np.where(dark[..., None], levels, np.maximum(levels, beside - 1))
+    return levels, dark
+
+
+class TrueLight:
+    """Around a cube of a library's world, which has nothing but air from `top_y` up."""
+
+    def __init__(self, world, origin, size, top_y):
+        hides, shines = np.ones(256, bool), np.zeros(256, int)
+        hides[0] = False
+        for entry in world.palette:
+            hides[entry["id"]], shines[entry["id"]] = entry["group"] in ("opaque", "emissive"), entry["light"]
+        self.low, high = np.subtract(origin, REACH_CELLS), np.add(origin, size + REACH_CELLS - 1)
+        roofed = np.zeros((size + 2 * REACH_CELLS,) * 2, bool)
+        for y in range(high[1] + 1, top_y, 256):
+            above = world.read((self.low[0], y, self.low[2]), (high[0], min(y + 255, top_y), high[2]))
+            roofed |= (hides[above[..., 2]] & hides[above[..., 3]]).any(axis=1)
+        self.levels, self.dark = flood(world.read(self.low, high), hides, shines, roofed)
+
+    def of_cells(self, cells):
+        return self.levels[tuple(np.moveaxis(cells - self.low, -1, 0))]
+
+    def of_corners(self, corners, faced):
+        eight = corners[:, None] - 1 + _EIGHT
+        dark = self.dark[tuple(np.moveaxis(eight - self.low, -1, 0))]
+        starts = (faced - corners + 1) @ (4, 2, 1)
+        open_to = np.array(list(map(_open_to, map(tuple, dark.tolist()), starts.tolist())))
+        means = (self.of_cells(eight) * open_to[..., None]).sum(axis=1) / open_to.sum(axis=1)[:, None]
+        return np.floor(means + 0.5)
+
+
+_EIGHT = np.array(list(itertools.product((0, 1), repeat=3)))
+
+
+@functools.cache
+def _open_to(dark, start):
+    found = [start]
+    for cell in found:
+        found += [
+            beside for beside in (cell ^ 1, cell ^ 2, cell ^ 4) if not dark[beside] and beside not in found
+        ]
+    return [cell in found for cell in range(8)]
+
+
+def corner_levels(planes):
+    """[face, corner, sky or lamp]"""
+    nibbles = [[planes[first + j // 2] >> 4 * (j % 2) & 15 for first in (9, 11)] for j in range(4)]
+    return np.array(nibbles, int).transpose(2, 0, 1)
+
+
+def check_light(region, truth, smooth):
+    """At every corner of every cell of every face, what a renderer would interpolate is the true light."""
+    planes = region.planes.astype(int)
+    width, height, direction = planes[3] & 63, planes[4], planes[5] // 9
+    face = np.repeat(np.arange(len(width)), width * height)
+    j, i = np.divmod(np.arange(len(face)) - (np.cumsum(width * height) - width * height)[face], width[face])
+    normal, offset, u, v = DIRECTIONS[direction[face]].transpose(1, 0, 2)
+    cell = planes[:3].T[face] + region.origin + i[:, None] * u + j[:, None] * v
+    faced = cell + normal * (direction[face] < 6)[:, None]
+    c0, c1, c2, c3 = corner_levels(planes)[face].transpose(1, 0, 2)
+    for di, dj in itertools.product((0, 1), repeat=2) if len(face) else ():
+        s, t = ((i + di) / width[face])[:, None], ((j + dj) / height[face])[:, None]
+        drawn = (1 - t) * ((1 - s) * c0 + s * c1) + t * ((1 - s) * c3 + s * c2)
+        expected = (
+            truth.of_corners(cell + offset + di * u + dj * v, faced) if smooth else truth.of_cells(faced)
+        )
+        np.testing.assert_allclose(drawn, expected, atol=1e-9)
