@@ -17,6 +17,7 @@ from chunkserve.world.config import CONFIG, WorldOptions
 from chunkserve.world.importing import import_model
 from chunkserve.world.world import open_world
 from chunkserve_storage.store import Commit
+from tests.support import editing
 from tests.support import vox_files as vox
 from tests.support.daemons import eventually
 from tests.support.programs import ROOT
@@ -128,8 +129,11 @@ def test_harmless_hand_edits_are_taken_and_a_running_world_follows(folder, chang
     assert (folder / ACCEPTED).read_bytes() == (folder / CONFIG).read_bytes()
 
 
-def test_a_refused_hand_edit_can_be_asked_for(folder):
+def test_a_refused_hand_edit_fails_verify_and_backup_until_it_is_asked_for(folder, tmp_path):
     edit(folder / CONFIG, swapped)
+    for verb in (["verify"], ["backup", tmp_path / "copy"]):
+        process = chunkserve(*verb, "--world", folder)
+        assert process.returncode == 1 and "'brick' moves" in process.stdout + process.stderr
     assert chunkserve("config", "--replace", folder / CONFIG, "--force", "--world", folder).returncode == 0
     with opened(folder) as world:
         assert world.snapshot().palette.name_of(BRICK) == "sand"
@@ -210,6 +214,25 @@ def test_a_running_world_keeps_its_last_good_settings_and_logs_why(folder, caplo
 
     with opened(folder, is_restart=True) as world:
         assert color_at(world, AT) == "#a9503e"
+
+
+def test_a_typo_leaves_a_server_answering_and_is_logged(start_server, tmp_path):
+    server = start_server("--generator", "classic")
+    edit(tmp_path / "world" / CONFIG, lambda text: text + MARBLE.replace("e8e4dc", "eee"))
+    for x in (0, 512):  # enough chunks that the simulator saves its place, in a document
+        editing.edit(server, editing.fill((x, 100, 0), (x + 511, 100, 511), "brick"))
+    editing.edit(server, editing.set_cell((0, 101, 0), "brick"))
+    eventually(lambda: "#eee" in server.log, 30)
+    assert server.get("/v1/cells/0/101/0").json()["side_a"] == BRICK
+
+
+def test_either_half_of_a_wedge_keeps_its_material_in_use(folder):
+    with opened(folder) as world:
+        wedges = np.array([[[Cell(1, 4, 24, 0).pack(), Cell(1, 4, 0, 25).pack()]]], np.uint32)
+        world.transact(lambda draft: draft.write((0, 300, 0), wedges))
+        for name in ("lamp", "lattice"):
+            with pytest.raises(Problem, match=f"'{name}' .* is dropped"):
+                world.replace_config(Proposal(without(world.store.document(CONFIG).decode(), name).encode()))
 
 
 def test_a_running_world_outlives_the_loss_of_a_texture(folder, caplog):

@@ -62,7 +62,7 @@ def read_clip(file: IO[bytes], max_cells: int = MAX_CELLS) -> Clip:
                 found = ", ".join(sorted(set(names) - texture_names)[:5]) or "none"
                 raise Problem(f"a clip has arrays named cells and palette, and this file has {found}")
             return Clip(_read_cells(archive, max_cells), materials, _read_textures(archive, texture_names))
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, ValueError, RuntimeError) as error:
         raise Problem(f"it is no .npz file, or a damaged one ({error})") from None
 
 

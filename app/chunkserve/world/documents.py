@@ -1,6 +1,11 @@
 """Whether a server could start on a world's documents."""
 
+from contextlib import closing
+
+from chunkserve.world import accepting
 from chunkserve.world.config import ReadDocument, fingerprint, load_config, load_generator, load_palette
+from chunkserve.world.world import World
+from chunkserve_storage.opening import open_to_read
 
 
 def check_documents(read: ReadDocument) -> None:
@@ -8,3 +13,12 @@ def check_documents(read: ReadDocument) -> None:
     config = load_config(read)
     load_palette(config, load_generator(config, read))
     fingerprint(config, read)
+
+
+def check_hand_edit(location: str) -> None:
+    """Raises if a start would refuse what was typed into `world.toml`, for what it does to the cells."""
+    with closing(open_to_read(location)) as store:
+        edit = accepting.hand_edit(store)
+    if edit:
+        with closing(World(open_to_read(location))) as world:
+            accepting.check(edit, world.store, world.snapshot())

@@ -6,7 +6,7 @@ import typer
 from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.cli.progress import progress
 from chunkserve.settings import load_settings
-from chunkserve.world.documents import check_documents
+from chunkserve.world.documents import check_documents, check_hand_edit
 from chunkserve_storage.backup.archive import back_up
 from chunkserve_storage.backup.places import open_place
 from chunkserve_storage.opening import open_to_read
@@ -24,7 +24,9 @@ def run(
     Example: chunkserve backup backups/monday
     """
     place = open_place(destination)
-    with closing(open_to_read(load_settings(world=world, store=store).location)) as opened:
+    location = load_settings(world=world, store=store).location
+    check_hand_edit(location)
+    with closing(open_to_read(location)) as opened:
         manifest = back_up(
             opened, place, lambda total: progress("Backing up", total), check_documents=check_documents
         )

@@ -7,11 +7,11 @@ from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.cli.progress import track
 from chunkserve.errors import Problem
 from chunkserve.settings import load_settings
-from chunkserve.world.documents import check_documents
+from chunkserve.world.documents import check_documents, check_hand_edit
 from chunkserve_storage import damage
 from chunkserve_storage.chunk_files import chunk_path, keys_in
 from chunkserve_storage.opening import open_store, open_to_read, world_folder
-from chunkserve_storage.store import Store
+from chunkserve_storage.store import Damaged, Store
 
 
 def run(
@@ -38,18 +38,19 @@ def run(
     """
     location = load_settings(world=world, store=store).location
     with closing(open_store(location) if set_aside or accept else open_to_read(location)) as opened:
-        are_documents_sound = _verify_documents(opened)
+        are_documents_sound = _verify_documents(opened, location)
         _verify_generated(location, set_aside)
         are_edits_sound = _verify_edited(opened, location, set_aside=set_aside, accept=accept)
     if not (are_documents_sound and are_edits_sound):
         raise typer.Exit(1)
 
 
-def _verify_documents(store: Store) -> bool:
+def _verify_documents(store: Store, location: str) -> bool:
     try:
         check_documents(store.document)
-    except Problem as problem:
-        print(problem.detail)
+        check_hand_edit(location)
+    except (Problem, Damaged) as error:
+        print(error)
         return False
     return True
 
