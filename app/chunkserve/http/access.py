@@ -3,16 +3,14 @@
 import functools
 import time
 from http import HTTPStatus
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, NamedTuple
 
 import jwt
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, TypeAdapter, ValidationError
+from pydantic import Discriminator, TypeAdapter, ValidationError
 
 from chunkserve.errors import Problem, Refused, describe_invalid
+from chunkserve.http.grants import Admin, Grant
 from chunkserve.http.problems import HttpProblem
-from chunkserve.voxels.coordinates import Box
-from chunkserve.voxels.size import WorldSize
-from chunkserve.world.edits import Corners, EditBatch
 
 MIN_SECRET_BYTES = 32
 _ALGORITHM = "HS256"
@@ -20,56 +18,6 @@ _REMEMBERED_TOKENS = 4096
 # Backends add `iat` and `nbf` by their own clock, which may run a little ahead of this one.
 _CLOCK_SKEW_SECONDS = 60
 
-Finite = Annotated[float, Field(allow_inf_nan=False)]
-
-
-class Admin(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    role: Literal["admin"] = "admin"
-    sub: str = "admin"
-    exp: Finite | None = None
-
-
-class Bounds(Corners):
-    def holds(self, box: Box, size: WorldSize) -> bool:
-        """On any lap of the world, since clients keep their coordinates unwrapped."""
-        for axis in (0, 2):
-            width = self.max[axis] - self.min[axis] + 1
-            offset = (box.min[axis] - self.min[axis]) % size.cells
-            if width < size.cells and offset + box.max[axis] - box.min[axis] >= width:
-                return False
-        return self.min[1] <= box.min[1] and box.max[1] <= self.max[1]
-
-
-class Player(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    role: Literal["player"] = "player"
-    sub: Annotated[str, Field(min_length=1, max_length=256)]
-    exp: Finite
-    # With no box a player may only read.
-    box: Bounds | None = None
-    max_cells: Annotated[int, Field(ge=1)] = 4096
-    rate: Annotated[Finite, Field(ge=0.001)] = 10
-
-    def check_batch(self, batch: EditBatch, size: WorldSize) -> None:
-        if self.box is None:
-            raise Refused("this token has no box, so it may only read")
-        if (count := batch.cell_count()) > self.max_cells:
-            raise Refused(
-                f"the batch covers {count:,} cells, and this token allows {self.max_cells:,}",
-                limit=self.max_cells,
-            )
-        for number, box in enumerate(batch.boxes()):
-            if not self.box.holds(box, size):
-                raise Refused(
-                    f"ops.{number} leaves this token's box, {list(self.box.min)} to {list(self.box.max)}",
-                    op=number,
-                )
-
-
-Grant = Admin | Player
 _CLAIMS: TypeAdapter[Grant] = TypeAdapter(Annotated[Grant, Discriminator("role")])
 
 
@@ -105,6 +53,11 @@ class Access:
                 "this needs the header `Authorization: Bearer TOKEN`; `chunkserve token` prints one"
             )
         return self.admit_token(token.strip())
+
+    def admit_admin(self, authorization: str | None) -> Admin:
+        if not isinstance(grant := self.admit(authorization), Admin):
+            raise Refused("this needs an admin's token")
+        return grant
 
     def admit_token(self, token: str) -> Grant:
         grant = self._verified(token)

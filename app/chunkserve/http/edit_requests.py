@@ -7,12 +7,14 @@ import time
 from starlette.requests import Request
 
 from chunkserve.errors import Busy, Problem
-from chunkserve.http.access import Access, Grant, Player
+from chunkserve.http.access import Access
 from chunkserve.http.bodies import parse_body, read_body
+from chunkserve.http.checks import CheckedEditor
+from chunkserve.http.grants import Grant, Player
 from chunkserve.http.rates import WorkerRates, charge_world
 from chunkserve.runtime.cache import MIB
 from chunkserve.voxels.size import WorldSize
-from chunkserve.world.editor import Editor, RequestKey
+from chunkserve.world.editor import RequestKey
 from chunkserve.world.edits import MAX_BATCH_BYTES, EditBatch
 from chunkserve.world.receipts import Outcome, receipt_name
 from chunkserve.world.transactions import Draft
@@ -25,7 +27,7 @@ _SMALL_BODY_BYTES = 1024
 
 
 class EditRequests:
-    def __init__(self, editor: Editor, access: Access) -> None:
+    def __init__(self, editor: CheckedEditor, access: Access) -> None:
         self._editor = editor
         self._access = access
         self._rates = WorkerRates()
@@ -54,13 +56,14 @@ class EditRequests:
             self._waiting_bytes -= len(body)
 
     async def _commit(self, batch: EditBatch, grant: Grant, key: str | None, arrived: float) -> Outcome:
-        def change(draft: Draft) -> int:
+        def change(draft: Draft) -> None:
             if isinstance(grant, Player):
                 charge_world(draft, grant, arrived)
-            return batch.apply(draft)
+            batch.apply(draft)
+            if isinstance(grant, Player):
+                grant.check_changes(draft.changes(), draft.palette)
 
-        committing = self._editor.submit(change, author=grant.sub, key=_request_key(batch, grant, key))
-        return (await asyncio.wrap_future(committing)).result
+        return await self._editor.commit(change, author=grant.sub, key=_request_key(batch, grant, key))
 
 
 def _request_key(batch: EditBatch, grant: Grant, key: str | None) -> RequestKey | None:

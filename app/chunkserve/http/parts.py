@@ -7,6 +7,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
 from chunkserve.http.access import Access, Audience
+from chunkserve.http.checks import Check, CheckedEditor
 from chunkserve.http.delivery import Delivery
 from chunkserve.http.edit_requests import EditRequests
 from chunkserve.queries.service import QueryService
@@ -22,7 +23,9 @@ PARTS = "chunkserve.parts"
 
 
 class Parts:
-    def __init__(self, settings: Settings, world: World, audience: Audience | None) -> None:
+    def __init__(
+        self, settings: Settings, world: World, audience: Audience | None, check: Check | None
+    ) -> None:
         self.settings = settings
         self.world = world
         self.access = Access(
@@ -32,7 +35,8 @@ class Parts:
         self.freshness = Freshness(world)
         self.delivery = Delivery(self.service, self.freshness, settings.private)
         self.editor = Editor(world)
-        self.edit_requests = EditRequests(self.editor, self.access)
+        self.checked_editor = CheckedEditor(self.editor, check)
+        self.edit_requests = EditRequests(self.checked_editor, self.access)
         self.queries = QueryService(self.service)
         self.streams = Streams(self.service)
         self._ticker = Ticker(world, settings.tick_rate) if settings.tick_rate else None

@@ -6,7 +6,7 @@ A player's state is one number: the time at which all their batches so far are p
 import math
 from http import HTTPStatus
 
-from chunkserve.http.access import Player
+from chunkserve.http.grants import Player
 from chunkserve.http.problems import HttpProblem
 from chunkserve.world.receipts import receipt_name
 from chunkserve.world.transactions import Draft

@@ -17,6 +17,7 @@ from chunkserve.simulation.checkpoint import DOCUMENT, Checkpoint, motions_of
 from chunkserve.simulation.flood import flooded, would_flood
 from chunkserve.voxels.arrays import Integers, WritableCells
 from chunkserve.voxels.size import chunk_of_key
+from chunkserve.world.authors import FALLING
 from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.transactions import Draft
 from chunkserve.world.world import World
@@ -131,12 +132,13 @@ class Simulator:
                 moved_cells += apply_moves(plan.moves, plan.slots, held.weights, stacked)
                 for chunk, cells in zip(chunks, stacked, strict=False):
                     chunk[...] = cells
+            draft.take_generated_rotations()
             if plan.checkpoint:
                 draft.put_document(DOCUMENT, plan.checkpoint.model_dump_json().encode())
             return moved_cells, chunks, draft.snapshot
 
         try:
-            self._revision, (moved_cells, chunks, snapshot) = self._world.transact(move_cells)
+            self._revision, (moved_cells, chunks, snapshot) = self._world.transact(move_cells, author=FALLING)
         except Exception:
             self._chunks.note_changes(keys)  # planning has spoiled their planes
             raise

@@ -1,35 +1,45 @@
 """What a change reads and writes while it holds the write lock."""
 
+from typing import TypeVar
+
 import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.errors import Problem
 from chunkserve.voxels.arrays import Cells, WritableCells
-from chunkserve.voxels.coordinates import (
-    CHUNK_SHAPE,
-    MAX_CELL_Y,
-    MAX_CHUNK_Y,
-    MIN_CELL_Y,
-    MIN_CHUNK_Y,
-    Grid,
-    Vector,
-)
+from chunkserve.voxels.cell import Cell
+from chunkserve.voxels.centering import centered_chunk
+from chunkserve.voxels.coordinates import MAX_CELL_Y, MAX_CHUNK_Y, MIN_CELL_Y, MIN_CHUNK_Y, Grid, Vector
 from chunkserve.voxels.size import chunk_of_key
+from chunkserve.world.changes import ChangedCells, ChunkChange
+from chunkserve.world.group import Group
 from chunkserve.world.overlap import chunks_of, lay_over, overlap
-from chunkserve.world.snapshot import Snapshot
-from chunkserve_storage.store import Commit, Store
+
+Packed = TypeVar("Packed", NDArray[np.uint32], np.uint32)
+
+_ALL_BUT_ROTATION = Cell(255, 0, 255, 255).pack()
+
+
+def with_generated_rotations(cells: Packed, generated: Packed) -> NDArray[np.uint32]:
+    """Where the generator made the very same cube, but turned, the generator's.
+
+    So ground that is dug and put back by its name is generated ground again.
+    """
+    is_same_cube = ((cells ^ generated) & _ALL_BUT_ROTATION == 0) & (generated >> 24 == generated >> 16 & 255)
+    return np.where(is_same_cube, generated, cells)
 
 
 class Draft:
-    """Reads show its own writes, over those of earlier changes in the same commit, over `snapshot`."""
+    """Reads show its own writes, over those of earlier changes in its group, over `snapshot`."""
 
-    def __init__(self, store: Store, snapshot: Snapshot, batch: Commit) -> None:
-        self.snapshot = snapshot
-        self.palette = snapshot.palette
-        self._store = store
-        self._batch = batch
+    def __init__(self, group: Group) -> None:
+        self.snapshot = group.snapshot
+        self.palette = group.snapshot.palette
+        self._group = group
         self._before: dict[int, Cells] = {}
         self._chunks: dict[int, WritableCells] = {}
+        self._unedited_keys: set[int] = set()
+        self._changes: ChangedCells | None = None
         self._documents: dict[str, bytes] = {}
         self._receipts: dict[str, bytes] = {}
 
@@ -37,62 +47,104 @@ class Draft:
         """The chunk's cells, to read or to change in place."""
         if not MIN_CHUNK_Y <= chunk[1] <= MAX_CHUNK_Y:
             raise Problem(f"cells can be written from y = {MIN_CELL_Y} to {MAX_CELL_Y} only")
-        key = self.snapshot.size.key_of(chunk)
+        key, self._changes = self.snapshot.size.key_of(chunk), None
         if key not in self._chunks:
-            self._before[key] = self._earlier_cells(key)
-            self._chunks[key] = self._before[key].copy()
+            if (before := self._group.edited_cells(key)) is None:
+                before = self.snapshot.generator.sample(Grid.of_chunk(chunk_of_key(key)))
+                self._unedited_keys.add(key)
+            self._before[key], self._chunks[key] = before, before.copy()
         return self._chunks[key]
+
+    def generated(self, chunk: Vector) -> Cells:
+        return self._generated(self.snapshot.size.key_of(chunk))
 
     def sample(self, grid: Grid) -> WritableCells:
         cells = self.snapshot.sample(grid)
-        if self._chunks or self._batch.raws:
+        if self._chunks or self._group.changed_chunk_count:
             for chunk in chunks_of(grid.box):
                 key = self.snapshot.size.key_of(chunk)
-                if (key in self._chunks or key in self._batch.raws) and MIN_CHUNK_Y <= chunk[
-                    1
-                ] <= MAX_CHUNK_Y:
+                is_written = key in self._chunks or self._group.has_written(key)
+                if is_written and MIN_CHUNK_Y <= chunk[1] <= MAX_CHUNK_Y:
                     lay_over(grid, cells, chunk, self.chunk(chunk))
         return cells
 
-    def write(self, origin_cell: Vector, cells: Cells, mask: NDArray[np.bool_] | None = None) -> int:
-        """Write the cells, or those that `mask` marks, and count how many of them this changed."""
+    def write(
+        self,
+        origin_cell: Vector,
+        cells: Cells,
+        mask: NDArray[np.bool_] | None = None,
+        *,
+        any_rotation: bool = False,
+    ) -> int:
+        """Write the cells, or those that `mask` marks, and count how many of them this changed.
+
+        `any_rotation` is for cubes that were given as a material only; see `with_generated_rotations`.
+        """
         nx, nz, ny = cells.shape
         grid = Grid(origin_cell, (nx, ny, nz))
         changed = 0
         for chunk in chunks_of(grid.box):
             if (parts := overlap(grid, chunk)) and (mask is None or mask[parts[0]].any()):
                 source, target = cells[parts[0]], self.chunk(chunk)[parts[1]]
+                if any_rotation:
+                    source = with_generated_rotations(source, self.generated(chunk)[parts[1]])
                 differs = source != target if mask is None else (source != target) & mask[parts[0]]
                 np.copyto(target, source, where=differs)
                 changed += int(np.count_nonzero(differs))
         return changed
 
+    def take_generated_rotations(self) -> None:
+        """`any_rotation` for all the cells that were changed in place."""
+        self._changes = None
+        for key, cells in self._chunks.items():
+            flat = cells.reshape(-1)
+            if len(indices := (flat != self._before[key].ravel()).nonzero()[0]):
+                flat[indices] = with_generated_rotations(flat[indices], self._generated(key).take(indices))
+
     def put_document(self, name: str, content: bytes) -> None:
         self._documents[name] = content
 
     def receipt(self, name: str) -> bytes | None:
-        return self._receipts.get(name) or self._batch.receipts.get(name) or self._store.receipt(name)
+        group = self._group
+        return self._receipts.get(name) or group.commit.receipts.get(name) or group.store.receipt(name)
 
     def put_receipt(self, name: str, content: bytes) -> None:
         self._receipts[name] = content
 
+    def changes(self) -> ChangedCells:
+        """The cells that now differ from what this draft began with. Ask `chunk` anew to change more."""
+        if self._changes is None:
+            size = self.snapshot.size
+            self._changes = ChangedCells(
+                ChunkChange.between(
+                    centered_chunk(chunk_of_key(key), size), self._before[key], self._chunks[key]
+                )
+                for key in sorted(self._chunks)
+            )
+        return self._changes
+
     def changed_count(self) -> int:
-        """How many cells now differ from what this draft began with."""
-        return sum(int(np.count_nonzero(cells != self._before[key])) for key, cells in self._chunks.items())
+        return len(self.changes())
+
+    def entry_id(self) -> int | None:
+        """The id that history will give to this draft as it is now."""
+        return self._group.next_id() if self.changes() else None
 
     def revision(self) -> int:
         """The first revision that will show the world as this draft has it now."""
-        is_new = self._batch.makes_revision or bool(self._documents) or self.changed_count() > 0
+        is_new = self._group.commit.makes_revision or bool(self._documents) or bool(self.changes())
         return self.snapshot.revision + is_new
 
-    def add_to_batch(self) -> None:
-        for key, cells in self._chunks.items():
-            if (raw := cells.tobytes()) != self._before[key].tobytes():
-                self._batch.raws[key] = raw
-        self._batch.documents |= self._documents
-        self._batch.receipts |= self._receipts
+    def add_to_group(self, author: str) -> None:
+        """Ends this draft."""
+        if changes := self.changes():
+            self._group.add_entry(author, changes)
+        for change in changes.chunks:
+            key = self.snapshot.size.key_of(change.chunk)
+            self._group.put_chunk(key, self._chunks.pop(key), self._generated(key))
+            del self._before[key]
+        self._group.commit.documents |= self._documents
+        self._group.commit.receipts |= self._receipts
 
-    def _earlier_cells(self, key: int) -> Cells:
-        if raw := self._batch.raws.get(key):
-            return np.frombuffer(raw, "<u4").reshape(CHUNK_SHAPE)
-        return self.snapshot.sample(Grid.of_chunk(chunk_of_key(key)))
+    def _generated(self, key: int) -> Cells:
+        return self._before[key] if key in self._unedited_keys else self._group.generated_cells(key)

@@ -4,10 +4,13 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import NamedTuple
 
+from chunkserve.world.changes import ChangedCells
 from chunkserve.world.draft import Draft
 from chunkserve.world.receipts import Outcome, once
 from chunkserve.world.transactions import Committed
 from chunkserve.world.world import World
+
+Change = Callable[[Draft], object]
 
 
 class RequestKey(NamedTuple):
@@ -23,14 +26,22 @@ class Editor:
         self.size = world.size
 
     def submit(
-        self, change: Callable[[Draft], int], *, author: str, key: RequestKey | None = None
+        self, change: Change, *, author: str, key: RequestKey | None = None
     ) -> Future[Committed[Outcome]]:
-        """`change` counts the cells that it changed."""
+        return self._world.submit(lambda draft: _apply(change, key, draft), author=author)
 
-        def apply(draft: Draft) -> Outcome:
-            if key is not None:
-                return once(draft, key.receipt_name, key.digest, change)
-            changed = change(draft)
-            return Outcome(draft.revision(), changed)
+    def preview(self, change: Change, *, key: RequestKey | None = None) -> tuple[Outcome, ChangedCells]:
+        """What `submit` would do now. It runs on this thread, takes no lock and writes nothing."""
 
-        return self._world.submit(apply)
+        def attempt(draft: Draft) -> tuple[Outcome, ChangedCells]:
+            outcome = _apply(change, key, draft)
+            return outcome._replace(id=None, revision=draft.snapshot.revision), draft.changes()
+
+        return self._world.preview(attempt)
+
+
+def _apply(change: Change, key: RequestKey | None, draft: Draft) -> Outcome:
+    if key is not None:
+        return once(draft, key.receipt_name, key.digest, change)
+    change(draft)
+    return Outcome.of(draft)

@@ -8,8 +8,11 @@ from concurrent.futures import Future
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from chunkserve.errors import Busy, Problem
-from chunkserve.runtime import metrics
+from chunkserve.runtime import budget, metrics
+from chunkserve.runtime.cache import Section
+from chunkserve.voxels.arrays import Cells
 from chunkserve.world.draft import Draft
+from chunkserve.world.group import Group
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.background import Background
 from chunkserve_storage.store import Commit, Store
@@ -31,36 +34,42 @@ class Committed(NamedTuple, Generic[Result]):
 
 class _Job(NamedTuple):
     change: Callable[[Draft], Any]
+    author: str
     outcome: Future[Committed[Any]]
 
 
 class Transactions:
     def __init__(
-        self, store: Store, newest_snapshot: Callable[[], Snapshot], on_commit: Callable[[], None]
+        self, store: Store, newest_snapshot: Callable[[], Snapshot], on_commit: Callable[[Commit], None]
     ) -> None:
         self._store = store
         self._newest_snapshot = newest_snapshot
         self._on_commit = on_commit
+        self._generated_cache: Section[Cells] = budget.CHUNKS.section()
         self._waiting: deque[_Job] = deque()
         self._admitting = threading.Lock()
         self._is_closed = False
         self._writer = Background("commit", self._commit_waiting)
 
-    def run(self, change: Callable[[Draft], Result]) -> Committed[Result]:
+    def run(self, change: Callable[[Draft], Result], author: str) -> Committed[Result]:
         outcome: Future[Committed[Result]] = Future()
-        self._commit([_Job(change, outcome)])
+        self._commit([_Job(change, author, outcome)])
         return outcome.result()
 
-    def submit(self, change: Callable[[Draft], Result]) -> Future[Committed[Result]]:
+    def submit(self, change: Callable[[Draft], Result], author: str) -> Future[Committed[Result]]:
         outcome: Future[Committed[Result]] = Future()
         with self._admitting:
             if self._is_closed:
                 raise _refusal("the server is stopping")
             if len(self._waiting) >= MAX_WAITING:
                 raise _refusal(f"{MAX_WAITING} edits are already waiting")
-            self._waiting.append(_Job(change, outcome))
+            self._waiting.append(_Job(change, author, outcome))
         self._writer.wake()
         return outcome
+
+    def unattached_draft(self, snapshot: Snapshot) -> Draft:
+        """One that will never be committed."""
+        return Draft(Group(self._store, snapshot, self._generated_cache))
 
     def close(self) -> None:
         """Finish the commit under way, and refuse the changes that are still waiting."""
@@ -86,15 +95,18 @@ class Transactions:
 
     def _commit(self, jobs: Iterable[_Job]) -> None:
         """No outcome is told before the commit: even a refusal may rest on an earlier change of the group."""
-        jobs = iter(jobs)
+        jobs, batch = iter(jobs), Commit()
         outcomes: dict[Future[Committed[Any]], Committed[Any] | Exception] = {}
 
         def prepare() -> Commit:
-            snapshot, batch = self._newest_snapshot(), Commit()
-            for change, outcome in jobs:
-                outcomes[outcome] = self._attempt(change, snapshot, batch)
-                if len(batch.raws) >= _GROUP_CHUNKS:
+            nonlocal batch
+            snapshot = self._newest_snapshot()
+            group = Group(self._store, snapshot, self._generated_cache)
+            for job in jobs:
+                outcomes[job.outcome] = _attempt(job, group)
+                if group.changed_chunk_count >= _GROUP_CHUNKS:
                     break
+            batch = group.finish()
             # Readers of the new revision then find these without asking the store.
             for key, raw in batch.raws.items():
                 snapshot.raws.hold(batch.digests[key], raw)
@@ -113,18 +125,18 @@ class Transactions:
                 outcome.set_exception(value)
             else:
                 outcome.set_result(value)
-        self._on_commit()
+        self._on_commit(batch)
 
-    def _attempt(
-        self, change: Callable[[Draft], Result], snapshot: Snapshot, batch: Commit
-    ) -> Committed[Result] | Exception:
-        draft = Draft(self._store, snapshot, batch)
-        try:
-            result = change(draft)
-        except Exception as error:
-            return error
-        draft.add_to_batch()
-        return Committed(snapshot.revision + batch.makes_revision, result)
+
+def _attempt(job: _Job, group: Group) -> Committed[Any] | Exception:
+    draft = Draft(group)
+    try:
+        result = job.change(draft)
+    except Exception as error:
+        return error
+    revision = draft.revision()
+    draft.add_to_group(job.author)
+    return Committed(revision, result)
 
 
 def _refusal(cause: str) -> Problem:

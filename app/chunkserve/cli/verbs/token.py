@@ -8,12 +8,13 @@ import typer
 from pydantic import ValidationError
 
 from chunkserve.cli.options import StoreOption, WorldOption
+from chunkserve.cli.times import duration_seconds
 from chunkserve.errors import Problem, describe_invalid
-from chunkserve.http.access import Access, Admin, Player
+from chunkserve.http.access import Access
+from chunkserve.http.grants import Admin, Player
 from chunkserve.settings import WORLD_NAME, Settings, load_settings
 from chunkserve.world.world import open_world
 
-_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _PLAYER_LIFETIME = "1h"
 
 
@@ -41,6 +42,14 @@ def run(
     rate: Annotated[
         float | None, typer.Option(metavar="N", help="The player's most batches a second.", show_default="10")
     ] = None,
+    materials: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME,NAME",
+            help='What the player may place; "" for nothing.',
+            show_default="all that is breakable and does not move",
+        ),
+    ] = None,
     aud: Annotated[
         str | None, typer.Option(metavar="NAME", help="For the world of this name under `serve --worlds`.")
     ] = None,
@@ -54,10 +63,16 @@ def run(
 
     Example: chunkserve token --player ada --box -64,-32,-64,63,127,63 --expires 12h
     """
-    limits = {"box": None if box is None else _corners(box), "max_cells": max_cells, "rate": rate}
+    limits: dict[str, Any] = {
+        "box": None if box is None else _corners(box),
+        "max_cells": max_cells,
+        "rate": rate,
+    }
+    if materials is not None:
+        limits["materials"] = [name.strip() for name in materials.split(",") if name.strip()]
     claims: dict[str, Any] = {name: value for name, value in limits.items() if value is not None}
     if player is None and claims:
-        raise Problem("an admin has no limits: --box, --max-cells and --rate need --player NAME")
+        raise Problem("an admin has no limits: --box, --max-cells, --rate and --materials need --player NAME")
     if expires is not None or player is not None:
         claims["exp"] = int(time.time()) + _seconds(_PLAYER_LIFETIME if expires is None else expires)
     try:
@@ -66,10 +81,12 @@ def run(
         raise Problem(describe_invalid(error.errors())) from None
     if aud is not None and not re.fullmatch(WORLD_NAME, aud):
         raise Problem(f"--aud takes a world's name, not {aud!r}")
-    print(Access(_secret(load_settings(world=world, store=store, worlds=worlds), aud)).mint(grant, aud))
+    secret = _secret(load_settings(world=world, store=store, worlds=worlds), aud, claims.get("materials", []))
+    print(Access(secret).mint(grant, aud))
 
 
-def _secret(settings: Settings, name: str | None) -> str:
+def _secret(settings: Settings, name: str | None, materials: list[str]) -> str:
+    """If it comes from the world, a misspelt material is caught on the way."""
     location = settings.location
     if settings.worlds:
         if name is None:
@@ -78,13 +95,15 @@ def _secret(settings: Settings, name: str | None) -> str:
     if settings.secret:
         return settings.secret.get_secret_value()
     with closing(open_world(location)) as world:
+        for material in materials:
+            world.snapshot().palette.id_of(material)
         return world.secret()
 
 
 def _seconds(duration: str) -> int:
-    if not (match := re.fullmatch(r"([1-9]\d{0,9}) *([smhd])", duration.strip().lower())):
+    if not (seconds := duration_seconds(duration)):
         raise Problem(f"--expires takes a time such as 90s, 15m, 12h or 30d, not {duration!r}")
-    return int(match[1]) * _SECONDS_IN[match[2]]
+    return seconds
 
 
 def _corners(box: str) -> dict[str, list[int]]:

@@ -30,8 +30,13 @@ _HEADERS = [
 
 
 class EditOutcome(BaseModel):
+    id: int | None = Field(description="Of its entry in history; null if nothing changed.", examples=[1])
     revision: int = Field(description="From this revision on, reads show the batch.", examples=[1])
     changed: int = Field(description="Cells that differ from before the batch.", examples=[187])
+    removed: dict[str, float] = Field(
+        description="Cells of each material but air; a prism counts half.", examples=[{}]
+    )
+    placed: dict[str, float] = Field(examples=[{"brick": 64, "glass": 122, "lamp": 1}])
 
 
 router = APIRouter(prefix="/v1", tags=["edits"])

@@ -1,0 +1,75 @@
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from chunkserve.cli.amounts import counted
+from chunkserve.cli.matching import AtOption, AuthorOption, matching, show_name
+from chunkserve.cli.options import StoreOption, WorldOption
+from chunkserve.cli.places import MaxOption, MinOption, show_box
+from chunkserve.cli.times import SinceOption
+from chunkserve.errors import Problem
+from chunkserve.library.arguments import checked
+from chunkserve.settings import load_settings
+from chunkserve.world.authors import DEFAULT_AUTHOR
+from chunkserve.world.editor import Editor
+from chunkserve.world.history.requests import RollbackRequest
+from chunkserve.world.history.rollback import Rollback
+from chunkserve.world.world import open_world
+
+
+def run(
+    ids: Annotated[
+        list[int] | None,
+        typer.Argument(metavar="[ID]...", help="Entries, as `chunkserve history` lists them."),
+    ] = None,
+    author: AuthorOption = None,
+    since: SinceOption = None,
+    low: MinOption = None,
+    high: MaxOption = None,
+    at: AtOption = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would change.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    world: WorldOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Undo the entries that match all that is given. It shows what would change, and asks.
+
+    Example: chunkserve rollback --author mallory --since 2h
+    """
+    asked = checked(RollbackRequest, ids=ids or None, **matching(author, since, low, high, at))
+    with closing(open_world(load_settings(world=world, store=store).location)) as opened:
+        editor, rollback = Editor(opened), Rollback(opened.history, asked.selection())
+        outcome, cells = editor.preview(rollback.apply)
+        authors = ", ".join(
+            f"{show_name(name)} ({count:,})" for name, count in rollback.authors.most_common()
+        )
+        print(f"Entries: {authors or 'none'}")
+        print(
+            f"Would change {counted(len(cells), 'cell')}" + (f", in {show_box(cells.box())}" if cells else "")
+        )
+        _print_counts("removing", outcome.removed)
+        _print_counts("placing", outcome.placed)
+        if rollback.kept:
+            print(f"Would keep {counted(rollback.kept, 'cell')} that changed again since")
+        if dry_run or not cells:
+            return
+        if not (yes or _is_confirmed()):
+            raise Problem("nothing was changed; answer y, or give --yes")
+        done = editor.submit(rollback.apply, author=DEFAULT_AUTHOR).result().result
+    undoing = f"; `chunkserve rollback {done.id}` undoes this" if done.id else ""
+    print(f"Changed {counted(done.changed, 'cell')}, and kept {rollback.kept:,}{undoing}")
+
+
+def _print_counts(verb: str, counts: Mapping[str, float]) -> None:
+    if counts:
+        print(f"  {verb}", ", ".join(f"{count:,} {show_name(name)}" for name, count in counts.items()))
+
+
+def _is_confirmed() -> bool:
+    try:
+        return input("Roll back? [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        print()
+        return False

@@ -1,0 +1,109 @@
+"""Puts each batch to the game's own `check` before it commits.
+
+The check sees a trial of the batch, made with no lock. The batch then commits only if it changes exactly
+those cells in exactly that way. If others have changed them meanwhile, it is tried and checked again.
+"""
+
+import asyncio
+import inspect
+import logging
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from chunkserve.errors import Busy, Problem
+from chunkserve.http.problems import HttpProblem
+from chunkserve.runtime.threads import on_own_thread
+from chunkserve.world.changes import CellChange, ChangedCells
+from chunkserve.world.draft import Draft
+from chunkserve.world.editor import Change, Editor, RequestKey
+from chunkserve.world.receipts import Outcome
+
+Check = Callable[[str, Sequence[CellChange]], Awaitable[None] | None]
+
+CHECK_SECONDS = 5.0
+# A thread cannot be stopped, so one author's hung checks must not use them all up.
+MAX_OVERDUE_CHECKS = 32
+_ATTEMPTS = 5
+
+logger = logging.getLogger("chunkserve.check")
+
+
+class _Overtaken(Exception):
+    """The batch would no longer do what the check approved."""
+
+
+class CheckedEditor:
+    def __init__(self, editor: Editor, check: Check | None) -> None:
+        self.size = editor.size
+        self._editor = editor
+        self._check = check
+        self._overdue: Counter[str] = Counter()
+
+    async def commit(self, change: Change, *, author: str, key: RequestKey | None = None) -> Outcome:
+        if self._check is None:
+            return await self._submit(change, author, key)
+        for _ in range(_ATTEMPTS):
+            _, cells = await asyncio.to_thread(self._editor.preview, change, key=key)
+            if cells:
+                await self._ask(self._check, author, cells)
+            try:
+                return await self._submit(_only_as(change, cells), author, key)
+            except _Overtaken:
+                continue
+        raise Busy("these cells change faster than the game can check the batch; nothing was changed")
+
+    async def _submit(self, change: Change, author: str, key: RequestKey | None) -> Outcome:
+        return (await asyncio.wrap_future(self._editor.submit(change, author=author, key=key))).result
+
+    async def _ask(self, check: Check, author: str, cells: ChangedCells) -> None:
+        if self._overdue[author] >= MAX_OVERDUE_CHECKS:
+            raise Busy(f"the game's check still hangs on {MAX_OVERDUE_CHECKS} of this author's batches")
+        thread_call = (
+            None
+            if inspect.iscoroutinefunction(check)
+            else on_own_thread("check", lambda: check(author, cells))
+        )
+
+        async def call() -> None:
+            result = check(author, cells) if thread_call is None else await asyncio.shield(thread_call)
+            if inspect.isawaitable(result):
+                result = await result
+            if result is False:  # it was surely meant as a refusal
+                raise TypeError("a check refuses by raising chunkserve.Refused, not by returning False")
+
+        # Not `asyncio.timeout`, which would wait for a check that ignores being cancelled.
+        task = asyncio.create_task(call())
+        try:
+            await asyncio.wait([task], timeout=CHECK_SECONDS)
+        finally:
+            is_overdue = task.cancel()
+        if is_overdue:
+            self._count_overdue(author, thread_call or task)
+            logger.error("the check of a batch by %r took over %g s", author, CHECK_SECONDS)
+            raise Busy(f"the game's check took over {CHECK_SECONDS:g} s; nothing was changed")
+        try:
+            task.result()
+        except Problem:
+            raise
+        except (Exception, asyncio.CancelledError):
+            logger.exception("the check of a batch by %r failed", author)
+            detail = "the game's check failed, so nothing was changed; the server's log has the cause"
+            raise HttpProblem(detail, HTTPStatus.INTERNAL_SERVER_ERROR) from None
+
+    def _count_overdue(self, author: str, running: asyncio.Future[Any]) -> None:
+        def forget(_: object) -> None:
+            self._overdue -= Counter([author])
+
+        self._overdue[author] += 1
+        running.add_done_callback(forget)
+
+
+def _only_as(change: Change, approved: ChangedCells) -> Change:
+    def checked_change(draft: Draft) -> None:
+        change(draft)
+        if draft.changes() and draft.changes() != approved:
+            raise _Overtaken
+
+    return checked_change

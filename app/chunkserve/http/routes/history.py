@@ -1,0 +1,117 @@
+"""Who changed what, and undoing it. Admins only."""
+
+import asyncio
+import threading
+from collections.abc import Mapping
+from typing import Annotated
+
+import orjson
+from fastapi import APIRouter, Depends, Path, Query
+from pydantic import BaseModel, Field
+from starlette.requests import Request
+from starlette.responses import Response
+
+from chunkserve.http.bodies import documented_body, parse_body, read_body
+from chunkserve.http.grants import Admin
+from chunkserve.http.parameters import NO_QUERY
+from chunkserve.http.parts import CurrentParts
+from chunkserve.http.schemas import CellDocument, Vector
+from chunkserve.runtime.threads import on_own_thread
+from chunkserve.world.edits import MAX_BATCH_BYTES
+from chunkserve.world.history.pages import MAX_LISTED_CELLS, Document, cells_page, history_page
+from chunkserve.world.history.requests import CellsRequest, PageRequest, RollbackRequest
+from chunkserve.world.history.rollback import Rollback
+
+_LOOK_AT_CLIENT_SECONDS = 0.25
+
+
+class ChangedCell(BaseModel):
+    at: Vector
+    before: CellDocument
+    after: CellDocument
+
+
+class Entry(BaseModel):
+    id: int
+    revision: int
+    time: str = Field(examples=["2027-01-02T09:00:00.123Z"])
+    author: str = Field(examples=["ada"])
+    changed: int
+    min: Vector
+    max: Vector
+    cells: list[ChangedCell] | None = Field(
+        None, description=f"In a list, only up to {MAX_LISTED_CELLS} cells."
+    )
+
+
+class EntryPage(Entry):
+    next: int | None = Field(description="The `after` of the following cells; null on the last page.")
+
+
+class HistoryPage(BaseModel):
+    entries: list[Entry]
+    next: int = Field(description="The `after` of the following page.")
+    falling_trimmed: int | None = Field(None, description="Entries of falling cells up to this id are gone.")
+
+
+class RollbackOutcome(BaseModel):
+    id: int | None = Field(description="Of its own entry; null if nothing changed, or in a dry run.")
+    revision: int
+    changed: int
+    kept: int = Field(description="Cells that were left, as they had been changed again.")
+
+
+async def _admin(request: Request, parts: CurrentParts) -> Admin:
+    return parts.access.admit_admin(request.headers.get("authorization"))
+
+
+router = APIRouter(prefix="/v1", tags=["history"], dependencies=[Depends(_admin)])
+
+
+@router.get("/history", responses={200: {"model": HistoryPage}})
+async def history(request: Request, query: Annotated[PageRequest, Query()], parts: CurrentParts) -> Response:
+    """Entries that match all the given parameters, oldest first. With `wait` it is a change feed."""
+    abandoned = threading.Event()
+    answering = on_own_thread(
+        "history", lambda: _answer(history_page(parts.world.history, query, abandoned.is_set))
+    )
+    try:
+        while not (await asyncio.wait([answering], timeout=_LOOK_AT_CLIENT_SECONDS))[0]:
+            if await request.is_disconnected():
+                abandoned.set()
+    finally:
+        abandoned.set()
+    return answering.result()
+
+
+@router.get("/history/{entry_id}", responses={200: {"model": EntryPage}})
+async def entry(
+    entry_id: Annotated[int, Path(ge=0, lt=2**53, examples=[1])],
+    query: Annotated[CellsRequest, Query()],
+    parts: CurrentParts,
+) -> Response:
+    """One entry, with a page of its cells."""
+    return await asyncio.to_thread(lambda: _answer(cells_page(parts.world.history, entry_id, query)))
+
+
+@router.post(
+    "/rollback",
+    dependencies=[NO_QUERY],
+    responses={200: {"model": RollbackOutcome}},
+    openapi_extra=documented_body(RollbackRequest, {"author": "ada", "dry_run": True}),
+)
+async def rollback(
+    request: Request, admin: Annotated[Admin, Depends(_admin)], parts: CurrentParts
+) -> Response:
+    """Undo the entries that match all the given members, newest first, all or nothing."""
+    asked = parse_body(RollbackRequest, await read_body(request, MAX_BATCH_BYTES))
+    undoing = await asyncio.to_thread(Rollback, parts.world.history, asked.selection())
+    if asked.dry_run:
+        outcome, _ = await asyncio.to_thread(parts.editor.preview, undoing.apply)
+    else:
+        outcome = await parts.checked_editor.commit(undoing.apply, author=admin.sub)
+    return _answer(undoing.document(outcome), {"World-Revision": str(outcome.revision)})
+
+
+def _answer(document: Document, headers: Mapping[str, str] = {}) -> Response:
+    return Response(orjson.dumps(document), 200, {"Cache-Control": "no-store", **headers}, "application/json")

@@ -1,0 +1,1 @@
+"""Who changed which cells: an entry for each change, committed with it."""

@@ -1,0 +1,142 @@
+"""What a segment holds: tables of entries and of their cells.
+
+    u32     bytes of the head
+    head    a zstd frame: three u32 counts, that many ENTRY, CELL and BLOCK records, and the authors as JSON
+    blocks  a zstd frame each: a bit for each of a chunk's cells, then the marked cells before and after
+
+An entry has a CELL for each cell of a chunk in which it changed few, and a BLOCK for each other chunk.
+"""
+
+import json
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.formats.compression import zstd
+from chunkserve.voxels.coordinates import CHUNK_SIZE, Vector
+from chunkserve.world.changes import ChangedCells, ChunkChange
+from chunkserve_storage.store import StoreError
+
+ENTRY = np.dtype(
+    [
+        ("id", "<i8"),
+        ("revision", "<i8"),
+        ("time_ms", "<i8"),
+        ("author", "<u4"),
+        ("changed", "<u4"),
+        ("box", "<i4", (2, 3)),
+    ]
+)
+CELL = np.dtype([("id", "<i8"), ("chunk", "<i2", 3), ("index", "<u2"), ("before", "<u4"), ("after", "<u4")])
+BLOCK = np.dtype([("id", "<i8"), ("chunk", "<i2", 3), ("changed", "<u2"), ("bytes", "<u4")])
+
+_MAX_CELL_RECORDS = 8
+_MASK_BYTES = CHUNK_SIZE**3 // 8
+_HEAD_BYTES = struct.Struct("<I")
+_COUNTS = struct.Struct("<3I")
+_ZSTD_OPTIONS: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    zstd.CompressionParameter.checksum_flag: True,
+}
+
+Table = NDArray[Any]
+# Gives that many bytes of a segment's content from an offset.
+ReadContent = Callable[[int, int], bytes]
+
+
+class NewEntry(NamedTuple):
+    id: int
+    author: str
+    cells: ChangedCells
+
+
+class Records(NamedTuple):
+    """Each table is in the order of ids."""
+
+    entries: Table
+    cells: Table
+    blocks: Table
+    authors: list[str]
+
+    @property
+    def record_count(self) -> int:
+        return len(self.cells) + len(self.blocks)
+
+
+def new_records(new_entries: Sequence[NewEntry], revision: int, time_ms: int) -> tuple[Records, list[bytes]]:
+    """The records, and the frame of each block."""
+    authors: dict[str, int] = {}
+    entries, blocks, frames = [], [], []
+    cells: list[tuple[Any, ...]] = []
+    for entry_id, author, changed in new_entries:
+        author_number = authors.setdefault(author, len(authors))
+        entries.append((entry_id, revision, time_ms, author_number, len(changed), changed.box()))
+        for change in changed.chunks:
+            if len(change.indices) <= _MAX_CELL_RECORDS:
+                columns = change.indices.tolist(), change.before.tolist(), change.after.tolist()
+                cells += ((entry_id, change.chunk, *cell) for cell in zip(*columns, strict=True))
+            else:
+                frames.append(_encode_block(change))
+                blocks.append((entry_id, change.chunk, len(change.indices), len(frames[-1])))
+    records = Records(np.array(entries, ENTRY), np.array(cells, CELL), np.array(blocks, BLOCK), list(authors))
+    return records, frames
+
+
+def joined_records(parts: Sequence[Records]) -> Records:
+    authors: dict[str, int] = {}
+    author_numbers = []
+    for part in parts:
+        numbers = [authors.setdefault(author, len(authors)) for author in part.authors]
+        author_numbers.append(np.take(numbers, part.entries["author"]))
+    # As bytes, since NumPy compares the fields of every pair of tables that it joins.
+    entries, cells, blocks = (
+        np.frombuffer(bytearray().join(part[number].tobytes() for part in parts), kind)  # type: ignore[union-attr]
+        for number, kind in enumerate((ENTRY, CELL, BLOCK))
+    )
+    entries["author"] = np.concatenate(author_numbers)
+    return Records(entries, cells, blocks, list(authors))
+
+
+def encode_head(records: Records) -> bytes:
+    tables = records.entries, records.cells, records.blocks
+    parts = [_COUNTS.pack(*map(len, tables)), *(table.tobytes() for table in tables)]
+    head = zstd.compress(b"".join([*parts, json.dumps(records.authors).encode()]), options=_ZSTD_OPTIONS)
+    return _HEAD_BYTES.pack(len(head)) + head
+
+
+def decode_head(read: ReadContent) -> tuple[Records, int]:
+    """The records, and the offset of the first block."""
+    head_bytes = int.from_bytes(read(0, _HEAD_BYTES.size), "little")
+    head = _decompress(read(_HEAD_BYTES.size, head_bytes))
+    tables, offset = [], _COUNTS.size
+    for kind, count in zip((ENTRY, CELL, BLOCK), _COUNTS.unpack_from(head), strict=True):
+        tables.append(np.frombuffer(head, kind, count, offset))
+        offset += kind.itemsize * count
+    entries, cells, blocks = tables
+    return Records(entries, cells, blocks, json.loads(head[offset:])), _HEAD_BYTES.size + head_bytes
+
+
+def decode_block(chunk: Vector, frame: bytes) -> ChunkChange:
+    content = np.frombuffer(_decompress(frame), np.uint8)
+    indices = np.flatnonzero(np.unpackbits(content[:_MASK_BYTES])).astype(np.uint16)
+    planes = content[_MASK_BYTES:].reshape(2, 4, -1)
+    before, after = (np.stack(list(four), axis=1).view("<u4").ravel() for four in planes)
+    return ChunkChange(chunk, indices, before, after)
+
+
+def _encode_block(change: ChunkChange) -> bytes:
+    """Cells go in planes of one byte each, so that varied rotations do not break up runs of a material."""
+    mask = np.zeros(8 * _MASK_BYTES, bool)
+    mask[change.indices] = True
+    planes = (cells[:, None].view(np.uint8).T.tobytes() for cells in (change.before, change.after))
+    return zstd.compress(b"".join([np.packbits(mask).tobytes(), *planes]), options=_ZSTD_OPTIONS)
+
+
+def _decompress(frame: bytes) -> bytes:
+    try:
+        return zstd.decompress(frame)
+    except zstd.ZstdError as error:
+        raise StoreError(f"the world's history is damaged: {error}") from None

@@ -1,0 +1,70 @@
+"""Makes the segments that a store keeps: for a commit's entries, or from several small ones."""
+
+from collections.abc import Iterable, Sequence
+
+from chunkserve.world.authors import FALLING
+from chunkserve.world.history.blooms import make_bloom
+from chunkserve.world.history.records import (
+    NewEntry,
+    Records,
+    decode_head,
+    encode_head,
+    joined_records,
+    new_records,
+)
+from chunkserve_storage.history import HistoryLog, Label, Segment, Series, now_ms
+
+
+def series_of(author: str) -> Series:
+    return Series.FALLING if author == FALLING else Series.AUTHORS
+
+
+def new_segments(entries: Sequence[NewEntry], revision: int) -> list[Segment]:
+    segments, time_ms = [], now_ms()
+    for series in Series:
+        if members := [entry for entry in entries if series_of(entry.author) == series]:
+            kinds = {sides for entry in members for sides in entry.cells.sides}
+            materials = {material for before, after in kinds for material in (*before, *after)}
+            records, frames = new_records(members, revision, time_ms)
+            segments.append(_segment(series, records, frames, sum(1 << material for material in materials)))
+    return sorted(segments, key=lambda segment: segment.label.last_id)
+
+
+def merged(segments: Sequence[Segment]) -> Segment:
+    """They follow each other in one series."""
+    parts, frames = zip(*(_split(segment.content) for segment in segments), strict=True)
+    material_bits = _material_bits_of(segment.label for segment in segments)
+    return _segment(segments[0].label.series, joined_records(parts), frames, material_bits)
+
+
+def materials_in_history(log: HistoryLog) -> set[int]:
+    """The ids that a rollback could put back, or that an entry shows."""
+    bits = _material_bits_of(label for series in Series for label in log.all_labels(series))
+    return {material for material in range(1, 256) if bits >> material & 1}
+
+
+def _material_bits_of(labels: Iterable[Label]) -> int:
+    bits = 0
+    for label in labels:
+        bits |= int.from_bytes(label.materials, "little")
+    return bits
+
+
+def _split(content: bytes) -> tuple[Records, bytes]:
+    records, blocks_offset = decode_head(lambda offset, length: content[offset : offset + length])
+    return records, content[blocks_offset:]
+
+
+def _segment(series: int, records: Records, frames: Iterable[bytes], material_bits: int) -> Segment:
+    content, ids = b"".join([encode_head(records), *frames]), records.entries["id"]
+    label = Label(
+        series=int(series),
+        first_id=int(ids[0]),
+        last_id=int(ids[-1]),
+        latest_ms=int(records.entries["time_ms"].max()),
+        record_count=records.record_count,
+        content_bytes=len(content),
+        materials=material_bits.to_bytes(32, "little").rstrip(b"\0"),
+        bloom=make_bloom(records),
+    )
+    return Segment(label, content)
