@@ -2,18 +2,17 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field, StrictStr, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from chunkserve.errors import Problem, describe_invalid
 
 Model = TypeVar("Model", bound=BaseModel)
 
 Coordinates = Sequence[int] | NDArray[np.integer[Any]]
-Author = Annotated[StrictStr, Field(min_length=1, max_length=256)]
 _DEEPEST = 8
 
 

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from chunkserve.errors import Problem
 from chunkserve.formats.encoded import Encoded
-from chunkserve.library.arguments import Author, Coordinates, checked, location_of
+from chunkserve.library.arguments import Coordinates, checked, location_of
 from chunkserve.library.cells import cells_to_write, read_box
 from chunkserve.library.rendering import render
 from chunkserve.lod.regions import MAX_LEVEL, Region
@@ -21,17 +22,20 @@ from chunkserve.meshes.resources import MeshResource, ViewResource
 from chunkserve.queries.models import QueryBatch, Result
 from chunkserve.queries.service import QueryService
 from chunkserve.world import world as worlds
+from chunkserve.world.authors import DEFAULT_AUTHOR, Author
 from chunkserve.world.config import Seed, WorldOptions
 from chunkserve.world.draft import Draft
 from chunkserve.world.editor import Editor
-from chunkserve.world.edits import Corners, EditBatch, Position
+from chunkserve.world.edits import EditBatch
+from chunkserve.world.fields import Corners, Position
+from chunkserve.world.history.pages import cells_page, history_page
+from chunkserve.world.history.requests import CellsRequest, Id, PageRequest, RollbackRequest
+from chunkserve.world.history.rollback import Rollback
 from chunkserve.world.resource import Resource
 from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
 
 Read = TypeVar("Read")
-
-DEFAULT_AUTHOR = "admin"
 
 
 class _Opening(BaseModel):
@@ -46,6 +50,14 @@ class _Authored(BaseModel):
 
 class _Writing(_Authored):
     origin: Position
+
+
+class _Entry(CellsRequest):
+    id: Id
+
+
+class _Rollback(RollbackRequest):
+    by: Author
 
 
 class _Mesh(MeshChoices):
@@ -112,7 +124,10 @@ class World:
         asked = checked(_Writing, origin=origin, author=author)
         with self._call():
             packed = cells_to_write(asked.origin, cells, self._world.size.cells)
-            return self._commit(lambda draft: draft.write(asked.origin, packed), asked.author)
+            are_ids = np.ndim(cells) == 3
+            return self._commit(
+                lambda draft: draft.write(asked.origin, packed, any_rotation=are_ids), asked.author
+            )
 
     def edit(self, ops: Sequence[Mapping[str, Any]], *, author: str = DEFAULT_AUTHOR) -> dict[str, Any]:
         """Applies all the ops or none, and answers as `POST /v1/edits` does."""
@@ -120,6 +135,59 @@ class World:
         with self._call():
             batch.check_limits()
             return self._commit(batch.apply, author)
+
+    def history(
+        self,
+        *,
+        after: int | None = None,
+        author: str | None = None,
+        since: datetime | str | None = None,
+        min: Coordinates | None = None,
+        max: Coordinates | None = None,
+        limit: int = 100,
+        newest: bool = False,
+        wait: float = 0,
+    ) -> dict[str, Any]:
+        """Answers as `GET /v1/history` does."""
+        matching = {"author": author, "since": since, "min": min, "max": max}
+        asked = checked(PageRequest, after=after, limit=limit, newest=newest, wait=wait, **matching)
+        with self._call():
+            return history_page(self._world.history, asked, lambda: self._is_closed)
+
+    def history_entry(
+        self,
+        id: int,
+        *,
+        after: int = 0,
+        min: Coordinates | None = None,
+        max: Coordinates | None = None,
+        limit: int = 4096,
+    ) -> dict[str, Any]:
+        """One entry with a page of its cells, as `GET /v1/history/{id}` gives it."""
+        asked = checked(_Entry, id=id, after=after, min=min, max=max, limit=limit)
+        with self._call():
+            return cells_page(self._world.history, asked.id, asked)
+
+    def rollback(
+        self,
+        *,
+        ids: Sequence[int] | None = None,
+        author: str | None = None,
+        since: datetime | str | None = None,
+        min: Coordinates | None = None,
+        max: Coordinates | None = None,
+        dry_run: bool = False,
+        by: str = DEFAULT_AUTHOR,
+    ) -> dict[str, Any]:
+        """Answers as `POST /v1/rollback` does. `by` is the author of the rollback's own entry."""
+        asked = checked(
+            _Rollback, ids=ids, author=author, since=since, min=min, max=max, dry_run=dry_run, by=by
+        )
+        with self._call():
+            rollback = Rollback(self._world.history, asked.selection())
+            if asked.dry_run:
+                return rollback.document(self._editor.preview(rollback.apply)[0])
+            return rollback.document(self._editor.submit(rollback.apply, author=asked.by).result().result)
 
     def query(self, queries: Sequence[Mapping[str, Any]]) -> list[Result]:
         """The `results` of `POST /v1/queries`."""

@@ -1,4 +1,4 @@
-"""Runs calls that may wait for long. In a pool they would hold up others, and keep the process from ending."""
+"""Runs calls that may wait for long. In a pool they would hold up others, and the end of the process."""
 
 import asyncio
 import contextvars

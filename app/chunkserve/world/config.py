@@ -42,6 +42,13 @@ Seed = Annotated[int, Field(ge=-(2**53) + 1, le=2**53 - 1)]  # what JSON carries
 ReadDocument = Callable[[str], bytes | None]
 
 
+class HistorySettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    days: Annotated[float, Field(gt=0, le=36_500)] = 30
+    bytes: Annotated[int, Field(ge=1)] = 1 << 30
+
+
 class WorldConfig(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
@@ -50,6 +57,7 @@ class WorldConfig(BaseModel):
     generator: GeneratorName
     landscape: LandscapeSettings | None = None
     heightmap: HeightmapSettings | None = None
+    history: HistorySettings | None = None
     palette: list[Material]
     # Those that the palette names, once `load_config` has read them.
     _textures: tuple[Texture, ...] = PrivateAttr(())

@@ -16,6 +16,7 @@ from chunkserve.voxels.coordinates import CHUNK_SHAPE, MAX_CELL_Y, MIN_CELL_Y, B
 from chunkserve.voxels.name_matching import NameMatches, match_names
 from chunkserve.voxels.palette import Material, Palette
 from chunkserve.world.accepting import Proposal, hand_edit, put_config
+from chunkserve.world.authors import IMPORT
 from chunkserve.world.clip_textures import adopt_textures
 from chunkserve.world.config import CONFIG, parse_config, require_document
 from chunkserve.world.config_editing import with_materials
@@ -71,9 +72,10 @@ def import_model(
         for chunk, indices in zip(raster.chunks, raster.indices, strict=True):
             np.copyto(draft.chunk(chunk), cubes.take(indices), where=indices != 0)
             advance(1)
+        draft.take_generated_rotations()
         return ImportedModel(sum(cell_counts.values()), draft.changed_count(), matches)
 
-    return _transact(world, change) if may_add_colors else world.transact(change).result
+    return _transact(world, change) if may_add_colors else world.transact(change, author=IMPORT).result
 
 
 def import_clip(world: World, clip: Clip, min_cell: Vector, advance: Advance) -> ImportedClip:
@@ -117,7 +119,7 @@ def import_chunks(world: World, raws: Mapping[Vector, bytes], advance: Advance) 
             advance(1)
         return draft.changed_count()
 
-    return world.transact(change).result
+    return world.transact(change, author=IMPORT).result
 
 
 def materials_in_chunks(raws: Iterable[bytes]) -> set[int]:
@@ -154,4 +156,4 @@ def _add_materials(
 def _transact(world: World, change: Callable[[Draft], Result]) -> Result:
     # The first look at which ids are in use may be slow, and should not hold the write lock.
     world.read(Snapshot.used_materials)
-    return world.transact(change).result
+    return world.transact(change, author=IMPORT).result

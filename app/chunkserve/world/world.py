@@ -10,8 +10,10 @@ from typing import TypeVar
 
 from chunkserve.errors import Busy, Problem
 from chunkserve.world import accepting
+from chunkserve.world.authors import DEFAULT_AUTHOR
 from chunkserve.world.bricks import WORTH_STORING_CHUNKS, Bricks
 from chunkserve.world.config import (
+    HistorySettings,
     WorldOptions,
     fingerprint,
     load_config,
@@ -20,6 +22,7 @@ from chunkserve.world.config import (
     new_documents,
 )
 from chunkserve.world.edit_index import EditIndex
+from chunkserve.world.history.search import History
 from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.stored_chunks import StoredChunks, Superseded
 from chunkserve.world.transactions import Committed, Draft, Transactions
@@ -61,7 +64,8 @@ class World:
             "sketch", lambda: self._store_bricks(_STORE_AFTER_CHUNKS), delay_seconds=1
         )
         self._hand_edits = accepting.HandEditLog(store, self.snapshot)
-        self._transactions = Transactions(store, self.snapshot, self._sketcher.wake)
+        self.history = History(store, self.size, self._history_settings)
+        self._transactions = Transactions(store, self.snapshot, self._follow_commit)
 
     def current_snapshot(self) -> Snapshot | None:
         """The newest snapshot if no I/O is needed to get it. The event loop may call this."""
@@ -105,16 +109,24 @@ class World:
             raise Busy("this ground changes faster than it can be read")
         return newer
 
-    def transact(self, change: Callable[[Draft], Result]) -> Committed[Result]:
+    def transact(
+        self, change: Callable[[Draft], Result], *, author: str = DEFAULT_AUTHOR
+    ) -> Committed[Result]:
         """Runs `change` on this thread, in a commit of its own. If it raises, nothing is written."""
-        return self._transactions.run(change)
+        return self._transactions.run(change, author)
 
-    def submit(self, change: Callable[[Draft], Result]) -> Future[Committed[Result]]:
+    def submit(
+        self, change: Callable[[Draft], Result], *, author: str = DEFAULT_AUTHOR
+    ) -> Future[Committed[Result]]:
         """Queues `change` to share a commit with others, each of which still succeeds or fails alone.
 
         It must read cells through its draft, as the draft's snapshot lacks the others' writes.
         """
-        return self._transactions.submit(change)
+        return self._transactions.submit(change, author)
+
+    def preview(self, change: Callable[[Draft], Result]) -> Result:
+        """Runs `change` with no lock, on a draft that is then dropped."""
+        return self.read(lambda snapshot: change(self._transactions.unattached_draft(snapshot)))
 
     def replace_config(self, proposal: accepting.Proposal) -> int:
         """Returns the revision."""
@@ -154,10 +166,19 @@ class World:
 
     def close(self) -> None:
         self._transactions.close()
+        self.history.upkeep.close()
         self._hand_edits.close()
         self._sketcher.close()
         self._store_bricks(WORTH_STORING_CHUNKS)
         self.store.close()
+
+    def _follow_commit(self, commit: Commit) -> None:
+        self._sketcher.wake()
+        self.history.upkeep.note(commit)
+
+    def _history_settings(self) -> HistorySettings:
+        self.snapshot()  # which brings the config up to date
+        return self.config.history or HistorySettings()
 
     def _with_new_settings(self, snapshot: Snapshot) -> Snapshot:
         try:

@@ -47,7 +47,7 @@ def history_page(history: History, request: PageRequest, is_abandoned: Callable[
 
 def _page_now(history: History, request: PageRequest) -> Document:
     """`next` passes over entries that did not match, so that no page looks at them again."""
-    history.upkeep.note()
+    history.upkeep.wake_if_due()
     after, newest_id = request.after or 0, history.newest_id()
     if after > newest_id:
         raise Conflict(

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from chunkserve.voxels.centering import centered_boxes
 from chunkserve.voxels.coordinates import Box
 from chunkserve.voxels.size import WorldSize
+from chunkserve.world.config import HistorySettings
 from chunkserve.world.history.blooms import Probe
 from chunkserve.world.history.entries import Entry, OpenSegment
 from chunkserve.world.history.segments import series_of
-from chunkserve.world.history.upkeep import MERGED_BYTES, HistorySettings, Upkeep
+from chunkserve.world.history.upkeep import MERGED_BYTES, Upkeep
 from chunkserve_storage.history import LABELS_AT_ONCE, Label, Series
 from chunkserve_storage.store import Store
 

@@ -2,15 +2,13 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Annotated
+from collections.abc import Callable, Iterable, Iterator
 
-from pydantic import BaseModel, ConfigDict, Field
-
+from chunkserve.world.config import HistorySettings
 from chunkserve.world.history.segments import merged
 from chunkserve_storage.background import Background
 from chunkserve_storage.history import HistoryLog, Label, Segment, Series, now_ms
-from chunkserve_storage.store import StoreError
+from chunkserve_storage.store import Commit, StoreError
 
 # What merging makes stays within these, so that a search reads little that it does not need.
 MERGED_RECORDS = 1024
@@ -26,13 +24,6 @@ _ROW_BYTES, _BLOOM_BYTES = 100, 4
 logger = logging.getLogger("chunkserve.history")
 
 
-class HistorySettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
-
-    days: Annotated[float, Field(gt=0, le=36_500)] = 30
-    bytes: Annotated[int, Field(ge=1)] = 1 << 30
-
-
 class Upkeep:
     """Every process that writes does its own. The store ignores what another has overtaken."""
 
@@ -42,14 +33,19 @@ class Upkeep:
         # No segment up to these ids can be merged any further.
         self._settled_ids = dict.fromkeys(Series, 0)
         self._new_segments = self._new_bytes = 0
-        self._trim_time = 0.0
+        self._trim_time = self._trim_after_bytes = 0.0
         self._is_due = False
         self._background = Background("history", self._tidy_if_possible, delay_seconds=1)
 
-    def note(self, segments: Sequence[Segment] = ()) -> None:
-        """Takes note of a commit's segments, or only of the time."""
+    def note(self, commit: Commit) -> None:
+        segments = commit.history
+        if commit.documents:  # the bounds may be new
+            self._trim_time = 0
         self._new_segments += len(segments)
         self._new_bytes += sum(_stored_bytes(segment.label) for segment in segments)
+        self.wake_if_due()
+
+    def wake_if_due(self) -> None:
         if self._new_segments >= _MERGE_AFTER_SEGMENTS or self._needs_trim():
             self._is_due = True
             self._background.wake()
@@ -71,6 +67,7 @@ class Upkeep:
         """Falling cells get only the room that authors leave."""
         self._new_bytes, self._trim_time = 0, time.monotonic() + _TRIM_SECONDS
         settings = self._settings()
+        self._trim_after_bytes = settings.bytes * _TRIM_AFTER_SHARE
         oldest_ms, room_bytes = now_ms() - settings.days * _DAY_MS, settings.bytes
         for series in (Series.AUTHORS, Series.FALLING):
             labels = list(self._log.all_labels(series))
@@ -88,7 +85,7 @@ class Upkeep:
             self._tidy_if_possible()
 
     def _needs_trim(self) -> bool:
-        has_grown = self._new_bytes > self._settings().bytes * _TRIM_AFTER_SHARE
+        has_grown = self._new_bytes > self._trim_after_bytes
         return has_grown or time.monotonic() >= self._trim_time
 
     def _tidy_if_possible(self) -> None:
