@@ -13,7 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from chunkserve.http.access import Access, Admin
+from chunkserve.http.access import Access
+from chunkserve.http.grants import Admin
 from chunkserve.world.config import WorldOptions
 from chunkserve.world.edits import EditBatch
 from chunkserve.world.world import open_world

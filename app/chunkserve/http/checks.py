@@ -8,7 +8,7 @@ import asyncio
 import inspect
 import logging
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from typing import Any
 
@@ -20,7 +20,8 @@ from chunkserve.world.draft import Draft
 from chunkserve.world.editor import Change, Editor, RequestKey
 from chunkserve.world.receipts import Outcome
 
-Check = Callable[[str, Sequence[CellChange]], Awaitable[None] | None]
+# What it returns is awaited if it can be.
+Check = Callable[[str, Sequence[CellChange]], object]
 
 CHECK_SECONDS = 5.0
 # A thread cannot be stopped, so one author's hung checks must not use them all up.

@@ -134,7 +134,7 @@ class ChangedCells(Sequence[CellChange]):
         return _by_name(removed, palette), _by_name(placed, palette)
 
     def _content(self) -> list[tuple[Vector, list[bytes]]]:
-        return [(chunk, [array.tobytes() for array in arrays]) for chunk, *arrays in self.chunks]
+        return [(change.chunk, [array.tobytes() for array in change[1:]]) for change in self.chunks]
 
     @cached_property
     def _starts(self) -> NDArray[np.int64]:
