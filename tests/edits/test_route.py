@@ -25,7 +25,13 @@ def test_cells_at_the_edges_of_chunks_and_of_the_world_read_back(server):
 def test_answer_gives_the_revision_that_reads_then_carry(server):
     response = post_edits(server, fill((100, 100, 100), (119, 101, 100), "stone"))
     revision = int(response.headers["World-Revision"])
-    assert response.json() == {"revision": revision, "changed": 40}
+    assert response.json() == {
+        "id": revision,
+        "revision": revision,
+        "changed": 40,
+        "removed": {},
+        "placed": {"stone": 40},
+    }
     assert server.get("/v1/world").json()["revision"] == revision
     assert server.get("/v1/chunks/7/6/6").json()["edited"]
     assert edit(server, set_cell((100, 100, 100), "stone")) == {"revision": revision, "changed": 0}
@@ -47,7 +53,7 @@ def test_answer_gives_the_revision_that_reads_then_carry(server):
         (fill((5, 0, 0), (4, 0, 0), 1), 422, "x runs from 5 to 4"),
         (fill((0, -2048, 0), (4095, 2047, 4095), 1), 422, "4,194,304"),
         ({"op": "sphere", "center": [0, 0, 0], "radius": -1, "cell": 1}, 422, "radius"),
-        ({"op": "dig"}, 422, '"set", "fill" or "sphere"'),
+        ({"op": "dig"}, 422, '"sphere", "copy" or "reset"'),
     ],
 )
 def test_bad_op_refuses_its_whole_batch_and_names_the_cause(server, last_op, status, cause):

@@ -52,10 +52,10 @@ def test_an_edit_between_plan_and_commit_is_kept(world, monkeypatch, edited_y, m
         fill(world, (0, y, 0), (0, y, 0), Stock.SAND)
     simulator, transact = Simulator(world), world.transact
 
-    def edit_first(change):
+    def edit_first(change, **options):
         monkeypatch.undo()
         fill(world, (0, edited_y, 0), (0, edited_y, 0), material)
-        return transact(change)
+        return transact(change, **options)
 
     monkeypatch.setattr(world, "transact", edit_first)
     assert simulator.tick().moved_cells == 1
