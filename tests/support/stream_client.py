@@ -5,12 +5,15 @@ import struct
 from contextlib import ExitStack
 from urllib.parse import urlencode
 
+import lz4.block
 import numpy as np
 from websockets.sync.client import connect
 
 from tests.support.editing import bearer
+from tests.support.patches import apply_patch
 
 PATIENCE_SECONDS = 60
+_RECORD = struct.Struct("<3qII8sI")
 
 
 def stream_url(server, query=None):
@@ -32,13 +35,30 @@ def token_for(server, claims=None):
 
 def split_quads(content):
     """Each region's record in a .quads file, by id."""
+    records, rest = _split_quads_from(content)
+    assert not rest
+    return records
+
+
+def _split_quads_from(content):
     records, at = {}, 12
     for _ in range(struct.unpack_from("<I", content, 8)[0]):
-        x, y, z, level, _, _, length = struct.unpack_from("<3qII8sI", content, at)
+        x, y, z, level, _, _, length = _RECORD.unpack_from(content, at)
         records[f"{level}/{x}/{y}/{z}"] = content[at : at + 44 + length]
         at += 44 + length
-    assert at == len(content)
-    return records
+    return records, content[at:]
+
+
+def _patched(record, planes, patch, content):
+    """The record that a fresh view would have, and the bytes after this patch."""
+    x, y, z, level, count, etag, _ = _RECORD.unpack_from(record)
+    assert etag.hex() == patch["base"]
+    expanded = (
+        lz4.block.decompress(record[_RECORD.size :], uncompressed_size=planes * count) if count else b""
+    )
+    new, rest = apply_patch(np.frombuffer(expanded, np.uint8).reshape(planes, count), content)
+    block = lz4.block.compress(new.tobytes(), store_size=False) if new.size else b""
+    return _RECORD.pack(x, y, z, level, new.shape[1], bytes.fromhex(patch["etag"]), len(block)) + block, rest
 
 
 def boxes_of(region_ids):
@@ -71,7 +91,7 @@ class ModelClient:
     def __init__(self, server, position, **query):
         self.server, self.position, self.query = server, position, query
         self.entries, self.records = {}, {}
-        self.revision = 0
+        self.revision = self.patch_count = 0
         self._open = ExitStack()
         self._connect()
 
@@ -97,8 +117,15 @@ class ModelClient:
         put = {entry["id"]: entry for entry in update["put"]}
         kind = self.query.get("format", "quads")
         update["meshes"] = None if kind == "urls" else self.socket.recv(PATIENCE_SECONDS)
-        records = split_quads(update["meshes"]) if kind == "quads" else dict.fromkeys(put)
+        records, rest = _split_quads_from(update["meshes"]) if kind == "quads" else (dict.fromkeys(put), b"")
         assert list(records) == list(put)
+        planes = 13 if self.query.get("light") else 9 if self.query.get("textures") else 8
+        for patch in update.get("patch", ()):
+            name, self.patch_count = patch["id"], self.patch_count + 1
+            records[name], rest = _patched(self.records[name], planes, patch, rest)
+            put[name] = self.entries[name] | {member: patch[member] for member in patch.keys() - {"base"}}
+            put[name]["url"] = put[name]["url"].replace(patch["base"], patch["etag"])
+        assert not rest
         assert update["revision"] >= self.revision
         assert not any(self.entries.get(name) == entry for name, entry in put.items()), "sent twice"
 
@@ -127,7 +154,9 @@ class ModelClient:
 
     def fresh(self, suffix=""):
         """The same view over HTTP."""
-        query = {name: value for name, value in self.query.items() if name != "format"}
+        query = {
+            name: value for name, value in self.query.items() if name not in ("format", "patches", "changes")
+        }
         return self.server.get("/v1/lod/{}/{}/{}".format(*self.last["player"]) + suffix, **query)
 
     def check_equals_fresh_view(self):

@@ -1,6 +1,7 @@
 """A file that is made piece by piece, as often as it is asked for."""
 
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 Piece = bytes | memoryview
@@ -15,6 +16,11 @@ class Encoded(NamedTuple):
     @classmethod
     def of(cls, content: bytes) -> "Encoded":
         return cls(len(content), lambda: iter((content,)))
+
+    def followed_by(self, tail: Sequence[bytes]) -> "Encoded":
+        tail_bytes = sum(map(len, tail))
+        length = None if self.length is None else self.length + tail_bytes
+        return Encoded(length, lambda: itertools.chain(self.pieces(), tail), self.held_bytes + tail_bytes)
 
     def join(self) -> bytes:
         return b"".join(self.pieces())

@@ -13,6 +13,8 @@ MAX_STREAMS_BYTES = 640 * MIB
 
 _STREAM_BYTES = 64 * 1024
 _REGION_BYTES = 200
+# With `changes` it keeps each edited chunk of level 0, compressed.
+_SEEN_CHUNK_BYTES = 4096
 # A stream is taken only while this many more like it would fit, so large views leave room for small ones.
 _LIKE_IT = 32
 
@@ -23,8 +25,10 @@ class Allowance:
         self._lock = threading.Lock()
 
     @contextmanager
-    def taken(self, view: ViewOptions, held_regions: int) -> Iterator[None]:
+    def taken(self, view: ViewOptions, held_regions: int, *, changes: bool) -> Iterator[None]:
         cost_bytes = _STREAM_BYTES + _REGION_BYTES * max(_region_count(view), held_regions)
+        if changes:
+            cost_bytes += _SEEN_CHUNK_BYTES * (2 * view.near + 3) ** 3
         with self._lock:
             if self._free_bytes < _LIKE_IT * cost_bytes:
                 detail = (

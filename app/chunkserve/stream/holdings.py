@@ -38,6 +38,10 @@ def etag_number(etag: bytes) -> int:
     return int.from_bytes(etag, "little", signed=True)
 
 
+def etag_bytes(number: int) -> bytes:
+    return number.to_bytes(8, "little", signed=True)
+
+
 class Shipment(NamedTuple):
     """Rows of the view to send. An update may end only where `swaps` changes its value."""
 

@@ -20,8 +20,10 @@ from chunkserve.lod.view import ViewOptions
 from chunkserve.meshes.gathering import MOST_REGIONS_ON_THE_LOOP, Gathered, gather, region_stamps
 from chunkserve.meshes.listing import listing_entry, omitted_entries
 from chunkserve.meshes.texture_resources import palette_members
-from chunkserve.stream.holdings import NOT_SHOWN, Holdings, Shipment, etag_number
+from chunkserve.stream.changes import NO_CHANGES, Changes, find_changes
+from chunkserve.stream.holdings import NOT_SHOWN, Holdings, Shipment, etag_bytes, etag_number
 from chunkserve.stream.moves import Move, resume
+from chunkserve.stream.patches import Patch, Patcher
 from chunkserve.voxels.arrays import Integers
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.world.service import Service
@@ -41,6 +43,8 @@ class StreamOptions(NamedTuple):
     format: StreamFormat
     empty: bool
     prefix: str = ""
+    patches: bool = False
+    changes: bool = False
 
 
 class Update(NamedTuple):
@@ -63,6 +67,10 @@ class Stream:
         self._fingerprint = b""
         self._sent_palette: object = None
         self._owes_last_update = True
+        # A client of another format holds no faces to patch.
+        has_faces = options.format == "quads"
+        self._patcher = Patcher(service, options.mesh) if options.patches and has_faces else None
+        self._changes = NO_CHANGES
 
     def move(self, move: Move) -> None:
         if move.leaves(self._player_chunk):
@@ -91,18 +99,28 @@ class Stream:
             max_faces=None if self._options.format == "urls" else sys.maxsize,
         )
         shipment, etags, changed = self._fit(holdings, shipment, gathered)
-        put, omitted = changed.meshes, omitted_entries(changed)
-        encoded = await self._encode(snapshot, put)
+        put, patches = await self._patch(holdings, shipment, changed.meshes, gathered)
+        encoded, omitted = await self._encode(snapshot, put, patches), omitted_entries(changed)
+        changes = await self._find_changes(snapshot, holdings)
 
         # Nothing can fail from here on, so the holdings stay what the client has.
         removed = holdings.deliver(shipment, etags)
-        pending = holdings.pending
+        self._changes = changes._replace(cells=[])
+        pending = holdings.pending + changes.pending_chunks
         self._keep_generated(snapshot, holdings.view[shipment.rows])
         # An edit that changed no face is answered too, as a client may be waiting for its revision.
         self._owes_last_update |= AT_ONCE in shipment.swaps
         if pending:
             self.wakeup.set()
-        if not (put or len(removed) or omitted or (self._owes_last_update and not pending)):
+        entry_of = functools.partial(
+            listing_entry, snapshot, options=self._options.mesh, prefix=self._options.prefix
+        )
+        extras = {
+            "patch": [patch.entry(entry_of(patch.placed)) for patch in patches],
+            "changes": changes.cells,
+            "omitted": omitted,
+        }
+        if not (put or len(removed) or any(extras.values()) or (self._owes_last_update and not pending)):
             return None
         self._owes_last_update = pending > 0
         message = {
@@ -110,16 +128,13 @@ class Stream:
             "revision": snapshot.revision,
             "player": holdings.player_chunk,
             "pending": pending,
-            "put": [
-                listing_entry(snapshot, placed, self._options.mesh, self._options.prefix) for placed in put
-            ],
+            "put": list(map(entry_of, put)),
             "remove": [Region(*row).id for row in removed.tolist()],
         }
         if is_palette_new:
             self._sent_palette = palette
             message |= palette_members(snapshot.palette, self._options.prefix)
-        if omitted:
-            message["omitted"] = omitted
+        message |= {name: items for name, items in extras.items() if items}
         return Update(orjson.dumps(message).decode(), encoded)
 
     async def _catch_up(self, snapshot: Snapshot) -> Holdings:
@@ -192,9 +207,29 @@ class Stream:
         for x, y, z in regions[regions[:, 0] == 0, 1:].tolist():
             self._service.keep_generated(snapshot, (x, y, z))
 
-    async def _encode(self, snapshot: Snapshot, put: Sequence[PlacedMesh]) -> Encoded | None:
+    async def _patch(
+        self, holdings: Holdings, shipment: Shipment, changed: list[PlacedMesh], gathered: Gathered
+    ) -> tuple[list[PlacedMesh], list[Patch]]:
+        if self._patcher is None:
+            return changed, []
+        regions = map(Region._make, holdings.view[shipment.rows].tolist())
+        held = dict(zip(regions, holdings.etags(shipment.rows).tolist(), strict=True))
+        parted = await self._patcher.split(changed, [etag_bytes(held[region]) for region, _ in changed])
+        self._patcher.remember(gathered.meshes)
+        return parted
+
+    async def _find_changes(self, snapshot: Snapshot, holdings: Holdings) -> Changes:
+        if not self._options.changes:
+            return NO_CHANGES
+        return await self._service.builds.run(lambda: find_changes(snapshot, holdings.view, self._changes))
+
+    async def _encode(
+        self, snapshot: Snapshot, put: Sequence[PlacedMesh], patches: Sequence[Patch]
+    ) -> Encoded | None:
         if self._options.format == "glb":
             return await self._service.builds.run(
                 lambda: encode_glb(put, snapshot.palette, self._options.mesh)
             )
-        return encode_quads(put, self._options.mesh) if self._options.format == "quads" else None
+        if self._options.format == "urls":
+            return None
+        return encode_quads(put, self._options.mesh).followed_by([patch.content for patch in patches])

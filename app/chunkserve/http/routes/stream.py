@@ -21,6 +21,8 @@ router = APIRouter()
 
 class StreamQuery(ViewChoices):
     format: StreamFormat = "quads"
+    patches: bool = False
+    changes: bool = False
 
 
 @router.websocket("/v1/stream")
@@ -33,7 +35,7 @@ async def follow_player(socket: WebSocket, parts: CurrentParts) -> None:
         first = await receive_first_move(socket)
         expiry = _admit(socket, parts, first.token)
         await KERNELS.wait()
-        with ALLOWANCE.taken(options.view, len(first.have or ())):
+        with ALLOWANCE.taken(options.view, len(first.have or ()), changes=options.changes):
             stream = Stream(parts.service, options, first)
             del first  # its `have` may be large
             with parts.streams.watching(stream) as watcher:
@@ -56,7 +58,13 @@ def _read_options(socket: WebSocket) -> StreamOptions:
     except ValidationError as error:
         raise Problem(describe_invalid(error.errors())) from None
     return StreamOptions(
-        query.view_options(), query.mesh_options(), query.format, query.empty, prefix_of(socket.scope)
+        query.view_options(),
+        query.mesh_options(),
+        query.format,
+        query.empty,
+        prefix_of(socket.scope),
+        query.patches,
+        query.changes,
     )
 
 
