@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from chunkserve.errors import Problem
 from chunkserve.formats.vox_graph import Transform
 from chunkserve.formats.vox_reader import Scene
+from chunkserve.voxels.color_matching import Look
 from chunkserve.voxels.coordinates import CHUNK_SHAPE, CHUNK_SIZE, Box, Vector, chunk_of, first_cell
 
 # Few enough that the intermediate arrays stay in the CPU's cache.
@@ -44,6 +45,22 @@ def rasterize(scene: Scene, min_cell: Vector, max_chunks: int) -> Raster:
 
     chunks = np.transpose(np.unravel_index(met, shape)) + first_chunk
     return Raster(Box(min_cell, max_cell), list(map(tuple, chunks.tolist())), indices[1 : len(met) + 1])
+
+
+def count_looks(scene: Scene, raster: Raster) -> tuple[dict[int, Look], dict[Look, int]]:
+    """The look of each colour index that is used, and how many cells have each look."""
+    counts = np.zeros(256, np.int64)
+    for indices in raster.indices:
+        counts += np.bincount(indices.ravel(), minlength=256)
+    looks = {
+        index: Look("#" + scene.colors[index].tobytes().hex(), scene.groups[index])
+        for index in range(1, 256)
+        if counts[index]
+    }
+    cell_counts = dict.fromkeys(looks.values(), 0)
+    for index, look in looks.items():
+        cell_counts[look] += int(counts[index])
+    return looks, cell_counts
 
 
 def _addresses(

@@ -11,6 +11,8 @@ from chunkserve.terrain.columns import (
     FIELDS,
     GROUND_Y,
     SOIL_LOW_Y,
+    TOP_SIDE_A,
+    TOP_SIDE_B,
     Columns,
     Strata,
     measure_relief,
@@ -37,7 +39,8 @@ class HeightField(Generator):
     # Holds for the whole world. Below it there is nothing but `strata.rock`.
     bounds: Relief
 
-    def __init__(self) -> None:
+    def __init__(self, *, slopes: bool = True) -> None:
+        self._slopes = slopes
         self._surveys: Section[Columns] = budget.SURVEYS.section()
 
     @abstractmethod
@@ -46,7 +49,7 @@ class HeightField(Generator):
 
     def classify(self, grid: Grid) -> Profile:
         relief = (
-            measure_relief(self._columns(grid), self.strata) if self._crosses_surface(grid) else self.bounds
+            measure_relief(self.columns(grid), self.strata) if self._crosses_surface(grid) else self.bounds
         )
         return Profile.of_surface(grid.box, *relief)
 
@@ -55,10 +58,22 @@ class HeightField(Generator):
 
     def fill(self, grid: Grid, out: WritableCells) -> None:
         (_, y, _), (nx, ny, nz), _ = grid
-        columns = self._columns(grid) if self._crosses_surface(grid) else self._bare_columns(nx, nz)
+        columns = self.columns(grid) if self._crosses_surface(grid) else self._bare_columns(nx, nz)
         # Far from the surface all heights look alike, and the kernel counts in 32 bits.
         low, high = self.bounds
         paint_columns(columns, self.strata, min(max(y, low - ny - 1), high + 1), out)
+
+    def columns(self, grid: Grid) -> Columns:
+        """The survey of the grid's columns, which is kept for the next caller."""
+        (x, _, z), (nx, _, nz), step = grid
+        footprint = x % PERIOD_CELLS, z % PERIOD_CELLS, nx, nz, step
+        columns = self._surveys.get(footprint)
+        if columns is None:
+            columns = self.survey(footprint)
+            if not self._slopes:
+                columns[..., TOP_SIDE_B] = columns[..., TOP_SIDE_A]
+            self._surveys.put(footprint, columns, columns.nbytes)
+        return columns
 
     def _crosses_surface(self, grid: Grid) -> bool:
         y = grid.origin_cell[1]
@@ -67,13 +82,4 @@ class HeightField(Generator):
     def _bare_columns(self, nx: int, nz: int) -> Columns:
         columns = np.zeros((nx, nz, FIELDS), np.int16)
         columns[..., GROUND_Y] = columns[..., SOIL_LOW_Y] = self.bounds.solid_below_y + 1
-        return columns
-
-    def _columns(self, grid: Grid) -> Columns:
-        (x, _, z), (nx, _, nz), step = grid
-        footprint = x % PERIOD_CELLS, z % PERIOD_CELLS, nx, nz, step
-        columns = self._surveys.get(footprint)
-        if columns is None:
-            columns = self.survey(footprint)
-            self._surveys.put(footprint, columns, columns.nbytes)
         return columns

@@ -39,6 +39,7 @@ class HeightmapSettings(BaseModel):
         Field(description="cells that the image covers along x and z before it repeats"),
     ] = 4096
     snow_line: Annotated[int, Field(ge=-2000, le=4000, description="y above which the ground is snow")] = 170
+    slopes: Annotated[bool, Field(description="wedges on steps; false for whole cubes only")] = True
 
     @model_validator(mode="after")
     def _white_is_higher(self) -> Self:
@@ -66,8 +67,15 @@ class Heightmap(HeightField):
     other_materials = frozenset({Stock.SEA})
 
     def __init__(self, seed: int, settings: HeightmapSettings, levels: Levels) -> None:
-        super().__init__()
-        self._map = _Map(np.ascontiguousarray(levels), seeded_word(seed, "columns"), **settings.model_dump())
+        super().__init__(slopes=settings.slopes)
+        self._map = _Map(
+            np.ascontiguousarray(levels),
+            seeded_word(seed, "columns"),
+            settings.low,
+            settings.high,
+            settings.span,
+            settings.snow_line,
+        )
         lowest_y = settings.low + int(levels.min() * settings.cells_per_level)
         highest_y = settings.low + int(levels.max() * settings.cells_per_level) + 1
         deepest_soil = int(GROUND[_BIOMES, 2].max())

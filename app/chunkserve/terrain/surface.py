@@ -13,7 +13,7 @@ NO_SLOPE = -1
 
 _SEA = Stock.SEA.value
 # The rotations whose prism A is a ramp that falls towards +x, −x, +z and −z.
-_RAMPS = tuple(NORMALS.tolist().index([-x, -1, -z]) for x, z in ((1, 0), (-1, 0), (0, 1), (0, -1)))
+RAMPS = tuple(NORMALS.tolist().index([-x, -1, -z]) for x, z in ((1, 0), (-1, 0), (0, 1), (0, -1)))
 
 
 @helper
@@ -24,8 +24,8 @@ def slope_at(heights: NDArray[np.float32], i: int, k: int) -> int:
     # A ramp leads down to a lower column on one side and leans on the other.
     along_x = abs(east - west) if (east <= top_y) != (west <= top_y) else np.float32(0)
     along_z = abs(south - north) if (south <= top_y) != (north <= top_y) else np.float32(0)
-    ramp_x = _RAMPS[0] if east < west else _RAMPS[1]
-    ramp_z = _RAMPS[2] if south < north else _RAMPS[3]
+    ramp_x = RAMPS[0] if east < west else RAMPS[1]
+    ramp_z = RAMPS[2] if south < north else RAMPS[3]
     steepest = ramp_x if along_x >= along_z else ramp_z
     return steepest if along_x + along_z > 0 else NO_SLOPE
 

@@ -17,7 +17,9 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
 
 from chunkserve.errors import Problem, describe_invalid
 from chunkserve.terrain.classic import Classic
+from chunkserve.terrain.custom.generator import Custom
 from chunkserve.terrain.generator import Generator
+from chunkserve.terrain.height_field import HeightField
 from chunkserve.terrain.heightmap import Heightmap, HeightmapSettings, Levels
 from chunkserve.terrain.landscape.fields import FIELDS_SHAPE, make_fields
 from chunkserve.terrain.landscape.generator import Landscape
@@ -25,6 +27,8 @@ from chunkserve.terrain.landscape.recipe import LandscapeSettings
 from chunkserve.voxels.palette import Material, Palette
 from chunkserve.voxels.textures import Texture
 from chunkserve.world.config_editing import palette_tables
+from chunkserve.world.custom.documents import ASSETS, TERRAIN, TerrainFile, digest_of, unpack_assets
+from chunkserve.world.custom.text import TerrainText
 from chunkserve.world.textures import STOCK_MATERIALS, load_textures, stock_files
 from chunkserve_storage.formats import FORMAT
 
@@ -35,7 +39,9 @@ FIELDS = "fields.lz4"
 # An LZ4 frame of a NumPy .npy file.
 HEIGHTMAP = "heightmap.npy.lz4"
 
-GeneratorName = Literal["landscape", "classic", "heightmap"]
+_FILE_DIGEST = "terrain_file"
+
+GeneratorName = Literal["landscape", "classic", "heightmap", "custom"]
 DEFAULT_GENERATOR = "landscape"
 SETTINGS: dict[str, type[BaseModel]] = {"landscape": LandscapeSettings, "heightmap": HeightmapSettings}
 Seed = Annotated[int, Field(ge=-(2**53) + 1, le=2**53 - 1)]  # what JSON carries exactly
@@ -78,21 +84,33 @@ class WorldOptions:
     settings: Mapping[str, Any] = field(default_factory=dict)
     # The image of a new world whose generator is `heightmap`.
     levels: Levels | None = None
+    # The file of a world whose generator is `custom`.
+    file: TerrainFile | None = None
+
+    def __post_init__(self) -> None:
+        if self.file and self.generator not in (None, "custom"):
+            raise Problem(f"a terrain file is a generator of its own, so leave out {self.generator}")
+        if self.file and self.settings:
+            raise Problem("a terrain file takes no --set: its settings go into the file")
 
     def terrain(self) -> dict[str, Any]:
         table = self.generator or DEFAULT_GENERATOR
         named = {f"{table}.{name}": value for name, value in self.settings.items()}
+        if self.file:
+            named = {"generator": "custom", _FILE_DIGEST: self.file.digest}
         asked = {"seed": self.seed, "generator": self.generator, **named}
         return {name: value for name, value in asked.items() if value is not None}
 
 
 def new_config(options: WorldOptions) -> WorldConfig:
-    generator = options.generator or DEFAULT_GENERATOR
+    generator = "custom" if options.file else options.generator or DEFAULT_GENERATOR
+    if generator == "custom" and not options.file:
+        raise Problem("the custom generator needs a file: run `chunkserve init --terrain FILE`")
     table = {
         "format": FORMAT,
         "seed": options.seed or 0,
         "generator": generator,
-        "palette": list(STOCK_MATERIALS),
+        "palette": options.file.palette if options.file else list(STOCK_MATERIALS),
     }
     if generator in SETTINGS:
         table[generator] = dict(options.settings)
@@ -103,14 +121,16 @@ def new_config(options: WorldOptions) -> WorldConfig:
 
 def new_documents(options: WorldOptions) -> dict[str, bytes]:
     config = new_config(options)
-    documents = {CONFIG: _render(config).encode(), CREATED: json.dumps(config.terrain(), indent=2).encode()}
-    documents |= stock_files(config.palette)
-    if config.landscape:
+    file, created = options.file, options.terrain() | config.terrain()
+    documents = {CONFIG: _render(config).encode(), CREATED: json.dumps(created, indent=2).encode()}
+    documents |= file.documents if file else stock_files(config.palette)
+    settings = file.recipe.base_settings if file else config.landscape or config.heightmap
+    if isinstance(settings, LandscapeSettings):
         documents[FIELDS] = _compress(make_fields(config.seed).tobytes())
-    if config.heightmap:
-        if options.levels is None:
+    if isinstance(settings, HeightmapSettings):
+        if (levels := file.levels if file else options.levels) is None:
             raise Problem("the heightmap generator needs an image: run `chunkserve init --heightmap FILE`")
-        np.save(array_file := io.BytesIO(), options.levels.astype("<u2"))
+        np.save(array_file := io.BytesIO(), levels.astype("<u2"))
         documents[HEIGHTMAP] = _compress(array_file.getvalue())
     return documents
 
@@ -136,20 +156,46 @@ def load_config(read: ReadDocument, options: WorldOptions | None = None) -> Worl
         created = json.loads(require_document(read, CREATED))
     except ValueError as error:
         raise Problem(f"{CREATED} is damaged: {error}") from None
-    _check_unchanged(created, dict.fromkeys(created) | config.terrain(), f"{CONFIG} now says")
+    if created.get("generator") in SETTINGS:
+        created.setdefault(f"{created['generator']}.slopes", True)  # a setting that format 1 lacks
+    _check_unchanged(
+        created, dict.fromkeys(created.keys() - {_FILE_DIGEST}) | config.terrain(), f"{CONFIG} now says"
+    )
+    if config.generator == "custom" and digest_of(_terrain_text(read)) != created.get(_FILE_DIGEST):
+        raise Problem(
+            f"{TERRAIN} has changed since this world was created. Terrain is fixed at creation: "
+            "put the old file back, and try the new one with `chunkserve preview`"
+        )
     _check_unchanged(created, (options or WorldOptions()).terrain(), "you asked for")
     config._textures = load_textures(config.palette, read)
     return config
 
 
 def load_generator(config: WorldConfig, read: ReadDocument) -> Generator:
-    if config.landscape:
+    if config.generator != "custom":
+        return _load_built_in(config.seed, config.landscape or config.heightmap, read)
+    recipe = _terrain_text(read).recipe
+    base = _load_built_in(config.seed, recipe.base_settings, read) if recipe.base else None
+    return Custom(config.seed, recipe, unpack_assets(require_document(read, ASSETS)), base)
+
+
+def _terrain_text(read: ReadDocument) -> TerrainText:
+    return TerrainText(TERRAIN, require_document(read, TERRAIN))
+
+
+def _load_built_in(seed: int, settings: BaseModel | None, read: ReadDocument) -> HeightField:
+    if isinstance(settings, LandscapeSettings):
         fields = _unpack(read, FIELDS, lambda data: np.frombuffer(data, "<i2").reshape(FIELDS_SHAPE).copy())
-        return Landscape(config.seed, config.landscape, fields)
-    if config.heightmap:
+        return Landscape(seed, settings, fields)
+    if isinstance(settings, HeightmapSettings):
         levels = _unpack(read, HEIGHTMAP, lambda data: np.load(io.BytesIO(data)))
-        return Heightmap(config.seed, config.heightmap, levels)
-    return Classic(config.seed)
+        return Heightmap(seed, settings, levels)
+    return Classic(seed)
+
+
+def generated_motions(*, is_ground: bool) -> tuple[str, ...]:
+    """Those that leave a generator's cells where they are."""
+    return ("none",) if is_ground else ("none", "source")
 
 
 def load_palette(config: WorldConfig, generator: Generator) -> Palette:
@@ -159,7 +205,7 @@ def load_palette(config: WorldConfig, generator: Generator) -> Palette:
         is_ground = material.id in generator.ground_materials
         if is_ground and not (palette.hides[material.id] and material.solid):
             raise Problem(f"{where} as ground, so it must be solid, and opaque or emissive")
-        motions = ("none",) if is_ground else ("none", "source")
+        motions = generated_motions(is_ground=is_ground)
         if material.motion not in motions and (is_ground or material.id in generator.other_materials):
             raise Problem(f"{where}, so its motion must be {' or '.join(map(repr, motions))}")
     return palette
@@ -168,7 +214,7 @@ def load_palette(config: WorldConfig, generator: Generator) -> Palette:
 def fingerprint(config: WorldConfig, read: ReadDocument) -> bytes:
     palette = sorted(material.model_dump_json() for material in config.palette)
     palette += (texture.digest for texture in config._textures)
-    shape = read(HEIGHTMAP if config.heightmap else FIELDS) or b""
+    shape = b"".join(read(name) or b"" for name in (HEIGHTMAP, FIELDS, TERRAIN, ASSETS))
     return hashlib.sha256(json.dumps([config.terrain(), palette]).encode() + shape).digest()
 
 

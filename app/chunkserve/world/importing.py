@@ -7,11 +7,11 @@ import numpy as np
 
 from chunkserve.errors import Problem
 from chunkserve.formats.clip import Clip
-from chunkserve.formats.vox_raster import Raster
+from chunkserve.formats.vox_raster import Raster, count_looks
 from chunkserve.formats.vox_reader import Scene
 from chunkserve.voxels.cell import Cell
 from chunkserve.voxels.cell_bytes import materials_in, renumber_materials
-from chunkserve.voxels.color_matching import Look, Matches, match_colors
+from chunkserve.voxels.color_matching import Matches, match_colors
 from chunkserve.voxels.coordinates import CHUNK_SHAPE, MAX_CELL_Y, MIN_CELL_Y, Box, Grid, Vector
 from chunkserve.voxels.name_matching import NameMatches, match_names
 from chunkserve.voxels.palette import Material, Palette
@@ -50,17 +50,7 @@ def import_model(
 ) -> ImportedModel:
     """The model's empty space leaves the world as it is."""
     _check_fits(world, raster.box, "model")
-    counts = np.zeros(256, np.int64)
-    for indices in raster.indices:
-        counts += np.bincount(indices.ravel(), minlength=256)
-    looks = {
-        index: Look("#" + scene.colors[index].tobytes().hex(), scene.groups[index])
-        for index in range(1, 256)
-        if counts[index]
-    }
-    cell_counts = dict.fromkeys(looks.values(), 0)
-    for index, look in looks.items():
-        cell_counts[look] += int(counts[index])
+    looks, cell_counts = count_looks(scene, raster)
 
     def change(draft: Draft) -> ImportedModel:
         document, palette = _typed_settings(world)

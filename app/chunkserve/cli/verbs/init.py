@@ -10,6 +10,7 @@ from chunkserve.errors import Problem
 from chunkserve.formats.height_image import Encoding
 from chunkserve.settings import load_settings
 from chunkserve.world.config import SETTINGS, WorldOptions, new_config
+from chunkserve.world.custom.reading import PRESETS, find_terrain, read_terrain
 from chunkserve.world.heightmaps import fit_heightmap
 from chunkserve.world.world import open_world
 from chunkserve_storage.opening import open_store
@@ -21,6 +22,13 @@ _SETTING_NAMES = " ".join(f"For {name}: {', '.join(model.model_fields)}." for na
 def run(
     generator: GeneratorOption = None,
     seed: SeedOption = None,
+    terrain: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help=f"Take the terrain from a file of formulas, or a preset: {', '.join(PRESETS)}.",
+        ),
+    ] = None,
     heightmap: Annotated[
         Path | None,
         typer.Option(
@@ -44,8 +52,12 @@ def run(
 
     Example: chunkserve init --seed 7 --set trees=0
 
+    Example: chunkserve init --terrain islands
+
     Example: chunkserve init --heightmap island.png --set span=1024 --set high=120 --blend-edges
     """
+    if heightmap and terrain:
+        raise Problem('give --terrain or --heightmap; a terrain file can start from base = "heightmap"')
     if heightmap and generator not in (None, "heightmap"):
         raise Problem(f"--heightmap is a generator of its own, so leave out --generator {generator}")
     if (blend or encoding) and not heightmap:
@@ -53,7 +65,10 @@ def run(
     settings = load_settings(
         world=world, store=store, seed=seed, generator="heightmap" if heightmap else generator
     )
-    options = WorldOptions(settings.seed, settings.generator, dict(map(_parse_assignment, assignments or [])))
+    file = read_terrain(find_terrain(terrain)) if terrain else None
+    options = WorldOptions(
+        settings.seed, settings.generator, dict(map(_parse_assignment, assignments or [])), file=file
+    )
     config = new_config(options)
     _check_vacant(settings.location)
     if heightmap and config.heightmap:

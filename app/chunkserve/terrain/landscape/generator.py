@@ -36,14 +36,14 @@ class Landscape(HeightField):
     )
 
     def __init__(self, seed: int, settings: LandscapeSettings, fields: Fields) -> None:
-        super().__init__()
+        super().__init__(slopes=settings.slopes)
         self._recipe = Recipe(
             fields=fields,
             gradients=_gradients(seed),
             shape_octaves=_octaves(seed, "shape", SHAPE_FREQUENCIES),
             cave_octaves=_octaves(seed, "caves", CAVE_FREQUENCIES),
             salt=seeded_word(seed, "columns"),
-            **settings.model_dump(),
+            **settings.model_dump(exclude={"slopes"}),
         )
 
     def survey(self, footprint: Footprint) -> Columns:

@@ -23,6 +23,7 @@ class LandscapeSettings(BaseModel):
     snow_line: Annotated[int, Field(ge=0, le=300, description="its y in a temperate climate")] = 105
     trees: Annotated[float, Field(ge=0, le=1, description="how densely they grow; 0 for none")] = 1.0
     cave_depth: Annotated[int, Field(ge=0, le=48, description="cells under the surface; 0 for no caves")] = 30
+    slopes: Annotated[bool, Field(description="wedges on steps; false for whole cubes only")] = True
 
 
 class Recipe(NamedTuple):

@@ -1,0 +1,169 @@
+"""What each step computes, for all lanes of a tile."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.jit import helper
+from chunkserve.terrain.custom.noise import Lanes, Lattices, sample_noise, scramble, whole
+from chunkserve.terrain.custom.program import (
+    ABS,
+    ADD,
+    AT_MOST,
+    CODE,
+    DIVIDE,
+    EQUAL,
+    FIRST,
+    FLOOR,
+    HEIGHT,
+    IMAGE,
+    LARGEST,
+    LESS,
+    MAX,
+    MIN,
+    MULTIPLY,
+    RANDOM,
+    REMAINDER,
+    SECOND,
+    SELECT,
+    SMOOTH,
+    SQRT,
+    START,
+    SUBTRACT,
+    WIDTH,
+    Program,
+)
+
+ZERO, ONE = np.float32(0), np.float32(1)
+WHITE = 65_535
+
+_PER_RANDOM = np.float32(2.0**-24)
+
+
+@helper
+def held(value: np.float32) -> np.float32:
+    return min(max(value, -LARGEST), LARGEST)
+
+
+@helper
+def divide(a: np.float32, b: np.float32) -> np.float32:
+    quotient = held(a / b)
+    return quotient if b != ZERO else ZERO
+
+
+@helper
+def remainder(a: np.float32, b: np.float32) -> np.float32:
+    """With the sign of b, as in Python."""
+    left = np.float32(np.float64(a) - np.float64(b) * np.float64(np.floor(divide(a, b))))
+    return min(max(left, min(b, ZERO)), max(b, ZERO))
+
+
+@helper
+def smooth(a: np.float32) -> np.float32:
+    t = min(max(a, ZERO), ONE)
+    return min(t * t * (np.float32(3) - np.float32(2) * t), ONE)
+
+
+@helper
+def _mix_in(word: np.uint32, number: np.float32) -> np.uint32:
+    bits = np.float32(number + ZERO).view(np.uint32)  # the sum makes −0 into 0
+    # Whole numbers differ in their high bits only, which a product alone would not spread.
+    return scramble(np.uint32(word ^ bits ^ bits >> np.uint32(16)))
+
+
+@helper
+def _between_pixels(position: np.float32, side: int) -> tuple[int, int, float]:
+    pixel = np.floor(np.float64(position))
+    first = whole(pixel) % side
+    return first, first + 1 if first + 1 < side else 0, position - pixel
+
+
+@helper
+def _brightness(pixels: NDArray[np.uint16], image: NDArray[np.int64], x: np.float32, z: np.float32) -> float:
+    left, right, across = _between_pixels(x, image[WIDTH])
+    top, bottom, down = _between_pixels(z, image[HEIGHT])
+    top, bottom = image[START] + top * image[WIDTH], image[START] + bottom * image[WIDTH]
+    upper = pixels[top + left] + (np.float64(pixels[top + right]) - pixels[top + left]) * across
+    lower = pixels[bottom + left] + (np.float64(pixels[bottom + right]) - pixels[bottom + left]) * across
+    return float(upper + (lower - upper) * down) / WHITE
+
+
+@helper
+def run_step(
+    program: Program,
+    step: NDArray[np.int32],
+    operands: tuple[Lanes, Lanes, Lanes],
+    out: Lanes,
+    count: int,
+    lattices: Lattices,
+    is_one_height: bool,
+) -> None:
+    """`is_one_height` promises that the second operand is the same in all lanes."""
+    code, (a, b, c) = step[CODE], operands
+    if code == ADD:
+        for lane in range(count):
+            out[lane] = held(a[lane] + b[lane])
+    elif code == SUBTRACT:
+        for lane in range(count):
+            out[lane] = held(a[lane] - b[lane])
+    elif code == MULTIPLY:
+        for lane in range(count):
+            out[lane] = held(a[lane] * b[lane])
+    elif code == DIVIDE:
+        for lane in range(count):
+            out[lane] = divide(a[lane], b[lane])
+    elif code == REMAINDER:
+        for lane in range(count):
+            out[lane] = remainder(a[lane], b[lane])
+    elif code == LESS:
+        for lane in range(count):
+            out[lane] = ONE if a[lane] < b[lane] else ZERO
+    elif code == AT_MOST:
+        for lane in range(count):
+            out[lane] = ONE if a[lane] <= b[lane] else ZERO
+    elif code == EQUAL:
+        for lane in range(count):
+            out[lane] = ONE if a[lane] == b[lane] else ZERO
+    elif code == MIN:
+        for lane in range(count):
+            out[lane] = min(a[lane], b[lane])
+    elif code == MAX:
+        for lane in range(count):
+            out[lane] = max(a[lane], b[lane])
+    elif code == ABS:
+        for lane in range(count):
+            out[lane] = abs(a[lane])
+    elif code == FLOOR:
+        for lane in range(count):
+            out[lane] = np.floor(a[lane])
+    elif code == SQRT:
+        for lane in range(count):
+            out[lane] = np.sqrt(max(a[lane], ZERO))
+    elif code == SMOOTH:
+        for lane in range(count):
+            out[lane] = smooth(a[lane])
+    elif code == SELECT:
+        for lane in range(count):
+            chosen, other = b[lane], c[lane]
+            out[lane] = chosen if a[lane] != ZERO else other
+    elif code == RANDOM:
+        salt = np.uint32(step[FIRST])
+        for lane in range(count):
+            word = _mix_in(_mix_in(_mix_in(salt, a[lane]), c[lane]), b[lane])
+            out[lane] = np.float32(np.int32(word >> np.uint32(8))) * _PER_RANDOM
+    elif code == IMAGE:
+        for lane in range(count):
+            out[lane] = _brightness(program.pixels, program.images[step[FIRST]], a[lane], c[lane])
+    else:
+        first, past = whole(step[FIRST]), whole(step[SECOND])
+        sample_noise(lattices, program.octaves, first, past, whole(code), is_one_height, a, b, c, out, count)
+
+
+@helper
+def spread(value: np.float32, out: Lanes, count: int) -> None:
+    for lane in range(count):
+        out[lane] = value
+
+
+@helper
+def constant_of(step: NDArray[np.int32]) -> np.float32:
+    return np.int32(step[FIRST]).view(np.float32)

@@ -1,0 +1,226 @@
+"""Collects steps. Equal ones are shared, constant ones are worked out, and unused ones are dropped."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from chunkserve.terrain.custom.noise import OCTAVE_FIELDS, ROW_HEIGHT
+from chunkserve.terrain.custom.program import (
+    AT_MOST,
+    BY_COLUMN,
+    BY_HEIGHT,
+    CONSTANT,
+    DEPTH,
+    EQUAL,
+    FLAT_NOISE,
+    IMAGE,
+    LARGEST,
+    LESS,
+    MAX_DEPTH,
+    PAINT,
+    RANDOM,
+    SELECT,
+    UPRIGHT_NOISE,
+    WARPED_NOISE,
+    Program,
+    Y,
+)
+from chunkserve.terrain.custom.surveying import survey_tiles
+from chunkserve.terrain.generator import seeded_bytes, seeded_word
+from chunkserve.terrain.heightmap import Levels
+
+# Lattice points stand this share of a noise's size apart. It then keeps its sign for about `size` cells.
+_SPACING = 0.75
+_LEAST_OCTAVE_SIZE = 2.0**-7
+_COMPARISONS = (LESS, AT_MOST, EQUAL)
+
+
+class Step(NamedTuple):
+    """A step with fewer than three operands repeats its first, and one with none names itself."""
+
+    code: int
+    operands: tuple[int, ...]
+    varies: int
+    first: int = 0
+    second: int = 0
+
+
+class Assembler:
+    def __init__(self, seed: int, size_cells: int) -> None:
+        self.steps: list[Step] = []
+        self._seed, self._size_cells = seed, size_cells
+        self._registers: dict[Step, int] = {}
+        self._truths: set[int] = set()  # registers that hold only 0 and 1
+        self._octaves: list[list[tuple[float, ...]]] = []
+        self._noises: dict[object, int] = {}
+        self._images: dict[str, Levels] = {}
+
+    def constant(self, number: float) -> int:
+        value = np.float32(min(max(number, -float(LARGEST)), float(LARGEST)) + 0.0)
+        return self._add(Step(CONSTANT, (), 0, int(value.view(np.int32))), is_truth=value in (0, 1))
+
+    def value_of(self, register: int) -> float | None:
+        """None unless it is constant."""
+        step = self.steps[register]
+        return float(np.int32(step.first).view(np.float32)) if step.code == CONSTANT else None
+
+    def input(self, code: int) -> int:
+        return self._add(Step(code, (), BY_HEIGHT if code == Y else BY_COLUMN))
+
+    def depth(self, counter: int) -> int:
+        return self._add(Step(DEPTH, (), BY_COLUMN | BY_HEIGHT, counter))
+
+    def paint(self, where: int, material: int, over: int) -> int:
+        self.steps.append(Step(PAINT, (where,), BY_COLUMN | BY_HEIGHT, material, over))
+        return len(self.steps) - 1
+
+    def apply(self, code: int, *operands: int, first: int = 0) -> int:
+        if code == SELECT and (condition := self.value_of(operands[0])) is not None:
+            return operands[1 if condition else 2]
+        varies = 0
+        for operand in operands:
+            varies |= self.steps[operand].varies
+        is_truth = code in _COMPARISONS or (code == SELECT and self._truths.issuperset(operands[1:]))
+        register = self._add(Step(code, operands, varies, first), is_truth=is_truth)
+        return register if varies else self._work_out(register)
+
+    def either(self, a: int, b: int) -> int:
+        """Python's `or`. A true comparison is 1, and saying so lets bounds settle more."""
+        return self.apply(SELECT, a, self.constant(1) if a in self._truths else a, b)
+
+    def both(self, a: int, b: int) -> int:
+        return self.apply(SELECT, a, b, self.constant(0))
+
+    def conditions_of(self, register: int) -> list[int]:
+        """The parts of an `and`."""
+        parts, pending = [], {register}
+        for register in range(max(pending), -1, -1):
+            if register in pending:
+                step = self.steps[register]
+                if step.code == SELECT and self.value_of(step.operands[2]) == 0:
+                    pending.update(step.operands[:2])
+                else:
+                    parts.append(register)
+        return parts
+
+    def random(self, coordinates: Sequence[int], seed: int) -> int:
+        salt = seeded_word(self._seed, f"random {len(coordinates)} {seed}") >> 1
+        return self.apply(RANDOM, *self._in_space(coordinates), first=salt)
+
+    def image(self, name: str, levels: Levels, x: int, z: int) -> int:
+        self._images[name] = levels
+        return self.apply(IMAGE, *self._in_space([x, z]), first=list(self._images).index(name))
+
+    def noise(self, coordinates: Sequence[int], size: float, octaves: int, seed: int) -> int:
+        x, y, z = self._in_space(coordinates)
+        is_upright = self.steps[x].varies | self.steps[z].varies == BY_COLUMN
+        code = FLAT_NOISE if len(coordinates) == 2 else UPRIGHT_NOISE if is_upright else WARPED_NOISE
+        number = self._noises.setdefault((len(coordinates), size, octaves, seed), len(self._noises))
+        if number == len(self._octaves):
+            name = f"noise {len(coordinates)} {seed} {size.hex()}"
+            self._octaves.append([self._octave(name, size, octave, octaves) for octave in range(octaves)])
+        return self.apply(code, x, y, z, first=number)
+
+    def painting(self, paints: Sequence[int]) -> Program:
+        """Its survey keeps what the steps that vary with the height need."""
+        used = self.used_by(paints)
+        by_height = [register for register in used if self.steps[register].varies & BY_HEIGHT]
+        surveyed = [register for register in used if not self.steps[register].varies & BY_HEIGHT]
+        operands = {operand for register in by_height for operand in self.steps[register].operands}
+        kept = [register for register in surveyed if register in operands and self.steps[register].varies]
+        return self._program(surveyed + by_height, len(surveyed), kept)
+
+    def computing(self, results: Sequence[int]) -> Program:
+        """Its survey runs every step, for a y that each lane is given, and keeps the results."""
+        used = self.used_by(results)
+        return self._program(used, len(used), results)
+
+    def used_by(self, roots: Sequence[int]) -> list[int]:
+        used, pending = set(roots), list(roots)
+        while pending:
+            operands = set(self.steps[pending.pop()].operands) - used
+            used |= operands
+            pending += operands
+        return sorted(used)
+
+    def _add(self, step: Step, *, is_truth: bool = False) -> int:
+        register = self._registers.setdefault(step, len(self.steps))
+        if register == len(self.steps):
+            self.steps.append(step)
+        if is_truth:
+            self._truths.add(register)
+        return register
+
+    def _work_out(self, register: int) -> int:
+        values, ranges = np.empty((1, 1, 1), np.float32), np.empty((1, 1, 2), np.float32)
+        survey_tiles(self.computing([register]), np.zeros((4, 1, 1), np.float32), values, ranges)
+        return self.constant(values.item())
+
+    def _in_space(self, coordinates: Sequence[int]) -> Sequence[int]:
+        return coordinates if len(coordinates) == 3 else (coordinates[0], self.constant(0), coordinates[1])
+
+    def _octave(self, name: str, size: float, octave: int, octaves: int) -> tuple[float, ...]:
+        spacing = max(size / 2**octave, _LEAST_OCTAVE_SIZE) * _SPACING
+        points = max(round(self._size_cells / spacing), 2)
+        rows = 2 * max(round(self._size_cells / spacing / float(ROW_HEIGHT) / 2), 1)
+        x, z, y, salt = seeded_bytes(self._seed, f"{name} {octave}", 16).view("<u4").tolist()
+        amplitude = 2 ** (octaves - 1 - octave) / (2**octaves - 1)
+        shifts = x / 2**32, z / 2**32
+        return (
+            1 / self._size_cells,
+            points,
+            rows,
+            *shifts,
+            1 / spacing,
+            y / 2**32,
+            amplitude,
+            salt,
+            octave & 1,
+        )
+
+    def _program(self, order: Sequence[int], first_by_height: int, kept: Sequence[int]) -> Program:
+        places = {register: place for place, register in enumerate(order)}
+        rows: list[tuple[int, ...]] = []
+        octaves: list[tuple[float, ...]] = []
+        images: dict[int, int] = {}
+        counters: list[int] = []
+        for register in order:
+            code, operands, varies, first, second = self.steps[register]
+            if code in (FLAT_NOISE, UPRIGHT_NOISE, WARPED_NOISE):
+                own = self._octaves[first]
+                first, second = len(octaves), len(octaves) + len(own)
+                octaves += own
+            elif code == IMAGE:
+                first = images.setdefault(first, len(images))
+            elif code == DEPTH:
+                first = len(counters)
+                counters.append(register)
+            a, b, c = (*operands, *(operands[:1] or (register,)) * 3)[:3]
+            rows.append((code, places[a], places[b], places[c], varies, first, second))
+        pictures = [list(self._images.values())[number] for number in images]
+        starts = np.cumsum([0, *(picture.size for picture in pictures)])
+        described = [
+            (start, *picture.shape[::-1], picture.min(), picture.max())
+            for start, picture in zip(starts, pictures, strict=False)
+        ]
+        return Program(
+            steps=np.array(rows, np.int32).reshape(-1, 7),
+            first_by_height=first_by_height,
+            kept=np.array([places[register] for register in kept], np.int32),
+            octaves=np.array(octaves, np.float64).reshape(-1, OCTAVE_FIELDS),
+            images=np.array(described, np.int64).reshape(-1, 5),
+            pixels=np.concatenate([np.empty(0, np.uint16), *(picture.ravel() for picture in pictures)]),
+            depth_counters=len(counters),
+            reach_up=sum(self._deepest_that_matters(counter, order) for counter in counters),
+        )
+
+    def _deepest_that_matters(self, depth: int, order: Sequence[int]) -> int:
+        """To `depth < 3`, all depths from 4 on are alike."""
+        deepest = 0
+        for step in map(self.steps.__getitem__, order):
+            if depth in step.operands:
+                limits = [value for value in map(self.value_of, step.operands) if value is not None]
+                is_compared = step.code in _COMPARISONS and limits
+                deepest = max(deepest, int(limits[0]) + 1 if is_compared else MAX_DEPTH)
+        return min(deepest, MAX_DEPTH)

@@ -1,0 +1,157 @@
+"""What is known of a block of cells before any is computed: each step's bounds, and the materials."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.jit import helper, routine
+from chunkserve.terrain.custom.arithmetic import constant_of
+from chunkserve.terrain.custom.intervals import Interval, bound_step, is_false, is_true
+from chunkserve.terrain.custom.program import (
+    ANY_MATERIAL,
+    CODE,
+    CONSTANT,
+    DEPTH,
+    FIRST,
+    MAX_DEPTH,
+    PAINT,
+    SECOND,
+    UPRIGHT_NOISE,
+    WEDGES,
+    A,
+    B,
+    C,
+    Materials,
+    Program,
+    Y,
+)
+from chunkserve.voxels.cell import AIR
+
+# A depth counter's fields: its least and greatest value at the block's top, and what the block is to it.
+SHALLOWEST, DEEPEST, SOLIDITY = range(3)
+ALL_OPEN, ALL_SOLID, MIXED = range(3)
+
+
+class Block(NamedTuple):
+    # Indexed [step, least or greatest]. A PAINT's are 0 and 0 if it changes no cell.
+    bounds: Annotated[NDArray[np.float32], 2]
+    # The materials that its cells may have come first.
+    possible: Annotated[NDArray[np.int64], 1]
+    counters: Annotated[NDArray[np.int64], 2]
+
+
+@routine
+def new_block(program: Program) -> Block:
+    block = Block(
+        np.empty((len(program.steps), 2), np.float32),
+        np.empty(WEDGES + 1, np.int64),
+        np.empty((program.depth_counters, 3), np.int64),
+    )
+    for index in range(len(program.steps)):
+        step = program.steps[index]
+        value = constant_of(step) if step[CODE] == CONSTANT else np.float32(0)
+        block.bounds[index, 0] = block.bounds[index, 1] = value
+    return block
+
+
+@helper
+def bounds_of(block: Block, index: int) -> Interval:
+    return block.bounds[np.uint32(index), 0], block.bounds[np.uint32(index), 1]
+
+
+@helper
+def _list_base(materials: Materials, relief: tuple[int, int], low_y: int, high_y: int, block: Block) -> int:
+    buried_below_y, air_from_y = relief
+    if low_y >= air_from_y:
+        block.possible[0] = AIR
+        return 1
+    count = 0
+    for material in materials.of_base:
+        if high_y >= buried_below_y or materials.ground[material]:
+            block.possible[count] = material
+            count += 1
+    return count
+
+
+@helper
+def _place_of(block: Block, count: int, material: int) -> int:
+    """In the list of possible materials, or its end."""
+    place = 0
+    while place < count and block.possible[place] != material:
+        place += 1
+    return place
+
+
+@helper
+def _paint(block: Block, count: int, index: int, step: NDArray[np.int32]) -> int:
+    where, over = bounds_of(block, step[A]), _place_of(block, count, step[SECOND])
+    paints = not is_false(where) and (step[SECOND] == ANY_MATERIAL or over < count)
+    block.bounds[index, 1] = paints
+    if not paints:
+        return count
+    if is_true(where) and step[SECOND] == ANY_MATERIAL:
+        count = 0
+    elif is_true(where):
+        count -= 1
+        block.possible[over] = block.possible[count]
+    place = _place_of(block, count, step[FIRST])
+    block.possible[place] = step[FIRST]
+    return max(count, place + 1)
+
+
+@helper
+def _bound_depth(
+    block: Block, count: int, counter: NDArray[np.int64], solid: NDArray[np.bool_], height: int
+) -> Interval:
+    solids = 0
+    for place in range(count):
+        solids += solid[block.possible[place]]
+    counter[SOLIDITY] = ALL_OPEN if solids == 0 else ALL_SOLID if solids == count else MIXED
+    shallowest = counter[SHALLOWEST] if solids == count or height == 1 else 0
+    deepest = min(counter[DEEPEST] + (height - 1 if solids else 0), MAX_DEPTH)
+    return np.float32(shallowest), np.float32(deepest)
+
+
+@routine
+def bound_block(
+    program: Program,
+    materials: Materials,
+    relief: tuple[int, int],
+    low_y: int,
+    high_y: int,
+    block: Block,
+    from_step: int,
+) -> int:
+    """Counts the possible materials from `low_y` to `high_y`, both included.
+
+    `relief` is the base's: the y below which it is buried, and that from which it is air. The caller sets
+    the bounds of the inputs but y, of the steps before `from_step`, and of upright noise.
+    """
+    count = _list_base(materials, relief, low_y, high_y, block)
+    for index in range(from_step, len(program.steps)):
+        step = program.steps[index]
+        code = step[CODE]
+        if code == PAINT:
+            count = _paint(block, count, index, step)
+            continue
+        if code == Y:
+            low, high = np.float32(low_y), np.float32(high_y)
+        elif code == DEPTH:
+            counter = block.counters[step[FIRST]]
+            low, high = _bound_depth(block, count, counter, materials.solid, high_y + 1 - low_y)
+        elif code <= CONSTANT or code == UPRIGHT_NOISE:
+            continue
+        else:
+            a, b, c = bounds_of(block, step[A]), bounds_of(block, step[B]), bounds_of(block, step[C])
+            low, high = bound_step(step, a, b, c, program.images)
+        block.bounds[index, 0], block.bounds[index, 1] = low, high
+    return count
+
+
+@helper
+def pass_block(counter: NDArray[np.int64], height: int) -> None:
+    """Moves a depth counter's bounds from the block's top to that of the next one down."""
+    solidity = counter[SOLIDITY]
+    counter[SHALLOWEST] = min(counter[SHALLOWEST] + height, MAX_DEPTH) if solidity == ALL_SOLID else 0
+    counter[DEEPEST] = 0 if solidity == ALL_OPEN else min(counter[DEEPEST] + height, MAX_DEPTH)

@@ -1,0 +1,201 @@
+"""The generator of a terrain file: its base, then its layers, their wedges, and its structures."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from chunkserve.runtime import budget
+from chunkserve.runtime.cache import Section
+from chunkserve.terrain.custom.assembler import Assembler
+from chunkserve.terrain.custom.formulas import Formulas
+from chunkserve.terrain.custom.layers import BEDROCK, Layers, Survey, tile_columns
+from chunkserve.terrain.custom.recipe import Recipe
+from chunkserve.terrain.custom.scattering import CORNER_Y, HEIGHT, MODEL, stamp_sites
+from chunkserve.terrain.custom.structures import Structures
+from chunkserve.terrain.custom.wedges import lay_wedges
+from chunkserve.terrain.generator import Generator
+from chunkserve.terrain.height_field import HeightField
+from chunkserve.terrain.heightmap import Levels
+from chunkserve.terrain.noise import Footprint
+from chunkserve.voxels.arrays import Cells, IntegerRows, WritableCells
+from chunkserve.voxels.cell import AIR, Cell
+from chunkserve.voxels.cell_bytes import materials_in
+from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box, Grid
+from chunkserve.voxels.palette import Palette
+from chunkserve.voxels.size import WorldSize
+from chunkserve.voxels.volume import Profile, empty_cells
+
+# Bounds a survey's memory.
+_MOST_COLUMNS = 1 << 14
+
+
+class Assets(NamedTuple):
+    """What a terrain file names, decoded. The palette is that of the world's creation."""
+
+    palette: Palette
+    models: Mapping[str, Cells]
+    image: Callable[[str], Levels]
+
+
+class Custom(Generator):
+    def __init__(self, seed: int, recipe: Recipe, assets: Assets, base: HeightField | None = None) -> None:
+        """Raises a `Mistake` for the first one in the recipe."""
+        self.size = WorldSize(recipe.size)
+        self._base, self._slopes = base, bool(recipe.slopes)
+        assembler, palette = Assembler(seed, recipe.size), assets.palette
+        formulas = Formulas(assembler, recipe.values, assets.image, has_base=base is not None)
+        self._layers = Layers(recipe.layers, assembler, formulas, palette, self.size, base)
+        self._structures = None
+        if recipe.structures:
+            self._structures = Structures(
+                recipe.structures,
+                assembler,
+                formulas,
+                self._layers,
+                seed=seed,
+                size=self.size,
+                palette=palette,
+                models=assets.models,
+                base=base,
+            )
+        formulas.check_unused_values()
+        self.ground_materials = frozenset(self._layers.ground)
+        placed = self._layers.painted.union(
+            *map(materials_in, assets.models.values()), base.other_materials if base else ()
+        )
+        self.other_materials = frozenset(placed - self.ground_materials)
+        self._surveys: Section[Survey] = budget.SURVEYS.section()
+        self._sites: Section[IntegerRows] = budget.SURVEYS.section()
+
+    def classify(self, grid: Grid) -> Profile:
+        if parts := _halves(grid):
+            first, second = map(self.classify, parts)
+            return first._replace(air=first.air & second.air, buried=first.buried & second.buried)
+        low_y, high_y = _heights(grid)
+        survey = self._survey(_padded(grid) if self._has_wedges(grid) else grid)
+        profile = self._with_wedges(self._layers.classify(survey, low_y, high_y + 1))
+        if self._structures and len(sites := self._sites_in(grid)):
+            tops = sites[:, CORNER_Y] + self._structures.scatter.models[sites[:, MODEL], HEIGHT]
+            return _unknown_between(profile, int(sites[:, CORNER_Y].min()), int(tops.max()))
+        return profile
+
+    def classify_box(self, box: Box) -> Profile:
+        x, y, z = box.max
+        profile = self._with_wedges(self._layers.classify_box(Box(box.min, (x, y + 1, z))))
+        return _unknown_between(profile, *self._structures.heights) if self._structures else profile
+
+    def fill(self, grid: Grid, out: WritableCells) -> None:
+        if parts := _halves(grid):
+            nx, _, nz = parts[0].shape
+            self.fill(parts[0], out[:nx, :nz])
+            self.fill(parts[1], out[nx:] if nx < len(out) else out[:, nz:])
+            return
+        if self._has_wedges(grid):
+            self._fill_with_wedges(grid, out)
+        else:
+            self._fill_with_cubes(grid, out)
+        if self._structures and len(sites := self._sites_in(grid)):
+            stamp_sites(self._structures.scatter, sites, grid.origin_cell[1], grid.step, out)
+
+    def _has_wedges(self, grid: Grid) -> bool:
+        """Columns that stand apart are drawn as whole cubes anyway."""
+        return self._slopes and grid.step == 1
+
+    def _with_wedges(self, profile: Profile) -> Profile:
+        """Drops the top height, which only says whether the one under it may have wedges."""
+        if self._slopes:
+            under_world = Profile.of_surface(
+                Box((0, profile.low_y, 0), (0, profile.low_y + profile.height, 0)), MIN_CELL_Y, 0
+            )
+            profile = profile._replace(buried=profile.buried & (profile.buried >> 1 | under_world.buried))
+        return profile.between(profile.low_y, profile.low_y + profile.height - 1)
+
+    def _fill_with_wedges(self, grid: Grid, out: WritableCells) -> None:
+        padded = _padded(grid)
+        cubes = empty_cells(padded)
+        self._fill_with_cubes(padded, cubes)
+        lay_wedges(cubes, self._layers.materials, out)
+        if self._base:  # its own cells keep their shapes
+            inner = cubes[1:-1, 1:-1, 1:-1]
+            np.copyto(out, inner, where=inner == self._base.sample(padded)[1:-1, 1:-1, 1:-1])
+
+    def _fill_with_cubes(self, grid: Grid, out: WritableCells) -> None:
+        low_y, high_y = _heights(grid)
+        # Depths need the base's cells over those that are asked for.
+        margin = self._layers.program.reach_up if self._base else 0
+        first_y, past_y = max(low_y, MIN_CELL_Y), min(high_y + margin, MAX_CELL_Y + 1)
+        if (first_y, past_y) == (low_y, high_y):
+            self._paint(grid, out)
+            return
+        out[..., : max(MIN_CELL_Y - low_y, 0)] = Cell.cube(BEDROCK).pack()
+        out[..., max(past_y - low_y, 0) :] = Cell.cube(AIR).pack()
+        if (height := min(past_y, high_y) - first_y) > 0:
+            inside = grid.between(first_y, past_y)
+            self._paint(inside, cells := empty_cells(inside))
+            out[..., first_y - low_y : first_y - low_y + height] = cells[..., :height]
+
+    def _paint(self, grid: Grid, out: WritableCells) -> None:
+        if self._base:
+            self._base.fill(grid, out)
+        self._layers.paint(self._survey(grid), grid.origin_cell[1], out.reshape(-1, out.shape[2]))
+
+    def _footprint(self, grid: Grid) -> Footprint:
+        (x, _, z), (nx, _, nz), step = grid
+        return x % self.size.cells, z % self.size.cells, nx, nz, step
+
+    def _survey(self, grid: Grid) -> Survey:
+        x, z, nx, nz, step = footprint = self._footprint(grid)
+        survey = self._surveys.get(footprint)
+        if survey is None:
+            tiles, i, k = tile_columns(nx, nz)
+            survey = self._layers.survey(
+                x + i * step, z + k * step, tiles, self._base.columns(grid) if self._base else None
+            )
+            self._surveys.put(footprint, survey, survey.values.nbytes + survey.ranges.nbytes)
+        return survey
+
+    def _sites_in(self, grid: Grid) -> IntegerRows:
+        assert self._structures
+        (low_y, high_y), (lowest_y, highest_y) = _heights(grid), self._structures.heights
+        if high_y <= lowest_y or low_y >= highest_y:
+            return np.empty((0, 0), np.int64)
+        footprint = self._footprint(grid)
+        sites = self._sites.get(footprint)
+        if sites is None:
+            sites = self._structures.sites(footprint)
+            self._sites.put(footprint, sites, sites.nbytes)
+        return sites
+
+
+def _heights(grid: Grid) -> tuple[int, int]:
+    return grid.origin_cell[1], grid.origin_cell[1] + grid.shape[1]
+
+
+def _padded(grid: Grid) -> Grid:
+    (x, y, z), (nx, ny, nz), _ = grid
+    return Grid((x - 1, y - 1, z - 1), (nx + 2, ny + 2, nz + 2))
+
+
+def _halves(grid: Grid) -> tuple[Grid, Grid] | None:
+    """Of a grid with too many columns, cut so that the cells of each stay in one piece."""
+    (x, y, z), (nx, ny, nz), step = grid
+    if nx * nz <= _MOST_COLUMNS:
+        return None
+    if nx > 1:
+        return grid._replace(shape=(nx // 2, ny, nz)), Grid(
+            (x + nx // 2 * step, y, z), (nx - nx // 2, ny, nz), step
+        )
+    return grid._replace(shape=(1, ny, nz // 2)), Grid(
+        (x, y, z + nz // 2 * step), (1, ny, nz - nz // 2), step
+    )
+
+
+def _unknown_between(profile: Profile, low_y: int, high_y: int) -> Profile:
+    """As far as those heights are inside the world."""
+    first, past = (
+        min(max(y - profile.low_y, 0), profile.height)
+        for y in (max(low_y, MIN_CELL_Y), min(high_y, MAX_CELL_Y + 1))
+    )
+    known = ~((1 << max(past - first, 0)) - 1 << first)
+    return profile._replace(air=profile.air & known, buried=profile.buried & known)

@@ -1,0 +1,136 @@
+"""The least and the greatest result of a step, given those of its operands.
+
+Rounding keeps the order of numbers, so an operation on the ends, rounded like the cells', needs no slack.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.jit import helper
+from chunkserve.terrain.custom.arithmetic import ONE, WHITE, ZERO, divide, held, remainder, smooth
+from chunkserve.terrain.custom.program import (
+    ABS,
+    ADD,
+    AT_MOST,
+    BRIGHTEST,
+    CODE,
+    DARKEST,
+    DIVIDE,
+    EQUAL,
+    FIRST,
+    FLOOR,
+    IMAGE,
+    LARGEST,
+    LESS,
+    MAX,
+    MIN,
+    MULTIPLY,
+    RANDOM,
+    REMAINDER,
+    SELECT,
+    SMOOTH,
+    SQRT,
+    SUBTRACT,
+    A,
+    B,
+)
+
+Interval = tuple[np.float32, np.float32]
+
+_SLACK = np.float32(2.0**-20)
+_GREATEST_RANDOM = np.float32(1 - 2.0**-24)
+
+
+@helper
+def is_true(a: Interval) -> bool:
+    return bool((a[0] > ZERO) | (a[1] < ZERO))
+
+
+@helper
+def is_false(a: Interval) -> bool:
+    return bool((a[0] == ZERO) & (a[1] == ZERO))
+
+
+@helper
+def _truth(always: np.bool_, sometimes: np.bool_) -> Interval:
+    return ONE if always else ZERO, ONE if sometimes else ZERO
+
+
+@helper
+def _hull(p: np.float32, q: np.float32, r: np.float32, s: np.float32) -> Interval:
+    return held(min(min(p, q), min(r, s))), held(max(max(p, q), max(r, s)))
+
+
+@helper
+def _magnitude(a: Interval) -> Interval:
+    return max(max(a[0], -a[1]), ZERO), max(-a[0], a[1])
+
+
+@helper
+def _quotient(a: Interval, b: Interval) -> Interval:
+    if is_false(a) or is_false(b):
+        return ZERO, ZERO
+    if is_true(b):
+        return _hull(a[0] / b[0], a[0] / b[1], a[1] / b[0], a[1] / b[1])
+    may_be_positive = (a[1] > ZERO) & (b[1] > ZERO) | (a[0] < ZERO) & (b[0] < ZERO)
+    may_be_negative = (a[1] > ZERO) & (b[0] < ZERO) | (a[0] < ZERO) & (b[1] > ZERO)
+    return -LARGEST if may_be_negative else ZERO, LARGEST if may_be_positive else ZERO
+
+
+@helper
+def _remainder(a: Interval, b: Interval) -> Interval:
+    if b[0] == b[1] and np.floor(divide(a[0], b[0])) == np.floor(divide(a[1], b[0])):
+        return remainder(a[0], b[0]), remainder(a[1], b[0])
+    return min(b[0], ZERO), max(b[1], ZERO)
+
+
+@helper
+def _smooth(a: Interval) -> Interval:
+    """Its roundings may undo the order of close numbers."""
+    slack = ZERO if (a[0] == a[1]) | (a[0] >= ONE) | (a[1] <= ZERO) else _SLACK
+    return max(smooth(a[0]) - slack, ZERO), min(smooth(a[1]) + slack, ONE)
+
+
+@helper
+def bound_step(
+    step: NDArray[np.int32], a: Interval, b: Interval, c: Interval, images: NDArray[np.int64]
+) -> Interval:
+    code = step[CODE]
+    if code == ADD:
+        return held(a[0] + b[0]), held(a[1] + b[1])
+    if code == SUBTRACT:
+        return held(a[0] - b[1]), held(a[1] - b[0])
+    if code == MULTIPLY:
+        if step[A] == step[B]:
+            a = b = _magnitude(a)
+        return _hull(a[0] * b[0], a[0] * b[1], a[1] * b[0], a[1] * b[1])
+    if code == DIVIDE:
+        return _quotient(a, b)
+    if code == REMAINDER:
+        return _remainder(a, b)
+    if code == LESS:
+        return _truth(a[1] < b[0], a[0] < b[1])
+    if code == AT_MOST:
+        return _truth(a[1] <= b[0], a[0] <= b[1])
+    if code == EQUAL:
+        return _truth((a[1] <= b[0]) & (b[1] <= a[0]), (a[0] <= b[1]) & (b[0] <= a[1]))
+    if code == MIN:
+        return min(a[0], b[0]), min(a[1], b[1])
+    if code == MAX:
+        return max(a[0], b[0]), max(a[1], b[1])
+    if code == ABS:
+        return _magnitude(a)
+    if code == FLOOR:
+        return np.floor(a[0]), np.floor(a[1])
+    if code == SQRT:
+        return np.sqrt(max(a[0], ZERO)), np.sqrt(max(a[1], ZERO))
+    if code == SMOOTH:
+        return _smooth(a)
+    if code == SELECT:
+        return b if is_true(a) else c if is_false(a) else (min(b[0], c[0]), max(b[1], c[1]))
+    if code == RANDOM:
+        return ZERO, _GREATEST_RANDOM
+    if code == IMAGE:
+        image = images[step[FIRST]]
+        return np.float32(image[DARKEST] / WHITE), np.float32(image[BRIGHTEST] / WHITE)
+    return -ONE, ONE

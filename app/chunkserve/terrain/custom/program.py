@@ -1,0 +1,58 @@
+"""Formulas and layers as a list of steps. Step i reads earlier registers and writes register i."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+# A register holds one float32 for each of up to this many columns, its lanes. Those columns are a tile.
+LANES = 128
+# Results are held within ± this, so that none is ever infinite or not a number.
+LARGEST = np.float32(2.0**60)
+MAX_DEPTH = 15
+# Stands for a base's wedges among the materials that a block may hold: solid, but no whole cube.
+WEDGES = 256
+ANY_MATERIAL = -1
+
+# A step's fields: what it does, three operands, what its result varies with, and two numbers of its own.
+CODE, A, B, C, VARIES, FIRST, SECOND = range(7)
+BY_COLUMN, BY_HEIGHT = 1, 2
+
+X, Y, Z, GROUND = range(4)  # the inputs
+CONSTANT = 4  # FIRST has its bits
+ADD, SUBTRACT, MULTIPLY, DIVIDE, REMAINDER, LESS, AT_MOST, EQUAL, MIN, MAX = range(5, 15)
+ABS, FLOOR, SQRT, SMOOTH = range(15, 19)
+SELECT = 19  # b if a else c
+RANDOM = 20  # FIRST is its salt
+IMAGE = 21  # FIRST is its row of `images`
+# Their octaves go from FIRST up to SECOND. In UPRIGHT_NOISE only b, the y, varies with the height.
+FLAT_NOISE, UPRIGHT_NOISE, WARPED_NOISE = range(22, 25)
+DEPTH = 25  # FIRST numbers its counter
+PAINT = 26  # material FIRST over material SECOND, where a
+
+# An image's fields: where its pixels start, its sides, and its darkest and brightest level.
+START, WIDTH, HEIGHT, DARKEST, BRIGHTEST = range(5)
+
+
+class Program(NamedTuple):
+    steps: Annotated[NDArray[np.int32], 2]
+    # The steps before this one do not vary with the height. A survey runs them.
+    first_by_height: int
+    # The registers that a survey keeps.
+    kept: Annotated[NDArray[np.int32], 1]
+    octaves: Annotated[NDArray[np.float64], 2]
+    images: Annotated[NDArray[np.int64], 2]
+    pixels: Annotated[NDArray[np.uint16], 1]
+    depth_counters: int
+    # How many heights above a cell can change it through `depth`.
+    reach_up: int
+
+
+class Materials(NamedTuple):
+    """Tables by material id, with one more row for WEDGES."""
+
+    solid: Annotated[NDArray[np.bool_], 1]
+    # Those that are solid and hide, and that the palette must keep so.
+    ground: Annotated[NDArray[np.bool_], 1]
+    # Not a table: the ids that the base places, air and WEDGES included.
+    of_base: Annotated[NDArray[np.int64], 1]

@@ -1,0 +1,219 @@
+"""Finds where a file's structures stand. A site depends on its own columns, never on who asks."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.terrain.columns import GROUND_Y, paint_columns
+from chunkserve.terrain.custom.assembler import Assembler
+from chunkserve.terrain.custom.formulas import Formulas
+from chunkserve.terrain.custom.layers import Layers, material_named, run_survey, tile_list
+from chunkserve.terrain.custom.program import GROUND, Program, Y
+from chunkserve.terrain.custom.recipe import Mistake, Structure
+from chunkserve.terrain.custom.scattering import (
+    CORNER_X,
+    CORNER_Y,
+    CORNER_Z,
+    HEIGHT,
+    KEEP,
+    LENGTH_X,
+    LENGTH_Z,
+    MODEL,
+    SITE_FIELDS,
+    STRUCTURE,
+    Scatter,
+    list_sites,
+)
+from chunkserve.terrain.generator import seeded_bytes
+from chunkserve.terrain.height_field import HeightField
+from chunkserve.terrain.noise import PERIOD_CELLS, Footprint
+from chunkserve.voxels.arrays import Cells, IntegerRows, Integers
+from chunkserve.voxels.cell import AIR
+from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box
+from chunkserve.voxels.palette import Palette
+from chunkserve.voxels.size import WorldSize
+from chunkserve.voxels.turning import TURNS, turn_cells
+
+# So that only so many models of one structure can overlap in a cell.
+_MOST_WIDTH_IN_SQUARES = 4
+_SEARCH_HEIGHT = 96
+_SITES_AT_ONCE = 4096
+_ANY_UNEVENNESS = -1
+_CORNERS = np.array([(0, 0), (0, 1), (1, 0), (1, 1)])
+
+
+class _Tops(NamedTuple):
+    """By column: the first y above the highest solid cell, that cell's material or air, and `ground`."""
+
+    ys: Integers
+    materials: Integers
+    ground_ys: NDArray[np.int16] | None
+
+
+class Structures:
+    def __init__(
+        self,
+        structures: Sequence[Structure],
+        assembler: Assembler,
+        formulas: Formulas,
+        layers: Layers,
+        *,
+        seed: int,
+        size: WorldSize,
+        palette: Palette,
+        models: Mapping[str, Cells],
+        base: HeightField | None,
+    ) -> None:
+        self._layers, self._size, self._base = layers, size, base
+        self.scatter = _scatter(structures, models, seed, size)
+        self._sinks = np.array([structure.sink for structure in structures])
+        self._unevenness = np.array(
+            [_ANY_UNEVENNESS if each.level_within is None else each.level_within for each in structures]
+        )
+        self._stands_on = np.zeros((len(structures), 256), bool)
+        wheres = []
+        for number, structure in enumerate(structures):
+            place = "structures", number, "on"
+            on = [material_named(palette, name, place) for name in structure.on or ()]
+            if loose := [material for material in on if not palette.solid[material]]:
+                raise Mistake(f"{palette.name_of(loose[0])!r} is not solid, so nothing stands on it", place)
+            self._stands_on[number, on or np.flatnonzero(palette.solid)] = True
+            wheres.append(formulas.read(structure.where, ("structures", number, "where")))
+        self._where = assembler.computing(wheres)
+        self._might = assembler.computing([_without_heights(assembler, where) for where in wheres])
+        last = size.cells - 1
+        self._top_ys = layers.classify_box(
+            Box((0, MIN_CELL_Y, 0), (last, MAX_CELL_Y, last))
+        ).seen_from_above()
+        # All structures lie from the first of these up to the second.
+        self.heights = (
+            self._top_ys[0] + 1 - int(self._sinks.max()),
+            self._top_ys[1] - int(self._sinks.min()) + int(self.scatter.models[:, HEIGHT].max()),
+        )
+
+    def sites(self, footprint: Footprint) -> IntegerRows:
+        """Of the structures that reach one of the columns."""
+        sites = np.empty((64, SITE_FIELDS), np.int64)
+        while (count := list_sites(self.scatter, footprint, sites)) > len(sites):
+            sites = np.empty((count, SITE_FIELDS), np.int64)
+        parts = (sites[:count][first : first + _SITES_AT_ONCE] for first in range(0, count, _SITES_AT_ONCE))
+        return np.concatenate([sites[:0], *(self._settle(part, footprint[:2]) for part in parts)])
+
+    def _settle(self, sites: IntegerRows, origin: tuple[int, int]) -> IntegerRows:
+        """Those that may stand, with their heights. The cheapest tests come first."""
+        corners = sites[:, [CORNER_X, CORNER_Z]] + origin
+        lengths = self.scatter.models[sites[:, MODEL, None], [LENGTH_X, LENGTH_Z]]
+        middles = corners + lengths // 2
+        kept = self._holds(self._might, sites[:, STRUCTURE], middles, None)
+        sites, corners, lengths, middles = sites[kept], corners[kept], lengths[kept], middles[kept]
+        if not len(sites):
+            return sites
+        numbers, tops = sites[:, STRUCTURE], self._tops(middles)
+        sites[:, CORNER_Y] = tops.ys - self._sinks[numbers]
+        kept = self._stands_on[numbers, tops.materials] & self._holds(self._where, numbers, middles, tops)
+        if (tested := kept & (self._unevenness[numbers] != _ANY_UNEVENNESS)).any():
+            around = self._tops(
+                (corners[tested, None] + _CORNERS * (lengths[tested, None] - 1)).reshape(-1, 2)
+            )
+            rises = np.abs(around.ys.reshape(-1, len(_CORNERS)) - tops.ys[tested, None]).max(axis=1)
+            kept[tested] = rises <= self._unevenness[numbers[tested]]
+        return sites[kept]
+
+    def _holds(
+        self, program: Program, numbers: Integers, columns: IntegerRows, tops: _Tops | None
+    ) -> NDArray[np.bool_]:
+        """Each site's own one of the program's conditions."""
+        tiles = tile_list(len(columns))
+        ys = None if tops is None else tops.ys[tiles]
+        ground_ys = None if tops is None or tops.ground_ys is None else tops.ground_ys[tiles]
+        values, _ = run_survey(program, self._size, columns[tiles, 0], ys, columns[tiles, 1], ground_ys)
+        tile, lane = np.divmod(np.arange(len(columns)), tiles.shape[1])
+        return np.asarray(values[tile, numbers, lane] != 0)
+
+    def _tops(self, columns: IntegerRows) -> _Tops:
+        layers, base, tiles = self._layers, self._base, tile_list(len(columns))
+        runs = None
+        if base:
+            runs = np.concatenate(
+                [base.survey((x, z, 1, 1, 1)) for x, z in (columns % PERIOD_CELLS).tolist()]
+            )
+        survey = layers.survey(columns[tiles, 0], columns[tiles, 1], tiles, runs)
+        # Over no ground a column is far from level with any that has some.
+        ys, materials = np.full(len(columns), 4 * MIN_CELL_Y), np.full(len(columns), AIR)
+        profile = layers.classify(survey, *self._top_ys)
+        floor_y, high_y = profile.seen_from_above()
+        while high_y > floor_y and not materials.all():
+            low_y = max(high_y - _SEARCH_HEIGHT, floor_y)
+            margin = min(layers.program.reach_up, MAX_CELL_Y + 1 - high_y) if base else 0
+            cells = np.empty((len(columns), 1, high_y - low_y + margin), np.uint32)
+            if base and runs is not None:
+                paint_columns(runs, base.strata, low_y, cells)
+            layers.paint(survey, low_y, cells[:, 0])
+            from_top = (cells[:, 0, high_y - low_y - 1 :: -1] >> 16).astype(np.uint8)
+            is_solid = layers.materials.solid[from_top]
+            depths = is_solid.argmax(axis=1)
+            found = np.flatnonzero(is_solid.any(axis=1) & (materials == AIR))
+            ys[found], materials[found] = high_y - depths[found], from_top[found, depths[found]]
+            high_y = profile.between(floor_y, low_y).air_from_y
+        return _Tops(ys, materials, None if runs is None else runs[:, 0, GROUND_Y])
+
+
+def _without_heights(assembler: Assembler, where: int) -> int:
+    """The parts of a condition that can be tested before the ground is found."""
+    heights = {assembler.input(Y), assembler.input(GROUND)}
+    parts = [part for part in assembler.conditions_of(where) if heights.isdisjoint(assembler.used_by([part]))]
+    return functools.reduce(assembler.both, parts, assembler.constant(1))
+
+
+def _scatter(
+    structures: Sequence[Structure], models: Mapping[str, Cells], seed: int, size: WorldSize
+) -> Scatter:
+    rows: list[tuple[int, ...]] = []
+    model_rows: list[tuple[int, ...]] = []
+    starts: dict[tuple[str, int], tuple[int, ...]] = {}
+    cells = [np.empty(0, np.uint32)]
+    for number, structure in enumerate(structures):
+        widest = max(side for name in structure.model for side in models[name].shape[:2])
+        if widest > _MOST_WIDTH_IN_SQUARES * structure.spacing:
+            least = -(-widest // _MOST_WIDTH_IN_SQUARES)
+            raise Mistake(
+                f"the model is {widest} cells wide, so it must be at least {least}",
+                ("structures", number, "spacing"),
+            )
+        variants = [
+            (name, turn) for name in structure.model for turn in range(TURNS if structure.turn else 1)
+        ]
+        for name, turn in variants:
+            if (name, turn) not in starts:
+                turned = turn_cells(models[name], turn)
+                starts[name, turn] = sum(map(len, cells)), *turned.shape
+                cells.append(_with_outside_kept(turned).ravel())
+        shift_x, shift_z, salt = seeded_bytes(seed, f"structure {number}", 12).view("<u4").tolist()
+        squares, chance = max(round(size.cells / structure.spacing), 1), int(structure.chance * 2**32)
+        rows.append(
+            (
+                squares,
+                shift_x % size.cells,
+                shift_z % size.cells,
+                salt,
+                chance,
+                len(model_rows),
+                len(variants),
+                widest,
+            )
+        )
+        model_rows += [starts[variant] for variant in variants]
+    return Scatter(
+        size.cells, np.array(rows, np.int64), np.array(model_rows, np.int64), np.concatenate(cells)
+    )
+
+
+def _with_outside_kept(model: Cells) -> Cells:
+    """Air between the floor and the roof of a column is a room, and is cleared. Other air changes nothing."""
+    is_filled = model >> 16 != AIR
+    has_under = np.logical_or.accumulate(is_filled, axis=2)
+    has_over = np.logical_or.accumulate(is_filled[..., ::-1], axis=2)[..., ::-1]
+    return np.where(has_under & has_over, model, np.uint32(KEEP))

@@ -1,0 +1,206 @@
+"""Custom terrain the slow way: every formula for every cell, in NumPy, with no sharing and no bounds."""
+
+import ast
+import functools
+import hashlib
+import operator
+
+import numpy as np
+
+F, U = np.float32, np.uint32
+LARGEST = F(2.0**60)
+ROW = F(0.8660254)
+COMPARISONS = {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+}
+
+
+def held(values):
+    return np.clip(values, -LARGEST, LARGEST)
+
+
+def divide(a, b):
+    return np.where(b == 0, F(0), held(a / np.where(b == 0, F(1), b)))
+
+
+def remainder(a, b):
+    left = (a.astype(float) - b.astype(float) * np.floor(divide(a, b))).astype(F)
+    return np.clip(left, np.minimum(b, 0), np.maximum(b, 0))
+
+
+def smoothstep(low, high, a):
+    t = np.clip(divide(held(a - low), held(high - low)), 0, 1)
+    return np.minimum(t * t * (3 - 2 * t), 1)
+
+
+OPERATORS = {
+    ast.Add: lambda a, b: held(a + b),
+    ast.Sub: lambda a, b: held(a - b),
+    ast.Mult: lambda a, b: held(a * b),
+    ast.Div: divide,
+    ast.FloorDiv: lambda a, b: np.floor(divide(a, b)),
+    ast.Mod: remainder,
+}
+FUNCTIONS = {
+    "abs": np.abs,
+    "floor": np.floor,
+    "sqrt": lambda a: np.sqrt(np.maximum(a, 0)),
+    "min": lambda *values: functools.reduce(np.minimum, values),
+    "max": lambda *values: functools.reduce(np.maximum, values),
+    "clamp": lambda a, low, high: np.minimum(np.maximum(a, low), high),
+    "mix": lambda a, b, t: held(held(a * held(1 - t)) + held(b * t)),
+    "smoothstep": smoothstep,
+}
+
+
+def scramble(word):
+    word = word.astype(U) * U(0x7FEB352D)
+    word = (word ^ word >> 15) * U(0x846CA68B)
+    return word ^ word >> 16
+
+
+def words(seed, purpose, count):
+    return np.frombuffer(hashlib.shake_128(f"{purpose} {seed}".encode()).digest(4 * count), "<u4").tolist()
+
+
+def plane(corners, number):
+    value = slope = F(0)
+    for hashed, weight, dx, dz in corners:
+        word = (hashed ^ scramble(number)) * U(0x9E3779B1)
+        word ^= word >> 16
+        own, along, across, up = ((word << shift).view(np.int32).astype(F) for shift in (0, 8, 16, 24))
+        value = value + (weight * own * F(0.5) + weight * dx * F(1.2) * along + weight * dz * F(1.2) * across)
+        slope = slope + weight * up
+    return value, slope * F(1.3)
+
+
+def triangle(x, z, size_cells, spacing, dice, amplitude):
+    """The hash, weight and offsets of the three lattice points around each column."""
+    points, rows = (
+        max(round(size_cells / spacing), 2),
+        2 * max(round(size_cells / spacing / float(ROW) / 2), 1),
+    )
+    u, v = (each.astype(float) / size_cells + shift / 2**32 for each, shift in ((x, dice[0]), (z, dice[1])))
+    v = (v - np.floor(v)) * rows
+    u = (u - np.floor(u)) * points - v / 2
+    part_u, part_v = (u - np.floor(u)).astype(F), (v - np.floor(v)).astype(F)
+    is_upper = (part_u + part_v > 1).astype(int)
+    corners = []
+    for right, up in ((2, 0), (1, 1), (3 * is_upper, is_upper)):
+        place, row = (2 * np.floor(u) + np.floor(v)).astype(int) + right, np.floor(v).astype(int) + up
+        hashed = scramble(place % (2 * points) ^ scramble(row % rows + dice[3]))
+        dx, dz = part_u + part_v / 2 - F(right) / 2, ROW * part_v - ROW * F(up)
+        corners.append((hashed, np.square(np.maximum(F(0.75) - dx * dx - dz * dz, 0)), dx, dz))
+    scale = F(amplitude) * F(2.0**-31) / sum(corner[1] for corner in corners)
+    return [(hashed, weight * scale, dx, dz) for hashed, weight, dx, dz in corners]
+
+
+class Oracle:
+    def __init__(self, world_seed, table, palette, images=None):
+        self.world_seed, self.table, self.palette, self.images = world_seed, table, palette, images
+        self.size_cells = table.get("size", 4096)
+
+    def noise(self, *coordinates, size=64.0, octaves=1, seed=0):
+        total = F(0)
+        for octave in range(int(octaves)):
+            purpose = f"noise {len(coordinates)} {int(seed)} {float(size).hex()} {octave}"
+            dice, spacing = words(self.world_seed, purpose, 4), 0.75 * max(size / 2**octave, 1 / 128)
+            x, z = (coordinates[0], coordinates[-1])[:: -1 if octave % 2 else 1]
+            corners = triangle(x, z, self.size_cells, spacing, dice, 2**-octave / (2 - 2 ** (1 - octaves)))
+            if len(coordinates) == 2:
+                total = total + plane(corners, np.zeros(1, int))[0]
+                continue
+            height = np.clip(coordinates[1] * F(1 / spacing) + F(dice[2] / 2**32), -(2**22), 2**22)
+            number, t = np.floor(height).astype(int), height - np.floor(height)
+            (low, low_slope), (high, high_slope) = plane(corners, number), plane(corners, number + 1)
+            low, high = low + low_slope * t, high + high_slope * (t - 1)
+            total = total + (low + (high - low) * (t * t * (3 - 2 * t)))
+        return np.clip(total, -1, 1)
+
+    def random(self, *coordinates, seed=0):
+        word = U(words(self.world_seed, f"random {len(coordinates)} {int(seed)}", 1)[0] >> 1)
+        for number in (coordinates[0], coordinates[-1], coordinates[1] * F(len(coordinates) - 2)):
+            bits = (number + F(0)).view(U)
+            word = scramble(word ^ bits ^ bits >> 16)
+        return (word >> 8).astype(F) / 2**24
+
+    def image(self, name, x, z):
+        pixels = self.images[name].astype(float)
+        left, top = np.floor(x.astype(float)), np.floor(z.astype(float))
+
+        def along(row):
+            first, second = (
+                pixels[row % len(pixels), (left.astype(int) + k) % pixels.shape[1]] for k in (0, 1)
+            )
+            return first + (second - first) * (x - left)
+
+        upper, lower = along(top.astype(int)), along(top.astype(int) + 1)
+        return ((upper + (lower - upper) * (z - top)) / 65535).astype(F)
+
+    def value(self, node, names):
+        def of(part):
+            return self.value(part, names)
+
+        match node:
+            case str():
+                return of(ast.parse(node.strip(), mode="eval").body)
+            case ast.Constant(value=str()):
+                return node.value
+            case ast.Constant():
+                return held(np.full((1, 1, 1), node.value, F))
+            case ast.Name():
+                return names[node.id] if node.id in names else of(self.table["values"][node.id])
+            case ast.BinOp():
+                return OPERATORS[type(node.op)](of(node.left), of(node.right))
+            case ast.UnaryOp():
+                operand = of(node.operand)
+                return {ast.Not: (operand == 0).astype(F), ast.USub: -operand, ast.UAdd: operand}[
+                    type(node.op)
+                ]
+            case ast.BoolOp(op=ast.And()):
+                return functools.reduce(lambda a, b: np.where(a != 0, b, a), map(of, node.values))
+            case ast.BoolOp():
+                return functools.reduce(lambda a, b: np.where(a != 0, a, b), map(of, node.values))
+            case ast.IfExp():
+                return np.where(of(node.test) != 0, of(node.body), of(node.orelse))
+            case ast.Compare():
+                sides = list(map(of, [node.left, *node.comparators]))
+                holds = (COMPARISONS[type(op)](*sides[k : k + 2]) for k, op in enumerate(node.ops))
+                return functools.reduce(operator.and_, holds).astype(F)
+        function = FUNCTIONS.get(node.func.id) or getattr(self, node.func.id)
+        return function(*map(of, node.args), **{given.arg: of(given.value).item() for given in node.keywords})
+
+    def cubes(self, grid, base=None):
+        """The cells that the layers leave, indexed [x, z, y]."""
+        (x0, y0, z0), (nx, ny, nz), step = grid
+        layers, half = self.table.get("layers", []), self.size_cells // 2
+        tall = grid.between(y0, y0 + ny + 15 * len(layers))
+        i, k, j = np.ogrid[:nx, :nz, : tall.shape[1]]
+        x, z = (
+            ((first + along * step + half) % self.size_cells - half) for first, along in ((x0, i), (z0, k))
+        )
+        names = {"x": x.astype(F), "y": (y0 + j).astype(F), "z": z.astype(F)}
+        cells = np.full((nx, nz, tall.shape[1]), 1, U)
+        if base:
+            cells, names["ground"] = base.sample(tall), base.survey((x0, z0, nx, nz, step))[..., :1].astype(F)
+        for layer in layers:
+            materials = cells >> 16 & 255
+            solid, run, depth = self.palette.solid[materials] != 0, True, np.zeros(cells.shape, F)
+            for up in range(1, 16):
+                run = run & np.pad(solid[..., up:], ((0, 0), (0, 0), (0, up)))
+                depth += run
+            with np.errstate(over="ignore"):
+                where = self.value(layer.get("where", "1"), names | {"depth": depth}) != 0
+            if "over" in layer:
+                where = where & np.isin(materials, [self.palette.id_of(name) for name in layer["over"]])
+            cells = np.where(where & (y0 + j <= 2047), cube(self.palette.id_of(layer["material"])), cells)
+        return np.where(y0 + j < -2048, cube(3), np.where(y0 + j > 2047, cube(0), cells))[..., :ny]
+
+
+def cube(material):
+    return U(1 | material << 16 | material << 24)

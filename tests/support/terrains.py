@@ -1,0 +1,29 @@
+"""Custom generators straight from a table, with no file and no world."""
+
+import numpy as np
+
+from chunkserve.terrain.custom.generator import Assets, Custom
+from chunkserve.terrain.custom.recipe import Recipe
+from chunkserve.voxels.palette import Palette
+
+PALETTE = Palette()
+IMAGES = {"a.png": np.random.default_rng(1).integers(900, 60_000, (7, 12)).astype(np.uint16)}
+
+
+def custom(table, seed=0, *, models=None, base=None):
+    return Custom(seed, Recipe.model_validate(table), Assets(PALETTE, models or {}, IMAGES.__getitem__), base)
+
+
+def layer(material, where="True", over=None):
+    return {"material": material, "where": where} | ({"over": over} if over else {})
+
+
+def flags(bits, height):
+    return np.array([bits >> j & 1 for j in range(height)], bool)
+
+
+def assert_profile_holds(profile, cells):
+    side_a, side_b = cells >> 16 & 255, cells >> 24
+    assert profile.height == cells.shape[2]
+    assert not (cells[..., flags(profile.air, profile.height)] >> 16).any()
+    assert (PALETTE.buries[side_a] & PALETTE.buries[side_b])[..., flags(profile.buried, profile.height)].all()

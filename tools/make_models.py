@@ -1,0 +1,167 @@
+"""Builds the presets' models as clips: `python -m tools.make_models`. Arrays are indexed [x, z, y]."""
+
+import numpy as np
+
+from chunkserve.formats.clip import Clip, encode_clip
+from chunkserve.terrain.surface import RAMPS
+from chunkserve.voxels.cell import AIR, GENERATED_TYPE, Cell
+from chunkserve.voxels.palette import DEFAULT_MATERIALS, Material, Palette
+from chunkserve.world.custom.reading import PRESET_FOLDER
+
+PALETTE = Palette(
+    [
+        *DEFAULT_MATERIALS,
+        Material(id=60, name="plaster", color="#efe6d2"),
+        Material(id=61, name="thatch", color="#c9a04c"),
+        Material(id=62, name="roof_tiles", color="#b5533c"),
+        Material(id=63, name="slate", color="#4f5b6e"),
+        Material(id=64, name="blossom", color="#f2a7c3"),
+        Material(id=65, name="marble", color="#e8e4dc"),
+        Material(id=66, name="wheat", color="#dcc255"),
+    ]
+)
+TO_EAST, TO_WEST, TO_SOUTH, TO_NORTH = RAMPS
+# A building's floor is at this height, on a footing that reaches down a slope.
+FLOOR = 3
+
+
+def cube(name):
+    return Cell.cube(PALETTE.id_of(name)).pack()
+
+
+def ramp(name, rotation):
+    return Cell(GENERATED_TYPE, rotation, PALETTE.id_of(name), AIR).pack()
+
+
+def empty(nx, nz, ny):
+    return np.full((nx, nz, ny), cube("air"), np.uint32)
+
+
+def add_walls(cells, height, wall, post):
+    """One cell in from the model's edges, which leaves room for eaves and a doorstep."""
+    inside, top = cells[1:-1, 1:-1], FLOOR + 1 + height
+    inside[..., : FLOOR + 1] = cube("stone")
+    inside[1:-1, 1:-1, FLOOR] = cube("planks")
+    inside[..., FLOOR + 1 : top] = cube(wall)
+    inside[1:-1, 1:-1, FLOOR + 1 : top] = cube("air")
+    nx, nz, _ = inside.shape
+    inside[:: nx - 1, :: nz - 1, FLOOR + 1 : top] = cube(post)
+    for y in range(FLOOR + 2, top - 1, 4):
+        inside[:: nx - 1, 2:-2:2, y] = cube("glass")
+        inside[nx // 2, :: nz - 1, y] = cube("glass")
+    door = len(cells) // 2
+    cells[door, 1, FLOOR + 1 : FLOOR + 3] = cube("air")
+    cells[door, 0, :FLOOR] = cube("stone")
+    cells[door, 0, FLOOR] = ramp("stone", TO_NORTH)
+    cells[door + 1, 1, FLOOR + 3] = cells[door, -3, top - 1] = cube("lamp")
+    return top
+
+
+def house(width, length, height, wall, roof):
+    cells = empty(width + 2, length + 2, FLOOR + height + width // 2 + 4)
+    eaves = add_walls(cells, height, wall, "wood") - 1
+    for x in range(len(cells)):
+        rise = min(x, len(cells) - 1 - x)
+        cells[x, 1 : -1 : length - 1, eaves + 1 : eaves + rise] = cube(wall)
+        cells[x, :, eaves + rise] = ramp(roof, TO_WEST if rise == x else TO_EAST)
+        if rise > 1:
+            cells[x, :, eaves + rise - 1] = cube(roof)
+        elif rise == 1:
+            cells[x, :: length + 1, eaves] = cube(roof)
+    cells[len(cells) // 2, :, eaves + len(cells) // 2] = cube("air")
+    cells[2, -3, FLOOR + 1 : -2] = cube("brick")
+    return cells
+
+
+def tower():
+    cells = empty(7, 7, FLOOR + 20)
+    top = add_walls(cells, 11, "stone", "brick")
+    cells[..., top] = cube("planks")
+    cells[1::4, 1::4, top + 1 : top + 4] = cube("wood")
+    cells[3, 3, top + 1] = cube("lamp")
+    add_hipped_roof(cells, top + 4, "slate")
+    return cells
+
+
+def add_hipped_roof(cells, low_y, material):
+    for rise in range(len(cells) // 2):
+        ring = cells[rise : len(cells) - rise, rise : len(cells) - rise, low_y + rise]
+        ring[:] = cube(material)
+        ring[:, 0], ring[:, -1] = ramp(material, TO_NORTH), ramp(material, TO_SOUTH)
+        ring[0], ring[-1] = ramp(material, TO_WEST), ramp(material, TO_EAST)
+
+
+def well():
+    cells = empty(5, 5, FLOOR + 7)
+    cells[1:4, 1:4, : FLOOR + 2] = cube("stone")
+    cells[2, 2, 1 : FLOOR + 2] = [cube("sea")] * FLOOR + [cube("air")]
+    cells[1::2, 1::2, FLOOR + 2 : FLOOR + 5] = cube("wood")
+    cells[2, 2, FLOOR + 4] = cube("lamp")
+    add_hipped_roof(cells, FLOOR + 5, "roof_tiles")
+    return cells
+
+
+def field():
+    cells = empty(9, 11, FLOOR + 2)
+    cells[..., : FLOOR + 1] = cube("wood")
+    cells[1:-1, 1:-1, : FLOOR + 1] = cube("dirt")
+    cells[1:-1:2, 1:-1, FLOOR + 1] = cube("wheat")
+    cells[4, 1:-1, FLOOR] = cube("sea")
+    return cells
+
+
+def leafy_tree(foliage, trunk_height, radius):
+    side = 2 * int(radius) + 1
+    cells = empty(side, side, trunk_height + side)
+    x, z, y = np.ogrid[:side, :side, : cells.shape[2]]
+    lumps = (x * 7 + z * 13 + y * 5) % 4 / 6
+    reach = np.sqrt((x - side // 2) ** 2 + (z - side // 2) ** 2 + (1.35 * (y - trunk_height - 1)) ** 2)
+    cells[reach < radius + 0.2 - lumps] = cube(foliage)
+    cells[side // 2, side // 2, : trunk_height + 1] = cube("wood")
+    return cells
+
+
+def pine():
+    cells = empty(7, 7, 13)
+    x, z = np.ogrid[-3:4, -3:4]
+    for y, radius in enumerate([3.2, 2.3, 1.5, 2.3, 1.5, 1, 1.5, 1, 0, 0], 3):
+        cells[np.hypot(x, z) <= radius, y] = cube("needles")
+    cells[3, 3, :9] = cube("wood")
+    return cells
+
+
+def cactus():
+    cells = empty(5, 1, 7)
+    cells[2] = cells[0, 0, 3:6] = cells[4, 0, 2:5] = cells[1, 0, 3] = cells[3, 0, 2] = cube("cactus")
+    return cells
+
+
+def shrine():
+    cells = empty(9, 9, FLOOR + 11)
+    cells[1:-1, 1:-1, : FLOOR + 1] = cube("marble")
+    cells[1::6, 1::2, FLOOR + 1 : FLOOR + 6] = cube("marble")
+    cells[4, 4, FLOOR + 1 : FLOOR + 3] = cube("marble"), cube("lamp")
+    add_hipped_roof(cells, FLOOR + 6, "slate")
+    return cells
+
+
+def models():
+    return {
+        "cottage": house(7, 7, 4, "plaster", "thatch"),
+        "house": house(7, 9, 4, "plaster", "roof_tiles"),
+        "inn": house(9, 11, 7, "brick", "slate"),
+        "tower": tower(),
+        "well": well(),
+        "field": field(),
+        "oak": leafy_tree("leaves", 5, 3.6),
+        "cherry": leafy_tree("blossom", 5, 3.9),
+        "bush": leafy_tree("acacia", 3, 2.6),
+        "pine": pine(),
+        "cactus": cactus(),
+        "shrine": shrine(),
+    }
+
+
+if __name__ == "__main__":
+    for name, cells in models().items():
+        (PRESET_FOLDER / f"{name}.npz").write_bytes(encode_clip(Clip.of(cells, PALETTE)))
