@@ -191,6 +191,12 @@ def test_imported_colours_that_no_cell_uses_make_room_when_it_is_short(folder):
         # Two colours stay in use, and the owner has made a third their own.
         world.transact(lambda draft: draft.write((2, 200, 0), np.ones((227, 1, 1), np.uint32)))
         world.replace_config(Proposal(world.store.document(CONFIG).replace(b"vox_010200", b"roof")))
+        # While a rollback could bring the others back, they keep their ids.
+        assert import_colors(world, ["#123456"], (0, 400, 0)).approximated
+        world.transact(lambda draft: draft.write((0, 400, 0), np.ones((1, 1, 1), np.uint32)))
+        world.replace_config(Proposal(world.store.document(CONFIG) + b"\n[history]\nbytes = 1\n"))
+        world.snapshot()
+        world.history.upkeep.trim()
 
         new = [old[3], *(f"#ff{n:02x}80" for n in range(225))]
         assert not import_colors(world, new, (0, 300, 0)).approximated
