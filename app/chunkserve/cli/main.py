@@ -4,23 +4,30 @@ import gc
 import importlib
 import os
 import pkgutil
+import signal
 import sys
 from collections.abc import Callable
 
 from chunkserve.cli import verbs
 from chunkserve.errors import Problem
-from chunkserve_storage.store import StoreError
 
 _INTERRUPTED = 130
 
 
 def main() -> None:
+    """What takes long to import is imported from here on, where Ctrl-C prints no traceback."""
     # Nothing here uses BLAS, and starting its threads takes a tenth of a second.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.unraisablehook = _end_if_interrupted
+    # An interrupted import may raise anything, so until the verb runs the signal simply kills.
+    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    command = _command(sys.argv[1:2])
+    from chunkserve_storage.store import StoreError
+
     try:
-        _command(sys.argv[1:2])(prog_name="chunkserve")
+        signal.signal(signal.SIGINT, handler)
+        command(prog_name="chunkserve")
     except (Problem, StoreError) as error:
         sys.exit(f"chunkserve: {error}")
     except KeyboardInterrupt:
@@ -40,7 +47,7 @@ def _end_if_interrupted(unraisable: "sys.UnraisableHookArgs") -> None:
 
 def _command(asked: list[str]) -> Callable[..., object]:
     """Imports only the verb that is asked for, if one is."""
-    import typer  # here, where Ctrl-C is caught
+    import typer
 
     command = typer.Typer(
         no_args_is_help=True,

@@ -56,6 +56,8 @@ def create_app(
     if given.pop("location") is not None:
         given["store" if "://" in location_of(location) else "world"] = location_of(location)
     settings = load_settings(**given)
+    # The host may change its directory before the first request.
+    settings = settings.model_copy(update={"world": settings.world.expanduser().absolute()})
     if settings.secret:
         Access(settings.secret.get_secret_value())
     open_world(settings.location, WorldOptions(settings.seed, settings.generator)).close()

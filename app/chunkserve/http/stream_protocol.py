@@ -24,6 +24,12 @@ class StreamProtocol(DropsStalledReaders, WebSocketsSansIOProtocol):
         super().data_received(data)
         self.note_buffered()
 
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        # These are in cycles, and the garbage collector does not go by bytes.
+        self.conn.reader.buffer.clear()
+        self.frames.clear()
+
     def unparsed_bytes(self) -> int:
         return len(self.conn.reader.buffer) + (self.conn.current_size or 0)
 
