@@ -8,6 +8,7 @@ Sources make cells, so where the plan finds that one flows, that is worked out a
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chunkserve.physics.cell_moves import Moves, apply_moves
 from chunkserve.physics.falling import Schedule, plan_moves
@@ -15,8 +16,7 @@ from chunkserve.physics.occupancy import weights_of
 from chunkserve.simulation.awake import MAX_URGENT_CHANGES, AwakeChunks
 from chunkserve.simulation.checkpoint import DOCUMENT, Checkpoint, motions_of
 from chunkserve.simulation.flood import flooded, would_flood
-from chunkserve.voxels.arrays import Integers, WritableCells
-from chunkserve.voxels.size import chunk_of_key
+from chunkserve.voxels.arrays import Integers
 from chunkserve.world.authors import FALLING
 from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.transactions import Draft
@@ -117,21 +117,15 @@ class Simulator:
         moving_keys = [held.key_in_slot[slot] for slot in plan.slots.tolist()]
         keys = list(dict.fromkeys(moving_keys + plan.flooding_keys))
 
-        def move_cells(draft: Draft) -> tuple[int, list[WritableCells], Snapshot]:
+        def move_cells(draft: Draft) -> tuple[int, NDArray[np.uint32], Snapshot]:
             # Under the lock, so that the next revision is known to hold this tick and nothing else.
             self._follow_edits(draft.snapshot)
-            moved_cells = 0
+            chunks, moved_cells = draft.stacked_chunks(keys), 0
             for key in plan.flooding_keys:
-                draft.chunk(chunk_of_key(key))[...], flooded_cells = flooded(
-                    draft.snapshot, held.weights, key
-                )
+                chunks[keys.index(key)], flooded_cells = flooded(draft.snapshot, held.weights, key)
                 moved_cells += flooded_cells
-            chunks = [draft.chunk(chunk_of_key(key)) for key in keys]
             if moving_keys:
-                stacked = np.stack(chunks[: len(moving_keys)])
-                moved_cells += apply_moves(plan.moves, plan.slots, held.weights, stacked)
-                for chunk, cells in zip(chunks, stacked, strict=False):
-                    chunk[...] = cells
+                moved_cells += apply_moves(plan.moves, plan.slots, held.weights, chunks)
             draft.take_generated_rotations()
             if plan.checkpoint:
                 draft.put_document(DOCUMENT, plan.checkpoint.model_dump_json().encode())

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from chunkserve.voxels.arrays import Cells, IntegerRows
 from chunkserve.voxels.cell import AIR, Cell
 from chunkserve.voxels.coordinates import CHUNK_SHIFT, CHUNK_SIZE, Box, Vector, first_cell
+from chunkserve.voxels.differences import count_sides, find_bounds, find_differences
 from chunkserve.voxels.palette import Palette
 
 # The x, y and z within its chunk of each of a chunk's cells.
@@ -35,21 +36,17 @@ class ChunkChange(NamedTuple):
 
     @classmethod
     def between(cls, chunk: Vector, before: Cells, after: Cells) -> "ChunkChange":
-        [indices] = (before != after).ravel().nonzero()
+        indices, old, new = find_differences(before, after)
         if len(indices) == before.size:  # spares a large write as much memory again
             return cls(chunk, _ALL_INDICES, before.ravel(), after.ravel())
-        return cls(chunk, indices.astype(np.uint16), before.take(indices), after.take(indices))
+        return cls(chunk, indices, old, new)
 
     def positions(self) -> IntegerRows:
         return cell_positions(np.array(self.chunk), self.indices)
 
     def box(self) -> Box:
-        (x, y, z), offsets = first_cell(self.chunk), _OFFSETS.take(self.indices, axis=1)
-        if len(self.indices) == 1:  # the commonest edit, and far quicker
-            low = high = offsets.ravel().tolist()
-        else:
-            low, high = offsets.min(axis=1).tolist(), offsets.max(axis=1).tolist()
-        return Box((x + low[0], y + low[1], z + low[2]), (x + high[0], y + high[1], z + high[2]))
+        (x, y, z), (x0, y0, z0, x1, y1, z1) = first_cell(self.chunk), find_bounds(self.indices)
+        return Box((x + x0, y + y0, z + z0), (x + x1, y + y1, z + z1))
 
     def part(self, which: slice | NDArray[np.bool_]) -> "ChunkChange":
         return ChunkChange(self.chunk, self.indices[which], self.before[which], self.after[which])
@@ -113,11 +110,8 @@ class ChangedCells(Sequence[CellChange]):
         """How many cells went from which materials to which."""
         counts: Counter[int] = Counter()
         for _, _, before, after in self.chunks:
-            if len(before) == 1:
-                counts[before.item() >> 16 | after.item() & 0xFFFF0000] += 1
-            else:
-                kinds, cell_counts = np.unique(before >> 16 | after & 0xFFFF0000, return_counts=True)
-                counts.update(dict(zip(kinds.tolist(), cell_counts.tolist(), strict=True)))
+            for kind, count in count_sides(before, after).tolist():
+                counts[kind] += count
         return {
             Sides((kind & 255, kind >> 8 & 255), (kind >> 16 & 255, kind >> 24)): count
             for kind, count in counts.items()

@@ -7,9 +7,17 @@ from numpy.typing import NDArray
 
 from chunkserve.errors import Problem
 from chunkserve.voxels.arrays import Cells, WritableCells
-from chunkserve.voxels.cell import Cell
 from chunkserve.voxels.centering import centered_chunk
-from chunkserve.voxels.coordinates import MAX_CELL_Y, MAX_CHUNK_Y, MIN_CELL_Y, MIN_CHUNK_Y, Grid, Vector
+from chunkserve.voxels.coordinates import (
+    CHUNK_SHAPE,
+    MAX_CELL_Y,
+    MAX_CHUNK_Y,
+    MIN_CELL_Y,
+    MIN_CHUNK_Y,
+    Grid,
+    Vector,
+)
+from chunkserve.voxels.differences import is_same_cube, take_generated_cubes
 from chunkserve.voxels.size import chunk_of_key
 from chunkserve.world.changes import ChangedCells, ChunkChange
 from chunkserve.world.group import Group
@@ -17,16 +25,13 @@ from chunkserve.world.overlap import chunks_of, lay_over, overlap
 
 Packed = TypeVar("Packed", NDArray[np.uint32], np.uint32)
 
-_ALL_BUT_ROTATION = Cell(255, 0, 255, 255).pack()
-
 
 def with_generated_rotations(cells: Packed, generated: Packed) -> NDArray[np.uint32]:
     """Where the generator made the very same cube, but turned, the generator's.
 
     So ground that is dug and put back by its name is generated ground again.
     """
-    is_same_cube = ((cells ^ generated) & _ALL_BUT_ROTATION == 0) & (generated >> 24 == generated >> 16 & 255)
-    return np.where(is_same_cube, generated, cells)
+    return np.where(is_same_cube(cells, generated), generated, cells)
 
 
 class Draft:
@@ -49,11 +54,17 @@ class Draft:
             raise Problem(f"cells can be written from y = {MIN_CELL_Y} to {MAX_CELL_Y} only")
         key, self._changes = self.snapshot.size.key_of(chunk), None
         if key not in self._chunks:
-            if (before := self._group.edited_cells(key)) is None:
-                before = self.snapshot.generator.sample(Grid.of_chunk(chunk_of_key(key)))
-                self._unedited_keys.add(key)
-            self._before[key], self._chunks[key] = before, before.copy()
+            self._chunks[key] = self._read_before(key).copy()
         return self._chunks[key]
+
+    def stacked_chunks(self, keys: list[int]) -> NDArray[np.uint32]:
+        """`chunk` for each key, as the rows of one array. Earlier arrays of these chunks no longer count."""
+        self._group.look_up(keys)
+        stacked, self._changes = np.empty((len(keys), *CHUNK_SHAPE), np.uint32), None
+        for key, cells in zip(keys, stacked, strict=True):
+            cells[...] = self._chunks[key] if key in self._chunks else self._read_before(key)
+            self._chunks[key] = cells
+        return stacked
 
     def generated(self, chunk: Vector) -> Cells:
         return self._generated(self.snapshot.size.key_of(chunk))
@@ -66,6 +77,15 @@ class Draft:
                 is_written = key in self._chunks or self._group.has_written(key)
                 if is_written and MIN_CHUNK_Y <= chunk[1] <= MAX_CHUNK_Y:
                     lay_over(grid, cells, chunk, self.chunk(chunk))
+        return cells
+
+    def sample_before(self, grid: Grid) -> WritableCells:
+        """As `sample`, but without this draft's own writes."""
+        cells = self.sample(grid)
+        for chunk in chunks_of(grid.box):
+            before = self._before.get(self.snapshot.size.key_of(chunk))
+            if before is not None and MIN_CHUNK_Y <= chunk[1] <= MAX_CHUNK_Y:
+                lay_over(grid, cells, chunk, before)
         return cells
 
     def write(
@@ -97,9 +117,7 @@ class Draft:
         """`any_rotation` for all the cells that were changed in place."""
         self._changes = None
         for key, cells in self._chunks.items():
-            flat = cells.reshape(-1)
-            if len(indices := (flat != self._before[key].ravel()).nonzero()[0]):
-                flat[indices] = with_generated_rotations(flat[indices], self._generated(key).take(indices))
+            take_generated_cubes(self._before[key], cells, self._generated(key))
 
     def put_document(self, name: str, content: bytes) -> None:
         self._documents[name] = content
@@ -145,6 +163,13 @@ class Draft:
             del self._before[key]
         self._group.commit.documents |= self._documents
         self._group.commit.receipts |= self._receipts
+
+    def _read_before(self, key: int) -> Cells:
+        if (before := self._group.edited_cells(key)) is None:
+            before = self.snapshot.generator.sample(Grid.of_chunk(chunk_of_key(key)))
+            self._unedited_keys.add(key)
+        self._before[key] = before
+        return before
 
     def _generated(self, key: int) -> Cells:
         return self._before[key] if key in self._unedited_keys else self._group.generated_cells(key)

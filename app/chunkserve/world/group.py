@@ -9,6 +9,7 @@ from chunkserve.voxels.arrays import Cells
 from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SHAPE, Grid
 from chunkserve.voxels.size import chunk_of_key
 from chunkserve.world.changes import ChangedCells
+from chunkserve.world.edit_index import UNEDITED
 from chunkserve.world.history.records import NewEntry
 from chunkserve.world.history.segments import new_segments
 from chunkserve.world.snapshot import Snapshot
@@ -24,6 +25,7 @@ class Group:
         self.changed_chunk_count = 0
         self._generated_cache = generated_cache
         self._entries: list[NewEntry] = []
+        self._digests: dict[int, bytes] = {}
 
     def has_written(self, key: int) -> bool:
         return key in self.commit.raws or key in self.commit.reverted
@@ -32,10 +34,17 @@ class Group:
         """As the changes so far have left the chunk. None if it is the generator's."""
         if raw := self.commit.raws.get(key):
             return np.frombuffer(raw, "<u4").reshape(CHUNK_SHAPE)
-        _, digests = self.snapshot.edits.chunks_in(Grid.of_chunk(chunk_of_key(key)).box)
-        if key in self.commit.reverted or not len(digests):
-            return None
-        return self.snapshot.raws.get(key, digests[0].tobytes())
+        if (digest := self._digests.get(key)) is None:
+            _, digests = self.snapshot.edits.chunks_in(Grid.of_chunk(chunk_of_key(key)).box)
+            digest = digests.tobytes() or UNEDITED
+        return (
+            None if key in self.commit.reverted or digest == UNEDITED else self.snapshot.raws.get(key, digest)
+        )
+
+    def look_up(self, keys: list[int]) -> None:
+        """Makes `edited_cells` far quicker for these."""
+        digests = self.snapshot.edits.digests_of(np.array(keys, np.int64))
+        self._digests.update(zip(keys, digests.view(f"V{len(UNEDITED)}").ravel().tolist(), strict=True))
 
     def generated_cells(self, key: int) -> Cells:
         if (cells := self._generated_cache.get(key)) is None:
@@ -44,7 +53,7 @@ class Group:
         return cells
 
     def put_chunk(self, key: int, cells: Cells, generated: Cells) -> None:
-        if (raw := cells.tobytes()) == generated.tobytes():
+        if (raw := cells.tobytes()).startswith(generated.data):  # equal, with no copy to compare
             self.commit.raws.pop(key, None)
             self.commit.reverted.add(key)
         else:

@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.formats.compression import zstd
-from chunkserve.voxels.coordinates import CHUNK_SIZE, Vector
+from chunkserve.voxels.coordinates import Vector
+from chunkserve.voxels.differences import MASK_BYTES, lay_out_planes
 from chunkserve.world.changes import ChangedCells, ChunkChange
 from chunkserve_storage.store import StoreError
 
@@ -34,7 +35,6 @@ CELL = np.dtype([("id", "<i8"), ("chunk", "<i2", 3), ("index", "<u2"), ("before"
 BLOCK = np.dtype([("id", "<i8"), ("chunk", "<i2", 3), ("changed", "<u2"), ("bytes", "<u4")])
 
 _MAX_CELL_RECORDS = 8
-_MASK_BYTES = CHUNK_SIZE**3 // 8
 _HEAD_BYTES = struct.Struct("<I")
 _COUNTS = struct.Struct("<3I")
 _ZSTD_OPTIONS: dict[int, int] = {
@@ -71,6 +71,7 @@ def new_records(new_entries: Sequence[NewEntry], revision: int, time_ms: int) ->
     authors: dict[str, int] = {}
     entries, blocks, frames = [], [], []
     cells: list[tuple[Any, ...]] = []
+    compressor = None
     for entry_id, author, changed in new_entries:
         author_number = authors.setdefault(author, len(authors))
         entries.append((entry_id, revision, time_ms, author_number, len(changed), changed.box()))
@@ -79,7 +80,8 @@ def new_records(new_entries: Sequence[NewEntry], revision: int, time_ms: int) ->
                 columns = change.indices.tolist(), change.before.tolist(), change.after.tolist()
                 cells += ((entry_id, change.chunk, *cell) for cell in zip(*columns, strict=True))
             else:
-                frames.append(_encode_block(change))
+                compressor = compressor or zstd.ZstdCompressor(options=_ZSTD_OPTIONS)
+                frames.append(_encode_block(change, compressor))
                 blocks.append((entry_id, change.chunk, len(change.indices), len(frames[-1])))
     records = Records(np.array(entries, ENTRY), np.array(cells, CELL), np.array(blocks, BLOCK), list(authors))
     return records, frames
@@ -121,18 +123,16 @@ def decode_head(read: ReadContent) -> tuple[Records, int]:
 
 def decode_block(chunk: Vector, frame: bytes) -> ChunkChange:
     content = np.frombuffer(_decompress(frame), np.uint8)
-    indices = np.flatnonzero(np.unpackbits(content[:_MASK_BYTES])).astype(np.uint16)
-    planes = content[_MASK_BYTES:].reshape(2, 4, -1)
+    indices = np.flatnonzero(np.unpackbits(content[:MASK_BYTES])).astype(np.uint16)
+    planes = content[MASK_BYTES:].reshape(2, 4, -1)
     before, after = (np.stack(list(four), axis=1).view("<u4").ravel() for four in planes)
     return ChunkChange(chunk, indices, before, after)
 
 
-def _encode_block(change: ChunkChange) -> bytes:
+def _encode_block(change: ChunkChange, compressor: zstd.ZstdCompressor) -> bytes:
     """Cells go in planes of one byte each, so that varied rotations do not break up runs of a material."""
-    mask = np.zeros(8 * _MASK_BYTES, bool)
-    mask[change.indices] = True
-    planes = (cells[:, None].view(np.uint8).T.tobytes() for cells in (change.before, change.after))
-    return zstd.compress(b"".join([np.packbits(mask).tobytes(), *planes]), options=_ZSTD_OPTIONS)
+    content = lay_out_planes(change.indices, change.before, change.after)
+    return compressor.compress(content.data, compressor.FLUSH_FRAME)
 
 
 def _decompress(frame: bytes) -> bytes:
