@@ -7,8 +7,8 @@ from chunkserve.voxels.textures import Texture
 
 Json = dict[str, Any]
 
-# Sharp pixels up close, and mipmaps far away.
-_SAMPLER = {"magFilter": 9728, "minFilter": 9987}
+# Sharp pixels up close, and mipmaps far away. Blender keeps pixels sharp only if both filters are nearest.
+_SAMPLER = {"magFilter": 9728, "minFilter": 9986}
 # From /v1/meshes/level/x/y/z.glb, under any prefix.
 _TEXTURES_URL = "../../../../textures"
 

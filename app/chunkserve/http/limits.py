@@ -1,5 +1,6 @@
 """The limits that `/v1/world` lists. Each is set where it is enforced."""
 
+from chunkserve.formats import texture_images
 from chunkserve.lod.view import MAX_DETAIL, MAX_NEAR, MAX_RADIUS
 from chunkserve.meshes.density import MAX_BUILT_FACES
 from chunkserve.meshes.gathering import MAX_FACES
@@ -30,6 +31,9 @@ LIMITS = {
     "json_faces": MAX_JSON_FACES,
     "map_cells": MAX_MAP_CELLS,
     "map_pixels": MAX_MAP_PIXELS,
+    "textures": texture_images.MAX_LAYERS,
+    "texture_pixels": texture_images.MAX_SIZE_PIXELS,
+    "texture_bytes": texture_images.MAX_FILE_BYTES,
     "edit_bytes": edits.MAX_BATCH_BYTES,
     "edit_ops": edits.MAX_OPS,
     "edit_chunks": edits.MAX_CHUNKS,

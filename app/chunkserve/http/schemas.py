@@ -17,13 +17,26 @@ class Spawn(BaseModel):
     url: str = Field(examples=["/v1/lod/0/0/0.glb"])
 
 
+class PaletteEntry(Material):
+    layers: dict[str, int] | None = Field(
+        description="Its textures' places in the strip.", examples=[{"top": 0, "side": 1, "bottom": 2}]
+    )
+
+
+class Strip(BaseModel):
+    url: str = Field(examples=["/v1/textures.png"])
+    size: int = Field(description="Of each texture, in pixels.", examples=[16])
+    layers: int = Field(examples=[32])
+
+
 class WorldDocument(BaseModel):
     seed: int
     generator: str = Field(examples=["landscape"])
     settings: dict[str, Any] = Field(examples=[{"ocean": 0.33, "trees": 1.0}])
     revision: int
     spawn: Spawn
-    palette: list[Material]
+    palette: list[PaletteEntry]
+    textures: Strip | None
     limits: dict[str, float] = Field(examples=[{"answer_faces": 4_000_000}])
 
 
@@ -51,7 +64,9 @@ class MeshDocument(BaseModel):
     materials: list[int] = Field(examples=[[1, 1, 1]])
     indices: list[int] = Field(examples=[[0, 1, 2]])
     ao: list[float] | None = Field(None, description="Brightness of each vertex, with `ao=true`.")
-    uvs: list[float] | None = Field(None, description="With `uv=true`.")
+    uvs: list[float] | None = Field(None, description="With `uv=true` or `textures=true`.")
+    sky: list[int] | None = Field(None, description="Each vertex's level, 0…15, with `light=true`.")
+    lamp: list[int] | None = Field(None, description="Likewise.")
 
 
 class ListingEntry(BaseModel):

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, StrictBytes
 
 from chunkserve.errors import Problem
 from chunkserve.formats.encoded import Encoded
@@ -34,8 +34,15 @@ from chunkserve.world.history.rollback import Rollback
 from chunkserve.world.resource import Resource
 from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
+from chunkserve.world.texture_editing import put_textures
 
 Read = TypeVar("Read")
+
+
+class _Textures(BaseModel):
+    files: dict[str, StrictBytes]
+    materials: dict[str, Any]
+    stock: bool
 
 
 class _Opening(BaseModel):
@@ -135,6 +142,21 @@ class World:
         with self._call():
             batch.check_limits()
             return self._commit(batch.apply, author)
+
+    def put_textures(
+        self,
+        files: Mapping[str, bytes] | None = None,
+        *,
+        materials: Mapping[str, str | Mapping[str, str]] | None = None,
+        stock: bool = False,
+    ) -> None:
+        """Adds or replaces PNG `files` by name, and sets the `texture` of `materials`, in one commit.
+
+        `stock` gives the stock textures to the stock materials that have none.
+        """
+        asked = checked(_Textures, files=files or {}, materials=materials or {}, stock=stock)
+        with self._call():
+            put_textures(self._world.store, asked.files, asked.materials, stock=asked.stock)
 
     def history(
         self,

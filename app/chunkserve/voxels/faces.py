@@ -13,6 +13,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 X, Y, Z, WIDTH, HEIGHT, KIND, MATERIAL, AO = range(8)
 SLOPE, SKY, LAMP = 8, 9, 11
@@ -68,13 +69,13 @@ TEXTURE_SIDE = 1 - FACING[:, 1]
 
 
 class MeshOptions(NamedTuple):
-    ao: bool = False
-    uv: bool = False
-    greedy: bool = True
-    collision: bool = False
-    light: bool = False
-    textures: bool = False
-    compact: bool = False
+    ao: Annotated[bool, Field(description="Bake ambient occlusion.")] = False
+    uv: Annotated[bool, Field(description="Add tiling UVs and material ids, in place of colours.")] = False
+    greedy: Annotated[bool, Field(description="Merge faces; if not, UVs turn with their cells.")] = True
+    collision: Annotated[bool, Field(description="Only the boundary of solid cells.")] = False
+    light: Annotated[bool, Field(description="Bake sky and lamp light.")] = False
+    textures: Annotated[bool, Field(description="Draw with the palette's textures.")] = False
+    compact: Annotated[bool, Field(description="Quantise and compress a .glb.")] = False
 
     @property
     def flags(self) -> int:

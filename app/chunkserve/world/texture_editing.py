@@ -40,11 +40,10 @@ def put_textures(
             if not (material_id := palette.id_of(name)):
                 raise Problem("air has no texture")
             assigned[material_id] = texture
-        documents = {CONFIG: with_textures(document, assigned)} if assigned else {}
+        # Both, so that running servers follow even while a hand edit waits to be checked.
+        settings = {name: store.document(name) for name in (CONFIG, ACCEPTED) if assigned}
+        documents = {name: with_textures(text, assigned) for name, text in settings.items() if text}
         entries = parse_config(documents.get(CONFIG, document)).palette
-        # With a hand edit in it, it is checked when the world is next opened.
-        if assigned and store.document(ACCEPTED) == document:
-            documents[ACCEPTED] = documents[CONFIG]
         if stock:
             documents |= {name: png for name, png in stock_files(entries).items() if not store.document(name)}
         documents |= files
