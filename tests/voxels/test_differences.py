@@ -18,7 +18,7 @@ def test_changed_cells_are_found_bounded_counted_and_laid_out(share, bits):
     assert indices.tolist() == np.flatnonzero(differs).tolist()
     assert (old.tolist(), new.tolist()) == (before[differs].tolist(), after[differs].tolist())
     cells = np.argwhere(differs)[:, [0, 2, 1]]
-    assert find_bounds(indices) == (*cells.min(axis=0), *cells.max(axis=0))
+    assert repr(find_bounds(indices)) == repr((*cells.min(axis=0).tolist(), *cells.max(axis=0).tolist()))
     assert dict(count_sides(old, new).tolist()) == Counter((old >> 16 | new >> 16 << 16).tolist())
     planes = [packed[:, None].view(np.uint8).T.tobytes() for packed in (old, new)]
     assert lay_out_planes(indices, old, new).tobytes() == b"".join([np.packbits(differs).tobytes(), *planes])

@@ -54,16 +54,28 @@ def take_generated_cubes(before: Cells, after: WritableCells, generated: Cells) 
 @kernel_with_gil
 def find_bounds(indices: Indices) -> tuple[int, int, int, int, int, int]:
     """The least x, y and z within the chunk, and then the greatest."""
-    x0 = y0 = z0 = _LAST
-    x1 = y1 = z1 = 0
+    xs = ys = zs = 0  # a bit for each coordinate that occurs
     for number in range(len(indices)):
-        x, y, z = (
-            indices[number] >> 2 * CHUNK_SHIFT,
-            indices[number] & _LAST,
-            indices[number] >> CHUNK_SHIFT & _LAST,
-        )
-        x0, y0, z0, x1, y1, z1 = min(x0, x), min(y0, y), min(z0, z), max(x1, x), max(y1, y), max(z1, z)
-    return x0, y0, z0, x1, y1, z1
+        index = int(np.int64(indices[number]))
+        xs |= 1 << (index >> 2 * CHUNK_SHIFT)
+        ys |= 1 << (index & _LAST)
+        zs |= 1 << (index >> CHUNK_SHIFT & _LAST)
+    return (
+        _top_bit(xs & -xs),
+        _top_bit(ys & -ys),
+        _top_bit(zs & -zs),
+        _top_bit(xs),
+        _top_bit(ys),
+        _top_bit(zs),
+    )
+
+
+@helper
+def _top_bit(bits: int) -> int:
+    number = 0
+    while bits >> number > 1:
+        number += 1
+    return number
 
 
 @kernel_with_gil
