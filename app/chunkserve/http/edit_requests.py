@@ -62,6 +62,7 @@ class EditRequests:
             batch.apply(draft)
             if isinstance(grant, Player):
                 grant.check_changes(draft.changes(), draft.palette)
+                grant.check_spills(draft)
 
         return await self._editor.commit(change, author=grant.sub, key=_request_key(batch, grant, key))
 

@@ -12,8 +12,10 @@ from chunkserve.voxels.palette import Material, Palette
 from chunkserve.voxels.size import WorldSize
 from chunkserve.world.authors import DEFAULT_AUTHOR, Author
 from chunkserve.world.changes import ChangedCells
+from chunkserve.world.draft import Draft
 from chunkserve.world.edits import EditBatch
 from chunkserve.world.fields import Corners, MaterialSpec
+from chunkserve.world.spills import spilled_materials
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 
@@ -78,6 +80,15 @@ class Player(BaseModel):
             if reason := self._reason_against(entries.get(material)):
                 name = palette.name_of(material)
                 raise Refused(f"this token may not place {name!r}: {reason}", material=name)
+
+    def check_spills(self, draft: Draft) -> None:
+        """To let a material out of the box is to place it there, unless the token may place it anyway."""
+        assert self.box is not None
+        entries = {material.id: material for material in draft.palette.materials}
+        for material in spilled_materials(draft, Box(self.box.min, self.box.max)):
+            if self._reason_against(entries[material]):
+                name = entries[material].name
+                raise Refused(f"this would open a way for {name!r} to leave this token's box", material=name)
 
     def _reason_against(self, entry: Material | None) -> str | None:
         if entry is None:
