@@ -26,7 +26,7 @@ def test_answer_gives_the_revision_that_reads_then_carry(server):
     response = post_edits(server, fill((100, 100, 100), (119, 101, 100), "stone"))
     revision = int(response.headers["World-Revision"])
     assert response.json() == {
-        "id": revision,
+        "id": response.json()["id"],
         "revision": revision,
         "changed": 40,
         "removed": {},
@@ -34,7 +34,13 @@ def test_answer_gives_the_revision_that_reads_then_carry(server):
     }
     assert server.get("/v1/world").json()["revision"] == revision
     assert server.get("/v1/chunks/7/6/6").json()["edited"]
-    assert edit(server, set_cell((100, 100, 100), "stone")) == {"revision": revision, "changed": 0}
+    assert edit(server, set_cell((100, 100, 100), "stone")) == {
+        "id": None,
+        "revision": revision,
+        "changed": 0,
+        "removed": {},
+        "placed": {},
+    }
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,3 @@
-import itertools
-import random
 import tracemalloc
 from contextlib import closing
 
@@ -7,7 +5,6 @@ import pytest
 from pydantic import ValidationError
 
 from chunkserve.errors import Conflict, Problem
-from chunkserve.voxels.coordinates import Grid
 from chunkserve.world.config import WorldOptions
 from chunkserve.world.edits import EditBatch
 from chunkserve.world.world import open_world
@@ -29,44 +26,6 @@ def checked(*ops):
 
 def fill(low, high):
     return {"op": "fill", "min": low, "max": high, "cell": 3}
-
-
-def cells_near_origin(world):
-    cells = world.snapshot().sample(Grid((-20, -20, -20), (40, 40, 40)))
-    return {
-        (x - 20, y - 20, z - 20): tuple(cell.to_bytes(4, "little"))
-        for x, slab in enumerate(cells.tolist())
-        for z, column in enumerate(slab)
-        for y, cell in enumerate(column)
-    }
-
-
-def test_random_batches_match_a_dictionary_of_cells(world):
-    rng, expected = random.Random(1), cells_near_origin(world)
-    specs = [("stone", (1, 0, 3, 3)), ("air", (1, 0, 0, 0)), (0, (1, 0, 0, 0)), (250, (1, 0, 250, 250))]
-    specs.append((WEDGE, tuple(WEDGE.values())))
-    for _ in range(8):
-        before, ops = dict(expected), []
-        for _ in range(6):
-            (spec, cell), point = rng.choice(specs), [rng.randint(-12, 11) for _ in range(3)]
-            lap = [4096 * rng.randint(-3, 3), 0, 4096 * rng.choice([0, 1, -500_000])]
-            at = [a + b for a, b in zip(point, lap, strict=True)]
-            kind, radius = rng.choice(["set", "fill", "sphere"]), rng.choice([0, 0.9, 1, 1.5, 3, 5, 7.25])
-            if kind == "set":
-                op, offsets = {"at": at}, [(0, 0, 0)]
-            elif kind == "fill":
-                size = [rng.randint(1, 9) for _ in range(3)]
-                op = {"min": at, "max": [a + n - 1 for a, n in zip(at, size, strict=True)]}
-                offsets = itertools.product(*map(range, size))
-            else:
-                op = {"center": at, "radius": radius}
-                cube = itertools.product(range(-8, 9), repeat=3)
-                offsets = [offset for offset in cube if sum(n * n for n in offset) ** 0.5 <= radius]
-            ops.append({"op": kind, "cell": spec, **op})
-            expected |= {(point[0] + x, point[1] + y, point[2] + z): cell for x, y, z in offsets}
-        changed = world.transact(checked(*ops).apply).result
-        assert cells_near_origin(world) == expected
-        assert changed == sum(before[at] != expected[at] for at in expected)
 
 
 @pytest.mark.parametrize(

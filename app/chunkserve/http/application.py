@@ -14,6 +14,7 @@ from starlette.types import Receive, Scope, Send
 from chunkserve.errors import Problem
 from chunkserve.http.access import Access, Audience
 from chunkserve.http.api import shared_api
+from chunkserve.http.checks import Check
 from chunkserve.http.outer_middleware import OuterMiddleware
 from chunkserve.http.parts import Parts
 from chunkserve.http.prefixes import inside
@@ -42,17 +43,21 @@ def create_app(
     cors_origin: str | Sequence[str] | None = None,
     tick_rate: float | None = None,
     threads: int | None = None,
+    check: Check | None = None,
 ) -> "Application":
     """Serves a folder or a store's URL, and creates its world if it is missing.
 
     The settings are those of `chunkserve serve`. One that is not given comes from its variable.
     With `audience`, tokens need it as their `aud`, so that worlds can share a secret.
+    `check(author, cells)` is called before each batch commits, and may raise `Refused`.
     """
     given = dict(locals())
     if given.pop("audience") is not None and not (
         isinstance(audience, str) and re.fullmatch(WORLD_NAME, audience)
     ):
         raise Problem(f"audience takes up to 64 of A-Z a-z 0-9 _ . -, not {audience!r}")
+    if given.pop("check") is not None and not callable(check):
+        raise Problem(f"check takes a function of an author and the changed cells, not {check!r}")
     if given.pop("location") is not None:
         given["store" if "://" in location_of(location) else "world"] = location_of(location)
     settings = load_settings(**given)
@@ -63,13 +68,16 @@ def create_app(
     open_world(settings.location, WorldOptions(settings.seed, settings.generator)).close()
     if settings.threads:
         BUILDS.threads = settings.threads
-    return Application(settings, Audience(audience, is_required=True) if audience else None)
+    return Application(settings, Audience(audience, is_required=True) if audience else None, check)
 
 
 class Application:
     """It opens its world on first use, so a host may make it and then fork."""
 
-    def __init__(self, settings: Settings, audience: Audience | None = None) -> None:
+    def __init__(
+        self, settings: Settings, audience: Audience | None = None, check: Check | None = None
+    ) -> None:
+        self._check = check
         self._settings = settings
         self._audience = audience
         self._api = shared_api()
@@ -83,7 +91,9 @@ class Application:
             if self._opened is None:
                 world = world or open_world(self._settings.location, is_restart=True)
                 try:
-                    self._opened = ResourceMiddleware(self._api, Parts(self._settings, world, self._audience))
+                    self._opened = ResourceMiddleware(
+                        self._api, Parts(self._settings, world, self._audience, self._check)
+                    )
                 except BaseException:
                     world.close()
                     raise

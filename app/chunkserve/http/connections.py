@@ -14,6 +14,8 @@ class Connections:
 
     def __init__(self) -> None:
         self.limit = MAX_CONNECTIONS
+        # The server is stopping, and waits for the answers under way.
+        self.is_draining = False
         self.streams: set[asyncio.Transport] = set()
         # Those with no request under way, and those whose client is behind. Each has the oldest first.
         self.idle: dict[asyncio.Transport, None] = {}

@@ -24,7 +24,7 @@ PARTS = "chunkserve.parts"
 
 class Parts:
     def __init__(
-        self, settings: Settings, world: World, audience: Audience | None, check: Check | None = None
+        self, settings: Settings, world: World, audience: Audience | None, check: Check | None
     ) -> None:
         self.settings = settings
         self.world = world

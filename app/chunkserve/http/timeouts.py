@@ -14,7 +14,7 @@ from chunkserve.http.problems import HttpProblem, problem_response
 # The kernel would otherwise take megabytes, and a slow client would seem to have stopped while it read them.
 _UNSENT_BYTES = 128 * 1024
 # However crowded the server is, these are taken.
-_ESSENTIAL_PATHS = (b"/v1/edits", b"/healthz", b"/readyz", b"/metrics")
+_ESSENTIAL_PATHS = (b"/v1/edits", b"/v1/history", b"/v1/rollback", b"/healthz", b"/readyz", b"/metrics")
 
 
 class DropsStalledReaders(asyncio.Protocol):
@@ -110,6 +110,10 @@ class HttpProtocol(DropsStalledReaders, HttpToolsProtocol):
         if not self.pipeline and not self.transport.is_closing():
             CONNECTIONS.idle[self.transport] = None
         super().on_response_complete()
+
+    def shutdown(self) -> None:
+        CONNECTIONS.is_draining = True
+        super().shutdown()
 
     def handle_websocket_upgrade(self) -> None:
         if refusal := CONNECTIONS.refusal_of_stream():

@@ -12,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from chunkserve.http.bodies import documented_body, parse_body, read_body
+from chunkserve.http.connections import CONNECTIONS
 from chunkserve.http.grants import Admin
 from chunkserve.http.parameters import NO_QUERY
 from chunkserve.http.parts import CurrentParts
@@ -77,7 +78,7 @@ async def history(request: Request, query: Annotated[PageRequest, Query()], part
     )
     try:
         while not (await asyncio.wait([answering], timeout=_LOOK_AT_CLIENT_SECONDS))[0]:
-            if await request.is_disconnected():
+            if CONNECTIONS.is_draining or await request.is_disconnected():
                 abandoned.set()
     finally:
         abandoned.set()

@@ -22,11 +22,11 @@ Id = Annotated[int, Field(ge=0, lt=2**53)]
 
 
 def _split_text(value: Any) -> Any:
-    """A URL or a flag gives a position as X,Y,Z."""
-    if not isinstance(value, str):
+    """A URL gives a position as X,Y,Z, and FastAPI hands that over in a list."""
+    if not (isinstance(value, list) and len(value) == 1 and isinstance(value[0], str)):
         return value
     try:
-        x, y, z = map(int, value.split(","))
+        x, y, z = map(int, value[0].split(","))
     except ValueError:
         raise ValueError("a position is three whole numbers, X,Y,Z") from None
     return x, y, z
