@@ -11,7 +11,6 @@ import importlib
 from typing import TYPE_CHECKING
 
 from chunkserve.errors import Busy, Conflict, Problem, Refused, Trimmed
-from chunkserve_storage.store import Damaged, DiskFull, StoreError, Unavailable
 
 __all__ = [
     "Application",
@@ -32,19 +31,19 @@ __all__ = [
 if TYPE_CHECKING:
     from chunkserve.http.application import Application, create_app
     from chunkserve.library.world import World, open
+    from chunkserve_storage.store import Damaged, DiskFull, StoreError, Unavailable
 else:
-    # Imported on first use, since Numba and FastAPI take a second.
+    # Imported on first use, since NumPy, Numba and FastAPI take a second.
     _MODULES = {
-        "Application": "http.application",
-        "create_app": "http.application",
-        "World": "library.world",
-        "open": "library.world",
+        **dict.fromkeys(("Application", "create_app"), "chunkserve.http.application"),
+        **dict.fromkeys(("World", "open"), "chunkserve.library.world"),
+        **dict.fromkeys(("Damaged", "DiskFull", "StoreError", "Unavailable"), "chunkserve_storage.store"),
     }
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:
             raise AttributeError(f"module 'chunkserve' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"chunkserve.{_MODULES[name]}"), name)
+        return getattr(importlib.import_module(_MODULES[name]), name)
 
     def __dir__() -> list[str]:
         return __all__

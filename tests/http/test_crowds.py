@@ -3,20 +3,24 @@
 import json
 import resource
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from http.client import HTTPResponse
 from pathlib import Path
 
 import pytest
 
+import chunkserve
 from chunkserve.errors import Busy
 from chunkserve.http.connections import MAX_BUFFERED_BYTES
 from chunkserve.lod.view import ViewOptions
-from chunkserve.stream.allowance import Allowance
+from chunkserve.runtime import budget
+from chunkserve.runtime.allowance import Allowance
+from chunkserve.stream.memory import most_bytes
 from tests.support.daemons import eventually
 from tests.support.editing import edit, fill, new_client
+from tests.support.host import Site, hosted
 from tests.support.raw_streams import raw_frame, raw_handshake, raw_stream
-from tests.support.stream_client import ModelClient
+from tests.support.stream_client import ModelClient, move, open_stream
 
 
 def limited(soft, hard):
@@ -75,12 +79,12 @@ def test_low_soft_limit_is_raised_and_unfinished_messages_are_bounded(start_serv
 
 
 def test_largest_views_leave_room_for_ordinary_ones_and_give_theirs_back():
-    allowance = Allowance()
+    things = [object() for _ in range(20_000)]
 
     def count_taken(streams, view):
-        for count in range(100_000):
+        for count in range(len(things)):
             try:
-                streams.enter_context(allowance.taken(view, 0))
+                streams.enter_context(budget.STREAMS.taken(things.pop(), most_bytes(view, 0), "stream"))
             except Busy:
                 return count
         pytest.fail("there is no bound")
@@ -91,3 +95,24 @@ def test_largest_views_leave_room_for_ordinary_ones_and_give_theirs_back():
         assert count_taken(streams, ViewOptions()) > 200
     with ExitStack() as streams:
         assert count_taken(streams, ViewOptions(127, 4, 24)) == largest
+
+
+def test_past_their_memory_streams_and_downloads_get_a_503_but_a_shared_answer_counts_once(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(budget, "STREAMS", Allowance(1, room_for=1))
+    monkeypatch.setattr(budget, "DOWNLOADS", Allowance(1, room_for=1))
+    with ExitStack() as stack:
+        app = stack.enter_context(closing(chunkserve.create_app(tmp_path)))
+        site = stack.enter_context(closing(Site(stack.enter_context(hosted(app)), tmp_path)))
+        stack.enter_context(ModelClient(site, (0, 0, 0), radius=0)).settle()
+        with open_stream(site, {"radius": 0}) as second:
+            second.send(move((0, 0, 0)))
+            assert json.loads(second.recv(60))["status"] == 503
+
+        view, plain = "/v1/lod/0/0/0.glb?greedy=false", {"Accept-Encoding": "identity"}
+        with site.http.stream("GET", view, headers=plain) as unread:
+            assert unread.status_code == site.http.head(view, headers=plain).status_code == 200
+            assert site.http.head("/v1/lod/1/0/0.glb").status_code == 503
+            assert site.http.get("/v1/world").status_code == 200
+        eventually(lambda: site.http.head("/v1/lod/1/0/0.glb").status_code == 200)

@@ -28,6 +28,7 @@ class Answer(NamedTuple):
     omitted: tuple[str, ...]
     # In hex. None if the body lacks what a damaged chunk holds, and must not be kept.
     etag: bytes | None
+    held_bytes: int
 
 
 @dataclass
@@ -71,11 +72,11 @@ class Answers:
         kind = type(resource).__name__.removesuffix("Resource").lower()
         metrics.BUILD_SECONDS.labels(kind).observe(time.perf_counter() - start)
         etag = (rendered.etag or resource.stamp(snapshot)).hex().encode() if rendered.is_lasting else None
-        answer = Answer(body, rendered.omitted, etag)
+        answer = Answer(
+            body, rendered.omitted, etag, len(body) if isinstance(body, bytes) else rendered.held_bytes
+        )
         if rendered.is_lasting:
-            self._service.cache.put(
-                key, answer, len(body) if isinstance(body, bytes) else rendered.held_bytes
-            )
+            self._service.cache.put(key, answer, answer.held_bytes)
         return answer
 
 

@@ -14,7 +14,7 @@ from chunkserve.formats.compression import Coding
 from chunkserve.formats.encoded import Encoded
 from chunkserve.http.answers import Answer, Answers, in_blocks
 from chunkserve.http.prefixes import prefix_of
-from chunkserve.runtime import metrics
+from chunkserve.runtime import budget, metrics
 from chunkserve.world.freshness import Freshness
 from chunkserve.world.resource import MEDIA_TYPES, Resource
 from chunkserve.world.service import Service
@@ -84,7 +84,12 @@ class Delivery:
             status, headers = self._head(request, answer, revision, scope, held, coding)
             if status != 307:
                 (_NOT_MODIFIED if status == 304 else outcome).inc()
-            await self._send(status, headers, answer.body if status == 200 else b"", scope, receive, send)
+            if status == 200 and answer.held_bytes > BLOCK_BYTES:
+                # A slow reader keeps it alive after the cache has dropped it.
+                with budget.DOWNLOADS.taken(answer, answer.held_bytes, "download"):
+                    await self._send(status, headers, answer.body, scope, receive, send)
+            else:
+                await self._send(status, headers, answer.body if status == 200 else b"", scope, receive, send)
         except ClientLeft:
             return
 

@@ -8,9 +8,8 @@ from chunkserve.meshes.resources import MAX_JSON_FACES
 from chunkserve.queries import models as query_models
 from chunkserve.queries.maps import MAX_MAP_CELLS, MAX_MAP_PIXELS
 from chunkserve.queries.service import MAX_SLOW_BATCHES
-from chunkserve.runtime.budget import CACHE_BYTES
+from chunkserve.runtime.budget import CACHE_BYTES, DOWNLOADS, STREAMS
 from chunkserve.runtime.builds import MAX_HEAVY_BUILDS
-from chunkserve.stream.allowance import MAX_STREAMS_BYTES
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MAX_COORDINATE, MIN_CELL_Y
 from chunkserve.world import edits
 from chunkserve_storage.files import generated
@@ -44,7 +43,8 @@ LIMITS = {
     "query_swept_chunks": query_models.MAX_SWEPT_CHUNKS,
     "slow_query_batches": MAX_SLOW_BATCHES,
     "cache_bytes": CACHE_BYTES,
-    "streams_bytes": MAX_STREAMS_BYTES,
+    "streams_bytes": STREAMS.capacity_bytes,
+    "downloads_bytes": DOWNLOADS.capacity_bytes,
     "heavy_builds": MAX_HEAVY_BUILDS,
     "header_bytes": MAX_HEAD_BYTES,
     "stall_seconds": STALL_SECONDS,

@@ -1,10 +1,11 @@
-"""The process's one budget for caches. Each world takes a section of each share.
+"""The process's one budget for memory. Each world takes a section of each share of the caches.
 
 Shares keep one kind of entry from pushing out another: a horizon's surveys would evict every mesh.
 """
 
 from typing import Any
 
+from chunkserve.runtime.allowance import Allowance
 from chunkserve.runtime.cache import MIB, ByteCache
 
 CACHE_BYTES = 256 * MIB
@@ -24,6 +25,10 @@ SURVEYS = _share(16 * MIB)
 LIGHT = _share(16 * MIB)
 # Meshes and whole answers get what is left.
 ANSWERS = _share(CACHE_BYTES - sum(share.capacity_bytes for share in _shares))
+
+# Beside the caches.
+STREAMS = Allowance(640 * MIB, room_for=32)
+DOWNLOADS = Allowance(256 * MIB, room_for=4)
 
 
 def used_bytes() -> int:

@@ -12,8 +12,9 @@ from chunkserve.http.prefixes import prefix_of
 from chunkserve.http.problems import HttpProblem
 from chunkserve.http.stream_socket import converse, receive_first_move, reporting_errors
 from chunkserve.meshes.options import ViewChoices
+from chunkserve.runtime import budget
 from chunkserve.runtime.compiling import KERNELS
-from chunkserve.stream.allowance import ALLOWANCE
+from chunkserve.stream.memory import most_bytes
 from chunkserve.stream.stream import Stream, StreamFormat, StreamOptions
 
 router = APIRouter()
@@ -35,11 +36,13 @@ async def follow_player(socket: WebSocket, parts: CurrentParts) -> None:
         first = await receive_first_move(socket)
         expiry = _admit(socket, parts, first.token)
         await KERNELS.wait()
-        with ALLOWANCE.taken(options.view, len(first.have or ()), changes=options.changes):
-            stream = Stream(parts.service, options, first)
-            del first  # its `have` may be large
-            with parts.streams.watching(stream) as watcher:
-                await converse(socket, stream, watcher, expiry)
+        stream, cost_bytes = (
+            Stream(parts.service, options, first),
+            most_bytes(options.view, len(first.have or ())),
+        )
+        del first  # its `have` may be large
+        with budget.STREAMS.taken(stream, cost_bytes, "stream"), parts.streams.watching(stream) as watcher:
+            await converse(socket, stream, watcher, expiry)
 
 
 def _check_origin(socket: WebSocket, parts: Parts) -> None:
