@@ -1,0 +1,69 @@
+"""What three.js shows of a GLB that it has only loaded."""
+
+import functools
+import shutil
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import chunkserve
+from chunkserve.voxels.stock import Stock
+from tests.support.editing import edit, fill
+from tests.support.house import INSIDE, OUTSIDE, check_inside, check_outside, export_house, patch
+from tests.support.programs import require_npm
+from tests.support.slopes import diagonal_slope
+
+
+@pytest.fixture
+def show(open_tab, tmp_path):
+    """`show(url, (eye, target), sun)` gives the picture. A relative URL is a file in `tmp_path`."""
+    (tmp_path / "three").symlink_to(require_npm("three"))
+    shutil.copy(Path(__file__).with_name("gltf_page.html"), tmp_path / "index.html")
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as files:
+        threading.Thread(target=files.serve_forever, daemon=True).start()
+        tab = open_tab(f"http://127.0.0.1:{files.server_port}/", size=(640, 480))
+
+        def picture(url, view, sun=None):
+            tab.page.evaluate(
+                "(asked) => show(asked)", {"url": url, "eye": view[0], "target": view[1], "sun": sun}
+            )
+            image = Image.fromarray(tab.pixels().astype(np.uint8))
+            image.save(tmp_path / f"{len(list(tmp_path.glob('*.png')))}.png")  # for whoever reads a failure
+            return image
+
+        yield picture
+        files.shutdown()
+
+
+def test_an_export_is_textured_and_lit(show, tmp_path):
+    name = export_house(tmp_path).name
+    check_outside(show(name, OUTSIDE, sun=(1, 2, 1.5)))
+    check_inside(show(name, INSIDE))
+
+
+def test_a_region_fetches_its_textures_by_itself(show, meadow):
+    edit(meadow, fill((800, 32, 800), (815, 47, 815), "brick"))
+    wall = show(f"{meadow.url}/v1/meshes/0/50/2/50.glb?textures=true", ((8, 8, 19), (8, 8, 0)))
+    pixels = patch(wall, 0, 0, 1, 1)
+    assert 0.2 < (pixels[:, 1] > 120).mean() < 0.45  # mortar
+    assert (pixels[:, 0] > 2 * pixels[:, 1]).mean() > 0.5
+
+
+def test_a_diagonal_slope_of_ground_has_no_dark_teeth(show, tmp_path):
+    """Here only grass is the generator's ground, so moss shows what the teeth look like."""
+    dark_shares = {}
+    with chunkserve.open(tmp_path / "world", create=True, generator="classic") as world:
+        for material in (Stock.GRASS, Stock.MOSS):
+            world.write((-16, 32, -16), diagonal_slope(material, 48))
+            (tmp_path / f"{material}.glb").write_bytes(world.mesh(1, (0, 3, 0)))
+            green = patch(
+                show(f"{material}.glb", ((30, 22, 34), (22, 8, 22)), (1, 2, -1)), 0.3, 0.3, 0.7, 0.7
+            )[:, 1]
+            dark_shares[material] = (green < 0.8 * np.median(green)).mean()
+    assert dark_shares[Stock.GRASS] == 0
+    assert dark_shares[Stock.MOSS] > 0.05
