@@ -23,6 +23,6 @@ RUN python -m chunkserve.runtime.compiling && chunkserve init --world /tmp/world
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=10s --start-period=60s CMD ["python", "-S", "-c", \
-    "import http.client, os; c = http.client.HTTPConnection('127.0.0.1', os.environ.get('CHUNKSERVE_PORT', 8000), timeout=5); c.request('GET', '/readyz'); assert c.getresponse().status == 200"]
+    "import http.client, os; p = os.environ.get('CHUNKSERVE_PORT', ''); c = http.client.HTTPConnection('127.0.0.1', int(p) if p.isdigit() else 8000, timeout=5); c.request('GET', '/readyz'); assert c.getresponse().status == 200"]
 ENTRYPOINT ["chunkserve"]
 CMD ["serve"]

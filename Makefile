@@ -1,4 +1,7 @@
-PYTHON ?= python3
+# The first of these that the pinned packages have wheels for.
+SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$name -c '$(SUPPORTED)' 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
@@ -22,6 +25,8 @@ bench: .venv/has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 .venv/pyvenv.cfg:
+	$(if $(PYTHON),,$(error chunkserve needs Python 3.11 to 3.14: install one, name it with PYTHON=, or use Docker))
+	$(if $(filter Darwin-x86_64,$(shell uname -s)-$(shell uname -m)),$(error Numba has no wheels for Intel Macs: use Docker))
 	$(PYTHON) -m venv .venv
 
 .venv/has-server: pyproject.toml constraints.txt .venv/pyvenv.cfg

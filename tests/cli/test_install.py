@@ -35,13 +35,25 @@ def git_url(_folder):
     return f"git+{ROOT.as_uri()}"
 
 
+GAME = """
+import app, storage, chunkserve
+with chunkserve.open("world") as world:
+    print(app.OWNER, storage.OWNER, chunkserve.__file__, world.mesh(0, (0, 0, 0))[:4])
+"""
+
+
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_a_read_only_install_serves_a_view_and_the_viewer(source, site, tmp_path):
+def test_a_read_only_install_serves_and_imports_in_a_project_with_its_own_app_and_storage(
+    source, site, tmp_path
+):
     target = site / "packages"
     pip("install", source(tmp_path), "--target", target)
     before = sorted(target.rglob("*"))
     subprocess.run(["chmod", "-R", "a-w", target], check=True)
-    variables = {"PYTHONPATH": str(target)}
+    for package in ("app", "storage"):
+        (tmp_path / package).mkdir()
+        (tmp_path / package / "__init__.py").write_text("OWNER = 'game'")
+    variables = {"PYTHONPATH": f"{tmp_path}:{target}"}
     try:
         with Server(
             tmp_path / "world", command=[target / "bin/chunkserve"], env=variables, cwd=tmp_path, wait=False
@@ -49,10 +61,32 @@ def test_a_read_only_install_serves_a_view_and_the_viewer(source, site, tmp_path
             assert server.get("/v1/lod/0/0/0.glb").content.startswith(b"glTF")
             assert server.is_ready()
             assert "<canvas" in server.get("/").text
+        printed = subprocess.check_output(
+            [sys.executable, "-c", GAME], cwd=tmp_path, env=environment(**variables)
+        )
+        assert printed.decode().split() == ["game", "game", f"{target}/chunkserve/__init__.py", "b'glTF'"]
+        assert (target / "chunkserve/py.typed").exists()
         assert sorted(target.rglob("*")) == before  # root may write anywhere, so look
     finally:
         subprocess.run(["chmod", "-R", "u+w", target], check=True)
         shutil.rmtree(target)
+
+
+@pytest.mark.parametrize(
+    ("programs", "expected"),
+    [
+        ({"python3": "exit 1", "python3.12": "exit 0", "uname": "echo Linux"}, "python3.12 -m venv"),
+        ({"python3": "exit 1", "uname": "echo Linux"}, "needs Python 3.11 to 3.14"),
+        ({"python3": "exit 0", "uname": '[ "$1" = -s ] && echo Darwin || echo x86_64'}, "Intel Macs"),
+    ],
+)
+def test_make_finds_a_python_that_has_wheels_or_says_why_there_is_none(tmp_path, programs, expected):
+    for name, script in programs.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    command = [shutil.which(require("make")), "--dry-run", "--file", ROOT / "Makefile", ".venv/pyvenv.cfg"]
+    done = subprocess.run(command, cwd=tmp_path, env={"PATH": str(tmp_path)}, capture_output=True, text=True)
+    assert expected in done.stdout + done.stderr
 
 
 def test_probes_answer_during_the_first_compilation(start_server, tmp_path):

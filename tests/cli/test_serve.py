@@ -6,6 +6,7 @@ import subprocess
 import lz4.frame
 import pytest
 
+from chunkserve.settings import load_settings
 from tests.support.daemons import eventually
 from tests.support.programs import require
 from tests.support.server import chunkserve
@@ -49,6 +50,13 @@ def test_variables_stand_in_for_flags_and_flags_win(start_server):
     server = start_server("--seed", 5, env={"CHUNKSERVE_SEED": "4", "CHUNKSERVE_GENERATOR": "classic"})
     world = server.get("/v1/world").json()
     assert (world["seed"], world["generator"]) == (5, "classic")
+
+
+def test_the_port_variable_that_kubernetes_sets_for_a_service_stops_no_verb(shared_server, monkeypatch):
+    link = "tcp://127.0.0.1:9"
+    assert chunkserve("token", *shared_server.place, env={"CHUNKSERVE_PORT": link}).returncode == 0
+    monkeypatch.setenv("CHUNKSERVE_PORT", link)
+    assert load_settings().port == 8000
 
 
 def test_a_port_in_use_is_named_and_no_world_is_made(tmp_path):
