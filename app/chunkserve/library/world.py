@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Annotated, Any, Self, TypeVar
@@ -21,6 +21,7 @@ from chunkserve.meshes.options import MeshChoices, MeshFormat, ViewChoices
 from chunkserve.meshes.resources import MeshResource, ViewResource
 from chunkserve.queries.models import QueryBatch, Result
 from chunkserve.queries.service import QueryService
+from chunkserve.runtime.loop import LOOP
 from chunkserve.world import world as worlds
 from chunkserve.world.authors import DEFAULT_AUTHOR, Author
 from chunkserve.world.config import Seed, WorldOptions
@@ -242,6 +243,11 @@ class World:
         """For the command line: runs `reader` on one revision."""
         with self._call():
             return self._world.read(reader)
+
+    def run(self, job: Callable[[Service], Coroutine[Any, Any, Read]]) -> Read:
+        """For the command line: runs a long job that builds on all cores."""
+        with self._call():
+            return LOOP.wait_for(job(self._service))
 
     def close(self) -> None:
         """Waits for the calls under way, and brings the world's files up to date."""

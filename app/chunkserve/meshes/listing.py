@@ -28,10 +28,10 @@ def listing_entry(
         "size": region.size_cells,
         "triangles": mesh.triangles,
         "etag": mesh.etag.hex(),
-        "url": prefix + _mesh_url(wrapped, options, mesh.etag),
+        "url": prefix + mesh_url(wrapped, options, mesh.etag),
     }
     if region.level == 0:
-        entry["collider_url"] = prefix + _mesh_url(wrapped, COLLIDER, mesh.collider_etag)
+        entry["collider_url"] = prefix + mesh_url(wrapped, COLLIDER, mesh.collider_etag)
     return entry
 
 
@@ -49,7 +49,11 @@ def view_query(view: ViewOptions, options: MeshOptions, empty: bool) -> str:
     return f"?{urlencode(changed)}" if changed else ""
 
 
-def _mesh_url(wrapped: Region, options: MeshOptions, etag: bytes) -> str:
+def mesh_query(options: MeshOptions) -> str:
+    return view_query(ViewOptions(), options, empty=False)
+
+
+def mesh_url(wrapped: Region, options: MeshOptions, etag: bytes) -> str:
     return f"/v1/meshes/{wrapped.id}.glb?{_options_query(options)}v={etag.hex()}"
 
 

@@ -17,6 +17,7 @@ from chunkserve.cli.places import (
     box_of,
     parse_area,
 )
+from chunkserve.cli.tile_export import check_tiles_folder, write_tiles
 from chunkserve.errors import Problem
 from chunkserve.formats.vox_writer import EDITOR_REACH, is_within_reach
 from chunkserve.library.arguments import checked
@@ -24,18 +25,19 @@ from chunkserve.meshes.options import ViewChoices
 from chunkserve.voxels.coordinates import Box
 from chunkserve.voxels.faces import MeshOptions
 
-_RAW_FOLDER = ""
+_RAW_FOLDER, _TILES = "", "tiles"
 
 
 @with_choices
 def run(
     target: Annotated[
-        Path, typer.Argument(help="An .npz clip, a .vox or .glb file, or a folder for raw chunks.")
+        Path, typer.Argument(help="An .npz clip, a .vox or .glb file, or a folder for raw chunks or tiles.")
     ],
     low: MinOption = None,
     high: MaxOption = None,
     radius: RadiusOption = None,
     center: CenterOption = None,
+    tiles: Annotated[bool, typer.Option("--tiles", help="Write 3D Tiles into the folder.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Write over files that are there.")] = False,
     world: WorldOption = None,
     store: StoreOption = None,
@@ -48,13 +50,18 @@ def run(
     Example: chunkserve export view.glb --radius 15 --center 0,20,0 --ao
 
     Example: chunkserve export saved-chunks
+
+    Example: chunkserve export site --tiles --compact
     """
-    area, kind = parse_area(low, high, radius, center), _kind_of(target, force)
+    area, kind = parse_area(low, high, radius, center), _kind_of(target, tiles=tiles, force=force)
     asked = _checked_choices(choices, kind, area)
-    if area is None and kind != _RAW_FOLDER:
+    if area is None and kind not in (_RAW_FOLDER, _TILES):
         raise Problem(f"say what to export: {HOW_TO_GIVE_AN_AREA}")
 
     with open_named(world, store) as opened:
+        if kind == _TILES:
+            print(write_tiles(opened, target, box_of(area) if area else None, asked.mesh_options()))
+            return
         if area is None or kind == _RAW_FOLDER:
             box = box_of(area) if area else None
             count = opened.inspect(lambda snapshot: exporting.write_raw_chunks(snapshot, box, target))
@@ -79,15 +86,18 @@ def run(
         )
 
 
-def _kind_of(target: Path, force: bool) -> str:
-    """The file's extension, or `_RAW_FOLDER`."""
+def _kind_of(target: Path, *, tiles: bool, force: bool) -> str:
+    """The file's extension, `_RAW_FOLDER` or `_TILES`."""
+    if not target.parent.is_dir():
+        raise Problem(f"there is no folder {target.parent}")
+    if tiles:
+        check_tiles_folder(target, force=force)
+        return _TILES
     kind = _RAW_FOLDER if target.is_dir() else target.suffix.lower()
     if kind not in (_RAW_FOLDER, ".npz", ".vox", ".glb"):
         raise Problem(
             f"{target}: export writes .npz, .vox, .glb, or a folder that exists or has no dot in its name"
         )
-    if not target.parent.is_dir():
-        raise Problem(f"there is no folder {target.parent}")
     if not force and (any(target.iterdir()) if target.is_dir() else target.exists()):
         raise Problem(f"{target} {'is not empty' if target.is_dir() else 'exists'}; --force writes over it")
     return kind
@@ -99,6 +109,6 @@ def _checked_choices(choices: dict[str, object], kind: str, area: Box | Around |
         return checked(ViewChoices, radius=area.radius_chunks, **given)
     if for_views := [name for name in given if name not in MeshOptions._fields]:
         raise Problem(f"only a view, which is a .glb file with --radius, takes {flag_names(for_views)}")
-    if given and kind != ".glb":
+    if given and kind not in (".glb", _TILES):
         raise Problem(f"only a .glb file takes {flag_names(given)}")
     return checked(ViewChoices, **given)

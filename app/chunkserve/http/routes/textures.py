@@ -5,8 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query
 from starlette.responses import Response
 
-from chunkserve.http.parameters import NO_QUERY, VersionQuery
+from chunkserve.http.parameters import VersionQuery
 from chunkserve.http.resource_middleware import ResourceResponse
+from chunkserve.http.routes.terrain import RegionQuery
 from chunkserve.http.schemas import answers
 from chunkserve.meshes.texture_resources import StripResource, TextureResource
 
@@ -19,7 +20,12 @@ async def strip(query: Annotated[VersionQuery, Query()]) -> Response:
     return ResourceResponse(StripResource(), query.v)
 
 
-@router.get("/textures/{digest}.png", responses=answers(None, "png"), dependencies=[NO_QUERY])
-async def texture(digest: Annotated[str, Path(max_length=64)]) -> Response:
-    """One texture, as a region's `.glb` links to it. It never changes."""
+@router.get("/textures/{digest}.png", responses=answers(None, "png"))
+async def texture(
+    digest: Annotated[str, Path(max_length=64)], _query: Annotated[RegionQuery, Query()]
+) -> Response:
+    """One texture, as a region's `.glb` links to it. It never changes.
+
+    The query does nothing: Cesium passes that of a `.glb` on to its images.
+    """
     return ResourceResponse(TextureResource(digest), digest)

@@ -1,0 +1,75 @@
+"""Boxes around faces."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from chunkserve.formats.face_bounds import bounds_of_faces
+from chunkserve.formats.mesh import PlacedMesh
+from chunkserve.lod.regions import MAX_LEVEL, Region
+from chunkserve.meshes.region_faces import classify_columns, padded_grid
+from chunkserve.tiles.lattice import cells_of, columns_in, regions_in
+from chunkserve.voxels.coordinates import Box, Vector
+from chunkserve.world.bricks import box_of_brick
+from chunkserve.world.snapshot import Snapshot
+
+
+class Bounds(NamedTuple):
+    """Two points of the world. Unlike a `Box` of cells, it ends at `high`."""
+
+    low: Vector
+    high: Vector
+
+    @classmethod
+    def of_mesh(cls, placed: PlacedMesh) -> "Bounds":
+        (x, y, z), step = placed.region.origin_cell, placed.region.step
+        x0, y0, z0, x1, y1, z1 = (samples * step for samples in bounds_of_faces(placed.mesh.faces()))
+        return cls((x + x0, y + y0, z + z0), (x + x1, y + y1, z + z1))
+
+    @classmethod
+    def between(cls, footprint: Box, low_y: int, high_y: int) -> "Bounds":
+        (x0, _, z0), (x1, _, z1) = footprint
+        return cls((x0, low_y, z0), (x1 + 1, high_y, z1 + 1))
+
+    @classmethod
+    def around(cls, parts: Iterable["Bounds"]) -> "Bounds":
+        """There must be some."""
+        lows, highs = zip(*parts, strict=True)
+        (x0, y0, z0), (x1, y1, z1) = map(min, zip(*lows, strict=True)), map(max, zip(*highs, strict=True))
+        return cls((x0, y0, z0), (x1, y1, z1))
+
+
+def bounds_below(snapshot: Snapshot, column: Box) -> dict[Region, Bounds]:
+    """Where the finer meshes of a column's level-3 regions can have faces, found without making any.
+
+    A region is left out if level 1 has none.
+    """
+    tops, found = regions_in(MAX_LEVEL, column), dict[Region, list[Bounds]]()
+    heights = [(top, cells_of(top).min[1], cells_of(top).max[1] + 1) for top in tops]
+    for level in (1, 2):
+        for footprint in columns_in(level, column):
+            (stack,) = regions_in(level, Box(footprint.min, footprint.min))
+            step = stack.step
+            grid = padded_grid(stack).between(heights[0][1] - step, heights[-1][2] + step)
+            profile = classify_columns(snapshot, grid)
+            for top, bottom_y, top_y in heights:
+                low_y, high_y = profile.between(bottom_y - step, top_y + step).with_faces(step)
+                if low_y < high_y and (level == 1 or top in found):
+                    # Coarse faces lie on whole samples, and their ground may sink by one.
+                    low_y, high_y = max(low_y - 2 * (step - 1), bottom_y), min(high_y + step - 1, top_y)
+                    found.setdefault(top, []).append(Bounds.between(cells_of(stack), low_y, high_y))
+    return {top: Bounds.around(parts) for top, parts in found.items()}
+
+
+def bounds_of_group(snapshot: Snapshot, area: Box) -> Bounds | None:
+    """Of a footprint that is too large to look at. It reads no edited ground."""
+    margin = 2 * Region(MAX_LEVEL, 0, 0, 0).step
+    (x0, y0, z0), (x1, y1, z1) = area
+    padded = Box((x0 - margin, y0 - margin, z0 - margin), (x1 + margin, y1 + margin, z1 + margin))
+    low_y, high_y = snapshot.generator.classify_box(padded).with_faces(1)
+    heights = [low_y, high_y] if low_y < high_y else []
+    if len(brick_ys := snapshot.edits.bricks_in(padded)[0][:, 1]):
+        heights += (
+            box_of_brick((0, int(brick_ys.min()), 0)).min[1],
+            box_of_brick((0, int(brick_ys.max()), 0)).max[1],
+        )
+    return Bounds.between(area, min(heights) - margin, max(heights) + margin) if heights else None
