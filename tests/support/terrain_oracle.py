@@ -29,7 +29,7 @@ def divide(a, b):
 
 
 def remainder(a, b):
-    left = (a.astype(float) - b.astype(float) * np.floor(divide(a, b))).astype(F)
+    left = (a.astype(float) - b.astype(float) * np.floor(a / np.where(b == 0, F(1), b))).astype(F)
     return np.clip(left, np.minimum(b, 0), np.maximum(b, 0))
 
 
@@ -74,29 +74,39 @@ def plane(corners, number):
         word = (hashed ^ scramble(number)) * U(0x9E3779B1)
         word ^= word >> 16
         own, along, across, up = ((word << shift).view(np.int32).astype(F) for shift in (0, 8, 16, 24))
-        value = value + (weight * own * F(0.5) + weight * dx * F(1.2) * along + weight * dz * F(1.2) * across)
-        slope = slope + weight * up
-    return value, slope * F(1.3)
+        value = value + (weight * F(0.42) * own + weight * dx * along + weight * dz * across)
+        slope = slope + weight * F(0.42) * up
+    return value, slope * (F(1.08) / F(0.42))
+
+
+def in_parts(cells, size_cells, shift, parts):
+    turns = cells / F(size_cells)
+    position = (2 * np.trunc((turns - np.rint(turns)) * 2**31).astype(int) + shift) % 2**32
+    number, part = np.divmod(position * parts, 2**32)
+    return number, part.astype(F) / 2**32
 
 
 def triangle(x, z, size_cells, spacing, dice, amplitude):
     """The hash, weight and offsets of the three lattice points around each column."""
-    points, rows = (
-        max(round(size_cells / spacing), 2),
-        2 * max(round(size_cells / spacing / float(ROW) / 2), 1),
+    places = 2 * max(round(size_cells / spacing), 2)
+    rows = 2 * max(round(size_cells / spacing / float(ROW) / 2), 1)
+    (place, part_x), (row, part_z) = (
+        in_parts(x, size_cells, dice[0], places),
+        in_parts(z, size_cells, dice[1], rows),
     )
-    u, v = (each.astype(float) / size_cells + shift / 2**32 for each, shift in ((x, dice[0]), (z, dice[1])))
-    v = (v - np.floor(v)) * rows
-    u = (u - np.floor(u)) * points - v / 2
-    part_u, part_v = (u - np.floor(u)).astype(F), (v - np.floor(v)).astype(F)
-    is_upper = (part_u + part_v > 1).astype(int)
+    left_up = (place + row) % 2
+    is_right = abs(part_z * ROW - ROW * F(left_up)) < part_x * ROW
     corners = []
-    for right, up in ((2, 0), (1, 1), (3 * is_upper, is_upper)):
-        place, row = (2 * np.floor(u) + np.floor(v)).astype(int) + right, np.floor(v).astype(int) + up
-        hashed = scramble(place % (2 * points) ^ scramble(row % rows + dice[3]))
-        dx, dz = part_u + part_v / 2 - F(right) / 2, ROW * part_v - ROW * F(up)
-        corners.append((hashed, np.square(np.maximum(F(0.75) - dx * dx - dz * dz, 0)), dx, dz))
-    scale = F(amplitude) * F(2.0**-31) / sum(corner[1] for corner in corners)
+    for right, up in (
+        (0, left_up),
+        (1, 1 - left_up),
+        (3 * is_right - 1, np.where(is_right, left_up, 1 - left_up)),
+    ):
+        row_key = ((row + up) % rows + dice[3]).astype(U) * U(0x846CA68B)
+        word = ((place + right) % places).astype(U) * U(0x7FEB352D) ^ row_key
+        dx, dz = part_x / 2 - F(right) / 2, part_z * ROW - ROW * F(up)
+        corners.append((word ^ word >> 15, np.square(np.maximum(F(0.75) - dx * dx - dz * dz, 0)), dx, dz))
+    scale = F(amplitude) * F(1.2 * 2.0**-31) / sum(corner[1] for corner in corners)
     return [(hashed, weight * scale, dx, dz) for hashed, weight, dx, dz in corners]
 
 
@@ -123,11 +133,15 @@ class Oracle:
         return np.clip(total, -1, 1)
 
     def random(self, *coordinates, seed=0):
-        word = U(words(self.world_seed, f"random {len(coordinates)} {int(seed)}", 1)[0] >> 1)
-        for number in (coordinates[0], coordinates[-1], coordinates[1] * F(len(coordinates) - 2)):
-            bits = (number + F(0)).view(U)
-            word = scramble(word ^ bits ^ bits >> 16)
-        return (word >> 8).astype(F) / 2**24
+        salt, result = (
+            U(words(self.world_seed, f"random {len(coordinates)} {int(seed)}", 1)[0] >> 1),
+            coordinates[0],
+        )
+        for number in coordinates[:0:-1]:
+            word = (result + F(0)).view(U) ^ salt
+            word = (word ^ word >> 15) * U(0x9E3779B1) ^ (number + F(0)).view(U)
+            result = (scramble(word ^ word >> 16) >> 8).astype(F) / 2**24
+        return result
 
     def image(self, name, x, z):
         pixels = self.images[name].astype(float)

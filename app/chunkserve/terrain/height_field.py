@@ -33,6 +33,12 @@ class Relief(NamedTuple):
     air_from_y: int
 
 
+def footprint_of(grid: Grid, size: WorldSize) -> Footprint:
+    """Its first column is wrapped."""
+    (x, _, z), (nx, _, nz), step = grid
+    return x % size.cells, z % size.cells, nx, nz, step
+
+
 class HeightField(Generator):
     size = WorldSize(PERIOD_CELLS)
     strata: Strata
@@ -65,8 +71,7 @@ class HeightField(Generator):
 
     def columns(self, grid: Grid) -> Columns:
         """The survey of the grid's columns, which is kept for the next caller."""
-        (x, _, z), (nx, _, nz), step = grid
-        footprint = x % PERIOD_CELLS, z % PERIOD_CELLS, nx, nz, step
+        footprint = footprint_of(grid, self.size)
         columns = self._surveys.get(footprint)
         if columns is None:
             columns = self.survey(footprint)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.jit import helper
-from chunkserve.terrain.custom.noise import Lanes, Lattices, sample_noise, scramble, whole
+from chunkserve.terrain.custom.lattice import Lanes, scramble, whole
 from chunkserve.terrain.custom.program import (
     ABS,
     ADD,
@@ -15,22 +15,18 @@ from chunkserve.terrain.custom.program import (
     FIRST,
     FLOOR,
     HEIGHT,
-    IMAGE,
-    LARGEST,
     LESS,
     MAX,
     MIN,
     MULTIPLY,
     RANDOM,
     REMAINDER,
-    SECOND,
     SELECT,
     SMOOTH,
     SQRT,
     START,
     SUBTRACT,
     WIDTH,
-    Program,
 )
 
 ZERO, ONE = np.float32(0), np.float32(1)
@@ -40,13 +36,8 @@ _PER_RANDOM = np.float32(2.0**-24)
 
 
 @helper
-def held(value: np.float32) -> np.float32:
-    return min(max(value, -LARGEST), LARGEST)
-
-
-@helper
 def divide(a: np.float32, b: np.float32) -> np.float32:
-    quotient = held(a / b)
+    quotient = a / b
     return quotient if b != ZERO else ZERO
 
 
@@ -64,10 +55,17 @@ def smooth(a: np.float32) -> np.float32:
 
 
 @helper
-def _mix_in(word: np.uint32, number: np.float32) -> np.uint32:
-    bits = np.float32(number + ZERO).view(np.uint32)  # the sum makes −0 into 0
-    # Whole numbers differ in their high bits only, which a product alone would not spread.
-    return scramble(np.uint32(word ^ bits ^ bits >> np.uint32(16)))
+def _bits(number: np.float32) -> np.uint32:
+    return np.float32(number + ZERO).view(np.uint32)  # the sum makes −0 into 0
+
+
+@helper
+def _random(a: np.float32, b: np.float32, salt: np.uint32) -> np.float32:
+    """Whole numbers differ in their high bits only, which a product alone would not spread."""
+    word = np.uint32(_bits(a) ^ salt)
+    word = np.uint32(np.uint32(np.uint32(word ^ word >> np.uint32(15)) * np.uint32(0x9E3779B1)) ^ _bits(b))
+    word = scramble(np.uint32(word ^ word >> np.uint32(16)))
+    return np.float32(np.int32(word >> np.uint32(8))) * _PER_RANDOM
 
 
 @helper
@@ -89,25 +87,24 @@ def _brightness(pixels: NDArray[np.uint16], image: NDArray[np.int64], x: np.floa
 
 @helper
 def run_step(
-    program: Program,
     step: NDArray[np.int32],
     operands: tuple[Lanes, Lanes, Lanes],
+    images: NDArray[np.int64],
+    pixels: NDArray[np.uint16],
     out: Lanes,
     count: int,
-    lattices: Lattices,
-    is_one_height: bool,
 ) -> None:
-    """`is_one_height` promises that the second operand is the same in all lanes."""
+    """Any step from ADD to IMAGE."""
     code, (a, b, c) = step[CODE], operands
     if code == ADD:
         for lane in range(count):
-            out[lane] = held(a[lane] + b[lane])
+            out[lane] = a[lane] + b[lane]
     elif code == SUBTRACT:
         for lane in range(count):
-            out[lane] = held(a[lane] - b[lane])
+            out[lane] = a[lane] - b[lane]
     elif code == MULTIPLY:
         for lane in range(count):
-            out[lane] = held(a[lane] * b[lane])
+            out[lane] = a[lane] * b[lane]
     elif code == DIVIDE:
         for lane in range(count):
             out[lane] = divide(a[lane], b[lane])
@@ -148,14 +145,10 @@ def run_step(
     elif code == RANDOM:
         salt = np.uint32(step[FIRST])
         for lane in range(count):
-            word = _mix_in(_mix_in(_mix_in(salt, a[lane]), c[lane]), b[lane])
-            out[lane] = np.float32(np.int32(word >> np.uint32(8))) * _PER_RANDOM
-    elif code == IMAGE:
-        for lane in range(count):
-            out[lane] = _brightness(program.pixels, program.images[step[FIRST]], a[lane], c[lane])
+            out[lane] = _random(a[lane], b[lane], salt)
     else:
-        first, past = whole(step[FIRST]), whole(step[SECOND])
-        sample_noise(lattices, program.octaves, first, past, whole(code), is_one_height, a, b, c, out, count)
+        for lane in range(count):
+            out[lane] = _brightness(pixels, images[step[FIRST]], a[lane], c[lane])
 
 
 @helper

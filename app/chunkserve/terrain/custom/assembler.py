@@ -1,26 +1,35 @@
 """Collects steps. Equal ones are shared, constant ones are worked out, and unused ones are dropped."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from chunkserve.terrain.custom.noise import OCTAVE_FIELDS, ROW_HEIGHT
+from chunkserve.terrain.custom.lattice import OCTAVE_FIELDS, ROW_HEIGHT
 from chunkserve.terrain.custom.program import (
+    ADD,
     AT_MOST,
     BY_COLUMN,
     BY_HEIGHT,
     CONSTANT,
     DEPTH,
+    DIVIDE,
     EQUAL,
     FLAT_NOISE,
     IMAGE,
     LARGEST,
     LESS,
+    MAX,
     MAX_DEPTH,
+    MIN,
+    MULTIPLY,
     PAINT,
     RANDOM,
     SELECT,
+    SMOOTH,
+    STEP_FIELDS,
+    SUBTRACT,
     UPRIGHT_NOISE,
     WARPED_NOISE,
     Program,
@@ -29,10 +38,13 @@ from chunkserve.terrain.custom.program import (
 from chunkserve.terrain.custom.surveying import survey_tiles
 from chunkserve.terrain.generator import seeded_bytes, seeded_word
 from chunkserve.terrain.heightmap import Levels
+from chunkserve.voxels.size import MAX_SIZE_CELLS
 
 # Lattice points stand this share of a noise's size apart. It then keeps its sign for about `size` cells.
 _SPACING = 0.75
 _LEAST_OCTAVE_SIZE = 2.0**-7
+_LARGEST = float(LARGEST)
+_ROUNDING = 1 + 2.0**-20
 _COMPARISONS = (LESS, AT_MOST, EQUAL)
 
 
@@ -52,12 +64,13 @@ class Assembler:
         self._seed, self._size_cells = seed, size_cells
         self._registers: dict[Step, int] = {}
         self._truths: set[int] = set()  # registers that hold only 0 and 1
+        self._magnitudes: dict[int, float] = {}
         self._octaves: list[list[tuple[float, ...]]] = []
         self._noises: dict[object, int] = {}
         self._images: dict[str, Levels] = {}
 
     def constant(self, number: float) -> int:
-        value = np.float32(min(max(number, -float(LARGEST)), float(LARGEST)) + 0.0)
+        value = np.float32(min(max(number, -_LARGEST), _LARGEST) + 0.0)
         return self._add(Step(CONSTANT, (), 0, int(value.view(np.int32))), is_truth=value in (0, 1))
 
     def value_of(self, register: int) -> float | None:
@@ -83,7 +96,14 @@ class Assembler:
             varies |= self.steps[operand].varies
         is_truth = code in _COMPARISONS or (code == SELECT and self._truths.issuperset(operands[1:]))
         register = self._add(Step(code, operands, varies, first), is_truth=is_truth)
-        return register if varies else self._work_out(register)
+        if not varies:
+            return self._work_out(register)
+        magnitude = self._magnitude(code, operands)
+        if magnitude > _LARGEST:
+            for limiting, limit in ((MAX, -_LARGEST), (MIN, _LARGEST)):
+                register = self._add(Step(limiting, (register, self.constant(limit)), varies))
+        self._magnitudes[register] = min(magnitude, _LARGEST)
+        return register
 
     def either(self, a: int, b: int) -> int:
         """Python's `or`. A true comparison is 1, and saying so lets bounds settle more."""
@@ -106,7 +126,10 @@ class Assembler:
 
     def random(self, coordinates: Sequence[int], seed: int) -> int:
         salt = seeded_word(self._seed, f"random {len(coordinates)} {seed}") >> 1
-        return self.apply(RANDOM, *self._in_space(coordinates), first=salt)
+        of_column = self.apply(RANDOM, coordinates[0], coordinates[-1], first=salt)
+        return (
+            of_column if len(coordinates) == 2 else self.apply(RANDOM, of_column, coordinates[1], first=salt)
+        )
 
     def image(self, name: str, levels: Levels, x: int, z: int) -> int:
         self._images[name] = levels
@@ -152,6 +175,17 @@ class Assembler:
             self._truths.add(register)
         return register
 
+    def _magnitude(self, code: int, operands: Sequence[int]) -> float:
+        """No result is further from 0. That spares nearly all steps the holding within LARGEST."""
+        known = [abs(self.value_of(each) or self._magnitudes.get(each, MAX_SIZE_CELLS)) for each in operands]
+        if code in (ADD, SUBTRACT, MULTIPLY):
+            return (known[0] * known[1] if code == MULTIPLY else known[0] + known[1]) * _ROUNDING
+        if code == DIVIDE:
+            return known[0] / known[1] * _ROUNDING if self.value_of(operands[1]) else math.inf
+        if code in _COMPARISONS or code == SMOOTH or code >= RANDOM:
+            return 1
+        return min(max(known) + 1, _LARGEST)
+
     def _work_out(self, register: int) -> int:
         values, ranges = np.empty((1, 1, 1), np.float32), np.empty((1, 1, 2), np.float32)
         survey_tiles(self.computing([register]), np.zeros((4, 1, 1), np.float32), values, ranges)
@@ -162,22 +196,11 @@ class Assembler:
 
     def _octave(self, name: str, size: float, octave: int, octaves: int) -> tuple[float, ...]:
         spacing = max(size / 2**octave, _LEAST_OCTAVE_SIZE) * _SPACING
-        points = max(round(self._size_cells / spacing), 2)
+        places = 2 * max(round(self._size_cells / spacing), 2)
         rows = 2 * max(round(self._size_cells / spacing / float(ROW_HEIGHT) / 2), 1)
         x, z, y, salt = seeded_bytes(self._seed, f"{name} {octave}", 16).view("<u4").tolist()
         amplitude = 2 ** (octaves - 1 - octave) / (2**octaves - 1)
-        shifts = x / 2**32, z / 2**32
-        return (
-            1 / self._size_cells,
-            points,
-            rows,
-            *shifts,
-            1 / spacing,
-            y / 2**32,
-            amplitude,
-            salt,
-            octave & 1,
-        )
+        return 1 / self._size_cells, places, rows, x, z, 1 / spacing, y / 2**32, amplitude, salt, octave & 1
 
     def _program(self, order: Sequence[int], first_by_height: int, kept: Sequence[int]) -> Program:
         places = {register: place for place, register in enumerate(order)}
@@ -185,6 +208,8 @@ class Assembler:
         octaves: list[tuple[float, ...]] = []
         images: dict[int, int] = {}
         counters: list[int] = []
+        by_cell = (step for step in map(self.steps.__getitem__, order) if step.varies != BY_HEIGHT)
+        in_lanes = {operand for step in by_cell for operand in step.operands}
         for register in order:
             code, operands, varies, first, second = self.steps[register]
             if code in (FLAT_NOISE, UPRIGHT_NOISE, WARPED_NOISE):
@@ -197,7 +222,8 @@ class Assembler:
                 first = len(counters)
                 counters.append(register)
             a, b, c = (*operands, *(operands[:1] or (register,)) * 3)[:3]
-            rows.append((code, places[a], places[b], places[c], varies, first, second))
+            is_spread = varies == BY_HEIGHT and register in in_lanes
+            rows.append((code, places[a], places[b], places[c], varies, first, second, is_spread))
         pictures = [list(self._images.values())[number] for number in images]
         starts = np.cumsum([0, *(picture.size for picture in pictures)])
         described = [
@@ -205,7 +231,7 @@ class Assembler:
             for start, picture in zip(starts, pictures, strict=False)
         ]
         return Program(
-            steps=np.array(rows, np.int32).reshape(-1, 7),
+            steps=np.array(rows, np.int32).reshape(-1, STEP_FIELDS),
             first_by_height=first_by_height,
             kept=np.array([places[register] for register in kept], np.int32),
             octaves=np.array(octaves, np.float64).reshape(-1, OCTAVE_FIELDS),

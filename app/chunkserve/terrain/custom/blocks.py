@@ -56,6 +56,13 @@ def new_block(program: Program) -> Block:
 
 
 @helper
+def forget_noise(program: Program, block: Block) -> None:
+    for index in range(len(program.steps)):
+        if program.steps[index, CODE] == UPRIGHT_NOISE:
+            block.bounds[index, 0], block.bounds[index, 1] = -1, 1
+
+
+@helper
 def bounds_of(block: Block, index: int) -> Interval:
     return block.bounds[np.uint32(index), 0], block.bounds[np.uint32(index), 1]
 
@@ -67,7 +74,8 @@ def _list_base(materials: Materials, relief: tuple[int, int], low_y: int, high_y
         block.possible[0] = AIR
         return 1
     count = 0
-    for material in materials.of_base:
+    for place in range(len(materials.of_base)):
+        material = materials.of_base[place]
         if high_y >= buried_below_y or materials.ground[material]:
             block.possible[count] = material
             count += 1
@@ -113,7 +121,7 @@ def _bound_depth(
     return np.float32(shallowest), np.float32(deepest)
 
 
-@routine
+@helper
 def bound_block(
     program: Program,
     materials: Materials,

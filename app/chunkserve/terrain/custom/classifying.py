@@ -12,10 +12,11 @@ from chunkserve.terrain.custom.blocks import (
     SHALLOWEST,
     SOLIDITY,
     bound_block,
+    forget_noise,
     new_block,
     pass_block,
 )
-from chunkserve.terrain.custom.program import CODE, MAX_DEPTH, UPRIGHT_NOISE, Materials, Program
+from chunkserve.terrain.custom.program import MAX_DEPTH, Materials, Program
 from chunkserve.voxels.cell import AIR
 from chunkserve.voxels.coordinates import MAX_CELL_Y
 
@@ -39,9 +40,7 @@ def classify_heights(
     height does not depend on which others are asked for.
     """
     block = new_block(program)
-    for index in range(len(program.steps)):
-        if program.steps[index, CODE] == UPRIGHT_NOISE:
-            block.bounds[index, 0], block.bounds[index, 1] = -1, 1
+    forget_noise(program, block)
     for place in range(len(known)):
         low, high = ranges[0, place, 0], ranges[0, place, 1]
         for tile in range(len(ranges)):

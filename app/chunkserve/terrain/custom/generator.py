@@ -11,14 +11,12 @@ from chunkserve.terrain.custom.assembler import Assembler
 from chunkserve.terrain.custom.formulas import Formulas
 from chunkserve.terrain.custom.layers import BEDROCK, Layers, Survey, tile_columns
 from chunkserve.terrain.custom.recipe import Recipe
-from chunkserve.terrain.custom.scattering import CORNER_Y, HEIGHT, MODEL, stamp_sites
 from chunkserve.terrain.custom.structures import Structures
 from chunkserve.terrain.custom.wedges import lay_wedges
 from chunkserve.terrain.generator import Generator
-from chunkserve.terrain.height_field import HeightField
+from chunkserve.terrain.height_field import HeightField, footprint_of
 from chunkserve.terrain.heightmap import Levels
-from chunkserve.terrain.noise import Footprint
-from chunkserve.voxels.arrays import Cells, IntegerRows, WritableCells
+from chunkserve.voxels.arrays import Cells, WritableCells
 from chunkserve.voxels.cell import AIR, Cell
 from chunkserve.voxels.cell_bytes import materials_in
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box, Grid
@@ -66,7 +64,6 @@ class Custom(Generator):
         )
         self.other_materials = frozenset(placed - self.ground_materials)
         self._surveys: Section[Survey] = budget.SURVEYS.section()
-        self._sites: Section[IntegerRows] = budget.SURVEYS.section()
 
     def classify(self, grid: Grid) -> Profile:
         if parts := _halves(grid):
@@ -75,10 +72,7 @@ class Custom(Generator):
         low_y, high_y = _heights(grid)
         survey = self._survey(_padded(grid) if self._has_wedges(grid) else grid)
         profile = self._with_wedges(self._layers.classify(survey, low_y, high_y + 1))
-        if self._structures and len(sites := self._sites_in(grid)):
-            tops = sites[:, CORNER_Y] + self._structures.scatter.models[sites[:, MODEL], HEIGHT]
-            return _unknown_between(profile, int(sites[:, CORNER_Y].min()), int(tops.max()))
-        return profile
+        return _unknown_between(profile, *self._structures.heights_in(grid)) if self._structures else profile
 
     def classify_box(self, box: Box) -> Profile:
         x, y, z = box.max
@@ -95,8 +89,8 @@ class Custom(Generator):
             self._fill_with_wedges(grid, out)
         else:
             self._fill_with_cubes(grid, out)
-        if self._structures and len(sites := self._sites_in(grid)):
-            stamp_sites(self._structures.scatter, sites, grid.origin_cell[1], grid.step, out)
+        if self._structures:
+            self._structures.stamp(grid, out)
 
     def _has_wedges(self, grid: Grid) -> bool:
         """Columns that stand apart are drawn as whole cubes anyway."""
@@ -140,12 +134,8 @@ class Custom(Generator):
             self._base.fill(grid, out)
         self._layers.paint(self._survey(grid), grid.origin_cell[1], out.reshape(-1, out.shape[2]))
 
-    def _footprint(self, grid: Grid) -> Footprint:
-        (x, _, z), (nx, _, nz), step = grid
-        return x % self.size.cells, z % self.size.cells, nx, nz, step
-
     def _survey(self, grid: Grid) -> Survey:
-        x, z, nx, nz, step = footprint = self._footprint(grid)
+        x, z, nx, nz, step = footprint = footprint_of(grid, self.size)
         survey = self._surveys.get(footprint)
         if survey is None:
             tiles, i, k = tile_columns(nx, nz)
@@ -154,18 +144,6 @@ class Custom(Generator):
             )
             self._surveys.put(footprint, survey, survey.values.nbytes + survey.ranges.nbytes)
         return survey
-
-    def _sites_in(self, grid: Grid) -> IntegerRows:
-        assert self._structures
-        (low_y, high_y), (lowest_y, highest_y) = _heights(grid), self._structures.heights
-        if high_y <= lowest_y or low_y >= highest_y:
-            return np.empty((0, 0), np.int64)
-        footprint = self._footprint(grid)
-        sites = self._sites.get(footprint)
-        if sites is None:
-            sites = self._structures.sites(footprint)
-            self._sites.put(footprint, sites, sites.nbytes)
-        return sites
 
 
 def _heights(grid: Grid) -> tuple[int, int]:

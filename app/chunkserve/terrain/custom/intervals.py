@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.jit import helper
-from chunkserve.terrain.custom.arithmetic import ONE, WHITE, ZERO, divide, held, remainder, smooth
+from chunkserve.terrain.custom.arithmetic import ONE, WHITE, ZERO, divide, remainder, smooth
 from chunkserve.terrain.custom.program import (
     ABS,
     ADD,
@@ -20,7 +20,6 @@ from chunkserve.terrain.custom.program import (
     FIRST,
     FLOOR,
     IMAGE,
-    LARGEST,
     LESS,
     MAX,
     MIN,
@@ -37,6 +36,7 @@ from chunkserve.terrain.custom.program import (
 
 Interval = tuple[np.float32, np.float32]
 
+_INFINITY = np.float32(np.inf)
 _SLACK = np.float32(2.0**-20)
 _GREATEST_RANDOM = np.float32(1 - 2.0**-24)
 
@@ -58,7 +58,7 @@ def _truth(always: np.bool_, sometimes: np.bool_) -> Interval:
 
 @helper
 def _hull(p: np.float32, q: np.float32, r: np.float32, s: np.float32) -> Interval:
-    return held(min(min(p, q), min(r, s))), held(max(max(p, q), max(r, s)))
+    return min(min(p, q), min(r, s)), max(max(p, q), max(r, s))
 
 
 @helper
@@ -74,7 +74,7 @@ def _quotient(a: Interval, b: Interval) -> Interval:
         return _hull(a[0] / b[0], a[0] / b[1], a[1] / b[0], a[1] / b[1])
     may_be_positive = (a[1] > ZERO) & (b[1] > ZERO) | (a[0] < ZERO) & (b[0] < ZERO)
     may_be_negative = (a[1] > ZERO) & (b[0] < ZERO) | (a[0] < ZERO) & (b[1] > ZERO)
-    return -LARGEST if may_be_negative else ZERO, LARGEST if may_be_positive else ZERO
+    return -_INFINITY if may_be_negative else ZERO, _INFINITY if may_be_positive else ZERO
 
 
 @helper
@@ -97,9 +97,9 @@ def bound_step(
 ) -> Interval:
     code = step[CODE]
     if code == ADD:
-        return held(a[0] + b[0]), held(a[1] + b[1])
+        return a[0] + b[0], a[1] + b[1]
     if code == SUBTRACT:
-        return held(a[0] - b[1]), held(a[1] - b[0])
+        return a[0] - b[1], a[1] - b[0]
     if code == MULTIPLY:
         if step[A] == step[B]:
             a = b = _magnitude(a)

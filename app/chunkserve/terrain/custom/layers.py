@@ -11,7 +11,7 @@ from chunkserve.terrain.columns import GROUND_Y, Columns, measure_relief
 from chunkserve.terrain.custom.assembler import Assembler
 from chunkserve.terrain.custom.classifying import ALL_AIR, ALL_BURIED, classify_heights
 from chunkserve.terrain.custom.formulas import Formulas
-from chunkserve.terrain.custom.painting import Canvas, paint_tiles
+from chunkserve.terrain.custom.painting import paint_tiles
 from chunkserve.terrain.custom.program import (
     ANY_MATERIAL,
     CODE,
@@ -25,6 +25,7 @@ from chunkserve.terrain.custom.program import (
     Z,
 )
 from chunkserve.terrain.custom.recipe import Layer, Mistake, Place, suggest
+from chunkserve.terrain.custom.running import Canvas
 from chunkserve.terrain.custom.surveying import Ranges, Values, survey_tiles
 from chunkserve.terrain.height_field import HeightField, Relief
 from chunkserve.voxels.cell import AIR

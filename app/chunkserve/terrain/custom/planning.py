@@ -8,7 +8,21 @@ from numpy.typing import NDArray
 from chunkserve.jit import helper, routine
 from chunkserve.terrain.custom.blocks import MIXED, SOLIDITY, Block, bounds_of
 from chunkserve.terrain.custom.intervals import is_false, is_true
-from chunkserve.terrain.custom.program import CODE, DEPTH, FIRST, MAX, MIN, PAINT, SELECT, A, B, C, Program
+from chunkserve.terrain.custom.program import (
+    BY_HEIGHT,
+    CODE,
+    DEPTH,
+    FIRST,
+    MAX,
+    MIN,
+    PAINT,
+    SELECT,
+    VARIES,
+    A,
+    B,
+    C,
+    Program,
+)
 
 
 class Plan(NamedTuple):
@@ -41,6 +55,8 @@ def new_plan(program: Program) -> Plan:
 def _choice(step: NDArray[np.int32], block: Block, index: int) -> int:
     """The operand that the step gives in the whole block, or else the step itself."""
     code = step[CODE]
+    if step[VARIES] == BY_HEIGHT:  # its operands may be in one lane only
+        return index
     if code == SELECT:
         a = bounds_of(block, step[A])
         return step[B] if is_true(a) else step[C] if is_false(a) else index
@@ -51,7 +67,7 @@ def _choice(step: NDArray[np.int32], block: Block, index: int) -> int:
     return index
 
 
-@routine
+@helper
 def plan_block(program: Program, block: Block, plan: Plan, needs_cells: bool) -> int:
     """Counts the steps to run. Even where no cells are needed, a depth counter may have to see them."""
     is_mixed = False

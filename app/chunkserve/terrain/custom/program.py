@@ -7,15 +7,17 @@ from numpy.typing import NDArray
 
 # A register holds one float32 for each of up to this many columns, its lanes. Those columns are a tile.
 LANES = 128
-# Results are held within ± this, so that none is ever infinite or not a number.
+# Where a result might pass ± this, the next steps hold it there, so that none is ever not a number.
 LARGEST = np.float32(2.0**60)
 MAX_DEPTH = 15
 # Stands for a base's wedges among the materials that a block may hold: solid, but no whole cube.
 WEDGES = 256
 ANY_MATERIAL = -1
 
-# A step's fields: what it does, three operands, what its result varies with, and two numbers of its own.
-CODE, A, B, C, VARIES, FIRST, SECOND = range(7)
+# A step's fields: what it does, three operands, what its result varies with, two numbers of its own, and
+# whether it varies with the height alone but is needed in every lane.
+CODE, A, B, C, VARIES, FIRST, SECOND, IS_SPREAD = range(8)
+STEP_FIELDS = 8
 BY_COLUMN, BY_HEIGHT = 1, 2
 
 X, Y, Z, GROUND = range(4)  # the inputs

@@ -5,8 +5,9 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import WRITABLE, helper, kernel
-from chunkserve.terrain.custom.noise import scramble, whole
+from chunkserve.jit import WRITABLE, helper, kernel, kernel_with_gil
+from chunkserve.terrain.custom.lattice import scramble, whole
+from chunkserve.terrain.noise import Footprint
 from chunkserve.voxels.arrays import IntegerRows, WritableCells
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y
 
@@ -61,7 +62,7 @@ def _roll(dice: int) -> int:
 @kernel
 def list_sites(
     scatter: Scatter,
-    footprint: tuple[int, int, int, int, int],
+    footprint: Footprint,
     sites: Annotated[NDArray[np.int64], 2, WRITABLE],
 ) -> int:
     """Counts the sites that win their chance and reach one of the columns, and writes as many as fit."""
@@ -102,18 +103,36 @@ def list_sites(
     return count
 
 
-@kernel
-def stamp_sites(scatter: Scatter, sites: IntegerRows, low_y: int, step: int, out: WritableCells) -> None:
-    """Later sites show where they overlap."""
+@kernel_with_gil
+def span_sites(scatter: Scatter, sites: IntegerRows, footprint: Footprint) -> tuple[int, int]:
+    """The heights of those that reach one of the columns, the first included."""
+    x0, z0, nx, nz, step = footprint
+    low_y, high_y = MAX_CELL_Y, MIN_CELL_Y
     for site in sites:
-        model, bottom = scatter.models[site[MODEL]], site[CORNER_Y] - low_y
+        model = scatter.models[site[MODEL]]
+        if _meets(site[CORNER_X] - x0, model[LENGTH_X], nx, step) and _meets(
+            site[CORNER_Z] - z0, model[LENGTH_Z], nz, step
+        ):
+            low_y, high_y = min(low_y, site[CORNER_Y]), max(high_y, site[CORNER_Y] + model[HEIGHT])
+    return low_y, high_y
+
+
+@kernel
+def stamp_sites(
+    scatter: Scatter, sites: IntegerRows, footprint: Footprint, low_y: int, out: WritableCells
+) -> None:
+    """Later sites show where they overlap."""
+    x0, z0, _, _, step = footprint
+    for site in sites:
+        model = scatter.models[site[MODEL]]
+        corner_x, corner_z, bottom = site[CORNER_X] - x0, site[CORNER_Z] - z0, site[CORNER_Y] - low_y
         low = max(bottom, 0, MIN_CELL_Y - low_y)
         past = min(bottom + model[HEIGHT], out.shape[2], MAX_CELL_Y + 1 - low_y)
-        first_i, past_i = _columns_in(site[CORNER_X], model[LENGTH_X], out.shape[0], step)
-        first_k, past_k = _columns_in(site[CORNER_Z], model[LENGTH_Z], out.shape[1], step)
+        first_i, past_i = _columns_in(corner_x, model[LENGTH_X], out.shape[0], step)
+        first_k, past_k = _columns_in(corner_z, model[LENGTH_Z], out.shape[1], step)
         for i in range(first_i, past_i if low < past else first_i):
             for k in range(first_k, past_k):
-                column = (i * step - site[CORNER_X]) * model[LENGTH_Z] + k * step - site[CORNER_Z]
+                column = (i * step - corner_x) * model[LENGTH_Z] + k * step - corner_z
                 start = model[START] + column * model[HEIGHT] - bottom
                 for j in range(low, past):
                     cell = scatter.cells[np.uint64(start + j)]

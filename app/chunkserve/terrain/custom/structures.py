@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from chunkserve.runtime import budget
+from chunkserve.runtime.cache import Section
 from chunkserve.terrain.columns import GROUND_Y, paint_columns
 from chunkserve.terrain.custom.assembler import Assembler
 from chunkserve.terrain.custom.formulas import Formulas
@@ -26,19 +28,23 @@ from chunkserve.terrain.custom.scattering import (
     STRUCTURE,
     Scatter,
     list_sites,
+    span_sites,
+    stamp_sites,
 )
 from chunkserve.terrain.generator import seeded_bytes
-from chunkserve.terrain.height_field import HeightField
+from chunkserve.terrain.height_field import HeightField, footprint_of
 from chunkserve.terrain.noise import PERIOD_CELLS, Footprint
-from chunkserve.voxels.arrays import Cells, IntegerRows, Integers
+from chunkserve.voxels.arrays import Cells, IntegerRows, Integers, WritableCells
 from chunkserve.voxels.cell import AIR
-from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box
+from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box, Grid
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.size import WorldSize
 from chunkserve.voxels.turning import TURNS, turn_cells
 
 # So that only so many models of one structure can overlap in a cell.
 _MOST_WIDTH_IN_SQUARES = 4
+# A search costs much the same for few sites as for many, so small grids share that of their sector.
+_SECTOR, _SECTOR_OVERLAP = 256, 64
 _SEARCH_HEIGHT = 96
 _SITES_AT_ONCE = 4096
 _ANY_UNEVENNESS = -1
@@ -69,6 +75,7 @@ class Structures:
     ) -> None:
         self._layers, self._size, self._base = layers, size, base
         self.scatter = _scatter(structures, models, seed, size)
+        self._sites: Section[IntegerRows] = budget.SURVEYS.section()
         self._sinks = np.array([structure.sink for structure in structures])
         self._unevenness = np.array(
             [_ANY_UNEVENNESS if each.level_within is None else each.level_within for each in structures]
@@ -94,9 +101,33 @@ class Structures:
             self._top_ys[1] - int(self._sinks.min()) + int(self.scatter.models[:, HEIGHT].max()),
         )
 
-    def sites(self, footprint: Footprint) -> IntegerRows:
-        """Of the structures that reach one of the columns."""
-        sites = np.empty((64, SITE_FIELDS), np.int64)
+    def heights_in(self, grid: Grid) -> tuple[int, int]:
+        """Those of the structures that reach the grid's columns, the first included."""
+        if not self._may_reach(grid):
+            return 0, 0
+        return span_sites(self.scatter, *self._sites_around(grid))
+
+    def stamp(self, grid: Grid, out: WritableCells) -> None:
+        if self._may_reach(grid):
+            stamp_sites(self.scatter, *self._sites_around(grid), grid.origin_cell[1], out)
+
+    def _may_reach(self, grid: Grid) -> bool:
+        return self.heights[0] - grid.shape[1] < grid.origin_cell[1] < self.heights[1]
+
+    def _sites_around(self, grid: Grid) -> tuple[IntegerRows, Footprint]:
+        """Some sites, which include all that reach the grid, and its footprint as they count cells."""
+        x, z, nx, nz, step = searched = footprint_of(grid, self._size)
+        if step == 1 and max(nx, nz) <= _SECTOR_OVERLAP:
+            side = _SECTOR + _SECTOR_OVERLAP
+            searched = x - x % _SECTOR, z - z % _SECTOR, side, side, 1
+        sites = self._sites.get(searched)
+        if sites is None:
+            sites = self._search(searched)
+            self._sites.put(searched, sites, sites.nbytes)
+        return sites, (x - searched[0], z - searched[1], nx, nz, step)
+
+    def _search(self, footprint: Footprint) -> IntegerRows:
+        sites = np.empty((1024, SITE_FIELDS), np.int64)
         while (count := list_sites(self.scatter, footprint, sites)) > len(sites):
             sites = np.empty((count, SITE_FIELDS), np.int64)
         parts = (sites[:count][first : first + _SITES_AT_ONCE] for first in range(0, count, _SITES_AT_ONCE))

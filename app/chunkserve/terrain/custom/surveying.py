@@ -5,10 +5,11 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import WRITABLE, kernel
+from chunkserve.jit import WRITABLE, helper, kernel
 from chunkserve.terrain.custom.arithmetic import constant_of, run_step, spread
-from chunkserve.terrain.custom.noise import forget_tile, new_lattices
-from chunkserve.terrain.custom.program import CODE, CONSTANT, LANES, A, B, C, Program
+from chunkserve.terrain.custom.lattice import Lanes
+from chunkserve.terrain.custom.noise import forget_tile, new_lattices, sample_noise
+from chunkserve.terrain.custom.program import CODE, CONSTANT, FLAT_NOISE, LANES, A, B, C, Program
 
 # Indexed [X, Y, Z or GROUND, tile, lane].
 Inputs = Annotated[NDArray[np.float32], 3]
@@ -16,6 +17,23 @@ Inputs = Annotated[NDArray[np.float32], 3]
 Values = Annotated[NDArray[np.float32], 3]
 # Indexed [tile, kept register, least or greatest].
 Ranges = Annotated[NDArray[np.float32], 3]
+
+
+@helper
+def _in_order(bits: np.int32) -> np.int32:
+    """Makes a float's bits sort as the float does, and back: those of a negative one are flipped."""
+    return np.int32(bits ^ np.int32(bits >> 31 & 0x7FFFFFFF))
+
+
+@helper
+def _keep(register: Lanes, out: Lanes) -> tuple[np.float32, np.float32]:
+    """Gives the least and the greatest. Only for integers is that search vectorised."""
+    least, greatest = np.int32(2**31 - 1), np.int32(-(2**31))
+    for lane in range(len(out)):
+        out[lane] = value = register[lane]
+        rank = _in_order(np.float32(value).view(np.int32))
+        least, greatest = min(least, rank), max(greatest, rank)
+    return np.int32(_in_order(least)).view(np.float32), np.int32(_in_order(greatest)).view(np.float32)
 
 
 @kernel
@@ -38,13 +56,13 @@ def survey_tiles(
                     out[lane] = given[lane]
             elif step[CODE] > CONSTANT:
                 operands = registers[step[A]], registers[step[B]], registers[step[C]]
-                run_step(program, step, operands, out, count, lattices, count == 1)
+                if step[CODE] < FLAT_NOISE:
+                    run_step(step, operands, program.images, program.pixels, out, count)
+                else:
+                    sample_noise(lattices, program.octaves, step, operands, count == 1, out, count)
             elif tile == 0:
                 spread(constant_of(step), out, count)
         for place in range(len(program.kept)):
-            register, out = registers[program.kept[place]], values[tile, place]
-            least = greatest = register[0]
-            for lane in range(count):
-                out[lane] = register[lane]
-                least, greatest = min(least, register[lane]), max(greatest, register[lane])
-            ranges[tile, place, 0], ranges[tile, place, 1] = least, greatest
+            ranges[tile, place, 0], ranges[tile, place, 1] = _keep(
+                registers[program.kept[place]], values[tile, place]
+            )

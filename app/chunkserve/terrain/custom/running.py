@@ -1,0 +1,144 @@
+"""Runs a block's plan, one height after another, and moves its cells from and to the canvas."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.jit import WRITABLE, helper
+from chunkserve.terrain.custom.arithmetic import ZERO, run_step, spread
+from chunkserve.terrain.custom.lattice import Lanes, Words
+from chunkserve.terrain.custom.noise import Lattices, sample_noise
+from chunkserve.terrain.custom.planning import Plan
+from chunkserve.terrain.custom.program import (
+    ANY_MATERIAL,
+    BY_HEIGHT,
+    CODE,
+    DEPTH,
+    FIRST,
+    FLAT_NOISE,
+    IS_SPREAD,
+    MAX_DEPTH,
+    PAINT,
+    SECOND,
+    VARIES,
+    A,
+    B,
+    C,
+    Program,
+    Y,
+)
+from chunkserve.voxels.cell import AIR, pack_cell, side_a_of
+
+BLOCK_HEIGHT = 8
+# While a cell is painted, this bit of its type says that it is solid.
+_SOLID = np.uint32(2)
+
+# Indexed [column, y].
+Canvas = Annotated[NDArray[np.uint32], 2, WRITABLE]
+Flags = NDArray[np.bool_]
+
+
+class Machine(NamedTuple):
+    registers: Annotated[NDArray[np.float32], 2]
+    # Indexed [counter, lane].
+    depths: Annotated[NDArray[np.int32], 2]
+    # The block's cells, indexed [height, lane].
+    rows: Annotated[NDArray[np.uint32], 2]
+    lattices: Lattices
+
+
+@helper
+def _paint_row(row: Words, where: Lanes, step: NDArray[np.int32], solid: Flags, count: int) -> None:
+    material, over = step[FIRST], step[SECOND]
+    cube = np.uint32(pack_cell(0, material, material) | _SOLID * solid[material])
+    mask = np.uint32(0 if over == ANY_MATERIAL else 255 << 16)
+    wanted = np.uint32(over << 16 & mask)
+    for lane in range(count):
+        cell = row[lane]
+        row[lane] = cube if (where[lane] != ZERO) & (np.uint32(cell & mask) == wanted) else cell
+
+
+@helper
+def _count_depth(row: Words, depths: NDArray[np.int32], out: Lanes, count: int) -> None:
+    for lane in range(count):
+        depth = depths[lane]
+        out[lane] = depth
+        depths[lane] = min(np.int32(depth + 1), np.int32(MAX_DEPTH)) if row[lane] & _SOLID else np.int32(0)
+
+
+@helper
+def run_block(
+    program: Program,
+    solid: Flags,
+    plan: Plan,
+    length: int,
+    machine: Machine,
+    low_y: int,
+    height: int,
+    count: int,
+) -> None:
+    registers, steps = machine.registers, program.steps
+    for j in range(height - 1, -1, -1):
+        row = machine.rows[j]
+        for place in range(length):
+            index = plan.order[place]
+            step, out = steps[index], registers[index]
+            code, a = step[CODE], plan.same_as[np.uint32(step[A])]
+            # One lane will do for what varies with the height alone.
+            lanes = 1 if step[VARIES] == BY_HEIGHT else count
+            if code == PAINT:
+                if steps[a, VARIES] != BY_HEIGHT or registers[a, 0] != ZERO:
+                    _paint_row(row, registers[a], step, solid, count)
+            elif code == DEPTH:
+                _count_depth(row, machine.depths[step[FIRST]], out, count)
+            elif code == Y:
+                out[0] = low_y + j
+            else:
+                b, c = plan.same_as[np.uint32(step[B])], plan.same_as[np.uint32(step[C])]
+                operands = registers[a], registers[b], registers[c]
+                if code < FLAT_NOISE:
+                    run_step(step, operands, program.images, program.pixels, out, lanes)
+                else:
+                    is_one_height = steps[b, VARIES] == BY_HEIGHT
+                    sample_noise(machine.lattices, program.octaves, step, operands, is_one_height, out, lanes)
+            if step[IS_SPREAD]:
+                spread(out[0], out, count)
+
+
+@helper
+def clear_rows(rows: Words, count: int) -> None:
+    for j in range(BLOCK_HEIGHT):
+        for lane in range(count):
+            rows[j, lane] = pack_cell(0, AIR, AIR)
+
+
+@helper
+def load_rows(canvas: Canvas, columns: Words, first: int, height: int, rows: Words, solid: Flags) -> None:
+    for lane in range(len(columns)):
+        cells = canvas[columns[lane]]
+        for j in range(height):
+            cell = cells[np.uint64(first + j)]
+            rows[j, lane] = cell | _SOLID * solid[np.uint64(side_a_of(cell))]
+
+
+@helper
+def store_rows(canvas: Canvas, columns: Words, first: int, height: int, rows: Words) -> None:
+    for lane in range(len(columns)):
+        cells = canvas[columns[lane]]
+        if height == BLOCK_HEIGHT:  # a constant length is unrolled
+            for j in range(BLOCK_HEIGHT):
+                cells[np.uint64(first + j)] = rows[j, lane] & ~_SOLID
+        else:
+            for j in range(height):
+                cells[np.uint64(first + j)] = rows[j, lane] & ~_SOLID
+
+
+@helper
+def flood(canvas: Canvas, columns: Words, first: int, past: int, material: int) -> None:
+    if first < past:
+        cube = np.uint32(pack_cell(0, material, material))
+        for lane in range(len(columns)):
+            cells = canvas[columns[lane]]
+            for j in range(first, past):
+                cells[np.uint64(j)] = cube
