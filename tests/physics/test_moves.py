@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
+from chunkserve.errors import Problem
 from chunkserve.queries.held_ground import HeldGround
 from chunkserve.voxels.cell import Cell
 from chunkserve.voxels.stock import Stock
@@ -144,6 +145,15 @@ def test_moves_that_need_more_chunks_than_are_held_give_the_same_answers(world):
 def test_a_move_past_a_limit_is_refused(world, members):
     with pytest.raises(ValidationError, match=next(iter(members))):
         ask(world, [move_query([0, 0, 0], [0, 0, 0]) | members])
+
+
+def test_a_batch_of_moves_that_would_take_too_long_is_refused(world):
+    high, far = [0, 1000, 0], [512, 512, 512]
+    assert len(ask(world, [move_query(high, far)] * 256)) == 256
+    largest = move_query(high, far, half_extents=[8, 8, 8], step_height=8)
+    assert ask(world, [largest] * 3)[2]["position"] == [512, 1512, 512]
+    with pytest.raises(Problem, match="split the batch"):
+        ask(world, [largest] * 4)
 
 
 def test_the_largest_box_fits_among_solid_cells(world):

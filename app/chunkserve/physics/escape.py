@@ -19,7 +19,7 @@ from chunkserve.physics.hits import SKIN
 from chunkserve.physics.vectors import ZERO, Point, WritableFloats, dot, length_of, load, moved
 from chunkserve.voxels.coordinates import MIN_CELL_Y
 
-# A box that has no way out within this many cells goes straight up.
+# A box that has no way out along an axis within this many cells goes straight up.
 SEARCH_CELLS = 16
 # The search ends after it has looked at this many blocks, with the best way so far.
 _MAX_BLOCKS_SEEN = 100_000
@@ -52,38 +52,44 @@ def empty_cases() -> Cases:
 
 
 @routine
-def find_way_out(ground: Ground, body: Body, blocks: Blocks, cases: Cases) -> tuple[bool, Point]:
-    """False if a chunk is missing. The way is zero if the box is not in the ground."""
+def find_way_out(
+    ground: Ground, body: Body, blocks: Blocks, cases: Cases, risen: float
+) -> tuple[bool, Point]:
+    """Whether it is known, and the way, which is zero if the box is not in the ground.
+
+    If it is not, call again with the y of that way as `risen`: a rise from the deep goes on from there.
+    """
     best, best_length = ZERO, NEVER
-    for axis in range(_AXES + 1):
-        is_last_resort = axis == _AXES
-        direction = load(_NORMALS, axis % _AXES)
-        limit = NEVER if is_last_resort else min(best_length - SKIN, SEARCH_CELLS)
-        length = _straight_way_out(ground, body, blocks, direction, limit)
-        if length == MISSING:
-            return False, ZERO
+    for axis in range(0 if risen else _AXES):
+        direction, limit = load(_NORMALS, axis), min(best_length - SKIN, SEARCH_CELLS)
+        is_known, length = _straight_way_out(ground, body, blocks, direction, 0.0, limit)
+        if not is_known or length == 0:
+            return is_known, ZERO
         if length <= limit:
             best, best_length = moved(ZERO, direction, length), length
-        if best_length == 0 or (axis == _AXES - 1 and best_length < NEVER):
-            break
-    return _search(ground, body, blocks, cases, best) if best_length > 0 else (True, ZERO)
+    if best_length == NEVER:
+        # Under the world all is solid.
+        start = max(risen, MIN_CELL_Y - body.origin[1], float(SEARCH_CELLS))
+        is_known, length = _straight_way_out(ground, body, blocks, load(_NORMALS, 0), start, NEVER)
+        return is_known, (0.0, length, 0.0)
+    return _search(ground, body, blocks, cases, best)
 
 
-@helper
-def _straight_way_out(ground: Ground, body: Body, blocks: Blocks, direction: Point, limit: float) -> float:
-    """Its length, which is past `limit` if there is none; or MISSING."""
-    length = 0.0
+@routine
+def _straight_way_out(
+    ground: Ground, body: Body, blocks: Blocks, direction: Point, length: float, limit: float
+) -> tuple[bool, float]:
+    """Goes on from `length` until the box is clear, or past `limit`. False if a chunk is missing first."""
     while length <= limit:
         center = moved(ZERO, direction, length)
         count = list_blocks(ground, body, center, center, blocks)
         if count == MISSING:
-            return MISSING
+            return False, length
         further = distance_to_clear(blocks, count, body.half_extents, center, direction)
         if further == 0:
             break
-        # Under the world all is solid.
-        length = max(length + further, MIN_CELL_Y - body.origin[1] if direction[1] > 0 else 0.0)
-    return length
+        length += further
+    return True, length
 
 
 @helper
@@ -93,7 +99,7 @@ def _search(ground: Ground, body: Body, blocks: Blocks, cases: Cases, best: Poin
     open_cases, blocks_seen = 1, 0
     while open_cases and blocks_seen < _MAX_BLOCKS_SEEN:
         open_cases -= 1
-        place = _nearest_place(cases[open_cases], cases[-1], min(length_of(best) - SKIN, SEARCH_CELLS))
+        place = _nearest_place(cases[open_cases], cases[-1], length_of(best) - SKIN)
         if place[0] == NEVER:
             continue
         count = list_blocks(ground, body, place, place, blocks)

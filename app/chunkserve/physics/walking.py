@@ -4,7 +4,6 @@ A move is cut into strides. A stride goes straight until it touches something. W
 split: its level part slides and climbs, and its vertical part only stops, which is why a slope holds.
 """
 
-import math
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -27,7 +26,6 @@ from chunkserve.physics.vectors import (
     load,
     minus,
     moved,
-    plus_each,
     store,
 )
 from chunkserve.voxels.arrays import Integers
@@ -54,6 +52,20 @@ class Walks(NamedTuple):
     half_extents: Points
     step_height: Floats
     targets_row: Integers
+    stride_count: Integers
+    # About how many cells each stride looks at.
+    stride_cells: Integers
+
+    @classmethod
+    def of(
+        cls, origin: Points, motion: Points, half_extents: Points, step_height: Floats, targets_row: Integers
+    ) -> "Walks":
+        x, y, z = np.abs(motion).T
+        stride_count = np.ceil(np.maximum(np.hypot(x, z) / _LEVEL_STRIDE, y / _VERTICAL_STRIDE)).clip(1)
+        width, height, depth = 2 * half_extents.T + 2
+        stride_cells = width * depth * (height + 2 * step_height)
+        counts = stride_count.astype(np.int64), stride_cells.astype(np.int64)
+        return cls(origin, motion, half_extents, step_height, targets_row, *counts)
 
 
 class Strides(NamedTuple):
@@ -98,13 +110,14 @@ def walk_boxes(
             x, y, z = body.origin
             store(strides.blocks.awaited_chunk, 0, chunk_around((int(x), int(y), int(z))))
             if strides.taken[query] == _NOT_STARTED:
-                went_on, way = find_way_out(ground, body, strides.blocks, strides.cases)
+                went_on, way = find_way_out(
+                    ground, body, strides.blocks, strides.cases, strides.offset[query, 1]
+                )
                 store(strides.offset, query, way)
                 cells_left -= _CELLS_PER_CALL // 16 if length_of(way) > 1 else 0
             else:
                 went_on = _take_stride(ground, body, walks, strides, hits, query)
-                x, y, z = plus_each(body.half_extents, 1.0)
-                cells_left -= int(8 * x * z * (y + walks.step_height[query]))
+                cells_left -= walks.stride_cells[query]
             strides.taken[query] += went_on
             if not went_on or cells_left < 0:
                 for waiting in range(query, len(walks.origin)):
@@ -115,8 +128,7 @@ def walk_boxes(
 @helper
 def _take_stride(ground: Ground, body: Body, walks: Walks, strides: Strides, hits: Hits, query: int) -> bool:
     """False if it has to wait for a chunk."""
-    x, y, z = motion = load(walks.motion, query)
-    stride_count = max(1, math.ceil(max(length_of((x, 0.0, z)) / _LEVEL_STRIDE, abs(y) / _VERTICAL_STRIDE)))
+    motion, stride_count = load(walks.motion, query), walks.stride_count[query]
     stride, center = moved(ZERO, motion, 1 / stride_count), load(strides.offset, query)
     # A slide can turn the stride any way, and a climb can take it up a ramp, a step and another ramp.
     level = length_of((stride[0], 0.0, stride[2])) + FOOTING_CELLS

@@ -16,6 +16,7 @@ MAX_REACH_CELLS = 512
 MAX_QUERY_BYTES = 1 << 18
 # Bounds a batch's time. The largest box passes through 33³ chunks.
 MAX_SWEPT_CHUNKS = 36_000
+MAX_MOVED_THROUGH_CELLS = 50_000_000
 MIN_HALF_EXTENT = 0.001
 MAX_RATE = 1e12
 MAX_ARC_SECONDS = 1e9
