@@ -67,10 +67,10 @@ def lone_edit_seconds(server):
         return statistics.median(seconds(lambda x=x: send(x)) for x in range(200))
 
 
-def edits_per_second(server, width_cells):
+def edits_per_second(server, width_cells, duration_seconds=5):
     script = Path(server.location).with_name("edits.lua")
     script.write_text(WRK_SCRIPT.format(authorization=bearer(server)["Authorization"], width=width_cells))
-    command = ["wrk", "-t1", "-c32", "-d5s", "-s", script, f"{server.url}/v1/edits"]
+    command = ["wrk", "-t1", "-c32", f"-d{duration_seconds}s", "-s", script, f"{server.url}/v1/edits"]
     return float(subprocess.check_output(command, text=True).split()[-1])
 
 

@@ -26,7 +26,9 @@ def new_segments(entries: Sequence[NewEntry], revision: int) -> list[Segment]:
             kinds = {sides for entry in members for sides in entry.cells.sides}
             materials = {material for before, after in kinds for material in (*before, *after)}
             records, frames = new_records(members, revision, time_ms)
-            segments.append(_segment(series, records, frames, sum(1 << material for material in materials)))
+            segments.append(
+                make_segment(series, records, frames, sum(1 << material for material in materials))
+            )
     return sorted(segments, key=lambda segment: segment.label.last_id)
 
 
@@ -34,7 +36,7 @@ def merged(segments: Sequence[Segment]) -> Segment:
     """They follow each other in one series."""
     parts, frames = zip(*(_split(segment.content) for segment in segments), strict=True)
     material_bits = _material_bits_of(segment.label for segment in segments)
-    return _segment(segments[0].label.series, joined_records(parts), frames, material_bits)
+    return make_segment(segments[0].label.series, joined_records(parts), frames, material_bits)
 
 
 def materials_in_history(log: HistoryLog) -> set[int]:
@@ -55,7 +57,7 @@ def _split(content: bytes) -> tuple[Records, bytes]:
     return records, content[blocks_offset:]
 
 
-def _segment(series: int, records: Records, frames: Iterable[bytes], material_bits: int) -> Segment:
+def make_segment(series: int, records: Records, frames: Iterable[bytes], material_bits: int) -> Segment:
     content, ids = b"".join([encode_head(records), *frames]), records.entries["id"]
     label = Label(
         series=int(series),
