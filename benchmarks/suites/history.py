@@ -19,7 +19,7 @@ from chunkserve.voxels.cell import Cell
 from chunkserve.voxels.size import WorldSize
 from chunkserve.world.config import WorldOptions, new_documents
 from chunkserve.world.edits import EditBatch
-from chunkserve.world.history.records import BLOCK, CELL, ENTRY, Records
+from chunkserve.world.history.records import BLOCK, CELL, ENTRY, Records, joined_names
 from chunkserve.world.history.segments import make_segment
 from chunkserve.world.history.upkeep import MERGED_RECORDS
 from chunkserve.world.world import open_world
@@ -131,7 +131,7 @@ def _town():
         :, None
     ]
     entries["author"] = entries["id"] % PLAYERS
-    authors, parts = [f"player {n}" for n in range(PLAYERS)], range(0, ENTRIES, MERGED_RECORDS)
+    authors, parts = joined_names(f"player {n}" for n in range(PLAYERS)), range(0, ENTRIES, MERGED_RECORDS)
     records = (
         Records(entries[n : n + MERGED_RECORDS], cells[n : n + MERGED_RECORDS], np.zeros(0, BLOCK), authors)
         for n in parts

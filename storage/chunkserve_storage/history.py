@@ -5,7 +5,7 @@ A commit adds a segment for its entries. Later one segment replaces several: the
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -68,8 +68,8 @@ class HistoryLog(ABC):
         """The first segments that end after that id, and not before that time, in order."""
 
     @abstractmethod
-    def read(self, label: Label, offset: int, length: int) -> Segment:
-        """Part of the content of that segment, or of the one that has replaced it."""
+    def read(self, labels: Sequence[Label], offset: int, length: int) -> list[Segment]:
+        """Part of the content of each of those segments, or of the one that has replaced it."""
 
     @abstractmethod
     def replace(self, segment: Segment) -> None:
@@ -81,5 +81,5 @@ class HistoryLog(ABC):
             after_id = labels[-1].last_id
 
     def whole(self, label: Label) -> Segment:
-        segment = self.read(label, 0, label.content_bytes)
+        [segment] = self.read([label], 0, label.content_bytes)
         return segment if len(segment.content) == segment.label.content_bytes else self.whole(segment.label)

@@ -13,7 +13,7 @@ from chunkserve.simulation.simulator import Simulator
 from chunkserve.world.accepting import Proposal
 from chunkserve.world.edits import EditBatch
 from chunkserve.world.history import rollback, segments, upkeep
-from chunkserve.world.history.search import Selection
+from chunkserve.world.history.reading import Selection
 from tests.support.daemons import eventually
 from tests.support.editing import fill, set_cell
 

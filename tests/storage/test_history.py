@@ -46,7 +46,7 @@ def test_segments_are_listed_by_series_and_read_in_parts_before_and_after_a_rest
         assert kept(store, Series.FALLING) == [large]
         assert history.labels(0, 3, limit=9, with_bloom=True) == [segment(3, 5).label]
         assert [label.last_id for label in history.labels(0, 0, limit=1, since_ms=2)] == [5]
-        assert history.read(large.label, 299_000, 5000).content == large.content[299_000:]
+        assert history.read([large.label], 299_000, 5000)[0].content == large.content[299_000:]
 
     with new_store(store_location) as store:
         assert store.history.newest_id() == 0

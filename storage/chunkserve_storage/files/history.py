@@ -1,7 +1,7 @@
 """History in a folder. A commit's segments go to the journal with its chunks, and on to `history.sqlite`."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 from sqlite3 import Connection
@@ -70,13 +70,8 @@ class FileHistory(HistoryLog):
         last_id = labels[-1].last_id if labels else 0
         return [*labels, *(label for label in pending if label.last_id > last_id)][:limit]
 
-    def read(self, label: Label, offset: int, length: int) -> Segment:
-        # Most are in the archive, and the journal is often busy. One may move between the first two tries.
-        for source in (self._archive, self._journal, self._archive):
-            with source.reading() as database:
-                if segment := table.select_part(database, label, offset, length):
-                    return segment
-        raise StoreError(f"the world's history has lost entry {label.last_id}")
+    def read(self, labels: Sequence[Label], offset: int, length: int) -> list[Segment]:
+        return [self._read_one(label, offset, length) for label in labels]
 
     def replace(self, segment: Segment) -> None:
         self.flush()
@@ -112,6 +107,14 @@ class FileHistory(HistoryLog):
 
     def close(self) -> None:
         self._archive.close()
+
+    def _read_one(self, label: Label, offset: int, length: int) -> Segment:
+        # Most are in the archive, and the journal is often busy. One may move between the first two tries.
+        for source in (self._archive, self._journal, self._archive):
+            with source.reading() as database:
+                if segment := table.select_part(database, label, offset, length):
+                    return segment
+        raise StoreError(f"the world's history has lost entry {label.last_id}")
 
     def _oldest_pending(self) -> list[Segment]:
         segments, total_bytes = [], 0

@@ -1,6 +1,6 @@
 """History in the table `chunkserve.history`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from chunkserve_storage.history import HistoryLog, Label, Segment, Series, label_columns
@@ -15,8 +15,11 @@ _LABELS = """
     ORDER BY last_id LIMIT %s
 """
 _READ = f"""
-    SELECT {label_columns()}, substr(content, %s::integer + 1, %s::integer) FROM chunkserve.history
-    WHERE series = %s AND last_id >= %s ORDER BY last_id LIMIT 1
+    SELECT found.*
+    FROM unnest(%b::smallint[], %b::bigint[]) WITH ORDINALITY AS asked (kind, id, place), LATERAL (
+        SELECT {label_columns()}, substr(content, %s::integer + 1, %s::integer) FROM chunkserve.history
+        WHERE series = kind AND last_id >= id ORDER BY last_id LIMIT 1
+    ) AS found ORDER BY place
 """
 _INSERT = "INSERT INTO chunkserve.history VALUES (%b, %b, %b, %b, %b, %b, %b, %b, %b)"
 # Not the write lock: commits only add segments after all others.
@@ -54,9 +57,10 @@ class PostgresHistory(HistoryLog):
         query = _LABELS.format(label_columns(with_bloom=with_bloom))
         return [Label(*row) for row in self._rows(query, int(series), after_id, since_ms, limit)]
 
-    def read(self, label: Label, offset: int, length: int) -> Segment:
-        [(*found, content)] = self._rows(_READ, offset, length, label.series, label.last_id)
-        return Segment(Label(*found), content)
+    def read(self, labels: Sequence[Label], offset: int, length: int) -> list[Segment]:
+        series, last_ids = [label.series for label in labels], [label.last_id for label in labels]
+        rows = self._rows(_READ, series, last_ids, offset, length)
+        return [Segment(Label(*found), content) for *found, content in rows]
 
     def replace(self, segment: Segment) -> None:
         series, first_id, last_id = segment.label[:3]

@@ -35,7 +35,7 @@ _MAX_CHUNK_TERMS = 512
 def make_bloom(records: Records) -> bytes:
     cells, blocks = records.cells, records.blocks
     hashes = _hashes(
-        (_AUTHOR, _author_rows(records.authors)),
+        (_AUTHOR, _author_rows(records.authors())),
         (_CELL, cell_positions(cells["chunk"], cells["index"])),
         (_CHUNK, cells["chunk"]),
         (_CHUNK, blocks["chunk"]),

@@ -10,8 +10,9 @@ import numpy as np
 from chunkserve.errors import Conflict, NotFound, Trimmed
 from chunkserve.world.changes import ChangedCells
 from chunkserve.world.history.entries import Entry
+from chunkserve.world.history.reading import Selection
 from chunkserve.world.history.requests import EPOCH, MAX_PAGE_CELLS, CellsRequest, PageRequest
-from chunkserve.world.history.search import History, Selection
+from chunkserve.world.history.search import History
 from chunkserve_storage.history import Series
 
 MAX_LISTED_CELLS = 256

@@ -1,17 +1,17 @@
 """What a segment holds: tables of entries and of their cells.
 
     u32     bytes of the head
-    head    a zstd frame: three u32 counts, that many ENTRY, CELL and BLOCK records, and the authors as JSON
+    head    an LZ4 frame: three u32 counts, that many ENTRY, CELL and BLOCK records, and the authors' names
     blocks  a zstd frame each: a bit for each of a chunk's cells, then the marked cells before and after
 
 An entry has a CELL for each cell of a chunk in which it changed few, and a BLOCK for each other chunk.
 """
 
-import json
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+import lz4.frame
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,6 +35,8 @@ CELL = np.dtype([("id", "<i8"), ("chunk", "<i2", 3), ("index", "<u2"), ("before"
 BLOCK = np.dtype([("id", "<i8"), ("chunk", "<i2", 3), ("changed", "<u2"), ("bytes", "<u4")])
 
 _MAX_CELL_RECORDS = 8
+# No UTF-8 has this byte.
+_SEPARATOR = b"\xff"
 _HEAD_BYTES = struct.Struct("<I")
 _COUNTS = struct.Struct("<3I")
 _ZSTD_OPTIONS: dict[int, int] = {
@@ -59,11 +61,24 @@ class Records(NamedTuple):
     entries: Table
     cells: Table
     blocks: Table
-    authors: list[str]
+    # In UTF-8, with a separator before and after each. A search for one author need not decode them.
+    names: bytes
+
+    def authors(self) -> list[str]:
+        return [name.decode() for name in self.names.split(_SEPARATOR)[1:-1]]
+
+    def number_of(self, author: str) -> int:
+        """-1 if they have no entry here."""
+        place = self.names.find(joined_names([author]))
+        return -1 if place < 0 else self.names.count(_SEPARATOR, 0, place)
 
     @property
     def record_count(self) -> int:
         return len(self.cells) + len(self.blocks)
+
+
+def joined_names(authors: Iterable[str]) -> bytes:
+    return _SEPARATOR.join([b"", *map(str.encode, authors), b""])
 
 
 def new_records(new_entries: Sequence[NewEntry], revision: int, time_ms: int) -> tuple[Records, list[bytes]]:
@@ -83,7 +98,9 @@ def new_records(new_entries: Sequence[NewEntry], revision: int, time_ms: int) ->
                 compressor = compressor or zstd.ZstdCompressor(options=_ZSTD_OPTIONS)
                 frames.append(_encode_block(change, compressor))
                 blocks.append((entry_id, change.chunk, len(change.indices), len(frames[-1])))
-    records = Records(np.array(entries, ENTRY), np.array(cells, CELL), np.array(blocks, BLOCK), list(authors))
+    records = Records(
+        np.array(entries, ENTRY), np.array(cells, CELL), np.array(blocks, BLOCK), joined_names(authors)
+    )
     return records, frames
 
 
@@ -91,7 +108,7 @@ def joined_records(parts: Sequence[Records]) -> Records:
     authors: dict[str, int] = {}
     author_numbers = []
     for part in parts:
-        numbers = [authors.setdefault(author, len(authors)) for author in part.authors]
+        numbers = [authors.setdefault(author, len(authors)) for author in part.authors()]
         author_numbers.append(np.take(numbers, part.entries["author"]))
     # As bytes, since NumPy compares the fields of every pair of tables that it joins.
     entries, cells, blocks = (
@@ -99,30 +116,30 @@ def joined_records(parts: Sequence[Records]) -> Records:
         for number, kind in enumerate((ENTRY, CELL, BLOCK))
     )
     entries["author"] = np.concatenate(author_numbers)
-    return Records(entries, cells, blocks, list(authors))
+    return Records(entries, cells, blocks, joined_names(authors))
 
 
 def encode_head(records: Records) -> bytes:
     tables = records.entries, records.cells, records.blocks
     parts = [_COUNTS.pack(*map(len, tables)), *(table.tobytes() for table in tables)]
-    head = zstd.compress(b"".join([*parts, json.dumps(records.authors).encode()]), options=_ZSTD_OPTIONS)
+    head: bytes = lz4.frame.compress(b"".join([*parts, records.names]), content_checksum=True)
     return _HEAD_BYTES.pack(len(head)) + head
 
 
 def decode_head(read: ReadContent) -> tuple[Records, int]:
     """The records, and the offset of the first block."""
     head_bytes = int.from_bytes(read(0, _HEAD_BYTES.size), "little")
-    head = _decompress(read(_HEAD_BYTES.size, head_bytes))
+    head = _decompress(lz4.frame.decompress, read(_HEAD_BYTES.size, head_bytes))
     tables, offset = [], _COUNTS.size
     for kind, count in zip((ENTRY, CELL, BLOCK), _COUNTS.unpack_from(head), strict=True):
         tables.append(np.frombuffer(head, kind, count, offset))
         offset += kind.itemsize * count
     entries, cells, blocks = tables
-    return Records(entries, cells, blocks, json.loads(head[offset:])), _HEAD_BYTES.size + head_bytes
+    return Records(entries, cells, blocks, head[offset:]), _HEAD_BYTES.size + head_bytes
 
 
 def decode_block(chunk: Vector, frame: bytes) -> ChunkChange:
-    content = np.frombuffer(_decompress(frame), np.uint8)
+    content = np.frombuffer(_decompress(zstd.decompress, frame), np.uint8)
     indices = np.flatnonzero(np.unpackbits(content[:MASK_BYTES])).astype(np.uint16)
     planes = content[MASK_BYTES:].reshape(2, 4, -1)
     before, after = (np.stack(list(four), axis=1).view("<u4").ravel() for four in planes)
@@ -135,8 +152,8 @@ def _encode_block(change: ChunkChange, compressor: zstd.ZstdCompressor) -> bytes
     return compressor.compress(content.data, compressor.FLUSH_FRAME)
 
 
-def _decompress(frame: bytes) -> bytes:
+def _decompress(decompress: Callable[[bytes], bytes], frame: bytes) -> bytes:
     try:
-        return zstd.decompress(frame)
-    except zstd.ZstdError as error:
+        return decompress(frame)
+    except (zstd.ZstdError, RuntimeError) as error:
         raise StoreError(f"the world's history is damaged: {error}") from None

@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, BeforeValidator, Field, StrictBool, model_va
 from chunkserve.voxels.coordinates import Box
 from chunkserve.world.authors import AuthorName
 from chunkserve.world.fields import Position, Strict, check_order
-from chunkserve.world.history.search import Selection
+from chunkserve.world.history.reading import Selection
 
 MAX_PAGE_ENTRIES = 1000
 MAX_PAGE_CELLS = 65_536

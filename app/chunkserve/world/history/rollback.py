@@ -14,8 +14,9 @@ from chunkserve.world.authors import FALLING
 from chunkserve.world.changes import ChunkChange
 from chunkserve.world.draft import Draft
 from chunkserve.world.history.pages import missing_entry, time_text
+from chunkserve.world.history.reading import Selection
 from chunkserve.world.history.requests import MAX_ROLLBACK_ENTRIES
-from chunkserve.world.history.search import History, Selection
+from chunkserve.world.history.search import History
 from chunkserve.world.receipts import Outcome
 from chunkserve_storage.history import Series
 

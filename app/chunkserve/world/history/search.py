@@ -1,41 +1,22 @@
 """Finds entries. Segments may be merged or trimmed at any moment of a search."""
 
 import heapq
+import itertools
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
+from chunkserve.voxels.arrays import Integers
 from chunkserve.voxels.centering import centered_boxes
-from chunkserve.voxels.coordinates import Box
 from chunkserve.voxels.size import WorldSize
 from chunkserve.world.config import HistorySettings
 from chunkserve.world.history.blooms import Probe
-from chunkserve.world.history.entries import Entry, OpenSegment
-from chunkserve.world.history.segments import series_of
-from chunkserve.world.history.upkeep import MERGED_BYTES, Upkeep
+from chunkserve.world.history.entries import Entry
+from chunkserve.world.history.reading import START_BYTES, Selection, entries_in
+from chunkserve.world.history.upkeep import Upkeep
 from chunkserve_storage.history import LABELS_AT_ONCE, Label, Series
 from chunkserve_storage.store import Store
 
-
-class Selection(NamedTuple):
-    """Entries that match all of these."""
-
-    after: int = 0
-    # By default, the newest id when the search starts.
-    until: int | None = None
-    # In rising order.
-    ids: NDArray[np.int64] | None = None
-    author: str | None = None
-    since_ms: int = 0
-    # They changed a cell in it.
-    box: Box | None = None
-
-    @property
-    def series(self) -> list[Series]:
-        return list(Series) if self.author is None else [series_of(self.author)]
+_SEGMENTS_AT_ONCE = 16
 
 
 class History:
@@ -54,7 +35,8 @@ class History:
         after, until = selection.after, self._last_id(selection)
         if selection.ids is not None:
             after, until = max(after, int(selection.ids[0]) - 1), min(until, int(selection.ids[-1]))
-        searches = (self._search(series, selection, after, until) for series in selection.series)
+        selection = selection._replace(after=after, until=until)
+        searches = (self._search(series, selection) for series in selection.series)
         return heapq.merge(*searches, key=lambda entry: entry.id)
 
     def newest_entries(self, selection: Selection, count: int) -> list[Entry]:
@@ -80,34 +62,34 @@ class History:
     def _last_id(self, selection: Selection) -> int:
         return self.newest_id() if selection.until is None else selection.until
 
-    def _search(self, series: Series, selection: Selection, after: int, until: int) -> Iterator[Entry]:
-        boxes = None if selection.box is None else centered_boxes(selection.box, self._size)
-        probe, ids, since_ms = Probe(selection.author, boxes), selection.ids, selection.since_ms
-        while after < until and (
-            labels := self._log.labels(
-                series,
-                after,
-                limit=min(LABELS_AT_ONCE, until - after),
-                since_ms=since_ms,
-                with_bloom=probe.needs_blooms,
+    def _search(self, series: Series, selection: Selection) -> Iterator[Entry]:
+        candidates, after = self._candidates(series, selection), selection.after
+        while some := list(itertools.islice(candidates, _SEGMENTS_AT_ONCE)):
+            for start in self._log.read(some, 0, START_BYTES):
+                # A merger comes once for each of its parts.
+                if start.label.last_id > after and not start.label.is_gap:
+                    yield from entries_in(start, selection._replace(after=after), self._log, self._size)
+                after = max(after, start.label.last_id)
+
+    def _candidates(self, series: Series, selection: Selection) -> Iterator[Label]:
+        after, until, ids = selection.after, self._last_id(selection), selection.ids
+        probe = Probe(selection.author, selection.box and centered_boxes(selection.box, self._size))
+        while after < until:
+            limit, since_ms = min(LABELS_AT_ONCE, until - after), selection.since_ms
+            labels = self._log.labels(
+                series, after, limit=limit, since_ms=since_ms, with_bloom=probe.needs_blooms
             )
-        ):
-            for label in probe.candidates([label for label in labels if not label.is_gap]):
-                if (
-                    label.last_id <= after
-                    or label.first_id > until
-                    or (ids is not None and not _holds_any(label, ids))
-                ):
-                    continue
-                start = self._log.read(label, 0, MERGED_BYTES)
-                if not start.label.is_gap:
-                    segment = OpenSegment(self._log, start, self._size)
-                    yield from segment.entries(
-                        range(after + 1, until + 1), ids, selection.author, since_ms, boxes
-                    )
-                after = start.label.last_id
-            after = max(after, labels[-1].last_id)
+            yield from probe.candidates(
+                [
+                    label
+                    for label in labels
+                    if not label.is_gap
+                    and label.first_id <= until
+                    and (ids is None or _holds_any(label, ids))
+                ]
+            )
+            after = labels[-1].last_id if len(labels) == limit else until
 
 
-def _holds_any(label: Label, ids: NDArray[np.int64]) -> bool:
+def _holds_any(label: Label, ids: Integers) -> bool:
     return bool(ids.searchsorted(label.first_id) < ids.searchsorted(label.last_id, "right"))

@@ -56,7 +56,7 @@ class Upkeep:
             runs = list(_mergeable_runs(self._log.all_labels(series, self._settled_ids[series])))
             for run in runs:
                 if len(run) > 1:
-                    segments = [self._log.whole(label) for label in run]
+                    segments = self._log.read(run, 0, MERGED_BYTES)
                     if [segment.label[:3] for segment in segments] != [label[:3] for label in run]:
                         return  # another process is at it
                     self._log.replace(merged(segments))
