@@ -43,7 +43,7 @@ class Server:
         self.place = (flag, self.location)
         self._log = tempfile.NamedTemporaryFile(suffix=".log")  # noqa: SIM115
         self.process = subprocess.Popen(
-            [*command, "serve", *self.place, "--port", "0", *map(str, flags)],
+            [*command, *self.verb(), "--port", "0", *map(str, flags)],
             env=environment(**env or {}),
             stdout=self._log,
             stderr=subprocess.STDOUT,
@@ -63,6 +63,9 @@ class Server:
         except BaseException:
             self.kill()
             raise
+
+    def verb(self):
+        return "serve", *self.place
 
     def _await(self, condition):
         def holds():
@@ -112,3 +115,10 @@ class Server:
 
     def __exit__(self, *_):
         self.kill()
+
+
+class PreviewServer(Server):
+    """`location` is a terrain file."""
+
+    def verb(self):
+        return "preview", self.location

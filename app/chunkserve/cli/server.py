@@ -2,7 +2,7 @@
 
 import functools
 import gc
-import logging
+import logging.config
 import multiprocessing
 import os
 import signal
@@ -58,6 +58,14 @@ class _Supervisor(Multiprocess):
             metrics.forget_worker(pid)
 
 
+def prepare_process(settings: Settings) -> None:
+    # Until it serves there is nothing to finish, and an exception raised inside Numba may be swallowed.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: os._exit(0))
+    logging.config.dictConfig(log_config(settings.log_format))
+    logging.captureWarnings(True)
+
+
 def listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -71,17 +79,31 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def url_of(settings: Settings, listener: socket.socket) -> str:
+    port = listener.getsockname()[1]
+    host = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
 def serve(
-    settings: Settings, world: World | None, listener: socket.socket, greet: Callable[[], None]
+    settings: Settings,
+    world: World | None,
+    listener: socket.socket,
+    greet: Callable[[], None],
+    *,
+    on_open: Callable[[Application], None] = lambda _: None,
 ) -> None:
-    """Returns after SIGTERM or Ctrl-C, with `world` closed. There is none with `--worlds`."""
+    """Returns after SIGTERM or Ctrl-C, with `world` closed. There is none with `--worlds`.
+
+    `on_open` is handed the application of a server with one world and one worker.
+    """
     # Here, so that a bad secret is one message and no loop of restarting workers.
     if secret := settings.secret.get_secret_value() if settings.secret else world and world.secret():
         Access(secret)
     descriptors.raise_limit()
     greet()
     if settings.workers == 1:
-        server = uvicorn.Server(_config(settings, lambda: _application(settings, world)))
+        server = uvicorn.Server(_config(settings, lambda: _application(settings, world, on_open)))
         # For the time before uvicorn listens for them, and after, when it raises the signal again.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
@@ -114,7 +136,9 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
     )
 
 
-def _application(settings: Settings, world: World | None) -> ASGIApp:
+def _application(
+    settings: Settings, world: World | None, on_open: Callable[[Application], None] = lambda _: None
+) -> ASGIApp:
     """Also tunes the process, which is the server's own here."""
     sys.setswitchinterval(_GIL_TURN_SECONDS)
     BUILDS.threads = settings.threads or max(usable_cores() // settings.workers, 1)
@@ -126,6 +150,7 @@ def _application(settings: Settings, world: World | None) -> ASGIApp:
         return Worlds(settings, settings.worlds, shares.open_worlds)
     application = Application(settings)
     application.open(world)
+    on_open(application)
     return application
 
 

@@ -24,6 +24,7 @@ from chunkserve.library.arguments import location_of
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.runtime.compiling import KERNELS
 from chunkserve.settings import WORLD_NAME, Settings, load_settings
+from chunkserve.stream.stream import Source
 from chunkserve.world.config import WorldOptions
 from chunkserve.world.world import World, open_world
 from chunkserve_storage.opening import world_folder
@@ -100,6 +101,25 @@ class Application:
                 atexit.register(self.close)
                 KERNELS.prepare()
             return self._opened
+
+    def replace(self, settings: Settings, world: World) -> Parts:
+        """Serves another world from now on, to open streams too. Gives the old parts to close."""
+        parts = Parts(settings, world, self._audience, self._check)
+        with self._opening:
+            if self._opened is None:
+                return parts
+            old = self._opened.parts
+            old.streams, parts.streams = parts.streams, old.streams
+            parts.streams.source = Source(parts.service)
+            self._settings, self._opened = settings, ResourceMiddleware(self._api, parts)
+            return old
+
+    def show_mistake(self, mistake: str) -> None:
+        """On every stream, until the world is replaced."""
+        with self._opening:
+            if self._opened is not None:
+                parts = self._opened.parts
+                parts.streams.source = Source(parts.service, mistake)
 
     def close(self) -> None:
         """Stops the simulator, and brings the world's files up to date. A later request opens it again."""

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
@@ -25,6 +26,7 @@ from chunkserve.runtime.loop import LOOP
 from chunkserve.world import world as worlds
 from chunkserve.world.authors import DEFAULT_AUTHOR, Author
 from chunkserve.world.config import Seed, WorldOptions
+from chunkserve.world.custom.reading import find_terrain, read_terrain
 from chunkserve.world.draft import Draft
 from chunkserve.world.editor import Editor
 from chunkserve.world.edits import EditBatch
@@ -50,6 +52,7 @@ class _Opening(BaseModel):
     create: bool
     seed: Seed | None
     generator: str | None
+    terrain: str | Path | None
 
 
 class _Authored(BaseModel):
@@ -85,13 +88,16 @@ def open(
     create: bool = False,
     seed: int | None = None,
     generator: str | None = None,
+    terrain: str | os.PathLike[str] | None = None,
 ) -> "World":
     """Opens a folder or a store's URL, which servers and other programs may have open too.
 
-    A new world takes `seed` and `generator`, and one that exists must agree with them.
+    A new world takes `seed`, and a `generator` or the file or preset that `terrain` names. One that exists
+    must agree with them.
     """
-    asked = checked(_Opening, create=create, seed=seed, generator=generator)
-    options = WorldOptions(asked.seed, asked.generator)
+    asked = checked(_Opening, create=create, seed=seed, generator=generator, terrain=terrain)
+    file = read_terrain(find_terrain(asked.terrain)) if asked.terrain else None
+    options = WorldOptions(asked.seed, asked.generator, file=file)
     return World(worlds.open_world(location_of(location), options, may_create=asked.create))
 
 

@@ -47,6 +47,14 @@ class StreamOptions(NamedTuple):
     changes: bool = False
 
 
+class Source(NamedTuple):
+    """What streams show. Only a preview ever changes it."""
+
+    service: Service
+    # In the terrain file, which is why the world is not made from that.
+    mistake: str | None = None
+
+
 class Update(NamedTuple):
     text: str
     meshes: Encoded | None
@@ -60,6 +68,7 @@ class Stream:
         self.box = [0] * 6
         self.seen = b""
         self._service = service
+        self._source = self._shown = Source(service)
         self._options = options
         self._have: Mapping[str, str] = first.have or {}
         self._player_chunk = first.chunk
@@ -67,10 +76,13 @@ class Stream:
         self._fingerprint = b""
         self._sent_palette: object = None
         self._owes_last_update = True
-        # A client of another format holds no faces to patch.
-        has_faces = options.format == "quads"
-        self._patcher = Patcher(service, options.mesh) if options.patches and has_faces else None
         self._changes = NO_CHANGES
+
+    def follow(self, source: Source) -> None:
+        """From the next update on."""
+        if source != self._source:
+            self._source = source
+            self.wakeup.set()
 
     def move(self, move: Move) -> None:
         if move.leaves(self._player_chunk):
@@ -80,6 +92,10 @@ class Stream:
     async def next_update(self) -> Update | None:
         """None if there is nothing to say yet; then wait for `wakeup`."""
         self.wakeup.clear()
+        if self._shown != self._source:
+            if self._service != self._source.service:
+                self._service, self._changes = self._source.service, NO_CHANGES
+            self._shown, self._owes_last_update = self._source, True
         return await self._service.read(self._make_update)
 
     async def _make_update(self, snapshot: Snapshot) -> Update | None:
@@ -135,6 +151,8 @@ class Stream:
             self._sent_palette = palette
             message |= palette_members(snapshot.palette, self._options.prefix)
         message |= {name: items for name, items in extras.items() if items}
+        if self._shown.mistake:
+            message["mistake"] = self._shown.mistake
         return Update(orjson.dumps(message).decode(), encoded)
 
     async def _catch_up(self, snapshot: Snapshot) -> Holdings:
@@ -210,12 +228,14 @@ class Stream:
     async def _patch(
         self, holdings: Holdings, shipment: Shipment, changed: list[PlacedMesh], gathered: Gathered
     ) -> tuple[list[PlacedMesh], list[Patch]]:
-        if self._patcher is None:
+        # A client of another format holds no faces to patch.
+        if not self._options.patches or self._options.format != "quads":
             return changed, []
+        patcher = Patcher(self._service, self._options.mesh)
         regions = map(Region._make, holdings.view[shipment.rows].tolist())
         held = dict(zip(regions, holdings.etags(shipment.rows).tolist(), strict=True))
-        parted = await self._patcher.split(changed, [etag_bytes(held[region]) for region, _ in changed])
-        self._patcher.remember(gathered.meshes)
+        parted = await patcher.split(changed, [etag_bytes(held[region]) for region, _ in changed])
+        patcher.remember(gathered.meshes)
         return parted
 
     async def _find_changes(self, snapshot: Snapshot, holdings: Holdings) -> Changes:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import numpy as np
 
 from chunkserve.errors import Busy
-from chunkserve.stream.stream import Stream
+from chunkserve.stream.stream import Source, Stream
 from chunkserve.world.service import Service
 from chunkserve_storage.store import Replaced, StoreError
 
@@ -24,7 +24,7 @@ _UPDATES_IN_A_ROUND = 8
 
 class Streams:
     def __init__(self, service: Service) -> None:
-        self._service = service
+        self.source = Source(service)
         # By event loop, as a host's test client gives each connection one of its own.
         self._watchers: dict[asyncio.AbstractEventLoop, Watcher] = {}
         self._closed = threading.Event()
@@ -36,7 +36,8 @@ class Streams:
     @contextmanager
     def watching(self, stream: Stream) -> Iterator["Watcher"]:
         loop = asyncio.get_running_loop()
-        watcher = self._watchers[loop] = self._watchers.get(loop) or Watcher(self._service, self._closed)
+        watcher = self._watchers[loop] = self._watchers.get(loop) or Watcher(self, self._closed)
+        stream.follow(self.source)
         watcher.streams.add(stream)
         try:
             yield watcher
@@ -47,9 +48,9 @@ class Streams:
 
 
 class Watcher:
-    def __init__(self, service: Service, closed: threading.Event) -> None:
+    def __init__(self, owner: Streams, closed: threading.Event) -> None:
         self.streams: set[Stream] = set()
-        self._service = service
+        self._owner = owner
         self._closed = closed
         self._turns = asyncio.Semaphore(_UPDATES_IN_A_ROUND)
         self.task = asyncio.create_task(self._watch())
@@ -69,12 +70,17 @@ class Watcher:
             stream.wakeup.set()
 
     async def _watch(self) -> None:
-        revision = None
+        revision: int | None = None
+        source = None
         while not self._closed.is_set():
             pause_seconds = _POLL_SECONDS
-            if self._service.world.store.is_replaced():
+            if source is None or source is not self._owner.source:
+                revision, source = None, self._owner.source
+                for stream in self.streams:
+                    stream.follow(source)
+            if source.service.world.store.is_replaced():
                 raise Replaced
-            if revision != self._service.world.store.revision():
+            if revision != source.service.world.store.revision():
                 pause_seconds = _RETRY_SECONDS
                 with suppress(StoreError):
                     revision, pause_seconds = await self._wake_changed()
@@ -82,7 +88,7 @@ class Watcher:
 
     async def _wake_changed(self) -> tuple[int, float]:
         """Returns the revision that it looked at, and how long to rest."""
-        snapshot = await self._service.snapshot()
+        snapshot = await self._owner.source.service.snapshot()
         started, streams = time.perf_counter(), list(self.streams)
         stamps = snapshot.stamps(np.array([stream.box for stream in streams], np.int64).reshape(-1, 6))
         for stream, stamp in zip(streams, stamps, strict=True):

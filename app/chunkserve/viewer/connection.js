@@ -36,6 +36,11 @@ export class Connection {
     return this.#applied?.revision;
   }
 
+  /** In the terrain file of a preview. */
+  get mistake() {
+    return this.#applied?.mistake;
+  }
+
   get state() {
     if (this.trouble) return this.trouble.isTemporary ? "offline" : "failed";
     if (!this.#applied) return "connecting";

@@ -25,10 +25,11 @@ export function flash(message) {
   if (message) flashTimer = setTimeout(() => flash(""), FLASH_MS);
 }
 
-export function showState(state, trouble) {
+export function showState(state, trouble, mistake = "") {
   if (document.body.dataset.state !== state) document.body.dataset.state = element("light").title = state;
   const advice = trouble?.isTemporary ? " Trying again…" : "";
-  lasting = trouble ? `${state === "offline" ? "Offline" : "Stopped"}: ${trouble.message}.${advice}` : "";
+  lasting = trouble ? `${state === "offline" ? "Offline" : "Stopped"}: ${trouble.message}.${advice}` : mistake;
+  element("message").classList.toggle("code", !trouble && !passing && Boolean(mistake));
   showMessage();
 }
 

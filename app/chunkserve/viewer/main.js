@@ -87,7 +87,7 @@ function start() {
       hud.showStats({ ...camera, regions: scene.regions.size, faces: scene.faces, draws, bytes, revision });
       state = connection.state === "ready" && renderer.hasWorkLeft(camera.position) ? "loading" : connection.state;
     }
-    hud.showState(state, connection.trouble);
+    hud.showState(state, connection.trouble, connection.mistake);
     requestAnimationFrame((nextMs) => frame(nextMs, nowMs));
   }
 

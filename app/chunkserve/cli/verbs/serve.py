@@ -1,16 +1,13 @@
 import logging.config
-import os
 import shlex
-import signal
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from chunkserve.cli.amounts import counted
-from chunkserve.cli.logs import log_config
 from chunkserve.cli.options import GeneratorOption, SeedOption, StoreOption, WorldOption
-from chunkserve.cli.server import listen, serve
+from chunkserve.cli.server import listen, prepare_process, serve, url_of
 from chunkserve.errors import Problem
 from chunkserve.http.worlds import world_names
 from chunkserve.runtime.compiling import is_compiled
@@ -53,26 +50,17 @@ def run(
     Example: chunkserve serve --world ./island --seed 7
     """
     settings = load_settings(**locals())
-    # Until it serves there is nothing to finish, and an exception raised inside Numba may be swallowed.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: os._exit(0))
-    logging.config.dictConfig(log_config(settings.log_format))
-    logging.captureWarnings(True)
+    prepare_process(settings)
     with listen(settings.host, settings.port) as listener:
         if not is_compiled():
             _say(settings, "First start: compiling the kernels, which takes about half a minute.")
-        url = _url(settings, listener.getsockname()[1])
+        url = url_of(settings, listener)
         if folder := settings.worlds:
             _check_worlds(settings, folder)
             serve(settings, None, listener, lambda: _greet_for_worlds(settings, folder, url))
         else:
             opened = open_world(settings.location, WorldOptions(settings.seed, settings.generator))
             serve(settings, opened, listener, lambda: _greet(settings, opened, url))
-
-
-def _url(settings: Settings, port: int) -> str:
-    host = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def _check_worlds(settings: Settings, folder: Path) -> None:

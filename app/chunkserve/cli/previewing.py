@@ -1,0 +1,99 @@
+"""Makes a throwaway world from a terrain file, and makes it anew whenever the file is saved."""
+
+import shutil
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from chunkserve.errors import Problem
+from chunkserve.http.application import Application
+from chunkserve.http.parts import Parts
+from chunkserve.settings import Settings
+from chunkserve.world.config import WorldOptions
+from chunkserve.world.custom.reading import read_terrain
+from chunkserve.world.world import World, open_world
+from chunkserve_storage.store import StoreError
+
+# Unlike a watch, polling also sees files on shared folders and in containers.
+_POLL_SECONDS = 0.03
+# Some editors remove or empty a file before they write it.
+_ABSENCE_SECONDS = 0.5
+
+_Version = tuple[int, int, int] | None
+
+
+class Preview:
+    def __init__(self, path: Path, settings: Settings) -> None:
+        """Each world is a folder in `settings.world`."""
+        self._path, self._settings = path, settings
+        self._versions: dict[Path, _Version] = {}
+        self._made = 0
+        self._stopping = threading.Event()
+        self._follower: threading.Thread | None = None
+        # Requests under way may still read the last of these.
+        self._replaced: deque[Parts] = deque()
+
+    def make_world(self) -> tuple[Settings, World]:
+        self._versions = {self._path: _version(self._path)}
+        file = read_terrain(self._path, lambda named: self._versions.setdefault(named, _version(named)))
+        self._made += 1
+        settings = self._settings.model_copy(update={"world": self._settings.world / str(self._made)})
+        return settings, open_world(settings.location, WorldOptions(settings.seed, file=file))
+
+    def follow(self, application: Application) -> None:
+        self._follower = threading.Thread(target=self._follow, args=[application], name="preview")
+        self._follower.start()
+
+    def close(self) -> None:
+        self._stopping.set()
+        if self._follower:
+            self._follower.join()
+        self._discard(keep=0)
+
+    def _follow(self, application: Application) -> None:
+        while self._await_save():
+            started = time.perf_counter()
+            with _reporting_to(application):
+                self._replaced.append(application.replace(*self.make_world()))
+                print(f"{self._path}: made anew in {time.perf_counter() - started:.2f} s", flush=True)
+            self._discard(keep=1)
+
+    def _await_save(self) -> bool:
+        """Until the files have changed and come to rest. False if the preview stops first."""
+        last, changed_at = self._versions, 0.0
+        while not self._stopping.wait(_POLL_SECONDS):
+            now = {path: _version(path) for path in self._versions}
+            is_there = (version := now[self._path]) is not None and version[0] > 0
+            if now != last:
+                last, changed_at = now, time.monotonic()
+            elif now != self._versions and (is_there or time.monotonic() - changed_at > _ABSENCE_SECONDS):
+                return True
+        return False
+
+    def _discard(self, keep: int) -> None:
+        while len(self._replaced) > keep:
+            parts = self._replaced.popleft()
+            parts.close()
+            shutil.rmtree(parts.settings.world, ignore_errors=True)
+
+
+@contextmanager
+def _reporting_to(application: Application) -> Iterator[None]:
+    try:
+        yield
+    except (Problem, StoreError, OSError) as error:
+        mistake = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else str(error)
+        print(f"chunkserve: {mistake}", file=sys.stderr, flush=True)
+        application.show_mistake(mistake)
+
+
+def _version(path: Path) -> _Version:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ino

@@ -1,0 +1,43 @@
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chunkserve.cli.options import SeedOption
+from chunkserve.cli.previewing import Preview
+from chunkserve.cli.server import listen, prepare_process, serve, url_of
+from chunkserve.runtime.compiling import is_compiled
+from chunkserve.settings import load_settings
+from chunkserve.world.custom.reading import PRESETS, copy_preset, find_terrain
+
+
+def run(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A terrain file, or the name of a preset.")],
+    preset: Annotated[
+        str | None,
+        typer.Option("--from", metavar="PRESET", help=f"First make FILE as a copy of {', '.join(PRESETS)}."),
+    ] = None,
+    seed: SeedOption = None,
+    host: Annotated[
+        str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")
+    ] = None,
+    port: Annotated[int | None, typer.Option(help="0 takes any free port.", show_default="8000")] = None,
+) -> None:
+    """Serve a throwaway world from a terrain file, and make it anew each time the file is saved.
+
+    Example: chunkserve preview hills.toml --from flat
+    """
+    with tempfile.TemporaryDirectory(prefix="chunkserve-preview-") as folder:
+        settings = load_settings(world=folder, seed=seed, host=host, port=port, workers=1)
+        prepare_process(settings)
+        with listen(settings.host, settings.port) as listener:
+            if preset:
+                copy_preset(preset, Path(file))
+            if not is_compiled():
+                print("First start: compiling the kernels, which takes about half a minute.", flush=True)
+            with closing(Preview(find_terrain(file), settings)) as preview:
+                first, world = preview.make_world()
+                greeting = f"File:   {file} (seed {world.config.seed})\nViewer: {url_of(settings, listener)}/"
+                serve(first, world, listener, lambda: print(greeting, flush=True), on_open=preview.follow)
