@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from chunkserve.lod.regions import MAX_LEVEL, Region
 from chunkserve.tiles.bounds import Bounds
 from chunkserve.voxels.coordinates import Vector
 
@@ -26,14 +27,16 @@ class Tile(NamedTuple):
     # Of a mesh, or of a tileset that takes this tile's place.
     uri: str | None = None
     children: Sequence["Tile"] = ()
-    # Those of a mesh.
+    # That of its region, up to level 3.
     origin_cell: Vector | None = None
     mesh_bounds: Bounds | None = None
 
 
-def encode_tileset(root: Tile, *, base: str = "") -> bytes:
-    """`base` goes before each URI."""
-    tile = _tile(root, _ORIGIN, base) | {"refine": "REPLACE"}
+def encode_tileset(root: Tile, *, below: Region | None, base: str) -> bytes:
+    """`below` is the region whose tile links to it, and so moves it. `base` goes before each URI."""
+    tile = _tile(root, below.origin_cell if below and below.level == MAX_LEVEL else _ORIGIN, base) | {
+        "refine": "REPLACE"
+    }
     return orjson.dumps({"asset": ASSET, "geometricError": root.geometric_error, "root": tile})
 
 

@@ -73,7 +73,7 @@ async def export_tiles(
         root = await service.read(tree.root)
         if not root.children:
             raise Problem("the area holds nothing to draw")
-        content, path = encode_tileset(root, base=f"{_TILES}/"), folder / ROOT_NAME
+        content, path = encode_tileset(root, below=None, base=f"{_TILES}/"), folder / ROOT_NAME
         if tree.is_new(content, path):
             os.sync()  # or after a power cut it might name files that never reached the disk
             replace_durably({path: content})
@@ -113,7 +113,7 @@ class _FolderTree(Tree):
             return None
         exact = Bounds.around(tile.bounds for tile in (own, *children) if tile)
         root = Tile(exact, GEOMETRIC_ERRORS[region.level], children=children)
-        content = encode_tileset(root, base="../")
+        content = encode_tileset(root, below=region, base="../")
         uri = f"{_name(region)}/{short_hash(content).hex()}.json"
         if self.is_new(content, self._tiles / uri):
             replace_quickly(f"{self._tiles}/{uri}", content)

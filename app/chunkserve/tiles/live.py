@@ -46,7 +46,7 @@ class TilesetResource(Resource):
             root = await (tree.root_below(snapshot, self.region) if self.region else tree.root(snapshot))
         finally:
             _PLACES.release()
-        content = encode_tileset(root, base=self.prefix)
+        content = encode_tileset(root, below=self.region, base=self.prefix)
         omitted = tuple(sorted(set(tree.omitted)))
         return Rendered(
             Encoded.of(content), len(content), omitted, etag=short_hash(content), is_lasting=not omitted

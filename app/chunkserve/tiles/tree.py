@@ -148,4 +148,5 @@ def _parent(region: Region, own: Tile | None, children: list[Tile]) -> list[Tile
     if not children:
         return [own] if own else []
     bounds = Bounds.around(_bounds_of([own, *children]))
-    return [(own or Tile(bounds, GEOMETRIC_ERRORS[region.level]))._replace(bounds=bounds, children=children)]
+    own = own or Tile(bounds, GEOMETRIC_ERRORS[region.level], origin_cell=region.origin_cell)
+    return [own._replace(bounds=bounds, children=children)]

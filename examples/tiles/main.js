@@ -1,0 +1,81 @@
+// Shows the tileset.json beside this page. Drag to pan, right-drag to turn, scroll to come closer.
+// The query may give another tileset's URL as `tileset`, and `at` and `from` as x,y,z in cells.
+
+import { TilesRenderer } from "3d-tiles-renderer/three";
+import * as THREE from "three";
+import { MapControls } from "three/addons/controls/MapControls.js";
+import { MeshoptDecoder } from "three/addons/libs/meshopt_decoder.module.js";
+import { GLTFLoader } from "three/addons/loaders/GLTFLoader.js";
+
+const query = new URLSearchParams(location.search);
+const status = /** @type {HTMLOutputElement} */ (document.querySelector("output"));
+
+const renderer = new THREE.WebGLRenderer({ antialias: true });
+document.body.append(renderer.domElement);
+
+const scene = new THREE.Scene();
+scene.background = new THREE.Color("#bcd8f5");
+const sun = new THREE.DirectionalLight("#fff2dd", 2.2);
+sun.position.set(-2, 2, 1);
+scene.add(sun, new THREE.HemisphereLight("#dcebff", "#80705c", 1.4));
+
+const camera = new THREE.PerspectiveCamera(60, 1, 2, 20_000);
+const controls = new MapControls(camera, renderer.domElement);
+controls.zoomToCursor = true;
+
+const tiles = new TilesRenderer(new URL(query.get("tileset") ?? "tileset.json", location.href).href);
+tiles.manager.addHandler(/\.glb/, new GLTFLoader(tiles.manager).setMeshoptDecoder(MeshoptDecoder));
+tiles.setCamera(camera);
+// Tiles are z-up. Turned back, the scene's coordinates are the world's cells.
+tiles.group.rotation.x = -Math.PI / 2;
+scene.add(tiles.group);
+
+let failure = "";
+let waitingForFrame = false;
+
+/** @param {string} name */
+function pointIn(name) {
+  const text = query.get(name);
+  return text ? new THREE.Vector3().fromArray(text.split(",").map(Number)) : null;
+}
+
+function lookAtTiles() {
+  const sphere = new THREE.Sphere();
+  tiles.getBoundingSphere(sphere);
+  controls.target.copy(pointIn("at") ?? sphere.center.applyEuler(tiles.group.rotation));
+  const offset = new THREE.Vector3(0, 0.6, 0.8).multiplyScalar(Math.min(1.5 * sphere.radius, 800));
+  camera.position.copy(pointIn("from") ?? offset.add(controls.target));
+  controls.update();
+}
+
+function draw() {
+  if (waitingForFrame) return;
+  waitingForFrame = true;
+  requestAnimationFrame(() => {
+    waitingForFrame = false;
+    camera.updateMatrixWorld();
+    tiles.group.updateMatrixWorld();
+    tiles.update();
+    renderer.render(scene, camera);
+    const isLoading = !tiles.root || tiles.loadProgress < 1;
+    status.textContent = failure || (isLoading ? "loading" : `${tiles.visibleTiles.size} tiles`);
+  });
+}
+
+function resize() {
+  renderer.setSize(innerWidth, innerHeight);
+  camera.aspect = innerWidth / innerHeight;
+  camera.updateProjectionMatrix();
+  tiles.setResolutionFromRenderer(camera, renderer);
+  draw();
+}
+
+tiles.addEventListener("load-root-tileset", lookAtTiles);
+tiles.addEventListener("load-error", ({ url }) => {
+  failure = `cannot load ${url}`;
+  draw();
+});
+tiles.addEventListener("needs-update", draw);
+controls.addEventListener("change", draw);
+addEventListener("resize", resize);
+resize();
