@@ -40,10 +40,13 @@ function pointIn(name) {
 }
 
 function lookAtTiles() {
-  const sphere = new THREE.Sphere();
-  tiles.getBoundingSphere(sphere);
-  controls.target.copy(pointIn("at") ?? sphere.center.applyEuler(tiles.group.rotation));
-  const offset = new THREE.Vector3(0, 0.6, 0.8).multiplyScalar(Math.min(1.5 * sphere.radius, 800));
+  const box = new THREE.Box3();
+  tiles.getBoundingBox(box);
+  box.applyMatrix4(tiles.group.matrixWorld);
+  // Only the top of it, since under floating ground the box reaches down to the world's floor.
+  box.min.y = Math.max(box.min.y, box.max.y - 300);
+  controls.target.copy(pointIn("at") ?? box.getCenter(new THREE.Vector3()));
+  const offset = new THREE.Vector3(0, 0.6, 0.8).multiplyScalar(Math.min(box.min.distanceTo(box.max), 800));
   camera.position.copy(pointIn("from") ?? offset.add(controls.target));
   controls.update();
 }

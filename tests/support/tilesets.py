@@ -76,7 +76,7 @@ def read_tileset(read, url, follow=lambda tile: True, origin=(0, 0, 0)):
 
 
 def check_nesting(tile):
-    """Children lie inside their parent and are no coarser. What has nothing to draw refines with its parent."""
+    """Children lie inside their parent and are no coarser. A link refines with the tile above it."""
     for child in tile.children:
         assert (tile.low <= child.low).all() and (child.high <= tile.high).all() and child.error <= tile.error
         is_link = tile.url and not tile.has_mesh

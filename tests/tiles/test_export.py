@@ -66,12 +66,14 @@ def test_an_export_has_the_regions_that_the_area_touches_and_their_parents(world
 
 
 def test_the_validator_finds_nothing(world, tmp_path):
-    export(tmp_path, *AREA, "--textures", "--light", folder="textured")
-    export(tmp_path, *AREA, "--compact", folder="compact")
+    export(tmp_path, *AREA, "--ao", folder="plain")
+    export(tmp_path, "--radius=0", "--compact", "--textures", "--light", folder="textured")
     world.edit([{"op": "set", "at": [900, 1000, 100], "cell": "brick"}])
     export(tmp_path, "--min=0,1000,0", "--max=5000,1001,5000", folder="groups")
     assert list(tmp_path.glob("groups/tiles/4_*/*.json"))
-    assert validator_issues(*tmp_path.glob("*/tileset.json")) == []
+    assert validator_issues(tmp_path / "plain/tileset.json", tmp_path / "groups/tileset.json") == []
+    # It remarks on what it cannot look into: compressed buffers, and attributes that are for a game's shader.
+    assert {issue["severity"] for issue in validator_issues(tmp_path / "textured/tileset.json")} <= {"INFO"}
     gltf, _ = read_glb(next((tmp_path / "textured").rglob("1_*.glb")).read_bytes())
     assert all("bufferView" in image for image in gltf["images"])
 

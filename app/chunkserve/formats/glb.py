@@ -119,12 +119,12 @@ class _File:
         buffer_head = b""
         if self.binary_bytes:
             gltf["buffers"] = [{"byteLength": self.binary_bytes}]
-            gltf |= self._material_members | {"extensionsUsed": ["KHR_materials_unlit"]}
+            gltf |= self._material_members
             if self._compact:
                 gltf["buffers"].append(
                     {"byteLength": self._view_bytes, "extensions": {_MESHOPT: {"fallback": True}}}
                 )
-                gltf["extensionsUsed"] += _COMPACT_EXTENSIONS
+                gltf["extensionsUsed"] = [*gltf.get("extensionsUsed", ()), *_COMPACT_EXTENSIONS]
                 gltf["extensionsRequired"] = _COMPACT_EXTENSIONS
             buffer_head = struct.pack("<I4s", self.binary_bytes, b"BIN\0")
         text = orjson.dumps(gltf)

@@ -14,11 +14,11 @@ _TEXTURES_URL = "../../../../textures"
 
 
 class UsedMaterials:
-    """The render groups' keep their numbers. Textured ones follow as they come into use."""
+    """A file has only those that it uses, in the order that they came into use."""
 
     def __init__(self, materials: list[GltfMaterial]) -> None:
         self._materials = materials
-        self._numbers = {number: number for number, each in enumerate(materials) if each.texture is None}
+        self._numbers: dict[int, int] = {}
 
     def use(self, number: int) -> int:
         """Its number in this file."""
@@ -29,6 +29,8 @@ class UsedMaterials:
         used = [self._materials[number] for number in self._numbers]
         textures = list(dict.fromkeys(each.texture for each in used if each.texture))
         members: Json = {"materials": [_with_texture(each, textures) for each in used]}
+        if extensions := {name for material, _ in used for name in material.get("extensions", ())}:
+            members["extensionsUsed"] = sorted(extensions)
         images, views, content = [], list[Json](), bytearray()
         for texture in textures:
             image: Json = {"name": texture.name.rpartition(".")[0], "mimeType": "image/png"}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from chunkserve.formats.face_bounds import bounds_of_faces
 from chunkserve.formats.mesh import PlacedMesh
-from chunkserve.lod.regions import MAX_LEVEL, Region
+from chunkserve.lod.regions import MAX_LEVEL, STEP, Region
 from chunkserve.meshes.region_faces import classify_columns, padded_grid
 from chunkserve.tiles.lattice import cells_of, columns_in, regions_in
 from chunkserve.voxels.coordinates import Box, Vector
@@ -62,7 +62,8 @@ def bounds_below(snapshot: Snapshot, column: Box) -> dict[Region, Bounds]:
 
 def bounds_of_group(snapshot: Snapshot, area: Box) -> Bounds | None:
     """Of a footprint that is too large to look at. It reads no edited ground."""
-    margin = 2 * Region(MAX_LEVEL, 0, 0, 0).step
+    # Coarse faces lie on whole samples, and their skirts reach under the ground.
+    margin = 4 * STEP[MAX_LEVEL]
     (x0, y0, z0), (x1, y1, z1) = area
     padded = Box((x0 - margin, y0 - margin, z0 - margin), (x1 + margin, y1 + margin, z1 + margin))
     low_y, high_y = snapshot.generator.classify_box(padded).with_faces(1)
