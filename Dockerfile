@@ -3,6 +3,7 @@ ARG BASE=python:3.11-slim
 FROM ${BASE} AS build
 COPY constraints.txt pyproject.toml README.md /source/
 COPY app /source/app
+COPY clients/js/src /source/clients/js/src
 COPY storage /source/storage
 RUN python3 -m venv /opt/chunkserve \
     && /opt/chunkserve/bin/pip install --no-cache-dir --constraint /source/constraints.txt '/source[postgres,s3]'

@@ -15,14 +15,19 @@ test: .venv/has-test
 	$(BIN)/python -m chunkserve.runtime.compiling
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
-lint: .venv/has-test
+lint: .venv/has-test node_modules
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
 bench: .venv/has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+node_modules: package.json
+	npm install --no-package-lock --no-audit --no-fund
+	touch $@
 
 .venv/pyvenv.cfg:
 	$(if $(PYTHON),,$(error chunkserve needs Python 3.11 to 3.14: install one, name it with PYTHON=, or use Docker))

@@ -19,7 +19,7 @@ from chunkserve_storage.store import Unavailable
 Url = tuple[str, str, bytes]
 
 # They hold nothing of the world. In a private one every other path needs a token.
-_OPEN_PATHS = re.compile(r"/|/docs|/openapi\.json|/healthz|/readyz|/viewer/.*")
+_OPEN_PATHS = re.compile(r"/|/docs|/openapi\.json|/healthz|/readyz|/viewer/.*|/client/.*")
 _REMEMBERED_URLS = 16384
 _LONGEST_REMEMBERED_URL = 256
 _REVISION_DIGITS = 18

@@ -3,22 +3,24 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
+from typing import cast
 
 import orjson
 from fastapi import WebSocket, WebSocketDisconnect, status
 
-from chunkserve.errors import Busy, Problem
+from chunkserve.errors import Busy, Conflict, Problem
 from chunkserve.formats.encoded import Encoded
 from chunkserve.http.answers import in_blocks
 from chunkserve.http.limits import STALL_SECONDS
 from chunkserve.http.problems import HttpProblem, problem_response
 from chunkserve.runtime.builds import BUILDS
-from chunkserve.stream.moves import Move, parse_move
+from chunkserve.stream.moves import Message, Move, Ping, Renewal, Sync, parse_message
 from chunkserve.stream.stream import Stream
 from chunkserve.stream.watcher import Watcher
+from chunkserve.world.freshness import Freshness
 from chunkserve_storage.store import Replaced, StoreError, Unavailable
 
 # The ASGI extension of a server that takes `more_body` on a WebSocket.
@@ -51,57 +53,84 @@ async def reporting_errors(socket: WebSocket) -> AsyncIterator[None]:
 async def receive_first_move(socket: WebSocket) -> Move:
     try:
         async with asyncio.timeout(STALL_SECONDS):
-            return await _receive_move(socket, first=True)
+            return cast(Move, await _receive(socket, first=True))
     except TimeoutError:
         detail = f"no move came within {STALL_SECONDS} s of connecting"
         raise HttpProblem(detail, HTTPStatus.REQUEST_TIMEOUT, limit=STALL_SECONDS) from None
 
 
-async def converse(socket: WebSocket, stream: Stream, watcher: Watcher, expiry: float | None) -> None:
-    """Ends by raising: when the client leaves, sends a bad message, or reaches `expiry`, a Unix time."""
-    listening = asyncio.create_task(_listen(socket, stream, expiry))
-    listening.add_done_callback(lambda _: stream.wakeup.set())
-    try:
-        # The listener's error waits for the update under way, which it must not cut in two.
-        while not listening.done():
-            await watcher.await_turn()
-            await _send_next_update(socket, stream)
-            await stream.wakeup.wait()
-        await listening
-    finally:
-        if not listening.cancel():
-            listening.exception()  # or asyncio logs that nobody looked at it
+class Conversation:
+    """`admit` gives the Unix time at which a token's right to read ends, if it does."""
+
+    def __init__(
+        self, socket: WebSocket, stream: Stream, freshness: Freshness, admit: Callable[[str], float | None]
+    ) -> None:
+        self._socket = socket
+        self._stream = stream
+        self._freshness = freshness
+        self._admit = admit
+        self._sending = asyncio.Lock()
+
+    async def run(self, watcher: Watcher, expiry: float | None) -> None:
+        """Ends by raising: when the client leaves, sends a bad message, or reaches `expiry`."""
+        listening = asyncio.create_task(self._listen(expiry))
+        listening.add_done_callback(lambda _: self._stream.wakeup.set())
+        try:
+            # The listener's error waits for the update under way, which it must not cut in two.
+            while not listening.done():
+                await watcher.await_turn()
+                await self._send_next_update()
+                await self._stream.wakeup.wait()
+            await listening
+        finally:
+            if not listening.cancel():
+                listening.exception()  # or asyncio logs that nobody looked at it
+
+    async def _listen(self, expiry: float | None) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(_on_loop_clock(expiry)) as deadline:
+                while True:
+                    match await _receive(self._socket, first=False):
+                        case Move() as move:
+                            self._stream.move(move)
+                        case Renewal(token=token):
+                            deadline.reschedule(_on_loop_clock(self._admit(token)))
+                        case Sync(id=sync_id, revision=revision):
+                            # A world that was restored never reaches it.
+                            with suppress(Conflict, Unavailable):
+                                await self._freshness.reach(revision)
+                            self._stream.sync(sync_id)
+                        case Ping() if not self._sending.locked():  # else the update is its answer
+                            async with self._sending:
+                                await _send(self._socket, text='{"type":"pong"}')
+        raise HttpProblem("the token has expired", HTTPStatus.UNAUTHORIZED)
+
+    async def _send_next_update(self) -> None:
+        try:
+            update = await self._stream.next_update()
+        except Replaced:
+            raise
+        except (Busy, Unavailable):
+            # A busy server or an absent database delays a stream. Closing it would only add a reconnection.
+            await asyncio.sleep(_RETRY_SECONDS)
+            self._stream.wakeup.set()
+            return
+        if update:
+            async with self._sending:
+                await _send(self._socket, text=update.text)
+                if update.meshes:
+                    await _send_meshes(self._socket, update.meshes)
 
 
-async def _receive_move(socket: WebSocket, *, first: bool) -> Move:
+def _on_loop_clock(unix_time: float | None) -> float | None:
+    return None if unix_time is None else asyncio.get_running_loop().time() + unix_time - time.time()
+
+
+async def _receive(socket: WebSocket, *, first: bool) -> Message:
     message = await socket.receive()
     if message["type"] == "websocket.disconnect":
         raise WebSocketDisconnect(message["code"])
-    return parse_move(message.get("text"), first=first)
-
-
-async def _listen(socket: WebSocket, stream: Stream, expiry: float | None) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(None if expiry is None else expiry - time.time()):
-            while True:
-                stream.move(await _receive_move(socket, first=False))
-    raise HttpProblem("the token has expired", HTTPStatus.UNAUTHORIZED)
-
-
-async def _send_next_update(socket: WebSocket, stream: Stream) -> None:
-    try:
-        update = await stream.next_update()
-    except Replaced:
-        raise
-    except (Busy, Unavailable):
-        # A busy server or an absent database delays a stream. Closing it would only add a reconnection.
-        await asyncio.sleep(_RETRY_SECONDS)
-        stream.wakeup.set()
-        return
-    if update:
-        await _send(socket, text=update.text)
-        if update.meshes:
-            await _send_meshes(socket, update.meshes)
+    return parse_message(message.get("text"), first=first)
 
 
 async def _send_meshes(socket: WebSocket, meshes: Encoded) -> None:

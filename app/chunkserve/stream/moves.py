@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, TypeAdapter, ValidationError
 
 from chunkserve.errors import Problem, describe_invalid
 from chunkserve.lod.regions import MAX_LEVEL
@@ -18,11 +18,31 @@ HYSTERESIS_CELLS = 4
 _ETAG = re.compile(r"(?!0{16})[0-9a-f]{16}")
 _Cells = Annotated[float, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE, allow_inf_nan=False)]
 _RegionId = Annotated[str, Field(pattern=rf"^[0-{MAX_LEVEL}](/(0|-?[1-9][0-9]{{0,9}})){{3}}$")]
+_Count = Annotated[int, Field(ge=0, le=2**53)]
 
 
-class Move(BaseModel):
+class _Message(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
+
+class Ping(_Message):
+    """A page cannot see the WebSocket's own pings."""
+
+    type: Literal["ping"]
+
+
+class Sync(_Message):
+    type: Literal["sync"]
+    id: _Count
+    revision: _Count = 0
+
+
+class Renewal(_Message):
+    type: Literal["token"]
+    token: str
+
+
+class Move(_Message):
     type: Literal["move"]
     position: tuple[_Cells, _Cells, _Cells]
     token: str | None = None
@@ -41,26 +61,34 @@ class Move(BaseModel):
         )
 
 
-def parse_move(text: str | None, *, first: bool) -> Move:
+Message = Move | Ping | Sync | Renewal
+_MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Discriminator("type")])
+
+
+def parse_message(text: str | None, *, first: bool) -> Message:
     """`text` is None for a binary message."""
     if text is None:
         raise Problem('a message must be JSON text, not binary: {"type": "move", "position": [x, y, z]}')
     try:
-        move = Move.model_validate_json(text)
+        message = _MESSAGE.validate_json(text)
     except ValidationError as error:
         raise Problem(_describe(error)) from None
-    if not first and (move.token is not None or move.have is not None):
-        raise Problem("only the first message may carry token or have")
-    return move
+    if first and not isinstance(message, Move):
+        raise Problem("the first message must be a move")
+    if not first and isinstance(message, Move) and (message.token is not None or message.have is not None):
+        raise Problem("only the first message may be a move with token or have")
+    return message
 
 
 def _describe(error: ValidationError) -> str:
     problems = error.errors()
     if problems[0]["type"] == "json_invalid":
         return str(problems[0]["msg"])  # the text itself may hold a token
+    if problems[0]["type"].startswith("union_tag"):
+        return "type: Input should be 'move', 'ping', 'sync' or 'token'"
     if problems[0]["loc"][-1:] == ("[key]",):
         return f"have: {problems[0]['input'][:64]!r} is not a region id, such as '1/3/0/-3'"
-    return describe_invalid(item | {"loc": item["loc"] or ("message",)} for item in problems)
+    return describe_invalid(item | {"loc": item["loc"][1:] or ("message",)} for item in problems)
 
 
 def resume(have: Mapping[str, str]) -> Held:

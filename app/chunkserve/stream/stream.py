@@ -77,6 +77,8 @@ class Stream:
         self._sent_palette: object = None
         self._owes_last_update = True
         self._changes = NO_CHANGES
+        self._asked_sync: int | None = None
+        self._answered_sync: int | None = None
 
     def follow(self, source: Source) -> None:
         """From the next update on."""
@@ -89,6 +91,11 @@ class Stream:
             self._player_chunk = move.chunk
             self.wakeup.set()
 
+    def sync(self, sync_id: int) -> None:
+        """Asks for an update that says when the client has all that is so now."""
+        self._asked_sync, self._answered_sync = sync_id, None
+        self.wakeup.set()
+
     async def next_update(self) -> Update | None:
         """None if there is nothing to say yet; then wait for `wakeup`."""
         self.wakeup.clear()
@@ -96,14 +103,16 @@ class Stream:
             if self._service != self._source.service:
                 self._service, self._changes = self._source.service, NO_CHANGES
             self._shown, self._owes_last_update = self._source, True
-        return await self._service.read(self._make_update)
+        # Taken before the snapshot is, which a later sync may be ahead of.
+        sync_id = None if self._asked_sync == self._answered_sync else self._asked_sync
+        return await self._service.read(lambda snapshot: self._make_update(snapshot, sync_id))
 
-    async def _make_update(self, snapshot: Snapshot) -> Update | None:
+    async def _make_update(self, snapshot: Snapshot, sync_id: int | None) -> Update | None:
         holdings = await self._catch_up(snapshot)
         shipment = holdings.next_shipment()
         palette = snapshot.palette.materials, snapshot.palette.textures
         is_palette_new = palette != self._sent_palette
-        self._owes_last_update |= is_palette_new
+        self._owes_last_update |= is_palette_new or sync_id is not None
         if not len(shipment.rows) and not self._owes_last_update:
             return None
         gathered = await gather(
@@ -147,6 +156,8 @@ class Stream:
             "put": list(map(entry_of, put)),
             "remove": [Region(*row).id for row in removed.tolist()],
         }
+        if sync_id is not None and not pending:
+            message["synced"] = self._answered_sync = sync_id
         if is_palette_new:
             self._sent_palette = palette
             message |= palette_members(snapshot.palette, self._options.prefix)

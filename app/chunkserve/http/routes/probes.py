@@ -20,7 +20,7 @@ async def alive() -> dict[str, str]:
 async def ready(request: Request) -> dict[str, str]:
     """The kernels are compiled and loaded. Until then, requests for terrain wait."""
     if not KERNELS.ready.done():
-        raise Busy("the kernels are being compiled")
+        raise Busy("the kernels are being compiled", starting=True)
     if (parts := request.scope.get(PARTS)) and parts.world.store.is_replaced():
         raise Busy("the world was replaced while this server ran; restart it")
     return {"status": "ready"}

@@ -1,5 +1,6 @@
 """`WS /v1/stream`: who may open it, and with which options. docs/stream.md describes the messages."""
 
+import functools
 from http import HTTPStatus
 
 from fastapi import APIRouter, WebSocket
@@ -10,7 +11,7 @@ from chunkserve.http.outer_middleware import allows_origin
 from chunkserve.http.parts import CurrentParts, Parts
 from chunkserve.http.prefixes import prefix_of
 from chunkserve.http.problems import HttpProblem
-from chunkserve.http.stream_socket import converse, receive_first_move, reporting_errors
+from chunkserve.http.stream_socket import Conversation, receive_first_move, reporting_errors
 from chunkserve.meshes.options import ViewChoices
 from chunkserve.runtime import budget
 from chunkserve.runtime.compiling import KERNELS
@@ -34,7 +35,8 @@ async def follow_player(socket: WebSocket, parts: CurrentParts) -> None:
         _check_origin(socket, parts)
         options = _read_options(socket)
         first = await receive_first_move(socket)
-        expiry = _admit(socket, parts, first.token)
+        admit = functools.partial(_admit, socket, parts)
+        expiry = admit(first.token)
         await KERNELS.wait()
         stream, cost_bytes = (
             Stream(parts.service, options, first),
@@ -42,7 +44,7 @@ async def follow_player(socket: WebSocket, parts: CurrentParts) -> None:
         )
         del first  # its `have` may be large
         with budget.STREAMS.taken(stream, cost_bytes, "stream"), parts.streams.watching(stream) as watcher:
-            await converse(socket, stream, watcher, expiry)
+            await Conversation(socket, stream, parts.freshness, admit).run(watcher, expiry)
 
 
 def _check_origin(socket: WebSocket, parts: Parts) -> None:

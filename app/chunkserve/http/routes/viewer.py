@@ -1,4 +1,4 @@
-"""The built-in viewer: static files that hold nothing of the world, so they need no token."""
+"""The viewer and the JavaScript client: static files that hold nothing of the world, and need no token."""
 
 from pathlib import Path
 
@@ -7,7 +7,9 @@ from fastapi.staticfiles import StaticFiles
 
 router = APIRouter(include_in_schema=False)
 
-_FILES = StaticFiles(directory=Path(__file__).parents[2] / "viewer")
+_VIEWER = StaticFiles(directory=Path(__file__).parents[2] / "viewer")
+# In a checkout it is a link to clients/js/src.
+_CLIENT = StaticFiles(directory=Path(__file__).parents[2] / "client")
 _HEADERS = {
     # Modules from two releases must never be mixed.
     "Cache-Control": "no-cache",
@@ -23,6 +25,15 @@ async def viewer_page(request: Request) -> Response:
 
 @router.api_route("/viewer/{path:path}", methods=["GET", "HEAD"])
 async def viewer_file(path: str, request: Request) -> Response:
-    response = await _FILES.get_response(path, request.scope)
+    return await _file(_VIEWER, path, request)
+
+
+@router.api_route("/client/{path:path}", methods=["GET", "HEAD"])
+async def client_file(path: str, request: Request) -> Response:
+    return await _file(_CLIENT, path, request)
+
+
+async def _file(files: StaticFiles, path: str, request: Request) -> Response:
+    response = await files.get_response(path, request.scope)
     response.headers.update(_HEADERS)
     return response

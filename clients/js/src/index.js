@@ -1,0 +1,41 @@
+import { Terrain } from "./terrain.js";
+
+export { CUTS, cube, filled, sideAt } from "./cells.js";
+export { TerrainError } from "./errors.js";
+export * from "./faces.js";
+export { readQuads } from "./quads.js";
+export { Region } from "./region.js";
+export { Terrain };
+
+/** @typedef {import("./cells.js").Cell} Cell */
+/** @typedef {import("./geometry.js").Collider} Collider */
+/** @typedef {import("./geometry.js").Geometry} Geometry */
+/** @typedef {import("./picking.js").Hit} Hit */
+/** @typedef {import("./types.js").EditAnswer} EditAnswer */
+/** @typedef {import("./types.js").Events} Events */
+/** @typedef {import("./types.js").Grant} Grant */
+/** @typedef {import("./types.js").Material} Material */
+/** @typedef {import("./types.js").Op} Op */
+/** @typedef {import("./types.js").Options} Options */
+/** @typedef {import("./types.js").State} State */
+/** @typedef {import("./types.js").Vector} Vector */
+
+/**
+ * Resolves once the server has accepted the stream, and before the first update. It waits for a server that is
+ * starting, and rejects if the first attempt fails. `new Terrain` keeps trying instead.
+ * @param {string | URL} url The world's address, with its prefix if it has one.
+ * @param {Options} [options]
+ * @returns {Promise<Terrain>}
+ */
+export function connect(url, options) {
+  return new Promise((resolve, reject) => {
+    const terrain = new Terrain(url, options);
+    terrain.addEventListener("state", function decide() {
+      if (terrain.state === "connecting" || terrain.state === "starting") return;
+      terrain.removeEventListener("state", decide);
+      if (!terrain.error) return resolve(terrain);
+      reject(terrain.error);
+      terrain.close();
+    });
+  });
+}

@@ -1,0 +1,50 @@
+import { facesOf } from "./faces.js";
+import { buildCollider, buildGeometry } from "./geometry.js";
+import { Palette } from "./palette.js";
+import { STEP_CELLS } from "./quads.js";
+
+/** @import { Geometry } from "./geometry.js" */
+/** @import { PackedRegion } from "./quads.js" */
+
+/** The mesh of a cube of the world. It never changes: an update puts a new region in its place. */
+export class Region {
+  #palette;
+  #geometry;
+
+  /**
+   * @param {PackedRegion} packed As `readQuads` gives it.
+   * @param {Palette} [palette] Without one, all materials are opaque and solid.
+   * @param {Geometry} [geometry] If it is built already.
+   */
+  constructor(packed, palette = new Palette([]), geometry = undefined) {
+    const { level, center, etag, count, planes } = packed;
+    const chunks = 3 ** level;
+    this.packed = packed;
+    this.id = [level, ...center].join("/");
+    this.level = level;
+    this.etag = etag;
+    /** Its lowest corner, in cells. */
+    this.origin = center.map((chunk) => 16 * (chunk - (chunks - 1) / 2));
+    /** Its edge, in cells. */
+    this.size = 16 * chunks;
+    /** The cells in one sample, which is the unit of `faces`. */
+    this.step = STEP_CELLS[level];
+    /** The number of faces. */
+    this.count = count;
+    this.faces = facesOf(planes, count);
+    this.#palette = palette;
+    this.#geometry = geometry;
+  }
+
+  /** The same arrays at each call. */
+  geometry() {
+    return (this.#geometry ??= buildGeometry(this.packed, this.#palette.groups));
+  }
+
+  /** The surface of the solid materials, for a static triangle mesh. Null above level 0, or if there is none. */
+  collider() {
+    if (this.level > 0) return null;
+    const collider = buildCollider(this.packed, this.#palette.solid);
+    return collider.indices.length ? collider : null;
+  }
+}

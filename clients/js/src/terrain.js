@@ -1,0 +1,281 @@
+import { Connection } from "./connection.js";
+import { Credentials } from "./credentials.js";
+import { Decoder } from "./decoder.js";
+import { Edits } from "./edits.js";
+import { TerrainError } from "./errors.js";
+import { request } from "./http.js";
+import { Palette } from "./palette.js";
+import { pick } from "./picking.js";
+import { Region } from "./region.js";
+
+/** @import { RequestOptions } from "./http.js" */
+/** @import { PickOptions } from "./picking.js" */
+/** @import { Events, Op, Options, State, Textures, Update, Vector, World } from "./types.js" */
+
+const MAX_COORDINATE = 2 ** 31;
+const TEXTURES_TIMEOUT_MS = 120_000;
+
+/** One player's view of a world, kept in step with the server until it is closed. */
+export class Terrain extends EventTarget {
+  /** @type {Map<string, Region>} */
+  regions = new Map();
+  /** @type {World | null} */
+  world = null;
+  /** @type {Textures | null} */
+  textures = null;
+  /**
+   * Of the last update.
+   * @type {number | null}
+   */
+  revision = null;
+  #palette = new Palette([]);
+  #life = new AbortController();
+  /** @type {{state: State, error: TerrainError | null}} */
+  #announced = { state: "connecting", error: null };
+  #isForgetting = false;
+  #base;
+  #credentials;
+  #connection;
+  #edits;
+  #decoder;
+
+  /**
+   * @param {string | URL} url The world's address, with its prefix if it has one.
+   * @param {Options} [options]
+   */
+  constructor(url, options = {}) {
+    super();
+    const { token, position, WebSocket, worker, geometry = true, editTimeoutMs = 60_000, ...streamed } = options;
+    const Socket = WebSocket ?? globalThis.WebSocket;
+    if (!Socket) throw new TypeError('there is no WebSocket here: pass that of the package "ws" as an option');
+    const base = (this.#base = baseOf(url));
+    const signal = this.#life.signal;
+    const given = Object.entries(streamed).filter(([, value]) => value !== undefined);
+    const query = new URLSearchParams({ patches: "true", ...Object.fromEntries(given), format: "quads" });
+
+    this.#credentials = new Credentials(base, token, {
+      signal,
+      onChange: () => {
+        this.#connection.sendToken();
+        this.#emit("grant", { grant: this.grant });
+      },
+    });
+    this.#edits = new Edits(base, this.#credentials, {
+      signal,
+      timeoutMs: editTimeoutMs,
+      onRetry: (ops, error) => this.#emit("retry", { ops, error }),
+    });
+    this.#connection = new Connection(base, this.#credentials, {
+      query,
+      Socket,
+      have: () => Object.fromEntries([...this.regions].map(([id, region]) => [id, region.etag])),
+      onWorld: (world) => {
+        [this.world, this.#isForgetting] = [world, false];
+        this.#setPalette(new Palette(world.palette), world.textures);
+        this.#emit("world", { world });
+      },
+      prepare: (update, meshes) => this.#prepare(update, meshes),
+      onChange: () => this.#announce(),
+    });
+    if (position) this.move(position);
+    this.#decoder = new Decoder({ inWorker: worker ?? "Worker" in globalThis, buildsGeometry: geometry, signal });
+    this.#connection.open();
+  }
+
+  get state() {
+    return this.#connection.state;
+  }
+
+  /** Why the state is `offline`, `locked`, `failed` or `closed`. */
+  get error() {
+    return this.#connection.error;
+  }
+
+  get palette() {
+    return this.#palette.materials;
+  }
+
+  /** The token in use, once the server has accepted it. */
+  get token() {
+    return this.#credentials.token;
+  }
+
+  /** What that token allows. */
+  get grant() {
+    return this.#credentials.grant;
+  }
+
+  get pendingEdits() {
+    return this.#edits.pending;
+  }
+
+  /** Of the stream's messages, uncompressed. */
+  get receivedBytes() {
+    return this.#connection.receivedBytes;
+  }
+
+  /** @param {number | string} idOrName */
+  material(idOrName) {
+    return this.#palette.find(idOrName);
+  }
+
+  /**
+   * Cheap enough for every frame: only a move that shifts the view is sent.
+   * @param {Vector} position In cells, unwrapped.
+   */
+  move(position) {
+    if (position.length !== 3 || !position.every((x) => Number.isFinite(x) && Math.abs(x) <= MAX_COORDINATE)) {
+      throw new RangeError(`a position is [x, y, z], each within ±2³¹, not ${JSON.stringify(position)}`);
+    }
+    this.#connection.move([...position]);
+  }
+
+  /**
+   * Applies a batch after this client's earlier ones, and at most once however often it must be sent.
+   * A rejection means that nothing was changed, unless the error `isUncertain`.
+   * @param {Op[]} ops
+   */
+  edit(ops) {
+    return this.#edits.send(ops);
+  }
+
+  /** Resolves when the view is whole and shows this client's edits so far. It waits out a lost connection. */
+  async settled() {
+    await this.#edits.ended;
+    await this.#connection.sync(this.#edits.revision);
+  }
+
+  /**
+   * Rejects if the server refuses the token, and the old one then stays. `null` forgets it.
+   * @param {Options["token"] | null} token
+   */
+  async setToken(token) {
+    await this.#credentials.replace(token);
+    if (token || this.token) return;
+    this.#isForgetting = true;
+    this.#connection.open();
+    this.#announce();
+  }
+
+  /**
+   * The nearest face along a ray, in the meshes of levels 0 and 1. It takes no request.
+   * @param {Vector} origin
+   * @param {Vector} direction
+   * @param {PickOptions} [options]
+   */
+  pick(origin, direction, options) {
+    return pick(this.regions.values(), this.#palette, origin, direction, options);
+  }
+
+  /**
+   * Any other route of the world, with the token: `request("v1/queries", { body })`.
+   * @param {string} path
+   * @param {RequestOptions} [options]
+   */
+  async request(path, options) {
+    const url = new URL(path, this.#base);
+    if (url.origin !== this.#base.origin) throw new TypeError(`${url} is not of this world`);
+    const token = await this.#credentials.current();
+    return request(url, { ...options, token, signal: this.#life.signal });
+  }
+
+  /**
+   * The PNG strip that `textures` describes.
+   * @returns {Promise<Blob | null>}
+   */
+  async fetchTextures() {
+    return this.textures && this.request(this.textures.url, { blob: true, timeoutMs: TEXTURES_TIMEOUT_MS });
+  }
+
+  close() {
+    this.#life.abort();
+    this.#connection.close();
+  }
+
+  /**
+   * @template {keyof Events} Type
+   * @param {Type} type
+   * @param {((event: Event & Events[Type]) => void) | EventListenerObject | null} listener
+   * @param {boolean | AddEventListenerOptions} [options]
+   */
+  addEventListener(type, listener, options) {
+    super.addEventListener(type, /** @type {EventListener} */ (listener), options);
+  }
+
+  /**
+   * @template {keyof Events} Type
+   * @param {Type} type
+   * @param {((event: Event & Events[Type]) => void) | EventListenerObject | null} listener
+   * @param {boolean | EventListenerOptions} [options]
+   */
+  removeEventListener(type, listener, options) {
+    super.removeEventListener(type, /** @type {EventListener} */ (listener), options);
+  }
+
+  /**
+   * @param {Update} update
+   * @param {ArrayBuffer} meshes
+   */
+  async #prepare(update, meshes) {
+    const palette = update.palette ? new Palette(update.palette) : this.#palette;
+    const patched = (update.patch ?? []).map(({ id, base, etag }) => {
+      const region = this.regions.get(id);
+      if (region?.etag !== base) throw new TerrainError("server", `a patch does not fit the region ${id}`);
+      return { ...region.packed, etag };
+    });
+    const decoded = await this.#decoder.decode(meshes, patched, palette);
+    const put = decoded.map(({ packed, geometry }) => new Region(packed, palette, geometry));
+    return () => {
+      this.#setPalette(palette, update.palette ? (update.textures ?? null) : this.textures);
+      this.revision = update.revision;
+      this.#swap(put, update);
+    };
+  }
+
+  /**
+   * @param {Region[]} put
+   * @param {Pick<Update, "remove" | "changes" | "omitted">} update
+   */
+  #swap(put, { remove, changes = [], omitted = [] }) {
+    for (const id of remove) this.regions.delete(id);
+    for (const region of put) this.regions.set(region.id, region);
+    this.#emit("update", { put, remove, changes, omitted });
+  }
+
+  /**
+   * @param {Palette} palette
+   * @param {Textures | null} textures
+   */
+  #setPalette(palette, textures) {
+    if (palette.equals(this.#palette) && textures?.url === this.textures?.url) return;
+    [this.#palette, this.textures] = [palette, textures];
+    this.#emit("palette", { palette: this.palette, textures });
+  }
+
+  #announce() {
+    const { state, error } = this;
+    if (state === this.#announced.state && error?.message === this.#announced.error?.message) return;
+    this.#announced = { state, error };
+    if (state === "locked" && this.#isForgetting) this.#swap([], { remove: [...this.regions.keys()] });
+    this.#emit("state", { state, error });
+  }
+
+  /**
+   * @template {keyof Events} Type
+   * @param {Type} type
+   * @param {Events[Type]} members
+   */
+  #emit(type, members) {
+    this.dispatchEvent(Object.assign(new Event(type), members));
+  }
+}
+
+/** @param {string | URL} url */
+function baseOf(url) {
+  const page = globalThis.location?.href;
+  const base = URL.canParse(url, page) ? new URL(url, page) : null;
+  if (!base || !/^https?:$/.test(base.protocol)) {
+    throw new TypeError(`a world's address starts with http:// or https://, unlike "${url}"`);
+  }
+  return new URL(base.pathname.replace(/\/*$/, "/"), base.origin);
+}

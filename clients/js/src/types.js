@@ -1,0 +1,130 @@
+// What goes in and out of the package. Members in snake_case are the server's own.
+
+/** @import { Cell } from "./cells.js" */
+/** @import { TerrainError } from "./errors.js" */
+/** @import { Region } from "./region.js" */
+
+/** @typedef {readonly number[]} Vector x, y and z. */
+
+/**
+ * @typedef {object} ClientOptions
+ * @property {string | (() => string | Promise<string>)} [token] A function is asked again before its token ends.
+ * @property {Vector} [position] Where the view starts. By default at the world's spawn.
+ * @property {new (url: string) => any} [WebSocket] For Node 20, which has none: that of the package `ws`.
+ * @property {boolean} [worker] Whether a Web Worker decodes. By default it does wherever there are any.
+ * @property {boolean} [geometry] With `false` the worker builds no geometry ahead, for renderers that read `faces`.
+ * @property {number} [editTimeoutMs] How long an edit is tried for: 60,000.
+ */
+
+/**
+ * @typedef {object} StreamOptions
+ * @property {number} [radius]
+ * @property {number} [near]
+ * @property {number} [detail]
+ * @property {"world" | "player"} [anchor]
+ * @property {boolean} [empty]
+ * @property {boolean} [ao]
+ * @property {boolean} [uv]
+ * @property {boolean} [greedy]
+ * @property {boolean} [collision]
+ * @property {boolean} [light]
+ * @property {boolean} [textures]
+ * @property {boolean} [patches] On by default.
+ * @property {boolean} [changes]
+ */
+
+/** @typedef {ClientOptions & StreamOptions} Options */
+
+/**
+ * `starting`: the server is compiling. `offline`: it is being tried again. `locked`: it needs another token.
+ * `failed`: trying again would not help.
+ * @typedef {"connecting" | "starting" | "loading" | "ready" | "offline" | "locked" | "failed" | "closed"} State
+ */
+
+/** @typedef {"opaque" | "emissive" | "cutout" | "translucent"} Group */
+
+/**
+ * @typedef {object} Material
+ * @property {number} id
+ * @property {string} name
+ * @property {string} color
+ * @property {Group} group
+ * @property {boolean} solid
+ * @property {"none" | "powder" | "liquid" | "gas" | "source"} motion
+ * @property {boolean} breakable
+ * @property {number} light
+ * @property {{top: number, side: number, bottom: number} | null} layers
+ * @property {Record<string, any> | null} [data]
+ */
+
+/** @typedef {{url: string, size: number, layers: number}} Textures */
+
+/**
+ * @typedef {object} World The answer of `/v1/world`.
+ * @property {number} seed
+ * @property {string} generator
+ * @property {Record<string, any>} settings
+ * @property {number} revision
+ * @property {{cell: Vector, chunk: Vector, url: string}} spawn
+ * @property {Material[]} palette
+ * @property {Textures | null} textures
+ * @property {{wrap_cells: number} & Record<string, number>} limits
+ */
+
+/**
+ * @typedef {object} Grant What the server makes of a token.
+ * @property {"admin" | "player"} role
+ * @property {string} sub
+ * @property {number | null} seconds_left
+ * @property {{min: Vector, max: Vector} | null} [box]
+ * @property {number} [max_cells]
+ * @property {number} [rate]
+ * @property {(string | number)[] | null} [materials]
+ */
+
+/** @typedef {string | number | Cell} CellSpec A material's name or id, or a whole cell. */
+
+/**
+ * @typedef {{op: "set", at: Vector, cell: CellSpec, expect?: CellSpec}
+ *   | {op: "fill", min: Vector, max: Vector, cell: CellSpec, replace?: (string | number)[]}
+ *   | {op: "sphere", center: Vector, radius: number, cell: CellSpec, replace?: (string | number)[]}
+ *   | {op: "copy", min: Vector, max: Vector, to: Vector, turn?: number, air?: boolean}
+ *   | {op: "reset", min: Vector, max: Vector}} Op
+ */
+
+/**
+ * @typedef {object} EditAnswer
+ * @property {number | null} id
+ * @property {number} revision
+ * @property {number} changed
+ * @property {Record<string, number>} removed
+ * @property {Record<string, number>} placed
+ */
+
+/** @typedef {{at: Vector, before: Cell, after: Cell}} Change */
+
+/**
+ * @typedef {object} Update A message of the stream.
+ * @property {number} revision
+ * @property {Vector} player
+ * @property {number} pending
+ * @property {string[]} remove
+ * @property {{id: string, base: string, etag: string}[]} [patch]
+ * @property {Change[]} [changes]
+ * @property {{id: string, key?: string, triangles?: number}[]} [omitted]
+ * @property {Material[]} [palette]
+ * @property {Textures | null} [textures]
+ * @property {number} [synced]
+ */
+
+/**
+ * @typedef {object} Events Each event has these members itself.
+ * @property {{put: Region[], remove: string[], changes: Change[], omitted: NonNullable<Update["omitted"]>}} update
+ * @property {{state: State, error: TerrainError | null}} state
+ * @property {{world: World}} world
+ * @property {{palette: Material[], textures: Textures | null}} palette
+ * @property {{grant: Grant | null}} grant
+ * @property {{ops: Op[], error: TerrainError}} retry
+ */
+
+export {};

@@ -1,0 +1,95 @@
+/** One player's view of a world, kept in step with the server until it is closed. */
+export class Terrain extends EventTarget {
+    /**
+     * @param {string | URL} url The world's address, with its prefix if it has one.
+     * @param {Options} [options]
+     */
+    constructor(url: string | URL, options?: Options);
+    /** @type {Map<string, Region>} */
+    regions: Map<string, Region>;
+    /** @type {World | null} */
+    world: World | null;
+    /** @type {Textures | null} */
+    textures: Textures | null;
+    /**
+     * Of the last update.
+     * @type {number | null}
+     */
+    revision: number | null;
+    get state(): State;
+    /** Why the state is `offline`, `locked`, `failed` or `closed`. */
+    get error(): TerrainError | null;
+    get palette(): import("./types.js").Material[];
+    /** The token in use, once the server has accepted it. */
+    get token(): string | null;
+    /** What that token allows. */
+    get grant(): import("./types.js").Grant | null;
+    get pendingEdits(): number;
+    /** Of the stream's messages, uncompressed. */
+    get receivedBytes(): number;
+    /** @param {number | string} idOrName */
+    material(idOrName: number | string): import("./types.js").Material | undefined;
+    /**
+     * Cheap enough for every frame: only a move that shifts the view is sent.
+     * @param {Vector} position In cells, unwrapped.
+     */
+    move(position: Vector): void;
+    /**
+     * Applies a batch after this client's earlier ones, and at most once however often it must be sent.
+     * A rejection means that nothing was changed, unless the error `isUncertain`.
+     * @param {Op[]} ops
+     */
+    edit(ops: Op[]): Promise<import("./types.js").EditAnswer>;
+    /** Resolves when the view is whole and shows this client's edits so far. It waits out a lost connection. */
+    settled(): Promise<void>;
+    /**
+     * Rejects if the server refuses the token, and the old one then stays. `null` forgets it.
+     * @param {Options["token"] | null} token
+     */
+    setToken(token: Options["token"] | null): Promise<void>;
+    /**
+     * The nearest face along a ray, in the meshes of levels 0 and 1. It takes no request.
+     * @param {Vector} origin
+     * @param {Vector} direction
+     * @param {PickOptions} [options]
+     */
+    pick(origin: Vector, direction: Vector, options?: PickOptions): import("./picking.js").Hit | null;
+    /**
+     * Any other route of the world, with the token: `request("v1/queries", { body })`.
+     * @param {string} path
+     * @param {RequestOptions} [options]
+     */
+    request(path: string, options?: RequestOptions): Promise<any>;
+    /**
+     * The PNG strip that `textures` describes.
+     * @returns {Promise<Blob | null>}
+     */
+    fetchTextures(): Promise<Blob | null>;
+    close(): void;
+    /**
+     * @template {keyof Events} Type
+     * @param {Type} type
+     * @param {((event: Event & Events[Type]) => void) | EventListenerObject | null} listener
+     * @param {boolean | AddEventListenerOptions} [options]
+     */
+    addEventListener<Type extends keyof Events>(type: Type, listener: ((event: Event & Events[Type]) => void) | EventListenerObject | null, options?: boolean | AddEventListenerOptions): void;
+    /**
+     * @template {keyof Events} Type
+     * @param {Type} type
+     * @param {((event: Event & Events[Type]) => void) | EventListenerObject | null} listener
+     * @param {boolean | EventListenerOptions} [options]
+     */
+    removeEventListener<Type extends keyof Events>(type: Type, listener: ((event: Event & Events[Type]) => void) | EventListenerObject | null, options?: boolean | EventListenerOptions): void;
+    #private;
+}
+import { Region } from "./region.js";
+import type { World } from "./types.js";
+import type { Textures } from "./types.js";
+import type { State } from "./types.js";
+import { TerrainError } from "./errors.js";
+import type { Vector } from "./types.js";
+import type { Op } from "./types.js";
+import type { Options } from "./types.js";
+import type { PickOptions } from "./picking.js";
+import type { RequestOptions } from "./http.js";
+import type { Events } from "./types.js";

@@ -1,0 +1,210 @@
+/**
+ * x, y and z.
+ */
+export type Vector = readonly number[];
+export type ClientOptions = {
+    /**
+     * A function is asked again before its token ends.
+     */
+    token?: string | (() => string | Promise<string>) | undefined;
+    /**
+     * Where the view starts. By default at the world's spawn.
+     */
+    position?: Vector | undefined;
+    /**
+     * For Node 20, which has none: that of the package `ws`.
+     */
+    WebSocket?: (new (url: string) => any) | undefined;
+    /**
+     * Whether a Web Worker decodes. By default it does wherever there are any.
+     */
+    worker?: boolean | undefined;
+    /**
+     * With `false` the worker builds no geometry ahead, for renderers that read `faces`.
+     */
+    geometry?: boolean | undefined;
+    /**
+     * How long an edit is tried for: 60,000.
+     */
+    editTimeoutMs?: number | undefined;
+};
+export type StreamOptions = {
+    radius?: number | undefined;
+    near?: number | undefined;
+    detail?: number | undefined;
+    anchor?: "world" | "player" | undefined;
+    empty?: boolean | undefined;
+    ao?: boolean | undefined;
+    uv?: boolean | undefined;
+    greedy?: boolean | undefined;
+    collision?: boolean | undefined;
+    light?: boolean | undefined;
+    textures?: boolean | undefined;
+    /**
+     * On by default.
+     */
+    patches?: boolean | undefined;
+    changes?: boolean | undefined;
+};
+export type Options = ClientOptions & StreamOptions;
+/**
+ * `starting`: the server is compiling. `offline`: it is being tried again. `locked`: it needs another token.
+ * `failed`: trying again would not help.
+ */
+export type State = "connecting" | "starting" | "loading" | "ready" | "offline" | "locked" | "failed" | "closed";
+export type Group = "opaque" | "emissive" | "cutout" | "translucent";
+export type Material = {
+    id: number;
+    name: string;
+    color: string;
+    group: Group;
+    solid: boolean;
+    motion: "none" | "powder" | "liquid" | "gas" | "source";
+    breakable: boolean;
+    light: number;
+    layers: {
+        top: number;
+        side: number;
+        bottom: number;
+    } | null;
+    data?: Record<string, any> | null | undefined;
+};
+export type Textures = {
+    url: string;
+    size: number;
+    layers: number;
+};
+/**
+ * The answer of `/v1/world`.
+ */
+export type World = {
+    seed: number;
+    generator: string;
+    settings: Record<string, any>;
+    revision: number;
+    spawn: {
+        cell: Vector;
+        chunk: Vector;
+        url: string;
+    };
+    palette: Material[];
+    textures: Textures | null;
+    limits: {
+        wrap_cells: number;
+    } & Record<string, number>;
+};
+/**
+ * What the server makes of a token.
+ */
+export type Grant = {
+    role: "admin" | "player";
+    sub: string;
+    seconds_left: number | null;
+    box?: {
+        min: Vector;
+        max: Vector;
+    } | null | undefined;
+    max_cells?: number | undefined;
+    rate?: number | undefined;
+    materials?: (string | number)[] | null | undefined;
+};
+/**
+ * A material's name or id, or a whole cell.
+ */
+export type CellSpec = string | number | Cell;
+export type Op = {
+    op: "set";
+    at: Vector;
+    cell: CellSpec;
+    expect?: CellSpec;
+} | {
+    op: "fill";
+    min: Vector;
+    max: Vector;
+    cell: CellSpec;
+    replace?: (string | number)[];
+} | {
+    op: "sphere";
+    center: Vector;
+    radius: number;
+    cell: CellSpec;
+    replace?: (string | number)[];
+} | {
+    op: "copy";
+    min: Vector;
+    max: Vector;
+    to: Vector;
+    turn?: number;
+    air?: boolean;
+} | {
+    op: "reset";
+    min: Vector;
+    max: Vector;
+};
+export type EditAnswer = {
+    id: number | null;
+    revision: number;
+    changed: number;
+    removed: Record<string, number>;
+    placed: Record<string, number>;
+};
+export type Change = {
+    at: Vector;
+    before: Cell;
+    after: Cell;
+};
+/**
+ * A message of the stream.
+ */
+export type Update = {
+    revision: number;
+    player: Vector;
+    pending: number;
+    remove: string[];
+    patch?: {
+        id: string;
+        base: string;
+        etag: string;
+    }[] | undefined;
+    changes?: Change[] | undefined;
+    omitted?: {
+        id: string;
+        key?: string;
+        triangles?: number;
+    }[] | undefined;
+    palette?: Material[] | undefined;
+    textures?: Textures | null | undefined;
+    synced?: number | undefined;
+};
+/**
+ * Each event has these members itself.
+ */
+export type Events = {
+    update: {
+        put: Region[];
+        remove: string[];
+        changes: Change[];
+        omitted: NonNullable<Update["omitted"]>;
+    };
+    state: {
+        state: State;
+        error: TerrainError | null;
+    };
+    world: {
+        world: World;
+    };
+    palette: {
+        palette: Material[];
+        textures: Textures | null;
+    };
+    grant: {
+        grant: Grant | null;
+    };
+    retry: {
+        ops: Op[];
+        error: TerrainError;
+    };
+};
+import type { Cell } from "./cells.js";
+import type { Region } from "./region.js";
+import type { TerrainError } from "./errors.js";
