@@ -1,4 +1,4 @@
-// Checks the JavaScript's types, and that the client's declarations are those of its source.
+// Checks the JavaScript's types, and that the client's declarations are those of its source; --write makes them.
 // `tsc` itself would also check the excluded files of the viewer, as soon as another one imports them.
 
 import { dirname, relative, resolve } from "node:path";
@@ -13,6 +13,7 @@ function check(project) {
   const host = { getCanonicalFileName: String, getCurrentDirectory: process.cwd, getNewLine: () => "\n" };
   const complaints = problems.map((problem) => ts.formatDiagnostic(problem, host));
   program.emit(undefined, (name, text) => {
+    if (process.argv.includes("--write")) ts.sys.writeFile(name, text);
     if (ts.sys.readFile(name) !== text) complaints.push(`${relative(".", name)} is stale: \`npm run types\`\n`);
   });
   return complaints;

@@ -32,7 +32,7 @@ export type StreamOptions = {
     radius?: number | undefined;
     near?: number | undefined;
     detail?: number | undefined;
-    anchor?: "world" | "player" | undefined;
+    anchor?: "player" | "world" | undefined;
     empty?: boolean | undefined;
     ao?: boolean | undefined;
     uv?: boolean | undefined;
