@@ -33,6 +33,8 @@ export class Terrain extends EventTarget {
   /** @type {{state: State, error: TerrainError | null}} */
   #announced = { state: "connecting", error: null };
   #isForgetting = false;
+  /** @type {string | null} */
+  #mistake = null;
   #base;
   #credentials;
   #connection;
@@ -229,6 +231,8 @@ export class Terrain extends EventTarget {
       this.#setPalette(palette, update.palette ? (update.textures ?? null) : this.textures);
       this.revision = update.revision;
       this.#swap(put, update);
+      const { mistake = null } = update;
+      if (mistake !== this.#mistake) this.#emit("mistake", { mistake: (this.#mistake = mistake) });
     };
   }
 

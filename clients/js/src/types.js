@@ -115,11 +115,13 @@
  * @property {Material[]} [palette]
  * @property {Textures | null} [textures]
  * @property {number} [synced]
+ * @property {string} [mistake] In the terrain file that `chunkserve preview` shows.
  */
 
 /**
  * @typedef {object} Events Each event has these members itself.
  * @property {{put: Region[], remove: string[], changes: Change[], omitted: NonNullable<Update["omitted"]>}} update
+ * @property {{mistake: string | null}} mistake
  * @property {{state: State, error: TerrainError | null}} state
  * @property {{world: World}} world
  * @property {{palette: Material[], textures: Textures | null}} palette

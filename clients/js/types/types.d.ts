@@ -175,6 +175,10 @@ export type Update = {
     palette?: Material[] | undefined;
     textures?: Textures | null | undefined;
     synced?: number | undefined;
+    /**
+     * In the terrain file that `chunkserve preview` shows.
+     */
+    mistake?: string | undefined;
 };
 /**
  * Each event has these members itself.
@@ -185,6 +189,9 @@ export type Events = {
         remove: string[];
         changes: Change[];
         omitted: NonNullable<Update["omitted"]>;
+    };
+    mistake: {
+        mistake: string | null;
     };
     state: {
         state: State;
