@@ -36,8 +36,8 @@ _SOURCE_ROOT = Path(__file__).parents[1]
 _IMPORT = re.compile(rb"^from (chunkserve\.(?!errors|runtime)[\w.]+) import", re.MULTILINE)
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 _INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_loaders: list[Callable[[], Any]] = []
-_compiling = threading.RLock()
+_loaders: dict[str, Callable[[], Any]] = {}
+_configuring = threading.Lock()
 
 
 def helper(function: Function) -> Function:
@@ -67,14 +67,17 @@ def _loaded_late(function: Function, *, nogil: bool) -> Function:
     def load() -> Any:
         hints = typing.get_type_hints(function, include_extras=True)
         signature = tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
-        with _compiling, _caching_in_own_folders():
-            return numba.njit(signature, nogil=nogil, cache=True, error_model="numpy")(function)
+        with numba_setting("CACHE_LOCATOR_CLASSES", f"{__name__}.CacheLocator"):
+            dispatcher = numba.njit(nogil=nogil, cache=True, error_model="numpy")(function)
+        dispatcher.compile(signature)
+        dispatcher.disable_compile()
+        return dispatcher
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         return load()(*arguments)
 
-    _loaders.append(load)
+    _loaders[f"{function.__module__}.{function.__name__}"] = load
     return cast(Function, call)
 
 
@@ -94,22 +97,22 @@ class CacheLocator(UserProvidedCacheLocator):  # type: ignore[misc]
 
 
 @contextlib.contextmanager
-def _caching_in_own_folders() -> Iterator[None]:
-    """Numba reads this when a dispatcher is made. The program around us may have kernels of its own."""
-    theirs, numba.config.CACHE_LOCATOR_CLASSES = (
-        numba.config.CACHE_LOCATOR_CLASSES,
-        f"{__name__}.CacheLocator",
-    )
-    try:
-        yield
-    finally:
-        numba.config.CACHE_LOCATOR_CLASSES = theirs
+def numba_setting(name: str, value: str) -> Iterator[None]:
+    """For a setting that Numba reads as it decorates. The program around us may have kernels of its own."""
+    with _configuring:
+        theirs = getattr(numba.config, name)
+        setattr(numba.config, name, value)
+        try:
+            yield
+        finally:
+            setattr(numba.config, name, theirs)
 
 
-def load_kernels(share: int = 0, shares: int = 1) -> None:
-    """Compile, or load from the cache, every `shares`-th kernel that has been imported."""
-    for load in _loaders[share::shares]:
-        load()
+def load_kernels(*within: str) -> None:
+    """Compile, or load from the cache, the imported kernels of these packages, modules or names."""
+    for name, load in list(_loaders.items()):
+        if f"{name}.".startswith(tuple(f"{part}." for part in within)):
+            load()
 
 
 def target_cpu() -> str:

@@ -26,7 +26,7 @@ def compilers(cache):
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if b"compile_share" in (process / "cmdline").read_bytes():
+            if b"compile_jobs" in (process / "cmdline").read_bytes():
                 found += [process] * (str(cache).encode() in (process / "environ").read_bytes())
     return found
 

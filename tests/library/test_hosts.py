@@ -28,7 +28,9 @@ from starlette.testclient import TestClient
 with chunkserve.open("world", create=True, generator="classic") as world:
     glb = world.view((0, 0, 0), radius=1)
 assert TestClient(chunkserve.create_app("world")).get("/v1/lod/0/0/0.glb?radius=1").content == glb
+chunkserve.open("landscape", create=True).close()
 assert settings() == before, (before, settings())
+assert not sys.modules["numba"].config.CACHE_DIR
 
 if not (child := os.fork()):
     signal.alarm(120)

@@ -1,32 +1,40 @@
-"""Compiles the kernels once, in other processes: on every core, and without holding a server's GIL."""
+"""Gets a server's kernels ready. The first time, those of a first view are compiled before the others."""
 
 import asyncio
 import atexit
 import hashlib
-import importlib
-import os
-import subprocess
-import sys
 import threading
+import time
+from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import closing
 from pathlib import Path
 
 from chunkserve import jit
-from chunkserve.runtime.builds import usable_cores
+from chunkserve.runtime.compilers import POLL_SECONDS, compile_in_processes
 from chunkserve_storage.locks import FileLock
 
-_MOST_PROCESSES = 4
-_POLL_SECONDS = 0.05
-_MODULE = "chunkserve.runtime.compiling"
+# What a default view of a new world calls, the slowest first.
+FIRST_VIEW = (
+    "chunkserve.meshing.mesher",
+    "chunkserve.terrain.landscape.generator",
+    "chunkserve.formats.triangles",
+    "chunkserve.formats.vertex_rows",
+    "chunkserve.terrain.columns",
+    "chunkserve.lod.view",
+    "chunkserve.formats.primitives",
+    "chunkserve.meshing.teeth",
+    "chunkserve.world.index_runs.sum_boxes",
+)
+# What the viewer and a first edit add. The event loop calls some of these.
+_NEXT = ("chunkserve.lod.", "chunkserve.meshing.coarse", "chunkserve.world.", "chunkserve.voxels.")
 
 
 class Kernels:
-    """Gets the process's kernels ready on a thread of its own."""
+    """Between `usable` and `ready`, a request compiles what it needs and does not find."""
 
     def __init__(self) -> None:
-        self.ready: Future[None] = Future()
-        self.ready.set_running_or_notify_cancel()  # so that no waiter can cancel it for the others
+        self.usable, self.ready = _milestone(), _milestone()
         self._begun = threading.Lock()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._prepare, name="kernels", daemon=True)
@@ -37,14 +45,22 @@ class Kernels:
             atexit.register(self._abandon)
 
     async def wait(self) -> None:
-        if not self.ready.done():
-            await asyncio.wrap_future(self.ready)
+        if not self.usable.done():
+            await asyncio.wrap_future(self.usable)
 
     def _prepare(self) -> None:
         try:
-            prepare_kernels(self._stopping)
+            for has_first_view in _compiling():
+                if self._stopping.is_set():
+                    return
+                if has_first_view and not self.usable.done():
+                    jit.load_kernels(*FIRST_VIEW)
+                    self.usable.set_result(None)
+            jit.load_kernels("chunkserve")
         finally:
-            self.ready.set_result(None)
+            for milestone in (self.usable, self.ready):
+                if not milestone.done():
+                    milestone.set_result(None)
 
     def _abandon(self) -> None:
         """A thread that is inside LLVM as the process exits would crash it."""
@@ -52,46 +68,35 @@ class Kernels:
         self._thread.join()
 
 
-KERNELS = Kernels()
-
-
 def is_compiled() -> bool:
     return _marker().exists()
 
 
-def prepare_kernels(stopping: threading.Event) -> None:
-    """Loads the kernels that have been imported, unless `stopping` is set first."""
-    if not is_compiled():
-        with closing(FileLock(jit.cache_root() / "compiling.lock")) as lock:
-            while not lock.try_keep():
-                if stopping.wait(_POLL_SECONDS):
-                    return
-            if not is_compiled():
-                _compile(stopping)
-    if not stopping.is_set():
-        jit.load_kernels()
+def _milestone() -> Future[None]:
+    milestone: Future[None] = Future()
+    milestone.set_running_or_notify_cancel()  # so that no waiter can cancel it for the others
+    return milestone
 
 
-def _compile(stopping: threading.Event) -> None:
-    shares = min(usable_cores(), _MOST_PROCESSES)
-    # With this process's own path, so that it compiles the same install.
-    script = f"import sys; sys.path = {sys.path!r}; import {_MODULE} as m; m.compile_share()"
-    # In sessions of their own, where Ctrl-C does not reach them. They end when their input does.
-    processes = [
-        subprocess.Popen(
-            [sys.executable, "-c", script, str(share), str(shares)],
-            stdin=subprocess.PIPE,
-            start_new_session=True,
-        )
-        for share in range(shares)
-    ]
-    while any(process.poll() is None for process in processes) and not stopping.wait(_POLL_SECONDS):
-        pass
-    for process in processes:
-        process.kill()
-        process.communicate()
-    if not any(process.returncode for process in processes):
-        _marker().touch()
+def _compiling() -> Iterator[bool]:
+    """Until all is in the cache, keeps yielding whether a first view's kernels are. One process does it."""
+    if (marker := _marker()).exists():
+        return
+    first_marker = marker.with_name(f"first-view-{marker.name}")
+    with closing(FileLock(jit.cache_root() / "compiling.lock")) as lock:
+        while not lock.try_keep():
+            yield first_marker.exists()
+            time.sleep(POLL_SECONDS)
+        if marker.exists():
+            return
+        others = [module for module in jit.kernel_modules() if module not in FIRST_VIEW]
+        others.sort(key=lambda module: not module.startswith(_NEXT))
+        for done in compile_in_processes(FIRST_VIEW, others):
+            if has_first_view := done.issuperset(FIRST_VIEW):
+                first_marker.touch()
+                if done.issuperset(others):
+                    marker.touch()
+            yield has_first_view
 
 
 def _marker() -> Path:
@@ -100,18 +105,9 @@ def _marker() -> Path:
     return jit.cache_root() / f"compiled-{hashlib.sha256(' '.join(names).encode()).hexdigest()[:16]}"
 
 
-def _end_with_input() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
-
-
-def compile_share() -> None:
-    threading.Thread(target=_end_with_input, daemon=True).start()
-    for module in jit.kernel_modules():
-        importlib.import_module(module)
-    share, shares = map(int, sys.argv[1:])
-    jit.load_kernels(share, shares)
-
+KERNELS = Kernels()
 
 if __name__ == "__main__":
-    prepare_kernels(threading.Event())
+    for _ in _compiling():
+        pass
+    raise SystemExit(not is_compiled())

@@ -10,7 +10,7 @@ from chunkserve.cli.options import GeneratorOption, SeedOption, StoreOption, Wor
 from chunkserve.cli.server import listen, prepare_process, serve, url_of
 from chunkserve.errors import Problem
 from chunkserve.http.worlds import world_names
-from chunkserve.runtime.compiling import is_compiled
+from chunkserve.runtime.compiling import KERNELS, is_compiled
 from chunkserve.settings import Settings, load_settings
 from chunkserve.world.config import CONFIG, WorldOptions
 from chunkserve.world.world import World, open_world
@@ -53,7 +53,9 @@ def run(
     prepare_process(settings)
     with listen(settings.host, settings.port) as listener:
         if not is_compiled():
-            _say(settings, "First start: compiling the kernels, which takes about half a minute.")
+            _say(settings, "First start: compiling the kernels. The first view takes some 15 seconds.")
+            if settings.workers == 1:
+                KERNELS.prepare()  # while the world is made
         url = url_of(settings, listener)
         if folder := settings.worlds:
             _check_worlds(settings, folder)

@@ -3,11 +3,10 @@
 import math
 from typing import Annotated
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import cache_root, helper, routine
+from chunkserve.jit import cache_root, helper, numba_setting, routine
 from chunkserve.terrain.generator import seeded_word
 from chunkserve.terrain.noise import PERIOD_CELLS, Footprint, Layers
 
@@ -34,8 +33,8 @@ _START = np.array([-0.08, 0.35, 0.0, 0.05])
 
 def make_fields(seed: int) -> Fields:
     # Imported here because it compiles on first use, into the folder that is set when it is imported.
-    numba.config.CACHE_DIR = str(cache_root() / "opensimplex")
-    from opensimplex import OpenSimplex
+    with numba_setting("CACHE_DIR", str(cache_root() / "opensimplex")):
+        from opensimplex import OpenSimplex
 
     # Rounded, so that the last bit of a platform's libm does not matter.
     angles = [math.tau * index / FIELD_SIDE for index in range(FIELD_SIDE)]
