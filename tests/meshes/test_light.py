@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import chunkserve
+from tests.support import server as cli
 from tests.support.editing import edit, fill, set_cell
 from tests.support.light import TrueLight, check_light, corner_levels
 from tests.support.stream_client import ModelClient
@@ -100,6 +101,27 @@ def test_generated_trees_and_caves_are_lit_as_by_a_slow_flood(tmp_path):
         seen = check_region(world, 1, (0, 0, 0)) | check_region(world, 1, (31, 1, 19))
         seen |= check_region(world, 0, (1, -1, 0))
     assert {(15, 0), (13, 0), (0, 0)} <= seen
+
+
+def test_lamps_that_the_generator_places_shine_on_open_ground(tmp_path):
+    (tmp_path / "terrain.toml").write_text(
+        """
+        size = 256
+        [[layers]]
+        material = "stone"
+        where = "y < 4"
+        [[layers]]
+        material = "lamp"
+        where = "y == 3 and x == -128 and z == 40"
+        """
+    )
+    assert (
+        cli.chunkserve("init", "--terrain", tmp_path / "terrain.toml", "--world", tmp_path / "w").returncode
+        == 0
+    )
+    with chunkserve.open(tmp_path / "w") as world:
+        assert (15, 12) in check_region(world, 1, (6, 0, 3))
+        assert check_region(world, 1, (0, 0, 0)) == {(15, 0)}
 
 
 def test_light_cuts_faces_but_keeps_their_surface_and_their_occlusion(world):

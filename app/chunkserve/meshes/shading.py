@@ -48,9 +48,11 @@ def shaded(
     faces = with_slopes(faces, cells, lift, snapshot.palette.hides, ground)
     if not options.light:
         return faces, triangles
-    if region.level > _HIGHEST_LIT_LEVEL or not triangles:
+    is_lit = region.level <= _HIGHEST_LIT_LEVEL and triangles > 0
+    # A collider may face a dark cell that is not solid.
+    light = light_of(snapshot, region, grid, may_skip=not options.collision) if is_lit else None
+    if light is None:
         return in_full_daylight(faces), triangles
-    light = light_of(snapshot, region, grid)
     if kept:
         outside = np.ones(cells.shape, bool)
         outside[kept] = False

@@ -1,11 +1,11 @@
 """What light needs to know of cells, as a word for each column: which are dark, and which shine."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import WRITABLE, kernel
+from chunkserve.jit import WRITABLE, helper, kernel, kernel_with_gil
 from chunkserve.meshing.bits import LANES, at, equal_items, leading_zeros, trailing_zeros, word
 from chunkserve.voxels.arrays import Cells, MaterialTable
 from chunkserve.voxels.cell import side_a_of, side_b_of
@@ -18,6 +18,24 @@ DARK, FIRST_LAMP_DIGIT, LAMP_DIGITS = 0, 1, 4
 # Indexed [x, z]: the lowest y that has no dark cell at or above it.
 SkyHeights = Annotated[NDArray[np.int16], 2, WRITABLE]
 UNKNOWN_HEIGHT = -(2**15)
+
+# Slabs on top of each other, indexed [plane, slab, x, z].
+Slabs = Annotated[NDArray[np.int64], 4, WRITABLE]
+# Some columns: the first x and z in a source and in a target, and how many there are along each.
+Part = tuple[int, int, int, int, int, int]
+
+
+@helper
+def _copy_part(source: NDArray[Any], part: Part, target: NDArray[Any]) -> None:
+    source_x, source_z, target_x, target_z, nx, nz = part
+    for x in range(nx):
+        for z in range(nz):
+            target[at(target_x + x), at(target_z + z)] = source[at(source_x + x), at(source_z + z)]
+
+
+@helper
+def bits_from(y: int) -> int:
+    return -1 << max(y, 0) if y < LANES else 0
 
 
 @kernel
@@ -49,7 +67,7 @@ def read_slab(cells: Cells, first_bit: int, buried: int, hides: MaterialTable, l
     return slab[:planes].copy()
 
 
-@kernel
+@kernel_with_gil
 def lower_sky(heights: SkyHeights, slab: Slab, slab_y: int) -> int:
     """Sets the heights that are unknown and that this slab settles. Returns how many are left."""
     left = 0
@@ -61,3 +79,25 @@ def lower_sky(heights: SkyHeights, slab: Slab, slab_y: int) -> int:
                 else:
                     left += 1
     return left
+
+
+@kernel_with_gil
+def shaded_heights(heights: SkyHeights, slab: Slab, slab_y: int) -> int:
+    """The bits at which some cell that light passes has no open sky."""
+    found = 0
+    for x in range(heights.shape[0]):
+        for z in range(heights.shape[1]):
+            found |= ~(slab[DARK, x, z] | bits_from(heights[x, z] - slab_y))
+    return found
+
+
+@kernel_with_gil
+def copy_slab(slab: Slab, part: Part, slabs: Slabs, place: int) -> None:
+    """NumPy would give up the GIL for each of these short copies."""
+    for plane in range(len(slab)):
+        _copy_part(slab[plane], part, slabs[plane, place])
+
+
+@kernel_with_gil
+def copy_sky(heights: SkyHeights, part: Part, target: SkyHeights) -> None:
+    _copy_part(heights, part, target)

@@ -10,14 +10,12 @@ from numpy.typing import NDArray
 
 from chunkserve.jit import helper, kernel
 from chunkserve.meshing.bits import LANES, at, trailing_zeros, word
-from chunkserve.meshing.darkness import DARK, FIRST_LAMP_DIGIT, LAMP_DIGITS, SkyHeights
+from chunkserve.meshing.darkness import DARK, FIRST_LAMP_DIGIT, LAMP_DIGITS, SkyHeights, Slabs, bits_from
 from chunkserve.voxels.faces import FULL_LIGHT, LIGHT_BITS
 
 # A cell that is this far from a grid cannot light it.
 MARGIN = FULL_LIGHT
 
-# Slabs on top of each other, indexed [plane, slab, x, z].
-Slabs = Annotated[NDArray[np.int64], 4]
 _Words = NDArray[np.int64]
 
 
@@ -34,11 +32,6 @@ class _Front(NamedTuple):
 
     cells: _Words
     listed: _Words
-
-
-@helper
-def _bits_from(y: int) -> int:
-    return -1 << max(y, 0) if y < LANES else 0
 
 
 @helper
@@ -88,7 +81,7 @@ def _record(front: _Front, count: int, grid_bit: int, value: int, light: Light) 
         index = np.uint32(front.listed[at(place)])
         x, z = word(index % layer // row) - MARGIN, word(index % layer % row) - MARGIN
         if 0 <= x < nx and 0 <= z < nz:
-            cells = _shifted(front.cells[index], word(index // layer) * LANES - grid_bit) & ~_bits_from(ny)
+            cells = _shifted(front.cells[index], word(index // layer) * LANES - grid_bit) & ~bits_from(ny)
             light.graded[at(x), at(z)] |= cells
             while cells:
                 light.levels[at(x), at(z), at(trailing_zeros(cells))] |= value
@@ -101,7 +94,7 @@ def _open_cells(slabs: Slabs, grid_bit: int, ny: int, unlit: _Words) -> None:
     _, count, nx, nz = slabs.shape
     for slab in range(count):
         low = grid_bit - slab * LANES
-        near = _bits_from(low - MARGIN + 1) & ~_bits_from(low + ny + MARGIN - 1)
+        near = bits_from(low - MARGIN + 1) & ~bits_from(low + ny + MARGIN - 1)
         for x in range(1, nx - 1):
             for z in range(1, nz - 1):
                 unlit[at((slab * nx + x) * nz + z)] = near & ~slabs[DARK, at(slab), at(x), at(z)]
@@ -118,10 +111,10 @@ def _enter_shade(sky: SkyHeights, slabs_y: int, front: _Front, unlit: _Words) ->
             here, west, east = sky[x], sky[x - 1], sky[x + 1]
             for z in range(1, nz - 1):
                 index = (slab * nx + x) * nz + z
-                shade = unlit[at(index)] = unlit[at(index)] & ~_bits_from(here[at(z)] - y)
+                shade = unlit[at(index)] = unlit[at(index)] & ~bits_from(here[at(z)] - y)
                 if shade:
                     lowest = min(min(west[at(z)], east[at(z)]), min(here[at(z - 1)], here[at(z + 1)]))
-                    count = _reach(front, count, unlit, index, shade & _bits_from(lowest - y))
+                    count = _reach(front, count, unlit, index, shade & bits_from(lowest - y))
     return count
 
 

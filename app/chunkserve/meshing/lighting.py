@@ -33,7 +33,7 @@ from chunkserve.voxels.faces import (
 )
 
 _Vector = tuple[int, int, int]
-_Keys = NDArray[np.int64]
+_Words = NDArray[np.int64]
 
 _SIDE = WIDTH_MASK + 2  # corners along the longest face
 _EVERY_CORNER = 0x01010101
@@ -80,11 +80,7 @@ def _level(light: Light, cell: _Vector) -> int:
 def _corner_level(light: Light, corner: _Vector, faced: _Vector) -> int:
     """The mean over the cells at a corner that are open to the faced one: none leaks through an edge."""
     x, y, z = corner[0] - 1, corner[1] - 1, corner[2] - 1
-    graded = dark = 0
-    for column in range(4):
-        graded |= light.graded[at(x + (column >> 1)), at(z + (column & 1))]
-    if not graded >> y & 3:
-        return _level(light, faced)
+    dark = 0
     for column in range(4):
         dark |= (light.dark[at(x + (column >> 1)), at(z + (column & 1))] >> y & 3) << 2 * column
     cells = word(_CONNECTED[at(dark), at(4 * (faced[0] - x) + 2 * (faced[2] - z) + faced[1] - y)])
@@ -101,17 +97,48 @@ def _corner_level(light: Light, corner: _Vector, faced: _Vector) -> int:
 
 
 @helper
+def _find_graded_corners(light: Light, corners: _Words) -> None:
+    """Elsewhere the cells that are open to each other have one level: full sky or none."""
+    for x in range(1, corners.shape[0]):
+        for z in range(1, corners.shape[1]):
+            here, behind = light.graded[at(x)], light.graded[at(x - 1)]
+            cells = here[at(z)] | here[at(z - 1)] | behind[at(z)] | behind[at(z - 1)]
+            corners[at(x), at(z)] = cells | cells << 1
+
+
+@helper
+def _touches(corners: _Words, first: _Vector, last: _Vector) -> bool:
+    """Whether the box of these two corners has any of `corners`."""
+    found = 0
+    for x in range(min(first[0], last[0]), max(first[0], last[0]) + 1):
+        for z in range(min(first[2], last[2]), max(first[2], last[2]) + 1):
+            found |= corners[at(x), at(z)]
+    return found >> min(first[1], last[1]) & (2 << abs(last[1] - first[1])) - 1 != 0
+
+
+@helper
 def _find_keys(
-    light: Light, cell: _Vector, direction: int, width: int, height: int, smooth: bool, keys: _Keys
+    light: Light,
+    graded: _Words,
+    cell: _Vector,
+    direction: int,
+    width: int,
+    height: int,
+    smooth: bool,
+    keys: _Words,
 ) -> bool:
     """Fills `keys` [v, u], and says whether all the light is the same."""
     faced, first_corner = _plus(cell, _TO_FACED_CELL, direction), _plus(cell, OFFSET, direction)
+    if not _touches(graded, first_corner, _moved(first_corner, direction, width, height)):
+        keys[0, 0] = _level(light, faced) * _EVERY_CORNER
+        return True
     lowest, highest = 255, 0
     for v in range(height + smooth):
         for u in range(width + smooth):
             ahead = _moved(faced, direction, min(u, width - 1), min(v, height - 1))
-            if smooth:
-                level = _corner_level(light, _moved(first_corner, direction, u, v), ahead)
+            corner = _moved(first_corner, direction, u, v)
+            if smooth and graded[at(corner[0]), at(corner[2])] >> corner[1] & 1:
+                level = _corner_level(light, corner, ahead)
             else:
                 level = _level(light, ahead)
             keys[at(v), at(u)] = level * _EVERY_CORNER
@@ -127,7 +154,7 @@ def _find_keys(
 
 
 @helper
-def _repeats(keys: _Keys, v: int, u: int, width: int, key: int) -> bool:
+def _repeats(keys: _Words, v: int, u: int, width: int, key: int) -> bool:
     differences = 0
     for along in range(u, u + width):
         differences |= keys[at(v), at(along)] ^ key
@@ -135,7 +162,7 @@ def _repeats(keys: _Keys, v: int, u: int, width: int, key: int) -> bool:
 
 
 @helper
-def _cut(keys: _Keys, face: int, width: int, height: int, pieces: NDArray[np.int64], count: int) -> int:
+def _cut(keys: _Words, face: int, width: int, height: int, pieces: NDArray[np.int64], count: int) -> int:
     """A piece grows only along an edge on which its light is level; stretching any other would smear it."""
     for v in range(height):
         for u in range(width):
@@ -189,11 +216,12 @@ def light_faces(faces: Faces, light: Light, smooth: bool, lift: int) -> tuple[Fa
         area += word(faces[WIDTH, face] & WIDTH_MASK) * faces[HEIGHT, face]
     # Only the pages that get written take memory.
     pieces, keys = np.empty((area, _KEY + 1), np.int64), np.empty((_SIDE, _SIDE), np.int64)
-    count = 0
+    graded, count = np.empty(light.graded.shape, np.int64), 0
+    _find_graded_corners(light, graded)
     for face in range(faces.shape[1]):
         cell = word(faces[X, face]) + 1, word(faces[Y, face]) + 1 - lift, word(faces[Z, face]) + 1
         width, height = word(faces[WIDTH, face] & WIDTH_MASK), word(faces[HEIGHT, face])
-        if _find_keys(light, cell, word(faces[KIND, face] // SHAPES), width, height, smooth, keys):
+        if _find_keys(light, graded, cell, word(faces[KIND, face] // SHAPES), width, height, smooth, keys):
             _put(pieces, count, (face, word(0), word(0), width, height, keys[0, 0]))
             count += 1
         else:

@@ -9,7 +9,7 @@ Seen from above, with `>` a ramp that falls to the right and `#` the terrace tha
 
 import numpy as np
 
-from chunkserve.jit import helper, kernel
+from chunkserve.jit import helper, kernel_with_gil
 from chunkserve.meshing.bits import at, word
 from chunkserve.voxels.arrays import Cells, MaterialTable
 from chunkserve.voxels.cell import NORMALS, ROTATIONS, rotation_of, side_a_of, side_b_of
@@ -49,7 +49,7 @@ def _slope_of(cells: Cells, x: int, y: int, z: int, direction: int, hides: Mater
     return _NO_RAMP
 
 
-@kernel
+@kernel_with_gil
 def with_slopes(faces: Faces, cells: Cells, lift: int, hides: MaterialTable, ground: MaterialTable) -> Faces:
     """Adds the field SLOPE to the faces that were made from `cells`. Only `ground` has teeth."""
     sloped = np.zeros((SLOPE + 1, faces.shape[1]), np.uint8)
