@@ -4,6 +4,7 @@ import contextlib
 import re
 
 from starlette.datastructures import Headers
+from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -11,15 +12,18 @@ from chunkserve.errors import Problem
 from chunkserve.http.delivery import ResourceRequest
 from chunkserve.http.parts import PARTS, Parts, parts_of
 from chunkserve.http.prefixes import prefix_of
+from chunkserve.http.problems import problem_response
+from chunkserve.http.routes.edits import edit
 from chunkserve.runtime import metrics
 from chunkserve.runtime.compiling import KERNELS
 from chunkserve.world.resource import Resource
-from chunkserve_storage.store import Unavailable
+from chunkserve_storage.store import StoreError, Unavailable
 
 Url = tuple[str, str, bytes]
 
 # They hold nothing of the world. In a private one every other path needs a token.
 _OPEN_PATHS = re.compile(r"/|/docs|/openapi\.json|/healthz|/readyz|/viewer/.*|/client/.*")
+_EDITS_PATH = "/v1/edits"
 _REMEMBERED_URLS = 16384
 _LONGEST_REMEMBERED_URL = 256
 _REVISION_DIGITS = 18
@@ -54,8 +58,23 @@ class ResourceMiddleware:
             return
         if scope["path"].startswith("/v1/"):
             await KERNELS.wait()
+        if scope["path"] == _EDITS_PATH and scope["method"] == "POST":
+            await self._edit(scope, receive, send)
+            return
         scope["remember"] = lambda request: self._remember(url, request)
         await self._api(scope, receive, send)
+
+    async def _edit(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Calls the route itself, as routing would add a third to what a small edit costs this thread."""
+        scope["route_path"] = _EDITS_PATH
+        try:
+            response = await edit(Request(scope, receive), self.parts)
+        except (Problem, StoreError):
+            raise  # the application answers these
+        except Exception as error:
+            await problem_response(error)(scope, receive, send)
+            raise  # for the log
+        await response(scope, receive, send)
 
     async def _stream(self, scope: Scope, receive: Receive, send: Send) -> None:
         freshness = self.parts.freshness
