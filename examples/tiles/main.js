@@ -1,4 +1,4 @@
-// Shows the tileset.json beside this page. Drag to pan, right-drag to turn, scroll to come closer.
+// Shows the export in terrain/ beside this page. Drag to pan, right-drag to turn, scroll to come closer.
 // The query may give another tileset's URL as `tileset`, and `at` and `from` as x,y,z in cells.
 
 import { TilesRenderer } from "3d-tiles-renderer/three";
@@ -23,7 +23,7 @@ const camera = new THREE.PerspectiveCamera(60, 1, 2, 20_000);
 const controls = new MapControls(camera, renderer.domElement);
 controls.zoomToCursor = true;
 
-const tiles = new TilesRenderer(new URL(query.get("tileset") ?? "tileset.json", location.href).href);
+const tiles = new TilesRenderer(new URL(query.get("tileset") ?? "terrain/tileset.json", location.href).href);
 tiles.manager.addHandler(/\.glb/, new GLTFLoader(tiles.manager).setMeshoptDecoder(MeshoptDecoder));
 tiles.setCamera(camera);
 // Tiles are z-up. Turned back, the scene's coordinates are the world's cells.

@@ -96,5 +96,9 @@ def test_floating_ground_and_edits_show_in_the_smallest_and_the_largest_world(tm
         world.edit([{"op": "set", "at": [x + 49, -1000, 8], "cell": "brick"}])
         root = read_tileset(reader(http), "/arena/v1/tileset.json", holds(x + 49, 8))
         check_nesting(root)
-        (speck,) = (tile for tile in root.descendants() if tile.has_mesh and -1800 < tile.high[1] < 0)
+        (speck,) = (
+            tile
+            for tile in filter(holds(x + 49, 8), root.descendants())
+            if tile.has_mesh and -1800 < tile.high[1] < 0
+        )
         assert np.array_equal([speck.low, speck.high], [[x + 49, -1000, 8], [x + 50, -999, 9]])

@@ -1,16 +1,14 @@
 """The examples that can run here: three.js and Python."""
 
-import functools
 import shutil
 import subprocess
 import sys
-import threading
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from tests.support.editing import edit, fill, read_cell
 from tests.support.programs import ROOT, require_npm
+from tests.support.static_host import static_host
 from tests.support.stream_client import token_for
 
 
@@ -19,11 +17,8 @@ def three_example(tmp_path):
     """Its URL, on an origin of its own as in a real game."""
     folder = shutil.copytree(ROOT / "examples/three", tmp_path / "three", ignore=lambda *_: ["node_modules"])
     (folder / "node_modules").symlink_to(require_npm("three").parent)
-    handler = functools.partial(SimpleHTTPRequestHandler, directory=folder)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as files:
-        threading.Thread(target=files.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{files.server_port}"
-        files.shutdown()
+    with static_host(folder) as url:
+        yield url
 
 
 def test_three_example_draws_the_ground_that_the_viewer_does(open_tab, meadow, three_example):

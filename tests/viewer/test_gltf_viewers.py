@@ -1,9 +1,6 @@
 """What three.js shows of a GLB that it has only loaded."""
 
-import functools
 import shutil
-import threading
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +13,7 @@ from tests.support.editing import edit, fill
 from tests.support.house import INSIDE, OUTSIDE, check_inside, check_outside, export_house, patch
 from tests.support.programs import require_npm
 from tests.support.slopes import diagonal_slope
+from tests.support.static_host import static_host
 
 
 @pytest.fixture
@@ -23,10 +21,8 @@ def show(open_tab, tmp_path):
     """`show(url, (eye, target), sun)` gives the picture. A relative URL is a file in `tmp_path`."""
     (tmp_path / "three").symlink_to(require_npm("three"))
     shutil.copy(Path(__file__).with_name("gltf_page.html"), tmp_path / "index.html")
-    handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as files:
-        threading.Thread(target=files.serve_forever, daemon=True).start()
-        tab = open_tab(f"http://127.0.0.1:{files.server_port}/", size=(640, 480))
+    with static_host(tmp_path) as page_url:
+        tab = open_tab(page_url, size=(640, 480))
 
         def picture(url, view, sun=None):
             tab.page.evaluate(
@@ -37,13 +33,20 @@ def show(open_tab, tmp_path):
             return image
 
         yield picture
-        files.shutdown()
 
 
 def test_an_export_is_textured_and_lit(show, tmp_path):
     name = export_house(tmp_path).name
     check_outside(show(name, OUTSIDE, sun=(1, 2, 1.5)))
     check_inside(show(name, INSIDE))
+
+
+@pytest.mark.parametrize("options", ["ao=true", "ao=true&light=true&textures=true"])
+def test_a_compact_view_looks_like_a_plain_one(show, shared_server, options):
+    url, view = f"{shared_server.url}/v1/lod/0/0/0.glb?radius=5&detail=4&{options}", ((8, 60, 70), (8, 0, 8))
+    plain, compact = (np.asarray(show(url + more, view, (1, 2, 1.5)), int) for more in ("", "&compact=true"))
+    assert len(np.unique(plain.reshape(-1, 3), axis=0)) > 1000
+    assert (abs(compact - plain).max(axis=2) > 3).mean() < 0.002
 
 
 def test_a_region_fetches_its_textures_by_itself(show, meadow):
