@@ -1,10 +1,12 @@
-"""Custom generators straight from a table, with no file and no world."""
+"""Custom terrain from a table: as a generator with no file and no world, or as a file."""
 
 import numpy as np
+import tomlkit
 
 from chunkserve.terrain.custom.generator import Assets, Custom
 from chunkserve.terrain.custom.recipe import Recipe
 from chunkserve.voxels.palette import Palette
+from chunkserve.world.custom.reading import read_terrain
 
 PALETTE = Palette()
 IMAGES = {"a.png": np.random.default_rng(1).integers(900, 60_000, (7, 12)).astype(np.uint16)}
@@ -27,3 +29,13 @@ def assert_profile_holds(profile, cells):
     assert profile.height == cells.shape[2]
     assert not (cells[..., flags(profile.air, profile.height)] >> 16).any()
     assert (PALETTE.buries[side_a] & PALETTE.buries[side_b])[..., flags(profile.buried, profile.height)].all()
+
+
+def terrain_file(folder, table, name="terrain.toml"):
+    (folder / name).write_text(table if isinstance(table, str) else tomlkit.dumps(table))
+    return folder / name
+
+
+def read_table(folder, table):
+    """For `new_world(file=…)`."""
+    return read_terrain(terrain_file(folder, table))

@@ -9,6 +9,7 @@ from chunkserve.errors import Problem
 from chunkserve.formats.encoded import Encoded
 from chunkserve.formats.png import Pixels, encode_png, shade_tile
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MAX_COORDINATE, MIN_CELL_Y, Grid
+from chunkserve.voxels.tops import look_down
 from chunkserve.world.resource import Rendered, Resource, make_stamp
 from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
@@ -19,8 +20,6 @@ MAX_MAP_PIXELS = 4096
 MAX_MAP_SCALE = 64
 _DEFAULT_PIXELS = 1024
 _TILE_PIXELS = 64
-# Bounds a tile's memory where edits make its ground thousands of cells high.
-_MOST_TILE_CELLS = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class MapResource(Resource):
             for row in range(0, self.rows, _TILE_PIXELS)
             for col in range(0, self.columns, _TILE_PIXELS)
         ]
-        await service.builds.map(lambda corner: self._paint(snapshot, pixels, *corner, _TILE_PIXELS), corners)
+        await service.builds.map(lambda corner: self._paint(snapshot, pixels, *corner), corners)
         png = await service.builds.run(lambda: encode_png(pixels), bulk=True)
         return Rendered(Encoded.of(png), len(png))
 
@@ -53,18 +52,10 @@ class MapResource(Resource):
         corner = self.min_x + (col - 1) * self.scale, MIN_CELL_Y, self.min_z + (row - 1) * self.scale
         return Grid(corner, (columns + 1, MAX_CELL_Y - MIN_CELL_Y + 1, rows + 1), self.scale)
 
-    def _paint(self, snapshot: Snapshot, pixels: Pixels, row: int, col: int, side: int) -> None:
-        if row >= self.rows or col >= self.columns:
-            return
-        grid = self._grid(row, col, min(side, self.rows - row), min(side, self.columns - col))
-        low_y, high_y = snapshot.classify(grid).seen_from_above()
-        if side * side * (high_y - low_y) > _MOST_TILE_CELLS:
-            half = side // 2
-            for down, right in ((0, 0), (0, half), (half, 0), (half, half)):
-                self._paint(snapshot, pixels, row + down, col + right, half)
-            return
-        cells = snapshot.sample_shapes(grid.between(low_y - 1, high_y))
-        shade_tile(cells, self.scale, snapshot.palette.hides, snapshot.palette.srgb, pixels, row, col)
+    def _paint(self, snapshot: Snapshot, pixels: Pixels, row: int, col: int) -> None:
+        grid = self._grid(row, col, min(_TILE_PIXELS, self.rows - row), min(_TILE_PIXELS, self.columns - col))
+        tops = look_down(grid, snapshot.classify(grid), snapshot.sample_shapes, snapshot.palette.hides)
+        shade_tile(tops, self.scale, snapshot.palette.srgb, pixels, row, col)
 
 
 class MapBox(BaseModel):

@@ -5,8 +5,11 @@ import math
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
-from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Grid, Vector
+from chunkserve.voxels.cell import AIR
+from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box, Grid, Vector
+from chunkserve.voxels.tops import TOP_SIDE_A, TOP_SIDE_B, TOP_Y, Tops, look_down
 from chunkserve.world.snapshot import Snapshot
 
 _TILE = 64
@@ -17,41 +20,68 @@ _TILES_FROM_ORIGIN = sorted(
     itertools.product(range(-_REACH_TILES, _REACH_TILES), repeat=2),
     key=lambda tile: math.hypot(*tile),
 )
+# Further out a tile is first tried with columns this far apart, which miss no clearing.
+_NEAR_TILES, _GLANCE_STEP = 25, 4
+# After so many tiles whose ground is all too rough, any of it will do.
+_MOST_ROUGH_TILES = 128
+# Counts for the height of all but dry ground, and so spoils every clearing that it is in.
+_NO_GROUND_Y = 2 * MAX_CELL_Y
+_ANYTHING = (np.arange(256) != AIR).astype(np.uint8)
 
 
 def find_spawn(snapshot: Snapshot) -> Vector:
     """An air cell on level, dry ground under open sky, near the origin.
 
-    In a world with no such place, the air just above all that is near the origin.
+    Failing that, one on top of anything solid; else one above all at the origin, which in a void is y = 0.
     """
-    for x, z in _TILES_FROM_ORIGIN:
-        if cell := _spawn_in(snapshot, _tile_grid(x, z)):
-            return cell
-    return 0, snapshot.classify(_tile_grid(0, 0)).air_from_y, 0
-
-
-def _tile_grid(x: int, z: int) -> Grid:
-    corner = x * _TILE - _TILE // 2, MIN_CELL_Y, z * _TILE - _TILE // 2
-    return Grid(corner, (_TILE, MAX_CELL_Y - MIN_CELL_Y + 1, _TILE))
-
-
-def _spawn_in(snapshot: Snapshot, tile: Grid) -> Vector | None:
-    low_y, high_y = snapshot.classify(tile).seen_from_above()
-    cells = snapshot.sample_shapes(tile.between(low_y - 1, high_y))
-    depth = (cells[..., ::-1] >> 16 != 0).argmax(axis=2)
-    sides = np.take_along_axis(cells[..., ::-1], depth[..., None], axis=2)[..., 0] >> 16
+    last = snapshot.size.cells - 1
+    if snapshot.classify_box(Box((0, MIN_CELL_Y, 0), (last, MAX_CELL_Y, last))).is_air:
+        return 0, 0, 0
     ground = snapshot.palette.solid.astype(bool)
     ground[list(snapshot.generator.other_materials)] = False
-    # Anything but dry ground counts as a great height, and so spoils every clearing that it is in.
-    surface_y = np.where(ground[sides & 255] | ground[sides >> 8], high_y - depth, 2 * MAX_CELL_Y)
-    if surface_y.min() >= MAX_CELL_Y:
-        return None
-    clearings = sliding_window_view(surface_y, (_CLEARING, _CLEARING))
-    highest, lowest = clearings.max(axis=(2, 3)), clearings.min(axis=(2, 3))
-    places = np.argwhere((highest - lowest <= _MOST_UNEVENNESS) & (highest < MAX_CELL_Y)) + _CLEARING // 2
-    places = places[(sides & 255 == sides >> 8)[tuple(places.T)]]
+    foothold, rough_tiles = None, 0
+    for number, (x, z) in enumerate(_TILES_FROM_ORIGIN):
+        if max(abs(x), abs(z)) * _TILE > snapshot.size.cells // 2:
+            continue
+        if number >= _NEAR_TILES and not _has(ground, _tops(snapshot, _tile_grid(x, z, _GLANCE_STEP))).any():
+            continue
+        tops = _tops(snapshot, tile := _tile_grid(x, z))
+        if cell := _nearest(tile, tops, _clearings(tops, ground)):
+            return cell
+        foothold = foothold or _nearest(tile, tops, np.argwhere(_has(snapshot.palette.solid != 0, tops)))
+        rough_tiles += bool(_has(ground, tops).any())
+        if rough_tiles == _MOST_ROUGH_TILES:
+            break
+    tops = _tops(snapshot, tile := _tile_grid(0, 0))
+    return foothold or _nearest(tile, tops, np.argwhere(_has(_ANYTHING != 0, tops))) or (0, 0, 0)
+
+
+def _tile_grid(x: int, z: int, step: int = 1) -> Grid:
+    corner = x * _TILE - _TILE // 2, MIN_CELL_Y, z * _TILE - _TILE // 2
+    return Grid(corner, (_TILE // step, MAX_CELL_Y - MIN_CELL_Y + 1, _TILE // step), step)
+
+
+def _tops(snapshot: Snapshot, tile: Grid) -> Tops:
+    return look_down(tile, snapshot.classify(tile), snapshot.sample_shapes, _ANYTHING)
+
+
+def _has(materials: NDArray[np.bool_], tops: Tops) -> NDArray[np.bool_]:
+    return np.asarray(materials[tops[..., TOP_SIDE_A]] | materials[tops[..., TOP_SIDE_B]])
+
+
+def _clearings(tops: Tops, ground: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Their middle columns, where those are topped by a whole cube."""
+    surface_y = np.where(_has(ground, tops), tops[..., TOP_Y], _NO_GROUND_Y)
+    windows = sliding_window_view(surface_y, (_CLEARING, _CLEARING))
+    highest, lowest = windows.max(axis=(2, 3)), windows.min(axis=(2, 3))
+    places = np.argwhere((highest - lowest <= _MOST_UNEVENNESS) & (highest < _NO_GROUND_Y)) + _CLEARING // 2
+    return np.asarray(places[(tops[..., TOP_SIDE_A] == tops[..., TOP_SIDE_B])[tuple(places.T)]])
+
+
+def _nearest(tile: Grid, tops: Tops, places: NDArray[np.int64]) -> Vector | None:
+    """The cell above the one of these columns that is nearest to the origin."""
     if not len(places):
         return None
     x0, _, z0 = tile.origin_cell
     i, k = places[np.hypot(places[:, 0] + x0, places[:, 1] + z0).argmin()].tolist()
-    return x0 + i, int(surface_y[i, k]), z0 + k
+    return x0 + i, int(tops[i, k, TOP_Y]) + 1, z0 + k

@@ -39,13 +39,13 @@ from chunkserve.voxels.cell import AIR
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box, Grid
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.size import WorldSize
+from chunkserve.voxels.tops import STOP, STOP_Y, look_down
 from chunkserve.voxels.turning import TURNS, turn_cells
 
 # So that only so many models of one structure can overlap in a cell.
 _MOST_WIDTH_IN_SQUARES = 4
 # A search costs much the same for few sites as for many, so small grids share that of their sector.
 _SECTOR, _SECTOR_OVERLAP = 256, 64
-_SEARCH_HEIGHT = 96
 _SITES_AT_ONCE = 4096
 _ANY_UNEVENNESS = -1
 _CORNERS = np.array([(0, 0), (0, 1), (1, 0), (1, 1)])
@@ -73,7 +73,7 @@ class Structures:
         models: Mapping[str, Cells],
         base: HeightField | None,
     ) -> None:
-        self._layers, self._size, self._base = layers, size, base
+        self._layers, self._size, self._base, self._solid = layers, size, base, palette.solid
         self.scatter = _scatter(structures, models, seed, size)
         self._sites: Section[IntegerRows] = budget.SURVEYS.section()
         self._sinks = np.array([structure.sink for structure in structures])
@@ -172,24 +172,21 @@ class Structures:
                 [base.survey((x, z, 1, 1, 1)) for x, z in (columns % PERIOD_CELLS).tolist()]
             )
         survey = layers.survey(columns[tiles, 0], columns[tiles, 1], tiles, runs)
-        # Over no ground a column is far from level with any that has some.
-        ys, materials = np.full(len(columns), 4 * MIN_CELL_Y), np.full(len(columns), AIR)
-        profile = layers.classify(survey, *self._top_ys)
-        floor_y, high_y = profile.seen_from_above()
-        while high_y > floor_y and not materials.all():
-            low_y = max(high_y - _SEARCH_HEIGHT, floor_y)
-            margin = min(layers.program.reach_up, MAX_CELL_Y + 1 - high_y) if base else 0
-            cells = np.empty((len(columns), 1, high_y - low_y + margin), np.uint32)
+
+        def sample(grid: Grid) -> Cells:
+            low_y, height = grid.origin_cell[1], grid.shape[1]
+            margin = min(layers.program.reach_up, MAX_CELL_Y + 1 - low_y - height) if base else 0
+            cells = np.empty((len(columns), 1, height + margin), np.uint32)
             if base and runs is not None:
                 paint_columns(runs, base.strata, low_y, cells)
             layers.paint(survey, low_y, cells[:, 0])
-            from_top = (cells[:, 0, high_y - low_y - 1 :: -1] >> 16).astype(np.uint8)
-            is_solid = layers.materials.solid[from_top]
-            depths = is_solid.argmax(axis=1)
-            found = np.flatnonzero(is_solid.any(axis=1) & (materials == AIR))
-            ys[found], materials[found] = high_y - depths[found], from_top[found, depths[found]]
-            high_y = profile.between(floor_y, low_y).air_from_y
-        return _Tops(ys, materials, None if runs is None else runs[:, 0, GROUND_Y])
+            return np.ascontiguousarray(cells[..., :height])
+
+        in_a_row = Grid((0, 0, 0), (len(columns), 0, 1))
+        tops = look_down(in_a_row, layers.classify(survey, *self._top_ys), sample, self._solid)[:, 0]
+        # Over no ground a column is far from level with any that has some.
+        ys = np.where(tops[:, STOP] == AIR, 4 * MIN_CELL_Y, tops[:, STOP_Y] + 1).astype(np.int64)
+        return _Tops(ys, tops[:, STOP].astype(np.int64), None if runs is None else runs[:, 0, GROUND_Y])
 
 
 def _without_heights(assembler: Assembler, where: int) -> int:
