@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import chunkserve
+from chunkserve.world.accepting import Proposal
 from chunkserve.world.config import CONFIG
-from chunkserve_storage.store import Commit
 from tests.support.building import fill
 
 PINNED = Path(__file__).with_name("bytes_by_etag.json")
@@ -60,7 +60,7 @@ def test_a_mesh_is_renamed_only_by_the_look_of_what_it_shows(new_world, old, new
     fill(world, (4, 8, 4), (1, 1, 1), 22)
     with chunkserve.open(str(world.store)) as opened:
         before, text = etag_of(opened, 1), world.store.document(CONFIG).decode()
-        world.store.commit(lambda: Commit(documents={CONFIG: text.replace(old, new, 1).encode()}))
+        world.replace_config(Proposal(text.replace(old, new, 1).encode(), is_forced=True))
         assert (etag_of(opened, 1) != before) == renames
 
 
