@@ -23,8 +23,10 @@ from chunkserve.meshes.texture_resources import palette_members
 from chunkserve.stream.changes import NO_CHANGES, Changes, find_changes
 from chunkserve.stream.holdings import NOT_SHOWN, Holdings, Shipment, etag_bytes, etag_number
 from chunkserve.stream.moves import Move, resume
+from chunkserve.stream.nearby_cells import NearbyCells, find_nearby_cells
 from chunkserve.stream.patches import Patch, Patcher
 from chunkserve.voxels.arrays import Integers
+from chunkserve.voxels.coordinates import Vector
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
@@ -45,6 +47,7 @@ class StreamOptions(NamedTuple):
     prefix: str = ""
     patches: bool = False
     changes: bool = False
+    cells: bool = False
 
 
 class Source(NamedTuple):
@@ -77,6 +80,7 @@ class Stream:
         self._sent_palette: object = None
         self._owes_last_update = True
         self._changes = NO_CHANGES
+        self._cell_stamps: Mapping[Vector, bytes] = {}
         self._asked_sync: int | None = None
         self._answered_sync: int | None = None
 
@@ -127,10 +131,12 @@ class Stream:
         put, patches = await self._patch(holdings, shipment, changed.meshes, gathered)
         encoded, omitted = await self._encode(snapshot, put, patches), omitted_entries(changed)
         changes = await self._find_changes(snapshot, holdings)
+        cells = await self._find_cells(snapshot, holdings)
 
         # Nothing can fail from here on, so the holdings stay what the client has.
         removed = holdings.deliver(shipment, etags)
         self._changes = changes._replace(cells=[])
+        self._cell_stamps = cells.stamps
         pending = holdings.pending + changes.pending_chunks
         self._keep_generated(snapshot, holdings.view[shipment.rows])
         # An edit that changed no face is answered too, as a client may be waiting for its revision.
@@ -143,6 +149,7 @@ class Stream:
         extras = {
             "patch": [patch.entry(entry_of(patch.placed)) for patch in patches],
             "changes": changes.cells,
+            "cells": cells.entries,
             "omitted": omitted,
         }
         if not (put or len(removed) or any(extras.values()) or (self._owes_last_update and not pending)):
@@ -253,6 +260,13 @@ class Stream:
         if not self._options.changes:
             return NO_CHANGES
         return await self._service.builds.run(lambda: find_changes(snapshot, holdings.view, self._changes))
+
+    async def _find_cells(self, snapshot: Snapshot, holdings: Holdings) -> NearbyCells:
+        if not self._options.cells:
+            return NearbyCells([], {})
+        return await self._service.builds.run(
+            lambda: find_nearby_cells(snapshot, holdings.view, holdings.player_chunk, self._cell_stamps)
+        )
 
     async def _encode(
         self, snapshot: Snapshot, put: Sequence[PlacedMesh], patches: Sequence[Patch]

@@ -25,6 +25,7 @@ class StreamQuery(ViewChoices):
     format: StreamFormat = "quads"
     patches: bool = False
     changes: bool = False
+    cells: bool = False
 
 
 @router.websocket("/v1/stream")
@@ -70,6 +71,7 @@ def _read_options(socket: WebSocket) -> StreamOptions:
         prefix_of(socket.scope),
         query.patches,
         query.changes,
+        query.cells,
     )
 
 

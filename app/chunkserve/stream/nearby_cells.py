@@ -1,0 +1,39 @@
+"""The cells of the chunks around a player, so that a client can tell what is there without asking."""
+
+import base64
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import lz4.block
+import numpy as np
+
+from chunkserve.lod.regions import Regions
+from chunkserve.voxels.coordinates import CHUNK_SIZE, Vector
+from chunkserve.world.snapshot import Snapshot
+from chunkserve_storage.store import Damaged
+
+_REACH_CHUNKS = 1
+
+
+class NearbyCells(NamedTuple):
+    """What to send, and the stamps of the chunks that the client holds once it has."""
+
+    entries: list[dict[str, Any]]
+    stamps: Mapping[Vector, bytes]
+
+
+def find_nearby_cells(
+    snapshot: Snapshot, view: Regions, player_chunk: Vector, held: Mapping[Vector, bytes]
+) -> NearbyCells:
+    chunks = view[(view[:, 0] == 0) & (abs(view[:, 1:] - player_chunk) <= _REACH_CHUNKS).all(axis=1), 1:]
+    digests = snapshot.stamps(np.hstack([chunks * CHUNK_SIZE, (chunks + 1) * CHUNK_SIZE - 1]))
+    entries, stamps = [], {}
+    for (x, y, z), digest in zip(chunks.tolist(), digests, strict=True):
+        chunk, stamp = (x, y, z), snapshot.fingerprint + digest.tobytes()
+        with suppress(Damaged):  # the update names it in `omitted`
+            if held.get(chunk) != stamp:
+                block = lz4.block.compress(snapshot.chunk(chunk), store_size=False)
+                entries.append({"chunk": chunk, "lz4": base64.b64encode(block).decode()})
+            stamps[chunk] = stamp
+    return NearbyCells(entries, stamps)
