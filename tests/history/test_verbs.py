@@ -1,8 +1,11 @@
 """The verbs `history` and `rollback`, and history through `import`, `backup` and `restore`."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import jwt
+import pytest
 
 import chunkserve
 from tests.support.editing import fill, set_cell
@@ -52,3 +55,19 @@ def test_token_lists_materials_and_catches_a_misspelt_one(world, tmp_path):
     token = run(*command, "brick, sand").stdout.strip()
     assert jwt.decode(token, options={"verify_signature": False})["materials"] == ["brick", "sand"]
     assert "no material is named 'brik'" in run(*command, "brik").stderr
+
+
+def test_verify_names_damaged_history_which_stops_no_edit_and_can_be_given_up(tmp_path):
+    with chunkserve.open(tmp_path, create=True, generator="classic") as world:
+        world.edit([fill((0, 20, 0), (9, 22, 9), "brick")])
+    with closing(sqlite3.connect(tmp_path / "history.sqlite")) as database, database:
+        database.execute("UPDATE history SET content = CAST(zeroblob(9) || substr(content, 10) AS BLOB)")
+    with chunkserve.open(tmp_path) as world:
+        assert world.edit([set_cell((0, 30, 0), "lamp")])["id"] == 2
+        with pytest.raises(chunkserve.StoreError, match="history is damaged"):
+            world.history()
+    found = run("verify", "--world", tmp_path)
+    assert (found.returncode, "damaged within entries 1 to 1" in found.stdout) == (1, True)
+    assert run("verify", "--set-aside", "--world", tmp_path).returncode == 0
+    with chunkserve.open(tmp_path) as world:
+        assert [entry["id"] for entry in world.history()["entries"]] == [2]

@@ -8,8 +8,10 @@ from chunkserve.cli.progress import track
 from chunkserve.errors import Problem
 from chunkserve.settings import load_settings
 from chunkserve.world.documents import check_documents, check_hand_edit
+from chunkserve.world.history.verifying import damaged_segments
 from chunkserve_storage import damage
 from chunkserve_storage.chunk_files import chunk_path, keys_in
+from chunkserve_storage.history import HistoryLog, Segment, Series
 from chunkserve_storage.opening import open_store, open_to_read, world_folder
 from chunkserve_storage.store import Damaged, Store
 
@@ -32,7 +34,7 @@ def run(
 ) -> None:
     """Read every stored chunk and name the damaged ones. Safe while servers run.
 
-    Exits with 1 if edits or settings are left damaged.
+    Exits with 1 if edits, history or settings are left damaged.
 
     Example: chunkserve verify --world ./island
     """
@@ -41,7 +43,8 @@ def run(
         are_documents_sound = _verify_documents(opened, location)
         _verify_generated(location, set_aside)
         are_edits_sound = _verify_edited(opened, location, set_aside=set_aside, accept=accept)
-    if not (are_documents_sound and are_edits_sound):
+        is_history_sound = _verify_history(opened.history, set_aside=set_aside)
+    if not (are_documents_sound and are_edits_sound and is_history_sound):
         raise typer.Exit(1)
 
 
@@ -84,4 +87,16 @@ def _verify_edited(store: Store, location: str, *, set_aside: bool, accept: bool
         print("Restore a backup to get their edits back, or give them up with --set-aside")
         if any(error.found for error in found):
             print("--accept keeps the other cells that some of them hold")
+    return set_aside or not found
+
+
+def _verify_history(log: HistoryLog, *, set_aside: bool) -> bool:
+    labels = [label for series in Series for label in log.all_labels(series)]
+    found = list(damaged_segments(log, track(labels, "History", len(labels))))
+    for label in found:
+        print(f"History is damaged within entries {label.first_id} to {label.last_id}")
+        if set_aside:
+            log.replace(Segment.gap(label.series, label.last_id, label.latest_ms))
+    if found:
+        print("It now starts after those" if set_aside else "--set-aside gives it up as far as those")
     return set_aside or not found

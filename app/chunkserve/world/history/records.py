@@ -49,6 +49,10 @@ Table = NDArray[Any]
 ReadContent = Callable[[int, int], bytes]
 
 
+class DamagedHistory(StoreError):
+    """A segment fails its checksum."""
+
+
 class NewEntry(NamedTuple):
     id: int
     author: str
@@ -138,6 +142,12 @@ def decode_head(read: ReadContent) -> tuple[Records, int]:
     return Records(entries, cells, blocks, head[offset:]), _HEAD_BYTES.size + head_bytes
 
 
+def split_content(content: bytes) -> tuple[Records, bytes]:
+    """The records of a whole segment, and its blocks."""
+    records, blocks_offset = decode_head(lambda offset, length: content[offset : offset + length])
+    return records, content[blocks_offset:]
+
+
 def decode_block(chunk: Vector, frame: bytes) -> ChunkChange:
     content = np.frombuffer(_decompress(zstd.decompress, frame), np.uint8)
     indices = np.flatnonzero(np.unpackbits(content[:MASK_BYTES])).astype(np.uint16)
@@ -156,4 +166,4 @@ def _decompress(decompress: Callable[[bytes], bytes], frame: bytes) -> bytes:
     try:
         return decompress(frame)
     except (zstd.ZstdError, RuntimeError) as error:
-        raise StoreError(f"the world's history is damaged: {error}") from None
+        raise DamagedHistory(f"the world's history is damaged ({error}); run `chunkserve verify`") from None

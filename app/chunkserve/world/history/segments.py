@@ -7,10 +7,10 @@ from chunkserve.world.history.blooms import make_bloom
 from chunkserve.world.history.records import (
     NewEntry,
     Records,
-    decode_head,
     encode_head,
     joined_records,
     new_records,
+    split_content,
 )
 from chunkserve_storage.history import HistoryLog, Label, Segment, Series, now_ms
 
@@ -34,7 +34,7 @@ def new_segments(entries: Sequence[NewEntry], revision: int) -> list[Segment]:
 
 def merged(segments: Sequence[Segment]) -> Segment:
     """They follow each other in one series."""
-    parts, frames = zip(*(_split(segment.content) for segment in segments), strict=True)
+    parts, frames = zip(*(split_content(segment.content) for segment in segments), strict=True)
     material_bits = _material_bits_of(segment.label for segment in segments)
     return make_segment(segments[0].label.series, joined_records(parts), frames, material_bits)
 
@@ -50,11 +50,6 @@ def _material_bits_of(labels: Iterable[Label]) -> int:
     for label in labels:
         bits |= int.from_bytes(label.materials, "little")
     return bits
-
-
-def _split(content: bytes) -> tuple[Records, bytes]:
-    records, blocks_offset = decode_head(lambda offset, length: content[offset : offset + length])
-    return records, content[blocks_offset:]
 
 
 def make_segment(series: int, records: Records, frames: Iterable[bytes], material_bits: int) -> Segment:

@@ -3,8 +3,10 @@
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 
 from chunkserve.world.config import HistorySettings
+from chunkserve.world.history.records import DamagedHistory
 from chunkserve.world.history.segments import merged
 from chunkserve_storage.background import Background
 from chunkserve_storage.history import HistoryLog, Label, Segment, Series, now_ms
@@ -59,7 +61,8 @@ class Upkeep:
                     segments = self._log.read(run, 0, MERGED_BYTES)
                     if [segment.label[:3] for segment in segments] != [label[:3] for label in run]:
                         return  # another process is at it
-                    self._log.replace(merged(segments))
+                    with suppress(DamagedHistory):  # readers are told, and later runs must still be merged
+                        self._log.replace(merged(segments))
             if len(runs) > 1:
                 self._settled_ids[series] = runs[-2][-1].last_id
 
