@@ -14,7 +14,7 @@ import uvloop
 from websockets.asyncio.client import connect
 
 from benchmarks.timing import distant_chunks, fetch, new_server
-from tests.support.editing import bearer, set_cell
+from tests.support.editing import bearer, set_cell, top_cell
 from tests.support.stream_client import move, open_stream, stream_url
 
 PLAYERS = 200
@@ -36,10 +36,8 @@ def run(report):
 
 def on_ground(server, chunk):
     """The middle of that column of chunks, just above its topmost ground or water."""
-    x, z = 16 * chunk[0] + 8, 16 * chunk[2] + 8
-    ray = {"kind": "ray", "origin": [x + 0.5, 300, z + 0.5], "direction": [0, -1, 0], "max_distance": 500}
-    (hit,) = server.http.post("/v1/queries", json={"queries": [ray]}).json()["results"]
-    return x, max(hit["cell"][1] + 1, 0), z
+    x, y, z = top_cell(server, 16 * chunk[0] + 8, 16 * chunk[2] + 8)
+    return x, max(y + 1, 0), z
 
 
 def updates(stream):

@@ -8,16 +8,11 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from tests.support.editing import edit, fill, read_cell, set_cell
+from tests.support.editing import edit, fill, read_cell, set_cell, top_cell
 from tests.support.stream_client import ModelClient
 
 STEPS = 400 if os.environ.get("LONG_TESTS") else 40
 CELL_FIELDS = ("type", "rotation", "side_a", "side_b")
-
-
-def ground_at(server, x, z):
-    ray = {"kind": "ray", "origin": [x + 0.5, 300, z + 0.5], "direction": [0, -1, 0], "max_distance": 500}
-    return server.http.post("/v1/queries", json={"queries": [ray]}).json()["results"][0]["cell"]
 
 
 @pytest.mark.parametrize(
@@ -30,7 +25,7 @@ def ground_at(server, x, z):
     ids=["across-the-wrap", "lit", "textured"],
 )
 def test_patched_meshes_equal_fresh_ones_through_edits_moves_stalls_and_reconnects(editable_server, query, x):
-    chance, home = random.Random(x), ground_at(editable_server, x, 3000)
+    chance, home = random.Random(x), top_cell(editable_server, x, 3000)
 
     def near(cells):
         return [at + chance.randint(-reach, reach) for at, reach in zip(home, (cells, 5, cells), strict=True)]
@@ -59,11 +54,11 @@ def test_patched_meshes_equal_fresh_ones_through_edits_moves_stalls_and_reconnec
 def test_a_dug_cell_takes_a_few_hundred_bytes_near_and_far(editable_server):
     x, z, sizes = 1500, 1200, []
     with ModelClient(
-        editable_server, ground_at(editable_server, x, z), radius=6, ao=True, patches=True
+        editable_server, top_cell(editable_server, x, z), radius=6, ao=True, patches=True
     ) as client:
         client.settle()
         for distance in range(0, 90, 9):
-            dug = set_cell(ground_at(editable_server, x + distance, z), "air")
+            dug = set_cell(top_cell(editable_server, x + distance, z), "air")
             for update in client.settle(edit(editable_server, dug)["revision"]):
                 assert update["patch"]
                 sizes.append(len(update.pop("meshes")) + len(json.dumps(update, separators=",:")))
@@ -72,7 +67,7 @@ def test_a_dug_cell_takes_a_few_hundred_bytes_near_and_far(editable_server):
 
 
 def test_a_resumed_client_is_patched_if_the_server_has_its_mesh_and_else_gets_it_whole(editable_server):
-    ground = ground_at(editable_server, 1208, 1608)
+    ground = top_cell(editable_server, 1208, 1608)
     with ModelClient(editable_server, ground, radius=1, patches=True) as client:
         for cell, is_known in (("air", True), ("brick", False)):
             client.settle()
@@ -95,7 +90,7 @@ def test_a_region_that_is_all_new_comes_whole(editable_server):
 
 @pytest.mark.parametrize("kind", ["glb", "urls"])
 def test_other_formats_get_whole_regions_and_the_changed_cells(editable_server, kind):
-    ground = ground_at(editable_server, 1000 + 50 * len(kind), 1800)
+    ground = top_cell(editable_server, 1000 + 50 * len(kind), 1800)
     with ModelClient(editable_server, ground, radius=1, format=kind, patches=True, changes=True) as client:
         client.settle()
         before = read_cell(editable_server, ground)

@@ -42,6 +42,12 @@ def read_cell(server, at):
     return server.get("/v1/cells/{}/{}/{}".format(*at)).json()
 
 
+def top_cell(server, x, z):
+    """The highest solid cell of a column."""
+    ray = {"kind": "ray", "origin": [x + 0.5, 300, z + 0.5], "direction": [0, -1, 0], "max_distance": 500}
+    return server.http.post("/v1/queries", json={"queries": [ray]}).json()["results"][0]["cell"]
+
+
 def numbered(number):
     """A cell that carries a number below 6,144 in its type and rotation."""
     return {"type": number % 256, "rotation": number // 256, "side_a": 3, "side_b": 3}
