@@ -64,8 +64,9 @@ def test_replaying_the_feed_gives_exactly_the_world(store_location, monkeypatch)
                 writer = processes.Process(target=write_until_killed, args=(store_location, kill, sender))
                 writer.start()
                 sender.close()
-                acknowledged |= receiver.recv()
-                time.sleep(rng.uniform(0, 0.15))
+                for _ in range(rng.randint(1, 12)):
+                    acknowledged |= receiver.recv()
+                time.sleep(rng.uniform(0, 0.03))
                 writer.kill()
                 writer.join()
                 assert writer.exitcode == -signal.SIGKILL
