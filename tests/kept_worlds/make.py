@@ -1,11 +1,13 @@
-"""`python -m tests.kept_worlds.make NAME` stores one small world of each generator in a new folder NAME.
+"""`python -m tests.kept_worlds.make NAME GENERATOR…` stores a small world of each in a new folder NAME.
 
-Run it when a release changes a stored format. Never change or remove the worlds that are already here:
-they stand for the worlds of users.
+Each is kept as a folder, a backup and a PostgreSQL dump. Run it when a release changes a stored format.
+Never change or remove the worlds that are already here: they stand for the worlds of users.
 """
 
 import json
+import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from contextlib import closing
@@ -13,38 +15,88 @@ from pathlib import Path
 
 import numpy as np
 
+import chunkserve
+from chunkserve.cli.verbs import backup, restore
 from chunkserve.http.access import Access
 from chunkserve.http.grants import Admin
-from chunkserve.world.config import WorldOptions
+from chunkserve.world.config import WorldOptions, new_documents
+from chunkserve.world.custom.reading import read_terrain
 from chunkserve.world.edits import EditBatch
 from chunkserve.world.world import open_world
 from chunkserve_storage.files import store as files
+from chunkserve_storage.opening import open_store
 from tests.kept_worlds.survey import FLUSHED, JOURNALED, terrain_hashes
 from tests.support.editing import set_cell
+from tests.support.postgres import programs_folder, running_postgres
+from tests.support.textures import png
+from tests.support.vox_files import model, vox_file
 
 _HILL = (np.outer(*[np.arange(32) * np.arange(32, 0, -1) * 255 // 256] * 2)).astype(np.uint16)
-WISHES = {
-    "classic": WorldOptions(seed=7, generator="classic"),
-    "landscape": WorldOptions(seed=7, generator="landscape"),
-    "heightmap": WorldOptions(
-        seed=7, generator="heightmap", settings={"span": 256, "high": 40}, levels=_HILL
-    ),
+# Wider than 4,096 cells, so that some keys are wide, and with each kind of file that a terrain can name.
+_TERRAIN = """
+size = 65536
+slopes = true
+values.land = "12 * noise(x, z, size=64, octaves=2) + 8 * image('bumps.png', x, z)"
+layers = [
+    { material = "stone", where = "y < land" },
+    { material = "gold", over = ["stone"], where = "depth == 0" },
+]
+structures = [{ model = "post.vox", on = ["gold"], spacing = 16, turn = true }]
+palette = [{ id = 40, name = "gold", color = "#e8c547", texture = "gold.png", data = { worth = 9 } }]
+"""
+_TERRAIN_FILES = {
+    "terrain.toml": _TERRAIN.encode(),
+    "bumps.png": png((90, 90, 90, 255)),
+    "gold.png": png((232, 197, 71, 255)),
+    "post.vox": vox_file(model((2, 1, 3), [(0, 0, 0, 1), (0, 0, 1, 1), (0, 0, 2, 1), (1, 0, 2, 2)])),
 }
+_LASTING_HISTORY = b"\n[history]\ndays = 36500\n"
 
 
-def keep(options, folder):
+def options_of(generator, scratch):
+    if generator == "custom":
+        for name, content in _TERRAIN_FILES.items():
+            (scratch / name).write_bytes(content)
+        return WorldOptions(seed=7, file=read_terrain(scratch / "terrain.toml"))
+    if generator == "heightmap":
+        return WorldOptions(seed=7, generator=generator, settings={"span": 256, "high": 40}, levels=_HILL)
+    return WorldOptions(seed=7, generator=generator)
+
+
+def keep_folder(options, scratch, folder):
     """As a crash leaves it: some edits in their files, and some in the journal only."""
     files.FLUSH_SECONDS = 3600
-    with tempfile.TemporaryDirectory() as scratch, closing(open_world(scratch, options)) as world:
-        for cells in (FLUSHED, JOURNALED):
+    documents = new_documents(options) | {"secret": b"the secret of a kept world, which guards nothing"}
+    documents["world.toml"] += _LASTING_HISTORY
+    open_store(str(scratch), lambda: documents).close()
+    with closing(open_world(str(scratch))) as world:
+        for author, cells in (("ada", FLUSHED), ("bo", JOURNALED)):
             world.store.flush()
-            world.transact(EditBatch(ops=[set_cell(at, cell) for at, cell in cells.items()]).apply)
+            batch = EditBatch(ops=[set_cell(at, cell) for at, cell in cells.items()])
+            world.transact(batch.apply, author=author)
         shutil.copytree(scratch, folder, ignore=shutil.ignore_patterns("run"))
-        return {"token": Access(world.secret()).mint(Admin()), "terrain": terrain_hashes(world.snapshot())}
+        record = {"token": Access(world.secret()).mint(Admin()), "terrain": terrain_hashes(world.snapshot())}
+        record["textures"] = [texture.name for texture in world.snapshot().palette.textures]
+    with chunkserve.open(scratch) as world:
+        return record | {"history": world.history()["entries"]}
+
+
+def dump(backup_folder):
+    with running_postgres() as postgres:
+        restore.run(str(backup_folder), store=(url := postgres.new_database()))
+        command = [programs_folder() / "pg_dump", "--inserts", "--no-owner", url]
+        text = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    # Comments, and commands that only psql knows.
+    return re.sub(r"(?m)^(--|\\).*\n|^\n", "", text)
 
 
 if __name__ == "__main__":
     release = Path(__file__).with_name(sys.argv[1])
     release.mkdir()
-    for name, options in WISHES.items():
-        (release / f"{name}.json").write_text(json.dumps(keep(options, release / name), indent=2) + "\n")
+    for name in sys.argv[2:]:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch, "world")
+            record = keep_folder(options_of(name, Path(scratch)), folder, release / name)
+            backup.run(str(release / f"{name}.backup"), world=folder)
+        (release / f"{name}.sql").write_text(dump(release / f"{name}.backup"))
+        (release / f"{name}.json").write_text(json.dumps(record, indent=2) + "\n")

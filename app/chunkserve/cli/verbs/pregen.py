@@ -79,5 +79,5 @@ def _state_and_check_size(plan: Pregeneration, files: GeneratedChunks) -> None:
     if needed_bytes > files.room_bytes() and needed_bytes > (room_bytes := files.room_bytes(recount=True)):
         raise Problem(
             f"that does not fit: there is room for {show_bytes(room_bytes)}, as generated/ stops at "
-            f"{show_bytes(MAX_BYTES)} and leaves {show_bytes(MIN_FREE_BYTES)} of the disk free"
+            f"{show_bytes(MAX_BYTES)} and leaves {show_bytes(MIN_FREE_BYTES)} and inodes free for edits"
         )
