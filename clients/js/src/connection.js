@@ -2,6 +2,7 @@
 
 import { TerrainError } from "./errors.js";
 import { closedError, request } from "./http.js";
+import { chunkOf } from "./nearby.js";
 import { StreamSocket } from "./socket.js";
 import { backoffMs, sleep } from "./waiting.js";
 
@@ -37,7 +38,7 @@ export class Connection {
   /** @type {string | null} */
   #sentToken = null;
   /** The chunk that the server centres the view on, once it has read all that was sent. */
-  #centre = [0, 0, 0];
+  #centre = /** @type {Vector} */ ([0, 0, 0]);
   /** @type {Update | null} */
   #applied = null;
   /** @type {{id: number, revision: number, resolve: () => void, reject: (error: Error) => void}[]} */
@@ -195,7 +196,7 @@ export class Connection {
   /** @param {object} extras */
   #sendMove(extras) {
     const position = /** @type {Vector} */ (this.position);
-    this.#centre = position.map((cells) => Math.floor(cells / CHUNK_CELLS));
+    this.#centre = chunkOf(position);
     this.#socket?.send({ type: "move", position, ...extras });
     this.#owner.onChange();
   }

@@ -49,6 +49,12 @@ export const DIRECTIONS = [
   return { offset, u, v, normal, right: furthest(cross(normal, down)), down, side: 1 - Math.sign(normal[1]) };
 });
 
+/**
+ * How many times `u` and `v` make up a vector in a direction's plane.
+ * @type {(direction: {u: Vector, v: Vector}, vector: Vector) => number[]}
+ */
+export const placeInFace = ({ u, v }, vector) => [dot(vector, u) / dot(u, u), dot(vector, v) / dot(v, v)];
+
 /** Points 0 to 3 are a rectangle's corners, and this is its centre. */
 export const CENTER = 4;
 /** Where each point is, in halves of the width and of the height. */

@@ -19,6 +19,7 @@ import { dot } from "./vectors.js";
  * @property {Uint8Array} materials
  * @property {Uint32Array} indices
  * @property {{group: Group, start: number, count: number}[]} groups The runs of `indices` that draw alike.
+ * @property {number[]} bounds The lowest x, y and z of `positions`, and then the highest.
  * @property {Float32Array} [ao] With `ao`: what to multiply linear colour by.
  * @property {Float32Array} [uvs] With `uv` or `textures`.
  * @property {Uint8Array} [sides] With `textures`: 0 for the material's top layer, 1 for its side, 2 for its bottom.
@@ -50,6 +51,7 @@ export function buildGeometry({ planes, count, level, flags }, groupOfMaterial) 
     normals: new Float32Array(3 * vertices),
     materials: new Uint8Array(vertices),
     indices,
+    bounds: boundsOf(positions),
     groups: GROUPS.map((group, k) => ({ group, start: starts[k], count: starts[k + 1] - starts[k] })).filter(
       (run) => run.count,
     ),
@@ -125,6 +127,18 @@ function triangulate({ x, y, z, width, height, kind, material, ao }, step, group
     }
   }
   return { positions, indices, starts };
+}
+
+/** @param {Float32Array} positions */
+function boundsOf(positions) {
+  const bounds = [0, 1, 2, 0, 1, 2].map((axis) => positions[axis] ?? 0);
+  for (let axis = 0; axis < 3; axis++) {
+    for (let at = axis; at < positions.length; at += 3) {
+      if (positions[at] < bounds[axis]) bounds[axis] = positions[at];
+      if (positions[at] > bounds[3 + axis]) bounds[3 + axis] = positions[at];
+    }
+  }
+  return bounds;
 }
 
 /**

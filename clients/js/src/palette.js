@@ -1,4 +1,6 @@
-/** @import { Group, Material } from "./types.js" */
+import { CUTS, cube } from "./cells.js";
+
+/** @import { CellSpec, Group, Material } from "./types.js" */
 
 /** @type {readonly Group[]} */
 export const GROUPS = ["opaque", "emissive", "cutout", "translucent"];
@@ -22,11 +24,25 @@ export class Palette {
       this.solid[id] = Number(solid);
       this.hides[id] = Number(group === "opaque" || group === "emissive");
     }
+    /** Whether a material such as lava hides solid faces, which meshes then lack. */
+    this.hidesColliders = this.hides.some((hides, id) => hides > this.solid[id]);
   }
 
   /** @param {number | string} idOrName */
   find(idOrName) {
     return this.#entries.get(typeof idOrName === "string" ? idOrName.trim().toLowerCase() : idOrName);
+  }
+
+  /**
+   * What an op's `cell` stands for, unless the server will refuse it.
+   * @param {CellSpec} spec
+   */
+  cellOf(spec) {
+    const isAir = typeof spec === "string" && spec.trim().toLowerCase() === "air";
+    const id = typeof spec === "string" ? (isAir ? 0 : this.find(spec)?.id) : spec;
+    const cell = typeof id === "number" ? cube(id) : id;
+    const isByte = (/** @type {number} */ value) => (value & 255) === value;
+    return cell && CUTS[cell.rotation] && isByte(cell.side_a) && isByte(cell.side_b) ? { ...cell } : undefined;
   }
 
   /** @param {Palette} other */

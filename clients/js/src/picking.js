@@ -1,6 +1,6 @@
 // Finds what a ray meets in the meshes that are held, so a cursor needs no round trip.
 
-import { DIRECTIONS, FIRST_DIAGONAL_DIRECTION, QUARTERS_OF_SHAPE, SHAPES, WIDTH_MASK } from "./faces.js";
+import { DIRECTIONS, FIRST_DIAGONAL_DIRECTION, QUARTERS_OF_SHAPE, SHAPES, WIDTH_MASK, placeInFace } from "./faces.js";
 import { add, dot, normalize } from "./vectors.js";
 
 /** @import { Faces } from "./faces.js" */
@@ -87,9 +87,9 @@ function crossesCube(start, ray, reach, size) {
 function cellOfFace(faces, face, point) {
   const { offset, u, v } = DIRECTIONS[(faces.kind[face] / SHAPES) | 0];
   const first = [faces.x[face], faces.y[face], faces.z[face]];
-  const within = add(add(point, first, -1), offset, -1);
+  const [alongU, alongV] = placeInFace({ u, v }, add(add(point, first, -1), offset, -1));
   const [width, height] = [faces.width[face] & WIDTH_MASK, faces.height[face]];
-  const [s, t] = [dot(within, u) / dot(u, u) / width, dot(within, v) / dot(v, v) / height];
+  const [s, t] = [alongU / width, alongV / height];
   // How far the point is from each edge. It lies in the quarter of the nearest.
   const margins = [t, 1 - s, 1 - t, s];
   const least = Math.min(...margins);

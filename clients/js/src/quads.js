@@ -2,7 +2,7 @@
 
 import { expandBlock } from "./lz4.js";
 
-/** @import { Vector } from "./types.js" */
+/** @import { StreamOptions, Vector } from "./types.js" */
 
 /**
  * @typedef {object} PackedRegion A region as plain data, which can cross threads.
@@ -21,6 +21,12 @@ export const STEP_CELLS = [1, 1, 3, 9];
 const MAGIC = 0x44515343; // "CSQD"
 const FILE_HEADER_BYTES = 12;
 const REGION_HEADER_BYTES = 44;
+
+/** @param {StreamOptions} options */
+export function flagsOf(options) {
+  const chosen = /** @type {Record<string, unknown>} */ ({ ...options, unmerged: options.greedy === false });
+  return Object.entries(FLAGS).reduce((flags, [name, bit]) => (chosen[name] ? flags | bit : flags), 0);
+}
 
 /** @param {number} flags */
 export const planeCount = (flags) => (flags & FLAGS.light ? 13 : flags & FLAGS.textures ? 9 : 8);

@@ -6,6 +6,8 @@ import { STEP_CELLS } from "./quads.js";
 /** @import { Geometry } from "./geometry.js" */
 /** @import { PackedRegion } from "./quads.js" */
 
+const NO_PALETTE = new Palette([]);
+
 /** The mesh of a cube of the world. It never changes: an update puts a new region in its place. */
 export class Region {
   #palette;
@@ -13,13 +15,16 @@ export class Region {
 
   /**
    * @param {PackedRegion} packed As `readQuads` gives it.
-   * @param {Palette} [palette] Without one, all materials are opaque and solid.
-   * @param {Geometry} [geometry] If it is built already.
+   * @param {object} [known]
+   * @param {Palette} [known.palette] Without one, all materials are opaque and solid.
+   * @param {Geometry} [known.geometry] If it is built already.
+   * @param {PackedRegion} [known.solidFaces] Its mesh with `collision`, where the drawn faces would not do.
    */
-  constructor(packed, palette = new Palette([]), geometry = undefined) {
+  constructor(packed, { palette = NO_PALETTE, geometry, solidFaces } = {}) {
     const { level, center, etag, count, planes } = packed;
     const chunks = 3 ** level;
     this.packed = packed;
+    this.solidFaces = solidFaces;
     this.id = [level, ...center].join("/");
     this.level = level;
     this.etag = etag;
@@ -44,7 +49,7 @@ export class Region {
   /** The surface of the solid materials, for a static triangle mesh. Null above level 0, or if there is none. */
   collider() {
     if (this.level > 0) return null;
-    const collider = buildCollider(this.packed, this.#palette.solid);
+    const collider = buildCollider(this.solidFaces ?? this.packed, this.#palette.solid);
     return collider.indices.length ? collider : null;
   }
 }

@@ -1,3 +1,4 @@
+import { sideAt } from "./cells.js";
 import { Connection } from "./connection.js";
 import { Credentials } from "./credentials.js";
 import { Decoder } from "./decoder.js";
@@ -6,19 +7,21 @@ import { TerrainError } from "./errors.js";
 import { request } from "./http.js";
 import { Palette } from "./palette.js";
 import { pick } from "./picking.js";
+import { flagsOf, readQuads } from "./quads.js";
 import { Region } from "./region.js";
+import { View } from "./view.js";
 
 /** @import { RequestOptions } from "./http.js" */
 /** @import { PickOptions } from "./picking.js" */
-/** @import { Events, Op, Options, State, Textures, Update, Vector, World } from "./types.js" */
+/** @import { PackedRegion } from "./quads.js" */
+/** @import { Events, Op, Options, State, StreamOptions, Textures, Update, Vector, World } from "./types.js" */
+/** @import { Swap } from "./view.js" */
 
 const MAX_COORDINATE = 2 ** 31;
 const TEXTURES_TIMEOUT_MS = 120_000;
 
 /** One player's view of a world, kept in step with the server until it is closed. */
 export class Terrain extends EventTarget {
-  /** @type {Map<string, Region>} */
-  regions = new Map();
   /** @type {World | null} */
   world = null;
   /** @type {Textures | null} */
@@ -28,13 +31,16 @@ export class Terrain extends EventTarget {
    * @type {number | null}
    */
   revision = null;
-  #palette = new Palette([]);
   #life = new AbortController();
   /** @type {{state: State, error: TerrainError | null}} */
   #announced = { state: "connecting", error: null };
   #isForgetting = false;
   /** @type {string | null} */
   #mistake = null;
+  /** @type {Promise<unknown>} */
+  #predictionsEnded = Promise.resolve();
+  #predicts;
+  #view;
   #base;
   #credentials;
   #connection;
@@ -47,13 +53,18 @@ export class Terrain extends EventTarget {
    */
   constructor(url, options = {}) {
     super();
-    const { token, position, WebSocket, worker, geometry = true, editTimeoutMs = 60_000, ...streamed } = options;
+    const { token, position, WebSocket, worker, geometry = true, predict, editTimeoutMs = 60_000, ...rest } = options;
     const Socket = WebSocket ?? globalThis.WebSocket;
     if (!Socket) throw new TypeError('there is no WebSocket here: pass that of the package "ws" as an option');
     const base = (this.#base = baseOf(url));
     const signal = this.#life.signal;
-    const given = Object.entries(streamed).filter(([, value]) => value !== undefined);
-    const query = new URLSearchParams({ patches: "true", ...Object.fromEntries(given), format: "quads" });
+    const given = Object.fromEntries(Object.entries(rest).filter(([, value]) => value !== undefined));
+    /** @type {Readonly<StreamOptions>} */
+    this.options = { patches: true, ...given, ...(predict && { cells: true }) };
+    const query = new URLSearchParams(Object.entries(this.options).map((pair) => pair.map(String)));
+    query.set("format", "quads");
+    this.#predicts = predict;
+    this.#view = new View(flagsOf(this.options));
 
     this.#credentials = new Credentials(base, token, {
       signal,
@@ -70,7 +81,7 @@ export class Terrain extends EventTarget {
     this.#connection = new Connection(base, this.#credentials, {
       query,
       Socket,
-      have: () => Object.fromEntries([...this.regions].map(([id, region]) => [id, region.etag])),
+      have: () => Object.fromEntries([...this.#view.served].map(([id, region]) => [id, region.etag])),
       onWorld: (world) => {
         [this.world, this.#isForgetting] = [world, false];
         this.#setPalette(new Palette(world.palette), world.textures);
@@ -84,6 +95,14 @@ export class Terrain extends EventTarget {
     this.#connection.open();
   }
 
+  /**
+   * By id.
+   * @returns {ReadonlyMap<string, Region>}
+   */
+  get regions() {
+    return this.#view.shown;
+  }
+
   get state() {
     return this.#connection.state;
   }
@@ -94,7 +113,7 @@ export class Terrain extends EventTarget {
   }
 
   get palette() {
-    return this.#palette.materials;
+    return this.#view.palette.materials;
   }
 
   /** The token in use, once the server has accepted it. */
@@ -118,7 +137,25 @@ export class Terrain extends EventTarget {
 
   /** @param {number | string} idOrName */
   material(idOrName) {
-    return this.#palette.find(idOrName);
+    return this.#view.palette.find(idOrName);
+  }
+
+  /**
+   * With `cells`: the cell at a point within 12 cells of the player, once it has come. It takes no request.
+   * @param {Vector} point
+   */
+  cellAt(point) {
+    if (!this.options.cells) throw new TypeError("reading cells needs the option `cells: true`");
+    return this.#view.cellAt(point);
+  }
+
+  /**
+   * The same for the material at exactly that point, which is undefined for air too.
+   * @param {Vector} point
+   */
+  materialAt(point) {
+    const cell = this.cellAt(point);
+    return cell && this.material(sideAt(cell, point));
   }
 
   /**
@@ -138,12 +175,20 @@ export class Terrain extends EventTarget {
    * @param {Op[]} ops
    */
   edit(ops) {
-    return this.#edits.send(ops);
+    const answer = this.#edits.send(ops);
+    const prediction = this.#predicts && this.#view.predict(ops);
+    if (!prediction) return answer;
+    const withdraw = () => this.#tell(prediction.withdraw());
+    const ended = answer.then(({ revision }) => this.#connection.sync(revision).then(withdraw, withdraw), withdraw);
+    this.#predictionsEnded = this.#predictionsEnded.then(() => ended);
+    this.#tell(prediction.swap);
+    // A promise of its own, so that a rejection which the caller ignores is still reported.
+    return answer.then();
   }
 
   /** Resolves when the view is whole and shows this client's edits so far. It waits out a lost connection. */
   async settled() {
-    await this.#edits.ended;
+    await Promise.all([this.#edits.ended, this.#predictionsEnded]);
     await this.#connection.sync(this.#edits.revision);
   }
 
@@ -166,7 +211,7 @@ export class Terrain extends EventTarget {
    * @param {PickOptions} [options]
    */
   pick(origin, direction, options) {
-    return pick(this.regions.values(), this.#palette, origin, direction, options);
+    return pick(this.regions.values(), this.#view.palette, origin, direction, options);
   }
 
   /**
@@ -219,31 +264,43 @@ export class Terrain extends EventTarget {
    * @param {ArrayBuffer} meshes
    */
   async #prepare(update, meshes) {
-    const palette = update.palette ? new Palette(update.palette) : this.#palette;
+    const palette = update.palette ? new Palette(update.palette) : this.#view.palette;
     const patched = (update.patch ?? []).map(({ id, base, etag }) => {
-      const region = this.regions.get(id);
+      const region = this.#view.served.get(id);
       if (region?.etag !== base) throw new TerrainError("server", `a patch does not fit the region ${id}`);
       return { ...region.packed, etag };
     });
     const decoded = await this.#decoder.decode(meshes, patched, palette);
-    const put = decoded.map(({ packed, geometry }) => new Region(packed, palette, geometry));
+    const put = await Promise.all(
+      decoded.map(async ({ packed, geometry }) => {
+        return new Region(packed, { palette, geometry, solidFaces: await this.#solidFaces(packed, palette) });
+      }),
+    );
     return () => {
       this.#setPalette(palette, update.palette ? (update.textures ?? null) : this.textures);
       this.revision = update.revision;
-      this.#swap(put, update);
+      this.#tell(this.#view.apply(put, update), update);
       const { mistake = null } = update;
       if (mistake !== this.#mistake) this.#emit("mistake", { mistake: (this.#mistake = mistake) });
     };
   }
 
   /**
-   * @param {Region[]} put
-   * @param {Pick<Update, "remove" | "changes" | "omitted">} update
+   * @param {PackedRegion} region
+   * @param {Palette} palette
    */
-  #swap(put, { remove, changes = [], omitted = [] }) {
-    for (const id of remove) this.regions.delete(id);
-    for (const region of put) this.regions.set(region.id, region);
-    this.#emit("update", { put, remove, changes, omitted });
+  async #solidFaces({ level, center }, palette) {
+    if (level > 0 || !palette.hidesColliders || this.options.collision) return undefined;
+    const file = await this.request(`v1/meshes/0/${center.join("/")}.quads?collision=true`, { blob: true });
+    return readQuads(await file.arrayBuffer())[0];
+  }
+
+  /**
+   * @param {Swap} swap
+   * @param {Pick<Update, "changes" | "omitted">} [update]
+   */
+  #tell(swap, { changes = [], omitted = [] } = {}) {
+    this.#emit("update", { ...swap, changes, omitted });
   }
 
   /**
@@ -251,8 +308,8 @@ export class Terrain extends EventTarget {
    * @param {Textures | null} textures
    */
   #setPalette(palette, textures) {
-    if (palette.equals(this.#palette) && textures?.url === this.textures?.url) return;
-    [this.#palette, this.textures] = [palette, textures];
+    if (palette.equals(this.#view.palette) && textures?.url === this.textures?.url) return;
+    [this.#view.palette, this.textures] = [palette, textures];
     this.#emit("palette", { palette: this.palette, textures });
   }
 
@@ -260,7 +317,7 @@ export class Terrain extends EventTarget {
     const { state, error } = this;
     if (state === this.#announced.state && error?.message === this.#announced.error?.message) return;
     this.#announced = { state, error };
-    if (state === "locked" && this.#isForgetting) this.#swap([], { remove: [...this.regions.keys()] });
+    if (state === "locked" && this.#isForgetting) this.#tell(this.#view.clear());
     this.#emit("state", { state, error });
   }
 

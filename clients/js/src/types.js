@@ -13,6 +13,7 @@
  * @property {new (url: string) => any} [WebSocket] For Node 20, which has none: that of the package `ws`.
  * @property {boolean} [worker] Whether a Web Worker decodes. By default it does wherever there are any.
  * @property {boolean} [geometry] With `false` the worker builds no geometry ahead, for renderers that read `faces`.
+ * @property {boolean} [predict] Shows nearby `set` ops at once, and takes back those that fail. Implies `cells`.
  * @property {number} [editTimeoutMs] How long an edit is tried for: 60,000.
  */
 
@@ -31,6 +32,7 @@
  * @property {boolean} [textures]
  * @property {boolean} [patches] On by default.
  * @property {boolean} [changes]
+ * @property {boolean} [cells]
  */
 
 /** @typedef {ClientOptions & StreamOptions} Options */
@@ -111,6 +113,7 @@
  * @property {string[]} remove
  * @property {{id: string, base: string, etag: string}[]} [patch]
  * @property {Change[]} [changes]
+ * @property {{chunk: Vector, lz4: string}[]} [cells]
  * @property {{id: string, key?: string, triangles?: number}[]} [omitted]
  * @property {Material[]} [palette]
  * @property {Textures | null} [textures]

@@ -50,6 +50,14 @@ export const DIRECTIONS: readonly {
     down: Vector;
     side: number;
 }[];
+/**
+ * How many times `u` and `v` make up a vector in a direction's plane.
+ * @type {(direction: {u: Vector, v: Vector}, vector: Vector) => number[]}
+ */
+export const placeInFace: (direction: {
+    u: Vector;
+    v: Vector;
+}, vector: Vector) => number[];
 /** Points 0 to 3 are a rectangle's corners, and this is its centre. */
 export const CENTER: 4;
 /** Where each point is, in halves of the width and of the height. */

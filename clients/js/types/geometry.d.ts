@@ -31,6 +31,10 @@ export type Geometry = {
         count: number;
     }[];
     /**
+     * The lowest x, y and z of `positions`, and then the highest.
+     */
+    bounds: number[];
+    /**
      * With `ao`: what to multiply linear colour by.
      */
     ao?: Float32Array<ArrayBufferLike> | undefined;

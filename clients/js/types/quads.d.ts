@@ -1,3 +1,5 @@
+/** @param {StreamOptions} options */
+export function flagsOf(options: StreamOptions): number;
 /**
  * The regions of a file, and then those of `patched` with their patches applied.
  * @param {ArrayBuffer | Uint8Array} file
@@ -36,4 +38,5 @@ export type PackedRegion = {
     count: number;
     planes: Uint8Array;
 };
+import type { StreamOptions } from "./types.js";
 import type { Vector } from "./types.js";

@@ -1,14 +1,19 @@
-/** @import { Geometry } from "./geometry.js" */
-/** @import { PackedRegion } from "./quads.js" */
 /** The mesh of a cube of the world. It never changes: an update puts a new region in its place. */
 export class Region {
     /**
      * @param {PackedRegion} packed As `readQuads` gives it.
-     * @param {Palette} [palette] Without one, all materials are opaque and solid.
-     * @param {Geometry} [geometry] If it is built already.
+     * @param {object} [known]
+     * @param {Palette} [known.palette] Without one, all materials are opaque and solid.
+     * @param {Geometry} [known.geometry] If it is built already.
+     * @param {PackedRegion} [known.solidFaces] Its mesh with `collision`, where the drawn faces would not do.
      */
-    constructor(packed: PackedRegion, palette?: Palette, geometry?: Geometry);
+    constructor(packed: PackedRegion, { palette, geometry, solidFaces }?: {
+        palette?: Palette | undefined;
+        geometry?: Geometry | undefined;
+        solidFaces?: PackedRegion | undefined;
+    });
     packed: PackedRegion;
+    solidFaces: PackedRegion | undefined;
     id: string;
     level: number;
     etag: string;

@@ -5,8 +5,6 @@ export class Terrain extends EventTarget {
      * @param {Options} [options]
      */
     constructor(url: string | URL, options?: Options);
-    /** @type {Map<string, Region>} */
-    regions: Map<string, Region>;
     /** @type {World | null} */
     world: World | null;
     /** @type {Textures | null} */
@@ -16,6 +14,13 @@ export class Terrain extends EventTarget {
      * @type {number | null}
      */
     revision: number | null;
+    /** @type {Readonly<StreamOptions>} */
+    options: Readonly<StreamOptions>;
+    /**
+     * By id.
+     * @returns {ReadonlyMap<string, Region>}
+     */
+    get regions(): ReadonlyMap<string, Region>;
     get state(): State;
     /** Why the state is `offline`, `locked`, `failed` or `closed`. */
     get error(): TerrainError | null;
@@ -29,6 +34,16 @@ export class Terrain extends EventTarget {
     get receivedBytes(): number;
     /** @param {number | string} idOrName */
     material(idOrName: number | string): import("./types.js").Material | undefined;
+    /**
+     * With `cells`: the cell at a point within 12 cells of the player, once it has come. It takes no request.
+     * @param {Vector} point
+     */
+    cellAt(point: Vector): import("./cells.js").Cell | undefined;
+    /**
+     * The same for the material at exactly that point, which is undefined for air too.
+     * @param {Vector} point
+     */
+    materialAt(point: Vector): import("./types.js").Material | undefined;
     /**
      * Cheap enough for every frame: only a move that shifts the view is sent.
      * @param {Vector} position In cells, unwrapped.
@@ -82,9 +97,10 @@ export class Terrain extends EventTarget {
     removeEventListener<Type extends keyof Events>(type: Type, listener: ((event: Event & Events[Type]) => void) | EventListenerObject | null, options?: boolean | EventListenerOptions): void;
     #private;
 }
-import { Region } from "./region.js";
 import type { World } from "./types.js";
 import type { Textures } from "./types.js";
+import type { StreamOptions } from "./types.js";
+import { Region } from "./region.js";
 import type { State } from "./types.js";
 import { TerrainError } from "./errors.js";
 import type { Vector } from "./types.js";

@@ -24,6 +24,10 @@ export type ClientOptions = {
      */
     geometry?: boolean | undefined;
     /**
+     * Shows nearby `set` ops at once, and takes back those that fail. Implies `cells`.
+     */
+    predict?: boolean | undefined;
+    /**
      * How long an edit is tried for: 60,000.
      */
     editTimeoutMs?: number | undefined;
@@ -45,6 +49,7 @@ export type StreamOptions = {
      */
     patches?: boolean | undefined;
     changes?: boolean | undefined;
+    cells?: boolean | undefined;
 };
 export type Options = ClientOptions & StreamOptions;
 /**
@@ -167,6 +172,10 @@ export type Update = {
         etag: string;
     }[] | undefined;
     changes?: Change[] | undefined;
+    cells?: {
+        chunk: Vector;
+        lz4: string;
+    }[] | undefined;
     omitted?: {
         id: string;
         key?: string;
