@@ -1,4 +1,4 @@
-"""Luanti (Debian's `minetest-server`) generating and saving 16³ blocks, with its lightest terrain."""
+"""Luanti (Debian's `minetest-server`) generating and saving 16³ blocks."""
 
 import os
 import shutil
@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 TIMEOUT_SECONDS = 120
@@ -19,9 +20,10 @@ port = {port}
 fixed_map_seed = 1
 num_emerge_threads = {threads}
 mg_name = v7
-mg_flags = nocaves,nodungeons,nolight,nodecorations,biomes,noores
-mgv7_spflags = nomountains,noridges,nofloatlands,nocaverns
+mg_flags = {no}caves,nodungeons,nolight,{no}decorations,biomes,noores
+mgv7_spflags = {no}mountains,{no}ridges,nofloatlands,nocaverns
 """
+VIEW_BLOCKS = 33**3
 
 # 35 × 15 × 35 blocks, aligned to the 5³ blocks that Luanti generates at once.
 MOD = """\
@@ -55,7 +57,8 @@ def program() -> str | None:
     return shutil.which("luantiserver", path=path) or shutil.which("minetestserver", path=path)
 
 
-def generate(threads: int) -> Run:
+def generate(threads: int, *, rich: bool = False) -> Run:
+    """Its lightest terrain, or if `rich` with caves, mountains, ridges and decorations."""
     server = program()
     if server is None:
         raise FileNotFoundError("Luanti is not installed: apt-get install minetest-server")
@@ -66,7 +69,7 @@ def generate(threads: int) -> Run:
         (mod / "mod.conf").write_text("name = emerge\n")
         (mod / "init.lua").write_text(MOD)
         (world / "world.mt").write_text("gameid = devtest\nbackend = sqlite3\n")
-        settings.write_text(SETTINGS.format(port=_free_port(), threads=threads))
+        settings.write_text(SETTINGS.format(port=_free_port(), threads=threads, no="" if rich else "no"))
 
         started = time.perf_counter()
         process = subprocess.run(
@@ -82,6 +85,12 @@ def generate(threads: int) -> Run:
             raise RuntimeError(f"Luanti failed:\n{process.stderr}")
         blocks, microseconds = map(int, (world / "result.txt").read_text().split())
         return Run(blocks, microseconds / 1e6, seconds)
+
+
+def view_seconds(runs: int = 3, *, rich: bool = False) -> float:
+    """What two threads take for as many blocks as a default view has chunks."""
+    timed = [generate(threads=2, rich=rich) for _ in range(runs)]
+    return VIEW_BLOCKS * median(run.generation_seconds / run.blocks for run in timed)
 
 
 def _free_port() -> int:

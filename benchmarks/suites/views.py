@@ -2,13 +2,12 @@
 
 import random
 from collections import defaultdict
-from statistics import mean, median
+from statistics import mean
 
 from benchmarks.peers import luanti
 from benchmarks.timing import distant_chunks, fetch, new_server
 
 WORLDS = 3
-VIEW_CHUNKS = 33**3
 # Each kind gets 7 of the 49 places in each world.
 KINDS = {
     ".quads": (".quads", ""),
@@ -53,7 +52,6 @@ def run(report):
     if not luanti.program():
         report.skip("Luanti (minetest-server) is not installed")
         return
-    runs = [luanti.generate(threads=2) for _ in range(3)]
-    peer = 1000 * VIEW_CHUNKS * median(each.generation_seconds / each.blocks for each in runs)
+    peer = 1000 * luanti.view_seconds()
     report.figure("Luanti on two threads, for 33³ blocks", peer, "ms")
     report.target("cold default view against Luanti", peer / quads, at_least=25)
