@@ -13,7 +13,14 @@ WORLD_DOCUMENT = "world.toml"
 EARLIER_SERVER_RUNS = "a server of an earlier release is running on this world; stop it, and try again"
 
 # TOML puts top-level keys before all tables, so the first such line is the world's own.
-_FORMAT_LINE = re.compile(rb"""^(?:\xef\xbb\xbf)?[ \t]*["']?format["']?[ \t]*=[ \t]*(\d+)""", re.MULTILINE)
+_FORMAT_LINE = re.compile(
+    rb"""^(?:\xef\xbb\xbf)?[ \t]*["']?format["']?[ \t]*=[ \t]*(\d{1,9})""", re.MULTILINE
+)
+
+
+def is_of_later_format(world_document: bytes) -> bool:
+    line = _FORMAT_LINE.search(world_document)
+    return line is not None and int(line[1]) > FORMAT
 
 
 def upgraded(documents: Mapping[str, bytes]) -> dict[str, bytes]:

@@ -99,6 +99,16 @@ def test_cut_inventory_with_no_journal_is_refused(tmp_path):
         opened(tmp_path)
 
 
+@pytest.mark.parametrize("opener", [open_store, open_to_read])
+def test_folder_of_a_later_format_with_no_journal_is_refused_and_left_alone(tmp_path, opener):
+    (restored(tmp_path) / "world.toml").write_text("format = 3\n")
+    (tmp_path / "journal.sqlite").unlink()
+    before = files_in(tmp_path)
+    with pytest.raises(StoreError, match="newer release"):
+        opener(str(tmp_path))
+    assert files_in(tmp_path) == before
+
+
 def test_inventory_stays_small_and_right_through_many_edits_and_a_torn_record(tmp_path, monkeypatch):
     monkeypatch.setattr(inventory, "SLACK_RECORDS", 8)
     with opened(restored(tmp_path)) as store:

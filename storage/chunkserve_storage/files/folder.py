@@ -9,7 +9,7 @@ from pathlib import Path
 from chunkserve_storage.disk import make_folder, no_check, replace_durably, sync_folder
 from chunkserve_storage.files import history, inventory, journal
 from chunkserve_storage.files.edited import EditedFiles
-from chunkserve_storage.formats import WORLD_DOCUMENT, upgraded
+from chunkserve_storage.formats import WORLD_DOCUMENT, is_of_later_format, upgraded
 from chunkserve_storage.history import Segment
 from chunkserve_storage.locks import FileLock
 from chunkserve_storage.store import Index, StoreError
@@ -25,7 +25,10 @@ _NOT_CONTENT = {"lost+found", ".DS_Store"}
 
 
 def ensure_world(folder: Path, create: Callable[[], Mapping[str, bytes]] | None) -> None:
-    if (folder / WORLD_DOCUMENT).exists():
+    if (path := folder / WORLD_DOCUMENT).exists():
+        # A journal would say so itself. Making one could spoil what a later release keeps here.
+        if not (folder / journal.FILE_NAME).exists() and is_of_later_format(path.read_bytes()):
+            raise StoreError(f"{path} was written by a newer release of chunkserve: upgrade it")
         return
     _refuse_unfinished_restore(folder)
     if create is None:
