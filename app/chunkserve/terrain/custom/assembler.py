@@ -1,7 +1,7 @@
 """Collects steps. Equal ones are shared, constant ones are worked out, and unused ones are dropped."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ from chunkserve.terrain.custom.program import (
     RANDOM,
     SELECT,
     SMOOTH,
+    SPREAD,
     STEP_FIELDS,
     SUBTRACT,
     UPRIGHT_NOISE,
@@ -43,6 +44,7 @@ from chunkserve.voxels.size import MAX_SIZE_CELLS
 # Lattice points stand this share of a noise's size apart. It then keeps its sign for about `size` cells.
 _SPACING = 0.75
 _LEAST_OCTAVE_SIZE = 2.0**-7
+_BY_CELL = BY_COLUMN | BY_HEIGHT
 _LARGEST = float(LARGEST)
 _ROUNDING = 1 + 2.0**-20
 _COMPARISONS = (LESS, AT_MOST, EQUAL)
@@ -82,10 +84,10 @@ class Assembler:
         return self._add(Step(code, (), BY_HEIGHT if code == Y else BY_COLUMN))
 
     def depth(self, counter: int) -> int:
-        return self._add(Step(DEPTH, (), BY_COLUMN | BY_HEIGHT, counter))
+        return self._add(Step(DEPTH, (), _BY_CELL, counter))
 
     def paint(self, where: int, material: int, over: int) -> int:
-        self.steps.append(Step(PAINT, (where,), BY_COLUMN | BY_HEIGHT, material, over))
+        self.steps.append(Step(PAINT, (where,), _BY_CELL, material, over))
         return len(self.steps) - 1
 
     def apply(self, code: int, *operands: int, first: int = 0) -> int:
@@ -148,16 +150,28 @@ class Assembler:
     def painting(self, paints: Sequence[int]) -> Program:
         """Its survey keeps what the steps that vary with the height need."""
         used = self.used_by(paints)
-        by_height = [register for register in used if self.steps[register].varies & BY_HEIGHT]
-        surveyed = [register for register in used if not self.steps[register].varies & BY_HEIGHT]
-        operands = {operand for register in by_height for operand in self.steps[register].operands}
+        surveyed, by_height = (
+            [register for register in used if self.steps[register].varies in kinds]
+            for kinds in ((0, BY_COLUMN), (BY_HEIGHT,))
+        )
+        steps = {register: self.steps[register] for register in surveyed + by_height}
+        first_by_cell = len(steps)
+        for register in used:
+            if (step := self.steps[register]).varies == _BY_CELL:
+                given = [self._spread(each, step, steps) for each in step.operands]
+                steps[register] = step._replace(operands=tuple(given))
+        operands = {
+            operand for step in steps.values() if step.varies == _BY_CELL for operand in step.operands
+        }
         kept = [register for register in surveyed if register in operands and self.steps[register].varies]
-        return self._program(surveyed + by_height, len(surveyed), kept)
+        return self._program(steps, len(surveyed), first_by_cell, kept)
 
     def computing(self, results: Sequence[int]) -> Program:
         """Its survey runs every step, for a y that each lane is given, and keeps the results."""
         used = self.used_by(results)
-        return self._program(used, len(used), results)
+        return self._program(
+            {register: self.steps[register] for register in used}, len(used), len(used), results
+        )
 
     def used_by(self, roots: Sequence[int]) -> list[int]:
         used, pending = set(roots), list(roots)
@@ -173,6 +187,14 @@ class Assembler:
             self.steps.append(step)
         if is_truth:
             self._truths.add(register)
+        return register
+
+    def _spread(self, operand: int, user: Step, steps: dict[int, Step]) -> int:
+        """The register that has the operand in the lanes that its user reads. Adds it to `steps`."""
+        if self.steps[operand].varies != BY_HEIGHT or user.code in (PAINT, UPRIGHT_NOISE):
+            return operand
+        register = self._add(step := Step(SPREAD, (operand,), _BY_CELL))
+        steps[register] = step
         return register
 
     def _magnitude(self, code: int, operands: Sequence[int]) -> float:
@@ -202,16 +224,15 @@ class Assembler:
         amplitude = 2 ** (octaves - 1 - octave) / (2**octaves - 1)
         return 1 / self._size_cells, places, rows, x, z, 1 / spacing, y / 2**32, amplitude, salt, octave & 1
 
-    def _program(self, order: Sequence[int], first_by_height: int, kept: Sequence[int]) -> Program:
-        places = {register: place for place, register in enumerate(order)}
+    def _program(
+        self, steps: Mapping[int, Step], first_by_height: int, first_by_cell: int, kept: Sequence[int]
+    ) -> Program:
+        places = {register: place for place, register in enumerate(steps)}
         rows: list[tuple[int, ...]] = []
         octaves: list[tuple[float, ...]] = []
         images: dict[int, int] = {}
         counters: list[int] = []
-        by_cell = (step for step in map(self.steps.__getitem__, order) if step.varies != BY_HEIGHT)
-        in_lanes = {operand for step in by_cell for operand in step.operands}
-        for register in order:
-            code, operands, varies, first, second = self.steps[register]
+        for register, (code, operands, varies, first, second) in steps.items():
             if code in (FLAT_NOISE, UPRIGHT_NOISE, WARPED_NOISE):
                 own = self._octaves[first]
                 first, second = len(octaves), len(octaves) + len(own)
@@ -222,8 +243,7 @@ class Assembler:
                 first = len(counters)
                 counters.append(register)
             a, b, c = (*operands, *(operands[:1] or (register,)) * 3)[:3]
-            is_spread = varies == BY_HEIGHT and register in in_lanes
-            rows.append((code, places[a], places[b], places[c], varies, first, second, is_spread))
+            rows.append((code, places[a], places[b], places[c], varies, first, second))
         pictures = [list(self._images.values())[number] for number in images]
         starts = np.cumsum([0, *(picture.size for picture in pictures)])
         described = [
@@ -233,18 +253,19 @@ class Assembler:
         return Program(
             steps=np.array(rows, np.int32).reshape(-1, STEP_FIELDS),
             first_by_height=first_by_height,
+            first_by_cell=first_by_cell,
             kept=np.array([places[register] for register in kept], np.int32),
             octaves=np.array(octaves, np.float64).reshape(-1, OCTAVE_FIELDS),
             images=np.array(described, np.int64).reshape(-1, 5),
             pixels=np.concatenate([np.empty(0, np.uint16), *(picture.ravel() for picture in pictures)]),
             depth_counters=len(counters),
-            reach_up=sum(self._deepest_that_matters(counter, order) for counter in counters),
+            reach_up=sum(self._deepest_that_matters(counter, steps.values()) for counter in counters),
         )
 
-    def _deepest_that_matters(self, depth: int, order: Sequence[int]) -> int:
+    def _deepest_that_matters(self, depth: int, steps: Iterable[Step]) -> int:
         """To `depth < 3`, all depths from 4 on are alike."""
         deepest = 0
-        for step in map(self.steps.__getitem__, order):
+        for step in steps:
             if depth in step.operands:
                 limits = [value for value in map(self.value_of, step.operands) if value is not None]
                 is_compared = step.code in _COMPARISONS and limits

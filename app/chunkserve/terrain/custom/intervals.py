@@ -28,6 +28,7 @@ from chunkserve.terrain.custom.program import (
     REMAINDER,
     SELECT,
     SMOOTH,
+    SPREAD,
     SQRT,
     SUBTRACT,
     A,
@@ -96,6 +97,8 @@ def bound_step(
     step: NDArray[np.int32], a: Interval, b: Interval, c: Interval, images: NDArray[np.int64]
 ) -> Interval:
     code = step[CODE]
+    if code == SPREAD:
+        return a
     if code == ADD:
         return a[0] + b[0], a[1] + b[1]
     if code == SUBTRACT:

@@ -106,7 +106,7 @@ def sample_noise(
     out: Lanes,
     count: int,
 ) -> None:
-    """`is_one_height` promises that y is the same in all lanes."""
+    """`is_one_height` says that the first y holds for all lanes of upright noise."""
     (xs, ys, zs), is_upright = place, step[CODE] == UPRIGHT_NOISE
     for lane in range(count):
         out[lane] = 0

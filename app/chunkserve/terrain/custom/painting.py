@@ -130,7 +130,7 @@ def paint_tiles(
         np.empty((BLOCK_HEIGHT, LANES), np.uint32),
     )
     depths = np.empty((program.depth_counters, LANES), np.int32)
-    machine = Machine(registers, depths, rows, new_lattices(len(program.octaves)))
+    machine = Machine(registers, depths, rows, np.ones(LANES, np.float32), new_lattices(len(program.octaves)))
     block, plan, first_by_height = new_block(program), new_plan(program), program.first_by_height
     for index in range(first_by_height):
         spread(block.bounds[index, 0], registers[index], count)

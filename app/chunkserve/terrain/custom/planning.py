@@ -9,7 +9,6 @@ from chunkserve.jit import helper, routine
 from chunkserve.terrain.custom.blocks import MIXED, SOLIDITY, Block, bounds_of
 from chunkserve.terrain.custom.intervals import is_false, is_true
 from chunkserve.terrain.custom.program import (
-    BY_HEIGHT,
     CODE,
     DEPTH,
     FIRST,
@@ -17,7 +16,6 @@ from chunkserve.terrain.custom.program import (
     MIN,
     PAINT,
     SELECT,
-    VARIES,
     A,
     B,
     C,
@@ -55,8 +53,6 @@ def new_plan(program: Program) -> Plan:
 def _choice(step: NDArray[np.int32], block: Block, index: int) -> int:
     """The operand that the step gives in the whole block, or else the step itself."""
     code = step[CODE]
-    if step[VARIES] == BY_HEIGHT:  # its operands may be in one lane only
-        return index
     if code == SELECT:
         a = bounds_of(block, step[A])
         return step[B] if is_true(a) else step[C] if is_false(a) else index

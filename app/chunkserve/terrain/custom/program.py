@@ -14,10 +14,10 @@ MAX_DEPTH = 15
 WEDGES = 256
 ANY_MATERIAL = -1
 
-# A step's fields: what it does, three operands, what its result varies with, two numbers of its own, and
-# whether it varies with the height alone but is needed in every lane.
-CODE, A, B, C, VARIES, FIRST, SECOND, IS_SPREAD = range(8)
-STEP_FIELDS = 8
+# A step's fields: what it does, three operands, what its result varies with, and two numbers of its own.
+CODE, A, B, C, VARIES, FIRST, SECOND = range(7)
+STEP_FIELDS = 7
+# In painting, the lanes of a step that varies with the height alone are a block's heights.
 BY_COLUMN, BY_HEIGHT = 1, 2
 
 X, Y, Z, GROUND = range(4)  # the inputs
@@ -31,6 +31,7 @@ IMAGE = 21  # FIRST is its row of `images`
 FLAT_NOISE, UPRIGHT_NOISE, WARPED_NOISE = range(22, 25)
 DEPTH = 25  # FIRST numbers its counter
 PAINT = 26  # material FIRST over material SECOND, where a
+SPREAD = 27  # gives all lanes what a has for the height that is being painted
 
 # An image's fields: where its pixels start, its sides, and its darkest and brightest level.
 START, WIDTH, HEIGHT, DARKEST, BRIGHTEST = range(5)
@@ -38,8 +39,9 @@ START, WIDTH, HEIGHT, DARKEST, BRIGHTEST = range(5)
 
 class Program(NamedTuple):
     steps: Annotated[NDArray[np.int32], 2]
-    # The steps before this one do not vary with the height. A survey runs them.
+    # A survey runs the steps before the first of these. Those between the two vary with the height alone.
     first_by_height: int
+    first_by_cell: int
     # The registers that a survey keeps.
     kept: Annotated[NDArray[np.int32], 1]
     octaves: Annotated[NDArray[np.float64], 2]

@@ -17,10 +17,11 @@ from chunkserve.terrain.custom.program import (
     DEPTH,
     FIRST,
     FLAT_NOISE,
-    IS_SPREAD,
     MAX_DEPTH,
     PAINT,
     SECOND,
+    SPREAD,
+    UPRIGHT_NOISE,
     VARIES,
     A,
     B,
@@ -45,6 +46,8 @@ class Machine(NamedTuple):
     depths: Annotated[NDArray[np.int32], 2]
     # The block's cells, indexed [height, lane].
     rows: Annotated[NDArray[np.uint32], 2]
+    # A condition that holds in every lane.
+    everywhere: Annotated[NDArray[np.float32], 1]
     lattices: Lattices
 
 
@@ -78,32 +81,46 @@ def run_block(
     height: int,
     count: int,
 ) -> None:
+    """The round before the top height runs what varies with the height alone, for all heights at once."""
     registers, steps = machine.registers, program.steps
-    for j in range(height - 1, -1, -1):
-        row = machine.rows[j]
-        for place in range(length):
-            index = plan.order[place]
+    split = 0
+    while split < length and plan.order[split] < program.first_by_cell:
+        split += 1
+    for j in range(height, -1, -1):
+        first, past, lanes = (0, split, BLOCK_HEIGHT) if j == height else (split, length, count)
+        for place in range(first, past):
+            index = plan.order[np.uint64(place)]
             step, out = steps[index], registers[index]
             code, a = step[CODE], plan.same_as[np.uint32(step[A])]
-            # One lane will do for what varies with the height alone.
-            lanes = 1 if step[VARIES] == BY_HEIGHT else count
             if code == PAINT:
-                if steps[a, VARIES] != BY_HEIGHT or registers[a, 0] != ZERO:
-                    _paint_row(row, registers[a], step, solid, count)
+                if steps[a, VARIES] != BY_HEIGHT:
+                    _paint_row(machine.rows[j], registers[a], step, solid, count)
+                elif registers[a, j] != ZERO:
+                    _paint_row(machine.rows[j], machine.everywhere, step, solid, count)
             elif code == DEPTH:
-                _count_depth(row, machine.depths[step[FIRST]], out, count)
+                _count_depth(machine.rows[j], machine.depths[step[FIRST]], out, count)
+            elif code == SPREAD:
+                spread(registers[a, j], out, count)
             elif code == Y:
-                out[0] = low_y + j
+                for lane in range(BLOCK_HEIGHT):
+                    out[lane] = low_y + lane
             else:
                 b, c = plan.same_as[np.uint32(step[B])], plan.same_as[np.uint32(step[C])]
-                operands = registers[a], registers[b], registers[c]
                 if code < FLAT_NOISE:
-                    run_step(step, operands, program.images, program.pixels, out, lanes)
+                    run_step(
+                        step,
+                        (registers[a], registers[b], registers[c]),
+                        program.images,
+                        program.pixels,
+                        out,
+                        lanes,
+                    )
                 else:
-                    is_one_height = steps[b, VARIES] == BY_HEIGHT
-                    sample_noise(machine.lattices, program.octaves, step, operands, is_one_height, out, lanes)
-            if step[IS_SPREAD]:
-                spread(out[0], out, count)
+                    is_one_height = code == UPRIGHT_NOISE and steps[step[B], VARIES] == BY_HEIGHT
+                    coordinates = registers[a], registers[b, j if is_one_height else 0 :], registers[c]
+                    sample_noise(
+                        machine.lattices, program.octaves, step, coordinates, is_one_height, out, lanes
+                    )
 
 
 @helper

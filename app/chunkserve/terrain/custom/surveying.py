@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from chunkserve.jit import WRITABLE, helper, kernel
 from chunkserve.terrain.custom.arithmetic import constant_of, run_step, spread
 from chunkserve.terrain.custom.lattice import Lanes
-from chunkserve.terrain.custom.noise import forget_tile, new_lattices, sample_noise
+from chunkserve.terrain.custom.noise import Lattices, forget_tile, new_lattices, sample_noise
 from chunkserve.terrain.custom.program import CODE, CONSTANT, FLAT_NOISE, LANES, A, B, C, Program
 
 # Indexed [X, Y, Z or GROUND, tile, lane].
@@ -36,6 +36,28 @@ def _keep(register: Lanes, out: Lanes) -> tuple[np.float32, np.float32]:
     return np.int32(_in_order(least)).view(np.float32), np.int32(_in_order(greatest)).view(np.float32)
 
 
+@helper
+def _run_steps(
+    program: Program, inputs: Inputs, tile: int, registers: NDArray[np.float32], lattices: Lattices
+) -> None:
+    count = inputs.shape[2]
+    forget_tile(lattices)
+    for index in range(program.first_by_height):
+        step, out = program.steps[index], registers[index]
+        if step[CODE] < CONSTANT:
+            given = inputs[step[CODE], tile]
+            for lane in range(count):
+                out[lane] = given[lane]
+        elif step[CODE] > CONSTANT:
+            operands = registers[step[A]], registers[step[B]], registers[step[C]]
+            if step[CODE] < FLAT_NOISE:
+                run_step(step, operands, program.images, program.pixels, out, count)
+            else:
+                sample_noise(lattices, program.octaves, step, operands, False, out, count)
+        elif tile == 0:
+            spread(constant_of(step), out, count)
+
+
 @kernel
 def survey_tiles(
     program: Program,
@@ -43,26 +65,11 @@ def survey_tiles(
     values: Annotated[NDArray[np.float32], 3, WRITABLE],
     ranges: Annotated[NDArray[np.float32], 3, WRITABLE],
 ) -> None:
-    count = inputs.shape[2]
     registers = np.empty((program.first_by_height, LANES), np.float32)
-    lattices = new_lattices(len(program.octaves))
+    lattices, kept = new_lattices(len(program.octaves)), program.kept
     for tile in range(inputs.shape[1]):
-        forget_tile(lattices)
-        for index in range(program.first_by_height):
-            step, out = program.steps[index], registers[index]
-            if step[CODE] < CONSTANT:
-                given = inputs[step[CODE], tile]
-                for lane in range(count):
-                    out[lane] = given[lane]
-            elif step[CODE] > CONSTANT:
-                operands = registers[step[A]], registers[step[B]], registers[step[C]]
-                if step[CODE] < FLAT_NOISE:
-                    run_step(step, operands, program.images, program.pixels, out, count)
-                else:
-                    sample_noise(lattices, program.octaves, step, operands, count == 1, out, count)
-            elif tile == 0:
-                spread(constant_of(step), out, count)
-        for place in range(len(program.kept)):
+        _run_steps(program, inputs, tile, registers, lattices)
+        for place in range(len(kept)):
             ranges[tile, place, 0], ranges[tile, place, 1] = _keep(
-                registers[program.kept[place]], values[tile, place]
+                registers[kept[place]], values[tile, place]
             )
