@@ -27,6 +27,11 @@ RELEASED_BYTES = {
 }
 WARM_UP = "/v1/lod/128/0/128"
 ZSTD, GZIP = "Accept-Encoding: zstd\r\n", "Accept-Encoding: gzip\r\n"
+SETTINGS = {
+    "phone": "radius=16&detail=4",
+    "desktop": "radius=48&ao=true&light=true",
+    "CDN": "radius=32&detail=8&near=0&ao=true",
+}
 WATER_SECONDS = 8
 PATCHED = {"ao": "true", "patches": "true"}
 
@@ -36,6 +41,7 @@ def run(report):
     with new_server("--seed", 0) as server:
         quads(report, server)
         beside_gltfpack(report, server)
+        settings(report, server)
         dug_cells(report, server)
         poured_water(report, server)
 
@@ -104,6 +110,19 @@ def beside_gltfpack(report, server):
     report.figure(f"compact=true ({our_bytes / count / 1e6:.2f} MB gzipped)", 1e3 * our_seconds / count, "ms")
     report.target("gltfpack's bytes over compact's", their_bytes / our_bytes, at_least=1.5)
     report.target("gltfpack's time over compact's", their_seconds / our_seconds, at_least=20)
+
+
+def settings(report, server):
+    """Those that docs/levels.md gives."""
+    for name, query in SETTINGS.items():
+        listings = [server.get(path).json()["regions"] for path in paths(f"?{query}")]
+        triangles = mean(sum(region["triangles"] for region in regions) for regions in listings)
+        sizes = [
+            mean(fetch(server.port, path, ZSTD)[1] for path in paths(suffix + query)) / 1e6
+            for suffix in (".quads?", ".glb?compact=true&", ".glb?")
+        ]
+        title = "{}, in zstd: .quads {:.2f}, compact {:.2f}, plain {:.2f} MB".format(name, *sizes)
+        report.figure(f"{title}; {mean(map(len, listings)):.0f} regions", triangles, "triangles")
 
 
 def dug_cells(report, server):

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, kernel
+from chunkserve.jit import kernel
 from chunkserve.meshing.bits import at, word
 from chunkserve.voxels.arrays import IntegerRows
 from chunkserve.voxels.faces import KIND, MATERIAL, SHAPES, SLOPE, WHOLE, Faces
@@ -35,22 +35,23 @@ def part_faces(faces: Faces, numbers: MaterialNumbers) -> tuple[Faces, list[Prim
     return ordered, list(map(Primitive._make, rows.tolist()))
 
 
-@helper
-def _bucket(faces: Faces, face: int, numbers: MaterialNumbers) -> np.uint64:
-    kind = faces[KIND, face]
-    direction = at(faces[SLOPE, face] if faces[SLOPE, face] else kind // SHAPES)
-    return at(2 * numbers[faces[MATERIAL, face], direction] + (kind % SHAPES != WHOLE))
-
-
 @kernel
 def _part_faces(faces: Faces, numbers: MaterialNumbers) -> tuple[Faces, IntegerRows]:
+    """Like faces lie side by side, so it moves whole runs of them."""
     planes, count = faces.shape
-    materials = 1
-    for number in numbers.reshape(numbers.size):
-        materials = max(materials, word(number) + 1)
-    places = np.zeros(2 * materials, np.int64)
+    # For each run: its first face, and twice its material's number, plus one for triangles.
+    starts, buckets = np.empty(count + 1, np.int64), np.empty(count, np.int64)
+    runs = materials = 0
     for face in range(count):
-        places[_bucket(faces, face, numbers)] += 1
+        material, kind = faces[MATERIAL, face], faces[KIND, face]
+        if face == 0 or material != faces[MATERIAL, at(face - 1)] or kind != faces[KIND, at(face - 1)]:
+            number = word(numbers[material, at(kind // SHAPES)])
+            starts[runs], buckets[runs] = face, 2 * number + (kind % SHAPES != WHOLE)
+            runs, materials = runs + 1, max(materials, number + 1)
+    starts[runs] = count
+    places = np.zeros(2 * materials, np.int64)
+    for run in range(runs):
+        places[buckets[run]] += starts[run + 1] - starts[run]
     rows = np.empty((materials, 4), np.int64)
     used = start = 0
     for material in range(materials):
@@ -59,13 +60,11 @@ def _part_faces(faces: Faces, numbers: MaterialNumbers) -> tuple[Faces, IntegerR
         places[2 * material], places[2 * material + 1] = start, start + rectangles
         used += rectangles + triangles > 0
         start += rectangles + triangles
-    targets = np.empty(count, np.uint32)
-    for face in range(count):
-        bucket = _bucket(faces, face, numbers)
-        targets[face] = places[bucket]
-        places[bucket] += 1
     ordered = np.empty((planes, count), np.uint8)
-    for plane in range(planes):
-        for face in range(count):
-            ordered[plane, targets[face]] = faces[plane, face]
+    for run in range(runs):
+        source, target, length = starts[run], places[buckets[run]], starts[run + 1] - starts[run]
+        places[buckets[run]] += length
+        for plane in range(planes):
+            for face in range(length):
+                ordered[plane, at(target + face)] = faces[plane, at(source + face)]
     return ordered, rows[:used]
