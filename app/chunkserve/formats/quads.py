@@ -1,4 +1,4 @@
-"""`.quads`, the compact format. docs/formats.md describes it."""
+"""`.quads`, the smallest format. docs/formats.md describes it."""
 
 import struct
 from collections.abc import Iterator, Sequence
