@@ -41,11 +41,12 @@ def _part_faces(faces: Faces, numbers: MaterialNumbers) -> tuple[Faces, IntegerR
     planes, count = faces.shape
     # For each run: its first face, and twice its material's number, plus one for triangles.
     starts, buckets = np.empty(count + 1, np.int64), np.empty(count, np.int64)
-    runs = materials = 0
+    runs, materials, last_key = 0, 0, -1
     for face in range(count):
-        material, kind = faces[MATERIAL, face], faces[KIND, face]
-        if face == 0 or material != faces[MATERIAL, at(face - 1)] or kind != faces[KIND, at(face - 1)]:
-            number = word(numbers[material, at(kind // SHAPES)])
+        material, kind, slope = word(faces[MATERIAL, face]), word(faces[KIND, face]), word(faces[SLOPE, face])
+        if material << 16 | kind << 8 | slope != last_key:
+            last_key = material << 16 | kind << 8 | slope
+            number = word(numbers[at(material), at(slope if slope else kind // SHAPES)])
             starts[runs], buckets[runs] = face, 2 * number + (kind % SHAPES != WHOLE)
             runs, materials = runs + 1, max(materials, number + 1)
     starts[runs] = count
