@@ -10,12 +10,12 @@ from chunkserve.runtime.builds import HEAVY_JOBS, MAX_HEAVY_BUILDS, Builds
 HORIZON = range(1000)
 
 
-def on_one_thread(scenario):
+def on_one_thread(scenario, patience_seconds=600):
     """Runs `scenario(builds, gate)`. The thread is held until the gate is set."""
 
     async def main():
         gate = threading.Event()
-        builds = Builds(1)
+        builds = Builds(1, patience_seconds=patience_seconds)
         holder = asyncio.create_task(builds.run(lambda: gate.wait(30), bulk=True))
         await asyncio.sleep(0)
         while builds.queued_jobs:
@@ -98,3 +98,21 @@ def test_a_cancelled_batch_frees_its_place_and_runs_no_job(work):
 
     on_one_thread(scenario)
     assert set(work.done) == {"next"}
+
+
+def test_while_slow_jobs_hold_every_thread_other_builds_get_spare_ones_up_to_a_bound():
+    async def scenario(builds, gate):
+        assert await builds.map(lambda item: 2 * item, range(HEAVY_JOBS)) == list(range(0, 2 * HEAVY_JOBS, 2))
+        held = []
+        slow = await queued(
+            *(builds.map(lambda _: held.append(1) or gate.wait(30), HORIZON) for _ in range(12))
+        )
+        while len(held) < 8:
+            await asyncio.sleep(0.001)
+        assert await builds.run(lambda: "small") == "small"
+        await asyncio.sleep(0.05)
+        assert len(held) == 8
+        gate.set()
+        await asyncio.gather(*slow)
+
+    on_one_thread(scenario, patience_seconds=0.01)

@@ -29,8 +29,6 @@ MOST_REGIONS_ON_THE_LOOP = 2048
 # A built region with more is first only counted, as it may well be left out.
 _HEAVY_FACES = 16_384
 _REACH = np.array(REACH_CHUNKS)
-# Two builds of one region take the same lock, so the second finds the first's mesh.
-_BUILD_LOCKS = [threading.Lock() for _ in range(509)]
 
 
 class Gathered(NamedTuple):
@@ -91,7 +89,7 @@ class _Gathering:
     ) -> None:
         self.meshes: dict[int, PlacedMesh] = {}
         self.damaged: dict[int, tuple[Region, Damaged]] = {}
-        self._cache = service.cache
+        self._cache, self._locks = service.cache, service.build_locks
         self._snapshot = snapshot
         self._options = options
         self._max_faces = max_faces
@@ -182,7 +180,7 @@ class _Gathering:
 
     def _build(self, wanted: _Wanted, profile: Profile | None, *, with_block: bool = False) -> Mesh:
         heavy_key = (*wanted.key, "with its block")
-        with _BUILD_LOCKS[hash(wanted.key) % len(_BUILD_LOCKS)]:
+        with self._locks[hash(wanted.key) % len(self._locks)]:
             if fields := self._cache.get(heavy_key if with_block else wanted.key):
                 return Mesh._make(fields)
             mesh = light = build_mesh(self._snapshot, wanted.region, self._options, profile)

@@ -1,6 +1,7 @@
 """The one thread pool. Work waits in a lane for its size, and the lanes share the threads' time evenly.
 
 So a small read waits for one job at most, a default view never waits behind horizon views, and none starves.
+A custom terrain can make one job take seconds. While such jobs hold all threads, other builds get spares.
 """
 
 import asyncio
@@ -26,6 +27,8 @@ MAX_HEAVY_BUILDS = 32
 # The least cost of a build in each lane: a small read, a step of a view, a default view, a horizon view.
 _LANE_COSTS = (1, 2, HEAVY_JOBS, 256)
 _IDLE_SECONDS = 30
+# Heavy builds may take only half of them.
+_MOST_SPARE_THREADS = 16
 
 
 def usable_cores() -> int:
@@ -48,6 +51,7 @@ class _Build:
         self.results: list[Any] = [None] * len(items)
         self.started = self.finished = 0
         self.future: asyncio.Future[list[Any]] = asyncio.get_running_loop().create_future()
+        self.watch: asyncio.TimerHandle | None = None
 
     @property
     def waiting_jobs(self) -> int:
@@ -79,8 +83,9 @@ class _Lane:
 class Builds:
     """Any event loop may use it. Its threads start when work comes, and end when they have long had none."""
 
-    def __init__(self, threads: int) -> None:
+    def __init__(self, threads: int, *, patience_seconds: float = 0.25) -> None:
         self.threads = threads
+        self._patience_seconds = patience_seconds
         self._reset()
         os.register_at_fork(after_in_child=self._reset)
 
@@ -91,7 +96,9 @@ class Builds:
         # The `used_seconds` of the lane served last. A lane that was idle starts here, with no credit saved.
         self._turn_seconds = 0.0
         self._changed = threading.Condition(threading.Lock())
-        self._running_threads = 0
+        self._running_threads = self._busy_threads = self._spare_threads = 0
+        # When a thread of the pool last took a job.
+        self._moved_at = 0.0
 
     @property
     def heavy_builds(self) -> int:
@@ -141,6 +148,7 @@ class Builds:
                 threading.Thread(target=self._work, name="build", daemon=True).start()
                 self._running_threads += 1
             lane.builds += 1
+        self._watch(lane, build)
         try:
             return await build.future
         except asyncio.CancelledError:
@@ -151,8 +159,37 @@ class Builds:
                     lane.queue.remove(build)
             raise
         finally:
+            if build.watch:
+                build.watch.cancel()
             with self._changed:
                 lane.builds -= 1
+
+    def _watch(self, lane: _Lane, build: _Build) -> None:
+        """Gives the build a thread of its own if the jobs of others have held all threads for too long."""
+        with self._changed:
+            if not build.waiting_jobs:
+                return
+            is_stuck = (
+                self._busy_threads >= self.threads
+                and time.monotonic() - self._moved_at > self._patience_seconds
+            )
+            has_room = self._spare_threads < _MOST_SPARE_THREADS // (1 + lane.is_heavy)
+            if is_stuck and has_room and build.started == build.finished:
+                self._spare_threads += 1
+                threading.Thread(
+                    target=self._relieve, args=(lane, build), name="spare build", daemon=True
+                ).start()
+                return
+        build.watch = build.future.get_loop().call_later(self._patience_seconds, self._watch, lane, build)
+
+    def _relieve(self, lane: _Lane, build: _Build) -> None:
+        while True:
+            with self._changed:
+                if not build.waiting_jobs:
+                    self._spare_threads -= 1
+                    return
+                index, build.started = build.started, build.started + 1
+            self._run_job(lane, build, index)
 
     def _work(self) -> None:
         while self._run_one():
@@ -162,7 +199,12 @@ class Builds:
         taken = self._take()
         if taken is None:
             return False
-        lane, build, index = taken
+        self._run_job(*taken)
+        with self._changed:
+            self._busy_threads -= 1
+        return True
+
+    def _run_job(self, lane: _Lane, build: _Build, index: int) -> None:
         error, start = None, time.perf_counter()
         try:
             build.results[index] = build.job(build.items[index])
@@ -177,7 +219,6 @@ class Builds:
         if (done or error) and not build.future.done():
             with suppress(RuntimeError):  # its loop has been closed
                 build.future.get_loop().call_soon_threadsafe(build.settle, error)
-        return True
 
     def _take(self) -> tuple[_Lane, _Build, int] | None:
         with self._changed:
@@ -191,6 +232,7 @@ class Builds:
             self._turn_seconds = lane.used_seconds
             build = lane.queue[0]
             build.started += 1
+            self._busy_threads, self._moved_at = self._busy_threads + 1, time.monotonic()
             return lane, build, build.started - 1
 
 

@@ -1,6 +1,7 @@
 """An open world, with its use of the process's thread pool and caches."""
 
 import asyncio
+import threading
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -23,6 +24,8 @@ class Service:
         self.builds = BUILDS
         # Meshes and whole answers. Each key holds a stamp, so an entry is never stale, only unused.
         self.cache = budget.ANSWERS.section()
+        # Two builds of one region take the same lock, so the second finds the first's mesh.
+        self.build_locks = [threading.Lock() for _ in range(509)]
         folder = world_folder(location) if location else None
         self.generated = GeneratedChunks(folder / "generated") if folder else None
 

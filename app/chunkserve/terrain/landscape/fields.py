@@ -1,5 +1,6 @@
 """The landscape's coarse fields: made once with OpenSimplex, saved with the world, and interpolated."""
 
+import functools
 import math
 from typing import Annotated
 
@@ -31,6 +32,7 @@ _OCTAVES = (
 _START = np.array([-0.08, 0.35, 0.0, 0.05])
 
 
+@functools.lru_cache(maxsize=1)  # a preview makes world after world with one seed
 def make_fields(seed: int) -> Fields:
     # Imported here because it compiles on first use, into the folder that is set when it is imported.
     with numba_setting("CACHE_DIR", str(cache_root() / "opensimplex")):
