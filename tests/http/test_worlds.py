@@ -104,12 +104,16 @@ def test_worlds_may_be_added_replaced_and_removed_while_it_runs(site, folder):
 
 def test_broken_world_is_logged_and_spoils_no_other(server, site, folder):
     make_world(folder / "broken")
-    whole = (config := folder / "broken/world.toml").read_text()
-    config.write_text(whole + "[[palette\n")
+    whole = (document := folder / "broken/created.json").read_text()
+    document.write_text(whole + "}")
     refusal = site("broken").http.get("/v1/world")
-    assert (refusal.status_code, "palette" in refusal.text, "world.toml" in server.log) == (500, False, True)
+    assert (refusal.status_code, "created" in refusal.text, "created.json" in server.log) == (
+        500,
+        False,
+        True,
+    )
     site("red").get("/v1/world")
-    config.write_text(whole)
+    document.write_text(whole)
     site("broken").get("/v1/world")
 
 

@@ -135,6 +135,21 @@ def test_closing_ends_streams_writes_the_files_and_keeps_none_open(tmp_path):
         assert [path for path in Path("/proc/self/fd").iterdir() if tmp_path in path.resolve().parents] == []
 
 
+def test_library_and_application_share_a_world_on_either_store_wherever_the_host_moves(
+    store_location, tmp_path, monkeypatch
+):
+    monkeypatch.chdir("/")
+    location = store_location.removeprefix("/")
+    with (
+        closing(chunkserve.create_app(location, generator="classic")) as app,
+        chunkserve.open(location) as world,
+    ):
+        monkeypatch.chdir(tmp_path)
+        for material in (3, 4):
+            world.write((0, 900, 0), [[[material]]])
+            assert TestClient(app).get("/v1/cells/0/900/0").json()["side_a"] == material
+
+
 def test_making_an_application_starts_no_thread_that_a_fork_would_lose(tmp_path):
     before = set(threading.enumerate())
     chunkserve.create_app(tmp_path, generator="classic")

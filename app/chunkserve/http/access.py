@@ -39,7 +39,6 @@ class Access:
                 f"the secret has {len(self._key)} bytes and needs at least {MIN_SECRET_BYTES}; "
                 "`openssl rand -hex 32` makes a good one"
             )
-        self._verified = functools.lru_cache(_REMEMBERED_TOKENS)(self._verify)
 
     def mint(self, grant: Grant, audience: str | None = None) -> str:
         claims = grant.model_dump(mode="json", exclude_none=True) | ({"aud": audience} if audience else {})
@@ -60,11 +59,12 @@ class Access:
         return grant
 
     def admit_token(self, token: str) -> Grant:
-        grant = self._verified(token)
+        grant = self._verify(token)
         if grant.exp is not None and grant.exp <= time.time():
             raise _unauthorized("the token has expired")
         return grant
 
+    @functools.lru_cache(_REMEMBERED_TOKENS)  # noqa: B019 (one bound for all the worlds of the process)
     def _verify(self, token: str) -> Grant:
         try:
             claims = jwt.decode(
@@ -88,7 +88,7 @@ class Access:
     def _check_audience(self, claimed: object) -> None:
         if self._audience is None:
             if claimed:
-                raise _unauthorized("the token has an aud, so it is meant for another service")
+                raise _unauthorized("the token names an audience, so it is meant for another service")
             return
         name, is_required = self._audience
         if claimed not in (name, [name]) and (claimed or is_required):

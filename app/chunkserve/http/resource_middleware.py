@@ -1,6 +1,7 @@
 """The raw ASGI layer before the routes. It remembers what each URL means, and serves repeats unrouted."""
 
 import contextlib
+import itertools
 import re
 
 from starlette.datastructures import Headers
@@ -19,7 +20,8 @@ from chunkserve.runtime.compiling import KERNELS
 from chunkserve.world.resource import Resource
 from chunkserve_storage.store import StoreError, Unavailable
 
-Url = tuple[str, str, bytes]
+# The world's number, the prefix, the path and the query.
+Url = tuple[int, str, str, bytes]
 
 # They hold nothing of the world. In a private one every other path needs a token.
 _OPEN_PATHS = re.compile(r"/|/docs|/openapi\.json|/healthz|/readyz|/viewer/.*|/client/.*")
@@ -28,13 +30,17 @@ _REMEMBERED_URLS = 16384
 _LONGEST_REMEMBERED_URL = 256
 _REVISION_DIGITS = 18
 
+# For all the worlds of the process, under one bound.
+_requests: dict[Url, ResourceRequest] = {}
+_world_numbers = itertools.count()
+
 
 class ResourceMiddleware:
     def __init__(self, api: ASGIApp, parts: Parts) -> None:
         self.parts = parts
         self._api = api
         self._private = parts.settings.private
-        self._requests: dict[Url, ResourceRequest] = {}
+        self._number = next(_world_numbers)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope[PARTS] = parts = self.parts
@@ -50,8 +56,8 @@ class ResourceMiddleware:
             parts.access.admit(Headers(scope=scope).get("authorization"))
         if seen_revision := _seen_revision(scope):
             await parts.freshness.reach(seen_revision)
-        url = prefix_of(scope), scope["path"], scope["query_string"]
-        request = self._requests.get(url) if scope["method"] == "GET" else None
+        url = self._number, prefix_of(scope), scope["path"], scope["query_string"]
+        request = _requests.get(url) if scope["method"] == "GET" else None
         if request is not None:
             scope["route_path"] = request.route
             await parts.delivery.deliver(request, scope, receive, send)
@@ -61,7 +67,7 @@ class ResourceMiddleware:
         if scope["path"] == _EDITS_PATH and scope["method"] == "POST":
             await self._edit(scope, receive, send)
             return
-        scope["remember"] = lambda request: self._remember(url, request)
+        scope["remember"] = lambda request: _remember(url, request)
         await self._api(scope, receive, send)
 
     async def _edit(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -87,11 +93,12 @@ class ResourceMiddleware:
         with metrics.STREAMS.track_inprogress():
             await self._api(scope, receive, send)
 
-    def _remember(self, url: Url, request: ResourceRequest) -> None:
-        if len(self._requests) >= _REMEMBERED_URLS:
-            self._requests.clear()
-        if sum(map(len, url)) <= _LONGEST_REMEMBERED_URL:
-            self._requests[url] = request
+
+def _remember(url: Url, request: ResourceRequest) -> None:
+    if len(_requests) >= _REMEMBERED_URLS:
+        _requests.clear()
+    if sum(map(len, url[1:])) <= _LONGEST_REMEMBERED_URL:
+        _requests[url] = request
 
 
 def _seen_revision(scope: Scope) -> int:

@@ -14,6 +14,7 @@ from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.store import Damaged
 
 KEPT_CHUNKS = 8192
+_KEPT_AT_REST = 256
 
 # Stands for chunks that are not held: out of sight, or out of the world.
 _WALL_SLOT = 0
@@ -31,12 +32,11 @@ class HeldPlanes:
         self.key_in_slot = [0]
         self._slots: dict[int, int] = {}
 
-    def forget_all_if_full(self) -> None:
+    def forget_all_if_full(self, *, is_at_rest: bool = False) -> None:
         """Only between ticks, as a tick's slots must last."""
-        if len(self._slots) > KEPT_CHUNKS:
-            self._slots.clear()
-            self.occupancies.clear()
-            del self.key_in_slot[1:]
+        if len(self._slots) > (_KEPT_AT_REST if is_at_rest else KEPT_CHUNKS):
+            self._slots, self.occupancies, self.key_in_slot = {}, {}, [0]
+            self.planes = empty_planes(1)
 
     def occupancy(self, snapshot: Snapshot, key: int) -> Occupancy:
         """Reads the chunk unless it is held."""

@@ -55,6 +55,10 @@ class Simulator:
         caught_up = self._world.store.revision() <= self._revision
         return caught_up and self._chunks.all_asleep
 
+    def rest(self) -> None:
+        """Frees what a large fall has left in memory."""
+        self._chunks.held.forget_all_if_full(is_at_rest=True)
+
     def tick(self) -> Tick:
         """After an error nothing is lost, and the next tick tries again."""
         if self.is_idle:

@@ -12,6 +12,7 @@ from chunkserve_storage.store import StoreError
 
 LEASE = "simulator"
 RETRY_SECONDS = 0.5
+REST_AFTER_SECONDS = 5
 # However late a tick is, the write lock and the core are then left alone for this share of its time.
 _REST_SHARE = 0.1
 
@@ -23,7 +24,7 @@ class Ticker:
         self._world = world
         self._period_seconds = 1 / ticks_per_second
         self._simulator: Simulator | None = None
-        self._due = 0.0
+        self._due = self._busy_at = 0.0
         self._failure = ""
         self._moved_cells = 0
         self._repetition = CLOCK.repeat(self._step)
@@ -53,12 +54,16 @@ class Ticker:
 
     def _report(self, moved_cells: int) -> None:
         """The gauge is the sum over the process's worlds."""
-        metrics.MOVING_CELLS.inc(moved_cells - self._moved_cells)
-        self._moved_cells = moved_cells
+        if moved_cells != self._moved_cells:
+            metrics.MOVING_CELLS.inc(moved_cells - self._moved_cells)
+            self._moved_cells = moved_cells
 
     def _tick_if_leader(self) -> Tick | None:
         if self._simulator and self._simulator.is_idle:
+            if time.monotonic() > self._busy_at + REST_AFTER_SECONDS:
+                self._simulator.rest()
             return Tick()
+        self._busy_at = time.monotonic()
         if not self._world.store.try_lease(LEASE):
             self._simulator = None
             return None
