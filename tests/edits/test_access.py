@@ -53,7 +53,7 @@ def test_edit_without_a_token_of_this_world_is_a_401(server, authorization, caus
         ({"role": "admin", "exp": 1}, 401, "expired"),
         (without(player("a"), "exp"), 401, "exp is missing"),
         (without(player("a"), "role"), 401, "role"),
-        (player("a", aud="the shop"), 401, "audience"),
+        (player("a", aud="the shop"), 401, "another service"),
         (player("a", rate=0), 401, "rate"),
         (without(player("a"), "box"), 403, "may only read"),
         (player("a", max_cells=3), 403, "covers 4 cells, and this token allows 3"),
