@@ -5,11 +5,12 @@ import os
 import random
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 from statistics import median
 
-from benchmarks.timing import seconds
+from benchmarks.timing import fetch, seconds
 from chunkserve.world.config import WorldOptions
 from chunkserve.world.world import open_world
 from chunkserve_storage.chunk_files import chunk_path, chunk_path_text, encode
@@ -63,6 +64,25 @@ def _fill_database(location, raw):
     execute(location, "VACUUM ANALYZE chunkserve.chunks")
 
 
+def _longest_stall(server):
+    """Each edit has the next horizon stamped again, over every edited chunk."""
+    horizon = "/v1/lod/120/0/120.quads?radius=127"
+
+    def work():
+        for _ in range(20):
+            commit(server.http, set_cell((random.randrange(1000, 2800), -40, 1920), "brick"))
+            fetch(server.port, horizon)
+
+    fetch(server.port, horizon)
+    with ThreadPoolExecutor(1) as pool:
+        working, waits = pool.submit(work), []
+        while not working.done():
+            waits.append(fetch(server.port, "/healthz")[0])
+            time.sleep(0.002)
+        working.result()
+    return max(waits)
+
+
 def _measure(report, kind, empty, large, fill):
     for location in (empty, large):
         with closing(open_world(location, WorldOptions(generator="classic"))) as world:
@@ -80,7 +100,9 @@ def _measure(report, kind, empty, large, fill):
             for _, server in itertools.product(range(EDITS), times):
                 op = set_cell((random.randrange(16 * SIDE), -40, random.randrange(16 * SIDE)), "brick")
                 times[server].append(seconds(lambda server=server, op=op: commit(server.http, op)))
+            stall_ms = 1000 * _longest_stall(big)
             big.kill()
+        report.target(f"{kind}: longest /healthz during edits and horizons", stall_ms, "ms", at_most=10)
         none, many = map(median, times.values())
         report.figure(f"{kind}: one edit in an empty world", 1000 * none, "ms")
         report.target(f"{kind}: one edit among 1,000,000 edited chunks, over that", many / none, at_most=1.3)

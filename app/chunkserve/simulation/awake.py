@@ -13,7 +13,7 @@ from chunkserve.physics.falling import Schedule
 from chunkserve.physics.occupancy import NEIGHBOURS, SOURCE
 from chunkserve.simulation.held_planes import HeldPlanes
 from chunkserve.simulation.neighbours import DOWNSTREAM, FEEDING, OUTSIDE, neighbours_of, some_neighbours
-from chunkserve.voxels.arrays import Cells, MaterialTable
+from chunkserve.voxels.arrays import Cells, Integers, MaterialTable
 from chunkserve.voxels.size import chunk_of_key
 from chunkserve.world.snapshot import Snapshot
 
@@ -39,6 +39,8 @@ class AwakeChunks:
         # Chunks to read, each with whether it changed or only lies beside one that did.
         self._unread: dict[int, bool] = {}
         self._backlog: dict[int, bool] = {}
+        # An array, as they may be all the edited chunks of a large world.
+        self._suspects: Integers = np.empty(0, np.int64)
 
     @property
     def awake_keys(self) -> set[int]:
@@ -46,7 +48,7 @@ class AwakeChunks:
 
     @property
     def has_unread(self) -> bool:
-        return bool(self._unread or self._backlog)
+        return bool(self._unread or self._backlog or len(self._suspects))
 
     @property
     def all_asleep(self) -> bool:
@@ -59,9 +61,9 @@ class AwakeChunks:
             self.held.occupancies.pop(key, None)
             queue[key] = True
 
-    def suspect(self, keys: Iterable[int]) -> None:
+    def suspect(self, keys: Integers) -> None:
         """Nothing is known of these chunks."""
-        self._backlog.update(dict.fromkeys(keys, False))
+        self._suspects = keys
 
     def note_moves(self, snapshot: Snapshot, keys: list[int], chunks: Iterable[Cells]) -> None:
         """A tick left these chunks with these cells."""
@@ -78,6 +80,9 @@ class AwakeChunks:
         """Begins a tick. What it has read stays read, if a read fails."""
         self.held.forget_all_if_full()
         self._read_queued(snapshot, self._unread, MAX_READ_CHUNKS)
+        if not self._backlog and len(self._suspects):
+            keys, self._suspects = np.split(self._suspects, [MAX_BACKLOG_READ_CHUNKS])
+            self._backlog.update(dict.fromkeys(keys.tolist(), False))
         self._read_queued(snapshot, self._backlog, MAX_BACKLOG_READ_CHUNKS)
         held_allowed = len(self.held.occupancies) + MAX_READ_CHUNKS
         for key in list(self._unchecked_for_sources):

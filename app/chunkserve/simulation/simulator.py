@@ -26,6 +26,7 @@ from chunkserve.world.world import World
 CHECKPOINT_CHUNKS = 2048
 # What was moving when the last simulator stopped is in the last few commits, so those are read first.
 _RECENT_REVISIONS = 32
+_MOST_LISTED_CHUNKS = 32_768
 
 
 class Tick(NamedTuple):
@@ -93,10 +94,13 @@ class Simulator:
             chunks.note_changes(unknown_keys, urgent=False)
             chunks.wake(checkpoint.awake)
         else:
-            unknown_keys = snapshot.edits.keys().tolist()
-            chunks.suspect(unknown_keys)
+            chunks.suspect(all_keys := snapshot.edits.keys())
+            unknown_keys = all_keys[:CHECKPOINT_CHUNKS].tolist()  # enough to make a checkpoint due
         recent_revision = max(checkpoint.revision if checkpoint else 0, snapshot.revision - _RECENT_REVISIONS)
-        if len(recent_keys := store.changes_since(recent_revision).digests) <= MAX_URGENT_CHANGES:
+        # After a restore every chunk is recent, and listing them all would hold up requests.
+        may_list = checkpoint or len(snapshot.edits) <= _MOST_LISTED_CHUNKS
+        recent_keys = store.changes_since(recent_revision).digests if may_list else {}
+        if len(recent_keys) <= MAX_URGENT_CHANGES:
             chunks.note_changes(recent_keys)
         self._chunks, self._revision, self._motions = chunks, snapshot.revision, motions_of(snapshot.palette)
         self._changed_since_checkpoint = set(unknown_keys)
