@@ -10,9 +10,11 @@ from chunkserve.meshes.resources import ViewResource
 from chunkserve.terrain.columns import CAVE_HIGH_Y, CAVE_LOW_Y, GROUND_Y
 from chunkserve.voxels.coordinates import Grid, chunk_of
 from chunkserve.voxels.stock import Stock
+from chunkserve.world.custom.reading import find_terrain, read_terrain
 from tests.support.building import PLAIN, fill, rendered
 from tests.support.rays import first_hits
 from tests.support.surfaces import PRISM_NORMALS, read_quads, triangles_of
+from tests.support.terrains import layer, read_table
 
 SCENES, RAYS = (48, 5000) if os.environ.get("LONG_TESTS") else (4, 1200)
 VIEWS = [ViewOptions(45, 4, 4), ViewOptions(30, 1, 4), ViewOptions(127, 0, 5), ViewOptions(60)]
@@ -60,6 +62,35 @@ def test_rays_meet_a_front_face_first_and_never_pass_through_ground(new_world, s
     place = pick_place(world, rng, scene % 3)
     if scene % 5 != 3:
         dig_and_build(world, rng, place)
+    cast_rays(world, rng, view, place)
+
+
+CAVERNS = {
+    "size": 2**20,
+    "layers": [
+        layer(
+            "stone",
+            "y < 100 and (abs(y) > 70 or noise(x, y * 2, z, size=90, octaves=2) > 0.1 - abs(y) / 200)",
+        ),
+        layer("sea", "y < -30", ["air"]),
+    ],
+}
+
+
+@pytest.mark.parametrize("terrain", ["islands", "canyons", CAVERNS], ids=["islands", "canyons", "caverns"])
+def test_custom_terrain_has_no_holes_under_its_islands_and_roofs(new_world, tmp_path, terrain):
+    is_preset = isinstance(terrain, str)
+    world = new_world(
+        file=read_terrain(find_terrain(terrain)) if is_preset else read_table(tmp_path, terrain)
+    )
+    around = Grid((world.size.cells // 2 * (not is_preset) - 60, -20, -60), (120, 60, 120))
+    is_air = world.snapshot().sample(around) >> 16 == 0
+    rng = np.random.default_rng(0)
+    i, k, j = rng.choice(np.argwhere(is_air[..., :-1] & ~is_air[..., 1:]))
+    cast_rays(world, rng, ViewOptions(30, 1, 4), np.add(around.origin_cell, (i, j, k)))
+
+
+def cast_rays(world, rng, view, place):
     snapshot, player = world.snapshot(), chunk_of(tuple(place.tolist()))
     regions = read_quads(rendered(world, ViewResource(player, view, PLAIN, "quads")))
     triangles = np.concatenate([triangles_of(each.planes)[0] * each.step + each.origin for each in regions])

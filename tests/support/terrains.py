@@ -9,7 +9,7 @@ from chunkserve.voxels.palette import Palette
 from chunkserve.world.custom.reading import read_terrain
 
 PALETTE = Palette()
-IMAGES = {"a.png": np.random.default_rng(1).integers(900, 60_000, (7, 12)).astype(np.uint16)}
+IMAGES = {"a.png": (np.arange(84).reshape(7, 12) ** 3 * 101 % 59_000 + 900).astype(np.uint16)}
 
 
 def custom(table, seed=0, *, models=None, base=None):
