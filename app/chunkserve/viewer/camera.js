@@ -2,8 +2,9 @@
 
 import { Projection, add, cross, normalize, scale } from "./vectors.js";
 
-export const CLIP_CELLS = [0.25, 4096];
-
+const CLIP_CELLS = [0.25, 4096];
+// So near a plane leaves little precision for the distance.
+const CRAMPED_CLIP_CELLS = [0.03, 4096];
 const RADIANS = Math.PI / 180;
 const HALF_HEIGHT = Math.tan(30 * RADIANS);
 const MAX_COORDINATE = 2 ** 31;
@@ -15,6 +16,7 @@ export class Camera {
   position = null;
   yaw = 0;
   pitch = 0;
+  isCramped = false;
 
   place({ position, yaw, pitch }) {
     this.position = position.map((cells) => clamp(cells, MAX_COORDINATE));
@@ -41,11 +43,15 @@ export class Camera {
     return [Math.cos(this.yaw * RADIANS), 0, Math.sin(this.yaw * RADIANS)];
   }
 
+  get clipCells() {
+    return this.isCramped ? CRAMPED_CLIP_CELLS : CLIP_CELLS;
+  }
+
   /** The projection of points given relative to the eye, and the rays that span the screen. */
   lens(aspect) {
     const { forward, right } = this;
     const up = cross(right, forward);
-    const [near, far] = CLIP_CELLS;
+    const [near, far] = this.clipCells;
     const projection = new Projection(
       [...scale(right, 1 / (HALF_HEIGHT * aspect)), 0],
       [...scale(up, 1 / HALF_HEIGHT), 0],

@@ -1,37 +1,18 @@
 // Turns a region's faces into vertices. Every face takes four; a triangle repeats its last.
 //
-//   byte   0  1  2                     3           4          5              6  7
-//          x, y, z in half samples     direction   material   ao, quarters   outwards along U and V
+//   byte   0  1  2                   3           4          5              6            7
+//          x, y, z in half samples   direction   material   ao, outwards   sky, lamp    slope
+//
+// Byte 5 has the ao in quarters in its low half, then two bits each for outwards along U and along V.
 
+import {
+  ALONG_U, ALONG_V, CENTER, DIRECTIONS, SHAPES, WIDTH_MASK, lightAt, occlusionAt, pointsOf,
+} from "../client/index.js";
 import { LAYERS } from "./materials.js";
-import { DIRECTIONS, SHAPES, WIDTH_MASK } from "./quads.js";
 
 export const VERTEX_BYTES = 8;
-export const FACE_BYTES = 4 * VERTEX_BYTES;
-
-// A rectangle's four corners and its centre, in halves of its width and height.
-const CENTER = 4;
-const ALONG_U = [0, 2, 2, 0, 1];
-const ALONG_V = [0, 0, 2, 2, 1];
-
-const TURNS = [0, 1, 2, 3];
-const POINTS_OF_SHAPE = [
-  [0, 1, 2, 3],
-  ...TURNS.map((j) => [j, (j + 1) % 4, (j + 2) % 4, (j + 2) % 4]),
-  ...TURNS.map((j) => [j, (j + 1) % 4, CENTER, CENTER]),
-];
-const OTHER_DIAGONAL = [1, 2, 3, 0];
-
-const cornerShade = (ao, corner) => (ao >> (2 * corner)) & 3;
-
-function pointsOf(shape, ao) {
-  const diagonalShade = (corner) => cornerShade(ao, corner) + cornerShade(ao, corner + 2);
-  return shape === 0 && diagonalShade(1) < diagonalShade(0) ? OTHER_DIAGONAL : POINTS_OF_SHAPE[shape];
-}
-
-function quarterShades(ao, point) {
-  return point === CENTER ? TURNS.reduce((sum, j) => sum + cornerShade(ao, j), 0) : 4 * cornerShade(ao, point);
-}
+const FACE_BYTES = 4 * VERTEX_BYTES;
+const FULL_SKY = 15;
 
 /** Which way a point leaves its face along one edge: −1, 0 or 1. A quarter's tip leaves away from its base. */
 function outwards(along, points, point) {
@@ -51,9 +32,10 @@ function writeFace(vertices, start, faces, i) {
     vertices[at + 2] = 2 * (faces.z[i] + offset[2]) + alongU * u[2] + alongV * v[2];
     vertices[at + 3] = direction;
     vertices[at + 4] = faces.material[i];
-    vertices[at + 5] = quarterShades(faces.ao[i], point);
-    vertices[at + 6] = 1 + outwards(ALONG_U, points, point);
-    vertices[at + 7] = 1 + outwards(ALONG_V, points, point);
+    const leaving = 1 + outwards(ALONG_U, points, point) + 4 * (1 + outwards(ALONG_V, points, point));
+    vertices[at + 5] = occlusionAt(faces.ao[i], point) + 16 * leaving;
+    vertices[at + 6] = faces.sky ? lightAt(faces.sky, i, point) + 16 * lightAt(faces.lamp, i, point) : FULL_SKY;
+    vertices[at + 7] = faces.slope ? faces.slope[i] : 0;
   }
 }
 

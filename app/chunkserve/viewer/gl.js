@@ -4,6 +4,7 @@ const PREAMBLE = `#version 300 es
 precision highp float;
 precision highp int;
 precision highp sampler2D;
+precision highp sampler2DArray;
 precision highp sampler2DShadow;
 `;
 
@@ -51,7 +52,7 @@ export class Program {
       else if (type === gl.FLOAT_VEC2) gl.uniform2fv(location, value);
       else if (value instanceof WebGLTexture) {
         gl.activeTexture(gl.TEXTURE0 + unit);
-        gl.bindTexture(gl.TEXTURE_2D, value);
+        gl.bindTexture(type === gl.SAMPLER_2D_ARRAY ? gl.TEXTURE_2D_ARRAY : gl.TEXTURE_2D, value);
         gl.uniform1i(location, unit++);
       } else gl.uniform1f(location, value);
     }

@@ -1,55 +1,87 @@
 // Wires the viewer together and runs its frames.
 
+import { Terrain } from "../client/index.js";
 import { linkToAddress, readOptions } from "./address.js";
+import { Builder } from "./builder.js";
 import { Camera } from "./camera.js";
-import { Connection } from "./connection.js";
+import { Clock } from "./clock.js";
 import { Controls } from "./controls.js";
 import * as hud from "./hud.js";
-import { pick } from "./picking.js";
 import { Renderer } from "./renderer.js";
 import { Scene } from "./scene.js";
+import { linkSignIn, storedToken } from "./sign_in.js";
+import { allowedBox, isCramped, materialAt } from "./surroundings.js";
+import { Textures } from "./textures.js";
 import { Tools } from "./tools.js";
 import { add } from "./vectors.js";
 
 const ABOVE_SPAWN = [0.5, 26, 0.5];
 const LONGEST_STEP_SECONDS = 0.25;
 const [LEFT_BUTTON, RIGHT_BUTTON] = [0, 2];
+const WAITING_INK = [1, 0.85, 0.2];
+const BOX_INK = [1, 0.5, 0.1];
 
 function start() {
   const options = readOptions();
   const canvas = hud.element("view");
-  const gl = canvas.getContext("webgl2", { antialias: false, depth: false, powerPreference: "high-performance" });
+  const gl = canvas.getContext("webgl2", {
+    alpha: false, antialias: false, depth: false, powerPreference: "high-performance",
+  });
   if (!gl) throw new Error("the viewer needs WebGL2, which this browser lacks or has turned off");
   // The URL holds the position and the tab holds the token, so a reload loses nothing.
   canvas.addEventListener("webglcontextlost", (event) => event.preventDefault());
   canvas.addEventListener("webglcontextrestored", () => location.reload());
 
   const camera = new Camera();
-  const scene = new Scene(gl);
-  const renderer = new Renderer(gl, scene, options);
-  const tools = new Tools({ onToken: () => connection.state === "failed" && connection.open() });
-  const connection = new Connection(scene, camera, options.stream, {
-    onSpawn: ({ cell }) => camera.place({ position: add(cell, ABOVE_SPAWN), yaw: 0, pitch: -10 }),
-    onUnauthorized: () => tools.signOut(),
-    onPalette(palette) {
-      scene.setPalette(palette);
-      tools.setPalette(palette);
-    },
+  const clock = new Clock(options.hour);
+  linkToAddress(camera, clock);
+  const terrain = new Terrain(new URL(".", location.href), {
+    ...options.stream, position: camera.position, token: storedToken(), geometry: false, cells: true,
   });
+  const scene = new Scene(gl);
+  const textures = new Textures(gl, terrain, showPalette);
+  const renderer = new Renderer(gl, scene, textures, options);
+  const builder = new Builder(terrain);
+  const tools = new Tools(terrain, { onUndo: () => builder.undo() });
   const controls = new Controls(canvas, camera, { onClick, onKey, onWheel: (steps) => tools.chooseNext(steps) });
+  hud.element("speed").onclick = () => controls.switchSpeed();
+  linkSignIn(terrain);
+
+  let mistake;
+  terrain.addEventListener("mistake", (event) => (mistake = event.mistake));
+  terrain.addEventListener("update", ({ put, remove }) => scene.apply(put, remove));
+  terrain.addEventListener("world", ({ world }) => {
+    if (!camera.position) camera.place({ position: add(world.spawn.cell, ABOVE_SPAWN), yaw: 0, pitch: -10 });
+    terrain.move(camera.position);
+  });
+  terrain.addEventListener("palette", () => {
+    if (options.stream.textures !== "false") textures.refresh();
+    showPalette();
+  });
+
+  function showPalette() {
+    scene.setPalette(terrain.palette, textures.strip !== null);
+    tools.setPalette(terrain.palette, textures.strip);
+  }
 
   function picked() {
-    if (!tools.enabled || !controls.cursor || !camera.position) return null;
-    return pick(scene, camera.position, camera.rayThrough(controls.cursor, canvas.width / canvas.height));
+    if (!tools.enabled || !controls.cursor || !camera.position) return {};
+    const ray = camera.rayThrough(controls.cursor, canvas.clientWidth / canvas.clientHeight);
+    return { hit: builder.findDig(camera.position, ray, tools.material), site: builder.findSite(camera.position, ray) };
   }
 
   function onClick(button) {
-    const target = picked();
-    if (target && button === LEFT_BUTTON) tools.dig(target);
-    if (target && button === RIGHT_BUTTON) tools.place(target);
+    const { hit, site } = picked();
+    const { material, rotation } = tools;
+    const places = button === (tools.tapPlaces ? LEFT_BUTTON : RIGHT_BUTTON);
+    if (places && site && material) builder.place(site, { material, rotation, eye: camera.position });
+    if (!places && hit && [LEFT_BUTTON, RIGHT_BUTTON].includes(button)) builder.dig(hit);
   }
 
-  function onKey({ code, shiftKey }) {
+  function onKey({ code, key, shiftKey }) {
+    if (key === "z" && tools.enabled) builder.undo();
+    if (code === "KeyT") clock.set(clock.hour + (shiftKey ? -1 : 1));
+    if (code === "KeyV") controls.switchSpeed();
     if (code === "KeyL") hud.toggle("levels");
     if (code === "KeyB") hud.toggle("borders");
     if (code === "KeyH") hud.togglePanels();
@@ -63,36 +95,47 @@ function start() {
   let draws = 0;
 
   /** Draws only if the picture would differ, which with still water and clouds is seldom. */
-  function draw(nowMs) {
-    const target = picked();
+  function draw(nowMs, medium) {
+    const box = allowedBox(terrain, camera.position);
     const settings = {
       seconds: stillness.matches ? 0 : nowMs / 1000,
       showLevels: hud.isOn("levels"),
       showBorders: hud.isOn("borders"),
-      outlines: target ? tools.outlines(target) : [],
+      hour: clock.hour,
+      medium,
+      box,
+      outlines: [
+        ...tools.outlines(picked()),
+        ...builder.waiting.map((cell) => ({ cell, ink: WAITING_INK })),
+        ...(box ? [{ ...box, ink: BOX_INK }] : []),
+      ],
     };
     const picture = JSON.stringify([camera, settings, scene.version, canvas.clientWidth, canvas.clientHeight]);
-    if (picture !== drawn || renderer.hasWorkLeft(camera.position)) draws = renderer.draw(camera, settings);
+    if (picture !== drawn || renderer.hasWorkLeft(camera.position, clock.hour)) draws = renderer.draw(camera, settings);
     drawn = picture;
   }
 
   function frame(nowMs, previousMs = nowMs) {
     if (gl.isContextLost()) throw new Error("the graphics driver dropped the page; reload, or try a smaller radius");
-    let { state } = connection;
+    let { state } = terrain;
+    let { notice } = builder;
     if (camera.position) {
       controls.advance(Math.min((nowMs - previousMs) / 1000, LONGEST_STEP_SECONDS));
-      connection.follow();
-      draw(nowMs);
-      const { revision, receivedBytes: bytes } = connection;
-      hud.showStats({ ...camera, regions: scene.regions.size, faces: scene.faces, draws, bytes, revision });
-      state = connection.state === "ready" && renderer.hasWorkLeft(camera.position) ? "loading" : connection.state;
+      terrain.move(camera.position);
+      const medium = materialAt(terrain, camera.position);
+      camera.isCramped = isCramped(terrain, camera.position);
+      if (medium?.solid) notice ||= `You are inside ${medium.name}. Fly up or back to get out.`;
+      draw(nowMs, medium);
+      const { revision, receivedBytes: bytes } = terrain;
+      const speed = controls.cellsPerSecond;
+      hud.showStats({ ...camera, regions: scene.regions.size, faces: scene.faces, draws, bytes, revision, speed });
+      const isUnfinished = textures.isLoading || renderer.hasWorkLeft(camera.position, clock.hour);
+      state = terrain.state === "ready" && isUnfinished ? "loading" : terrain.state;
     }
-    hud.showState(state, connection.trouble, connection.mistake);
+    hud.showState(state, terrain.error, { mistake, notice });
     requestAnimationFrame((nextMs) => frame(nextMs, nowMs));
   }
 
-  linkToAddress(camera);
-  connection.open();
   requestAnimationFrame(frame);
 }
 

@@ -9,9 +9,9 @@ const shaders = {
   vertex: `
     layout(location = 0) in vec3 corner;
     uniform mat4 projection;
-    uniform vec3 cellOffset;
+    uniform vec3 cellOffset, size;
     // Drawn a little nearer to the eye, so the faces that it lies in do not hide it.
-    void main() { gl_Position = projection * vec4(0.99 * (cellOffset + corner), 1.0); }`,
+    void main() { gl_Position = projection * vec4(0.99 * (cellOffset + size * corner), 1.0); }`,
   fragment: "uniform vec3 ink; out vec4 pixel; void main() { pixel = vec4(ink, 1.0); }",
 };
 
@@ -44,10 +44,10 @@ export class Outline {
     gl.bindVertexArray(null);
   }
 
-  draw({ cell, cut, ink }, projection, eye) {
+  draw({ cell, size = [1, 1, 1], cut, ink }, projection, eye) {
     const gl = this.#gl;
     const ends = new Float32Array(edgesOf(cut));
-    this.#program.use({ projection: projection.matrix, cellOffset: subtract(cell, eye), ink });
+    this.#program.use({ projection: projection.matrix, cellOffset: subtract(cell, eye), size, ink });
     gl.bindVertexArray(this.#vertexArray);
     gl.bindBuffer(gl.ARRAY_BUFFER, this.#buffer);
     gl.bufferData(gl.ARRAY_BUFFER, ends, gl.DYNAMIC_DRAW);

@@ -1,15 +1,14 @@
 // Draws a frame: shadow maps if they are out of date, ground, sky, water, glass and outlines.
 
-import { CLIP_CELLS } from "./camera.js";
+import { daylightAt } from "./daylight.js";
 import { Program, Target, createTexture } from "./gl.js";
-import { CUTOUT, GLASS, LAYERS, SOLID, WATER } from "./materials.js";
+import { CUTOUT, GLASS, LAYERS, SOLID, WATER, rgbOf } from "./materials.js";
 import { Outline } from "./outline.js";
-import { isUnderWater } from "./picking.js";
 import { depthOnly } from "./shaders/faces.js";
 import * as skyShaders from "./shaders/sky.js";
 import * as surfaceShaders from "./shaders/surfaces.js";
-import { SUN, ShadowMap } from "./shadows.js";
-import { length, wrapped } from "./vectors.js";
+import { ShadowMap } from "./shadows.js";
+import { add, length, subtract, wrapped } from "./vectors.js";
 
 const SAMPLES = 4;
 const MAX_PIXEL_RATIO = 1.5;
@@ -20,6 +19,7 @@ const FAR_SHADOW_PAUSE_MS = 400;
 export class Renderer {
   #gl;
   #scene;
+  #textures;
   #sightCells;
   #plain;
   #surfaces;
@@ -33,9 +33,10 @@ export class Renderer {
   #target;
 
   /** `plain` leaves out shadows and antialiasing. */
-  constructor(gl, scene, { sightCells, plain }) {
+  constructor(gl, scene, textures, { sightCells, plain }) {
     this.#gl = gl;
     this.#scene = scene;
+    this.#textures = textures;
     this.#sightCells = sightCells;
     this.#plain = plain;
     this.#surfaces = LAYERS.map((layer) => new Program(gl, surfaceShaders, plain ? [layer] : [layer, "SHADOWS"]));
@@ -43,28 +44,37 @@ export class Renderer {
     this.#depthOnly = new Program(gl, depthOnly);
     this.#outline = new Outline(gl);
     this.#noise = createNoise(gl);
-    this.#palette = createTexture(gl, gl.RGBA8, 256, 1);
+    this.#palette = createTexture(gl, gl.RGBA8, 256, 2);
     this.#shadowMaps = plain ? [] : [NEAR_SHADOW_CELLS, sightCells].map((reach) => new ShadowMap(gl, reach));
     gl.depthFunc(gl.LEQUAL);
     gl.blendFuncSeparate(gl.SRC_ALPHA, gl.ONE_MINUS_SRC_ALPHA, gl.ZERO, gl.ONE);
   }
 
   /** Whether another frame from `eye` would have better shadows. */
-  hasWorkLeft(eye) {
-    return this.#shadowMaps.some((map) => !map.isCurrent(this.#scene, eye));
+  hasWorkLeft(eye, hour) {
+    return this.#shadowMaps.some((map) => !map.isCurrent(this.#scene, eye, daylightAt(hour).sun));
   }
 
   /** Returns the number of draw calls that terrain took. */
-  draw(camera, { outlines, ...settings }) {
+  draw(camera, { outlines, hour, medium, box, ...settings }) {
     const gl = this.#gl;
     const eye = camera.position;
     gl.enable(gl.DEPTH_TEST);
     gl.enable(gl.CULL_FACE);
-    let calls = this.#refreshShadows(eye);
+    const daylight = daylightAt(hour);
+    let calls = this.#refreshShadows(eye, daylight.sun);
 
     const target = this.#fitTarget();
     const lens = camera.lens(target.width / target.height);
-    const uniforms = { ...this.#uniforms(eye, lens, target), ...settings };
+    const uniforms = {
+      ...this.#uniforms(eye, lens, target),
+      ...daylight,
+      ...mediumUniforms(medium),
+      ...settings,
+      clipCells: camera.clipCells,
+      showBox: box !== null,
+      ...(box && { boxLow: subtract(box.cell, eye), boxHigh: subtract(add(box.cell, box.size), eye) }),
+    };
     const visible = this.#scene.visible(lens.projection, eye);
     const drawLayer = (layer, regions) => {
       calls += this.#scene.draw(this.#surfaces[layer].use(uniforms), regions, layer);
@@ -74,7 +84,9 @@ export class Renderer {
     gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
     drawLayer(SOLID, visible);
     gl.disable(gl.CULL_FACE);
+    if (!this.#plain) gl.enable(gl.SAMPLE_ALPHA_TO_COVERAGE);
     drawLayer(CUTOUT, visible);
+    gl.disable(gl.SAMPLE_ALPHA_TO_COVERAGE);
     this.#sky.use(uniforms);
     gl.drawArrays(gl.TRIANGLES, 0, 3);
 
@@ -90,16 +102,16 @@ export class Renderer {
     return calls;
   }
 
-  #refreshShadows(eye) {
+  #refreshShadows(eye, sun) {
     let calls = 0;
     for (const map of this.#shadowMaps) {
-      if (map.isCurrent(this.#scene, eye)) continue;
+      if (map.isCurrent(this.#scene, eye, sun)) continue;
       if (map === this.#shadowMaps.at(-1)) {
         // The far map takes in the whole view, which is too much to draw again for every update.
         if (performance.now() < this.#farShadowsDueMs) continue;
         this.#farShadowsDueMs = performance.now() + FAR_SHADOW_PAUSE_MS;
       }
-      calls += map.draw(this.#depthOnly, this.#scene, eye);
+      calls += map.draw(this.#depthOnly, this.#scene, eye, sun);
     }
     return calls;
   }
@@ -119,17 +131,15 @@ export class Renderer {
   #uniforms(eye, { projection, ...axes }, target) {
     const gl = this.#gl;
     gl.bindTexture(gl.TEXTURE_2D, this.#palette);
-    gl.texSubImage2D(gl.TEXTURE_2D, 0, 0, 0, 256, 1, gl.RGBA, gl.UNSIGNED_BYTE, this.#scene.materials.texels);
+    gl.texSubImage2D(gl.TEXTURE_2D, 0, 0, 0, 256, 2, gl.RGBA, gl.UNSIGNED_BYTE, this.#scene.materials.texels);
     const [near, far] = this.#shadowMaps;
     return {
       ...axes,
       projection: projection.matrix,
       pixelAngle: (2 * length(axes.toTopEdge)) / target.height,
-      clipCells: CLIP_CELLS,
       sightCells: this.#sightCells,
       wrappedEye: wrapped(eye),
-      underWater: isUnderWater(this.#scene, eye),
-      sun: SUN,
+      materialTextures: this.#textures.array,
       noiseTexture: this.#noise,
       paletteTexture: this.#palette,
       groundColor: target.color,
@@ -143,6 +153,13 @@ export class Renderer {
       }),
     };
   }
+}
+
+/** `medium` is the material that the eye is in, if any. Glass and lattice can be seen through as they are. */
+function mediumUniforms(medium) {
+  const buried = medium?.group === "opaque" || medium?.group === "emissive";
+  const underWater = medium?.group === "translucent" && !medium.solid;
+  return { buried, underWater, mediumColor: medium ? rgbOf(medium).map((part) => (part / 255) ** 2.2) : [0, 0, 0] };
 }
 
 /** Random values from a fixed seed, so that a shared link shows the same picture. */

@@ -6,7 +6,6 @@ import { length, subtract } from "./vectors.js";
 
 const FACE_INDICES = [0, 1, 2, 0, 2, 3];
 const FACE_INDEX_BYTES = 4 * FACE_INDICES.length;
-const LAST_EXACT_LEVEL = 1;
 
 export class Scene {
   regions = new Map();
@@ -23,8 +22,8 @@ export class Scene {
     this.#indices = gl.createBuffer();
   }
 
-  setPalette(palette) {
-    this.materials = materialTables(palette);
+  setPalette(palette, hasTextures) {
+    this.materials = materialTables(palette, hasTextures);
     this.version++;
   }
 
@@ -33,10 +32,6 @@ export class Scene {
     for (const id of [...remove, ...put.map((region) => region.id)]) this.#remove(id);
     for (const region of put) this.#add(region);
     this.version++;
-  }
-
-  etags() {
-    return Object.fromEntries([...this.regions].map(([id, region]) => [id, region.etag]));
   }
 
   /** Regions on screen, nearest first. Offsets from `eye` are taken in doubles, so far places do not jitter. */
@@ -84,9 +79,7 @@ export class Scene {
     this.#bindIndices(source.count);
     gl.bindVertexArray(null);
 
-    const { faces, ...header } = source;
-    const pickable = source.level <= LAST_EXACT_LEVEL ? vertices : null;
-    this.regions.set(source.id, { ...header, ...geometry, pickable, vertexArray, buffer });
+    this.regions.set(source.id, { ...source, ...geometry, vertexArray, buffer });
     this.faces += source.count;
   }
 

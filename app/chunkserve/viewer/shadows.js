@@ -1,13 +1,9 @@
-// The sun's view of the ground around the camera. The sun stands still, so a map is kept until it is out of date.
+// The sun's view of the ground around the camera. The sun seldom moves, so a map is kept until it is out of date.
 
 import { createFramebuffer, createTexture } from "./gl.js";
 import { SOLID } from "./materials.js";
 import { Projection, add, cross, dot, length, normalize, scale, subtract, wrapped } from "./vectors.js";
 
-export const SUN = normalize([-0.72, 0.56, 0.3]);
-
-const RIGHT = normalize(cross([0, 1, 0], SUN));
-const UP = cross(SUN, RIGHT);
 const TEXELS = 2048;
 const FARTHEST_CASTER_CELLS = 600;
 const DRIFT_BEFORE_REDRAW = 1 / 8;
@@ -17,6 +13,9 @@ export class ShadowMap {
   #framebuffer;
   #reachCells;
   #center;
+  #sun;
+  #right;
+  #up;
   #sceneVersion = -1;
 
   constructor(gl, reachCells) {
@@ -28,16 +27,20 @@ export class ShadowMap {
     this.#framebuffer = createFramebuffer(gl, { depth: this.texture });
   }
 
-  isCurrent(scene, eye) {
+  isCurrent(scene, eye, sun) {
     return (
       this.#sceneVersion === scene.version &&
+      String(sun) === String(this.#sun) &&
       length(subtract(eye, this.#center)) < DRIFT_BEFORE_REDRAW * this.#reachCells
     );
   }
 
   /** Returns the number of draw calls. */
-  draw(program, scene, eye) {
+  draw(program, scene, eye, sun) {
     const gl = this.#gl;
+    this.#sun = sun;
+    this.#right = normalize(cross([0, 1, 0], sun));
+    this.#up = cross(sun, this.#right);
     this.#center = this.#snapped(eye);
     this.#sceneVersion = scene.version;
     const projection = this.projectionFrom(this.#center);
@@ -51,13 +54,13 @@ export class ShadowMap {
   projectionFrom(eye) {
     const shift = subtract(eye, this.#center);
     const row = (axis, reach) => [...scale(axis, 1 / reach), dot(axis, shift) / reach];
-    const depth = row(scale(SUN, -1), this.#reachCells + FARTHEST_CASTER_CELLS);
-    return new Projection(row(RIGHT, this.#reachCells), row(UP, this.#reachCells), depth, [0, 0, 0, 1]);
+    const depth = row(scale(this.#sun, -1), this.#reachCells + FARTHEST_CASTER_CELLS);
+    return new Projection(row(this.#right, this.#reachCells), row(this.#up, this.#reachCells), depth, [0, 0, 0, 1]);
   }
 
   /** Moving by whole texels keeps the edges of shadows from crawling. */
   #snapped(eye) {
     const back = (axis) => scale(axis, -(dot(wrapped(eye), axis) % this.texelCells));
-    return add(eye, add(back(RIGHT), back(UP)));
+    return add(eye, add(back(this.#right), back(this.#up)));
   }
 }

@@ -1,56 +1,64 @@
-// Digging and building: the token form, the palette, and the shape to place.
+// The tools' panel: the palette, and the shape to place.
 
-import { request, token } from "./api.js";
-import { element, flash } from "./hud.js";
+import { CUTS } from "../client/index.js";
+import { element } from "./hud.js";
 
-// The normal of the cut through a cell, for rotations 0…23. A wedge is the half that it points into.
-export const CUTS = [
-  [1, 0, 1], [1, 0, -1], [-1, 0, -1], [-1, 0, 1], [1, -1, 0], [1, 1, 0], [-1, 1, 0], [-1, -1, 0],
-  [1, 0, -1], [1, 0, 1], [-1, 0, 1], [-1, 0, -1], [1, 1, 0], [1, -1, 0], [-1, -1, 0], [-1, 1, 0],
-  [0, 1, 1], [0, 1, -1], [0, -1, -1], [0, -1, 1], [0, -1, 1], [0, -1, -1], [0, 1, -1], [0, 1, 1],
-];
-const FIRST_RAMP = 4;
+// One rotation for each shape that a wedge can have, a quarter turn apart.
+const WEDGES = Object.entries({ ramp: [4, 19, 7, 18], corner: [0, 3, 2, 1], overhang: [5, 16, 6, 17] }).flatMap(
+  ([name, rotations]) => rotations.map((rotation) => ({ name, rotation })),
+);
+const MOTION_WORDS = { powder: "falls", liquid: "flows", source: "flows", gas: "rises" };
+const SWATCH_PIXELS = 32;
 const DIG_INK = [0.05, 0.05, 0.08];
 const PLACE_INK = [1, 1, 1];
 
+const titleOf = ({ name, motion }) => (motion in MOTION_WORDS ? `${name} (${MOTION_WORDS[motion]})` : name);
+
 export class Tools {
+  /** Whether a tap or a left click places, for those who have no right button. */
+  tapPlaces = false;
   #palette = [];
   #chosen = 0;
   #wedge = false;
-  #rotation = FIRST_RAMP;
-  #lastEdit = Promise.resolve();
+  #turn = 0;
+  #terrain;
 
-  constructor({ onToken }) {
-    element("sign-in").onsubmit = (event) => {
-      event.preventDefault();
-      const entered = element("token").value.trim();
-      if (!/^[\w.-]+$/.test(entered)) return flash("That is not a token. “chunkserve token” prints one.");
-      token.set(entered);
-      event.target.reset();
-      document.activeElement.blur();
-      this.#show();
-      onToken();
-    };
-    element("sign-out").onclick = () => this.signOut();
+  constructor(terrain, { onUndo }) {
+    this.#terrain = terrain;
+    terrain.addEventListener("grant", () => this.#show());
     element("shape").onclick = () => this.switchShape();
     element("rotate").onclick = () => this.rotate(1);
+    element("undo").onclick = onUndo;
+    for (const id of ["dig", "place"]) {
+      element(id).onclick = () => {
+        this.tapPlaces = id === "place";
+        this.#show();
+      };
+    }
     this.#show();
   }
 
   get enabled() {
-    return token.get() !== undefined;
+    return this.#terrain.grant !== null;
   }
 
-  signOut() {
-    token.forget();
-    this.#show();
+  get material() {
+    return this.#palette[this.#chosen];
   }
 
-  setPalette(palette) {
+  /** Null for a cube. */
+  get rotation() {
+    return this.#wedge ? WEDGES[this.#turn].rotation : null;
+  }
+
+  setPalette(palette, strip) {
     this.#palette = palette;
-    const swatches = palette.map(({ name, color }, index) => {
-      const swatch = Object.assign(document.createElement("button"), { title: name, ariaLabel: name });
-      swatch.style.background = color;
+    const swatches = palette.map((material, index) => {
+      const title = titleOf(material);
+      const swatch = Object.assign(document.createElement("button"), { title, ariaLabel: title });
+      swatch.style.background = material.color;
+      swatch.dataset.motion = material.motion;
+      if (strip && material.layers) swatch.append(pictureOf(strip, material.layers.side));
       swatch.onclick = () => this.choose(index);
       return swatch;
     });
@@ -62,6 +70,7 @@ export class Tools {
     const count = this.#palette.length || 1;
     this.#chosen = (index + count) % count;
     this.#show();
+    element("palette").children[this.#chosen]?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
   chooseNext(steps) {
@@ -74,41 +83,32 @@ export class Tools {
   }
 
   rotate(steps) {
-    this.#rotation = (this.#rotation + steps + CUTS.length) % CUTS.length;
+    if (this.#wedge) this.#turn = (this.#turn + steps + WEDGES.length) % WEDGES.length;
+    this.#wedge = true;
     this.#show();
   }
 
-  /** What to mark on screen for a picked cell. */
-  outlines({ cell, adjacent }) {
-    const ghost = { cell: adjacent, cut: CUTS[this.#rotation], ink: PLACE_INK };
-    return [{ cell, ink: DIG_INK }, ...(this.#wedge ? [ghost] : [])];
-  }
-
-  dig({ cell }) {
-    this.#set(cell, "air");
-  }
-
-  place({ adjacent }) {
-    const id = this.#palette[this.#chosen]?.id;
-    if (id) this.#set(adjacent, { type: 1, rotation: this.#rotation, side_a: id, side_b: this.#wedge ? 0 : id });
-  }
-
-  /** One request at a time, so that quick clicks apply in their order. */
-  #set(at, cell) {
-    this.#lastEdit = this.#lastEdit
-      .then(() => request("v1/edits", { ops: [{ op: "set", at, cell }] }))
-      .catch((error) => {
-        flash(`The edit failed: ${error.message}`);
-        if (error.status === 401) this.signOut();
-      });
+  /** What to mark on screen: the cell that would be dug, and the shape that would be placed. */
+  outlines({ hit, site }) {
+    const ghost = site && { cell: site.cell, cut: site.cut ?? CUTS[this.rotation], ink: PLACE_INK };
+    return [hit && { cell: hit.cell, ink: DIG_INK }, ghost].filter(Boolean);
   }
 
   #show() {
-    element("sign-in").hidden = this.enabled;
     element("tools").hidden = !this.enabled;
-    element("material").textContent = this.#palette[this.#chosen]?.name ?? "";
-    element("shape-name").textContent = this.#wedge ? "wedge" : "cube";
-    element("rotation").textContent = this.#rotation;
+    element("undo").hidden = this.#terrain.grant?.role !== "admin";
+    element("dig").ariaPressed = !this.tapPlaces;
+    element("place").ariaPressed = this.tapPlaces;
+    element("material").textContent = this.material ? titleOf(this.material) : "";
+    element("shape-name").textContent = this.#wedge ? WEDGES[this.#turn].name : "cube";
     [...element("palette").children].forEach((swatch, index) => (swatch.ariaPressed = index === this.#chosen));
   }
+}
+
+function pictureOf(strip, layer) {
+  const canvas = Object.assign(document.createElement("canvas"), { width: SWATCH_PIXELS, height: SWATCH_PIXELS });
+  const context = canvas.getContext("2d", { willReadFrequently: true }); // which keeps so small a canvas off the GPU
+  context.imageSmoothingEnabled = strip.width > SWATCH_PIXELS;
+  context.drawImage(strip, 0, layer * strip.width, strip.width, strip.width, 0, 0, SWATCH_PIXELS, SWATCH_PIXELS);
+  return canvas;
 }

@@ -1,9 +1,15 @@
 // Places the vertices that geometry.js writes, relative to the eye.
 
-import { DIRECTIONS } from "../quads.js";
+import { DIRECTIONS } from "../../client/index.js";
 import { normalize } from "../vectors.js";
 
-const table = (part) => `vec3[](${DIRECTIONS.map((direction) => `vec3(${normalize(direction[part])})`)})`;
+const table = (vectorOf) => `vec3[](${DIRECTIONS.map((direction) => `vec3(${vectorOf(direction)})`)})`;
+
+/** One axis of a slanting edge, y if it has that, so that a texture starts anew at each cell. */
+function straightened(edge) {
+  const kept = [1, 0, 2].find((axis) => edge[axis]);
+  return edge.map((part, axis) => (axis === kept ? part : 0));
+}
 
 const placing = /* glsl */ `
 layout(location = 0) in uvec4 place;
@@ -29,11 +35,17 @@ uniform float pixelAngle;
 // With several samples to a pixel, only "centroid" keeps values from being read outside the face.
 centroid out vec3 fromEye;
 centroid out float openness;
-flat out vec3 normal;
+centroid out vec2 skyAndLamp;
+out vec2 tile;
+flat out vec3 normal, shadingNormal;
 flat out vec4 paint;
+flat out float textureLayer;
+centroid out float textureShare;
 
-const vec3 EDGE_U[] = ${table("u")};
-const vec3 EDGE_V[] = ${table("v")};
+const vec3 EDGE_U[] = ${table(({ u }) => normalize(u))};
+const vec3 EDGE_V[] = ${table(({ v }) => normalize(v))};
+const vec3 TILE_RIGHT[] = ${table(({ right }) => straightened(right))};
+const vec3 TILE_DOWN[] = ${table(({ down }) => straightened(down))};
 
 // Where a merged face meets two smaller ones, rounding leaves pinholes. A sliver of overlap closes them.
 const float OVERLAP_PIXELS = 0.14;
@@ -47,11 +59,25 @@ void main() {
   vec3 u = EDGE_U[place.w], v = EDGE_V[place.w];
   fromEye = regionOffset.xyz + cellsIntoRegion();
 #ifndef GLASS
-  fromEye += overlap(u, look.z, fromEye) + overlap(v, look.w, fromEye);
+  fromEye += overlap(u, look.y >> 4 & 3u, fromEye) + overlap(v, look.y >> 6, fromEye);
 #endif
   normal = cross(u, v);
   paint = texelFetch(paletteTexture, ivec2(look.x, 0), 0);
-  openness = 1.0 - 0.05 * float(look.y);
+  openness = 1.0 - 0.05 * float(look.y & 15u);
+  skyAndLamp = vec2(look.z & 15u, look.z >> 4);
+
+  // A slope's tooth is shaded as the ramp that cuts it.
+  vec3 ramp = cross(EDGE_U[look.w], EDGE_V[look.w]);
+  shadingNormal = look.w == 0u ? normal : normalize(ramp + normal / 8.0);
+
+  vec3 inside = fromEye - regionOffset.xyz;
+  tile = vec2(dot(inside, TILE_RIGHT[place.w]), dot(inside, TILE_DOWN[place.w]));
+  vec4 layers = texelFetch(paletteTexture, ivec2(look.x, 1), 0);
+  float layer = shadingNormal.y > 0.1 ? layers.x : shadingNormal.y < -0.1 ? layers.z : layers.y;
+  // From afar a side unlike its top, such as soil under turf, would stripe the hills; so it gives way to the colour.
+  float sideFade = regionOffset.w > 1.0 ? 1.0 : smoothstep(50.0, 170.0, length(fromEye));
+  textureLayer = 255.0 * layer;
+  textureShare = layers.w * (layer == layers.x ? 1.0 : 1.0 - sideFade);
   gl_Position = projection * vec4(fromEye, 1.0);
 }
 `;

@@ -20,6 +20,6 @@ out vec4 pixel;
 
 void main() {
   float dither = (texelFetch(noiseTexture, ivec2(gl_FragCoord.xy) & 255, 0).r - 0.5) / 255.0;
-  pixel = vec4(toScreen(underWater ? MURK : sky(normalize(ray))) + dither, 1.0);
+  pixel = vec4(toScreen(underWater || buried ? murk() : sky(normalize(ray))) + dither, 1.0);
 }
 `;

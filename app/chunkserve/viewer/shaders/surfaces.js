@@ -1,5 +1,6 @@
 // Shades terrain. It is compiled once for each layer, with SOLID, CUTOUT, WATER or GLASS defined.
 
+import { LEVEL_COLORS } from "../materials.js";
 import { atmosphere } from "./atmosphere.js";
 import { faceVertex } from "./faces.js";
 
@@ -13,7 +14,9 @@ uniform vec2 shadowTexelCells;
 
 // How much sun a map lets through, and how far to trust it: not at all at its edge.
 vec2 lookUp(sampler2DShadow map, mat4 fromSun, float texelCells, vec3 facing) {
-  vec3 at = (fromSun * vec4(fromEye + (2.2 * facing + sun) * texelCells, 1.0)).xyz;
+  // Ramps and their teeth look up from above the slope, as staggered ramps would speckle each other with shadows.
+  float lift = shadingNormal.y > 0.1 && shadingNormal.y < 0.9 ? 0.75 : 0.0;
+  vec3 at = (fromSun * vec4(fromEye + lift * facing + (2.2 * facing + sun) * texelCells, 1.0)).xyz;
   float trust = 1.0 - smoothstep(0.8, 0.98, max(max(abs(at.x), abs(at.y)), abs(at.z)));
   if (trust == 0.0) return vec2(1.0, 0.0);
   at = 0.5 * at + 0.5;
@@ -24,32 +27,64 @@ vec2 lookUp(sampler2DShadow map, mat4 fromSun, float texelCells, vec3 facing) {
   return vec2(0.25 * lit, trust);
 }
 
-float sunshine(vec3 facing) {
+float unshadowed(vec3 facing) {
   vec2 near = lookUp(nearShadows, nearProjection, shadowTexelCells.x, facing);
   if (near.y == 1.0) return near.x;
   vec2 far = lookUp(farShadows, farProjection, shadowTexelCells.y, facing);
   return mix(mix(1.0, far.x, far.y), near.x, near.y);
 }
+
+// The maps miss what is out of view, such as the hill over a deep cave.
+float sunshine(vec3 facing) { return unshadowed(facing) * smoothstep(0.0, 5.0, skyAndLamp.x); }
 #else
-float sunshine(vec3 facing) { return 1.0; }
+float sunshine(vec3 facing) { return smoothstep(11.0, 15.0, skyAndLamp.x); }
 #endif
 
+const vec3 LAMPLIGHT = vec3(1.9, 1.25, 0.62);
+// A little light goes with the eye, so that an unlit cave can be explored.
+const vec3 GLIMMER = vec3(0.075, 0.08, 0.1);
+
+// From 0 at level 0 to 1 at level 15.
+float brightness(float level) {
+  const float LEAST = pow(0.8, 15.0);
+  return (pow(0.8, 15.0 - level) - LEAST) / (1.0 - LEAST);
+}
+
+float outdoors() { return smoothstep(0.0, 10.0, skyAndLamp.x); }
+
 vec3 lightOn(vec3 facing, float sunny) {
-  vec3 ambient = mix(vec3(0.2, 0.19, 0.18), vec3(0.25, 0.32, 0.47), 0.5 + 0.5 * facing.y);
-  return ambient * openness + SUNLIGHT * max(dot(facing, sun), 0.0) * sunny * mix(openness, 1.0, 0.4);
+  // The eye adapts to shade, so the sky's light fades more slowly than a lamp's.
+  float open = pow(max(brightness(skyAndLamp.x), 0.0), 0.75);
+  vec3 bounced = vec3(0.75, 0.58, 0.4) * skylight + 0.03 * sunlight;
+  vec3 ambient = open * mix(bounced, skylight, 0.5 + 0.5 * facing.y);
+  float modelling = 0.85 + 0.15 * facing.y + 0.08 * (abs(facing.z) - abs(facing.x));
+  ambient += LAMPLIGHT * brightness(skyAndLamp.y) * modelling * (1.0 - 0.85 * open * daytime);
+  float range = length(fromEye);
+  ambient += GLIMMER * (1.0 - open) * (0.14 + (0.4 + 0.6 * abs(dot(facing, fromEye)) / range) * exp(-range / 14.0));
+  return ambient * openness + sunlight * max(dot(facing, sun), 0.0) * sunny * mix(openness, 1.0, 0.4);
 }
 `;
 
 const markings = /* glsl */ `
-uniform bool showLevels, showBorders;
+uniform bool showLevels, showBorders, showBox;
+uniform vec3 boxLow, boxHigh;
+uniform sampler2DArray materialTextures;
 uniform vec4 regionOffset;
 uniform int regionLevel;
 
-const vec3 LEVEL_COLORS[] = vec3[](vec3(0.9, 0.2, 0.12), vec3(0.9, 0.65, 0.1), vec3(0.1, 0.55, 0.5), vec3(0.35, 0.2, 0.8));
+const vec3 LEVEL_COLORS[] = vec3[](${LEVEL_COLORS.map((color) => `vec3(${color})`)});
 const float REGION_CELLS[] = float[](16.0, 48.0, 144.0, 432.0);
 
-vec3 baseColor() {
-  vec3 color = pow(paint.rgb, vec3(2.2));
+// Texels stay square from near, with edges one pixel soft. From afar the mipmaps average them.
+vec4 texel() {
+  float size = float(textureSize(materialTextures, 0).x);
+  vec2 at = tile * size, seam = floor(at + 0.5);
+  at = seam + clamp((at - seam) / clamp(fwidth(at), 1e-4, 1.0), -0.5, 0.5);
+  return textureGrad(materialTextures, vec3(at / size, textureLayer), dFdx(tile), dFdy(tile));
+}
+
+vec3 baseColor(vec3 textured, float share) {
+  vec3 color = mix(pow(paint.rgb, vec3(2.2)), textured, share);
   color = mix(color, vec3(dot(color, vec3(0.3, 0.6, 0.1))), 0.08); // leaves room for the warm sun
   return showLevels ? mix(color, LEVEL_COLORS[regionLevel], 0.8) : color;
 }
@@ -62,12 +97,22 @@ vec3 withBorders(vec3 color) {
   return mix(color, vec3(0.01), 1.0 - smoothstep(0.6, 1.4, min(min(pixels.x, pixels.y), pixels.z)));
 }
 
+// A line where the token's box meets the ground, and less colour outside it.
+vec3 withBox(vec3 color) {
+  if (!showBox) return color;
+  vec3 at = fromEye - 0.01 * normal;
+  vec3 pixels = max(boxLow - at, at - boxHigh) / max(fwidth(fromEye), 1e-6);
+  float outside = max(max(pixels.x, pixels.y), pixels.z);
+  color = mix(color, vec3(dot(color, vec3(0.25, 0.5, 0.1))), 0.35 * step(0.0, outside));
+  return mix(color, vec3(1.0, 0.22, 0.01), 1.0 - smoothstep(1.5, 2.5, abs(outside)));
+}
+
 // Each cell is a little lighter or darker, until cells are too small to tell apart; so are wide patches.
 vec3 mottling(vec3 at) {
   ivec3 cell = ivec3(floor(at - 0.02 * normal));
   float grain = texelFetch(noiseTexture, (cell.xz + cell.y * ivec2(37, 101)) & 255, 0).r - 0.5;
   float patches = noise(at.xz / 16.0) - 0.5;
-  return 1.0 + 0.15 * grain * (1.0 - smoothstep(40.0, 260.0, length(fromEye))) + patches * vec3(0.2, 0.13, 0.04);
+  return 1.0 + mix(0.15, 0.07, textureShare) * grain * (1.0 - smoothstep(40.0, 260.0, length(fromEye))) + patches * vec3(0.2, 0.13, 0.04);
 }
 
 // Distance from the nearest edge of a square grid with \`count\` squares to a cell, from 0 to 0.5.
@@ -100,7 +145,7 @@ vec3 rippled(vec3 facing, vec2 at) {
 }
 
 // Returns a screen colour, because the ground's copy already is one.
-vec3 shadeWater(vec3 at, vec3 facing) {
+vec3 shadeWater(vec3 at, vec3 facing, vec3 tint) {
   vec3 ray = normalize(fromEye);
   float path = cellsBehind();
   if (path < -0.5) path = 1e3; // this pixel's depth belongs to an edge in front
@@ -109,7 +154,6 @@ vec3 shadeWater(vec3 at, vec3 facing) {
 
   float sunny = sunshine(facing);
   vec3 light = lightOn(facing, 0.4 + 0.6 * sunny);
-  vec3 tint = baseColor();
   vec3 body = light * mix(tint * vec3(1.0, 1.7, 1.0), tint * vec3(0.35, 0.52, 0.6), 1.0 - exp(-depth / 7.0));
   float opacity = underWater ? 0.35 : 1.0 - 0.72 * exp(-0.2 * depth - 0.03 * path);
 
@@ -117,12 +161,12 @@ vec3 shadeWater(vec3 at, vec3 facing) {
   vec3 mirrored = reflect(ray, wave);
   mirrored.y = abs(mirrored.y);
   float fresnel = 0.02 + 0.7 * pow(1.0 - abs(dot(ray, wave)), 5.0);
-  vec3 color = mix(body, clearSky(mirrored), fresnel) + 2.5 * SUNLIGHT * sunny * pow(max(dot(mirrored, sun), 0.0), 260.0);
+  vec3 color = mix(body, clearSky(mirrored) * outdoors(), fresnel) + 2.5 * sunlight * sunny * pow(max(dot(mirrored, sun), 0.0), 260.0);
 
   float foam = step(0.9, facing.y) * (1.0 - smoothstep(0.0, 0.12 + 0.3 * swell(at.xz * 2.0), depth));
   foam *= 0.55 * (1.0 - smoothstep(60.0, 240.0, length(fromEye)));
   vec3 ground = texelFetch(groundColor, ivec2(gl_FragCoord.xy), 0).rgb;
-  color = throughAir(withBorders(mix(color, light, foam)), fromEye);
+  color = throughAir(withBox(withBorders(mix(color, light, foam))), fromEye, outdoors());
   return mix(ground, toScreen(color), max(mix(opacity, 1.0, fresnel), foam));
 }
 `;
@@ -130,7 +174,11 @@ vec3 shadeWater(vec3 at, vec3 facing) {
 export const fragment = /* glsl */ `
 centroid in vec3 fromEye;
 centroid in float openness;
-flat in vec3 normal;
+centroid in vec2 skyAndLamp;
+in vec2 tile;
+flat in float textureLayer;
+centroid in float textureShare;
+flat in vec3 normal, shadingNormal;
 flat in vec4 paint; // sRGB, and whether it glows
 out vec4 pixel;
 
@@ -141,23 +189,29 @@ ${water}
 
 void main() {
   vec3 at = wrappedEye + fromEye;
-  vec3 facing = gl_FrontFacing ? normal : -normal;
+  vec3 facing = gl_FrontFacing ? shadingNormal : -shadingNormal;
+  vec4 textured = texel();
 #ifdef WATER
-  pixel = vec4(shadeWater(at, facing), 1.0);
+  pixel = vec4(shadeWater(at, facing, baseColor(textured.rgb, textureShare)), 1.0);
 #else
   // Far steps are a pixel or two high, and would shimmer if lit as sharply as near ones.
   facing = normalize(facing + vec3(0.0, 0.95 * smoothstep(10.0, 160.0, length(fromEye)), 0.0));
   vec3 light = mix(lightOn(facing, sunshine(facing)), vec3(1.8), paint.a);
-  vec3 color = withBorders(baseColor() * mottling(at) * light);
-  pixel = vec4(toScreen(throughAir(color, fromEye)), 1.0);
+  vec3 color = withBox(withBorders(baseColor(textured.rgb, textureShare) * mottling(at) * light));
+  pixel = vec4(toScreen(throughAir(color, fromEye, outdoors())), 1.0);
 #endif
 #ifdef CUTOUT
-  if (intoGrid(at, 3.0) > 0.14) discard;
+  pixel.a = textureShare > 0.0 ? textured.a : step(intoGrid(at, 3.0), 0.14);
+#ifdef SHADOWS
+  if (pixel.a < 0.05) discard; // the rest is left to the samples' coverage
+#else
+  if (pixel.a < 0.4) discard;
+#endif
 #endif
 #ifdef GLASS
   // Tested against the ground alone, so that glass under water still shows.
   if (cellsBehind() < -0.01 - 1e-3 * length(fromEye)) discard;
-  pixel.a = 0.3 + 0.25 * (1.0 - smoothstep(0.03, 0.05, intoGrid(at, 1.0)));
+  pixel.a = mix(0.3 + 0.25 * (1.0 - smoothstep(0.03, 0.05, intoGrid(at, 1.0))), textured.a, textureShare);
 #endif
 }
 `;
