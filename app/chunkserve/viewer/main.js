@@ -10,7 +10,7 @@ import * as hud from "./hud.js";
 import { Renderer } from "./renderer.js";
 import { Scene } from "./scene.js";
 import { linkSignIn, storedToken } from "./sign_in.js";
-import { allowedBox, isCramped, materialAt } from "./surroundings.js";
+import { allowedBox, isCramped } from "./surroundings.js";
 import { Textures } from "./textures.js";
 import { Tools } from "./tools.js";
 import { add } from "./vectors.js";
@@ -122,7 +122,7 @@ function start() {
     if (camera.position) {
       controls.advance(Math.min((nowMs - previousMs) / 1000, LONGEST_STEP_SECONDS));
       terrain.move(camera.position);
-      const medium = materialAt(terrain, camera.position);
+      const medium = terrain.materialAt(camera.position);
       camera.isCramped = isCramped(terrain, camera.position);
       if (medium?.solid) notice ||= `You are inside ${medium.name}. Fly up or back to get out.`;
       draw(nowMs, medium);

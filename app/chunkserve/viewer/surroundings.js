@@ -1,27 +1,20 @@
-// What is around the eye: the material that it is in, and the box of its token.
+// What is around the eye: walls close by, and the box of its token.
 
 import { add, subtract } from "./vectors.js";
 
 /** @import { Terrain, Vector } from "../client/index.js" */
 
-const ARMS_LENGTH_CELLS = 0.4;
-const AROUND = [0, 1, 2, 3, 4, 5, 6, 7].map((bits) => [1, 2, 4].map((bit) => (bits & bit ? 1 : -1) * ARMS_LENGTH_CELLS));
+const NEAR_CELLS = 0.4;
+const AROUND = [0, 1, 2, 3, 4, 5, 6, 7].map((bits) => [1, 2, 4].map((bit) => (bits & bit ? 1 : -1) * NEAR_CELLS));
 // Farther than any view reaches, and near enough for a shader's floats.
 const FARTHEST_CELLS = 4096;
-
-/**
- * The palette's entry at a point; undefined in air, and where the cells have not come yet.
- * @param {Terrain} terrain
- * @param {Vector} point
- */
-export const materialAt = (terrain, point) => terrain.material(terrain.materialAt(point) ?? 0);
 
 /**
  * Whether something is so near that the usual near plane would cut it open.
  * @param {Terrain} terrain
  * @param {Vector} eye
  */
-export const isCramped = (terrain, eye) => AROUND.some((offset) => materialAt(terrain, add(eye, offset))?.solid);
+export const isCramped = (terrain, eye) => AROUND.some((offset) => terrain.materialAt(add(eye, offset))?.solid);
 
 /**
  * The token's box on the lap of the world that is nearest, as its lowest corner and its size in cells.

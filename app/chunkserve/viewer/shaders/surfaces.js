@@ -211,7 +211,7 @@ void main() {
 #ifdef GLASS
   // Tested against the ground alone, so that glass under water still shows.
   if (cellsBehind() < -0.01 - 1e-3 * length(fromEye)) discard;
-  pixel.a = mix(0.3 + 0.25 * (1.0 - smoothstep(0.03, 0.05, intoGrid(at, 1.0))), textured.a, textureShare);
+  pixel.a = mix(0.3 + 0.25 * (1.0 - smoothstep(0.03, 0.05, intoGrid(at, 1.0))), 0.7 * textured.a, textureShare);
 #endif
 }
 `;
