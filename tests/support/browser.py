@@ -28,8 +28,9 @@ def chromium():
 class Tab:
     """It asks for reduced motion, so the viewer draws only when something changes."""
 
-    def __init__(self, browser, url, size=(320, 240)):
-        self.page = browser.new_page(viewport={"width": size[0], "height": size[1]}, reduced_motion="reduce")
+    def __init__(self, browser, url, size=(320, 240), **context):
+        viewport = {"width": size[0], "height": size[1]}
+        self.page = browser.new_page(viewport=viewport, reduced_motion="reduce", **context)
         self.page.set_default_timeout(PATIENCE_MS)
         self.errors = []
         self.page.on("console", self._note)
@@ -50,6 +51,16 @@ class Tab:
     def await_state(self, state="ready"):
         self.await_frames()
         self.expect("body").to_have_attribute("data-state", state)
+
+    def jump(self, *camera):
+        """Moves the viewer's camera, and waits for the view from there."""
+        self.page.evaluate("(camera) => { location.hash = camera }", camera)
+        self.await_state()
+
+    def sign_in(self, token):
+        self.page.fill("#token", token)
+        self.page.keyboard.press("Enter")
+        self.expect("#sign-in").to_be_hidden()
 
     def pixels(self):
         """[row, column, red/green/blue]"""

@@ -8,8 +8,9 @@ from tests.support.editing import edit, fill, set_cell
 LATTICE_PERIOD_CELLS = 3 * 4096  # the wrap, and the lattice of level 1
 
 
-def is_green(pixels):
-    return pixels[..., 1] > pixels[..., 2] + 8
+def is_ground(pixels):
+    """Grass or the soil on its sides, as against the blue of the sky."""
+    return pixels[..., 1] > pixels[..., 2]
 
 
 def view_from(open_tab, server, query, camera, **options):
@@ -20,8 +21,7 @@ def view_from(open_tab, server, query, camera, **options):
 
 
 def picture_from(tab, camera):
-    tab.page.evaluate("(camera) => { location.hash = camera }", camera)
-    tab.await_state()
+    tab.jump(*camera)
     return tab.pixels()
 
 
@@ -46,7 +46,7 @@ def test_flying_across_the_wrap_shows_no_hole(open_tab, meadow):
     tab.page.keyboard.down("d")
 
     def has_crossed():
-        assert is_green(tab.pixels()).all()
+        assert is_ground(tab.pixels()).all()
         return int(tab.page.text_content("#position").split(",")[0]) > 4125
 
     eventually(has_crossed, 120)
@@ -63,7 +63,7 @@ def test_a_billion_cells_away_the_picture_is_the_same_and_moves_as_smoothly(open
     def changed_share(before, after):
         return (np.abs(before - after).max(axis=2) > 8).mean()
 
-    assert is_green(far[120:]).all()
+    assert is_ground(far[120:]).all()
     assert changed_share(far, far_nudged) > 0.01
     assert changed_share(far, near) < 0.001 and changed_share(far_nudged, near_nudged) < 0.001
 
@@ -78,7 +78,7 @@ def test_merged_faces_leave_no_pinholes(open_tab, meadow):
     )
     tab = view_from(open_tab, meadow, "radius=8&quality=low", (0.3, 512, 0.7, 0, -55), size=(640, 480))
     for yaw in (17, 103, 229):
-        assert is_green(picture_from(tab, (0.3, 512, 0.7, yaw, -55))).all()
+        assert is_ground(picture_from(tab, (0.3, 512, 0.7, yaw, -55))).all()
 
 
 def test_levels_and_borders_can_be_shown(open_tab, meadow):

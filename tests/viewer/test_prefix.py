@@ -23,8 +23,7 @@ def test_viewer_draws_and_digs_under_a_prefix(open_tab, tmp_path):
         tab.await_state()
         red, _, blue = tab.pixels()[210, 240]
         assert red > blue + 40
-        tab.page.fill("#token", token_for(site))
-        tab.page.keyboard.press("Enter")
+        tab.sign_in(token_for(site))
         tab.page.mouse.click(240, 210)
         eventually(lambda: read_cell(site, (0, 40, 0))["side_a"] == 0)
         tab.page.close()

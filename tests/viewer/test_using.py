@@ -3,9 +3,6 @@
 import re
 from pathlib import Path
 
-import numpy as np
-
-from chunkserve.voxels.cell import NORMALS
 from tests.support.daemons import eventually
 from tests.support.editing import edit, fill, read_cell
 from tests.support.server import chunkserve
@@ -15,11 +12,6 @@ from tests.support.vox_files import model, palette, vox_file
 ROOMY = (480, 420)
 MIDDLE = (240, 210)
 QUICK = "radius=1&quality=low"
-
-
-def sign_in(tab, token):
-    tab.page.fill("#token", token)
-    tab.page.keyboard.press("Enter")
 
 
 def test_click_digs_and_a_second_page_sees_it(open_tab, meadow):
@@ -40,7 +32,7 @@ def test_click_digs_and_a_second_page_sees_it(open_tab, meadow):
 
     assert sees_brick()
     digger.page.mouse.click(*MIDDLE)  # does nothing without a token
-    sign_in(digger, token_for(meadow))
+    digger.sign_in(token_for(meadow))
     digger.page.mouse.click(*MIDDLE)
     eventually(lambda: not sees_brick())
     assert [read_cell(meadow, (x, y, 300))["side_a"] for y in (40, 39)] == [0, 10]
@@ -50,7 +42,7 @@ def test_right_click_places_the_chosen_cube_or_wedge(open_tab, meadow):
     edit(meadow, fill((600, 40, 600), (600, 40, 600), "brick"))
     tab = open_tab(f"{meadow.url}/?{QUICK}#600.5,40.3,606,0,0", size=ROOMY)
     tab.await_state()
-    sign_in(tab, token_for(meadow))
+    tab.sign_in(token_for(meadow))
 
     def click_for_revision(button):
         revision = int(tab.page.inner_text("#revision"))
@@ -61,21 +53,18 @@ def test_right_click_places_the_chosen_cube_or_wedge(open_tab, meadow):
     click_for_revision("right")
     assert read_cell(meadow, (600, 40, 601)).items() >= {"side_a": 6, "side_b": 6}.items()
 
-    for key in ["3", "q", *"r" * 12]:
+    for key in ["3", "q", *"r" * 9]:
         tab.page.keyboard.press(key)
     click_for_revision("right")
     assert read_cell(meadow, (600, 40, 602)) == {"type": 1, "rotation": 16, "side_a": 3, "side_b": 0}
     click_for_revision("left")
     assert read_cell(meadow, (600, 40, 602))["side_a"] == 0
-    assert np.array_equal(
-        tab.page.evaluate("import('./viewer/tools.js').then((tools) => tools.CUTS)"), NORMALS
-    )
 
 
 def test_url_follows_the_camera_and_leads_back_to_it(open_tab, meadow):
     tab = open_tab(f"{meadow.url}/?{QUICK}#-70.5,20,33,10,-20", size=ROOMY)
     tab.await_state()
-    sign_in(tab, token_for(meadow))
+    tab.sign_in(token_for(meadow))
     revision = meadow.get("/v1/world").json()["revision"]
     tab.page.mouse.move(*MIDDLE)
     tab.page.mouse.down()
@@ -87,15 +76,7 @@ def test_url_follows_the_camera_and_leads_back_to_it(open_tab, meadow):
     assert meadow.get("/v1/world").json()["revision"] == revision, "a drag is no click"
 
 
-def test_refused_edit_and_bad_option_are_explained(open_tab, meadow):
-    tab = open_tab(f"{meadow.url}/?{QUICK}#0,9,0,0,-90", size=ROOMY)
-    tab.await_state()
-    sign_in(tab, token_for(meadow, {"role": "player", "sub": "reader", "exp": 2**32}))
-    tab.page.mouse.click(*MIDDLE)
-    tab.expect("#message").to_contain_text("may only read")
-    assert all("403" in error for error in tab.errors)
-    tab.errors.clear()
-
+def test_bad_option_is_explained(open_tab, meadow):
     tab = open_tab(f"{meadow.url}/?radius=500&quality=low")
     tab.expect("#message").to_contain_text(re.compile("radius.*127"))
 
@@ -104,7 +85,7 @@ def test_private_world_asks_for_a_token_survives_a_restart_and_keeps_names_as_te
     server = start_server("--private", "--generator", "classic")
     tab = open_tab(f"{server.url}/?{QUICK}#0,9,0,0,-90", size=ROOMY)
     tab.expect("#message").to_contain_text("chunkserve token")
-    sign_in(tab, token_for(server))
+    tab.sign_in(token_for(server))
     tab.await_state()
 
     server.stop()

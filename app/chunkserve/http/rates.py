@@ -41,7 +41,7 @@ def _charged(player: Player, paid_until: float, now: float) -> float:
     wait_seconds = paid_until - now - max(_BURST_SECONDS - interval, 0)
     if wait_seconds > 0:
         raise HttpProblem(
-            f"this token allows {player.rate:g} batches a second",
+            f"this token allows {player.rate:g} {'batch' if player.rate == 1 else 'batches'} a second",
             HTTPStatus.TOO_MANY_REQUESTS,
             headers={"Retry-After": str(math.ceil(wait_seconds))},
             limit=player.rate,

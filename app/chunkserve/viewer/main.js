@@ -39,7 +39,7 @@ function start() {
     ...options.stream, position: camera.position, token: storedToken(), geometry: false, cells: true,
   });
   const scene = new Scene(gl);
-  const textures = new Textures(gl, terrain, showPalette);
+  const textures = new Textures(gl, terrain, { plain: options.plain, onLoad: showPalette });
   const renderer = new Renderer(gl, scene, textures, options);
   const builder = new Builder(terrain);
   const tools = new Tools(terrain, { onUndo: () => builder.undo() });

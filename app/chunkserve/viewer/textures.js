@@ -18,18 +18,20 @@ export class Textures {
   #url;
   #gl;
   #terrain;
+  #anisotropy;
   #onLoad;
 
   /**
    * @param {WebGL2RenderingContext} gl
    * @param {Terrain} terrain
-   * @param {() => void} onLoad
+   * @param {{plain: boolean, onLoad: () => void}} options `plain` leaves out anisotropic filtering.
    */
-  constructor(gl, terrain, onLoad) {
+  constructor(gl, terrain, { plain, onLoad }) {
     this.#gl = gl;
     this.#terrain = terrain;
+    this.#anisotropy = plain ? 1 : ANISOTROPY;
     this.#onLoad = onLoad;
-    this.array = createArray(gl, new ImageData(1, 1));
+    this.array = createArray(gl, new ImageData(1, 1), 1);
   }
 
   /** Call it when the palette changes, as its layers are places in its own strip only. */
@@ -55,7 +57,7 @@ export class Textures {
     }
     if (url !== this.#url) return;
     this.#gl.deleteTexture(this.array);
-    [this.array, this.strip, this.isLoading] = [createArray(this.#gl, strip), strip, false];
+    [this.array, this.strip, this.isLoading] = [createArray(this.#gl, strip, this.#anisotropy), strip, false];
     this.#onLoad();
   }
 }
@@ -63,14 +65,15 @@ export class Textures {
 /**
  * @param {WebGL2RenderingContext} gl
  * @param {ImageBitmap | ImageData} strip
+ * @param {number} anisotropy
  */
-function createArray(gl, strip) {
+function createArray(gl, strip, anisotropy) {
   const [array, size, target] = [gl.createTexture(), strip.width, gl.TEXTURE_2D_ARRAY];
   gl.bindTexture(target, array);
   gl.texImage3D(target, 0, gl.SRGB8_ALPHA8, size, size, strip.height / size, 0, gl.RGBA, gl.UNSIGNED_BYTE, strip);
   gl.generateMipmap(target);
   gl.texParameteri(target, gl.TEXTURE_MIN_FILTER, gl.LINEAR_MIPMAP_LINEAR);
   const anisotropic = gl.getExtension("EXT_texture_filter_anisotropic");
-  if (anisotropic) gl.texParameterf(target, anisotropic.TEXTURE_MAX_ANISOTROPY_EXT, ANISOTROPY);
+  if (anisotropic) gl.texParameterf(target, anisotropic.TEXTURE_MAX_ANISOTROPY_EXT, anisotropy);
   return array;
 }

@@ -7,6 +7,8 @@ import { faceVertex } from "./faces.js";
 export const vertex = faceVertex;
 
 const lighting = /* glsl */ `
+bool isRamp() { return shadingNormal.y > 0.1 && shadingNormal.y < 0.9; }
+
 #ifdef SHADOWS
 uniform sampler2DShadow nearShadows, farShadows;
 uniform mat4 nearProjection, farProjection;
@@ -15,7 +17,7 @@ uniform vec2 shadowTexelCells;
 // How much sun a map lets through, and how far to trust it: not at all at its edge.
 vec2 lookUp(sampler2DShadow map, mat4 fromSun, float texelCells, vec3 facing) {
   // Ramps and their teeth look up from above the slope, as staggered ramps would speckle each other with shadows.
-  float lift = shadingNormal.y > 0.1 && shadingNormal.y < 0.9 ? 0.75 : 0.0;
+  float lift = isRamp() ? 0.75 : 0.0;
   vec3 at = (fromSun * vec4(fromEye + lift * facing + (2.2 * facing + sun) * texelCells, 1.0)).xyz;
   float trust = 1.0 - smoothstep(0.8, 0.98, max(max(abs(at.x), abs(at.y)), abs(at.z)));
   if (trust == 0.0) return vec2(1.0, 0.0);
@@ -40,7 +42,7 @@ float sunshine(vec3 facing) { return unshadowed(facing) * smoothstep(0.0, 5.0, s
 float sunshine(vec3 facing) { return smoothstep(11.0, 15.0, skyAndLamp.x); }
 #endif
 
-const vec3 LAMPLIGHT = vec3(1.9, 1.25, 0.62);
+const vec3 LAMPLIGHT = vec3(2.3, 1.45, 0.68);
 // A little light goes with the eye, so that an unlit cave can be explored.
 const vec3 GLIMMER = vec3(0.075, 0.08, 0.1);
 
@@ -58,7 +60,7 @@ vec3 lightOn(vec3 facing, float sunny) {
   vec3 bounced = vec3(0.75, 0.58, 0.4) * skylight + 0.03 * sunlight;
   vec3 ambient = open * mix(bounced, skylight, 0.5 + 0.5 * facing.y);
   float modelling = 0.85 + 0.15 * facing.y + 0.08 * (abs(facing.z) - abs(facing.x));
-  ambient += LAMPLIGHT * brightness(skyAndLamp.y) * modelling * (1.0 - 0.85 * open * daytime);
+  ambient += LAMPLIGHT * brightness(skyAndLamp.y) * modelling * (1.0 - 0.9 * open * daytime * daytime);
   float range = length(fromEye);
   ambient += GLIMMER * (1.0 - open) * (0.14 + (0.4 + 0.6 * abs(dot(facing, fromEye)) / range) * exp(-range / 14.0));
   return ambient * openness + sunlight * max(dot(facing, sun), 0.0) * sunny * mix(openness, 1.0, 0.4);
@@ -195,7 +197,9 @@ void main() {
   pixel = vec4(shadeWater(at, facing, baseColor(textured.rgb, textureShare)), 1.0);
 #else
   // Far steps are a pixel or two high, and would shimmer if lit as sharply as near ones.
-  facing = normalize(facing + vec3(0.0, 0.95 * smoothstep(10.0, 160.0, length(fromEye)), 0.0));
+  // Ramps lean up from the start, as a gentle hill is made of steep ramps and level treads.
+  float lean = mix(isRamp() ? 0.55 : 0.0, isRamp() ? 1.6 : 0.95, smoothstep(10.0, 160.0, length(fromEye)));
+  facing = normalize(facing + vec3(0.0, lean, 0.0));
   vec3 light = mix(lightOn(facing, sunshine(facing)), vec3(1.8), paint.a);
   vec3 color = withBox(withBorders(baseColor(textured.rgb, textureShare) * mottling(at) * light));
   pixel = vec4(toScreen(throughAir(color, fromEye, outdoors())), 1.0);
