@@ -153,18 +153,21 @@ def test_the_validator_takes_light_and_textures_with_every_other_option(world, t
     assert validator_complaints(tmp_path.glob("*.glb")) == []
 
 
+def levels_in_export(world, box):
+    def export(snapshot):
+        options = MeshOptions(light=True)
+        meshes = [mesh_within(snapshot, region, box, options) for region in regions_of(box)]
+        return encode_glb(meshes, snapshot.palette, options).join()
+
+    levels = [attributes["TEXCOORD_0"] // 17 for _, attributes in primitives_of(world.inspect(export))]
+    return set(map(tuple, np.concatenate(levels).tolist()))
+
+
 def test_an_export_has_the_worlds_light_inside_and_daylight_on_its_cut_sides(world):
     world.edit([fill((200, -200, 200), (209, -198, 202), "air"), set_cell((209, -199, 201), "lamp")])
-    box, options = Box((198, -202, 198), (205, -196, 204)), MeshOptions(light=True)
-    content = world.inspect(
-        lambda snapshot: encode_glb(
-            [mesh_within(snapshot, region, box, options) for region in regions_of(box)],
-            snapshot.palette,
-            options,
-        ).join()
-    )
-    levels = np.concatenate([attributes["TEXCOORD_0"] // 17 for _, attributes in primitives_of(content)])
-    assert set(map(tuple, levels.tolist())) == {(15, 0), *((0, lamp) for lamp in range(3, 10))}
+    levels = levels_in_export(world, Box((198, -202, 198), (205, -196, 204)))
+    assert levels == {(15, 0), *((0, lamp) for lamp in range(3, 10))}
+    assert levels_in_export(world, Box((0, -5000, 0), (9, -4980, 9))) == {(15, 0)}
 
 
 def upright_triangles(planes):

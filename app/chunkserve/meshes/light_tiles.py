@@ -76,6 +76,8 @@ class _Tile:
         return False
 
     def _read(self, snapshot: Snapshot, y: int) -> Slab:
+        if not _LOW_Y < y < _HIGH_Y - LANES:  # an export may reach far outside the world
+            return _ALL_DARK if y < 0 else _NO_DARK
         profile = self._profile.between(y - 1, y + LANES + 1)
         # A buried lamp shines only if it has a face.
         low_y, high_y = profile.with_faces(1)
