@@ -45,6 +45,10 @@ class Tile(NamedTuple):
     def has_mesh(self):
         return ".glb" in (self.url or "")
 
+    @property
+    def is_link(self):
+        return bool(self.url) and not self.has_mesh
+
     def descendants(self):
         for child in self.children:
             yield child
@@ -66,7 +70,7 @@ def read_tileset(read, url, follow=lambda tile: True, origin=(0, 0, 0)):
         content = urljoin(url, members["content"]["uri"]) if "content" in members else None
         children = [tile_of(child, origin) for child in members.get("children", ())]
         tile = Tile(origin, centre - half, centre + half, members["geometricError"], content, children)
-        if content and not tile.has_mesh and follow(tile):
+        if tile.is_link and follow(tile):
             children.append(read_tileset(read, content, follow, origin))
         return tile
 
@@ -76,12 +80,17 @@ def read_tileset(read, url, follow=lambda tile: True, origin=(0, 0, 0)):
 
 
 def check_nesting(tile):
-    """Children lie inside their parent and are no coarser. A link refines with the tile above it."""
+    """Children lie inside their parent and are finer.
+
+    Clients always refine a link, or a tile that is no finer. So a link is the twin of the tile above it.
+    """
     for child in tile.children:
-        assert (tile.low <= child.low).all() and (child.high <= tile.high).all() and child.error <= tile.error
-        is_link = tile.url and not tile.has_mesh
-        if is_link or (tile.has_mesh and child.url and not child.has_mesh):
+        assert (tile.low <= child.low).all() and (child.high <= tile.high).all()
+        if tile.is_link or child.is_link:
             assert [*child.low, *child.high, child.error] == [*tile.low, *tile.high, tile.error]
+            assert len(tile.children) == 1
+        else:
+            assert child.error < tile.error
         check_nesting(child)
 
 

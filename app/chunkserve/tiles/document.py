@@ -15,8 +15,9 @@ Json = dict[str, Any]
 # Marks a tileset as ours, which an export may replace.
 ASSET = {"version": "1.1", "extras": {"generator": "chunkserve"}}
 # By level, in cells. Those of levels 2 and 3 are a sample's diagonal. At the usual limit of 16 pixels on a
-# screen 1,080 high, level 1 then reaches 300 cells, level 2 900, and groups are opened within 7,500.
-GEOMETRIC_ERRORS = (0, 0, 5.2, 15.6, 128, 128, 128)
+# screen 1,080 high, level 1 then reaches 300 cells, level 2 900, and groups are opened within about 8,000.
+# They must rise, as clients always refine a tile whose error is not below its parent's.
+GEOMETRIC_ERRORS = (0, 0, 5.2, 15.6, 128, 136, 144)
 _ORIGIN = (0, 0, 0)
 
 
@@ -43,7 +44,7 @@ def encode_tileset(root: Tile, *, below: Region | None, base: str) -> bytes:
 def root_tile(children: Sequence[Tile]) -> Tile:
     """Its error is its own size, so that it is drawn from as far as it can be seen."""
     bounds = Bounds.around(child.bounds for child in children) if children else Bounds(_ORIGIN, _ORIGIN)
-    return Tile(bounds, max(round(math.dist(*bounds)), *GEOMETRIC_ERRORS), children=children)
+    return Tile(bounds, max(round(math.dist(*bounds)), 2 * GEOMETRIC_ERRORS[-1]), children=children)
 
 
 def uris_in(tileset: bytes) -> list[str]:

@@ -78,11 +78,13 @@ class Tree(ABC):
             return await self._each(
                 lambda column: self.column_tiles(snapshot, column), columns_in(level, box)
             )
-        links = []
+        tiles = []
         for group in regions_in(level, box):
-            if bounds := await self.group_bounds(snapshot, group):
-                links.append(await self.link(snapshot, group, bounds, None))
-        return list(filter(None, links))
+            bounds = await self.group_bounds(snapshot, group)
+            if bounds and (link := await self.link(snapshot, group, bounds, None)):
+                # Clients follow every link that they meet, however far off, so a tile stands before it.
+                tiles.append(link._replace(uri=None, children=[link]))
+        return tiles
 
     async def group_bounds(self, snapshot: Snapshot, group: Region) -> Bounds | None:
         part = common_box(cells_of(group), self.area)
