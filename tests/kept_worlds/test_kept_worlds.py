@@ -29,7 +29,7 @@ KEPT = [
 
 def test_every_format_is_kept_in_every_form():
     assert {"classic", "heightmap", "landscape"} <= {path.name for path in (HERE / "0.1.0").iterdir()}
-    assert {(path.parent.name, path.suffix) for path in KEPT} >= set(product(["0.1.0"], FORMS))
+    assert {(path.parent.name, path.suffix) for path in KEPT} >= set(product(["0.1.0", "format-2"], FORMS))
 
 
 def locations_of(kept, new_location):
