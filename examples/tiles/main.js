@@ -43,7 +43,7 @@ function lookAtTiles() {
   const box = new THREE.Box3();
   tiles.getBoundingBox(box);
   box.applyMatrix4(tiles.group.matrixWorld);
-  // Only the top of it, since under floating ground the box reaches down to the world's floor.
+  // Only the top of it, since a shaft or a large world's box may reach down to the floor.
   box.min.y = Math.max(box.min.y, box.max.y - 300);
   controls.target.copy(pointIn("at") ?? box.getCenter(new THREE.Vector3()));
   const offset = new THREE.Vector3(0, 0.6, 0.8).multiplyScalar(Math.min(box.min.distanceTo(box.max), 800));

@@ -90,6 +90,7 @@ def test_floating_ground_and_edits_show_in_the_smallest_and_the_largest_world(tm
         check_nesting(root)
         check_leaves_are_the_listed_regions(root, http, (x, 632, 8), "/arena")
         assert (root.high - root.low)[0] >= size
+        assert min(tile.low[1] for tile in root.descendants() if tile.has_mesh) > 550
         assert sum(1 for _ in root.descendants()) < 1000
 
         # Far under all the rest, and too thin for any sample of levels 2 and 3.
@@ -99,6 +100,6 @@ def test_floating_ground_and_edits_show_in_the_smallest_and_the_largest_world(tm
         (speck,) = (
             tile
             for tile in filter(holds(x + 49, 8), root.descendants())
-            if tile.has_mesh and -1800 < tile.high[1] < 0
+            if tile.has_mesh and tile.high[1] < 0
         )
         assert np.array_equal([speck.low, speck.high], [[x + 49, -1000, 8], [x + 50, -999, 9]])

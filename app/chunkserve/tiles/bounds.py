@@ -8,7 +8,7 @@ from chunkserve.formats.mesh import PlacedMesh
 from chunkserve.lod.regions import MAX_LEVEL, STEP, Region
 from chunkserve.meshes.region_faces import classify_columns, padded_grid
 from chunkserve.tiles.lattice import cells_of, columns_in, regions_in
-from chunkserve.voxels.coordinates import Box, Vector
+from chunkserve.voxels.coordinates import MIN_CELL_Y, Box, Vector
 from chunkserve.world.bricks import box_of_brick
 from chunkserve.world.snapshot import Snapshot
 
@@ -36,6 +36,15 @@ class Bounds(NamedTuple):
         lows, highs = zip(*parts, strict=True)
         (x0, y0, z0), (x1, y1, z1) = map(min, zip(*lows, strict=True)), map(max, zip(*highs, strict=True))
         return cls((x0, y0, z0), (x1, y1, z1))
+
+
+def is_bare_floor(snapshot: Snapshot, region: Region) -> bool:
+    """Whether it holds only the end of the world, which would be a grey plain far under floating ground."""
+    (x, y, z), highest = cells_of(region)
+    if y >= MIN_CELL_Y:
+        return False
+    above = Box((x, MIN_CELL_Y, z), highest)
+    return snapshot.generator.classify_box(above).is_air and not any(snapshot.stamp(above))
 
 
 def bounds_below(snapshot: Snapshot, column: Box) -> dict[Region, Bounds]:

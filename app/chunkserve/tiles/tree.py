@@ -11,7 +11,7 @@ import numpy as np
 from chunkserve.formats.mesh import PlacedMesh
 from chunkserve.lod.regions import MAX_LEVEL, Region
 from chunkserve.meshes.gathering import gather
-from chunkserve.tiles.bounds import Bounds, bounds_below, bounds_of_group
+from chunkserve.tiles.bounds import Bounds, bounds_below, bounds_of_group, is_bare_floor
 from chunkserve.tiles.document import GEOMETRIC_ERRORS, Tile, root_tile
 from chunkserve.tiles.lattice import LOWEST_Y, cells_of, columns_in, common_box, regions_in, root_level
 from chunkserve.voxels.coordinates import MAX_CELL_Y, Box
@@ -64,7 +64,8 @@ class Tree(ABC):
 
     async def column_tiles(self, snapshot: Snapshot, column: Box) -> list[Tile]:
         """Those of level 3, in one column."""
-        tops, tiles = regions_in(MAX_LEVEL, column), []
+        tops = [top for top in regions_in(MAX_LEVEL, column) if not is_bare_floor(snapshot, top)]
+        tiles: list[Tile] = []
         below, meshes = await self._bounds_below(snapshot, column), await self._mesh_tiles(snapshot, tops)
         for top in tops:
             own, link = meshes.get(top), None
@@ -108,7 +109,7 @@ class Tree(ABC):
             uri, error = self.place_mesh(snapshot, placed), GEOMETRIC_ERRORS[region.level]
             return Tile(bounds, error, uri, origin_cell=region.origin_cell, mesh_bounds=bounds)
 
-        rows = np.array(regions, np.int64)
+        rows = np.array(regions, np.int64).reshape(-1, 4)
         gathered = await gather(
             self.service, snapshot, rows, self.options, max_faces=sys.maxsize, may_omit=False
         )
