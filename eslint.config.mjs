@@ -3,7 +3,7 @@ import globals from "globals";
 import tsconfig from "./tsconfig.json" with { type: "json" };
 
 export default [
-  { ignores: [...tsconfig.exclude, ".venv", "app/chunkserve/client", "examples/three"] },
+  { ignores: [...tsconfig.exclude, ".venv", "app/chunkserve/client"] },
   js.configs.recommended,
   {
     languageOptions: { globals: globals.browser },

@@ -61,6 +61,7 @@ def test_a_read_only_install_serves_and_imports_in_a_project_with_its_own_app_an
             assert server.get("/v1/lod/0/0/0.glb").content.startswith(b"glTF")
             assert server.is_ready()
             assert "<canvas" in server.get("/").text
+            assert "export function connect" in server.get("/client/index.js").text
         printed = subprocess.check_output(
             [sys.executable, "-c", GAME], cwd=tmp_path, env=environment(**variables)
         )

@@ -36,9 +36,10 @@ export class TerrainGroup extends Group {
     this.materials = makeMaterials(terrain.options, this.#uniforms);
     const { signal } = this.#life;
     terrain.addEventListener("update", ({ put, remove }) => this.#swap(put, remove), { signal });
-    terrain.addEventListener("palette", () => this.#paint(), { signal });
+    terrain.addEventListener("palette", () => (this.painted = this.#paint()), { signal });
     this.#swap([...terrain.regions.values()], []);
-    this.#paint();
+    /** Resolves once the textures have come. Until then the palette's colours are drawn. */
+    this.painted = this.#paint();
   }
 
   /** With `light`: from 1 at noon to 0, where only lamps shine. */
@@ -86,6 +87,7 @@ export class TerrainGroup extends Group {
     }
   }
 
+  /** @returns {Promise<void>} */
   async #paint(failures = 0) {
     const { terrain } = this;
     const { signal } = this.#life;
@@ -99,7 +101,7 @@ export class TerrainGroup extends Group {
       replace(this.#uniforms.layers, layers);
       this.#layersUrl = url;
     }
-    this.#paint(failures);
+    return this.#paint(failures);
   }
 }
 

@@ -21,6 +21,7 @@ export class TerrainGroup extends Group<import("three").Object3DEventMap> {
         cutout: import("three").MeshLambertMaterial;
         translucent: import("three").MeshLambertMaterial;
     };
+    painted: Promise<void>;
     set daylight(share: number);
     /** With `light`: from 1 at noon to 0, where only lamps shine. */
     get daylight(): number;
