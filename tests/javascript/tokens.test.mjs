@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Terrain, connect } from "../../clients/js/src/index.js";
-import { WORLD_URL, WebSocket, join, mint, playerToken, reaches, record, set } from "./support.mjs";
+import { WORLD_URL, WebSocket, join, mint, playerToken, reaches, record, relay, set } from "./support.mjs";
 
 const SHORT_SECONDS = 4;
 const short = (name) => playerToken(name, { seconds: SHORT_SECONDS });
@@ -26,6 +26,21 @@ describe("tokens", { concurrency: true }, () => {
     await pastTheEnd();
     assert.equal((await terrain.edit([set([0, 1100, 0], "brick")])).changed, 1);
     assert.ok(calls >= 3 && states.every(({ error }) => !error));
+  });
+
+  test("a token that is refused after an outage, or for an edit, is replaced", async (t) => {
+    const line = await relay(t);
+    const terrain = await join(t, { url: line.url, token: () => playerToken("cleo") });
+    const answers = ["502 Bad Gateway", "401 Unauthorized"];
+    const refusing = (route) => (text) =>
+      text.startsWith(route) && answers.length ? `HTTP/1.1 ${answers.shift()}\r\nConnection: close\r\n\r\n` : undefined;
+    line.onRequest = refusing("GET /v1/world");
+    line.cut();
+    await reaches(terrain, "offline");
+    await terrain.settled();
+    assert.equal(answers.push("401 Unauthorized"), 1);
+    line.onRequest = refusing("POST");
+    assert.equal((await terrain.edit([set([1, 1100, 0], "brick")])).changed, 1);
   });
 
   test("a token that ends locks the view until another comes", async (t) => {

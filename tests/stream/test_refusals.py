@@ -63,6 +63,8 @@ def first_answer(server, text=HERE, **options):
         ([move((0, 0, 0), have={"0/0/0/" + "9" * 30: "00"})], "is not a region id"),
         ([HERE, move((0, 0, 0), have={})], "only the first message"),
         ([HERE, "{"], "Invalid JSON"),
+        (['{"type": "ping"}'], "must be a move"),
+        ([HERE, '{"type": "sync"}'], "id is missing"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -114,6 +116,13 @@ def test_private_world_streams_only_with_a_token(private_server):
     assert first_answer(private_server, move((8, 8, 8), token="a.b.c"))["status"] == 401
     assert first_answer(private_server, move((8, 8, 8), token=token_for(private_server)))["type"] == "update"
     assert first_answer(private_server, additional_headers=bearer(private_server))["type"] == "update"
+
+
+def test_private_stream_ends_when_its_new_token_is_bad(private_server):
+    with open_stream(private_server, SMALL) as stream:
+        stream.send(move((8, 8, 8), token=token_for(private_server)))
+        stream.send(json.dumps({"type": "token", "token": "a.b.c"}))
+        assert refusal(stream)["status"] == 401
 
 
 def test_private_stream_ends_when_its_token_does(private_server):

@@ -33,6 +33,8 @@ export class Connection {
   #phase = "connecting";
   #attempt = new AbortController();
   #failures = 0;
+  /** Whether a refused token has been replaced since the last update. */
+  #hasRenewed = false;
   /** @type {StreamSocket | null} */
   #socket = null;
   /** @type {string | null} */
@@ -183,7 +185,7 @@ export class Connection {
     try {
       const apply = await this.#owner.prepare(update, meshes);
       if (signal.aborted) return;
-      [this.#applied, this.#failures] = [update, 0];
+      [this.#applied, this.#failures, this.#hasRenewed] = [update, 0, false];
       apply();
     } catch (cause) {
       if (!signal.aborted) this.#fail(TerrainError.from(cause, "protocol"));
@@ -211,7 +213,8 @@ export class Connection {
     const signal = this.#abandon();
     const hasOtherToken = error.kind === "unauthorized" && this.#credentials.refused(this.#sentToken);
     this.#sentToken = null;
-    if (hasOtherToken && this.#failures++ === 0) {
+    if (hasOtherToken && !this.#hasRenewed) {
+      this.#hasRenewed = true;
       this.open();
     } else if (error.isTemporary) {
       this.error = error;

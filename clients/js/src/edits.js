@@ -8,6 +8,8 @@ import { backoffMs, sleep } from "./waiting.js";
 /** @import { EditAnswer, Op } from "./types.js" */
 
 const FIRST_ATTEMPT_MS = 4000;
+// With less time than this, sending would only put the outcome in doubt.
+const SHORTEST_ATTEMPT_MS = 100;
 // After these the batch may be on disk.
 const UNCERTAIN_KINDS = ["offline", "busy", "server", "closed"];
 // The server would have given a batch's first answer instead of these, so no earlier attempt was applied.
@@ -85,7 +87,7 @@ export class Edits {
         continue;
       }
       const timeoutMs = Math.min(FIRST_ATTEMPT_MS * (failures + 1), deadline - performance.now());
-      if (timeoutMs <= 0) throw copyOf(new TerrainError("offline", "the edit ran out of time"), isUncertain);
+      if (timeoutMs < SHORTEST_ATTEMPT_MS) throw copyOf(new TerrainError("offline", "no time was left"), isUncertain);
       try {
         /** @type {EditAnswer} */
         const answer = await request(this.#url, { body: { ops }, headers, token, signal, timeoutMs });
