@@ -92,12 +92,13 @@ def add_hipped_roof(cells, low_y, material):
 
 
 def well():
-    cells = empty(5, 5, FLOOR + 7)
+    cells = empty(5, 5, FLOOR + 6)
     cells[1:4, 1:4, : FLOOR + 2] = cube("stone")
     cells[2, 2, 1 : FLOOR + 2] = [cube("sea")] * FLOOR + [cube("air")]
     cells[1::2, 1::2, FLOOR + 2 : FLOOR + 5] = cube("wood")
     cells[2, 2, FLOOR + 4] = cube("lamp")
-    add_hipped_roof(cells, FLOOR + 5, "roof_tiles")
+    cells[1, :, FLOOR + 5], cells[3, :, FLOOR + 5] = ramp("roof_tiles", TO_WEST), ramp("roof_tiles", TO_EAST)
+    cells[2, :, FLOOR + 5] = cube("roof_tiles")
     return cells
 
 

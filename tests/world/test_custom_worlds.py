@@ -174,3 +174,22 @@ def test_views_of_a_formula_at_the_limits_starve_no_other_client(start_server, t
     assert waiting.is_alive()
     served.kill()
     waiting.join()
+
+
+def test_the_presets_have_what_they_are_named_for(tmp_path):
+    def look_at(preset):
+        with chunkserve.open(tmp_path / preset, create=True, terrain=preset) as world:
+            low, high = (-128, -120, -128), (127, 120, 127)
+            return material_counts(world, low, high), world.read(low, high)[..., 2] != 0
+
+    counts, is_filled = look_at("flat")
+    assert (counts["grass"], is_filled[:, :120].all(), is_filled[:, 120:].any()) == (256**2, True, False)
+    assert list(look_at("void")[0]) == ["air"]
+    counts, is_filled = look_at("islands")
+    assert ({"grass", "crystal", "wood"} <= counts.keys(), is_filled[:, 0].any()) == (True, False)
+    assert look_at("villages")[0].keys() >= {"coal", "iron", "gold", "plaster", "thatch", "lamp", "leaves"}
+
+    is_filled = look_at("canyons")[1]
+    is_roofed = ~is_filled & np.logical_or.accumulate(is_filled[:, ::-1], axis=1)[:, ::-1]
+    is_walled = np.roll(is_filled, 6, axis=0) & np.roll(is_filled, -6, axis=0)
+    assert min((is_roofed & is_walled).sum(), (is_roofed & ~is_walled).sum()) > 5000

@@ -75,6 +75,8 @@ def run(
         levels, report = fit_heightmap(heightmap, config.heightmap, encoding=encoding, blend=blend)
         print(*report, sep="\n")
         options = dataclasses.replace(options, levels=levels)
+    if file and not (file.recipe.layers or file.recipe.base):
+        print(f"{terrain} has no layers and no base, so the world is all air.")
     created = open_world(settings.location, options)
     print(f"Created a {config.generator} world with seed {config.seed} in {created.store}")
     created.close()
