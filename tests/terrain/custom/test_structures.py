@@ -121,13 +121,14 @@ def test_structures_stand_on_islands_at_any_height_and_end_at_the_top_of_the_wor
     assert not (cells[..., 2060 + 2048 :] >> 16).any()
 
 
-def test_structures_stand_on_what_layers_make_of_a_base():
+@pytest.mark.parametrize("spacing", [8, 16])
+def test_structures_stand_on_what_layers_make_of_a_base(spacing):
     snow = [layer("snow", "depth == 0 and x % 32 < 16", ["grass"])]
     generator, bare = scattered(
-        snow, size=4096, base=Classic(0), spacing=10, on=["snow"], where="y == ground"
+        snow, size=4096, base=Classic(0), spacing=spacing, on=["snow"], where="y == ground"
     )
     x, z, j = lamps(whole(generator)).T
-    assert len(x) > 200
+    assert len(x) > 0.35 * (SIZE / spacing) ** 2
     assert (whole(bare)[x, z, j - 1] == cube(Stock.SNOW)).all()
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
-from chunkserve.terrain.columns import GROUND_Y, paint_columns
+from chunkserve.terrain.columns import GROUND_Y, Columns, paint_columns
 from chunkserve.terrain.custom.assembler import Assembler
 from chunkserve.terrain.custom.formulas import Formulas
 from chunkserve.terrain.custom.layers import Layers, material_named, run_survey, tile_list
@@ -47,6 +47,8 @@ _MOST_WIDTH_IN_SQUARES = 4
 # A search costs much the same for few sites as for many, so small grids share that of their sector.
 _SECTOR, _SECTOR_OVERLAP = 256, 64
 _SITES_AT_ONCE = 4096
+# A base surveys so many columns together in the time that it takes for a single one.
+_COLUMNS_FOR_THE_COST_OF_ONE = 120
 _ANY_UNEVENNESS = -1
 _CORNERS = np.array([(0, 0), (0, 1), (1, 0), (1, 1)])
 
@@ -166,11 +168,7 @@ class Structures:
 
     def _tops(self, columns: IntegerRows) -> _Tops:
         layers, base, tiles = self._layers, self._base, tile_list(len(columns))
-        runs = None
-        if base:
-            runs = np.concatenate(
-                [base.survey((x, z, 1, 1, 1)) for x, z in (columns % PERIOD_CELLS).tolist()]
-            )
+        runs = _survey_each(base, columns) if base else None
         survey = layers.survey(columns[tiles, 0], columns[tiles, 1], tiles, runs)
 
         def sample(grid: Grid) -> Cells:
@@ -187,6 +185,15 @@ class Structures:
         # Over no ground a column is far from level with any that has some.
         ys = np.where(tops[:, STOP] == AIR, 4 * MIN_CELL_Y, tops[:, STOP_Y] + 1).astype(np.int64)
         return _Tops(ys, tops[:, STOP].astype(np.int64), None if runs is None else runs[:, 0, GROUND_Y])
+
+
+def _survey_each(base: HeightField, columns: IntegerRows) -> Columns:
+    """Indexed [column, 0, field]."""
+    first = columns.min(axis=0)
+    (x, z), (nx, nz) = (first % PERIOD_CELLS).tolist(), (columns.max(axis=0) + 1 - first).tolist()
+    if nx * nz < _COLUMNS_FOR_THE_COST_OF_ONE * len(columns):
+        return base.survey((x, z, nx, nz, 1))[tuple((columns - first).T)][:, None]
+    return np.concatenate([base.survey((x, z, 1, 1, 1)) for x, z in (columns % PERIOD_CELLS).tolist()])
 
 
 def _without_heights(assembler: Assembler, where: int) -> int:
