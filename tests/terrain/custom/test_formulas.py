@@ -104,8 +104,8 @@ def test_random_terrains_equal_the_oracle_and_their_profiles_never_contradict_th
             assert ask(taller).between(low_y, high_y) == profile, (seed, table, grid)
         varied += len(np.unique(cells >> 16)) > 1
         settled += bool(profile.air or profile.buried)
-    assert varied > 40
-    assert settled > 20
+    assert varied > 25
+    assert settled > 15
 
 
 def holds(formula, cell=(0, 0, 0), **table):

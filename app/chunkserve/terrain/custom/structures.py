@@ -192,7 +192,7 @@ def _survey_each(base: HeightField, columns: IntegerRows) -> Columns:
     first = columns.min(axis=0)
     (x, z), (nx, nz) = (first % PERIOD_CELLS).tolist(), (columns.max(axis=0) + 1 - first).tolist()
     if nx * nz < _COLUMNS_FOR_THE_COST_OF_ONE * len(columns):
-        return base.survey((x, z, nx, nz, 1))[tuple((columns - first).T)][:, None]
+        return np.asarray(base.survey((x, z, nx, nz, 1))[tuple((columns - first).T)][:, None])
     return np.concatenate([base.survey((x, z, 1, 1, 1)) for x, z in (columns % PERIOD_CELLS).tolist()])
 
 
