@@ -47,7 +47,8 @@ export class ShadowMap {
     gl.bindFramebuffer(gl.FRAMEBUFFER, this.#framebuffer);
     gl.viewport(0, 0, TEXELS, TEXELS);
     gl.clear(gl.DEPTH_BUFFER_BIT);
-    return scene.draw(program.use({ projection: projection.matrix }), scene.visible(projection, this.#center), SOLID);
+    program.use({ projection: projection.matrix, sun });
+    return scene.draw(program, scene.visible(projection, this.#center), SOLID);
   }
 
   /** The map's projection for points given relative to `eye`. */

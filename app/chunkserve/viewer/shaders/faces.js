@@ -22,7 +22,20 @@ vec3 cellsIntoRegion() {
 `;
 
 export const depthOnly = {
-  vertex: `${placing} void main() { gl_Position = projection * vec4(regionOffset.xyz + cellsIntoRegion(), 1.0); }`,
+  vertex: /* glsl */ `
+${placing}
+layout(location = 1) in uvec4 look;
+uniform vec3 sun;
+
+// Staggered ramps would speckle the ground at their feet, so their shadows start this far behind them.
+const float RAMP_GAP_CELLS = 2.0;
+const vec3 NORMALS[] = ${table(({ normal }) => normal)};
+
+void main() {
+  float upness = NORMALS[look.w == 0u ? place.w : look.w].y;
+  vec3 gap = upness > 0.1 && upness < 0.9 ? RAMP_GAP_CELLS * sun : vec3(0.0);
+  gl_Position = projection * vec4(regionOffset.xyz + cellsIntoRegion() - gap, 1.0);
+}`,
   fragment: "void main() {}",
 };
 

@@ -16,7 +16,7 @@ uniform vec2 shadowTexelCells;
 
 // How much sun a map lets through, and how far to trust it: not at all at its edge.
 vec2 lookUp(sampler2DShadow map, mat4 fromSun, float texelCells, vec3 facing) {
-  // Ramps and their teeth look up from above the slope, as staggered ramps would speckle each other with shadows.
+  // Ramps and their teeth look up from above the slope, or the terrace behind would shade each tooth.
   float lift = isRamp() ? 0.75 : 0.0;
   vec3 at = (fromSun * vec4(fromEye + lift * facing + (2.2 * facing + sun) * texelCells, 1.0)).xyz;
   float trust = 1.0 - smoothstep(0.8, 0.98, max(max(abs(at.x), abs(at.y)), abs(at.z)));
@@ -42,27 +42,27 @@ float sunshine(vec3 facing) { return unshadowed(facing) * smoothstep(0.0, 5.0, s
 float sunshine(vec3 facing) { return smoothstep(11.0, 15.0, skyAndLamp.x); }
 #endif
 
-const vec3 LAMPLIGHT = vec3(2.3, 1.45, 0.68);
+const vec3 LAMPLIGHT = vec3(2.0, 1.3, 0.62);
 // A little light goes with the eye, so that an unlit cave can be explored.
 const vec3 GLIMMER = vec3(0.075, 0.08, 0.1);
 
-// From 0 at level 0 to 1 at level 15.
+// From 0 at level 0 to 1 at level 15. It falls more slowly than in a baked GLB, as an eye adapts to the dark.
 float brightness(float level) {
-  const float LEAST = pow(0.8, 15.0);
-  return (pow(0.8, 15.0 - level) - LEAST) / (1.0 - LEAST);
+  const float KEPT = 0.84, LEAST = pow(KEPT, 15.0);
+  return (pow(KEPT, 15.0 - level) - LEAST) / (1.0 - LEAST);
 }
 
 float outdoors() { return smoothstep(0.0, 10.0, skyAndLamp.x); }
 
 vec3 lightOn(vec3 facing, float sunny) {
-  // The eye adapts to shade, so the sky's light fades more slowly than a lamp's.
-  float open = pow(max(brightness(skyAndLamp.x), 0.0), 0.75);
+  float open = brightness(skyAndLamp.x), lamplit = brightness(skyAndLamp.y);
   vec3 bounced = vec3(0.75, 0.58, 0.4) * skylight + 0.03 * sunlight;
   vec3 ambient = open * mix(bounced, skylight, 0.5 + 0.5 * facing.y);
   float modelling = 0.85 + 0.15 * facing.y + 0.08 * (abs(facing.z) - abs(facing.x));
-  ambient += LAMPLIGHT * brightness(skyAndLamp.y) * modelling * (1.0 - 0.9 * open * daytime * daytime);
+  ambient += LAMPLIGHT * lamplit * modelling * (1.0 - 0.9 * open * daytime * daytime);
   float range = length(fromEye);
-  ambient += GLIMMER * (1.0 - open) * (0.14 + (0.4 + 0.6 * abs(dot(facing, fromEye)) / range) * exp(-range / 14.0));
+  float glimmer = 0.14 + (0.4 + 0.6 * abs(dot(facing, fromEye)) / range) * exp(-range / 14.0);
+  ambient += GLIMMER * glimmer * max(1.0 - open - 4.0 * lamplit, 0.0);
   return ambient * openness + sunlight * max(dot(facing, sun), 0.0) * sunny * mix(openness, 1.0, 0.4);
 }
 `;
@@ -157,7 +157,7 @@ vec3 shadeWater(vec3 at, vec3 facing, vec3 tint) {
   float sunny = sunshine(facing);
   vec3 light = lightOn(facing, 0.4 + 0.6 * sunny);
   vec3 body = light * mix(tint * vec3(1.0, 1.7, 1.0), tint * vec3(0.35, 0.52, 0.6), 1.0 - exp(-depth / 7.0));
-  float opacity = underWater ? 0.35 : 1.0 - 0.72 * exp(-0.2 * depth - 0.03 * path);
+  float opacity = underWater ? 0.35 : 1.0 - 0.68 * exp(-0.26 * depth - 0.03 * path);
 
   vec3 wave = rippled(facing, at.xz);
   vec3 mirrored = reflect(ray, wave);
@@ -194,13 +194,15 @@ void main() {
   vec3 facing = gl_FrontFacing ? shadingNormal : -shadingNormal;
   vec4 textured = texel();
 #ifdef WATER
-  pixel = vec4(shadeWater(at, facing, baseColor(textured.rgb, textureShare)), 1.0);
+  // Over a whole lake a repeating texture would show as a grid.
+  vec3 tint = baseColor(textured.rgb, textureShare * (1.0 - smoothstep(4.0, 24.0, length(fromEye))));
+  pixel = vec4(shadeWater(at, facing, tint), 1.0);
 #else
   // Far steps are a pixel or two high, and would shimmer if lit as sharply as near ones.
   // Ramps lean up from the start, as a gentle hill is made of steep ramps and level treads.
   float lean = mix(isRamp() ? 0.55 : 0.0, isRamp() ? 1.6 : 0.95, smoothstep(10.0, 160.0, length(fromEye)));
   facing = normalize(facing + vec3(0.0, lean, 0.0));
-  vec3 light = mix(lightOn(facing, sunshine(facing)), vec3(1.8), paint.a);
+  vec3 light = mix(lightOn(facing, sunshine(facing)), vec3(mix(1.8, 1.35, textureShare)), paint.a);
   vec3 color = withBox(withBorders(baseColor(textured.rgb, textureShare) * mottling(at) * light));
   pixel = vec4(toScreen(throughAir(color, fromEye, outdoors())), 1.0);
 #endif
