@@ -1,4 +1,8 @@
-"""The other tests use Chromium."""
+"""The other tests use Chromium. This one needs Debian's firefox-esr, xvfb, xauth and libgl1-mesa-dri."""
+
+import os
+
+import pytest
 
 from tests.support.daemons import eventually
 from tests.support.editing import edit, fill, read_cell
@@ -6,6 +10,7 @@ from tests.support.firefox import firefox_tab
 from tests.support.stream_client import token_for
 
 
+@pytest.mark.skipif(not os.environ.get("LONG_TESTS"), reason="set LONG_TESTS=1")
 def test_firefox_draws_textured_ground_and_digs(meadow, tmp_path):
     edit(meadow, fill((1496, 99, 1496), (1504, 99, 1504), "brick"))
     with firefox_tab(tmp_path) as tab:
