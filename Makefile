@@ -26,7 +26,7 @@ bench: .venv/has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 node_modules: package.json
-	npm install --no-package-lock --no-audit --no-fund
+	npm install --ignore-scripts --no-package-lock --no-audit --no-fund
 	touch $@
 
 .venv/pyvenv.cfg:

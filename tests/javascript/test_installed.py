@@ -80,6 +80,11 @@ def listed(server, x, y, z):
     return {region["id"]: [region["etag"], region["triangles"]] for region in regions}
 
 
+def followed(tab, server, start):
+    script = "async (given) => (await import('./follow.js')).follow(...given)"
+    return tab.page.evaluate(script, [server.url, {"token": token_for(server)}, start])
+
+
 def test_in_node_it_holds_exactly_the_listings_meshes(project, server):
     start = [4008, 8, 8]
     script = f"""
@@ -98,11 +103,17 @@ def test_in_chromium_a_worker_decodes_exactly_the_listings_meshes(source, z, ope
         open_tab, f"{server.url}/client" if source == "served" else "./node_modules/chunkserve/src"
     )
     with tab.page.expect_worker():
-        held = tab.page.evaluate(
-            "async (given) => (await import('./follow.js')).follow(...given)",
-            [server.url, {"token": token_for(server)}, [-56, 8, z]],
-        )
+        held = followed(tab, server, [-56, 8, z])
     assert held == listed(server, -56, 8, z)
+
+
+def test_a_page_whose_bundler_lost_the_worker_decodes_all_the_same(project, open_page, open_tab, server):
+    shutil.copytree(project / "node_modules/chunkserve/src", project / "bundle")
+    (project / "bundle/worker.js").unlink()
+    tab = open_page(open_tab, "./bundle")
+    assert followed(tab, server, [-56, 8, 3000]) == listed(server, -56, 8, 3000)
+    assert any("decoded on the main thread" in error for error in tab.errors)
+    tab.errors.clear()
 
 
 def test_its_types_hold_in_a_strict_project(project):

@@ -2,17 +2,15 @@
 
 import { decode } from "./decoding.js";
 
-/** @import { Decoded } from "./decoding.js" */
+/** @import { Decoded, Job } from "./decoding.js" */
 /** @import { Palette } from "./palette.js" */
 /** @import { PackedRegion } from "./quads.js" */
 
 export class Decoder {
   /** @type {Worker | null} */
   #worker = null;
-  /** @type {{resolve: (regions: Decoded[]) => void, reject: (error: Error) => void}[]} */
+  /** @type {{job: Job, resolve: (regions: Decoded[] | Promise<Decoded[]>) => void}[]} */
   #waiting = [];
-  /** @type {Error | null} */
-  #failure = null;
   #buildsGeometry;
 
   /** @param {{inWorker: boolean, buildsGeometry: boolean, signal: AbortSignal}} options */
@@ -21,28 +19,26 @@ export class Decoder {
     if (!inWorker) return;
     const worker = (this.#worker = startWorker(signal));
     signal.addEventListener("abort", () => worker.terminate());
-    worker.onmessage = ({ data }) => {
-      const job = this.#waiting.shift();
-      if (data.error) job?.reject(data.error);
-      else job?.resolve(data.regions);
-    };
+    worker.onmessage = ({ data }) => this.#waiting.shift()?.resolve(data.regions ?? Promise.reject(data.error));
+    // Some bundlers lose its file, as Vite's development server does.
     worker.onerror = () => {
-      this.#failure = new Error("the decoding worker did not load; `worker: false` does without it");
-      for (const { reject } of this.#waiting.splice(0)) reject(this.#failure);
+      console.warn("chunkserve: worker.js did not load, so meshes are decoded on the main thread");
+      this.#worker = null;
+      for (const { job, resolve } of this.#waiting.splice(0)) resolve(Promise.resolve(job).then(decode));
     };
   }
 
   /**
-   * @param {ArrayBuffer} meshes It is handed over.
+   * @param {ArrayBuffer} meshes
    * @param {PackedRegion[]} patched
    * @param {Palette} palette
    * @returns {Promise<Decoded[]>}
    */
   async decode(meshes, patched, palette) {
     if (!this.#worker) return decode({ meshes, patched });
-    if (this.#failure) throw this.#failure;
-    this.#worker.postMessage({ meshes, patched, groups: this.#buildsGeometry ? palette.groups : undefined }, [meshes]);
-    return new Promise((resolve, reject) => this.#waiting.push({ resolve, reject }));
+    const job = { meshes, patched, groups: this.#buildsGeometry ? palette.groups : undefined };
+    this.#worker.postMessage(job);
+    return new Promise((resolve) => this.#waiting.push({ job, resolve }));
   }
 }
 

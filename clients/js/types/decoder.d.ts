@@ -1,4 +1,4 @@
-/** @import { Decoded } from "./decoding.js" */
+/** @import { Decoded, Job } from "./decoding.js" */
 /** @import { Palette } from "./palette.js" */
 /** @import { PackedRegion } from "./quads.js" */
 export class Decoder {
@@ -9,7 +9,7 @@ export class Decoder {
         signal: AbortSignal;
     });
     /**
-     * @param {ArrayBuffer} meshes It is handed over.
+     * @param {ArrayBuffer} meshes
      * @param {PackedRegion[]} patched
      * @param {Palette} palette
      * @returns {Promise<Decoded[]>}
