@@ -233,6 +233,8 @@ def test_a_wait_ends_with_the_first_matching_entry_or_with_the_world(world):
         ("history", {"after": 1}, "last entry is 0"),
         ("history", {"author": "\ud800"}, "author"),
         ("history_entry", {"id": 1}, "no entry 1"),
+        ("history_entry", {"id": 0}, "no entry 0"),
+        ("rollback", {"ids": [0]}, "no entry 0"),
         ("rollback", {}, "say what to roll back"),
         ("rollback", {"ids": []}, "ids"),
         ("rollback", {"ids": [7]}, "no entry 7"),

@@ -1,3 +1,4 @@
+import itertools
 import logging
 import re
 import shutil
@@ -12,10 +13,13 @@ from chunkserve.formats.vox_raster import rasterize
 from chunkserve.formats.vox_reader import read_vox
 from chunkserve.voxels.cell import Cell
 from chunkserve.voxels.coordinates import Grid
+from chunkserve.world import accepting
 from chunkserve.world.accepting import ACCEPTED, Proposal
 from chunkserve.world.config import CONFIG, WorldOptions
+from chunkserve.world.documents import check_hand_edit
 from chunkserve.world.importing import import_model
-from chunkserve.world.world import open_world
+from chunkserve.world.world import World, open_world
+from chunkserve_storage.opening import open_store
 from chunkserve_storage.store import Commit
 from tests.support import editing
 from tests.support import vox_files as vox
@@ -247,3 +251,29 @@ def test_a_running_world_outlives_the_loss_of_a_texture(folder, caplog):
         world.store.commit(lambda: Commit(documents={"notes": b""}))
         assert world.snapshot().palette.textures_of(BRICK)
     assert "brick.png" in caplog.text
+
+
+def replace_config(folder):
+    with closing(World(open_store(str(folder)))) as world:
+        world.replace_config(Proposal((folder / CONFIG).read_bytes()))
+
+
+@pytest.mark.parametrize(
+    "check",
+    [lambda folder: open_world(str(folder)), lambda folder: check_hand_edit(str(folder)), replace_config],
+)
+def test_a_palette_is_judged_by_the_newest_cells_while_others_edit(folder, check, monkeypatch):
+    materials_in_use, looks = accepting.materials_in_use, itertools.count()
+
+    def overtaken_at_first(store, snapshot):
+        if next(looks) == 0:
+            place(rival, 40)
+            rival.store.flush()
+        return materials_in_use(store, snapshot)
+
+    edit(folder / CONFIG, lambda text: text + MARBLE)
+    with opened(folder) as rival:
+        edit(folder / CONFIG, lambda text: without(text, "marble"))
+        monkeypatch.setattr(accepting, "materials_in_use", overtaken_at_first)
+        with pytest.raises(Problem, match="marble"):
+            check(folder)

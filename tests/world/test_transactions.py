@@ -11,7 +11,7 @@ from chunkserve.world import transactions
 from chunkserve.world.config import WorldOptions
 from chunkserve.world.world import open_world
 from chunkserve_storage.files import store as files
-from chunkserve_storage.store import DiskFull
+from chunkserve_storage.store import DiskFull, Unavailable
 
 
 @pytest.fixture
@@ -97,6 +97,16 @@ def test_failed_commit_fails_its_whole_group_and_not_the_next(world, monkeypatch
         outcomes = submit_as_one_group(world, [put((0, 0, 0), 7), lambda draft: cell_at(draft, (0, 0, 0))])
         assert all(isinstance(outcome.exception(), DiskFull) for outcome in outcomes)
     assert world.submit(put((0, 0, 0), 7)).result() == (1, 1)
+
+
+def test_store_that_fails_in_the_middle_of_a_group_leaves_no_change_waiting(world, monkeypatch):
+    def fail():
+        raise Unavailable("the connection broke")
+
+    monkeypatch.setattr(world.store.history, "newest_id", fail)
+    for outcome in submit_as_one_group(world, [lambda _: None, put((0, 900, 0), 7), put((1, 900, 0), 7)]):
+        assert isinstance(outcome.exception(timeout=10), Unavailable)
+    assert len(world.snapshot().edits) == 0
 
 
 def test_racing_increments_from_two_worlds_on_one_folder_are_all_counted(world, tmp_path):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from chunkserve.errors import Problem
+from chunkserve.errors import Busy, Problem
 from chunkserve.voxels.palette import Material
 from chunkserve.voxels.palette_changes import changes_of_meaning
 from chunkserve.world.config import (
@@ -94,10 +94,10 @@ def accept_first(store: Store) -> None:
 class HandEditLog(Background):
     """Tells a running server's operator, once, of a `world.toml` that the next start would refuse."""
 
-    def __init__(self, store: Store, newest_snapshot: Callable[[], Snapshot]) -> None:
+    def __init__(self, store: Store, check_config: Callable[[Proposal], None]) -> None:
         super().__init__("settings", self._look, delay_seconds=1)
         self._store = store
-        self._newest_snapshot = newest_snapshot
+        self._check_config = check_config
         self._seen: Proposal | None = None
 
     def _look(self) -> None:
@@ -105,7 +105,9 @@ class HandEditLog(Background):
             edit = hand_edit(self._store)
             try:
                 if edit and edit != self._seen:
-                    check(edit, self._store, self._newest_snapshot())
+                    self._check_config(edit)
+            except Busy:
+                return  # the next commit brings another look
             except Problem as problem:
                 if edit == hand_edit(self._store):  # else a commit came between the reads
                     log_refusal(self._store, problem)

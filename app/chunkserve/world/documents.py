@@ -21,4 +21,4 @@ def check_hand_edit(location: str) -> None:
         edit = accepting.hand_edit(store)
     if edit:
         with closing(World(open_to_read(location))) as world:
-            accepting.check(edit, world.store, world.snapshot())
+            world.check_config(edit)

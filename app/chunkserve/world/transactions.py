@@ -96,14 +96,16 @@ class Transactions:
     def _commit(self, jobs: Iterable[_Job]) -> None:
         """No outcome is told before the commit: even a refusal may rest on an earlier change of the group."""
         jobs, batch = iter(jobs), Commit()
-        outcomes: dict[Future[Committed[Any]], Committed[Any] | Exception] = {}
+        taken: list[_Job] = []
+        values: list[Committed[Any] | Exception] = []
 
         def prepare() -> Commit:
             nonlocal batch
             snapshot = self._newest_snapshot()
             group = Group(self._store, snapshot, self._generated_cache)
             for job in jobs:
-                outcomes[job.outcome] = _attempt(job, group)
+                taken.append(job)
+                values.append(_attempt(job, group))
                 if group.changed_chunk_count >= _GROUP_CHUNKS:
                     break
             batch = group.finish()
@@ -117,14 +119,14 @@ class Transactions:
         try:
             self._store.commit(prepare)
         except Exception as error:
-            verdict = "failed"
-            outcomes = dict.fromkeys(outcomes or [job.outcome for job in jobs], error)
+            verdict, taken = "failed", taken or list(jobs)
+            values = [error] * len(taken)
         metrics.COMMIT_SECONDS.labels(verdict).observe(time.perf_counter() - started)
-        for outcome, value in outcomes.items():
+        for job, value in zip(taken, values, strict=True):
             if isinstance(value, Exception):
-                outcome.set_exception(value)
+                job.outcome.set_exception(value)
             else:
-                outcome.set_result(value)
+                job.outcome.set_result(value)
         self._on_commit(batch)
 
 

@@ -63,7 +63,7 @@ class World:
         self._sketcher = Background(
             "sketch", lambda: self._store_bricks(_STORE_AFTER_CHUNKS), delay_seconds=1
         )
-        self._hand_edits = accepting.HandEditLog(store, self.snapshot)
+        self._hand_edits = accepting.HandEditLog(store, self.check_config)
         self.history = History(store, self.size, self._history_settings)
         self._transactions = Transactions(store, self.snapshot, self._follow_commit)
 
@@ -128,10 +128,15 @@ class World:
         """Runs `change` with no lock, on a draft that is then dropped."""
         return self.read(lambda snapshot: change(self._transactions.unattached_draft(snapshot)))
 
+    def check_config(self, proposal: accepting.Proposal) -> None:
+        """Takes no lock, so the answer may be old by the time that it is given."""
+        self.read(lambda snapshot: accepting.check(proposal, self.store, snapshot))
+
     def replace_config(self, proposal: accepting.Proposal) -> int:
         """Returns the revision."""
         # The first look at which ids are in use may be slow, and should not hold the write lock.
-        accepting.check(proposal, self.store, self.snapshot())
+        with suppress(Busy):
+            self.check_config(proposal)
         return self.transact(lambda draft: accepting.put_config(proposal, self.store, draft)).revision
 
     def take_hand_edit(self, *, is_restart: bool = False) -> None:
@@ -145,7 +150,7 @@ class World:
             accepting.accept_first(self.store)
             if edit := accepting.hand_edit(self.store):
                 with suppress(Problem):
-                    accepting.check(edit, self.store, self.snapshot())  # as above
+                    self.check_config(edit)  # as above
                 self.transact(take)
         except DiskFull as error:
             accepting.log_refusal(self.store, error)

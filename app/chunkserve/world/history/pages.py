@@ -98,7 +98,8 @@ def cells_page(history: History, entry_id: int, request: CellsRequest) -> Docume
 
 
 def missing_entry(history: History, entry_id: int) -> NotFound | Trimmed:
-    if 1 <= entry_id <= (newest_id := history.newest_id()):
+    newest_id = history.newest_id()
+    if 1 <= entry_id <= newest_id:
         return Trimmed(f"entry {entry_id} is no longer kept, so leave it out", id=entry_id)
     return NotFound(f"there is no entry {entry_id}; the last is {newest_id}", id=entry_id)
 
