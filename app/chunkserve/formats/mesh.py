@@ -20,21 +20,23 @@ class Mesh(NamedTuple):
     triangles: int
     block: bytes  # the planes of `voxels.faces` that `.quads` sends, as one LZ4 block
     planes: int = FACE_BYTES  # how many those are
-    slopes: bytes = b""  # the next plane as another block, if it is not among them and has any
+    slopes: bytes = b""  # the next plane without its trailing zeros, if it is not among them
     collider_etag: bytes = b""  # at level 0
 
     @classmethod
-    def pack(cls, etag: bytes, faces: Faces, triangles: int, *, planes: int) -> "Mesh":
+    def pack(
+        cls, etag: bytes, faces: Faces, triangles: int, *, planes: int, collider_etag: bytes = b""
+    ) -> "Mesh":
         block = lz4.block.compress(faces[:planes], store_size=False) if triangles else b""
-        slopes = lz4.block.compress(faces[SLOPE]) if planes == SLOPE and faces[SLOPE:].any() else b""
-        return cls(etag, faces.shape[1], triangles, block, planes, slopes)
+        slopes = faces[SLOPE:].tobytes().rstrip(b"\0") if planes == SLOPE else b""
+        return cls(etag, faces.shape[1], triangles, block, planes, slopes, collider_etag)
 
     def faces(self) -> Faces:
         """With their slopes, whatever the options."""
         size = self.planes * self.face_count
         planes = lz4.block.decompress(self.block, uncompressed_size=size) if size else b""
         if self.planes == SLOPE:
-            planes += lz4.block.decompress(self.slopes) if self.slopes else bytes(self.face_count)
+            planes += self.slopes.ljust(self.face_count, b"\0")
         return np.frombuffer(planes, np.uint8).reshape(max(self.planes, SLOPE + 1), self.face_count)
 
 

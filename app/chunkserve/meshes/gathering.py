@@ -1,7 +1,6 @@
 """Regions' meshes: ruled out by height where possible, else taken from the cache, else built."""
 
 import threading
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +27,7 @@ MOST_REGIONS_ON_THE_LOOP = 2048
 
 # A built region with more is first only counted, as it may well be left out.
 _HEAVY_FACES = 16_384
+_BYTES_PER_CLASSIFIED = 64
 _REACH = np.array(REACH_CHUNKS)
 
 
@@ -59,7 +59,7 @@ async def gather(
     gathering, builds = _Gathering(service, snapshot, options, max_faces), service.builds
     is_large = len(regions) > MOST_REGIONS_ON_THE_LOOP
     stacks = await builds.plan(lambda: gathering.look_up(regions)) if is_large else gathering.look_up(regions)
-    await builds.map(gathering.build_stack, stacks, cost=sum(STEP[stack[0].region.level] for stack in stacks))
+    await builds.map(gathering.build_stack, stacks, cost=sum(STEP[stack.level] for stack in stacks))
     too_dense = gathering.drop_densest(may_omit)
     await builds.map(gathering.add_block, gathering.lacking_blocks())
     if empty and is_large:
@@ -81,6 +81,20 @@ class _Wanted(NamedTuple):
     key: tuple[object, ...]
 
 
+class _Stack(NamedTuple):
+    """The regions of one footprint, which are classified together."""
+
+    level: int
+    x: int
+    z: int
+    key: tuple[object, ...]
+    # By y, for those classified so far, while they are unedited. Most regions are ruled out, so they share
+    # this one entry of the cache.
+    may_have_faces: dict[int, bool]
+    # Row, y and stamp.
+    lacking: list[tuple[int, int, bytes]]
+
+
 class _Gathering:
     """What has been found so far, by the row of the region."""
 
@@ -91,7 +105,7 @@ class _Gathering:
         self.damaged: dict[int, tuple[Region, Damaged]] = {}
         self._cache, self._locks = service.cache, service.build_locks
         self._snapshot = snapshot
-        self._options = options
+        self._options, self._flags = options, options.flags
         self._max_faces = max_faces
         self._built: list[_Wanted] = []
         # Their names may still cover a collider.
@@ -100,8 +114,8 @@ class _Gathering:
         self._generated_faces = 0
         self._counting = threading.Lock()
 
-    def look_up(self, regions: Regions) -> list[list[_Wanted]]:
-        """Adds the cached meshes, and gives the others by footprint, since those are classified together."""
+    def look_up(self, regions: Regions) -> list[_Stack]:
+        """Adds the cached meshes, and gives the stacks that lack some."""
         snapshot, stamps = self._snapshot, region_stamps(self._snapshot, regions, self._options)
         y, reach, (low_y, high_y) = (
             regions[:, 2],
@@ -112,36 +126,56 @@ class _Gathering:
         rows = np.flatnonzero(
             edited | ((y + reach + 1) * CHUNK_SIZE > low_y) & ((y - reach) * CHUNK_SIZE < high_y)
         )
-        around, flags, fingerprint = snapshot.size.chunks, self._options.flags, snapshot.fingerprint
-        stacks: dict[tuple[int, int, int], list[_Wanted]] = defaultdict(list)
-        for row, (level, x, y, z), is_edited in zip(
-            rows.tolist(), regions[rows].tolist(), edited[rows].tolist(), strict=True
+        stacks: dict[tuple[int, int, int], _Stack] = {}
+        for row, level, x, y, z, is_edited in zip(
+            rows.tolist(), *regions[rows].T.tolist(), edited[rows].tolist(), strict=True
         ):
+            stack = stacks.get((level, x, z)) or stacks.setdefault((level, x, z), self._stack_at(level, x, z))
             stamp = stamps[row].tobytes() if is_edited else UNEDITED
-            key = level, x % around, y, z % around, flags, stamp, fingerprint
-            fields = self._cache.get(key)
-            if fields is None:
-                stacks[level, x, z].append(_Wanted(row, Region(level, x, y, z), stamp, key))
-            elif fields:
-                self._add(_Wanted(row, Region(level, x, y, z), stamp, key), Mesh._make(fields))
-        return list(stacks.values())
+            may_have_faces = is_edited or stack.may_have_faces.get(y)
+            if may_have_faces is None:
+                stack.lacking.append((row, y, stamp))
+            elif may_have_faces:
+                wanted = self._wanted(stack, row, y, stamp)
+                if (fields := self._cache.get(wanted.key)) is None:
+                    stack.lacking.append((row, y, stamp))
+                elif fields:
+                    self._add(wanted, Mesh._make(fields))
+        return [stack for stack in stacks.values() if stack.lacking]
 
-    def build_stack(self, stack: list[_Wanted]) -> None:
-        grid, ys = padded_grid(stack[0].region), [wanted.region.y for wanted in stack]
-        height, step = grid.shape[1], grid.step
-        offset_y = grid.origin_cell[1] - ys[0] * CHUNK_SIZE
+    def _stack_at(self, level: int, x: int, z: int) -> _Stack:
+        around = self._snapshot.size.chunks
+        key = level, x % around, z % around, self._snapshot.fingerprint
+        return _Stack(level, x, z, key, self._cache.get(key) or {}, [])
+
+    def _wanted(self, stack: _Stack, row: int, y: int, stamp: bytes) -> _Wanted:
+        return _Wanted(
+            row, Region(stack.level, stack.x, y, stack.z), stamp, (*stack.key, y, self._flags, stamp)
+        )
+
+    def build_stack(self, stack: _Stack) -> None:
+        grid, ys = padded_grid(Region(stack.level, stack.x, 0, stack.z)), [y for _, y, _ in stack.lacking]
+        (_, offset_y, _), (_, height, _), step = grid
         whole = grid.between(min(ys) * CHUNK_SIZE + offset_y, max(ys) * CHUNK_SIZE + offset_y + height)
         profile = classify_columns(self._snapshot, whole)
         low_y, high_y = profile.with_faces(step)
-        for wanted, y in zip(stack, ys, strict=True):
+        classified = {}
+        for row, y, stamp in stack.lacking:
             first_y = y * CHUNK_SIZE + offset_y
-            if first_y + step >= high_y or first_y + height - step <= low_y:
-                self._cache.put(wanted.key, (), 0)
-                continue
-            try:
-                self._add(wanted, self._build(wanted, profile.between(first_y, first_y + height)))
-            except Damaged as damaged:
-                self.damaged[wanted.row] = wanted.region, damaged
+            may_have_faces = first_y + step < high_y and first_y + height - step > low_y
+            if stamp == UNEDITED:
+                classified[y] = may_have_faces
+            elif not may_have_faces:
+                self._cache.put(self._wanted(stack, row, y, stamp).key, (), 0)
+            if may_have_faces:
+                wanted = self._wanted(stack, row, y, stamp)
+                try:
+                    self._add(wanted, self._build(wanted, profile.between(first_y, first_y + height)))
+                except Damaged as damaged:
+                    self.damaged[row] = wanted.region, damaged
+        if classified:
+            classified = stack.may_have_faces | classified
+            self._cache.put(stack.key, classified, _BYTES_PER_CLASSIFIED * len(classified))
 
     def drop_densest(self, may_omit: bool) -> list[PlacedMesh]:
         self._built.sort()

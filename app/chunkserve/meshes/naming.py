@@ -19,6 +19,8 @@ COLLIDER = MeshOptions(collision=True)
 # The members of a palette entry that show in a mesh.
 _LOOK = {"id", "color", "group"}
 _ALL_IDS = bytes(range(256))
+# hashlib releases the GIL for more bytes, and getting it back takes longer than hashing a mesh.
+_HASHED_WITH_GIL = 2047
 _NO_FACES = np.empty((FACE_BYTES, 0), np.uint8)
 
 
@@ -46,25 +48,24 @@ def _named(
     faces: Faces, triangles: int, collider: Faces | None, palette: Palette, options: MeshOptions
 ) -> Mesh:
     """Clients swap a collider with its region, so a change to the collider alone must rename that too."""
-    if collider is None:
-        etag = _etag(faces, palette, options, b"")
-        return Mesh.pack(etag, faces, triangles, planes=options.planes)._replace(collider_etag=etag)
-    collider_etag = _etag(collider, palette, COLLIDER, b"")
+    collider_etag = b"" if collider is None else _etag(collider, palette, COLLIDER, b"")
     etag = _etag(faces, palette, options, collider_etag)
-    return Mesh.pack(etag, faces, triangles, planes=options.planes)._replace(collider_etag=collider_etag)
+    return Mesh.pack(etag, faces, triangles, planes=options.planes, collider_etag=collider_etag or etag)
 
 
 def _etag(faces: Faces, palette: Palette, options: MeshOptions, collider_etag: bytes) -> bytes:
     digest = hashlib.sha256(b"%d %d %b" % (ENCODER_VERSION, options.flags, collider_etag))
     if faces.size:
-        unused_ids = _ALL_IDS.translate(None, faces[MATERIAL].tobytes())
-        digest.update(_looks(palette, unused_ids=unused_ids, textures=options.textures))
-        digest.update(faces.data)
+        content, count = faces.tobytes(), faces.shape[1]
+        unused_ids = _ALL_IDS.translate(None, content[MATERIAL * count : (MATERIAL + 1) * count])
+        digest.update(_looks(palette, unused_ids, options.textures))
+        for start in range(0, len(content), _HASHED_WITH_GIL):
+            digest.update(content[start : start + _HASHED_WITH_GIL])
     return digest.digest()[:ETAG_BYTES]
 
 
 @functools.lru_cache(maxsize=1024)
-def _looks(palette: Palette, *, unused_ids: bytes, textures: bool) -> bytes:
+def _looks(palette: Palette, unused_ids: bytes, textures: bool) -> bytes:
     digest = hashlib.sha256()
     for material in palette.materials:
         if material.id not in unused_ids:

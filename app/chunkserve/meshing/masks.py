@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from chunkserve.jit import helper, routine
 from chunkserve.meshing.bits import LANES, at, equal_items, trailing_zeros, word
 from chunkserve.voxels.arrays import Cells, MaterialTable
-from chunkserve.voxels.cell import side_a_of, side_b_of
 
 Words = NDArray[np.int64]
 FlatCells = Annotated[NDArray[np.uint32], 1]
+_Bytes = NDArray[np.uint8]
 
 X_AXIS, Y_AXIS, Z_AXIS = range(3)
 
@@ -47,19 +47,27 @@ def is_inner(layout: Layout, x: int, y: int, z: int) -> bool:
 
 
 @helper
-def _unzip(cells: FlatCells, sides_a: NDArray[np.uint8], sides_b: NDArray[np.uint8]) -> None:
-    for index in range(len(cells)):
-        sides_a[index], sides_b[index] = side_a_of(cells[index]), side_b_of(cells[index])
+def _unzip(cell_bytes: _Bytes, sides_a: _Bytes, sides_b: _Bytes) -> None:
+    for index in range(len(cell_bytes) // 4):
+        sides_a[index], sides_b[index] = cell_bytes[at(4 * index + 2)], cell_bytes[at(4 * index + 3)]
 
 
 @helper
-def _hiding(sides: NDArray[np.uint8], start: int, run_starts: int, hides: MaterialTable) -> int:
-    """Looks at the first cell of each run, and lets its answer stand for all the bits above it."""
-    hiding = 0
+def _hiding(sides: _Bytes, start: int, run_starts: int, hides: MaterialTable) -> int:
+    """Looks at the first cell of each run. Where the answer changes, all bits from there up are flipped.
+
+    cells, from y = 0    rock rock soil air air leaf
+    run_starts           1    0    1    1   0   1
+    flipped from         ^              ^       ^
+    hiding               1    1    1    0   0   1
+    """
+    hiding = below = 0
     while run_starts:
         y = trailing_zeros(run_starts)
         run_starts &= run_starts - 1
-        hiding ^= ((hiding >> 63) ^ -word(hides[at(sides[at(start + y)])])) << y
+        here = word(hides[at(sides[at(start + y)])])
+        hiding ^= -(here ^ below) << y
+        below = here
     return hiding
 
 
@@ -69,28 +77,40 @@ def build_masks(cells: Cells, hides: MaterialTable) -> Masks:
     nx, nz, ny = cells.shape
     words = np.empty((8, nx * nz), np.int64)
     masks = Masks(words[0], words[1], words[2], words[3], words[4], words[5:])
-    flat, row, all_bits = cells.reshape(cells.size), nz * ny, ~(-2 << ny - 1)
+    cell_bytes, row, all_bits = cells.reshape(cells.size).view(np.uint8), nz * ny, ~(-2 << ny - 1)
+    # Short columns are compared several at a time, as they lie end to end.
+    together = LANES // ny
     # Air, then side A of this row and the last in turns, then side B; a load may run past a row's end.
     slot = row + LANES
     sides = np.zeros(LANES + 3 * slot, np.uint8)
     for x in range(nx):
         here, behind, other = LANES + (x & 1) * slot, LANES + (~x & 1) * slot, LANES + 2 * slot
-        _unzip(flat[x * row : (x + 1) * row], sides[here:], sides[other:])
+        _unzip(cell_bytes[4 * x * row : 4 * (x + 1) * row], sides[here:], sides[other:])
         inner = (1 << ny - 2) - 1 << 1 if 0 < x < nx - 1 else 0
-        for z in range(nz):
+        for z in range(0, nz, together):
             column, start = at(x * nz + z), here + z * ny
-            whole = equal_items(sides, start, other + z * ny)
-            masks.split[column] = ~whole & all_bits
-            masks.cube[column] = whole & ~equal_items(sides, start, 0) & inner
-            masks.same[X_AXIS, column] = equal_items(sides, start, behind + z * ny)
-            masks.same[Y_AXIS, column] = equal_items(sides, start, start - 1)
-            masks.same[Z_AXIS, column] = equal_items(sides, start, start - ny)
-        for z in range(nz):
-            column = at(x * nz + z)
-            hides_a = _hiding(sides, here + z * ny, ~masks.same[Y_AXIS, column] & all_bits | 1, hides)
-            split = masks.split[column]
+            whole, air = equal_items(sides, start, other + z * ny), equal_items(sides, start, 0)
+            same_x = equal_items(sides, start, behind + z * ny)
+            same_y, same_z = equal_items(sides, start, start - 1), equal_items(sides, start, start - ny)
+            masks.split[column], masks.cube[column] = ~whole, whole & ~air
+            masks.same[X_AXIS, column], masks.same[Y_AXIS, column] = same_x, same_y
+            masks.same[Z_AXIS, column] = same_z
+        for z in range(0, nz, together):
+            first, count = at(x * nz + z), min(together, nz - z)
+            used = ~(-2 << count * ny - 1)
+            split, cube = masks.split[first] & used, masks.cube[first]
+            same_x, same_y = masks.same[X_AXIS, first], masks.same[Y_AXIS, first]
+            same_z = masks.same[Z_AXIS, first]
+            hides_a = _hiding(sides, here + z * ny, ~same_y & used | 1, hides)
             hides_b = hides_a & ~split | split & _hiding(sides, other + z * ny, split, hides)
-            masks.hides_whole[column], masks.hides_part[column] = hides_a & hides_b, hides_a | hides_b
-            masks.covers[column] = hides_a | split
+            column, shift = first, 0
+            while shift < count * ny:
+                masks.split[column], masks.cube[column] = split >> shift & all_bits, cube >> shift & inner
+                masks.same[X_AXIS, column], masks.same[Y_AXIS, column] = same_x >> shift, same_y >> shift
+                masks.same[Z_AXIS, column] = same_z >> shift
+                masks.hides_whole[column] = (hides_a & hides_b) >> shift
+                masks.hides_part[column] = (hides_a | hides_b) >> shift
+                masks.covers[column] = (hides_a | split) >> shift
+                column, shift = column + at(1), shift + ny
         masks.cube[x * nz] = masks.cube[x * nz + nz - 1] = 0
     return masks

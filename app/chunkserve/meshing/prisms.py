@@ -23,6 +23,9 @@ from chunkserve.voxels.faces import (
     OFFSET,
     SHAPES,
     SIDES,
+    X,
+    Y,
+    Z,
 )
 
 _ALL = 0b1111
@@ -50,6 +53,8 @@ for _corner in range(4):
 
 # For each rotation, the direction that prism B's diagonal faces. Prism A's is its opposite.
 _DIAGONAL_B = np.array([FACING.tolist().index(normal) for normal in _NORMALS.tolist()], np.uint8)
+# What a step through each side adds to a record.
+_PLACE_STEPS = FACING[:SIDES] @ (1 << 8 * np.array([X, Y, Z]))
 
 
 @helper
@@ -58,22 +63,26 @@ def _shows(material: int, against: int, hides: MaterialTable) -> bool:
 
 
 @helper
-def _write_side(
-    cell: int, neighbour: int, position: int, direction: int, hides: MaterialTable, found: Words, total: int
-) -> int:
-    a, b = side_a_of(cell), side_b_of(cell)
-    own_a = _ALL if a == b else word(_OWN_A[at(rotation_of(cell)), at(direction)])
-    facing_a = word(_NEIGHBOUR_A[at(rotation_of(neighbour)), at(direction)])
-    for material, quarters in ((a, own_a), (b, _ALL ^ own_a)):
-        open_a, open_b = (
-            _shows(material, side_a_of(neighbour), hides),
-            _shows(material, side_b_of(neighbour), hides),
-        )
-        visible = quarters & (facing_a * open_a | (_ALL ^ facing_a) * open_b)
-        kind = SHAPES * direction + _SHAPE_OF_QUARTERS[at(visible)]
-        found[at(total)] = record(position, 1, 1, kind, material)
-        total += visible != 0
-    return total
+def _open_quarters(material: int, against: int, quarters_a: int, hides: MaterialTable) -> int:
+    """Where a material shows against a cell, whose prism A touches `quarters_a` of the wall between them."""
+    open_a, open_b = _shows(material, side_a_of(against), hides), _shows(material, side_b_of(against), hides)
+    return quarters_a * open_a | (_ALL ^ quarters_a) * open_b
+
+
+@helper
+def _write(position: int, direction: int, material: int, quarters: int, found: Words, total: int) -> int:
+    found[at(total)] = record(position, 1, 1, SHAPES * direction + _SHAPE_OF_QUARTERS[at(quarters)], material)
+    return total + (quarters != 0)
+
+
+@helper
+def _inner_sides(layout: Layout, x: int, y: int, z: int) -> int:
+    """A bit for each direction in which the next cell is an inner one."""
+    sides = 0
+    for direction in range(SIDES):
+        dx, dy, dz = FACING[direction, 0], FACING[direction, 1], FACING[direction, 2]
+        sides |= is_inner(layout, x + dx, y + dy, z + dz) << direction
+    return sides
 
 
 @helper
@@ -81,22 +90,33 @@ def _write_sides(
     cells: FlatCells, layout: Layout, x: int, y: int, z: int, hides: MaterialTable, found: Words, total: int
 ) -> int:
     """The faces on both sides of the six walls of a split cell, but not those of another split cell."""
-    cell = cells[at((x * layout.nz + z) * layout.ny + y)]
+    index, position = (x * layout.nz + z) * layout.ny + y, place(x, y, z)
+    cell = cells[at(index)]
+    a, b, rotation = side_a_of(cell), side_b_of(cell), at(rotation_of(cell))
     inner = is_inner(layout, x, y, z)
+    inner_sides = _inner_sides(layout, x, y, z)
+    row = layout.nz * layout.ny
+    steps = (row, -row, 1, -1, layout.ny, -layout.ny)
     for direction in range(SIDES):
-        beside_x, beside_y, beside_z = (
-            x + FACING[direction, 0],
-            y + FACING[direction, 1],
-            z + FACING[direction, 2],
-        )
-        beside_is_inner = is_inner(layout, beside_x, beside_y, beside_z)
-        if inner or beside_is_inner:
-            beside = cells[at((beside_x * layout.nz + beside_z) * layout.ny + beside_y)]
-            if inner:
-                total = _write_side(cell, beside, place(x, y, z), direction, hides, found, total)
-            if beside_is_inner & (side_a_of(beside) == side_b_of(beside)):
-                position = place(beside_x, beside_y, beside_z)
-                total = _write_side(beside, cell, position, direction ^ 1, hides, found, total)
+        beside_is_inner = inner_sides >> direction & 1
+        if not inner | beside_is_inner:
+            continue
+        beside = cells[at(index + steps[direction])]
+        if inner:
+            own_a, facing_a = (
+                word(_OWN_A[rotation, direction]),
+                _NEIGHBOUR_A[at(rotation_of(beside)), direction],
+            )
+            total = _write(
+                position, direction, a, own_a & _open_quarters(a, beside, facing_a, hides), found, total
+            )
+            if b != AIR:
+                quarters = ~own_a & _open_quarters(b, beside, facing_a, hides)
+                total = _write(position, direction, b, quarters, found, total)
+        material = side_a_of(beside)
+        quarters = _open_quarters(material, cell, _NEIGHBOUR_A[rotation, direction ^ 1], hides)
+        quarters *= beside_is_inner & (material == side_b_of(beside))
+        total = _write(position + _PLACE_STEPS[direction], direction ^ 1, material, quarters, found, total)
     return total
 
 

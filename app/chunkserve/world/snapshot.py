@@ -63,7 +63,7 @@ class Snapshot(Volume):
         """As `sample`, but stored cells may lack their tag, and whole cubes their rotation. Far quicker."""
         box, (x0, y0, z0), out = grid.box, grid.origin_cell, empty_cells(grid)
         bricks = self._bricks_touching(box)
-        if sum(count for _, _, count in bricks) < box.chunk_count:
+        if not bricks or sum(count for _, _, count in bricks) < box.chunk_count:
             self.generator.fill(grid, out)
         for (x, y, z), brick, _ in bricks:
             origin_cell = x0 - x * BRICK_CELLS, y0 - y * BRICK_CELLS, z0 - z * BRICK_CELLS
