@@ -24,6 +24,8 @@ VOLUMES = ROOT.parent / "shared/data/mesher_volumes.npz"
 # cgerikj/binary-greedy-meshing (C++, masks given) took 43 and 141 µs on these volumes, on an Arm machine
 # where zmesh took 5,800 and 8,300 µs. zmesh runs here to carry those figures over.
 CPP_SHARE_OF_ZMESH = {"hills": 43 / 5800, "caves": 141 / 8300}
+# The same from cells, with a plain loop to make its masks.
+CPP_FROM_CELLS_SHARE_OF_ZMESH = {"hills": 196 / 5800, "caves": 289 / 8300}
 
 
 def run(report):
@@ -95,10 +97,13 @@ def _mesh_volume(report, name, materials):
         mesher.mesh(materials)
         return [mesher.get(label) for label in mesher.ids()]
 
-    cpp = CPP_SHARE_OF_ZMESH[name] * best_seconds(yardstick)
+    scale = best_seconds(yardstick)
+    cpp, cpp_from_cells = CPP_SHARE_OF_ZMESH[name] * scale, CPP_FROM_CELLS_SHARE_OF_ZMESH[name] * scale
     merging = best_seconds(lambda: _merge(cells, masks, True, found))
     whole = best_seconds(lambda: mesh_cells(cells, cells[:0], hides, False, True, 0))
     report.figure(f"{name}: {_merge(cells, masks, True, found):,} quads, masks given", 1e6 * merging, "µs")
     report.figure(f"{name}: from cells to packed faces", 1e6 * whole, "µs")
     report.figure(f"{name}: the C++ mesher, masks given, scaled by zmesh", 1e6 * cpp, "µs")
-    report.target(f"{name}: against the C++ mesher", cpp / merging, at_least=1)
+    report.figure(f"{name}: the C++ mesher, from cells, scaled by zmesh", 1e6 * cpp_from_cells, "µs")
+    report.target(f"{name}: against the C++ mesher, masks given", cpp / merging, at_least=1)
+    report.target(f"{name}: against the C++ mesher, from cells", cpp_from_cells / whole, at_least=1.5)

@@ -54,4 +54,4 @@ def run(report):
         return
     peer = 1000 * luanti.view_seconds()
     report.figure("Luanti on two threads, for 33³ blocks", peer, "ms")
-    report.target("cold default view against Luanti", peer / quads, at_least=25)
+    report.target("cold default view against Luanti", peer / quads, at_least=50)
