@@ -9,6 +9,7 @@ import inspect
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from http import HTTPStatus
 from typing import Any
 
@@ -17,7 +18,7 @@ from chunkserve.http.problems import HttpProblem
 from chunkserve.runtime.threads import on_own_thread
 from chunkserve.world.changes import CellChange, ChangedCells
 from chunkserve.world.draft import Draft
-from chunkserve.world.editor import Change, Editor, RequestKey
+from chunkserve.world.editor import Change, Editor, Overtaken, RequestKey
 from chunkserve.world.receipts import Outcome
 
 # What it returns is awaited if it can be.
@@ -31,29 +32,29 @@ _ATTEMPTS = 5
 logger = logging.getLogger("chunkserve.check")
 
 
-class _Overtaken(Exception):
-    """The batch would no longer do what the check approved."""
-
-
 class CheckedEditor:
     def __init__(self, editor: Editor, check: Check | None) -> None:
         self.size = editor.size
         self._editor = editor
         self._check = check
         self._overdue: Counter[str] = Counter()
+        self._long_trial = asyncio.Lock()
 
-    async def commit(self, change: Change, *, author: str, key: RequestKey | None = None) -> Outcome:
-        if self._check is None:
+    async def commit(
+        self, change: Change, *, author: str, key: RequestKey | None = None, trial: Change | None = None
+    ) -> Outcome:
+        """`trial` is the same change, for one that has long work to do before it takes the write lock."""
+        if self._check is None and trial is None:
             return await self._submit(change, author, key)
         for _ in range(_ATTEMPTS):
-            _, cells = await asyncio.to_thread(self._editor.preview, change, key=key)
-            if cells:
+            # One at a time, or they could take all the threads that reads need too.
+            async with self._long_trial if trial else nullcontext():
+                _, cells = await asyncio.to_thread(self._editor.preview, trial or change, key=key)
+            if self._check and cells:
                 await self._ask(self._check, author, cells)
-            try:
-                return await self._submit(_only_as(change, cells), author, key)
-            except _Overtaken:
-                continue
-        raise Busy("these cells change faster than the game can check the batch; nothing was changed")
+            with suppress(Overtaken):
+                return await self._submit(_only_as(change, cells) if self._check else change, author, key)
+        raise Busy("these cells change faster than the batch can be checked; nothing was changed")
 
     async def _submit(self, change: Change, author: str, key: RequestKey | None) -> Outcome:
         return (await asyncio.wrap_future(self._editor.submit(change, author=author, key=key))).result
@@ -105,6 +106,6 @@ def _only_as(change: Change, approved: ChangedCells) -> Change:
     def checked_change(draft: Draft) -> None:
         change(draft)
         if draft.changes() and draft.changes() != approved:
-            raise _Overtaken
+            raise Overtaken
 
     return checked_change

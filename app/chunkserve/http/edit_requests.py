@@ -1,6 +1,7 @@
 """From a request to edit to its committed outcome."""
 
 import asyncio
+import functools
 import hashlib
 import time
 
@@ -17,6 +18,7 @@ from chunkserve.voxels.size import WorldSize
 from chunkserve.world.editor import RequestKey
 from chunkserve.world.edits import MAX_BATCH_BYTES, EditBatch
 from chunkserve.world.receipts import Outcome, receipt_name
+from chunkserve.world.spills import MOST_LOCKED_OPENINGS, Spills
 from chunkserve.world.transactions import Draft
 
 MAX_KEY_CHARACTERS = 255
@@ -48,23 +50,30 @@ class EditRequests:
         self._waiting_bytes += len(body)
         try:
             if len(body) <= _SMALL_BODY_BYTES:
-                batch = _checked_batch(body, grant, self._editor.size)
+                batch, chunk_count = _checked_batch(body, grant, self._editor.size)
             else:
-                batch = await asyncio.to_thread(_checked_batch, body, grant, self._editor.size)
-            return await self._commit(batch, grant, key, arrived)
+                batch, chunk_count = await asyncio.to_thread(_checked_batch, body, grant, self._editor.size)
+            return await self._commit(batch, chunk_count, grant, key, arrived)
         finally:
             self._waiting_bytes -= len(body)
 
-    async def _commit(self, batch: EditBatch, grant: Grant, key: str | None, arrived: float) -> Outcome:
-        def change(draft: Draft) -> None:
-            if isinstance(grant, Player):
-                charge_world(draft, grant, arrived)
-            batch.apply(draft)
-            if isinstance(grant, Player):
-                grant.check_changes(draft.changes(), draft.palette)
-                grant.check_spills(draft)
+    async def _commit(
+        self, batch: EditBatch, chunk_count: int, grant: Grant, key: str | None, arrived: float
+    ) -> Outcome:
+        request_key = _request_key(batch, grant, key)
+        if not isinstance(grant, Player):
+            return await self._editor.commit(batch.apply, author=grant.sub, key=request_key)
+        assert grant.box is not None
+        spills = Spills(grant.box.box)
 
-        return await self._editor.commit(change, author=grant.sub, key=_request_key(batch, grant, key))
+        def change(draft: Draft, *, is_trial: bool = False) -> None:
+            charge_world(draft, grant, arrived)
+            batch.apply(draft)
+            grant.check_changes(draft.changes(), draft.palette)
+            grant.check_spills(spills.materials(draft, is_trial=is_trial), draft.palette)
+
+        trial = functools.partial(change, is_trial=True) if chunk_count > MOST_LOCKED_OPENINGS else None
+        return await self._editor.commit(change, author=grant.sub, key=request_key, trial=trial)
 
 
 def _request_key(batch: EditBatch, grant: Grant, key: str | None) -> RequestKey | None:
@@ -75,9 +84,9 @@ def _request_key(batch: EditBatch, grant: Grant, key: str | None) -> RequestKey 
     return RequestKey(receipt_name("request", grant.role, grant.sub, key), digest)
 
 
-def _checked_batch(body: bytes, grant: Grant, size: WorldSize) -> EditBatch:
+def _checked_batch(body: bytes, grant: Grant, size: WorldSize) -> tuple[EditBatch, int]:
+    """With the number of chunks that it may change."""
     batch = parse_body(EditBatch, body)
     if isinstance(grant, Player):
         grant.check_batch(batch, size)
-    batch.check_limits()
-    return batch
+    return batch, batch.check_limits()

@@ -1,6 +1,7 @@
 """What a token lets its bearer do."""
 
 import itertools
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -12,10 +13,8 @@ from chunkserve.voxels.palette import Material, Palette
 from chunkserve.voxels.size import WorldSize
 from chunkserve.world.authors import DEFAULT_AUTHOR, Author
 from chunkserve.world.changes import ChangedCells
-from chunkserve.world.draft import Draft
 from chunkserve.world.edits import EditBatch
 from chunkserve.world.fields import Corners, MaterialSpec
-from chunkserve.world.spills import spilled_materials
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 
@@ -81,11 +80,10 @@ class Player(BaseModel):
                 name = palette.name_of(material)
                 raise Refused(f"this token may not place {name!r}: {reason}", material=name)
 
-    def check_spills(self, draft: Draft) -> None:
+    def check_spills(self, material_ids: Iterable[int], palette: Palette) -> None:
         """To let a material out of the box is to place it there, unless the token may place it anyway."""
-        assert self.box is not None
-        entries = {material.id: material for material in draft.palette.materials}
-        for material in spilled_materials(draft, Box(self.box.min, self.box.max)):
+        entries = {material.id: material for material in palette.materials}
+        for material in material_ids:
             if self._reason_against(entries[material]):
                 name = entries[material].name
                 raise Refused(f"this would open a way for {name!r} to leave this token's box", material=name)

@@ -14,6 +14,7 @@ from chunkserve.voxels.coordinates import (
     MAX_CHUNK_Y,
     MIN_CELL_Y,
     MIN_CHUNK_Y,
+    Box,
     Grid,
     Vector,
 )
@@ -87,6 +88,11 @@ class Draft:
             if before is not None and MIN_CHUNK_Y <= chunk[1] <= MAX_CHUNK_Y:
                 lay_over(grid, cells, chunk, before)
         return cells
+
+    def stamps_before(self, boxes: list[Box]) -> list[bytes]:
+        """A box that has the stamp it had in a trial also has, to begin with, the cells that it had there."""
+        stamps = self._group.stamps(np.array(boxes, np.int64).reshape(-1, 6))
+        return [self.snapshot.fingerprint + stamp.tobytes() for stamp in stamps]
 
     def write(
         self,

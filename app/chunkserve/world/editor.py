@@ -13,6 +13,10 @@ from chunkserve.world.world import World
 Change = Callable[[Draft], object]
 
 
+class Overtaken(Exception):
+    """Others have changed what the trial of a change rested on, so it needs another."""
+
+
 class RequestKey(NamedTuple):
     """Tells a request that is sent again from a new one."""
 

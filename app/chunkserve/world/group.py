@@ -5,15 +5,18 @@ from functools import cached_property
 import numpy as np
 
 from chunkserve.runtime.cache import Section
-from chunkserve.voxels.arrays import Cells
+from chunkserve.voxels.arrays import Cells, IntegerRows
 from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SHAPE, Grid
 from chunkserve.voxels.size import chunk_of_key
 from chunkserve.world.changes import ChangedCells
 from chunkserve.world.edit_index import UNEDITED
 from chunkserve.world.history.records import NewEntry
 from chunkserve.world.history.segments import new_segments
+from chunkserve.world.index_runs import Digests
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.store import Commit, Store
+
+_WRITTEN = b"written in group"
 
 
 class Group:
@@ -45,6 +48,11 @@ class Group:
         """Makes `edited_cells` far quicker for these."""
         digests = self.snapshot.edits.digests_of(np.array(keys, np.int64))
         self._digests.update(zip(keys, digests.view(f"V{len(UNEDITED)}").ravel().tolist(), strict=True))
+
+    def stamps(self, boxes: IntegerRows) -> Digests:
+        """As the snapshot's, but unlike any of those for a box that the changes so far have written in."""
+        written = dict.fromkeys([*self.commit.raws, *self.commit.reverted], _WRITTEN)
+        return self.snapshot.edits.updated(written).stamps(boxes)
 
     def generated_cells(self, key: int) -> Cells:
         if (cells := self._generated_cache.get(key)) is None:

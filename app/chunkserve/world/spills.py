@@ -12,31 +12,71 @@ from chunkserve.physics.spills import Spill, spread_spill
 from chunkserve.voxels.arrays import MaterialTable
 from chunkserve.voxels.coordinates import Box, Grid
 from chunkserve.voxels.size import WorldSize
+from chunkserve.world.changes import ChangedCells
 from chunkserve.world.draft import Draft
+from chunkserve.world.editor import Overtaken
 
 # How far from the changed cells a spill is followed. A source cannot get to the sides of that.
 AROUND_CELLS = REACH_CELLS + 1
 DOWN_CELLS = 48
+# Following one takes milliseconds, so a batch with more is followed in a trial, outside the write lock.
+MOST_LOCKED_OPENINGS = 16
 _SPILLING = (SOURCE, LIQUID, POWDER)
 
 
-def spilled_materials(draft: Draft, box: Box) -> Iterator[int]:
-    """Powders, liquids and sources that the draft gives a way out of the box. One may come twice."""
-    weights = weights_of(draft.palette)
-    for change in draft.changes().chunks:
+class Spills:
+    """Those of one batch, which may be run several times. Its box is the one that nothing is to leave."""
+
+    def __init__(self, box: Box) -> None:
+        self._box = box
+        self._changes = ChangedCells()
+        # What trials of those changes found to spill through an opening, by the stamp of the ground round it.
+        self._found: dict[tuple[Box, bytes], list[int]] = {}
+
+    def materials(self, draft: Draft, *, is_trial: bool = False) -> Iterator[int]:
+        """Powders, liquids and sources that the draft gives a way out of the box. One may come twice.
+
+        Raises `Overtaken` if it needs a trial, or another one.
+        """
+        weights, changes = weights_of(draft.palette), draft.changes()
+        openings = list(_openings(changes, weights))
+        if len(openings) <= MOST_LOCKED_OPENINGS:
+            for opening in openings:
+                yield from _spilled_through(opening, draft, self._box, weights)
+            return
+        if changes != self._changes:
+            self._changes, self._found = changes, {}
+        stamps = draft.stamps_before([_followed(opening).box for opening in openings])
+        keys = list(zip(openings, stamps, strict=True))
+        if not is_trial and sum(key not in self._found for key in keys) > MOST_LOCKED_OPENINGS:
+            raise Overtaken
+        for opening, stamp in keys:
+            if (found := self._found.get((opening, stamp))) is None:
+                found = list(_spilled_through(opening, draft, self._box, weights))
+            if is_trial:
+                self._found[opening, stamp] = found
+            yield from found
+
+
+def _openings(changes: ChangedCells, weights: MaterialTable) -> Iterator[Box]:
+    """In each chunk, the box round the changed cells that something could move through."""
+    for change in changes.chunks:
         lightest = np.minimum(weights[change.after >> 16 & 255], weights[change.after >> 24])
         if len((opened := change.part(lightest < FIXED)).indices):
-            yield from _spilled_through(opened.box(), draft, box, weights)
+            yield opened.box()
+
+
+def _followed(opening: Box, *, down_cells: int = DOWN_CELLS) -> Grid:
+    around = Grid.of_box(Grid.of_box(opening).padded_box(AROUND_CELLS))
+    return around.between(opening.min[1] - down_cells, opening.max[1] + AROUND_CELLS + 1)
 
 
 def _spilled_through(opening: Box, draft: Draft, box: Box, weights: MaterialTable) -> Iterator[int]:
-    low_y, high_y = opening.min[1], opening.max[1] + AROUND_CELLS + 1
-    around = Grid.of_box(Grid.of_box(opening).padded_box(AROUND_CELLS))
-    grid = around.between(low_y - DOWN_CELLS, high_y)
+    grid = _followed(opening)
     if not (is_out := _out_of(box, grid, draft.snapshot.size)).any():
         return
     is_near = np.empty(256, np.uint8)
-    mark_materials(draft.sample(around.between(low_y, high_y)), is_near)
+    mark_materials(draft.sample(_followed(opening, down_cells=0)), is_near)
     materials = [material for material in np.flatnonzero(is_near).tolist() if weights[material] in _SPILLING]
     if not materials:
         return
