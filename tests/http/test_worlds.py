@@ -58,6 +58,12 @@ def test_each_world_has_its_own_terrain_edits_stream_and_urls(site):
     assert red.http.get(f"{red.url}?radius=2").headers["location"] == "/worlds/red/?radius=2"
 
 
+def test_only_a_worlds_own_metrics_have_a_revision(server, site):
+    revision = edit(site("red"), set_cell((5, 900, 0), "lamp"))["revision"]
+    assert f"chunkserve_revision {revision}.0" in site("red").get("/metrics").text
+    assert "chunkserve_revision" not in server.get("/metrics").text
+
+
 @pytest.mark.parametrize("name", ["green", "RED", "empty", ".hidden", "%2e%2e/outside", "red%00", "a" * 300])
 def test_name_of_no_world_is_a_404_that_makes_nothing_and_shows_no_path(server, folder, name):
     before = sorted(folder.iterdir())

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import prometheus_client
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, multiprocess
+from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 # The library reads this as it is imported, so it must be set before a worker starts.
@@ -38,9 +39,6 @@ HEAVY_BUILDS = _gauge("heavy_builds", "Heavy builds, waiting or under way.")
 COMMIT_SECONDS = _histogram("commit_seconds", "A commit, its wait for the write lock included.", "outcome")
 STREAMS = _gauge("streams", "Open WebSocket streams.")
 MOVING_CELLS = _gauge("moving_cells", "Cells that moved in the simulator's last step.")
-REVISION = Gauge(
-    "chunkserve_revision", "The newest revision heard of.", registry=_OWN, multiprocess_mode="livemax"
-)
 
 
 class _WithoutCreationTimes(Collector):
@@ -52,12 +50,24 @@ class _WithoutCreationTimes(Collector):
             yield metric
 
 
-def render() -> bytes:
+class _Revision(Collector):
+    """It is a world's, where all else is the server's."""
+
+    def __init__(self, revision: int) -> None:
+        self._revision = revision
+
+    def collect(self) -> Iterator[Metric]:
+        yield GaugeMetricFamily("chunkserve_revision", "The newest revision heard of.", self._revision)
+
+
+def render(revision: int | None) -> bytes:
     registry = CollectorRegistry()
     if FOLDER_VARIABLE in os.environ:
         multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     else:
         registry.register(_WithoutCreationTimes())
+    if revision is not None:
+        registry.register(_Revision(revision))
     return prometheus_client.generate_latest(registry)
 
 

@@ -18,6 +18,6 @@ router = APIRouter(tags=["probes"], dependencies=[NO_QUERY])
 async def report(request: Request) -> PlainTextResponse:
     """Prometheus metrics, summed over this server's workers."""
     sample_gauges()
-    if PARTS in request.scope:
-        metrics.REVISION.set(parts_of(request.scope).world.store.revision())
-    return PlainTextResponse(await asyncio.to_thread(metrics.render), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    revision = parts_of(request.scope).world.store.revision() if PARTS in request.scope else None
+    text = await asyncio.to_thread(metrics.render, revision)
+    return PlainTextResponse(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
