@@ -105,6 +105,18 @@ def test_raw_chunks_come_back_byte_for_byte(store_location, tmp_path):
     assert read(store_location, (0, -16, 192), (15, -1, 207))[0].tobytes() == files["000-255-012.bytes"]
 
 
+def test_forced_export_leaves_no_chunk_of_an_earlier_one(tmp_path):
+    place, saved = create(tmp_path / "world"), tmp_path / "saved"
+    saved.mkdir()
+    others = {"notes.bytes": b"no chunk", "009-000-000.bytes.meta": b"Unity keeps these"}
+    for name, content in {"000-000-000.bytes": b"old", "009-000-000.BYTES": b"old", **others}.items():
+        (saved / name).write_bytes(content)
+
+    assert "removed 1 " in succeed("export", saved, "--radius", 0, "--force", *place)
+    fresh = read(tmp_path / "world", (0, 0, 0), (15, 15, 15))[0].tobytes()
+    assert contents(saved) == {"000-000-000.bytes": fresh, **others}
+
+
 def test_an_area_of_generated_chunks_moves_to_another_world(tmp_path):
     classic, flat = create(tmp_path / "classic", WorldOptions(generator="classic")), create(tmp_path / "flat")
     assert "27 chunks" in succeed("export", tmp_path / "raw", "--radius", 1, *classic)

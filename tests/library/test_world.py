@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import chunkserve
+from tests.support.programs import ROOT
 
 RAY = {"kind": "ray", "origin": [0, 99, 0], "direction": [0, -1, 0]}
 LAMP = {"op": "set", "at": [0, 900, 0], "cell": "lamp"}
@@ -16,6 +17,11 @@ LAMP = {"op": "set", "at": [0, 900, 0], "cell": "lamp"}
 def world(tmp_path):
     with chunkserve.open(tmp_path / "world", create=True) as world:
         yield world
+
+
+def test_every_public_name_of_a_world_is_in_the_manual():
+    manual = (ROOT / "docs/library.md").read_text()
+    assert [name for name in dir(chunkserve.World) if name[0] != "_" and f"`{name}" not in manual] == []
 
 
 def test_library_gives_what_a_server_on_the_same_world_gives(shared_server):

@@ -11,10 +11,10 @@ from chunkserve.errors import Problem
 from chunkserve.formats.clip import MAX_CELLS, Clip, encode_clip
 from chunkserve.formats.encoded import Encoded
 from chunkserve.formats.glb import encode_glb
-from chunkserve.formats.raw_chunks import raw_name
+from chunkserve.formats.raw_chunks import is_raw_name, raw_name
 from chunkserve.formats.vox_reader import MAX_MODEL_SIDE, MAX_VOXELS
 from chunkserve.formats.vox_writer import encode_vox
-from chunkserve.library.world import World
+from chunkserve.library.world import World, render_resource
 from chunkserve.meshes.box_mesh import mesh_within, regions_of
 from chunkserve.meshes.gathering import MAX_FACES
 from chunkserve.meshes.options import ViewChoices
@@ -61,7 +61,7 @@ def box_as_glb(snapshot: Snapshot, box: Box, options: MeshOptions) -> Encoded:
 def view_as_glb(world: World, player_chunk: Vector, asked: ViewChoices) -> Encoded:
     view, options = asked.view_options(), asked.mesh_options()
     try:
-        return world.render(ViewResource(player_chunk, view, options, "glb", empty=asked.empty))
+        return render_resource(world, ViewResource(player_chunk, view, options, "glb", empty=asked.empty))
     except Problem as problem:
         if problem.members.get("limit") == MAX_FACES:
             raise Problem(f"{_TOO_MANY_FACES}, or lower --detail") from None
@@ -79,8 +79,8 @@ def write_file(path: Path, content: Encoded) -> None:
         staged.unlink(missing_ok=True)
 
 
-def write_raw_chunks(snapshot: Snapshot, box: Box | None, folder: Path) -> int:
-    """The chunks that the box touches, or with none the edited ones. Returns how many."""
+def write_raw_chunks(snapshot: Snapshot, box: Box | None, folder: Path) -> str:
+    """The chunks that the box touches, or with none the edited ones. Returns what to tell the user."""
     chunks: Iterable[Vector]
     if box is None:
         count, chunks = len(snapshot.edits), map(chunk_of_key, map(int, snapshot.edits.keys()))
@@ -94,9 +94,16 @@ def write_raw_chunks(snapshot: Snapshot, box: Box | None, folder: Path) -> int:
         needed = show_bytes(count * CHUNK_BYTES)
         raise Problem(f"{counted(count, 'chunk')} take {needed}, and the disk has {show_bytes(free)} free")
     folder.mkdir(exist_ok=True)
+    names = set()
     for chunk in track(chunks, "Exporting", count):
-        (folder / raw_name(chunk, snapshot.size)).write_bytes(snapshot.chunk(chunk))
-    return count
+        names.add(name := raw_name(chunk, snapshot.size))
+        (folder / name).write_bytes(snapshot.chunk(chunk))
+    # An import of the folder would bring them back.
+    stale = [path for path in folder.iterdir() if is_raw_name(path) and path.name.lower() not in names]
+    for path in stale:
+        path.unlink()
+    removal = f", and removed {counted(len(stale), 'older one')}" if stale else ""
+    return f"Wrote {counted(count, 'chunk')} to {folder}{removal}"
 
 
 def _check_size(snapshot: Snapshot, box: Box, max_cells: int) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from chunkserve.cli.amounts import counted, show_bytes
 from chunkserve.cli.progress import progress
 from chunkserve.errors import Problem
-from chunkserve.library.world import World
+from chunkserve.library.world import World, read_snapshot, run_job
 from chunkserve.lod.regions import MAX_LEVEL
 from chunkserve.tiles.folder import ROOT_NAME, export_tiles, holds_other_tileset
 from chunkserve.tiles.lattice import LOWEST_Y, column_count, whole_world
@@ -26,11 +26,11 @@ def check_tiles_folder(folder: Path, *, force: bool) -> None:
 
 def write_tiles(world: World, folder: Path, box: Box | None, options: MeshOptions) -> str:
     """Returns what to tell the user."""
-    size, most = world.inspect(lambda snapshot: snapshot.size), WorldSize()
+    size, most = read_snapshot(world, lambda snapshot: snapshot.size), WorldSize()
     area = _within_limits(box) if box else whole_world(min(size, most))
     with progress("Exporting", column_count(MAX_LEVEL, area), "columns of tiles") as advance:
-        done = world.run(
-            lambda service: export_tiles(service, folder, area=area, options=options, advance=advance)
+        done = run_job(
+            world, lambda service: export_tiles(service, folder, area=area, options=options, advance=advance)
         )
     report = (
         f"Wrote {counted(done.written_files, 'file')} to {folder}: {show_bytes(done.written_bytes)}; "

@@ -32,6 +32,10 @@ def list_raw_files(folder: Path, size: WorldSize) -> dict[Vector, Path]:
     return files
 
 
+def is_raw_name(path: Path) -> bool:
+    return path.suffix.lower() == SUFFIX and bool(_KEY.fullmatch(path.stem))
+
+
 def chunk_of_raw_file(path: Path, size: WorldSize) -> Vector:
     name = _KEY.fullmatch(path.stem)
     if name is None or max(int(name[1]), int(name[3])) >= size.chunks or int(name[2]) > 255:

@@ -128,7 +128,7 @@ class World:
     def read(self, min: Coordinates, max: Coordinates) -> NDArray[np.uint8]:
         """The cells of a box, both corners included, indexed [x, y, z, byte of the cell]."""
         box = checked(Corners, min=min, max=max).box
-        return self.inspect(lambda snapshot: read_box(snapshot, box))
+        return read_snapshot(self, lambda snapshot: read_box(snapshot, box))
 
     def write(self, origin: Coordinates, cells: ArrayLike, *, author: str = DEFAULT_AUTHOR) -> dict[str, Any]:
         """Replaces the box that starts at the cell `origin`, in one commit.
@@ -230,30 +230,15 @@ class World:
         """One region, with the options of `/v1/meshes`."""
         asked = checked(_Mesh, level=level, center_chunk=center_chunk, format=format, **options)
         region = Region(asked.level, *asked.center_chunk)
-        return self.render(MeshResource(region, asked.mesh_options(), asked.format)).join()
+        return render_resource(self, MeshResource(region, asked.mesh_options(), asked.format)).join()
 
     def view(self, player_chunk: Coordinates, *, format: MeshFormat = "glb", **options: int | str) -> bytes:
         """All the meshes around a player's chunk, with the options of `/v1/lod`."""
         asked = checked(_View, player_chunk=player_chunk, format=format, **options)
         view, mesh = asked.view_options(), asked.mesh_options()
-        return self.render(
-            ViewResource(asked.player_chunk, view, mesh, asked.format, empty=asked.empty)
+        return render_resource(
+            self, ViewResource(asked.player_chunk, view, mesh, asked.format, empty=asked.empty)
         ).join()
-
-    def render(self, resource: Resource) -> Encoded:
-        """For the command line, which writes a large file piece by piece."""
-        with self._call():
-            return render(self._service, resource)
-
-    def inspect(self, reader: Callable[[Snapshot], Read]) -> Read:
-        """For the command line: runs `reader` on one revision."""
-        with self._call():
-            return self._world.read(reader)
-
-    def run(self, job: Callable[[Service], Coroutine[Any, Any, Read]]) -> Read:
-        """For the command line: runs a long job that builds on all cores."""
-        with self._call():
-            return LOOP.wait_for(job(self._service))
 
     def close(self) -> None:
         """Waits for the calls under way, and brings the world's files up to date."""
@@ -284,3 +269,23 @@ class World:
 
     def _commit(self, change: Callable[[Draft], int], author: str) -> dict[str, Any]:
         return self._editor.submit(change, author=author).result().result.document()
+
+
+# For the command line. They are no methods, as what they take and give is not public.
+
+
+def read_snapshot(world: World, reader: Callable[[Snapshot], Read]) -> Read:
+    with world._call():
+        return world._world.read(reader)
+
+
+def render_resource(world: World, resource: Resource) -> Encoded:
+    """In pieces, so that a large file need not be held whole."""
+    with world._call():
+        return render(world._service, resource)
+
+
+def run_job(world: World, job: Callable[[Service], Coroutine[Any, Any, Read]]) -> Read:
+    """For a long job that builds on all cores."""
+    with world._call():
+        return LOOP.wait_for(job(world._service))

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from chunkserve.cli import exporting
-from chunkserve.cli.amounts import counted, show_bytes
+from chunkserve.cli.amounts import show_bytes
 from chunkserve.cli.choices import flag_names, with_choices
 from chunkserve.cli.options import StoreOption, WorldOption, open_named
 from chunkserve.cli.places import (
@@ -21,6 +21,7 @@ from chunkserve.cli.tile_export import check_tiles_folder, write_tiles
 from chunkserve.errors import Problem
 from chunkserve.formats.vox_writer import EDITOR_REACH, is_within_reach
 from chunkserve.library.arguments import checked
+from chunkserve.library.world import read_snapshot
 from chunkserve.meshes.options import ViewChoices
 from chunkserve.voxels.coordinates import Box
 from chunkserve.voxels.faces import MeshOptions
@@ -64,18 +65,17 @@ def run(
             return
         if area is None or kind == _RAW_FOLDER:
             box = box_of(area) if area else None
-            count = opened.inspect(lambda snapshot: exporting.write_raw_chunks(snapshot, box, target))
-            print(f"Wrote {counted(count, 'chunk')} to {target}")
+            print(read_snapshot(opened, lambda snapshot: exporting.write_raw_chunks(snapshot, box, target)))
             return
         if kind == ".vox":
-            content = opened.inspect(lambda snapshot: exporting.box_as_vox(snapshot, box_of(area)))
+            content = read_snapshot(opened, lambda snapshot: exporting.box_as_vox(snapshot, box_of(area)))
         elif kind == ".npz":
-            content = opened.inspect(lambda snapshot: exporting.box_as_clip(snapshot, box_of(area)))
+            content = read_snapshot(opened, lambda snapshot: exporting.box_as_clip(snapshot, box_of(area)))
         elif isinstance(area, Around):
             content = exporting.view_as_glb(opened, area.center_chunk, asked)
         else:
-            content = opened.inspect(
-                lambda snapshot: exporting.box_as_glb(snapshot, area, asked.mesh_options())
+            content = read_snapshot(
+                opened, lambda snapshot: exporting.box_as_glb(snapshot, area, asked.mesh_options())
             )
     exporting.write_file(target, content)
     print(f"Wrote {target}: {show_bytes(target.stat().st_size)}")

@@ -6,6 +6,7 @@ import typer
 from chunkserve.cli.options import StoreOption, WorldOption, open_named
 from chunkserve.errors import Problem
 from chunkserve.library.arguments import checked
+from chunkserve.library.world import render_resource
 from chunkserve.queries.maps import DEFAULT_MAP_CELLS, MapBox
 
 
@@ -27,7 +28,7 @@ def run(
         raise Problem(f"{file}: a map is a PNG file, so its name must end in .png")
     resource = checked(MapBox, x=x, z=z, width=width, height=height, scale=scale).resource()
     with open_named(world, store) as opened:
-        file.write_bytes(opened.render(resource).join())
+        file.write_bytes(render_resource(opened, resource).join())
     print(
         f"Wrote {file}: {resource.columns}×{resource.rows} pixels of {resource.scale}×{resource.scale} cells"
     )
