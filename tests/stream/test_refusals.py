@@ -36,6 +36,8 @@ def refusal(stream):
     with pytest.raises(ConnectionClosed) as closed:
         stream.recv(PATIENCE_SECONDS)
     assert closed.value.rcvd.code == 1008
+    assert f"{message['status']} {message['detail']}".startswith(closed.value.rcvd.reason)
+    assert len(closed.value.rcvd.reason) > len("422 ")
     return message
 
 

@@ -28,6 +28,7 @@ FRAGMENTS = "chunkserve.fragments"
 
 _FRAGMENT_BYTES = 192 * 1024
 _RETRY_SECONDS = 0.25
+_MOST_REASON_BYTES = 123
 
 _log = logging.getLogger(__name__)
 
@@ -47,7 +48,9 @@ async def reporting_errors(socket: WebSocket) -> AsyncIterator[None]:
             await _send(socket, text=orjson.dumps({"type": "error"} | document).decode())
             clients_fault = HTTPStatus(document["status"]) < HTTPStatus.INTERNAL_SERVER_ERROR
             code = status.WS_1008_POLICY_VIOLATION if clients_fault else status.WS_1011_INTERNAL_ERROR
-            await _send(socket, type="websocket.close", code=code, reason=document["title"])
+            # Godot drops the messages that come together with a close, and keeps only its reason.
+            reason = f"{document['status']} {document['detail']}".encode()[:_MOST_REASON_BYTES]
+            await _send(socket, type="websocket.close", code=code, reason=reason.decode(errors="ignore"))
 
 
 async def receive_first_move(socket: WebSocket) -> Move:
