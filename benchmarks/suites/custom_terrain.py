@@ -15,8 +15,11 @@ from chunkserve.world.custom.reading import PRESETS, copy_preset
 from tests.support.server import PreviewServer, Server
 from tests.support.stream_client import ModelClient
 
-VIEWS = 10
+VIEWS = 16
 SAVES = 5
+# One seed and the same places for all worlds, as the cost of a view varies with what is in it.
+SEED = random.randrange(10**6)
+PLACES = distant_chunks()[:VIEWS]
 
 # Worlds as a user might write them, with no thought for speed.
 OVERHANGS = """
@@ -54,9 +57,7 @@ def serving(terrain):
         if terrain and terrain not in PRESETS:
             Path(folder, "terrain.toml").write_text(terrain)
             terrain = Path(folder, "terrain.toml")
-        chunkserve.open(
-            Path(folder, "world"), create=True, seed=random.randrange(10**6), terrain=terrain
-        ).close()
+        chunkserve.open(Path(folder, "world"), create=True, seed=SEED, terrain=terrain).close()
         with Server(Path(folder, "world")) as server:
             fetch(server.port, "/v1/lod/18/0/18.quads?radius=2")
             yield server
@@ -65,7 +66,7 @@ def serving(terrain):
 def cold_view(report, name, server, first_chunk=0):
     """Mean milliseconds."""
     used = cpu_seconds(server)
-    paths = [f"/v1/lod/{first_chunk + x}/{y}/{first_chunk + z}.quads" for x, y, z in distant_chunks()[:VIEWS]]
+    paths = [f"/v1/lod/{first_chunk + x}/{y}/{first_chunk + z}.quads" for x, y, z in PLACES]
     milliseconds = 1000 * mean(fetch(server.port, path)[0] for path in paths)
     cpu = 1000 * (cpu_seconds(server) - used) / VIEWS
     report.figure(f"cold default view of {name} ({cpu:.0f} ms of CPU)", milliseconds, "ms")
