@@ -122,7 +122,8 @@ class Stream:
         gathered = await gather(
             self._service,
             snapshot,
-            holdings.view[shipment.rows],
+            # In the view's order, so that of equally dense regions it leaves out those that the holdings do.
+            holdings.view[np.sort(shipment.rows)],
             self._options.mesh,
             empty=self._options.empty,
             max_faces=None if self._options.format == "urls" else sys.maxsize,
