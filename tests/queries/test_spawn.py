@@ -3,6 +3,7 @@ import pytest
 from chunkserve.queries.spawn import find_spawn
 from chunkserve.voxels.coordinates import Grid
 from chunkserve.voxels.stock import Stock
+from chunkserve.world.bricks import Bricks
 from chunkserve.world.custom.reading import find_terrain, read_terrain
 from tests.support.building import fill
 from tests.support.terrains import layer, read_table
@@ -67,3 +68,10 @@ def test_a_platform_that_is_built_in_a_void_becomes_the_spawn(new_world):
     world = new_world(file=read_terrain(find_terrain("void")))
     fill(world, (10, 99, 10), (7, 1, 7), Stock.BRICK)
     assert find_spawn(world.snapshot()) == (13, 100, 13)
+
+
+def test_the_search_reads_no_stored_ground_that_is_far_from_the_spawn(new_world, monkeypatch):
+    world = new_world(file=read_terrain(find_terrain("flat")))
+    fill(world, (1500, 5, 1500), (1, 1, 1), Stock.BRICK)
+    monkeypatch.setattr(Bricks, "get", lambda _, __, place, *___: pytest.fail(f"it read the brick {place}"))
+    assert_on_dry_open_ground(world.snapshot())

@@ -48,6 +48,17 @@ def test_the_index_finds_what_a_dictionary_does_across_the_wrap(size, monkeypatc
     assert index.stamps(whole_height).tobytes() == total(edited_in((-2, -128, 0), (0, 127, 1)).values())
 
 
+@pytest.mark.parametrize("size", [WorldSize(256), WorldSize(1 << 20)], ids=str)
+def test_bricks_are_found_however_far_apart_they_are_in_a_box_of_three_worlds(size):
+    rng, around = np.random.default_rng(1), size.chunks // 8
+    chunks = np.column_stack([rng.integers(0, 20, 60), np.zeros(60, int), rng.integers(0, size.chunks, 60)])
+    wrapped = {size.wrap_chunk(chunk) for chunk in chunks.tolist()}
+    index = EditIndex(size).updated({size.key_of(chunk): rng.bytes(16) for chunk in wrapped})
+    places, _ = index.bricks_in(Box((0, 0, -size.cells), (size.cells - 1, 0, 2 * size.cells - 1)))
+    expected = {(x // 8, 0, z // 8 + lap * around) for x, _, z in wrapped for lap in (-1, 0, 1)}
+    assert list(map(tuple, places.tolist())) == sorted(expected)
+
+
 def test_a_cache_keeps_what_was_used_last_within_its_bytes():
     cache = ByteCache(35_000)
     for key in "abc":

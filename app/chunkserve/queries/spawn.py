@@ -35,7 +35,8 @@ def find_spawn(snapshot: Snapshot) -> Vector:
     Failing that, one on top of anything solid; else one above all at the origin, which in a void is y = 0.
     """
     last = snapshot.size.cells - 1
-    if snapshot.classify_box(Box((0, MIN_CELL_Y, 0), (last, MAX_CELL_Y, last))).is_air:
+    whole_world = Box((0, MIN_CELL_Y, 0), (last, MAX_CELL_Y, last))
+    if not len(snapshot.edits) and snapshot.generator.classify_box(whole_world).is_air:
         return 0, 0, 0
     ground = snapshot.palette.solid.astype(bool)
     ground[list(snapshot.generator.other_materials)] = False

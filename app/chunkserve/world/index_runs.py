@@ -92,17 +92,21 @@ def sum_bricks(runs: tuple[Run, Run], size_chunks: int, box: ChunkBox) -> tuple[
     found = [(box[0], box[0], box[0], totals[0, 0], totals[0, 0]) for _ in range(0)]
     lowest, side = MIN_CHUNK_Y >> BRICK_SHIFT, 1 << BRICK_SHIFT
     for x in range(box[0] >> BRICK_SHIFT, (box[3] >> BRICK_SHIFT) + 1):
-        for z in range(box[2] >> BRICK_SHIFT, (box[5] >> BRICK_SHIFT) + 1):
+        z = box[2] >> BRICK_SHIFT
+        while z <= box[5] >> BRICK_SHIFT:
             totals[:] = 0
-            x0, z0 = x * side & size_chunks - 1, z * side & size_chunks - 1
+            x0, z0, next_z = x * side & size_chunks - 1, z * side & size_chunks - 1, size_chunks
             for run in runs:
                 for row in range(x0, x0 + side):
                     first, past = _row(run, row, z0, z0 + side - 1)
                     for index in range(first, past):
                         _add_slice(run, index, index + 1, totals, (run.places[index] & 255) >> BRICK_SHIFT)
+                    if past < len(run.places) and run.places[past] >> 24 == row:
+                        next_z = min(next_z, run.places[past] >> 8 & 0xFFFF)
             for y in range(max(box[1] >> BRICK_SHIFT, lowest), min((box[4] >> BRICK_SHIFT) + 1, -lowest)):
                 if totals[y - lowest, 0] | totals[y - lowest, 1]:
                     found.append((x, y, z, totals[y - lowest, 0], totals[y - lowest, 1]))
+            z += next_z - z0 >> BRICK_SHIFT  # over the empty bricks, of which a large world has millions
     return _as_rows(found)
 
 
