@@ -232,3 +232,11 @@ def test_clients_that_stop_reading_hold_little_memory_and_are_dropped(start_serv
 
         with open_stream(server) as silent:
             assert refusal(silent)["status"] == 408
+
+
+def test_a_private_world_tells_a_stranger_nothing_of_its_revision(start_server):
+    server = start_server("--generator", "classic", "--private")
+    with open_stream(server, additional_headers={"World-Revision": "99"}) as socket:
+        socket.send(move((0, 0, 0)))
+        error = json.loads(socket.recv(60))
+    assert error["status"] == 401 and "revision" not in error

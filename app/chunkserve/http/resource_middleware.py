@@ -84,7 +84,9 @@ class ResourceMiddleware:
 
     async def _stream(self, scope: Scope, receive: Receive, send: Send) -> None:
         freshness = self.parts.freshness
-        if seen_revision := _seen_revision(scope):
+        seen_revision = _seen_revision(scope)
+        # A refusal names the world's revision, and a private world's token may come only later.
+        if seen_revision and not self._private:
             await freshness.reach(seen_revision)
         else:
             # A browser cannot send the header here, and may come straight from another server.
