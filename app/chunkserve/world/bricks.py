@@ -7,7 +7,7 @@ made again from the chunk, and a store may keep them with no lock and no sync.
 import functools
 import threading
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -32,6 +32,7 @@ from chunkserve.world.sketches import (
     sketch_chunk,
 )
 from chunkserve.world.stored_chunks import StoredChunks, Superseded
+from chunkserve_storage.churn import Churn
 from chunkserve_storage.keys import pack_key
 from chunkserve_storage.store import Damaged, Store
 
@@ -63,6 +64,7 @@ class Bricks:
         self._cache: Section[Brick] = budget.BRICKS.section()
         self._changed_chunks: Counter[Vector] = Counter()
         self._counting = threading.Lock()
+        self.churn: Churn[Vector] = Churn()
 
     def get(self, edits: EditIndex, place: Vector, stamp: bytes, buries: MaterialTable) -> Brick:
         """`place` is wrapped. `stamp` changes with the brick's chunks and with `buries`."""
@@ -75,13 +77,19 @@ class Bricks:
             return brick
 
     def note_changes(self, keys: Iterable[int]) -> None:
+        places = list(map(_brick_of_key, keys))
+        self.churn.note_commit(places)
         with self._counting:
-            self._changed_chunks.update(map(_brick_of_key, keys))
+            self._changed_chunks.update(places)
 
-    def take_outdated(self, changed_chunks: int) -> list[Vector]:
+    def take_outdated(self, changed_chunks: int, *, but: Collection[Vector]) -> list[Vector]:
         """The bricks with at least that many changes since they were last taken."""
         with self._counting:
-            places = [place for place, count in self._changed_chunks.items() if count >= changed_chunks]
+            places = [
+                place
+                for place, count in self._changed_chunks.items()
+                if count >= changed_chunks and place not in but
+            ]
             for place in places:
                 del self._changed_chunks[place]
             if len(self._changed_chunks) > _MOST_COUNTED_BRICKS:

@@ -3,12 +3,13 @@
 import dataclasses
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import TypeVar
 
 from chunkserve.errors import Busy, Problem
+from chunkserve.voxels.coordinates import Vector
 from chunkserve.world import accepting
 from chunkserve.world.authors import DEFAULT_AUTHOR
 from chunkserve.world.bricks import WORTH_STORING_CHUNKS, Bricks
@@ -60,9 +61,7 @@ class World:
             bricks=Bricks(store, raws),
         )
         self._catching_up = threading.Lock()
-        self._sketcher = Background(
-            "sketch", lambda: self._store_bricks(_STORE_AFTER_CHUNKS), delay_seconds=1
-        )
+        self._sketcher = Background("sketch", self._store_resting_bricks, delay_seconds=1)
         self._hand_edits = accepting.HandEditLog(store, self.check_config)
         self.history = History(store, self.size, self._history_settings)
         self._transactions = Transactions(store, self.snapshot, self._follow_commit)
@@ -198,9 +197,14 @@ class World:
         self.config = config
         return dataclasses.replace(snapshot, palette=palette, fingerprint=digest)
 
-    def _store_bricks(self, changed_chunks: int) -> None:
+    def _store_resting_bricks(self) -> None:
+        if churning := self._snapshot.bricks.churn.start_round():
+            self._sketcher.wake()
+        self._store_bricks(_STORE_AFTER_CHUNKS, but=churning)
+
+    def _store_bricks(self, changed_chunks: int, *, but: Collection[Vector] = ()) -> None:
         """Whoever writes chunks also sketches them, so that no reader has to. Failing only loses that."""
-        if places := self._snapshot.bricks.take_outdated(changed_chunks):
+        if places := self._snapshot.bricks.take_outdated(changed_chunks, but=but):
             with suppress(StoreError, Problem):
                 self.snapshot().store_bricks(places)
 

@@ -1,9 +1,11 @@
 """Moves what was committed from the journal on to the files."""
 
 import logging
+from collections.abc import Collection
 from pathlib import Path
 
 from chunkserve_storage.background import Background
+from chunkserve_storage.churn import Churn
 from chunkserve_storage.disk import naming_disk_errors
 from chunkserve_storage.files.edited import EditedFiles
 from chunkserve_storage.files.folder import write_document
@@ -30,6 +32,7 @@ class Flusher:
         self._files = EditedFiles(folder, journal.anchor.check)
         self._inventory = Inventory(folder, journal.anchor.check)
         self._background = Background("flush", self._flush_or_try_later, delay_seconds=delay_seconds)
+        self._churn: Churn[int] = Churn()
         self._is_failing = False
 
     def resume(self) -> None:
@@ -43,6 +46,7 @@ class Flusher:
 
     def follow(self, batch: Commit) -> None:
         """Called under the write lock, with the batch that was just committed."""
+        self._churn.note_commit(batch.changed_digests)
         self._background.wake()
         try:
             # At once: people edit documents by hand, and a later edit would replace a damaged file.
@@ -55,7 +59,7 @@ class Flusher:
         except (OSError, StoreError) as error:
             logger.warning("a committed batch is in the journal only, for now: %s", error)
 
-    def flush(self) -> None:
+    def flush(self, *, but_keys: Collection[int] = ()) -> None:
         """Bring the files up to date with all that was committed before the call."""
         with naming_disk_errors(self._folder):
             if self._journal.pending_documents() or self._inventory.needs_rewriting():
@@ -63,17 +67,17 @@ class Flusher:
                     self.write_documents()
                     self._mend_inventory()
             last_key = -1
-            while self._journal.pending_frames(after_key=last_key, limit=1):
+            while self._journal.pending_frames(after_key=last_key, limit=1, but_keys=but_keys):
                 with self._write_lock.held():
-                    last_key = self.write_slice(after_key=last_key)
+                    last_key = self.write_slice(after_key=last_key, but_keys=but_keys)
             self._history.flush()
 
     def stop(self) -> None:
         self._background.close()
 
-    def write_slice(self, *, after_key: int = -1) -> int:
+    def write_slice(self, *, after_key: int = -1, but_keys: Collection[int] = ()) -> int:
         """Needs the write lock. Returns the last key that it wrote."""
-        frames = self._journal.pending_frames(after_key=after_key, limit=SLICE_CHUNKS)
+        frames = self._journal.pending_frames(after_key=after_key, limit=SLICE_CHUNKS, but_keys=but_keys)
         self._write_chunks(frames)
         return max(frames, default=after_key)
 
@@ -98,8 +102,10 @@ class Flusher:
             self._inventory.rewrite(self._journal.index())
 
     def _flush_or_try_later(self) -> None:
+        if churning_keys := self._churn.start_round():
+            self._background.wake()
         try:
-            self.flush()
+            self.flush(but_keys=churning_keys)
             self._is_failing = False
         except StoreError as error:
             if not self._is_failing:

@@ -32,6 +32,10 @@ _INDEX_PAGE = """
 SELECT max(key), group_concat(printf('%016X', key) || hex(digest), '')
 FROM (SELECT key, digest FROM chunks WHERE key > ? AND digest NOT NULL ORDER BY key LIMIT 65536)
 """
+_PENDING_FRAMES = """
+SELECT key, frame FROM pending WHERE key > ? AND key NOT IN (SELECT value FROM json_each(?))
+ORDER BY key LIMIT ?
+"""
 _UNACCOUNTED = """
 SELECT value FROM json_each(?)
 WHERE NOT EXISTS (SELECT 1 FROM chunks WHERE chunks.key = value AND digest NOT NULL)
@@ -111,10 +115,11 @@ class Journal:
             [(count,)] = database.execute("SELECT count(*) FROM pending")
             return int(count)
 
-    def pending_frames(self, *, after_key: int, limit: int) -> dict[int, bytes | None]:
+    def pending_frames(
+        self, *, after_key: int, limit: int, but_keys: Iterable[int]
+    ) -> dict[int, bytes | None]:
         with self.reading() as database:
-            query = "SELECT key, frame FROM pending WHERE key > ? ORDER BY key LIMIT ?"
-            return dict(database.execute(query, (after_key, limit)))
+            return dict(database.execute(_PENDING_FRAMES, (after_key, json.dumps(list(but_keys)), limit)))
 
     def append(self, batch: Commit) -> None:
         frames = dict.fromkeys(batch.reverted, b"") | dict.fromkeys(batch.set_aside)
