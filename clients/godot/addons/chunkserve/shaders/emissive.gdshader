@@ -1,0 +1,5 @@
+shader_type spatial;
+render_mode unshaded;
+
+#define EMISSIVE
+#include "terrain.gdshaderinc"
