@@ -20,6 +20,7 @@ lint: .venv/has-test node_modules
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/gdlint clients/godot tests/engines
 	npm run --silent lint
 
 bench: .venv/has-bench
