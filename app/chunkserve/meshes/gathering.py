@@ -8,7 +8,7 @@ import numpy as np
 from chunkserve.errors import Problem
 from chunkserve.formats.mesh import Mesh, PlacedMesh
 from chunkserve.lod.regions import REACH_CHUNKS, STEP, Region, Regions
-from chunkserve.meshes.density import MAX_BUILT_FACES, over_budget
+from chunkserve.meshes.density import MAX_BUILT_FACES, counts_as_built, over_budget
 from chunkserve.meshes.naming import build_mesh, empty_mesh
 from chunkserve.meshes.region_faces import classify_columns, padded_grid
 from chunkserve.meshes.shading import boxes_read
@@ -79,6 +79,9 @@ class _Wanted(NamedTuple):
     stamp: bytes
     # Keys and values are plain tuples, which the garbage collector learns to skip, unlike named ones.
     key: tuple[object, ...]
+
+    def is_built(self, mesh: Mesh) -> bool:
+        return counts_as_built(mesh.face_count, is_edited=self.stamp != UNEDITED)
 
 
 class _Stack(NamedTuple):
@@ -218,7 +221,7 @@ class _Gathering:
             if fields := self._cache.get(heavy_key if with_block else wanted.key):
                 return Mesh._make(fields)
             mesh = light = build_mesh(self._snapshot, wanted.region, self._options, profile)
-            if wanted.stamp != UNEDITED and mesh.face_count > _HEAVY_FACES:
+            if mesh.face_count > _HEAVY_FACES and wanted.is_built(mesh):
                 self._cache.put(heavy_key, tuple(mesh), len(mesh.block))
                 light = mesh._replace(block=b"")
             self._cache.put(wanted.key, tuple(light), len(light.block) + len(light.slopes))
@@ -231,7 +234,7 @@ class _Gathering:
         self.meshes[wanted.row] = PlacedMesh(
             wanted.region, mesh if self._max_faces else mesh._replace(block=b"")
         )
-        if wanted.stamp != UNEDITED:
+        if wanted.is_built(mesh):
             self._built.append(wanted)
             return
         with self._counting:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from chunkserve.lod.regions import Regions
 from chunkserve.lod.swaps import AT_ONCE, STAYS, find_swaps
 from chunkserve.lod.view import ViewOptions, plan_view, reach_chunks, view_box
-from chunkserve.meshes.density import over_budget
+from chunkserve.meshes.density import counts_as_built, over_budget
 from chunkserve.voxels.arrays import IntegerRows, Integers
 from chunkserve.voxels.coordinates import Vector
 from chunkserve.world.index_runs import Digests
@@ -107,7 +107,10 @@ class Holdings:
 
     def weigh(self, rows: Integers, face_counts: list[int]) -> Flags:
         """Takes note of the faces that these rows have now, and tells which of them must be left out."""
-        self._held[rows, BUILT_FACES] = np.where(self._stamps[rows].any(axis=1), face_counts, 0)
+        self._held[rows, BUILT_FACES] = [
+            count if counts_as_built(count, is_edited=any(stamp)) else 0
+            for count, stamp in zip(face_counts, self._stamps[rows].tolist(), strict=True)
+        ]
         self._is_too_dense = over_budget(self._held[:, BUILT_FACES])
         return self._is_too_dense[rows]
 
