@@ -17,6 +17,8 @@ from tests.support.stream_client import ModelClient
 
 VIEWS = 16
 SAVES = 5
+# Its views lie on both sides of the wrap, and like the others in the middle of a level-1 region.
+FAR_CHUNK = 2**15 - 107
 # One seed and the same places for all worlds, as the cost of a view varies with what is in it.
 SEED = random.randrange(10**6)
 PLACES = distant_chunks()[:VIEWS]
@@ -84,7 +86,7 @@ def run(report):
     report.target("villages over the landscape", views["villages"] / views["landscape"], at_most=2)
 
     with serving(f"size = {2**20}\n{OVERHANGS}") as server:
-        far = cold_view(report, "overhangs, around x = z = 524,288", server, first_chunk=2**15 - 108)
+        far = cold_view(report, "overhangs, around x = z = 524,288", server, first_chunk=FAR_CHUNK)
     report.target(
         "a world of 1,048,576 cells at its edge, over one of 4,096", far / views["overhangs"], at_most=1.2
     )

@@ -130,7 +130,9 @@ def paint_tiles(
         np.empty((BLOCK_HEIGHT, LANES), np.uint32),
     )
     depths = np.empty((program.depth_counters, LANES), np.int32)
-    machine = Machine(registers, depths, rows, np.ones(LANES, np.float32), new_lattices(len(program.octaves)))
+    in_place = has_base and program.depth_counters == 0
+    everywhere, lattices = np.ones(LANES, np.float32), new_lattices(len(program.octaves))
+    machine = Machine(canvas, low_y, in_place, registers, depths, rows, everywhere, lattices)
     block, plan, first_by_height = new_block(program), new_plan(program), program.first_by_height
     for index in range(first_by_height):
         spread(block.bounds[index, 0], registers[index], count)
@@ -153,16 +155,16 @@ def paint_tiles(
                     break
             if length:
                 _spread_settled(plan, block, registers, count)
-                if has_base:
-                    load_rows(canvas, columns, first, past - first, rows, solid)
-                else:
+                if not has_base:
                     clear_rows(rows, count)
-                run_block(program, solid, plan, length, machine, low_y + first, past - first, count)
+                elif not in_place:
+                    load_rows(canvas, columns, first, past - first, rows, solid)
+                run_block(program, solid, plan, length, machine, columns, first, past - first)
             _pass_depths(plan, depths, block, past - first, count)
             if is_shown and not has_base and (not is_plain or block.possible[0] != flooding):
                 flood(canvas, columns, past, flood_past, flooding)
                 flooding, flood_past = block.possible[0], past if is_plain else first
-            if is_shown and length and not is_plain:
+            if is_shown and length and not is_plain and not in_place:
                 store_rows(canvas, columns, first, past - first, rows)
             past = first
         flood(canvas, columns, 0, 0 if has_base else flood_past, flooding)

@@ -41,6 +41,10 @@ Flags = NDArray[np.bool_]
 
 
 class Machine(NamedTuple):
+    canvas: Canvas
+    low_y: int
+    # Or else in `rows`.
+    paints_in_place: bool
     registers: Annotated[NDArray[np.float32], 2]
     # Indexed [counter, lane].
     depths: Annotated[NDArray[np.int32], 2]
@@ -63,6 +67,18 @@ def _paint_row(row: Words, where: Lanes, step: NDArray[np.int32], solid: Flags, 
 
 
 @helper
+def _paint_cells(canvas: Canvas, columns: Words, j: int, where: Lanes, step: NDArray[np.int32]) -> None:
+    """Ores change few of a base's cells, which is quicker than to load and store them all."""
+    found = np.uint32(0)
+    for lane in range(len(columns)):
+        found = np.uint32(found | (where[lane] != ZERO))
+    material, over = step[FIRST], step[SECOND]
+    for lane in range(len(columns) if found else 0):
+        if where[lane] != ZERO and (over == ANY_MATERIAL or side_a_of(canvas[columns[lane], j]) == over):
+            canvas[columns[lane], j] = pack_cell(0, material, material)
+
+
+@helper
 def _count_depth(row: Words, depths: NDArray[np.int32], out: Lanes, count: int) -> None:
     for lane in range(count):
         depth = depths[lane]
@@ -77,33 +93,36 @@ def run_block(
     plan: Plan,
     length: int,
     machine: Machine,
-    low_y: int,
+    columns: Words,
+    first: int,
     height: int,
-    count: int,
 ) -> None:
     """The round before the top height runs what varies with the height alone, for all heights at once."""
-    registers, steps = machine.registers, program.steps
+    registers, steps, count = machine.registers, program.steps, len(columns)
     split = 0
     while split < length and plan.order[split] < program.first_by_cell:
         split += 1
     for j in range(height, -1, -1):
-        first, past, lanes = (0, split, BLOCK_HEIGHT) if j == height else (split, length, count)
-        for place in range(first, past):
+        start, past, lanes = (0, split, BLOCK_HEIGHT) if j == height else (split, length, count)
+        for place in range(start, past):
             index = plan.order[np.uint64(place)]
             step, out = steps[index], registers[index]
             code, a = step[CODE], plan.same_as[np.uint32(step[A])]
             if code == PAINT:
-                if steps[a, VARIES] != BY_HEIGHT:
-                    _paint_row(machine.rows[j], registers[a], step, solid, count)
-                elif registers[a, j] != ZERO:
-                    _paint_row(machine.rows[j], machine.everywhere, step, solid, count)
+                where = machine.everywhere if steps[a, VARIES] == BY_HEIGHT else registers[a]
+                if steps[a, VARIES] == BY_HEIGHT and registers[a, j] == ZERO:
+                    continue
+                if machine.paints_in_place:
+                    _paint_cells(machine.canvas, columns, first + j, where, step)
+                else:
+                    _paint_row(machine.rows[j], where, step, solid, count)
             elif code == DEPTH:
                 _count_depth(machine.rows[j], machine.depths[step[FIRST]], out, count)
             elif code == SPREAD:
                 spread(registers[a, j], out, count)
             elif code == Y:
                 for lane in range(BLOCK_HEIGHT):
-                    out[lane] = low_y + lane
+                    out[lane] = machine.low_y + first + lane
             else:
                 b, c = plan.same_as[np.uint32(step[B])], plan.same_as[np.uint32(step[C])]
                 if code < FLAT_NOISE:
