@@ -107,8 +107,8 @@ MISTAKES = [
     ('[[structures]]\nmodel = "long.npz"', "long.npz: it measures 257×1×1, and the limit is 256 a side"),
     ('[[structures]]\nmodel = "sandy.npz"', "'sand' moves"),
     (
-        f"{HUT}spacing = 2",
-        "line 3: spacing of structure 1: the model is 9 cells wide, so it must be at least 3",
+        f"{HUT}spacing = 1",
+        "line 3: spacing of structure 1: with a model 9 cells wide, 81 structures could overlap",
     ),
     (f"{HUT}chance = 50", "line 3: chance of structure 1: Input should be less than or equal to 1"),
     (f'{HUT}on = ["sea"]', "line 3: on of structure 1: 'sea' is not solid"),

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -138,3 +140,19 @@ def test_a_list_of_models_takes_turns_in_the_same_squares():
     cells = whole(custom(table, models={"hut": hut(), "post": post}))
     huts, posts = len(lamps(cells)), (cells[..., 40] == cube(Stock.WOOD)).sum()
     assert (huts + posts, min(huts, posts) > 90) == (256, True)
+
+
+def test_the_densest_structures_take_memory_by_the_columns_that_are_asked_for():
+    table = {"layers": LAWN, "structures": [{"model": "tuft", "spacing": 1}] * 64}
+    generator = custom(table, models={"tuft": np.full((1, 1, 1), cube(Stock.LEAVES))})
+    generator.sample(Grid((999, 0, 0), (1, 1, 1)))  # loads the kernels
+    tracemalloc.start()
+    try:
+        cells, (_, peak_bytes) = (
+            generator.sample(Grid((0, 0, 0), (50, 1, 50))),
+            tracemalloc.get_traced_memory(),
+        )
+    finally:
+        tracemalloc.stop()
+    assert (cells == cube(Stock.LEAVES)).all()
+    assert peak_bytes < 32 << 20

@@ -1,6 +1,7 @@
 """Finds where a file's structures stand. A site depends on its own columns, never on who asks."""
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -42,10 +43,11 @@ from chunkserve.voxels.size import WorldSize
 from chunkserve.voxels.tops import STOP, STOP_Y, look_down
 from chunkserve.voxels.turning import TURNS, turn_cells
 
-# So that only so many models of one structure can overlap in a cell.
-_MOST_WIDTH_IN_SQUARES = 4
+# Bounds the sites that reach a column, and so a grid's memory.
+_MOST_OVERLAP = 64
 # A search costs much the same for few sites as for many, so small grids share that of their sector.
 _SECTOR, _SECTOR_OVERLAP = 256, 64
+_MOST_SECTOR_SITES = 8192
 _SITES_AT_ONCE = 4096
 # A base surveys so many columns together in the time that it takes for a single one.
 _COLUMNS_FOR_THE_COST_OF_ONE = 120
@@ -78,6 +80,8 @@ class Structures:
         self._layers, self._size, self._base, self._solid = layers, size, base, palette.solid
         self.scatter = _scatter(structures, models, seed, size)
         self._sites: Section[IntegerRows] = budget.SURVEYS.section()
+        sites_per_column = sum(structure.chance / structure.spacing**2 for structure in structures)
+        self._is_sparse = sites_per_column * (_SECTOR + _SECTOR_OVERLAP) ** 2 <= _MOST_SECTOR_SITES
         self._sinks = np.array([structure.sink for structure in structures])
         self._unevenness = np.array(
             [_ANY_UNEVENNESS if each.level_within is None else each.level_within for each in structures]
@@ -119,7 +123,7 @@ class Structures:
     def _sites_around(self, grid: Grid) -> tuple[IntegerRows, Footprint]:
         """Some sites, which include all that reach the grid, and its footprint as they count cells."""
         x, z, nx, nz, step = searched = footprint_of(grid, self._size)
-        if step == 1 and max(nx, nz) <= _SECTOR_OVERLAP:
+        if self._is_sparse and step == 1 and max(nx, nz) <= _SECTOR_OVERLAP:
             side = _SECTOR + _SECTOR_OVERLAP
             searched = x - x % _SECTOR, z - z % _SECTOR, side, side, 1
         sites = self._sites.get(searched)
@@ -209,13 +213,14 @@ def _scatter(
     rows: list[tuple[int, ...]] = []
     model_rows: list[tuple[int, ...]] = []
     starts: dict[tuple[str, int], tuple[int, ...]] = {}
-    cells = [np.empty(0, np.uint32)]
+    cells, overlap = [np.empty(0, np.uint32)], 0.0
     for number, structure in enumerate(structures):
         widest = max(side for name in structure.model for side in models[name].shape[:2])
-        if widest > _MOST_WIDTH_IN_SQUARES * structure.spacing:
-            least = -(-widest // _MOST_WIDTH_IN_SQUARES)
+        overlap += (widest / structure.spacing) ** 2
+        if overlap > _MOST_OVERLAP:
             raise Mistake(
-                f"the model is {widest} cells wide, so it must be at least {least}",
+                f"with a model {widest} cells wide, {math.ceil(overlap):,} structures could overlap in a "
+                f"column, and the limit is {_MOST_OVERLAP}: raise it",
                 ("structures", number, "spacing"),
             )
         variants = [
