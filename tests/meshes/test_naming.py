@@ -9,6 +9,10 @@ import numpy as np
 import pytest
 
 import chunkserve
+from chunkserve.lod.regions import Region
+from chunkserve.meshes.naming import build_mesh
+from chunkserve.voxels.faces import MeshOptions
+from chunkserve.voxels.stock import Stock
 from chunkserve.world.accepting import Proposal
 from chunkserve.world.config import CONFIG
 from tests.support.building import fill
@@ -72,3 +76,13 @@ def test_a_chunk_is_renamed_when_only_its_collider_changes(tmp_path):
             world.edit([{"op": "set", "at": [16, 8, 8], "cell": neighbour}])
             names.append((etag_of(world, 0), world.mesh(0, (0, 0, 0), format="quads")[56:]))
     assert names[0][0] != names[1][0] and names[0][1] == names[1][1]
+
+
+@pytest.mark.parametrize("options", [{}, {"ao": True}, {"greedy": False}], ids=str)
+@pytest.mark.parametrize("material", [Stock.BRICK, Stock.GLASS, Stock.WATER])
+def test_a_chunks_name_covers_the_collider_that_is_served(new_world, material, options):
+    world = new_world()
+    fill(world, (12, -16, 4), (5, 32, 3), material)
+    for region in (Region(0, x, y, 0) for x in range(-2, 2) for y in (-1, 0)):
+        named = build_mesh(world.snapshot(), region, MeshOptions(**options)).collider_etag
+        assert named == build_mesh(world.snapshot(), region, MeshOptions(collision=True)).etag

@@ -107,7 +107,7 @@ class _Gathering:
         self.meshes: dict[int, PlacedMesh] = {}
         self.damaged: dict[int, tuple[Region, Damaged]] = {}
         self._cache, self._locks = service.cache, service.build_locks
-        self._snapshot = snapshot
+        self._snapshot, self._unedited = snapshot, snapshot.unedited()
         self._options, self._flags = options, options.flags
         self._max_faces = max_faces
         self._built: list[_Wanted] = []
@@ -160,7 +160,8 @@ class _Gathering:
         grid, ys = padded_grid(Region(stack.level, stack.x, 0, stack.z)), [y for _, y, _ in stack.lacking]
         (_, offset_y, _), (_, height, _), step = grid
         whole = grid.between(min(ys) * CHUNK_SIZE + offset_y, max(ys) * CHUNK_SIZE + offset_y + height)
-        profile = classify_columns(self._snapshot, whole)
+        is_edited = any(stamp != UNEDITED for _, _, stamp in stack.lacking)
+        profile = classify_columns(self._snapshot if is_edited else self._unedited, whole)
         low_y, high_y = profile.with_faces(step)
         classified = {}
         for row, y, stamp in stack.lacking:
@@ -220,7 +221,8 @@ class _Gathering:
         with self._locks[hash(wanted.key) % len(self._locks)]:
             if fields := self._cache.get(heavy_key if with_block else wanted.key):
                 return Mesh._make(fields)
-            mesh = light = build_mesh(self._snapshot, wanted.region, self._options, profile)
+            snapshot = self._unedited if wanted.stamp == UNEDITED else self._snapshot
+            mesh = light = build_mesh(snapshot, wanted.region, self._options, profile)
             if mesh.face_count > _HEAVY_FACES and wanted.is_built(mesh):
                 self._cache.put(heavy_key, tuple(mesh), len(mesh.block))
                 light = mesh._replace(block=b"")

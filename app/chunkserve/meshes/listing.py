@@ -9,7 +9,7 @@ from chunkserve.formats.mesh import PlacedMesh
 from chunkserve.lod.regions import Region
 from chunkserve.lod.view import ViewOptions
 from chunkserve.meshes.gathering import Gathered
-from chunkserve.meshes.naming import COLLIDER
+from chunkserve.meshes.region_faces import COLLIDER
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.keys import key_name

@@ -7,14 +7,12 @@ import numpy as np
 
 from chunkserve.formats.mesh import ENCODER_VERSION, Mesh
 from chunkserve.lod.regions import Region
-from chunkserve.meshes.region_faces import region_faces
+from chunkserve.meshes.region_faces import COLLIDER, faces_and_collider, region_faces
 from chunkserve.voxels.faces import FACE_BYTES, MATERIAL, Faces, MeshOptions
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.volume import Profile
 from chunkserve.world.resource import ETAG_BYTES
 from chunkserve.world.snapshot import Snapshot
-
-COLLIDER = MeshOptions(collision=True)
 
 # The members of a palette entry that show in a mesh.
 _LOOK = {"id", "color", "group"}
@@ -27,10 +25,9 @@ _NO_FACES = np.empty((FACE_BYTES, 0), np.uint8)
 def build_mesh(
     snapshot: Snapshot, region: Region, options: MeshOptions, profile: Profile | None = None
 ) -> Mesh:
-    faces, triangles = region_faces(snapshot, region, options, profile)
-    has_collider = region.level == 0 and options.flags != COLLIDER.flags
-    collider = region_faces(snapshot, region, COLLIDER, profile)[0] if has_collider else None
-    return _named(faces, triangles, collider, snapshot.palette, options)
+    if region.level == 0 and options.flags != COLLIDER.flags:
+        return _named(*faces_and_collider(snapshot, region, options, profile), snapshot.palette, options)
+    return _named(*region_faces(snapshot, region, options, profile), None, snapshot.palette, options)
 
 
 @functools.lru_cache(maxsize=64)

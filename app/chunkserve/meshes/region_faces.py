@@ -1,17 +1,21 @@
 """Reads the cells that a region's mesh depends on, and meshes them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from chunkserve.lod.regions import Region
 from chunkserve.meshes.shading import shaded
 from chunkserve.meshing.coarse import coarsen, cover
-from chunkserve.meshing.mesher import keep_solid, mesh_cells
-from chunkserve.voxels.arrays import MaterialTable, WritableCells
+from chunkserve.meshing.mesher import is_all_opaque_solid, keep_solid, mesh_cells
+from chunkserve.voxels.arrays import Cells, MaterialTable, WritableCells
 from chunkserve.voxels.cell import AIR, Cell
 from chunkserve.voxels.coordinates import Grid, Vector
-from chunkserve.voxels.faces import FACE_BYTES, Faces, MeshOptions
+from chunkserve.voxels.faces import FACE_BYTES, SLOPE, Faces, MeshOptions
 from chunkserve.voxels.volume import Profile
 from chunkserve.world.snapshot import Snapshot
+
+COLLIDER = MeshOptions(collision=True)
 
 _NOTHING = np.empty((FACE_BYTES, 0), np.uint8), 0
 OWN_OCCLUDERS = np.empty((0, 0, 0), np.uint32)
@@ -33,15 +37,45 @@ def classify_columns(snapshot: Snapshot, grid: Grid) -> Profile:
     return profile._replace(buried=snapshot.classify_box(grid.padded_box(grid.step // 2)).buried)
 
 
+class _Read(NamedTuple):
+    """The part of a region's padded grid that may have faces."""
+
+    grid: Grid
+    # The samples of the region that lie under it.
+    lift: int
+    cells: WritableCells
+    occluders: Cells
+
+
 def region_faces(
     snapshot: Snapshot, region: Region, options: MeshOptions, profile: Profile | None = None
 ) -> tuple[Faces, int]:
     """The faces, and how many triangles they make. `profile` is that of the padded grid, if it is known."""
+    read = _read(snapshot, region, options, profile)
+    return _meshed(read, snapshot, region, options) if read else _NOTHING
+
+
+def faces_and_collider(
+    snapshot: Snapshot, region: Region, options: MeshOptions, profile: Profile | None
+) -> tuple[Faces, int, Faces]:
+    """`region_faces` at level 0, and the faces for `COLLIDER`, from one reading."""
+    if not (read := _read(snapshot, region, options, profile)):
+        return *_NOTHING, _NOTHING[0]
+    faces, triangles = _meshed(read, snapshot, region, options)
+    if options.flags == 0 and is_all_opaque_solid(read.cells, snapshot.palette.hides, snapshot.palette.solid):
+        collider = faces.copy()
+        collider[SLOPE] = 0
+        return faces, triangles, collider
+    keep_solid(read.cells, snapshot.palette.solid)
+    return faces, triangles, _meshed(read, snapshot, region, COLLIDER)[0]
+
+
+def _read(snapshot: Snapshot, region: Region, options: MeshOptions, profile: Profile | None) -> _Read | None:
     grid, step, origin_y = padded_grid(region), region.step, region.origin_cell[1]
     profile = profile or classify_columns(snapshot, grid)
     low_y, high_y = profile.with_faces(step)
     if low_y == high_y:
-        return _NOTHING
+        return None
     # Coarse ground may sink by a sample.
     first = max((low_y - origin_y) // step - (step > 1), 0)
     # One more layer of air keeps a sea's surface from being taken for a border.
@@ -49,12 +83,19 @@ def region_faces(
     grid = grid.between(origin_y + (first - 1) * step, origin_y + (past + 1) * step)
     reader = MeshReader(snapshot, options)
     if step == 1:
-        cells, occluders = reader.sample(grid), OWN_OCCLUDERS
-    else:
-        occluders = _sample_coarsely(reader, grid, profile.air_from_y)
-        cells = _with_covers(reader, grid, occluders, profile)
-    meshed = mesh_cells(cells, occluders, reader.hides, options.ao, options.greedy, first)
+        return _Read(grid, first, reader.sample(grid), OWN_OCCLUDERS)
+    occluders = _sample_coarsely(reader, grid, profile.air_from_y)
+    return _Read(grid, first, _with_covers(reader, grid, occluders, profile), occluders)
+
+
+def _meshed(read: _Read, snapshot: Snapshot, region: Region, options: MeshOptions) -> tuple[Faces, int]:
+    grid, lift, cells, occluders = read
+    meshed = mesh_cells(cells, occluders, _hiding(snapshot, options), options.ao, options.greedy, lift)
     return shaded(meshed, cells, snapshot=snapshot, region=region, grid=grid, options=options)
+
+
+def _hiding(snapshot: Snapshot, options: MeshOptions) -> MaterialTable:
+    return snapshot.palette.solid if options.collision else snapshot.palette.hides
 
 
 class MeshReader:
@@ -64,7 +105,7 @@ class MeshReader:
         # Only unmerged faces show a whole cube's rotation.
         self._read = snapshot.sample_shapes if options.greedy else snapshot.sample
         self._collision = options.collision
-        self.hides: MaterialTable = snapshot.palette.solid if options.collision else snapshot.palette.hides
+        self.hides = _hiding(snapshot, options)
 
     def sample(self, grid: Grid) -> WritableCells:
         cells = self._read(grid)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, kernel
+from chunkserve.jit import helper, kernel, kernel_with_gil
 from chunkserve.meshing.bits import LANES, at, word
 from chunkserve.meshing.cubes import find_cube_faces
 from chunkserve.meshing.masks import FlatCells, Layout, Words, build_masks
@@ -12,7 +12,7 @@ from chunkserve.meshing.order import sorted_faces
 from chunkserve.meshing.prisms import find_prism_faces
 from chunkserve.meshing.records import field_of, place
 from chunkserve.voxels.arrays import Cells, MaterialTable, WritableCells
-from chunkserve.voxels.cell import MATRICES, ROTATIONS, pack_cell, rotation_of, side_a_of, side_b_of
+from chunkserve.voxels.cell import AIR, MATRICES, ROTATIONS, pack_cell, rotation_of, side_a_of, side_b_of
 from chunkserve.voxels.faces import (
     AO,
     CORNERS,
@@ -116,6 +116,18 @@ def mesh_cells(
         for field in range(FACE_BYTES):
             planes[field, index] = field_of(face, field)
     return planes, triangles
+
+
+@kernel_with_gil
+def is_all_opaque_solid(cells: Cells, hides: MaterialTable, solid: MaterialTable) -> bool:
+    """Apart from air. Such cells look as they collide."""
+    flat, seen = cells.reshape(cells.size), np.zeros(256, np.uint8)
+    for index in range(len(flat)):
+        seen[at(side_a_of(flat[index]))] = seen[at(side_b_of(flat[index]))] = 1
+    others = 0
+    for material in range(AIR + 1, 256):
+        others += seen[material] > hides[material] & solid[material]
+    return others == 0
 
 
 @kernel

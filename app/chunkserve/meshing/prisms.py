@@ -28,6 +28,9 @@ from chunkserve.voxels.faces import (
     Z,
 )
 
+# From a cell's index to that of the next one in each direction.
+_Steps = tuple[int, int, int, int, int, int]
+
 _ALL = 0b1111
 # A row for every byte, so that no stored rotation can read past a table.
 _NORMALS = NORMALS[np.arange(256) % ROTATIONS]
@@ -45,6 +48,8 @@ def _quarters_of_prism_a(cell: NDArray[np.int64]) -> NDArray[np.uint8]:
 
 _OWN_A = _quarters_of_prism_a(0 * FACING[:SIDES])
 _NEIGHBOUR_A = _quarters_of_prism_a(FACING[:SIDES])
+# For each rotation, a bit for each side that one prism has all of.
+_SIDES_OF_A, _SIDES_OF_B = ((quarters == _OWN_A) @ (1 << np.arange(SIDES)) for quarters in (_ALL, 0))
 
 _SHAPE_OF_QUARTERS = np.zeros(16, np.uint8)
 for _corner in range(4):
@@ -78,11 +83,24 @@ def _write(position: int, direction: int, material: int, quarters: int, found: W
 @helper
 def _inner_sides(layout: Layout, x: int, y: int, z: int) -> int:
     """A bit for each direction in which the next cell is an inner one."""
-    sides = 0
+    is_x, is_y, is_z = 0 < x < layout.nx - 1, 0 < y < layout.ny - 1, 0 < z < layout.nz - 1
+    along_x = ((x < layout.nx - 2) | (x > 1) << 1) * (is_y & is_z)
+    along_y = ((y < layout.ny - 2) | (y > 1) << 1) * (is_x & is_z)
+    along_z = ((z < layout.nz - 2) | (z > 1) << 1) * (is_x & is_y)
+    return along_x | along_y << 2 | along_z << 4
+
+
+@helper
+def _sides_to_look_at(cells: FlatCells, index: int, steps: _Steps, hides: MaterialTable) -> int:
+    """Most walls of an inner cell have no face: prism A leans on the ground, and B opens into its like."""
+    cell, hiding, like_b = cells[at(index)], 0, 0
     for direction in range(SIDES):
-        dx, dy, dz = FACING[direction, 0], FACING[direction, 1], FACING[direction, 2]
-        sides |= is_inner(layout, x + dx, y + dy, z + dz) << direction
-    return sides
+        beside = cells[at(index + steps[direction])]
+        hiding |= word(hides[at(side_a_of(beside))] & hides[at(side_b_of(beside))]) << direction
+        like_b |= (beside >> 16 == side_b_of(cell) * 257) << direction
+    rotation = at(rotation_of(cell))
+    closed = hiding * hides[at(side_a_of(cell))] & _SIDES_OF_A[rotation] | like_b & _SIDES_OF_B[rotation]
+    return word((1 << SIDES) - 1 ^ closed)
 
 
 @helper
@@ -93,30 +111,26 @@ def _write_sides(
     index, position = (x * layout.nz + z) * layout.ny + y, place(x, y, z)
     cell = cells[at(index)]
     a, b, rotation = side_a_of(cell), side_b_of(cell), at(rotation_of(cell))
-    inner = is_inner(layout, x, y, z)
-    inner_sides = _inner_sides(layout, x, y, z)
+    inner, inner_sides = is_inner(layout, x, y, z), _inner_sides(layout, x, y, z)
     row = layout.nz * layout.ny
     steps = (row, -row, 1, -1, layout.ny, -layout.ny)
-    for direction in range(SIDES):
-        beside_is_inner = inner_sides >> direction & 1
-        if not inner | beside_is_inner:
-            continue
-        beside = cells[at(index + steps[direction])]
+    sides = _sides_to_look_at(cells, index, steps, hides) if inner else inner_sides
+    while sides:
+        direction = trailing_zeros(sides)
+        sides &= sides - 1
+        wall = at(direction)
+        beside = cells[at(index + FACING[wall, 0] * row + FACING[wall, 1] + FACING[wall, 2] * layout.ny)]
         if inner:
-            own_a, facing_a = (
-                word(_OWN_A[rotation, direction]),
-                _NEIGHBOUR_A[at(rotation_of(beside)), direction],
-            )
-            total = _write(
-                position, direction, a, own_a & _open_quarters(a, beside, facing_a, hides), found, total
-            )
+            own_a, facing_a = word(_OWN_A[rotation, wall]), _NEIGHBOUR_A[at(rotation_of(beside)), wall]
+            quarters = own_a & _open_quarters(a, beside, facing_a, hides)
+            total = _write(position, direction, a, quarters, found, total)
             if b != AIR:
                 quarters = ~own_a & _open_quarters(b, beside, facing_a, hides)
                 total = _write(position, direction, b, quarters, found, total)
         material = side_a_of(beside)
-        quarters = _open_quarters(material, cell, _NEIGHBOUR_A[rotation, direction ^ 1], hides)
-        quarters *= beside_is_inner & (material == side_b_of(beside))
-        total = _write(position + _PLACE_STEPS[direction], direction ^ 1, material, quarters, found, total)
+        quarters = _open_quarters(material, cell, _NEIGHBOUR_A[rotation, at(direction ^ 1)], hides)
+        quarters *= inner_sides >> direction & (material == side_b_of(beside))
+        total = _write(position + _PLACE_STEPS[wall], direction ^ 1, material, quarters, found, total)
     return total
 
 

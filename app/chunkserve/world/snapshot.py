@@ -1,7 +1,7 @@
 """The world as of one revision: stored ground over generated ground, and the one way to read cells."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,6 +43,10 @@ class Snapshot(Volume):
     @property
     def size(self) -> WorldSize:  # type: ignore[override]
         return self.generator.size
+
+    def unedited(self) -> "Snapshot":
+        """Reads the same where a stamp is all zeros, and is spared looking for edits."""
+        return replace(self, edits=EditIndex(self.size)) if len(self.edits) else self
 
     def classify(self, grid: Grid) -> Profile:
         return self._with_stored(self.generator.classify(grid), grid.box)
