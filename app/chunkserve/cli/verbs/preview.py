@@ -36,7 +36,7 @@ def run(
             if preset:
                 copy_preset(preset, Path(file))
             if not is_compiled():
-                print("First start: compiling the kernels, which takes about half a minute.", flush=True)
+                print("First start: compiling the kernels. Later starts are quick.", flush=True)
             with closing(Preview(find_terrain(file), settings)) as preview:
                 first, world = preview.make_world()
                 greeting = f"File:   {file} (seed {world.config.seed})\nViewer: {url_of(settings, listener)}/"
