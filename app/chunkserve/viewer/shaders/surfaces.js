@@ -199,8 +199,9 @@ void main() {
   pixel = vec4(shadeWater(at, facing, tint), 1.0);
 #else
   // Far steps are a pixel or two high, and would shimmer if lit as sharply as near ones.
-  // Ramps lean up from the start, as a gentle hill is made of steep ramps and level treads.
-  float lean = mix(isRamp() ? 0.55 : 0.0, isRamp() ? 1.6 : 0.95, smoothstep(10.0, 160.0, length(fromEye)));
+  // Ramps lean up sooner, as a gentle hill is made of steep ramps and level treads.
+  float range = length(fromEye);
+  float lean = isRamp() ? 1.7 * (1.0 - exp(-range / 90.0)) : 0.95 * smoothstep(10.0, 160.0, range);
   facing = normalize(facing + vec3(0.0, lean, 0.0));
   vec3 light = mix(lightOn(facing, sunshine(facing)), vec3(mix(1.8, 1.35, textureShare)), paint.a);
   vec3 color = withBox(withBorders(baseColor(textured.rgb, textureShare) * mottling(at) * light));
