@@ -52,27 +52,26 @@ export class Builder {
   }
 
   /**
-   * What a click would dig. The sea lets it through, unless that is the chosen material.
+   * What a click would dig, and where it would build. Digging passes through the sea, unless that is chosen.
    * @param {Vector} eye
    * @param {Vector} ray
    * @param {Material | undefined} chosen
    */
-  findDig(eye, ray, chosen) {
+  aim(eye, ray, chosen) {
     const stopsAt = (/** @type {number} */ id) => {
       const material = this.#terrain.material(id);
       return !material || material.solid || id === chosen?.id || ["liquid", "gas"].includes(material.motion);
     };
-    return this.#terrain.pick(eye, ray, { stopsAt });
+    const hit = this.#terrain.pick(eye, ray, { stopsAt });
+    const ground = hit && this.#terrain.material(hit.material)?.solid === false ? this.#terrain.pick(eye, ray) : hit;
+    return { hit, site: ground && this.#siteOn(ground) };
   }
 
   /**
-   * @param {Vector} eye
-   * @param {Vector} ray
-   * @returns {Site | null}
+   * @param {Hit} hit
+   * @returns {Site}
    */
-  findSite(eye, ray) {
-    const hit = this.#terrain.pick(eye, ray);
-    if (!hit) return null;
+  #siteOn(hit) {
     // Every cut passes through its cell's centre, so a ray to there meets the slope of any wedge.
     const start = add(hit.point, scale(hit.normal, NUDGE_CELLS));
     const inwards = subtract(add(hit.adjacent, [0.5, 0.5, 0.5]), start);

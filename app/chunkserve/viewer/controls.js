@@ -36,13 +36,13 @@ export class Controls {
   #touchPad = new TouchPad();
   #gear = 0;
 
-  constructor(canvas, camera, { onClick, onKey, onWheel }) {
+  constructor(canvas, camera, { onClick, onKey, onUndo, onWheel }) {
     this.#canvas = canvas;
     this.#camera = camera;
 
     addEventListener("keydown", (event) => {
       if (event.target instanceof HTMLInputElement || event.altKey) return;
-      if ((event.ctrlKey || event.metaKey) && event.key !== "z") return;
+      if (event.ctrlKey || event.metaKey) return event.key === "z" && onUndo();
       this.#held.add(event.code);
       if (event.code === "KeyF") this.#toggleCapture();
       else if (!event.repeat) onKey(event);

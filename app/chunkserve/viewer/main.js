@@ -42,8 +42,11 @@ function start() {
   const textures = new Textures(gl, terrain, { plain: options.plain, onLoad: showPalette });
   const renderer = new Renderer(gl, scene, textures, options);
   const builder = new Builder(terrain);
-  const tools = new Tools(terrain, { onUndo: () => builder.undo() });
-  const controls = new Controls(canvas, camera, { onClick, onKey, onWheel: (steps) => tools.chooseNext(steps) });
+  const onUndo = () => builder.undo();
+  const tools = new Tools(terrain, { onUndo });
+  const controls = new Controls(canvas, camera, {
+    onClick, onKey, onUndo, onWheel: (steps) => tools.chooseNext(steps),
+  });
   hud.element("speed").onclick = () => controls.switchSpeed();
   linkSignIn(terrain);
 
@@ -67,7 +70,7 @@ function start() {
   function picked() {
     if (!tools.enabled || !controls.cursor || !camera.position) return {};
     const ray = camera.rayThrough(controls.cursor, canvas.clientWidth / canvas.clientHeight);
-    return { hit: builder.findDig(camera.position, ray, tools.material), site: builder.findSite(camera.position, ray) };
+    return builder.aim(camera.position, ray, tools.material);
   }
 
   function onClick(button) {
@@ -78,8 +81,7 @@ function start() {
     if (!places && hit && [LEFT_BUTTON, RIGHT_BUTTON].includes(button)) builder.dig(hit);
   }
 
-  function onKey({ code, key, shiftKey }) {
-    if (key === "z" && tools.enabled) builder.undo();
+  function onKey({ code, shiftKey }) {
     if (code === "KeyT") clock.set(clock.hour + (shiftKey ? -1 : 1));
     if (code === "KeyV") controls.switchSpeed();
     if (code === "KeyL") hud.toggle("levels");

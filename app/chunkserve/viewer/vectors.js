@@ -1,12 +1,11 @@
 // Vectors are arrays of three doubles. Matrices are column-major, as WebGL takes them.
 
-export const add = (a, b) => [a[0] + b[0], a[1] + b[1], a[2] + b[2]];
+import { dot } from "../client/vectors.js";
+
+export { add, cross, dot, normalize } from "../client/vectors.js";
 export const subtract = (a, b) => [a[0] - b[0], a[1] - b[1], a[2] - b[2]];
 export const scale = (a, factor) => [a[0] * factor, a[1] * factor, a[2] * factor];
-export const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-export const cross = (a, b) => [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]];
 export const length = (a) => Math.sqrt(dot(a, a));
-export const normalize = (a) => scale(a, 1 / length(a));
 
 const WRAP_CELLS = 4096;
 const wrap = (cell) => cell - Math.floor(cell / WRAP_CELLS) * WRAP_CELLS;

@@ -71,6 +71,7 @@ const markings = /* glsl */ `
 uniform bool showLevels, showBorders, showBox;
 uniform vec3 boxLow, boxHigh;
 uniform sampler2DArray materialTextures;
+uniform float pixelAngle;
 uniform vec4 regionOffset;
 uniform int regionLevel;
 
@@ -82,7 +83,9 @@ vec4 texel() {
   float size = float(textureSize(materialTextures, 0).x);
   vec2 at = tile * size, seam = floor(at + 0.5);
   at = seam + clamp((at - seam) / clamp(fwidth(at), 1e-4, 1.0), -0.5, 0.5);
-  return textureGrad(materialTextures, vec3(at / size, textureLayer), dFdx(tile), dFdy(tile));
+  // Cells a few pixels wide are blurred further, or their repeats would weave a pattern.
+  float blur = 1.0 + 2.0 * smoothstep(0.04, 0.14, pixelAngle * length(fromEye));
+  return textureGrad(materialTextures, vec3(at / size, textureLayer), blur * dFdx(tile), blur * dFdy(tile));
 }
 
 vec3 baseColor(vec3 textured, float share) {
@@ -219,6 +222,9 @@ void main() {
   // Tested against the ground alone, so that glass under water still shows.
   if (cellsBehind() < -0.01 - 1e-3 * length(fromEye)) discard;
   pixel.a = mix(0.3 + 0.25 * (1.0 - smoothstep(0.03, 0.05, intoGrid(at, 1.0))), 0.7 * textured.a, textureShare);
+  // At night a lit window glows from afar, and can still be seen through from near.
+  float glowing = smoothstep(0.1, 0.45, brightness(skyAndLamp.y)) * (1.0 - daytime) * smoothstep(8.0, 24.0, range);
+  pixel = mix(pixel, vec4(toScreen(throughAir(0.7 * LAMPLIGHT, fromEye, outdoors())), 0.85), glowing);
 #endif
 }
 `;
