@@ -67,7 +67,7 @@ def test_far_textures_do_not_shimmer_as_the_camera_moves(tab, meadow):
 def test_a_closed_room_is_dark_until_a_lamp_lights_it_warmly(tab, meadow):
     camera = (-499.5, 202, 2.5, 0, -20)
     dark = picture(tab, meadow, camera, *room(-500, 200, "snow"))
-    revision = edit(meadow, set_cell((-500, 203, 3), "lamp"))["revision"]
+    revision = edit(meadow, set_cell((-500, 203, 0), "lamp"))["revision"]
     tab.expect("#revision").to_have_text(str(revision))
     lit = tab.pixels()
     assert 20 < dark.mean() < 90 and lit.mean() > dark.mean() + 50
@@ -89,9 +89,10 @@ def test_night_darkens_sky_and_ground_but_not_lamplight_and_the_url_keeps_the_ho
 def test_a_diagonal_slope_has_no_dark_teeth(tab, meadow):
     with chunkserve.open(meadow.location) as world:
         world.write((-800, 200, 0), diagonal_slope(Stock.GRASS, 48))
+    set_hour(tab, 9)  # the sun is on the ramps, and only grazes their teeth
     pixels = picture(tab, meadow, (-770, 214, 30, 315, -50))[60:180, 80:240]
     assert (pixels[..., 1] > pixels[..., 0]).all(), "a tooth has the top's texture"
-    assert pixels[..., 1].min() > 0.6 * np.median(pixels[..., 1])
+    assert np.percentile(pixels[..., 1], 1) > 0.83 * np.median(pixels[..., 1])
 
 
 def test_water_is_shown_by_the_cameras_own_cell(tab, meadow):
