@@ -63,10 +63,15 @@ def _etag(faces: Faces, palette: Palette, options: MeshOptions, collider_etag: b
 
 @functools.lru_cache(maxsize=1024)
 def _looks(palette: Palette, unused_ids: bytes, textures: bool) -> bytes:
-    digest = hashlib.sha256()
+    looks = _look_of_each(palette, textures)
+    return hashlib.sha256(b"".join(look for id_, look in looks if id_ not in unused_ids)).digest()
+
+
+@functools.lru_cache(maxsize=16)
+def _look_of_each(palette: Palette, textures: bool) -> list[tuple[int, bytes]]:
+    looks = []
     for material in palette.materials:
-        if material.id not in unused_ids:
-            digest.update(material.model_dump_json(include=_LOOK).encode())
-            for texture in palette.textures_of(material.id) if textures else ():
-                digest.update(f"{texture.name} {texture.digest}".encode())
-    return digest.digest()
+        shown = palette.textures_of(material.id) if textures else ()
+        names = "".join(f"{texture.name} {texture.digest}" for texture in shown)
+        looks.append((material.id, (material.model_dump_json(include=_LOOK) + names).encode()))
+    return looks

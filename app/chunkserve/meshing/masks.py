@@ -47,9 +47,12 @@ def is_inner(layout: Layout, x: int, y: int, z: int) -> bool:
 
 
 @helper
-def _unzip(cell_bytes: _Bytes, sides_a: _Bytes, sides_b: _Bytes) -> None:
-    for index in range(len(cell_bytes) // 4):
-        sides_a[index], sides_b[index] = cell_bytes[at(4 * index + 2)], cell_bytes[at(4 * index + 3)]
+def _unzip(cells: FlatCells, pairs: NDArray[np.uint16], sides_a: _Bytes, sides_b: _Bytes) -> None:
+    """By halves, for which CPUs have an instruction. Taking bytes straight from words is twice as slow."""
+    for index in range(len(cells)):
+        pairs[index] = cells[index] >> 16
+    for index in range(len(cells)):
+        sides_a[index], sides_b[index] = pairs[index], pairs[index] >> 8
 
 
 @helper
@@ -77,15 +80,15 @@ def build_masks(cells: Cells, hides: MaterialTable) -> Masks:
     nx, nz, ny = cells.shape
     words = np.empty((8, nx * nz), np.int64)
     masks = Masks(words[0], words[1], words[2], words[3], words[4], words[5:])
-    cell_bytes, row, all_bits = cells.reshape(cells.size).view(np.uint8), nz * ny, ~(-2 << ny - 1)
+    flat, row, all_bits = cells.reshape(cells.size), nz * ny, ~(-2 << ny - 1)
     # Short columns are compared several at a time, as they lie end to end.
     together = LANES // ny
     # Air, then side A of this row and the last in turns, then side B; a load may run past a row's end.
     slot = row + LANES
-    sides = np.zeros(LANES + 3 * slot, np.uint8)
+    sides, pairs = np.zeros(LANES + 3 * slot, np.uint8), np.empty(row, np.uint16)
     for x in range(nx):
         here, behind, other = LANES + (x & 1) * slot, LANES + (~x & 1) * slot, LANES + 2 * slot
-        _unzip(cell_bytes[4 * x * row : 4 * (x + 1) * row], sides[here:], sides[other:])
+        _unzip(flat[x * row : (x + 1) * row], pairs, sides[here:], sides[other:])
         inner = (1 << ny - 2) - 1 << 1 if 0 < x < nx - 1 else 0
         for z in range(0, nz, together):
             column, start = at(x * nz + z), here + z * ny
