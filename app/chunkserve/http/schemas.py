@@ -95,6 +95,14 @@ class Listing(BaseModel):
     regions: list[ListingEntry]
 
 
+class Tileset(BaseModel):
+    """As in OGC 3D Tiles 1.1."""
+
+    asset: dict[str, Any] = Field(examples=[{"version": "1.1"}])
+    geometric_error: float = Field(alias="geometricError")
+    root: dict[str, Any]
+
+
 def answers(model: type[BaseModel] | None, *binary_formats: str) -> dict[int | str, dict[str, Any]]:
     """The `responses` of a route that gives this JSON, or files in these formats."""
     content: dict[str, Any] = {MEDIA_TYPES["json"]: {}} if model else {}

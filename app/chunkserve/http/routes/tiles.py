@@ -8,7 +8,7 @@ from starlette.responses import Response
 from chunkserve.http.parameters import Coordinate
 from chunkserve.http.prefixes import Prefix
 from chunkserve.http.resource_middleware import ResourceResponse
-from chunkserve.http.schemas import answers
+from chunkserve.http.schemas import Tileset, answers
 from chunkserve.lod.regions import MAX_LEVEL, Region
 from chunkserve.meshes.options import MeshChoices
 from chunkserve.tiles.lattice import MAX_GROUP_LEVEL
@@ -17,13 +17,13 @@ from chunkserve.tiles.live import TilesetResource
 router = APIRouter(prefix="/v1", tags=["terrain"], default_response_class=Response)
 
 
-@router.get("/tileset.json", responses=answers(None, "json"))
+@router.get("/tileset.json", responses=answers(Tileset))
 async def tileset(query: Annotated[MeshChoices, Query()], prefix: Prefix) -> Response:
     """The whole world as OGC 3D Tiles 1.1, over levels 3, 2 and 1."""
     return ResourceResponse(TilesetResource(None, query.mesh_options(), prefix))
 
 
-@router.get("/tilesets/{level}/{x}/{y}/{z}.json", responses=answers(None, "json"))
+@router.get("/tilesets/{level}/{x}/{y}/{z}.json", responses=answers(Tileset))
 async def external_tileset(
     level: Annotated[int, Path(ge=MAX_LEVEL, le=MAX_GROUP_LEVEL, examples=[MAX_LEVEL])],
     x: Coordinate,
