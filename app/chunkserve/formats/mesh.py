@@ -14,6 +14,12 @@ ENCODER_VERSION = 2
 FACES_PER_PIECE = 1024
 
 
+def pack_faces(faces: Faces, planes: int) -> tuple[bytes, bytes]:
+    """A mesh's `block` and `slopes`."""
+    block = lz4.block.compress(faces[:planes], store_size=False) if faces.size else b""
+    return block, faces[SLOPE:].tobytes().rstrip(b"\0") if planes == SLOPE else b""
+
+
 class Mesh(NamedTuple):
     etag: bytes
     face_count: int
@@ -24,12 +30,9 @@ class Mesh(NamedTuple):
     collider_etag: bytes = b""  # at level 0
 
     @classmethod
-    def pack(
-        cls, etag: bytes, faces: Faces, triangles: int, *, planes: int, collider_etag: bytes = b""
-    ) -> "Mesh":
-        block = lz4.block.compress(faces[:planes], store_size=False) if triangles else b""
-        slopes = faces[SLOPE:].tobytes().rstrip(b"\0") if planes == SLOPE else b""
-        return cls(etag, faces.shape[1], triangles, block, planes, slopes, collider_etag)
+    def pack(cls, etag: bytes, faces: Faces, triangles: int, *, planes: int) -> "Mesh":
+        block, slopes = pack_faces(faces, planes)
+        return cls(etag, faces.shape[1], triangles, block, planes, slopes)
 
     def faces(self) -> Faces:
         """With their slopes, whatever the options."""

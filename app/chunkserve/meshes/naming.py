@@ -5,7 +5,7 @@ import hashlib
 
 import numpy as np
 
-from chunkserve.formats.mesh import ENCODER_VERSION, Mesh
+from chunkserve.formats.mesh import ENCODER_VERSION, Mesh, pack_faces
 from chunkserve.lod.regions import Region
 from chunkserve.meshes.region_faces import COLLIDER, faces_and_collider, region_faces
 from chunkserve.voxels.faces import FACE_BYTES, MATERIAL, Faces, MeshOptions
@@ -45,20 +45,16 @@ def _named(
     faces: Faces, triangles: int, collider: Faces | None, palette: Palette, options: MeshOptions
 ) -> Mesh:
     """Clients swap a collider with its region, so a change to the collider alone must rename that too."""
-    collider_etag = b"" if collider is None else _etag(collider, palette, COLLIDER, b"")
-    etag = _etag(faces, palette, options, collider_etag)
-    return Mesh.pack(etag, faces, triangles, planes=options.planes, collider_etag=collider_etag or etag)
-
-
-def _etag(faces: Faces, palette: Palette, options: MeshOptions, collider_etag: bytes) -> bytes:
+    collider_etag = b"" if collider is None else _named(collider, 0, None, palette, COLLIDER).etag
+    block, slopes = pack_faces(faces, options.planes)
     digest = hashlib.sha256(b"%d %d %b" % (ENCODER_VERSION, options.flags, collider_etag))
-    if faces.size:
-        content, count = faces.tobytes(), faces.shape[1]
-        unused_ids = _ALL_IDS.translate(None, content[MATERIAL * count : (MATERIAL + 1) * count])
-        digest.update(_looks(palette, unused_ids, options.textures))
+    if block:
+        looks = _looks(palette, _ALL_IDS.translate(None, faces[MATERIAL].tobytes()), options.textures)
+        content = b"%b%d %b%b" % (looks, len(block), block, slopes)
         for start in range(0, len(content), _HASHED_WITH_GIL):
             digest.update(content[start : start + _HASHED_WITH_GIL])
-    return digest.digest()[:ETAG_BYTES]
+    etag = digest.digest()[:ETAG_BYTES]
+    return Mesh(etag, faces.shape[1], triangles, block, options.planes, slopes, collider_etag or etag)
 
 
 @functools.lru_cache(maxsize=1024)

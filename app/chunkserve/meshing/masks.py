@@ -86,6 +86,7 @@ def build_masks(cells: Cells, hides: MaterialTable) -> Masks:
     # Air, then side A of this row and the last in turns, then side B; a load may run past a row's end.
     slot = row + LANES
     sides, pairs = np.zeros(LANES + 3 * slot, np.uint8), np.empty(row, np.uint16)
+    hides_behind = np.zeros(nz, np.int64)  # behind the first row is air
     for x in range(nx):
         here, behind, other = LANES + (x & 1) * slot, LANES + (~x & 1) * slot, LANES + 2 * slot
         _unzip(flat[x * row : (x + 1) * row], pairs, sides[here:], sides[other:])
@@ -104,7 +105,10 @@ def build_masks(cells: Cells, hides: MaterialTable) -> Masks:
             split, cube = masks.split[first] & used, masks.cube[first]
             same_x, same_y = masks.same[X_AXIS, first], masks.same[Y_AXIS, first]
             same_z = masks.same[Z_AXIS, first]
-            hides_a = _hiding(sides, here + z * ny, ~same_y & used | 1, hides)
+            # Most cells are like those in the row behind, and need no second look.
+            new_runs = ~same_x & (~same_y | same_x << 1 | 1) & used
+            hides_a = hides_behind[z] & same_x | _hiding(sides, here + z * ny, new_runs, hides) & ~same_x
+            hides_behind[z] = hides_a
             hides_b = hides_a & ~split | split & _hiding(sides, other + z * ny, split, hides)
             column, shift = first, 0
             while shift < count * ny:

@@ -19,6 +19,8 @@ TRUNK_HIGH_Y, TRUNK = 10, 11
 CROWN_LOW_Y, CROWN_HIGH_Y, CROWN = 12, 13, 14
 FIELDS = 15
 
+_VECTOR_CELLS = 8
+
 # Indexed [x, z, field].
 Columns = Annotated[NDArray[np.int16], 3, WRITABLE]
 
@@ -43,15 +45,20 @@ def _paint_run(cells: NDArray[np.uint32], low: int, high: int, cell: np.uint32) 
 
 
 @helper
-def _paint_ground(column: NDArray[np.int16], strata: Strata, y0: int, cells: NDArray[np.uint32]) -> None:
+def _paint_ground(
+    column: NDArray[np.int16],
+    rock: np.uint32,
+    unfilled: NDArray[np.uint32],
+    y0: int,
+    cells: NDArray[np.uint32],
+) -> None:
+    """`unfilled` is a column with no ground."""
     # Selects instead of runs: the loop then has one length for all columns, and vectorises.
     soil_from, ground_to = np.int32(column[SOIL_LOW_Y] - y0), np.int32(column[GROUND_Y] - y0)
-    sea_to = np.int32(strata.sea_y - y0)
-    rock, soil, sea, air = _cube(strata.rock), _cube(column[SOIL]), _cube(strata.sea), _cube(AIR)
+    soil = _cube(column[SOIL])
     for index in range(len(cells)):
-        y = np.int32(index)
+        y, above = np.int32(index), unfilled[index]
         below = rock if y < soil_from else soil
-        above = sea if y < sea_to else air
         cells[index] = below if y < ground_to else above
     if 0 < ground_to <= len(cells):
         cells[ground_to - 1] = pack_cell(column[TOP_ROTATION], column[TOP_SIDE_A], column[TOP_SIDE_B])
@@ -76,10 +83,17 @@ def _paint_caves_and_tree(column: NDArray[np.int16], y0: int, cells: NDArray[np.
 @kernel
 def paint_columns(columns: Columns, strata: Strata, y0: int, cells: WritableCells) -> None:
     """`cells` starts at height `y0`, which fits 32 bits, and has one column for each of `columns`."""
-    for i in range(cells.shape[0]):
-        for k in range(cells.shape[1]):
-            _paint_ground(columns[i, k], strata, y0, cells[i, k])
-            _paint_caves_and_tree(columns[i, k], y0, cells[i, k])
+    (nx, nz, ny), flat = cells.shape, cells.reshape(cells.size)
+    # Whole vectors are quicker than a few odd cells. What spills into the next column is painted over.
+    unfilled = np.empty(-(-ny // _VECTOR_CELLS) * _VECTOR_CELLS, np.uint32)
+    for y in range(len(unfilled)):
+        unfilled[y] = _cube(strata.sea if y0 + y < strata.sea_y else AIR)
+    for i in range(nx):
+        for k in range(nz):
+            start = (i * nz + k) * ny
+            column_cells = flat[start : start + len(unfilled)]
+            _paint_ground(columns[i, k], _cube(strata.rock), unfilled, y0, column_cells)
+            _paint_caves_and_tree(columns[i, k], y0, column_cells)
 
 
 @kernel_with_gil
