@@ -39,9 +39,7 @@ def server(tmp_path_factory):
 @pytest.mark.parametrize(
     ("under", "over"),
     [
-        ("lod/0/60/90.glb?radius=4", "lod/0/60/90.glb?radius=5"),
-        ("lod/0/60/90?radius=5", "lod/0/60/90.quads?radius=5"),
-        ("lod/0/60/0.json?radius=4", "lod/0/60/0.json?radius=5"),
+        ("lod/128/0/128.quads?radius=127&greedy=false", "lod/128/0/128.json?radius=127&greedy=false"),
         ("lod/0/-100/0?radius=127&near=4&detail=24", "lod/0/0/0?detail=25"),
         (f"lod/{2**31}/0/{-(2**31)}.glb?radius=2", f"lod/0/0/{-(2**31) - 1}.glb"),
         ("map.png?width=4096&height=64&scale=1", "map.png?width=4097&height=64&scale=1"),
@@ -53,6 +51,24 @@ def test_reads_are_served_up_to_their_limits(server, under, over):
         assert answer.status_code == 200
         assert sum(map(len, answer.iter_raw())) > 0
     assert server.http.get(f"/v1/{over}").status_code == 422
+
+
+@pytest.mark.parametrize(
+    ("path", "omitted_count"),
+    [
+        ("0/60/0.json?radius=4", 0),
+        ("0/60/0.json?radius=5", 1),
+        ("0/60/0.glb?radius=5", 0),
+        ("0/60/90.glb?radius=4", 6),
+        ("0/60/90.quads?radius=5", 7),
+        ("0/60/90?radius=5", 7),
+    ],
+)
+def test_views_of_built_ground_hold_as_many_faces_as_their_limit_allows(server, path, omitted_count):
+    with server.http.stream("GET", f"/v1/lod/{path}") as answer:
+        assert answer.status_code == 200
+        assert len(answer.headers.get("Omitted-Regions", "").split()) == omitted_count
+        assert sum(map(len, answer.iter_raw())) > 0
 
 
 def sets(count, spacing):

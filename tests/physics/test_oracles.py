@@ -212,5 +212,6 @@ def test_extreme_numbers_give_finite_hits_on_the_prisms_that_they_name(world, se
     hits = [hit for hit in ask(world, queries) if hit and hit["cell"][1] > 4]
     assert len(hits) > 30
     for hit in hits:
-        assert all(np.isfinite(value).all() for name, value in hit.items() if value and name != "side")
+        numbers = (value for name, value in hit.items() if value and name not in ("side", "contents"))
+        assert all(np.isfinite(value).all() for value in numbers)
         assert scene.prism_of(hit).distances(hit["point"])[0] < 3e-6
