@@ -17,8 +17,6 @@ from chunkserve.world.snapshot import Snapshot
 # The members of a palette entry that show in a mesh.
 _LOOK = {"id", "color", "group"}
 _ALL_IDS = bytes(range(256))
-# hashlib releases the GIL for more bytes, and getting it back takes longer than hashing a mesh.
-_HASHED_WITH_GIL = 2047
 _NO_FACES = np.empty((FACE_BYTES, 0), np.uint8)
 
 
@@ -50,9 +48,7 @@ def _named(
     digest = hashlib.sha256(b"%d %d %b" % (ENCODER_VERSION, options.flags, collider_etag))
     if block:
         looks = _looks(palette, _ALL_IDS.translate(None, faces[MATERIAL].tobytes()), options.textures)
-        content = b"%b%d %b%b" % (looks, len(block), block, slopes)
-        for start in range(0, len(content), _HASHED_WITH_GIL):
-            digest.update(content[start : start + _HASHED_WITH_GIL])
+        digest.update(b"%b%d %b%b" % (looks, len(block), block, slopes))
     etag = digest.digest()[:ETAG_BYTES]
     return Mesh(etag, faces.shape[1], triangles, block, options.planes, slopes, collider_etag or etag)
 
