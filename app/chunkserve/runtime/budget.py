@@ -27,7 +27,7 @@ LIGHT = _share(16 * MIB)
 ANSWERS = _share(CACHE_BYTES - sum(share.capacity_bytes for share in _shares))
 
 # Beside the caches.
-STREAMS = Allowance(640 * MIB, room_for=32)
+STREAMS = Allowance(448 * MIB, room_for=32)
 DOWNLOADS = Allowance(256 * MIB, room_for=4)
 
 

@@ -51,8 +51,12 @@ class AwakeChunks:
         return bool(self._unread or self._backlog or len(self._suspects))
 
     @property
+    def has_only_backlog(self) -> bool:
+        return not (self._moving or self._flooding or self._unchecked_for_sources or self._unread)
+
+    @property
     def all_asleep(self) -> bool:
-        return not (self._moving or self._flooding or self._unchecked_for_sources or self.has_unread)
+        return self.has_only_backlog and not self.has_unread
 
     def note_changes(self, keys: Collection[int], *, urgent: bool = True) -> None:
         """Someone else changed these chunks."""

@@ -56,6 +56,11 @@ class Simulator:
         caught_up = self._world.store.revision() <= self._revision
         return caught_up and self._chunks.all_asleep
 
+    @property
+    def is_only_searching(self) -> bool:
+        """Whether a tick would only go on reading chunks that a restart or an import left unread."""
+        return self._world.store.revision() <= self._revision and self._chunks.has_only_backlog
+
     def rest(self) -> None:
         """Frees what a large fall has left in memory."""
         self._chunks.held.forget_all_if_full(is_at_rest=True)

@@ -4,6 +4,7 @@ import logging
 import time
 
 from chunkserve.runtime import metrics
+from chunkserve.runtime.builds import BUILDS
 from chunkserve.runtime.clock import CLOCK
 from chunkserve.runtime.compiling import KERNELS
 from chunkserve.simulation.simulator import Simulator, Tick
@@ -15,6 +16,8 @@ RETRY_SECONDS = 0.5
 REST_AFTER_SECONDS = 5
 # However late a tick is, the write lock and the core are then left alone for this share of its time.
 _REST_SHARE = 0.1
+# The search of unread chunks gives way to players' views, but not for ever.
+_MOST_YIELDED_TICKS = 10
 
 logger = logging.getLogger("chunkserve.simulator")
 
@@ -26,7 +29,7 @@ class Ticker:
         self._simulator: Simulator | None = None
         self._due = self._busy_at = 0.0
         self._failure = ""
-        self._moved_cells = 0
+        self._moved_cells = self._yielded_ticks = 0
         self._repetition = CLOCK.repeat(self._step)
 
     def close(self) -> None:
@@ -68,4 +71,7 @@ class Ticker:
             self._simulator = None
             return None
         self._simulator = self._simulator or Simulator(self._world)
+        self._yielded_ticks = (self._yielded_ticks + 1) % _MOST_YIELDED_TICKS
+        if self._yielded_ticks and self._simulator.is_only_searching and BUILDS.queued_jobs:
+            return Tick()
         return self._simulator.tick()

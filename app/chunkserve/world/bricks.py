@@ -56,6 +56,10 @@ class Brick(NamedTuple):
     # By slot, why a chunk has no sketch. Only a read that needs that chunk fails.
     failures: dict[int, Damaged | Superseded]
 
+    def holds_for(self, stamp: bytes) -> bool:
+        """A failure is tried again each time, as a file may have been put back."""
+        return self.stamp == stamp and not self.failures
+
 
 class Bricks:
     def __init__(self, store: Store, chunks: StoredChunks) -> None:
@@ -68,10 +72,11 @@ class Bricks:
 
     def get(self, edits: EditIndex, place: Vector, stamp: bytes, buries: MaterialTable) -> Brick:
         """`place` is wrapped. `stamp` changes with the brick's chunks and with `buries`."""
+        if (brick := self._cache.get(place)) and brick.holds_for(stamp):
+            return brick
         with _LOAD_LOCKS[hash(place) % len(_LOAD_LOCKS)]:
             brick = self._cache.get(place)
-            # A failure is tried again each time, as a file may have been put back.
-            if brick is None or brick.stamp != stamp or brick.failures:
+            if brick is None or not brick.holds_for(stamp):
                 brick = self._load(edits, place, stamp, buries, brick)
                 self._cache.put(place, brick, brick.words.nbytes + brick.table.nbytes)
             return brick

@@ -1,7 +1,7 @@
 """The world as of one revision: stored ground over generated ground, and the one way to read cells."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -26,6 +26,8 @@ from chunkserve.world.sketches import (
 )
 from chunkserve.world.stored_chunks import StoredChunks
 
+# They keep bricks alive beyond the cache's budget.
+_MOST_RECENT_BOXES, _MOST_BRICKS_IN_A_RECENT_BOX = 32, 8
 _ALL_HEIGHTS = (1 << CHUNK_SIZE) - 1
 
 
@@ -39,6 +41,10 @@ class Snapshot(Volume):
     edits: EditIndex
     raws: StoredChunks
     bricks: Bricks
+    # By their first and last brick, those of the latest boxes: neighbouring reads mostly need the same.
+    _recent_bricks: dict[tuple[int, ...], list[tuple[Vector, Brick]]] = field(
+        default_factory=dict, init=False
+    )
 
     @property
     def size(self) -> WorldSize:  # type: ignore[override]
@@ -140,7 +146,14 @@ class Snapshot(Volume):
         if not len(self.edits):
             return []
         (x0, y0, z0), (x1, y1, z1), found = chunk_of(box.min), chunk_of(box.max), []
-        for place, brick in self._bricks_in(box):
+        span = tuple(chunk // BRICK_CHUNKS for chunk in (x0, y0, z0, x1, y1, z1))
+        if (bricks := self._recent_bricks.get(span)) is None:
+            bricks = list(self._bricks_in(box))
+            if len(self._recent_bricks) >= _MOST_RECENT_BOXES:
+                self._recent_bricks.clear()
+            if len(bricks) <= _MOST_BRICKS_IN_A_RECENT_BOX and not any(brick.failures for _, brick in bricks):
+                self._recent_bricks[span] = bricks
+        for place, brick in bricks:
             x, y, z = place[0] * BRICK_CHUNKS, place[1] * BRICK_CHUNKS, place[2] * BRICK_CHUNKS
             if inside := brick.stored & slots_in((x0 - x, y0 - y, z0 - z), (x1 - x, y1 - y, z1 - z)):
                 found.append((place, brick, inside.bit_count()))
