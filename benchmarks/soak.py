@@ -1,6 +1,6 @@
-"""`python -m benchmarks.soak [MINUTES]`: walkers, edits, falling sand, views and stalled clients at once.
+"""`python -m benchmarks.soak [MINUTES [WALKERS]]`: all that a busy game does to a server, at once.
 
-It prints the server's memory, open files and disk each minute. All three should level off.
+It prints the server's memory, open files and disk each minute, and exits with 1 unless they level off.
 """
 
 import asyncio
@@ -8,20 +8,30 @@ import json
 import random
 import socket
 import sys
+import tempfile
 import time
 from collections import Counter
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import httpx
+import numpy as np
+import tomlkit
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed
 
-from benchmarks.timing import new_server
-from tests.support.server import chunkserve
+import chunkserve
+from benchmarks.levelling import Reading, judge_levelling, read_usage
+from benchmarks.report import Report
+from tests.support.server import Server
+from tests.support.server import chunkserve as command
 
-WALKERS = 20
-SITES = [(64 * i, 64 * k) for i in range(-3, 3) for k in range(-3, 3)]
+# Small, so that history is trimmed from the first minutes on.
+HISTORY_BYTES = 2 << 20
+READINGS_A_MINUTE = 12
+SITES = [(64 * i, 64 * k) for i in range(-2, 2) for k in range(-2, 2)]
+STREAM_OPTIONS = ["ao=true", "patches=true&changes=true&cells=true", "ao=true&light=true&patches=true"]
 
 counts = Counter()
 
@@ -31,13 +41,15 @@ async def walk(server):
     spread = random.choice([100, 10**6])
     x, z, heading = random.uniform(-spread, spread), random.uniform(-spread, spread), random.choice([-1, 1])
     async with connect(
-        f"ws://127.0.0.1:{server.port}/v1/stream?ao=true", max_size=None, proxy=None
+        f"ws://127.0.0.1:{server.port}/v1/stream?{random.choice(STREAM_OPTIONS)}", max_size=None, proxy=None
     ) as stream:
 
         async def listen():
             with suppress(ConnectionClosed):  # the next move then fails
-                async for _ in stream:
-                    counts["stream messages"] += 1
+                async for message in stream:
+                    if isinstance(message, str):
+                        counts["updates"] += 1
+                        counts["patches"] += len(json.loads(message).get("patch", ()))
 
         listening = asyncio.create_task(listen())
         for step in range(240):
@@ -53,20 +65,44 @@ async def post(http, path, body):
 async def build(http):
     x, z = random.choice(SITES)
     at = [x + random.randrange(32), random.randrange(90), z + random.randrange(32)]
-    await post(http, "/v1/edits", {"ops": [{"op": "set", "at": at, "cell": random.choice(["air", "brick"])}]})
-    await asyncio.sleep(0.05)
+    cell = random.choice(["air", "brick", "lamp"])
+    await post(http, "/v1/edits", {"ops": [{"op": "set", "at": at, "cell": cell}]})
+    await asyncio.sleep(0.2)
 
 
 async def pour(http):
     x, z = random.choice(SITES)
-    clear = {"op": "fill", "min": [x, 20, z], "max": [x + 31, 120, z + 31], "cell": "air"}
+    clear = {"op": "reset", "min": [x - 16, -32, z - 16], "max": [x + 47, 120, z + 47]}
     cell = random.choice(["sand", "water", "smoke"])
     await post(
         http,
         "/v1/edits",
         {"ops": [clear, {"op": "sphere", "center": [x + 16, 100, z + 16], "radius": 5, "cell": cell}]},
     )
-    await asyncio.sleep(3)
+    await asyncio.sleep(6)
+
+
+async def flood(http, shores):
+    """Digs into a shore, lets the sea run in, and rolls both back."""
+    x, z = random.choice(shores)
+    since = datetime.now(UTC).isoformat()
+    pit = {"min": [x, -12, z - 6], "max": [x + 12, -2, z + 6]}
+    await post(http, "/v1/edits", {"ops": [{"op": "fill", **pit, "cell": "air"}]})
+    await asyncio.sleep(5)
+    cell = (await http.get(f"/v1/cells/{x + 3}/-12/{z}")).json()
+    counts["floods"] += cell.get("side_a", 0) != 0
+    await post(http, "/v1/rollback", {"since": since, **pit})
+
+
+async def follow_history(http):
+    """From the newest entry on, until trimming overtakes it."""
+    answer = await http.get("/v1/history?newest=true&limit=1")
+    while answer.is_success:
+        counts["entries followed"] += len(answer.json()["entries"])
+        await asyncio.sleep(0.5)
+        answer = await http.get(f"/v1/history?after={answer.json()['next']}&wait=5")
+    counts[f"/v1/history {answer.status_code}"] += 1
+    await asyncio.sleep(1)
 
 
 async def shoot(http):
@@ -80,14 +116,22 @@ async def shoot(http):
 
 
 async def look(http):
-    suffix = random.choice([".quads", ".glb", "", ".quads?radius=60&ao=true"])
+    suffix = random.choice(
+        [
+            ".quads",
+            ".glb",
+            "",
+            ".quads?radius=60&ao=true",
+            ".glb?radius=8&light=true&textures=true&compact=true",
+        ]
+    )
     async with http.stream(
         "GET", f"/v1/lod/{random.randrange(256)}/0/{random.randrange(256)}{suffix}"
     ) as answer:
         async for _ in answer.aiter_raw():
             pass
     counts[f"/v1/lod {answer.status_code}"] += 1
-    await asyncio.sleep(1)
+    await asyncio.sleep(2)
 
 
 async def stall(server):
@@ -105,46 +149,69 @@ async def stall(server):
     counts["stalls"] += 1
 
 
-def disk_mib(folder):
-    total = 0
-    for path in folder.rglob("*"):
-        with suppress(FileNotFoundError):
-            total += path.stat().st_blocks / 2048
-    return total
+def create_world(folder):
+    """Returns the x and z of some cells of land with the sea at their west side."""
+    with chunkserve.open(folder, create=True) as world:
+        materials = world.read((-512, -2, -512), (511, -2, 511))[:, 0, :, 2]
+    settings = folder / "world.toml"
+    document = tomlkit.parse(settings.read_text())
+    document["history"] = {"bytes": HISTORY_BYTES}
+    settings.write_text(tomlkit.dumps(document))
+    is_sea = materials == next(entry["id"] for entry in document["palette"] if entry["name"] == "sea")
+    shores = np.argwhere(is_sea[:-1] & ~is_sea[1:]) + np.array([1 - 512, -512])
+    return random.sample(shores.tolist(), 8)
 
 
-async def soak(server, minutes):
-    async def repeat(action, argument):
+async def soak(server, shores, report, minutes=20, walkers=12):
+    async def repeat(action, *arguments):
         while True:
-            await action(argument)
+            await action(*arguments)
 
-    token = chunkserve("token", *server.place).stdout.strip()
+    token = command("token", *server.place).stdout.strip()
     headers = {"Authorization": f"Bearer {token}", "Accept-Encoding": "identity"}
     async with (
-        httpx.AsyncClient(base_url=server.url, headers=headers, timeout=60, trust_env=False) as http,
+        httpx.AsyncClient(base_url=server.url, headers=headers, timeout=120, trust_env=False) as http,
         asyncio.TaskGroup() as group,
     ):
         roles = (
-            [(walk, server)] * WALKERS
-            + [(stall, server)] * 4
-            + [(each, http) for each in (build, pour, shoot, look)]
+            [(walk, server)] * walkers
+            + [(stall, server)] * 2
+            + [(each, http) for each in (build, pour, follow_history, shoot, look)]
+            + [(flood, http, shores)]
         )
         tasks = [group.create_task(repeat(*role)) for role in roles]
-        start, world = time.monotonic(), Path(server.location)
-        print("minute  resident MiB  open files  generated MiB  other disk MiB")
-        for minute in range(1, minutes + 1):
-            await asyncio.sleep(start + 60 * minute - time.monotonic())
-            files, generated = (
-                len(list(Path(f"/proc/{server.process.pid}/fd").iterdir())),
-                disk_mib(world / "generated"),
-            )
-            other, resident = disk_mib(world) - generated, server.resident_mib()
-            print(f"{minute:6}{resident:14.0f}{files:12}{generated:15.1f}{other:16.1f}", flush=True)
+        start, readings = time.monotonic(), []
+        print("minute", *(f"{name:>16}" for name in Reading._fields))
+        for number in range(1, minutes * READINGS_A_MINUTE + 1):
+            await asyncio.sleep(start + 60 * number / READINGS_A_MINUTE - time.monotonic())
+            readings.append(await asyncio.to_thread(read_usage, server))
+            if number % READINGS_A_MINUTE == 0:
+                print(
+                    f"{number // READINGS_A_MINUTE:6}",
+                    *(f"{each:16.1f}" for each in readings[-1]),
+                    flush=True,
+                )
         for task in tasks:
             task.cancel()
+        counts["histories trimmed"] += (await http.get("/v1/history?after=0")).status_code == 410
+    judge_levelling(readings, report)
+
+
+def main():
+    report = Report()
+    with tempfile.TemporaryDirectory() as folder:
+        world = Path(folder) / "world"
+        shores = create_world(world)
+        with Server(world) as server:
+            asyncio.run(soak(server, shores, report, *map(int, sys.argv[1:])))
+            report.target("the server's exit status", abs(server.stop()), "", at_most=0)
+            print(dict(counts), server.log, sep="\n")
+    for name in ("patches", "floods", "/v1/rollback 200", "entries followed", "histories trimmed"):
+        report.target(name, counts[name], "", at_least=1)
+    errors = sum(count for name, count in counts.items() if name.endswith(" 500"))
+    report.target("server errors", errors + server.log.count("Traceback"), "", at_most=0)
+    sys.exit(bool(report.misses))
 
 
 if __name__ == "__main__":
-    with new_server() as running:
-        asyncio.run(soak(running, int(sys.argv[1]) if sys.argv[1:] else 20))
-        print(dict(counts), f"stopped with status {running.stop()}", running.log, sep="\n")
+    main()
