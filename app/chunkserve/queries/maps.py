@@ -61,11 +61,21 @@ class MapResource(Resource):
 class MapBox(BaseModel):
     """Which part of the world to draw, as users give it."""
 
-    x: int | None = Field(None, ge=-MAX_COORDINATE, le=MAX_COORDINATE, description="The left edge, in cells.")
+    x: int | None = Field(
+        None,
+        ge=-MAX_COORDINATE,
+        le=MAX_COORDINATE,
+        description="The left edge, in cells. By default the map is centred on 0.",
+    )
     z: int | None = Field(None, ge=-MAX_COORDINATE, le=MAX_COORDINATE, description="The top edge, in cells.")
     width: int = Field(DEFAULT_MAP_CELLS, ge=1, le=MAX_MAP_CELLS, description="Cells along x.")
     height: int = Field(DEFAULT_MAP_CELLS, ge=1, le=MAX_MAP_CELLS, description="Cells along z.")
-    scale: int | None = Field(None, ge=1, le=MAX_MAP_SCALE, description="Cells along a pixel.")
+    scale: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_MAP_SCALE,
+        description="Cells along a pixel, which shows the first. By default the map fits 1,024 pixels.",
+    )
 
     def resource(self) -> MapResource:
         """Without a corner the box is centred on the origin, and without a scale it fits 1,024 pixels."""

@@ -52,7 +52,8 @@ class _Model(BaseModel):
 
 class _Query(_Model):
     materials: Annotated[Targets, _TARGETS_ERROR] = Field(
-        "solid", description="What can be hit: a class, or a list of names and ids."
+        "solid",
+        description="What can be hit: a class, or a list of names and ids. Ids with no entry are solid.",
     )
 
 
@@ -77,6 +78,8 @@ class Ray(_Query):
 
 
 class Overlap(_ShapeQuery):
+    """Its hit names the prism nearest to `center`."""
+
     kind: Literal["overlap"]
     center: Position
 
@@ -92,6 +95,8 @@ class Sweep(_ShapeQuery):
 
 
 class Arc(_Query):
+    """A point at origin + velocity·t + gravity·t²/2, with t in seconds."""
+
     kind: Literal["arc"]
     origin: Position
     velocity: tuple[Rate, Rate, Rate]
@@ -174,26 +179,44 @@ class Contents(TypedDict):
 
 
 class Hit(TypedDict):
-    distance: float
-    point: Triple
-    normal: Triple
-    cell: CellTriple
-    side: Literal["a", "b"]
-    material: int
+    distance: Annotated[float, Field(description="Cells travelled along the path; 0 for an overlap.")]
+    point: Annotated[Triple, Field(description="The point of contact.")]
+    normal: Annotated[Triple, Field(description="Of unit length, pointing out of the ground.")]
+    cell: Annotated[CellTriple, Field(description="Unwrapped, as the query was.")]
+    side: Annotated[Literal["a", "b"], Field(description="The prism that was hit.")]
+    material: Annotated[int, Field(description="That prism's id.")]
     contents: Contents
-    adjacent: CellTriple | None
-    time: NotRequired[float]
-    velocity: NotRequired[Triple]
-    depth: NotRequired[float]
-    position: NotRequired[Triple]
-    slide: NotRequired[Triple]
-    bounce: NotRequired[Triple]
+    adjacent: Annotated[
+        CellTriple | None,
+        Field(description="The neighbour that `normal` points to; of a slope's two, along y or else x."),
+    ]
+    time: NotRequired[
+        Annotated[float, Field(description="A share of `max_distance`, an arc's seconds, or a curve's 0…1.")]
+    ]
+    velocity: NotRequired[Annotated[Triple, Field(description="An arc's, at the hit.")]]
+    depth: NotRequired[
+        Annotated[
+            float,
+            Field(description="How far along `normal` a shape must go to leave that prism, if it is in it."),
+        ]
+    ]
+    position: NotRequired[Annotated[Triple, Field(description="A sweep's centre when it touches.")]]
+    slide: NotRequired[
+        Annotated[Triple, Field(description="A sweep's remaining motion, less its part into the surface.")]
+    ]
+    bounce: NotRequired[
+        Annotated[
+            Triple, Field(description="That motion reflected, its part along `normal` times `restitution`.")
+        ]
+    ]
 
 
 class Moved(TypedDict):
-    position: Triple
-    grounded: bool
-    normal: Triple
+    position: Annotated[Triple, Field(description="The box's centre afterwards, never in the ground.")]
+    grounded: Annotated[bool, Field(description="Whether it stands on something, to within 0.001.")]
+    normal: Annotated[
+        Triple, Field(description="Of what it stands on, else of the last wall or ceiling met, else zero.")
+    ]
 
 
 Result = Hit | Moved | None

@@ -28,15 +28,24 @@ def _gauge(name: str, meaning: str) -> Gauge:
     return Gauge(name, meaning, (), "chunkserve", registry=_OWN, multiprocess_mode="livesum")
 
 
-REQUEST_SECONDS = _histogram("request_seconds", "From a request to its last byte.", "route", "status")
-ANSWER_CACHE = _counter("answer_cache", "Answers by whether they were cached.", "outcome")
+REQUEST_SECONDS = _histogram(
+    "request_seconds",
+    "From a request to its last byte. Status 499: the client left first.",
+    "route",
+    "status",
+)
+ANSWER_CACHE = _counter("answer_cache", "Answers by their outcome: hit, miss or not_modified.", "outcome")
 CACHE_BYTES = _gauge("cache_bytes", "What the caches hold in memory.")
 BUILD_SECONDS = _histogram("build_seconds", "Building an answer, its wait included.", "resource")
-BUILD_BUSY_SECONDS = _counter("build_busy_seconds", "Time that build threads have worked.")
+BUILD_BUSY_SECONDS = _counter(
+    "build_busy_seconds", "Time that build threads have worked. Its rate is how many are busy."
+)
 BUILDS_CANCELLED = _counter("builds_cancelled", "Builds dropped because nobody waited for them any more.")
 QUEUED_JOBS = _gauge("queued_jobs", "Jobs that wait for a build thread.")
 HEAVY_BUILDS = _gauge("heavy_builds", "Heavy builds, waiting or under way.")
-COMMIT_SECONDS = _histogram("commit_seconds", "A commit, its wait for the write lock included.", "outcome")
+COMMIT_SECONDS = _histogram(
+    "commit_seconds", "A commit, ok or failed, its wait for the write lock included.", "outcome"
+)
 STREAMS = _gauge("streams", "Open WebSocket streams.")
 MOVING_CELLS = _gauge("moving_cells", "Cells that moved in the simulator's last step.")
 

@@ -56,6 +56,15 @@ def run(
     Example: chunkserve import house.npz --at 40,4,0 --turn 1
 
     Example: chunkserve import saved-chunks/
+
+    A .vox file has version 150 or 200, and its (x, y, z) becomes (x, z, -y). Groups, translations, rotations
+    and flips apply; a model turns about the corner floor(size / 2). Where models overlap, the later one
+    shows. Hidden objects and layers are left out, and an animation gives its first frame. It may have
+    272 MiB, 67,108,864 placed voxels, 16,384 models and 100,000 nodes, 128 deep and 4,096 cells across.
+
+    Its transparent materials become translucent entries, and emitting ones emissive. If the palette is short
+    of room, the colours that would be most wrong get it, and earlier imports' colours make way unless they
+    are in use or you have edited them.
     """
     location = load_settings(world=world, store=store).location
     source.stat()  # a wrong path is the first thing to tell

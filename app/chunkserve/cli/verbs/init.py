@@ -55,6 +55,16 @@ def run(
     Example: chunkserve init --terrain islands
 
     Example: chunkserve init --heightmap island.png --set span=1024 --set high=120 --blend-edges
+
+    A heightmap is read as brightness if it is a PNG, TIFF, JPEG, BMP, GIF, WebP or TGA of up to 16 bits, with
+    alpha ignored, or a square 16-bit .raw or .r16 in either byte order. It is read as elevations if it is a
+    grey GeoTIFF, a signed, 32-bit or floating-point TIFF, or SRTM's .hgt. Terrarium and Mapbox tiles need
+    --encoding, and so does a PNG that holds metres.
+
+    It may have 8,193 by 8,193 pixels. For one pixel a cell, make span its side; a side such as 513 loses its
+    last line. Pixels with no elevation are filled in from around them: those that the file declares or masks,
+    those that are not a number, and -9999, -32767 or -32768 far below all others. --blend-edges changes the
+    outer eighth of each side.
     """
     if heightmap and terrain:
         raise Problem('give --terrain or --heightmap; a terrain file can start from base = "heightmap"')

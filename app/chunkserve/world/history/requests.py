@@ -62,8 +62,13 @@ class Matching(Within):
 
 
 class PageRequest(Matching):
-    after: Id | None = Field(None, description="The `next` of the page before.")
-    limit: int = Field(100, ge=1, le=MAX_PAGE_ENTRIES)
+    after: Id | None = Field(
+        None,
+        description="An id, or the `next` of the page before. 410 if it is trimmed, 409 if it is unknown.",
+    )
+    limit: int = Field(
+        100, ge=1, le=MAX_PAGE_ENTRIES, description=f"A page also ends at {MAX_PAGE_CELLS:,} cells."
+    )
     newest: bool = Field(False, description="The last `limit` entries that match, in place of the first.")
     wait: float = Field(0, ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for a first entry.")
 
