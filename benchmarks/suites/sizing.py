@@ -1,4 +1,4 @@
-"""The costs behind the sizing table of docs/deploying.md, on PostgreSQL with fsync on. Linux only."""
+"""The costs behind the sizing table of docs/performance.md, on PostgreSQL with fsync on. Linux only."""
 
 import asyncio
 import contextlib

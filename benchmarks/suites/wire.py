@@ -113,7 +113,7 @@ def beside_gltfpack(report, server):
 
 
 def settings(report, server):
-    """Those that docs/levels.md gives."""
+    """Those that docs/meshes.md gives."""
     for name, query in SETTINGS.items():
         listings = [server.get(path).json()["regions"] for path in paths(f"?{query}")]
         triangles = mean(sum(region["triangles"] for region in regions) for regions in listings)
