@@ -9,7 +9,7 @@ from chunkserve_storage.files.folder import ensure_world, restore_world
 from chunkserve_storage.files.read_only import open_read_only
 from chunkserve_storage.files.store import FileStore
 from chunkserve_storage.history import Segment
-from chunkserve_storage.store import Store, StoreError
+from chunkserve_storage.store import Contents, Receipt, Store, StoreError
 
 
 def world_folder(location: str) -> Path | None:
@@ -44,17 +44,19 @@ def restore_store(
     raws: Iterable[tuple[int, bytes]],
     revision: int,
     segments: Iterable[Segment] = (),
+    receipts: Iterable[Receipt] = (),
 ) -> None:
     """Make a new world at that revision, all or nothing, even if `raws` raises half way."""
+    contents = Contents(documents, raws, revision, segments, receipts)
     if (folder := world_folder(location)) is not None:
         with naming_disk_errors(folder):
-            restore_world(folder, documents, raws, revision, segments)
+            restore_world(folder, contents)
             FileStore(folder.absolute()).close()  # which makes the journal, to spare the first start
         return
     _require_postgres(location)
     from chunkserve_storage.postgres.store import restore_postgres
 
-    restore_postgres(location, documents, raws, revision, segments)
+    restore_postgres(location, contents)
 
 
 def _require_postgres(url: str) -> None:

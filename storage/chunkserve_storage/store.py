@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -86,6 +86,23 @@ class Commit:
         return {**dict.fromkeys(self.set_aside | self.reverted), **self.digests}
 
 
+class Receipt(NamedTuple):
+    name: str
+    content: bytes
+    # In Unix seconds.
+    expiry: int
+
+
+class Contents(NamedTuple):
+    """All that a new or restored world starts with. Each iterable is read once, and may raise."""
+
+    documents: Mapping[str, bytes]
+    raws: Iterable[tuple[int, bytes]] = ()
+    revision: int = 0
+    segments: Iterable[Segment] = ()
+    receipts: Iterable[Receipt] = ()
+
+
 class Changes(NamedTuple):
     revision: int
     # The digest of each chunk that changed, as of `revision`; None if it is no longer edited.
@@ -151,6 +168,10 @@ class Store(ABC):
     def receipt(self, name: str) -> bytes | None: ...
 
     @abstractmethod
+    def receipts(self, earliest_expiry: int, *, limit: int) -> list[Receipt]:
+        """The first that expire then or later, in that order."""
+
+    @abstractmethod
     def derived(self, name: str) -> bytes | None:
         """What was last put under that name. It may be lost, old or damaged, so the caller checks it."""
 
@@ -163,8 +184,8 @@ class Store(ABC):
         """With no Python work for each chunk."""
 
     @abstractmethod
-    def changes_since(self, revision: int | None) -> Changes:
-        """All that was committed after `revision`; with None, every edited chunk."""
+    def changes_since(self, revision: int) -> Changes:
+        """All that was committed after `revision`."""
 
     @abstractmethod
     def commit(self, prepare: Callable[[], Commit]) -> int:

@@ -3,10 +3,12 @@ import json
 import random
 import re
 import threading
+import time
 
 import pytest
 
 from chunkserve_storage.backup import archive as backup
+from chunkserve_storage.backup import receipts
 from chunkserve_storage.backup.archive import Backup, back_up
 from chunkserve_storage.backup.places import open_place
 from chunkserve_storage.opening import open_store, restore_store
@@ -37,14 +39,16 @@ def filled_store(location):
 
 def restore(place, location):
     source = Backup(place)
-    restore_store(location, source.documents(), source.raws(), source.manifest.revision)
+    restore_store(
+        location, source.documents(), source.raws(), source.manifest.revision, (), source.receipts()
+    )
 
 
 def contents(location):
     with contextlib.closing(open_store(location)) as store:
-        revision, digests, _ = store.changes_since(None)
+        revision, keys, _ = store.index()
         documents = {name: store.document(name) for name in store.document_names()}
-        return revision, {key: store.get(key) for key in digests}, documents
+        return revision, {key: store.get(key) for key in keys.tolist()}, documents
 
 
 @pytest.fixture
@@ -86,6 +90,7 @@ def test_a_backup_under_write_load_restores_one_revision_in_either_store(store_l
             keys = choose.sample(KEYS, 4)
             batch = Commit({key: raw(key, revision) for key in keys[1:]}, set_aside={keys[0]})
             batch.documents = {"note": b"%d" % revision}
+            batch.receipts = {f"key {revision}": b"\xff%d" % revision}
             history.append(batch)
             assert store.commit(lambda batch=batch: batch) == revision
 
@@ -111,6 +116,23 @@ def test_a_backup_under_write_load_restores_one_revision_in_either_store(store_l
     for kind in ("files", "postgres"):
         restore(place, target := new_location(kind))
         assert contents(target) == (manifest.revision, raws, documents)
+        with contextlib.closing(open_store(target)) as restored:
+            kept = {each.name: restored.receipt(each.name) for each in restored.receipts(0, limit=10**6)}
+        assert kept == {f"key {number}": b"\xff%d" % number for number in range(2, manifest.revision + 1)}
+
+
+def test_receipts_of_many_packs_keep_their_expiry_and_expired_ones_are_left_out(
+    store_location, new_location, place, monkeypatch
+):
+    monkeypatch.setattr(receipts, "RECEIPTS_PER_PACK", 4)
+    now = int(time.time())
+    living = [(f"key {number}", b"done", now + 900 + number // 3) for number in range(20)]
+    restore_store(store_location, DOCUMENTS, [], 1, receipts=[("old", b"done", now - 9), *living])
+    with contextlib.closing(open_store(store_location)) as store:
+        back_up(store, place)
+    restore(place, target := new_location("files"))
+    with contextlib.closing(open_store(target)) as restored:
+        assert sorted(restored.receipts(0, limit=100)) == sorted(living)
 
 
 def test_a_world_with_no_edits_is_restored(store_location, new_location, place):

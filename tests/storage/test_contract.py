@@ -29,7 +29,7 @@ def test_new_world_has_its_documents_and_no_edits(connect):
         None,
         None,
     )
-    assert not store.changes_since(None).digests
+    assert not store.index().keys.size
 
 
 def test_missing_world_is_an_error_unless_it_may_be_created(store_location):
@@ -107,7 +107,7 @@ def test_failed_prepare_writes_nothing_and_frees_the_lock(connect):
     with pytest.raises(ZeroDivisionError):
         store.commit(lambda: Commit({1: raw(1 // 0)}))
     assert connect().commit(lambda: Commit({2: raw(2)})) == 1
-    assert set(store.changes_since(None).digests) == {2}
+    assert store.index().keys.tolist() == [2]
 
 
 def test_empty_batch_and_lone_receipt_make_no_revision(connect):
@@ -122,7 +122,7 @@ def test_chunk_that_is_set_aside_is_no_longer_edited_and_can_be_edited_again(con
     store.commit(lambda: Commit({1: raw(1), 2: raw(2)}))
     assert store.commit(lambda: Commit(set_aside={1})) == 2
     assert other.changes_since(1) == (2, {1: None}, False)
-    assert (other.get(1), set(other.changes_since(None).digests)) == (None, {2})
+    assert (other.get(1), other.index().keys.tolist()) == (None, [2])
     store.commit(lambda: Commit({1: raw(3)}))
     assert other.get(1) == raw(3)
 
@@ -191,7 +191,7 @@ def test_restore_makes_a_world_at_its_revision_and_never_overwrites_one(store_lo
 def test_restore_that_fails_half_way_leaves_no_trace(store_location, connect):
     with pytest.raises(ZeroDivisionError):
         restore_store(store_location, DOCUMENTS, ((key, raw(1 // (200 - key))) for key in range(201)), 9)
-    assert connect().changes_since(None)[:2] == (0, {})
+    assert connect().changes_since(-1)[:2] == (0, {})
 
 
 def test_a_version_is_given_only_with_its_own_digest(connect):

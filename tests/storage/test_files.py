@@ -40,10 +40,10 @@ def edited_path(folder, key):
 
 def test_files_alone_are_the_whole_world_after_a_clean_stop(folder, tmp_path):
     with opened(folder) as store:
-        before = store.changes_since(None)
+        before = store.revision(), sorted(map(store.get, store.index().keys.tolist()))
     shutil.copytree(folder, tmp_path / "copy", ignore=shutil.ignore_patterns("journal.sqlite", "run"))
     with opened(tmp_path / "copy") as store:
-        assert store.changes_since(None) == before
+        assert (store.revision(), sorted(map(store.get, store.index().keys.tolist()))) == before
         assert (store.get(1), store.document_names()) == (raw(1), sorted(DOCUMENTS))
         assert store.commit(lambda: Commit({3: raw(3)})) == 3
 
@@ -220,4 +220,23 @@ def test_death_at_any_step_of_a_restore_leaves_the_whole_world_or_asks_for_the_r
         assert state == (b"restored", b"old", b"a" * 16384, 5)
         if not died:
             break
+    assert step > 8
+
+
+def test_a_restore_that_follows_a_killed_one_keeps_nothing_of_it_and_all_of_its_owner(tmp_path):
+    def restore_first(folder):
+        receipts = [("r", b"first", 2**32)]
+        restore_store(str(folder), DOCUMENTS | {"first.png": b"x"}, [(1, raw(1))], 5, receipts=receipts)
+
+    for step in itertools.count(1):
+        folder = tmp_path / str(step)
+        assert dies(step, partial(restore_first, folder))
+        if (folder / "world.toml").exists():
+            break
+        if (folder / ".restoring").exists():
+            (folder / "notes.txt").write_text("mine")
+            restore_store(str(folder), {"world.toml": b"second"}, [], 2)
+            with opened(folder) as store:
+                assert (store.document_names(), store.receipt("r")) == (["notes.txt", "world.toml"], None)
+            assert not list(folder.glob(".*"))
     assert step > 8

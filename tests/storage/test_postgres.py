@@ -84,7 +84,7 @@ def test_a_commit_whose_connection_is_cut_writes_nothing(connect, url):
 
     with pytest.raises(Unavailable):
         store.commit(prepare)
-    assert store.changes_since(None)[:2] == (0, {})
+    assert store.changes_since(-1)[:2] == (0, {})
 
 
 def test_a_holder_that_is_cut_off_knows_that_it_lost_its_lease(connect, url):

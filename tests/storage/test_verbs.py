@@ -29,7 +29,9 @@ def test_every_verb_works_on_postgresql_and_a_backup_moves_the_world(
     admin = {"Authorization": f"Bearer {succeed('token', *store).strip()}"}
     server = start_server(location=url)
     ops = [fill((0, 20, 0), (3, 21, 3), "glass")]
-    assert server.http.post("/v1/edits", json={"ops": ops}, headers=admin).status_code == 200
+    keyed = admin | {"Idempotency-Key": "slab"}
+    first = server.http.post("/v1/edits", json={"ops": ops}, headers=keyed).json()
+    assert first["changed"] == 32
 
     succeed("export", tmp_path / "slab.vox", "--min", "0,20,0", "--max", "3,21,3", *store)
     succeed("import", tmp_path / "slab.vox", "--at", "100,20,0", *store)
@@ -52,7 +54,7 @@ def test_every_verb_works_on_postgresql_and_a_backup_moves_the_world(
     here, there = (each.get("/v1/lod/0/0/0.quads", radius=8) for each in (server, moved))
     assert here.content == there.content
     assert all(here.headers[name] == there.headers[name] for name in ("etag", "world-revision"))
-    assert moved.http.post("/v1/edits", json={"ops": ops}, headers=admin).status_code == 200
+    assert moved.http.post("/v1/edits", json={"ops": ops}, headers=keyed).json() == first
 
     execute(url, "UPDATE chunkserve.chunks SET frame = 'x' WHERE key = 256")
     for verb in (["verify"], ["backup", tmp_path / "later"]):

@@ -1,7 +1,7 @@
 """Consistent copies of a world that is being written to, whatever its store.
 
     manifest.json    written last, so a backup without one is no backup
-    parts/<sha256>   a document as it is, or a pack of chunks or of history
+    parts/<sha256>   a document as it is, or a pack of chunks, of history or of receipts
 
 A pack is one LZ4 frame of records: a big-endian key, then the 16,384 bytes of cells.
 Where several packs hold a key, the last one in the manifest counts.
@@ -19,9 +19,10 @@ import lz4.frame
 
 from chunkserve_storage.backup.history import HistoryCopy, segments_in
 from chunkserve_storage.backup.places import Place
+from chunkserve_storage.backup.receipts import ReceiptCopy, receipts_in
 from chunkserve_storage.formats import FORMAT
 from chunkserve_storage.history import Segment
-from chunkserve_storage.store import CHUNK_BYTES, Commit, Store, StoreError
+from chunkserve_storage.store import CHUNK_BYTES, Commit, Receipt, Store, StoreError
 
 MANIFEST = "manifest.json"
 PARTS = "parts"
@@ -50,6 +51,7 @@ class Manifest:
     # Keys that were set aside after they had been copied.
     dropped: list[int]
     history: list[str] = field(default_factory=list)
+    receipts: list[str] = field(default_factory=list)
 
 
 def _no_progress(_total: int) -> AbstractContextManager[Callable[[int], None]]:
@@ -73,28 +75,33 @@ def back_up(
         return store.document(name)
 
     check_documents(read_needed)
-    history = HistoryCopy(store.history)
-    history_packs = [_write_part(place, pack) for pack in history.new_packs()]
-    copy = _Copy(store)
-    packs = []
+    history, receipts = HistoryCopy(store.history), ReceiptCopy(store)
+
+    def write(parts: Iterable[bytes]) -> list[str]:
+        return [_write_part(place, part) for part in parts]
+
+    history_packs, receipt_packs = write(history.new_packs()), write(receipts.new_packs())
+    chunks, packs = _ChunkCopy(store), []
     for _ in range(CATCH_UP_ROUNDS):
-        copy.find_changes()
-        if len(copy.stale) <= CHUNKS_UNDER_LOCK:
+        chunks.find_changes()
+        if len(chunks.stale) <= CHUNKS_UNDER_LOCK:
             break
-        with progress(len(copy.stale)) as advance:
-            for pack, count in copy.pack_stale():
+        with progress(len(chunks.stale)) as advance:
+            for pack, count in chunks.pack_stale():
                 packs.append(_write_part(place, pack))
                 advance(count)
 
-    history_packs += [_write_part(place, pack) for pack in history.new_packs()]
+    history_packs += write(history.new_packs())
     last_history_packs: list[bytes] = []
+    last_receipt_packs: list[bytes] = []
     last_packs: list[bytes] = []
     documents: dict[str, bytes] = {}
 
     def finish() -> Commit:
-        copy.find_changes()
-        last_packs.extend(pack for pack, _ in copy.pack_stale())
+        chunks.find_changes()
+        last_packs.extend(pack for pack, _ in chunks.pack_stale())
         last_history_packs.extend(history.new_packs())
+        last_receipt_packs.extend(receipts.new_packs())
         for name in sorted(needed_names.union(store.document_names())):
             if (content := store.document(name)) is not None:
                 documents[name] = content
@@ -105,12 +112,13 @@ def back_up(
     manifest = Manifest(
         format=FORMAT,
         taken=datetime.now(UTC).isoformat(timespec="seconds"),
-        revision=copy.revision or 0,
-        chunks=len(copy.edited),
+        revision=chunks.revision,
+        chunks=len(chunks.edited),
         documents={name: _write_part(place, data) for name, data in documents.items()},
-        packs=packs + [_write_part(place, pack) for pack in last_packs],
-        dropped=sorted(copy.packed - copy.edited),
-        history=history_packs + [_write_part(place, pack) for pack in last_history_packs],
+        packs=packs + write(last_packs),
+        dropped=sorted(chunks.packed - chunks.edited),
+        history=history_packs + write(last_history_packs),
+        receipts=receipt_packs + write(last_receipt_packs),
     )
     _refuse_if_used(place)
     fields = asdict(manifest)
@@ -118,15 +126,16 @@ def back_up(
     return manifest
 
 
-class _Copy:
+class _ChunkCopy:
     """Which chunks a backup still needs to match the store at `revision`."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.revision: int | None = None
-        self.edited: set[int] = set()
+        index = store.index()
+        self.revision = index.revision
+        self.edited: set[int] = set(index.keys.tolist())
+        self.stale = set(self.edited)
         self.packed: set[int] = set()
-        self.stale: set[int] = set()
 
     def find_changes(self) -> None:
         changes = self._store.changes_since(self.revision)
@@ -194,6 +203,10 @@ class Backup:
     def segments(self) -> Iterator[Segment]:
         for part in self.manifest.history:
             yield from segments_in(self._read_part(part))
+
+    def receipts(self) -> Iterator[Receipt]:
+        for part in self.manifest.receipts:
+            yield from receipts_in(self._read_part(part))
 
     def _read_manifest(self) -> Manifest:
         text = self._place.read(MANIFEST)

@@ -2,17 +2,16 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from chunkserve_storage.disk import make_folder, no_check, replace_durably, sync_folder
+from chunkserve_storage.disk import make_folder, no_check, replace_durably, staging_path, sync_folder
 from chunkserve_storage.files import history, inventory, journal
 from chunkserve_storage.files.edited import EditedFiles
 from chunkserve_storage.formats import WORLD_DOCUMENT, is_of_later_format, upgraded
-from chunkserve_storage.history import Segment
 from chunkserve_storage.locks import FileLock
-from chunkserve_storage.store import Index, StoreError
+from chunkserve_storage.store import Contents, Index, StoreError
 
 SECRET_DOCUMENT = "secret"
 
@@ -20,6 +19,8 @@ _DOCUMENT_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
 # Each is made first and renamed to world.toml last, so it marks a folder that holds only an unfinished world.
 _CREATING = ".creating"
 _RESTORING = ".restoring"
+# Names the documents of an unfinished world, so that the next try removes those and no file of its owner.
+_LISTING = ".documents"
 # A new volume or a file manager puts these in a folder that its owner would call empty.
 _NOT_CONTENT = {"lost+found", ".DS_Store"}
 
@@ -41,16 +42,10 @@ def ensure_world(folder: Path, create: Callable[[], Mapping[str, bytes]] | None)
     with _claim(folder) as is_vacant:
         if is_vacant:
             _refuse_unfinished_restore(folder)
-            _fill(folder / _CREATING, documents or create(), (), revision=0)
+            _fill(folder / _CREATING, Contents(documents or create()))
 
 
-def restore_world(
-    folder: Path,
-    documents: Mapping[str, bytes],
-    raws: Iterable[tuple[int, bytes]],
-    revision: int,
-    segments: Iterable[Segment] = (),
-) -> None:
+def restore_world(folder: Path, contents: Contents) -> None:
     with _claim(folder) as is_vacant:
         if not is_vacant:
             raise StoreError(
@@ -58,7 +53,7 @@ def restore_world(
             )
         if (folder / _CREATING).exists():
             (folder / _CREATING).replace(folder / _RESTORING)
-        _fill(folder / _RESTORING, documents, raws, revision, segments)
+        _fill(folder / _RESTORING, contents)
 
 
 def _refuse_unfinished_restore(folder: Path) -> None:
@@ -88,35 +83,49 @@ def _claim(folder: Path) -> Iterator[bool]:
         yield WORLD_DOCUMENT not in names
 
 
-def _fill(
-    mark: Path,
-    documents: Mapping[str, bytes],
-    raws: Iterable[tuple[int, bytes]],
-    revision: int,
-    segments: Iterable[Segment] = (),
-) -> None:
+def _fill(mark: Path, contents: Contents) -> None:
     folder, was_marked = mark.parent, mark.exists()
-    others = {document_path(folder, name): name for name in documents if name != WORLD_DOCUMENT}
+    documents, raws, revision, segments, receipts = contents
+    names = [document_path(folder, name).name for name in documents if name != WORLD_DOCUMENT]
     edited = EditedFiles(folder)
     try:
         mark.touch()
         sync_folder(folder)
-        edited.remove_all()
+        _remove_unfinished(folder)
+        replace_durably({folder / _LISTING: " ".join(names).encode()})
         inventory.Inventory(folder).rewrite(Index.from_records(revision, edited.write_new(raws)))
         edited.save_revision(revision)
         history.write_history(folder, segments, lock_path=mark)
-        for name in others.values():
+        journal.write_receipts(folder, receipts, lock_path=mark)
+        for name in names:
             write_document(folder, name, documents[name])
         replace_durably({mark: upgraded(documents)[WORLD_DOCUMENT]}, in_world=True)
     except Exception:
         # An interruption is not cleaned up after: nobody has been told that there is no world.
-        edited.remove_all()
-        history.remove_history(folder)
-        for path in (*others, folder / inventory.FILE_NAME, *([] if was_marked else [mark])):
-            path.unlink(missing_ok=True)
+        _remove_unfinished(folder)
+        if not was_marked:
+            mark.unlink(missing_ok=True)
         raise
     mark.rename(folder / WORLD_DOCUMENT)
     sync_folder(folder)
+    (folder / _LISTING).unlink()
+
+
+def _remove_unfinished(folder: Path) -> None:
+    EditedFiles(folder).remove_all()
+    listing = folder / _LISTING
+    documents = (
+        [document_path(folder, name) for name in listing.read_text().split()] if listing.exists() else []
+    )
+    databases = [path for name in (journal.FILE_NAME, history.FILE_NAME) for path in folder.glob(f"{name}*")]
+    for path in (
+        *documents,
+        *map(staging_path, documents),
+        *databases,
+        folder / inventory.FILE_NAME,
+        listing,
+    ):
+        path.unlink(missing_ok=True)
 
 
 def hide_secrets(folder: Path) -> None:

@@ -31,16 +31,10 @@ logger = logging.getLogger("chunkserve.storage")
 
 def write_history(folder: Path, segments: Iterable[Segment], lock_path: Path) -> None:
     """For a new world."""
-    remove_history(folder)
     with closing(_open(folder, lock_path)) as archive, archive.writing() as database:
         for segment in segments:
             table.put_segment(database, segment)
         database.commit()
-
-
-def remove_history(folder: Path) -> None:
-    for path in folder.glob(f"{FILE_NAME}*"):
-        path.unlink()
 
 
 class FileHistory(HistoryLog):

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,7 @@ from chunkserve_storage.store import (
     Changes,
     Commit,
     Index,
+    Receipt,
 )
 
 FILE_NAME = "journal.sqlite"
@@ -41,6 +42,16 @@ SELECT value FROM json_each(?)
 WHERE NOT EXISTS (SELECT 1 FROM chunks WHERE chunks.key = value AND digest NOT NULL)
 AND NOT EXISTS (SELECT 1 FROM pending WHERE pending.key = value)
 """
+_PUT_RECEIPT = "REPLACE INTO receipts VALUES (?, ?, ?)"
+
+
+def write_receipts(folder: Path, receipts: Iterable[Receipt], lock_path: Path) -> None:
+    """For a new world, whose journal takes in all else when it is first opened."""
+    path = folder / FILE_NAME
+    journal = Database(path, lock_path, lambda new: upgrade(new, path), is_read_only=False, remedy=_REMEDY)
+    with closing(journal), journal.writing() as database:
+        database.executemany(_PUT_RECEIPT, receipts)
+        database.commit()
 
 
 class Journal:
@@ -62,16 +73,13 @@ class Journal:
                 pages.append(bytes.fromhex(page or ""))
             return Index.from_records(_revision(database), b"".join(pages))
 
-    def changes_since(self, revision: int | None) -> Changes:
+    def changes_since(self, revision: int) -> Changes:
         with self.reading() as database:
             [(newest, documents_revision)] = database.execute(
                 "SELECT revision, documents_revision FROM world"
             )
-            if revision is None:
-                rows = database.execute("SELECT key, digest FROM chunks WHERE digest NOT NULL")
-            else:
-                rows = database.execute("SELECT key, digest FROM chunks WHERE revision > ?", (revision,))
-            return Changes(newest, dict(rows), revision is None or documents_revision > revision)
+            rows = database.execute("SELECT key, digest FROM chunks WHERE revision > ?", (revision,))
+            return Changes(newest, dict(rows), documents_revision > revision)
 
     @contextmanager
     def chunk(self, key: int) -> Iterator[tuple[bytes | None, bytes | None]]:
@@ -109,6 +117,11 @@ class Journal:
             query = "SELECT content FROM receipts WHERE name = ? AND expires > ?"
             rows = database.execute(query, (name, time.time())).fetchall()
             return bytes(rows[0][0]) if rows else None
+
+    def receipts(self, earliest_expiry: int, limit: int) -> list[Receipt]:
+        with self.reading() as database:
+            query = "SELECT name, content, expires FROM receipts WHERE expires >= ? ORDER BY expires LIMIT ?"
+            return list(map(Receipt._make, database.execute(query, (earliest_expiry, limit))))
 
     def pending_count(self) -> int:
         with self.reading() as database:
@@ -195,7 +208,7 @@ def _add_receipts(database: sqlite3.Connection, receipts: Mapping[str, bytes]) -
         (now, 4 * len(receipts)),
     )
     rows = ((name, content, now + RECEIPT_SECONDS) for name, content in receipts.items())
-    database.executemany("REPLACE INTO receipts VALUES (?, ?, ?)", rows)
+    database.executemany(_PUT_RECEIPT, rows)
 
 
 def _revision(database: sqlite3.Connection) -> int:

@@ -24,7 +24,7 @@ from chunkserve_storage.files.history import FileHistory
 from chunkserve_storage.files.journal import Journal
 from chunkserve_storage.formats import WORLD_DOCUMENT, upgraded
 from chunkserve_storage.locks import FairLock, FileLock
-from chunkserve_storage.store import Changes, Commit, Damaged, DiskFull, Index, Store, StoreError
+from chunkserve_storage.store import Changes, Commit, Damaged, DiskFull, Index, Receipt, Store, StoreError
 
 MIN_FREE_BYTES = 256 * MIB
 FLUSH_SECONDS = 1.0
@@ -111,6 +111,9 @@ class FileStore(Store):
     def receipt(self, name: str) -> bytes | None:
         return self._journal.receipt(name)
 
+    def receipts(self, earliest_expiry: int, *, limit: int) -> list[Receipt]:
+        return self._journal.receipts(earliest_expiry, limit)
+
     def derived(self, name: str) -> bytes | None:
         with suppress(OSError):
             return (self._derived_folder / name).read_bytes()
@@ -129,10 +132,9 @@ class FileStore(Store):
     def index(self) -> Index:
         return self._journal.index()
 
-    def changes_since(self, revision: int | None) -> Changes:
+    def changes_since(self, revision: int) -> Changes:
         self._anchor.check()
-        posted = None if revision is None else self._board.changes_since(revision)
-        return posted or self._journal.changes_since(revision)
+        return self._board.changes_since(revision) or self._journal.changes_since(revision)
 
     def commit(self, prepare: Callable[[], Commit]) -> int:
         with self._write_lock.held():

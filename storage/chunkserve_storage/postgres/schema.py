@@ -4,15 +4,14 @@ A new world is made the way that an old one is upgraded: format by format, in on
 """
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from chunkserve_storage.chunk_files import encode
 from chunkserve_storage.formats import EARLIER_SERVER_RUNS, FORMAT, WORLD_DOCUMENT, upgraded
-from chunkserve_storage.history import Segment
 from chunkserve_storage.postgres.connections import Connections, Cursor
 from chunkserve_storage.postgres.history import put_segments
 from chunkserve_storage.postgres.watch import CHANNEL
-from chunkserve_storage.store import StoreError, digest_of
+from chunkserve_storage.store import Contents, StoreError, digest_of
 
 _FORMAT_1 = """
     CREATE SCHEMA IF NOT EXISTS chunkserve;
@@ -123,6 +122,10 @@ _EARLIER_SERVERS = """
 _MARK_RESTORE = "CREATE SCHEMA IF NOT EXISTS chunkserve; CREATE TABLE IF NOT EXISTS chunkserve.restoring ()"
 _UNMARK_RESTORE = "DROP TABLE IF EXISTS chunkserve.restoring"
 _IS_RESTORING = "SELECT FROM pg_tables WHERE schemaname = 'chunkserve' AND tablename = 'restoring'"
+_PUT_RECEIPT = """
+    INSERT INTO chunkserve.receipts VALUES (%s, %s, to_timestamp(%s))
+    ON CONFLICT (name) DO UPDATE SET content = excluded.content, expires = excluded.expires
+"""
 
 
 def ensure_world(connections: Connections, create: Callable[[], Mapping[str, bytes]] | None) -> None:
@@ -139,7 +142,7 @@ def ensure_world(connections: Connections, create: Callable[[], Mapping[str, byt
                         f"there is no world in {connections}; "
                         "`chunkserve init` or `chunkserve serve` makes one"
                     )
-                _create(cursor, create(), raws=(), revision=0)
+                _create(cursor, Contents(create()))
     [(stored_format,)] = connections.rows("SELECT format FROM chunkserve.world")
     if stored_format > FORMAT:
         raise StoreError(f"{connections} has format {stored_format}, and needs a newer chunkserve")
@@ -150,19 +153,13 @@ def ensure_world(connections: Connections, create: Callable[[], Mapping[str, byt
             _upgrade(cursor)
 
 
-def restore_world(
-    connections: Connections,
-    documents: Mapping[str, bytes],
-    raws: Iterable[tuple[int, bytes]],
-    revision: int,
-    segments: Iterable[Segment],
-) -> None:
+def restore_world(connections: Connections, contents: Contents) -> None:
     with _vacant(connections) as cursor:
         was_marked = cursor.execute(_IS_RESTORING).rowcount
         cursor.execute(_MARK_RESTORE)
     try:
         with _vacant(connections) as cursor:
-            _create(cursor, documents, raws, revision, segments)
+            _create(cursor, contents)
             # Servers that still run on the world that was here then look at once.
             cursor.execute(f"{_UNMARK_RESTORE}; NOTIFY {CHANNEL}")
     except Exception:
@@ -203,13 +200,8 @@ def _upgrade(cursor: Cursor) -> None:
         cursor.execute("UPDATE chunkserve.documents SET content = %s WHERE name = %s", [content, name])
 
 
-def _create(
-    cursor: Cursor,
-    documents: Mapping[str, bytes],
-    raws: Iterable[tuple[int, bytes]],
-    revision: int,
-    segments: Iterable[Segment] = (),
-) -> None:
+def _create(cursor: Cursor, contents: Contents) -> None:
+    documents, raws, revision, segments, receipts = contents
     cursor.execute("".join(_STEPS))
     cursor.execute("INSERT INTO chunkserve.world VALUES (DEFAULT, %s, %s, 0)", [FORMAT, revision])
     for name, content in upgraded(documents).items():
@@ -219,4 +211,5 @@ def _create(
         for key, raw in raws:
             copy.write_row((key, revision, digest_of(key, raw), encode(raw)))
     put_segments(cursor, segments)
+    cursor.executemany(_PUT_RECEIPT, receipts)
     cursor.execute("ANALYZE chunkserve.chunks, chunkserve.history")

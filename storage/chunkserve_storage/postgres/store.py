@@ -2,21 +2,29 @@
 
 import secrets
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from typing import Any
 
 from chunkserve_storage.chunk_files import encode
 from chunkserve_storage.damage import checked_raw
 from chunkserve_storage.formats import upgraded
-from chunkserve_storage.history import Segment
 from chunkserve_storage.postgres.connections import Connections, last_row
 from chunkserve_storage.postgres.history import PostgresHistory, add_segments
 from chunkserve_storage.postgres.leases import Leases
 from chunkserve_storage.postgres.schema import ensure_world, restore_world
 from chunkserve_storage.postgres.timeline import KEPT_MARKS, Position, Timeline
 from chunkserve_storage.postgres.watch import CHANNEL, Watcher
-from chunkserve_storage.store import RECEIPT_SECONDS, Changes, Commit, Index, Store, StoreError
+from chunkserve_storage.store import (
+    RECEIPT_SECONDS,
+    Changes,
+    Commit,
+    Contents,
+    Index,
+    Receipt,
+    Store,
+    StoreError,
+)
 
 TAKE_WRITE_LOCK = "BEGIN; SELECT FROM chunkserve.world FOR UPDATE; SELECT * FROM chunkserve.locate({})"
 
@@ -66,6 +74,7 @@ WRITE_DOCUMENTS = """
 """
 
 # Drops a bounded number of expired ones on the way, but more than a commit usually adds.
+# now() is from before the wait for the write lock, so expiries would not be in the order of commits.
 WRITE_RECEIPTS = f"""
     WITH expired AS (
         DELETE FROM chunkserve.receipts WHERE name = ANY(ARRAY(
@@ -74,8 +83,14 @@ WRITE_RECEIPTS = f"""
         ))
     )
     INSERT INTO chunkserve.receipts
-    SELECT *, now() + interval '{RECEIPT_SECONDS} s' FROM unnest(%(names)b::text[], %(contents)b::bytea[])
+    SELECT *, clock_timestamp() + interval '{RECEIPT_SECONDS} s'
+    FROM unnest(%(names)b::text[], %(contents)b::bytea[])
     ON CONFLICT (name) DO UPDATE SET content = excluded.content, expires = excluded.expires
+"""
+
+RECEIPTS = """
+    SELECT name, content, floor(extract(epoch FROM expires))::bigint FROM chunkserve.receipts
+    WHERE expires >= to_timestamp(%s) ORDER BY expires LIMIT %s
 """
 
 WRITE_DERIVED = """
@@ -94,15 +109,9 @@ def open_postgres(url: str, create: Callable[[], Mapping[str, bytes]] | None = N
         raise
 
 
-def restore_postgres(
-    url: str,
-    documents: Mapping[str, bytes],
-    raws: Iterable[tuple[int, bytes]],
-    revision: int,
-    segments: Iterable[Segment],
-) -> None:
+def restore_postgres(url: str, contents: Contents) -> None:
     with closing(Connections(url)) as connections:
-        restore_world(connections, documents, raws, revision, segments)
+        restore_world(connections, contents)
 
 
 class PostgresStore(Store):
@@ -156,6 +165,9 @@ class PostgresStore(Store):
             "SELECT content FROM chunkserve.receipts WHERE name = %s AND expires > now()", name
         )
 
+    def receipts(self, earliest_expiry: int, *, limit: int) -> list[Receipt]:
+        return list(map(Receipt._make, self._connections.rows(RECEIPTS, earliest_expiry, limit)))
+
     def derived(self, name: str) -> bytes | None:
         return self._content("SELECT content FROM chunkserve.derived WHERE name = %s", name)
 
@@ -168,13 +180,10 @@ class PostgresStore(Store):
         newest, (records,) = self._locate(INDEX)
         return Index.from_records(newest, records or b"")
 
-    def changes_since(self, revision: int | None) -> Changes:
-        since = -1 if revision is None else revision
-        newest, (documents_revision, keys, digests) = self._locate(CHANGES_SINCE, since)
+    def changes_since(self, revision: int) -> Changes:
+        newest, (documents_revision, keys, digests) = self._locate(CHANGES_SINCE, revision)
         changed = dict(zip(keys or (), digests or (), strict=True))
-        if revision is None:
-            changed = {key: digest for key, digest in changed.items() if digest is not None}
-        return Changes(newest, changed, documents_changed=documents_revision > since)
+        return Changes(newest, changed, documents_changed=documents_revision > revision)
 
     def commit(self, prepare: Callable[[], Commit]) -> int:
         position = self._timeline.position

@@ -31,7 +31,7 @@ def run(
     except Problem as problem:
         raise Problem(f"the backup in {source} would not serve: {problem.detail}") from None
     raws = track(backup.raws(), "Restoring", manifest.chunks)
-    restore_store(location, documents, raws, manifest.revision, backup.segments())
+    restore_store(location, documents, raws, manifest.revision, backup.segments(), backup.receipts())
     with closing(open_world(location)) as restored:
         restored.snapshot().sketch_all()
     place = world_folder(location) or "the database"
