@@ -6,8 +6,10 @@ import os
 import shutil
 import subprocess
 from contextlib import closing
+from operator import contains
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import chunkserve
@@ -42,8 +44,29 @@ def files_in(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_an_export_has_the_regions_that_the_area_touches_and_their_parents(world, tmp_path):
-    export(tmp_path, *AREA, "--compact", "--ao")
+def squares_of(glb, origin, step):
+    """For each side of a coarse sample that is drawn: the sample's centre, the normal and the colours."""
+    gltf, array = read_glb(glb)
+    squares = set()
+    for primitive in gltf["meshes"][0]["primitives"] if "meshes" in gltf else ():
+        triangles = array(primitive["indices"]).reshape(-1, 3)
+        positions, colors = (
+            array(primitive["attributes"][name])[triangles] for name in ("POSITION", "COLOR_0")
+        )
+        normals = np.sign(np.cross(positions[:, 1] - positions[:, 0], positions[:, 2] - positions[:, 0]))
+        lows, highs = (np.rint(origin + end).astype(int) for end in (positions.min(1), positions.max(1)))
+        for low, high, normal, color in zip(lows, highs, normals.astype(int), colors, strict=True):
+            spans = (
+                [first + step // 2 - step * (way > 0)] if way else range(first + step // 2, past, step)
+                for first, past, way in zip(low.tolist(), high.tolist(), normal.tolist(), strict=True)
+            )
+            look = normal.tobytes(), color.tobytes()
+            squares.update((point, look) for point in itertools.product(*spans))
+    return squares
+
+
+def test_an_export_has_the_regions_that_the_area_touches_and_their_parents_as_far_as_those(world, tmp_path):
+    export(tmp_path, *AREA, "--ao")
     root = read_export(shutil.move(tmp_path / "site", tmp_path / "moved"))
     check_nesting(root)
     found = {
@@ -51,17 +74,24 @@ def test_an_export_has_the_regions_that_the_area_touches_and_their_parents(world
         for tile in root.descendants()
         if tile.has_mesh
     }
-    expected = {}
+    assert len(found) > 12
+    spans = (range(-230, -149), range(-60, 101), range(190, 241))
+    covered = (range(-256, -112), range(-64, 128), range(176, 272))
     for level, error in ((1, 0), (2, 5.2), (3, 15.6)):
         span = 3**level
-        spans = (range(-230, -149), range(-60, 101), range(190, 241))
         for centre in itertools.product(
             *({round((cell >> 4) / span) * span for cell in cells} for cells in spans)
         ):
-            content = world.mesh(level, centre, format="glb", compact=True, ao=True)
-            if b"POSITION" in content:
-                expected[error, *(16 * (chunk - span // 2) for chunk in centre)] = content
-    assert found == expected and len(found) > 12
+            whole = world.mesh(level, centre, format="glb", ao=True)
+            origin = tuple(16 * (chunk - span // 2) for chunk in centre)
+            exported = found.pop((error, *origin), None)
+            if level == 1:
+                assert exported == (whole if b"POSITION" in whole else None)
+                continue
+            squares = squares_of(whole, origin, span // 3)
+            inside = {(point, look) for point, look in squares if all(map(contains, covered, point))}
+            assert (squares_of(exported, origin, span // 3) if exported else set()) == inside
+    assert not found
     assert len(files_in(tmp_path / "moved")) == 1 + sum(tile.url is not None for tile in root.descendants())
 
 

@@ -7,7 +7,7 @@ from chunkserve.formats.face_bounds import bounds_of_faces
 from chunkserve.formats.mesh import PlacedMesh
 from chunkserve.lod.regions import MAX_LEVEL, STEP, Region
 from chunkserve.meshes.region_faces import classify_columns, padded_grid
-from chunkserve.tiles.lattice import cells_of, columns_in, regions_in
+from chunkserve.tiles.lattice import cells_of, columns_in, region_at, regions_in
 from chunkserve.voxels.coordinates import MIN_CELL_Y, Box, Vector
 from chunkserve.world.bricks import box_of_brick
 from chunkserve.world.snapshot import Snapshot
@@ -56,7 +56,7 @@ def bounds_below(snapshot: Snapshot, column: Box) -> dict[Region, Bounds]:
     heights = [(top, cells_of(top).min[1], cells_of(top).max[1] + 1) for top in tops]
     for level in (1, 2):
         for footprint in columns_in(level, column):
-            (stack,) = regions_in(level, Box(footprint.min, footprint.min))
+            stack = region_at(level, footprint.min)
             step = stack.step
             grid = padded_grid(stack).between(heights[0][1] - step, heights[-1][2] + step)
             profile = classify_columns(snapshot, grid)

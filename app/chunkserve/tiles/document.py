@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from chunkserve.formats.mesh import PlacedMesh
 from chunkserve.lod.regions import MAX_LEVEL, Region
 from chunkserve.tiles.bounds import Bounds
 from chunkserve.voxels.coordinates import Vector
@@ -39,6 +40,12 @@ def encode_tileset(root: Tile, *, below: Region | None, base: str) -> bytes:
         "refine": "REPLACE"
     }
     return orjson.dumps({"asset": ASSET, "geometricError": root.geometric_error, "root": tile})
+
+
+def mesh_tile(placed: PlacedMesh, uri: str) -> Tile:
+    region, bounds = placed.region, Bounds.of_mesh(placed)
+    error = GEOMETRIC_ERRORS[region.level]
+    return Tile(bounds, error, uri, origin_cell=region.origin_cell, mesh_bounds=bounds)
 
 
 def root_tile(children: Sequence[Tile]) -> Tile:

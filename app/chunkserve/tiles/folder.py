@@ -22,8 +22,9 @@ from chunkserve.formats.mesh import PlacedMesh
 from chunkserve.lod.regions import MAX_LEVEL, Region
 from chunkserve.runtime.cache import MIB, ByteCache
 from chunkserve.tiles.bounds import Bounds
-from chunkserve.tiles.document import ASSET, GEOMETRIC_ERRORS, Tile, encode_tileset, uris_in
-from chunkserve.tiles.lattice import regions_in
+from chunkserve.tiles.cropping import cropped
+from chunkserve.tiles.document import ASSET, GEOMETRIC_ERRORS, Tile, encode_tileset, mesh_tile, uris_in
+from chunkserve.tiles.lattice import region_at, rounded_out
 from chunkserve.tiles.tree import Tree
 from chunkserve.voxels.coordinates import Box
 from chunkserve.voxels.faces import MeshOptions
@@ -93,9 +94,13 @@ class _FolderTree(Tree):
         self._advance = advance
         self._counting = threading.Lock()
 
-    def place_mesh(self, snapshot: Snapshot, placed: PlacedMesh) -> str:
+    def place_mesh(self, snapshot: Snapshot, placed: PlacedMesh) -> Tile | None:
+        if placed.region.level > 1:
+            placed = cropped(placed, rounded_out(1, self.area))
         region, mesh = placed
-        (top,) = regions_in(MAX_LEVEL, Box(region.origin_cell, region.origin_cell))
+        if not mesh.face_count:
+            return None
+        top = region_at(MAX_LEVEL, region.origin_cell)
         uri = f"{_name(top)}/{_name(region)}_{mesh.etag.hex()}{'c' * self.options.compact}.glb"
         path = f"{self._tiles}/{uri}"
         if _is_whole_glb(path):
@@ -104,7 +109,7 @@ class _FolderTree(Tree):
             content = encode_glb([placed], snapshot.palette, self.options, translated=False).join()
             replace_quickly(path, content)
             self._count(content)
-        return uri
+        return mesh_tile(placed, uri)
 
     async def link(self, snapshot: Snapshot, region: Region, bounds: Bounds, own: Tile | None) -> Tile | None:
         # From the newest revision, as the edits of a running server would soon outdate one that was held.

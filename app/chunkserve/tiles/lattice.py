@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 from chunkserve.lod.regions import MAX_LEVEL, SPAN_CHUNKS, Region
-from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_CELL_Y, MIN_CELL_Y, Box, chunk_of
+from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_CELL_Y, MIN_CELL_Y, Box, Vector, chunk_of
 from chunkserve.voxels.size import WorldSize
 
 # By level. The largest world is four of the last across.
@@ -18,13 +18,19 @@ _MOST_ROOT_COLUMNS = 11**2
 
 def whole_world(size: WorldSize) -> Box:
     """Around 0, and out to whole regions of level 3, so that no ground goes missing as it is refined."""
-    span = _SPANS[MAX_LEVEL]
-    (low, _, _), (high, _, _) = (
-        cells_of(Region(MAX_LEVEL, _centre(chunk, span), 0, 0)).min
-        for chunk in (-size.chunks // 2, size.chunks // 2 - 1)
-    )
-    high += span * CHUNK_SIZE - 1
+    half = size.cells // 2
+    (low, _, _), (high, _, _) = rounded_out(MAX_LEVEL, Box((-half, 0, -half), (half - 1, 0, half - 1)))
     return Box((low, LOWEST_Y, low), (high, MAX_CELL_Y, high))
+
+
+def rounded_out(level: int, box: Box) -> Box:
+    """The cells of all the regions that the box touches."""
+    first, last = (cells_of(region_at(level, corner)) for corner in box)
+    return Box(first.min, last.max)
+
+
+def region_at(level: int, cell: Vector) -> Region:
+    return Region(level, *(_centre(chunk, _SPANS[level]) for chunk in chunk_of(cell)))
 
 
 def cells_of(region: Region) -> Box:

@@ -10,7 +10,7 @@ from chunkserve.lod.regions import MAX_LEVEL, Region
 from chunkserve.meshes.listing import mesh_query, mesh_url
 from chunkserve.runtime.builds import overloaded
 from chunkserve.tiles.bounds import Bounds
-from chunkserve.tiles.document import GEOMETRIC_ERRORS, Tile, encode_tileset, root_tile
+from chunkserve.tiles.document import GEOMETRIC_ERRORS, Tile, encode_tileset, mesh_tile, root_tile
 from chunkserve.tiles.lattice import cells_of, common_box, regions_in, whole_world
 from chunkserve.tiles.tree import Tree, stamp_of_columns
 from chunkserve.voxels.coordinates import Box
@@ -58,8 +58,9 @@ class _LiveTree(Tree):
         super().__init__(service, area, options)
         self.omitted: list[str] = []
 
-    def place_mesh(self, snapshot: Snapshot, placed: PlacedMesh) -> str:
-        return mesh_url(placed.region.wrapped(snapshot.size), self.options, placed.mesh.etag)
+    def place_mesh(self, snapshot: Snapshot, placed: PlacedMesh) -> Tile:
+        region, mesh = placed
+        return mesh_tile(placed, mesh_url(region.wrapped(snapshot.size), self.options, mesh.etag))
 
     async def link(self, snapshot: Snapshot, region: Region, bounds: Bounds, own: Tile | None) -> Tile:
         uri = f"/v1/tilesets/{region.id}.json{mesh_query(self.options)}"

@@ -4,6 +4,7 @@ import asyncio
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -40,8 +41,8 @@ class Tree(ABC):
         self.options = options
 
     @abstractmethod
-    def place_mesh(self, snapshot: Snapshot, placed: PlacedMesh) -> str:
-        """Its URI. This runs on a build thread."""
+    def place_mesh(self, snapshot: Snapshot, placed: PlacedMesh) -> Tile | None:
+        """Its tile, if any of it is to be drawn. This runs on a build thread."""
 
     @abstractmethod
     async def link(self, snapshot: Snapshot, region: Region, bounds: Bounds, own: Tile | None) -> Tile | None:
@@ -104,19 +105,14 @@ class Tree(ABC):
         ]
 
     async def _mesh_tiles(self, snapshot: Snapshot, regions: Sequence[Region]) -> dict[Region, Tile]:
-        def tile_of(placed: PlacedMesh) -> Tile:
-            region, bounds = placed.region, Bounds.of_mesh(placed)
-            uri, error = self.place_mesh(snapshot, placed), GEOMETRIC_ERRORS[region.level]
-            return Tile(bounds, error, uri, origin_cell=region.origin_cell, mesh_bounds=bounds)
-
         rows = np.array(regions, np.int64).reshape(-1, 4)
         gathered = await gather(
             self.service, snapshot, rows, self.options, max_faces=sys.maxsize, may_omit=False
         )
         for region, damage in gathered.damaged:
             self.leave_out(region, damage)
-        tiles = await self.service.builds.map(tile_of, gathered.meshes, cost=2)
-        return {placed.region: tile for placed, tile in zip(gathered.meshes, tiles, strict=True)}
+        tiles = await self.service.builds.map(partial(self.place_mesh, snapshot), gathered.meshes, cost=2)
+        return {placed.region: tile for placed, tile in zip(gathered.meshes, tiles, strict=True) if tile}
 
     async def _bounds_below(self, snapshot: Snapshot, column: Box) -> dict[Region, Bounds]:
         key = "bounds", column, snapshot.fingerprint, stamp_of_columns(snapshot, column)
