@@ -61,6 +61,13 @@ test("groups hold the triangles of their materials, and sides go by where a face
   assert.equal(strip.readUInt32BE(20), terrain.textures.size * terrain.textures.layers);
 });
 
+test("levels 2 and 3 take the top texture on all sides, as the server's .glb does", async () => {
+  for (const level of [1, 2, 3]) {
+    const [packed] = readQuads(await ask(`v1/meshes/${level}/0/0/0.quads?textures=true`));
+    assert.equal(new Region(packed).geometry().sides.some(Boolean), level === 1);
+  }
+});
+
 test("a file that is cut, too long or of another kind is refused", async () => {
   const file = await ask("v1/meshes/0/-20/20/3.quads");
   for (let length = 0; length < file.length; length += length < 80 ? 1 : 97) {

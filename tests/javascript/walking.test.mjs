@@ -2,10 +2,17 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { register } from "node:module";
 import { test } from "node:test";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { Player } from "../../examples/game/page/player.js";
+import RAPIER from "@dimforge/rapier3d-compat";
 import { WebSocket, ask, edit, fill, join, set } from "./support.mjs";
+
+// In place of the page's import map.
+const rapier = import.meta.resolve("../../clients/js/src/rapier.js");
+const hook = `export const resolve = (name, _, next) => next(name.replace("chunkserve/rapier", "${rapier}"));`;
+register(`data:text/javascript,${encodeURIComponent(hook)}`);
+const { Player } = await import("../../examples/game/page/player.js");
 
 const [STILL, EAST] = [{ x: 0, z: 0 }, { x: 1, z: 0 }];
 const TICK_SECONDS = 0.25;
@@ -100,4 +107,27 @@ test("the player sinks slowly, swims up and climbs out", async (t) => {
   await play(player, 3, EAST, true);
   await play(player, 1, STILL);
   assert.ok(!player.isSwimming && player.isGrounded && player.feet[0] > 6);
+});
+
+test("a body that sleeps on the ground falls when that is dug, and disposing leaves no collider", async (t) => {
+  await edit(fill([0, 790, 0], [4, 799, 4], "stone"));
+  const player = await spawn(t, [0.5, 800.1, 0.5]);
+  const { physics, terrain } = player;
+  physics.gravity.y = -10;
+  const ball = physics.createRigidBody(RAPIER.RigidBodyDesc.dynamic().setTranslation(2.5, 801, 2.5));
+  physics.createCollider(RAPIER.ColliderDesc.ball(0.4), ball);
+  const settledY = () => {
+    for (let step = 0; step < 400; step++) physics.step();
+    return Math.floor(ball.translation().y);
+  };
+  assert.deepEqual([settledY(), ball.isSleeping()], [800, true]);
+  await edit(set([2, 799, 2], "air"));
+  await terrain.settled();
+  assert.equal(settledY(), 799);
+
+  player.dispose();
+  player.ground.dispose();
+  await edit(set([2, 798, 2], "air"));
+  await terrain.settled();
+  assert.equal(physics.colliders.len(), 1);
 });

@@ -59,7 +59,8 @@ export function buildGeometry({ planes, count, level, flags }, groupOfMaterial) 
   paint(faces, geometry);
   if (flags & FLAGS.ao) geometry.ao = brightnesses(faces, vertices);
   if (flags & (FLAGS.uv | FLAGS.textures)) geometry.uvs = textureCoordinates(faces, vertices, step);
-  if (flags & FLAGS.textures) geometry.sides = textureSides(faces, vertices);
+  // From afar a side unlike its top, such as soil under turf, would stripe the hills.
+  if (flags & FLAGS.textures) geometry.sides = step > 1 ? new Uint8Array(vertices) : textureSides(faces, vertices);
   if (flags & FLAGS.light) {
     geometry.sky = lightLevels(faces, faces.sky ?? [], vertices);
     geometry.lamp = lightLevels(faces, faces.lamp ?? [], vertices);

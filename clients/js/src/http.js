@@ -48,4 +48,17 @@ export async function request(url, { body, headers, timeoutMs = TIMEOUT_MS, blob
   }
 }
 
+/**
+ * A world's address, against which its routes resolve.
+ * @param {string | URL} url
+ */
+export function baseOf(url) {
+  const page = globalThis.location?.href;
+  const base = URL.canParse(url, page) ? new URL(url, page) : null;
+  if (!base || !/^https?:$/.test(base.protocol)) {
+    throw new TypeError(`a world's address starts with http:// or https://, unlike "${url}"`);
+  }
+  return new URL(base.pathname.replace(/\/*$/, "/"), base.origin);
+}
+
 export const closedError = () => new TerrainError("closed", "the connection was closed");

@@ -3,40 +3,31 @@ import { Connection } from "./connection.js";
 import { Credentials } from "./credentials.js";
 import { Decoder } from "./decoder.js";
 import { Edits } from "./edits.js";
-import { TerrainError } from "./errors.js";
-import { request } from "./http.js";
+import { TerrainEvents, emit } from "./events.js";
+import { baseOf, request } from "./http.js";
 import { Palette } from "./palette.js";
 import { pick } from "./picking.js";
-import { flagsOf, readQuads } from "./quads.js";
-import { Region } from "./region.js";
+import { flagsOf } from "./quads.js";
+import { Updates } from "./updates.js";
 import { View } from "./view.js";
 
+/** @import { TerrainError } from "./errors.js" */
 /** @import { RequestOptions } from "./http.js" */
 /** @import { PickOptions } from "./picking.js" */
-/** @import { PackedRegion } from "./quads.js" */
-/** @import { Events, Op, Options, State, StreamOptions, Textures, Update, Vector, World } from "./types.js" */
-/** @import { Swap } from "./view.js" */
+/** @import { Region } from "./region.js" */
+/** @import { Op, Options, State, StreamOptions, Vector, World } from "./types.js" */
 
 const MAX_COORDINATE = 2 ** 31;
 const TEXTURES_TIMEOUT_MS = 120_000;
 
 /** One player's view of a world, kept in step with the server until it is closed. */
-export class Terrain extends EventTarget {
+export class Terrain extends TerrainEvents {
   /** @type {World | null} */
   world = null;
-  /** @type {Textures | null} */
-  textures = null;
-  /**
-   * Of the last update.
-   * @type {number | null}
-   */
-  revision = null;
   #life = new AbortController();
   /** @type {{state: State, error: TerrainError | null}} */
   #announced = { state: "connecting", error: null };
   #isForgetting = false;
-  /** @type {string | null} */
-  #mistake = null;
   /** @type {Promise<unknown>} */
   #predictionsEnded = Promise.resolve();
   #predicts;
@@ -45,7 +36,7 @@ export class Terrain extends EventTarget {
   #credentials;
   #connection;
   #edits;
-  #decoder;
+  #updates;
 
   /**
    * @param {string | URL} url The world's address, with its prefix if it has one.
@@ -70,13 +61,13 @@ export class Terrain extends EventTarget {
       signal,
       onChange: () => {
         this.#connection.sendToken();
-        this.#emit("grant", { grant: this.grant });
+        emit(this, "grant", { grant: this.grant });
       },
     });
     this.#edits = new Edits(base, this.#credentials, {
       signal,
       timeoutMs: editTimeoutMs,
-      onRetry: (ops, error) => this.#emit("retry", { ops, error }),
+      onRetry: (ops, error) => emit(this, "retry", { ops, error }),
     });
     this.#connection = new Connection(base, this.#credentials, {
       query,
@@ -84,14 +75,15 @@ export class Terrain extends EventTarget {
       have: () => Object.fromEntries([...this.#view.served].map(([id, region]) => [id, region.etag])),
       onWorld: (world) => {
         [this.world, this.#isForgetting] = [world, false];
-        this.#setPalette(new Palette(world.palette), world.textures);
-        this.#emit("world", { world });
+        this.#updates.setPalette(new Palette(world.palette), world.textures);
+        emit(this, "world", { world });
       },
-      prepare: (update, meshes) => this.#prepare(update, meshes),
+      prepare: (update, meshes) => this.#updates.prepare(update, meshes),
       onChange: () => this.#announce(),
     });
     if (position) this.move(position);
-    this.#decoder = new Decoder({ inWorker: worker ?? "Worker" in globalThis, buildsGeometry: geometry, signal });
+    const decoder = new Decoder({ inWorker: worker ?? "Worker" in globalThis, buildsGeometry: geometry, signal });
+    this.#updates = new Updates(this, this.#view, decoder);
     this.#connection.open();
   }
 
@@ -110,6 +102,15 @@ export class Terrain extends EventTarget {
   /** Why the state is `offline`, `locked`, `failed` or `closed`. */
   get error() {
     return this.#connection.error;
+  }
+
+  /** Of the last update. */
+  get revision() {
+    return this.#updates.revision;
+  }
+
+  get textures() {
+    return this.#updates.textures;
   }
 
   get palette() {
@@ -178,10 +179,10 @@ export class Terrain extends EventTarget {
     const answer = this.#edits.send(ops);
     const prediction = this.#predicts && this.#view.predict(ops);
     if (!prediction) return answer;
-    const withdraw = () => this.#tell(prediction.withdraw());
+    const withdraw = () => this.#updates.tell(prediction.withdraw());
     const ended = answer.then(({ revision }) => this.#connection.sync(revision).then(withdraw, withdraw), withdraw);
     this.#predictionsEnded = this.#predictionsEnded.then(() => ended);
-    this.#tell(prediction.swap);
+    this.#updates.tell(prediction.swap);
     // A promise of its own, so that a rejection which the caller ignores is still reported.
     return answer.then();
   }
@@ -239,104 +240,11 @@ export class Terrain extends EventTarget {
     this.#connection.close();
   }
 
-  /**
-   * @template {keyof Events} Type
-   * @param {Type} type
-   * @param {((event: Event & Events[Type]) => void) | EventListenerObject | null} listener
-   * @param {boolean | AddEventListenerOptions} [options]
-   */
-  addEventListener(type, listener, options) {
-    super.addEventListener(type, /** @type {EventListener} */ (listener), options);
-  }
-
-  /**
-   * @template {keyof Events} Type
-   * @param {Type} type
-   * @param {((event: Event & Events[Type]) => void) | EventListenerObject | null} listener
-   * @param {boolean | EventListenerOptions} [options]
-   */
-  removeEventListener(type, listener, options) {
-    super.removeEventListener(type, /** @type {EventListener} */ (listener), options);
-  }
-
-  /**
-   * @param {Update} update
-   * @param {ArrayBuffer} meshes
-   */
-  async #prepare(update, meshes) {
-    const palette = update.palette ? new Palette(update.palette) : this.#view.palette;
-    const patched = (update.patch ?? []).map(({ id, base, etag }) => {
-      const region = this.#view.served.get(id);
-      if (region?.etag !== base) throw new TerrainError("server", `a patch does not fit the region ${id}`);
-      return { ...region.packed, etag };
-    });
-    const decoded = await this.#decoder.decode(meshes, patched, palette);
-    const put = await Promise.all(
-      decoded.map(async ({ packed, geometry }) => {
-        return new Region(packed, { palette, geometry, solidFaces: await this.#solidFaces(packed, palette) });
-      }),
-    );
-    return () => {
-      this.#setPalette(palette, update.palette ? (update.textures ?? null) : this.textures);
-      this.revision = update.revision;
-      this.#tell(this.#view.apply(put, update), update);
-      const { mistake = null } = update;
-      if (mistake !== this.#mistake) this.#emit("mistake", { mistake: (this.#mistake = mistake) });
-    };
-  }
-
-  /**
-   * @param {PackedRegion} region
-   * @param {Palette} palette
-   */
-  async #solidFaces({ level, center }, palette) {
-    if (level > 0 || !palette.hidesColliders || this.options.collision) return undefined;
-    const file = await this.request(`v1/meshes/0/${center.join("/")}.quads?collision=true`, { blob: true });
-    return readQuads(await file.arrayBuffer())[0];
-  }
-
-  /**
-   * @param {Swap} swap
-   * @param {Pick<Update, "changes" | "omitted">} [update]
-   */
-  #tell(swap, { changes = [], omitted = [] } = {}) {
-    this.#emit("update", { ...swap, changes, omitted });
-  }
-
-  /**
-   * @param {Palette} palette
-   * @param {Textures | null} textures
-   */
-  #setPalette(palette, textures) {
-    if (palette.equals(this.#view.palette) && textures?.url === this.textures?.url) return;
-    [this.#view.palette, this.textures] = [palette, textures];
-    this.#emit("palette", { palette: this.palette, textures });
-  }
-
   #announce() {
     const { state, error } = this;
     if (state === this.#announced.state && error?.message === this.#announced.error?.message) return;
     this.#announced = { state, error };
-    if (state === "locked" && this.#isForgetting) this.#tell(this.#view.clear());
-    this.#emit("state", { state, error });
+    if (state === "locked" && this.#isForgetting) this.#updates.tell(this.#view.clear());
+    emit(this, "state", { state, error });
   }
-
-  /**
-   * @template {keyof Events} Type
-   * @param {Type} type
-   * @param {Events[Type]} members
-   */
-  #emit(type, members) {
-    this.dispatchEvent(Object.assign(new Event(type), members));
-  }
-}
-
-/** @param {string | URL} url */
-function baseOf(url) {
-  const page = globalThis.location?.href;
-  const base = URL.canParse(url, page) ? new URL(url, page) : null;
-  if (!base || !/^https?:$/.test(base.protocol)) {
-    throw new TypeError(`a world's address starts with http:// or https://, unlike "${url}"`);
-  }
-  return new URL(base.pathname.replace(/\/*$/, "/"), base.origin);
 }

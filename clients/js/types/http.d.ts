@@ -15,6 +15,11 @@ export function request(url: URL, { body, headers, timeoutMs, blob, token, signa
     token?: string | null;
     signal: AbortSignal;
 }): Promise<any>;
+/**
+ * A world's address, against which its routes resolve.
+ * @param {string | URL} url
+ */
+export function baseOf(url: string | URL): URL;
 export function closedError(): TerrainError;
 export type RequestOptions = {
     /**

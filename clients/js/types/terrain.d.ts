@@ -1,5 +1,5 @@
 /** One player's view of a world, kept in step with the server until it is closed. */
-export class Terrain extends EventTarget {
+export class Terrain extends TerrainEvents {
     /**
      * @param {string | URL} url The world's address, with its prefix if it has one.
      * @param {Options} [options]
@@ -7,13 +7,6 @@ export class Terrain extends EventTarget {
     constructor(url: string | URL, options?: Options);
     /** @type {World | null} */
     world: World | null;
-    /** @type {Textures | null} */
-    textures: Textures | null;
-    /**
-     * Of the last update.
-     * @type {number | null}
-     */
-    revision: number | null;
     /** @type {Readonly<StreamOptions>} */
     options: Readonly<StreamOptions>;
     /**
@@ -24,6 +17,9 @@ export class Terrain extends EventTarget {
     get state(): State;
     /** Why the state is `offline`, `locked`, `failed` or `closed`. */
     get error(): TerrainError | null;
+    /** Of the last update. */
+    get revision(): number | null;
+    get textures(): import("./types.js").Textures | null;
     get palette(): import("./types.js").Material[];
     /** The token in use, once the server has accepted it. */
     get token(): string | null;
@@ -81,31 +77,16 @@ export class Terrain extends EventTarget {
      */
     fetchTextures(): Promise<Blob | null>;
     close(): void;
-    /**
-     * @template {keyof Events} Type
-     * @param {Type} type
-     * @param {((event: Event & Events[Type]) => void) | EventListenerObject | null} listener
-     * @param {boolean | AddEventListenerOptions} [options]
-     */
-    addEventListener<Type extends keyof Events>(type: Type, listener: ((event: Event & Events[Type]) => void) | EventListenerObject | null, options?: boolean | AddEventListenerOptions): void;
-    /**
-     * @template {keyof Events} Type
-     * @param {Type} type
-     * @param {((event: Event & Events[Type]) => void) | EventListenerObject | null} listener
-     * @param {boolean | EventListenerOptions} [options]
-     */
-    removeEventListener<Type extends keyof Events>(type: Type, listener: ((event: Event & Events[Type]) => void) | EventListenerObject | null, options?: boolean | EventListenerOptions): void;
     #private;
 }
+import { TerrainEvents } from "./events.js";
 import type { World } from "./types.js";
-import type { Textures } from "./types.js";
 import type { StreamOptions } from "./types.js";
-import { Region } from "./region.js";
+import type { Region } from "./region.js";
 import type { State } from "./types.js";
-import { TerrainError } from "./errors.js";
+import type { TerrainError } from "./errors.js";
 import type { Vector } from "./types.js";
 import type { Op } from "./types.js";
 import type { Options } from "./types.js";
 import type { PickOptions } from "./picking.js";
 import type { RequestOptions } from "./http.js";
-import type { Events } from "./types.js";

@@ -1,6 +1,7 @@
 import { connect, filled } from "chunkserve";
 import { TerrainGroup } from "chunkserve/three";
 import * as THREE from "three";
+import { PointerLockControls } from "three/addons/controls/PointerLockControls.js";
 import { Player } from "./player.js";
 
 /** @import { Cell, TerrainError, Vector } from "chunkserve" */
@@ -38,8 +39,7 @@ camera.position.fromArray(player.eye);
 const fog = new THREE.Fog(SKY);
 const sun = new THREE.DirectionalLight("#fff3dc", 1.7);
 sun.position.set(2, 4, 1);
-const edges = new THREE.EdgesGeometry(new THREE.BoxGeometry(1.01, 1.01, 1.01).translate(0.5, 0.5, 0.5));
-const cursor = new THREE.LineSegments(edges, new THREE.LineBasicMaterial({ color: "black" }));
+const cursor = new THREE.Box3Helper(new THREE.Box3(), "black");
 const scene = Object.assign(new THREE.Scene(), { fog, background: fog.color });
 scene.add(new TerrainGroup(terrain, camera), sun, new THREE.HemisphereLight("#e4f0ff", "#a09884", 1.9), cursor);
 (onresize = () => {
@@ -87,6 +87,7 @@ function build(/** @type {Vector} */ at) {
 }
 
 // The controls.
+const mouse = new PointerLockControls(camera, canvas);
 const keys = new Set();
 onblur = () => keys.clear();
 onkeyup = ({ code }) => keys.delete(code);
@@ -97,14 +98,9 @@ onkeydown = ({ code }) => {
 };
 oncontextmenu = () => false;
 document.onpointerlockchange = () => (element("#help").hidden = Boolean(document.pointerLockElement));
-onmousemove = ({ movementX, movementY }) => {
-  if (!document.pointerLockElement) return;
-  camera.rotation.y -= movementX / 400;
-  camera.rotation.x = THREE.MathUtils.clamp(camera.rotation.x - movementY / 400, -1.55, 1.55);
-};
 onmousedown = ({ button }) => {
   const hit = aim();
-  if (!document.pointerLockElement) canvas.requestPointerLock();
+  if (!mouse.isLocked) mouse.lock();
   else if (hit && button === 0) change(hit.cell, "air");
   else if (hit && button === 2) build(hit.adjacent);
 };
@@ -122,7 +118,7 @@ renderer.setAnimationLoop((time) => {
 
   const hit = aim();
   cursor.visible = hit !== null;
-  if (hit) cursor.position.fromArray(hit.cell);
+  if (hit) cursor.box.setFromArray(hit.cell.map((cells) => cells + 0.5)).expandByScalar(0.505);
   const isUnderWater = terrain.materialAt(player.eye)?.solid === false;
   fog.color.copy(isUnderWater ? DEEP : SKY);
   [fog.near, fog.far] = isUnderWater ? [0, 24] : [8 * radius, 16 * radius];
