@@ -11,6 +11,7 @@ import pytest
 import chunkserve
 from chunkserve.lod.regions import Region
 from chunkserve.meshes.naming import build_mesh
+from chunkserve.meshes.region_faces import MeshReader
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.stock import Stock
 from chunkserve.world.accepting import Proposal
@@ -84,5 +85,5 @@ def test_a_chunks_name_covers_the_collider_that_is_served(new_world, material, o
     world = new_world()
     fill(world, (12, -16, 4), (5, 32, 3), material)
     for region in (Region(0, x, y, 0) for x in range(-2, 2) for y in (-1, 0)):
-        named = build_mesh(world.snapshot(), region, MeshOptions(**options)).collider_etag
-        assert named == build_mesh(world.snapshot(), region, MeshOptions(collision=True)).etag
+        named = build_mesh(MeshReader(world.snapshot(), MeshOptions(**options)), region).collider_etag
+        assert named == build_mesh(MeshReader(world.snapshot(), MeshOptions(collision=True)), region).etag

@@ -5,7 +5,7 @@ import asyncio
 import numpy as np
 
 from chunkserve.formats.mesh import Mesh, PlacedMesh
-from chunkserve.meshes.region_faces import region_faces
+from chunkserve.meshes.region_faces import MeshReader, region_faces
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.world.service import Service
 from tests.support.surfaces import pack
@@ -23,13 +23,12 @@ def fill(world, origin_cell, size, material):
 
 
 def faces(world, region, options=PLAIN):
-    return region_faces(world.snapshot(), region, options)[0][: options.planes]
+    return region_faces(MeshReader(world.snapshot(), options), region)[0][: options.planes]
 
 
 def placed(world, region, options=PLAIN):
-    return PlacedMesh(
-        region, Mesh.pack(bytes(8), *region_faces(world.snapshot(), region, options), planes=options.planes)
-    )
+    meshed = region_faces(MeshReader(world.snapshot(), options), region)
+    return PlacedMesh(region, Mesh.pack(bytes(8), *meshed, planes=options.planes))
 
 
 def rendered(world, resource):

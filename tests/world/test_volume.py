@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from chunkserve.voxels.coordinates import Box, Grid
+from chunkserve.voxels.coordinates import Grid
 from chunkserve.voxels.stock import Stock
 from chunkserve.voxels.volume import Profile
 from chunkserve.world.config import WorldOptions
@@ -95,7 +95,7 @@ def test_stored_air_and_rock_are_known_as_such_whatever_was_generated_there(new_
 
 
 def test_a_profile_has_faces_only_where_ground_meets_something_else():
-    profile = Profile.of_surface(Box((0, -20, 0), (0, 29, 0)), buried_below_y=-3, air_from_y=7)
+    profile = Profile.of_surface(-20, 50, buried_below_y=-3, air_from_y=7)
     assert (profile.with_faces(1), profile.with_faces(9)) == ((-4, 7), (-11, 7))
     assert (profile.seen_from_above(), profile.air_from_y) == ((-4, 7), 7)
     assert len({*profile.between(-20, -3).with_faces(1)}) == len({*profile.between(6, 30).with_faces(1)}) == 1

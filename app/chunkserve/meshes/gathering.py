@@ -1,5 +1,6 @@
 """Regions' meshes: ruled out by height where possible, else taken from the cache, else built."""
 
+import functools
 import threading
 from typing import NamedTuple
 
@@ -10,11 +11,11 @@ from chunkserve.formats.mesh import Mesh, PlacedMesh
 from chunkserve.lod.regions import REACH_CHUNKS, STEP, Region, Regions
 from chunkserve.meshes.density import MAX_BUILT_FACES, counts_as_built, over_budget
 from chunkserve.meshes.naming import build_mesh, empty_mesh
-from chunkserve.meshes.region_faces import classify_columns, padded_grid
+from chunkserve.meshes.region_faces import MeshReader
 from chunkserve.meshes.shading import boxes_read
+from chunkserve.meshes.stacks import build_meshes
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MIN_CHUNK_Y
 from chunkserve.voxels.faces import MeshOptions
-from chunkserve.voxels.volume import Profile
 from chunkserve.world.edit_index import UNEDITED
 from chunkserve.world.index_runs import Digests
 from chunkserve.world.service import Service
@@ -27,6 +28,7 @@ MOST_REGIONS_ON_THE_LOOP = 2048
 
 # A built region with more is first only counted, as it may well be left out.
 _HEAVY_FACES = 16_384
+_WITH_BLOCK = "with its block"
 _BYTES_PER_CLASSIFIED = 64
 _REACH = np.array(REACH_CHUNKS)
 
@@ -107,8 +109,7 @@ class _Gathering:
         self.meshes: dict[int, PlacedMesh] = {}
         self.damaged: dict[int, tuple[Region, Damaged]] = {}
         self._cache, self._locks = service.cache, service.build_locks
-        self._snapshot, self._unedited = snapshot, snapshot.unedited()
-        self._options, self._flags = options, options.flags
+        self._snapshot, self._options, self._flags = snapshot, options, options.flags
         self._max_faces = max_faces
         self._built: list[_Wanted] = []
         # Their names may still cover a collider.
@@ -116,6 +117,14 @@ class _Gathering:
         self._dropped_rows: set[int] = set()
         self._generated_faces = 0
         self._counting = threading.Lock()
+
+    @functools.cached_property
+    def _reader(self) -> MeshReader:
+        return MeshReader(self._snapshot, self._options)
+
+    @functools.cached_property
+    def _unedited(self) -> MeshReader:
+        return MeshReader(self._snapshot.unedited(), self._options)
 
     def look_up(self, regions: Regions) -> list[_Stack]:
         """Adds the cached meshes, and gives the stacks that lack some."""
@@ -135,15 +144,10 @@ class _Gathering:
         ):
             stack = stacks.get((level, x, z)) or stacks.setdefault((level, x, z), self._stack_at(level, x, z))
             stamp = stamps[row].tobytes() if is_edited else UNEDITED
-            may_have_faces = is_edited or stack.may_have_faces.get(y)
-            if may_have_faces is None:
+            if not (is_edited or stack.may_have_faces) or not self._add_cached(
+                stack, stack.may_have_faces, row, y, stamp
+            ):
                 stack.lacking.append((row, y, stamp))
-            elif may_have_faces:
-                wanted = self._wanted(stack, row, y, stamp)
-                if (fields := self._cache.get(wanted.key)) is None:
-                    stack.lacking.append((row, y, stamp))
-                elif fields:
-                    self._add(wanted, Mesh._make(fields))
         return [stack for stack in stacks.values() if stack.lacking]
 
     def _stack_at(self, level: int, x: int, z: int) -> _Stack:
@@ -157,29 +161,41 @@ class _Gathering:
         )
 
     def build_stack(self, stack: _Stack) -> None:
-        grid, ys = padded_grid(Region(stack.level, stack.x, 0, stack.z)), [y for _, y, _ in stack.lacking]
-        (_, offset_y, _), (_, height, _), step = grid
-        whole = grid.between(min(ys) * CHUNK_SIZE + offset_y, max(ys) * CHUNK_SIZE + offset_y + height)
-        is_edited = any(stamp != UNEDITED for _, _, stamp in stack.lacking)
-        profile = classify_columns(self._snapshot if is_edited else self._unedited, whole)
-        low_y, high_y = profile.with_faces(step)
-        classified = {}
-        for row, y, stamp in stack.lacking:
-            first_y = y * CHUNK_SIZE + offset_y
-            may_have_faces = first_y + step < high_y and first_y + height - step > low_y
-            if stamp == UNEDITED:
-                classified[y] = may_have_faces
-            elif not may_have_faces:
-                self._cache.put(self._wanted(stack, row, y, stamp).key, (), 0)
-            if may_have_faces:
+        level, x, z, key, _, lacking = stack
+        with self._locks[hash(key) % len(self._locks)]:
+            # Another build may have been at this stack meanwhile.
+            known = self._cache.get(key) or {}
+            is_edited = any(stamp != UNEDITED for _, _, stamp in lacking)
+            if known or is_edited:
+                lacking = [each for each in lacking if not self._add_cached(stack, known, *each)]
+            if not lacking:
+                return
+            reader, classified = self._reader if is_edited else self._unedited, dict(known)
+            meshes = build_meshes(reader, level, x, z, [y for _, y, _ in lacking])
+            for (row, y, stamp), mesh in zip(lacking, meshes, strict=True):
+                if stamp == UNEDITED:
+                    classified[y] = mesh is not None
+                    if mesh is None:
+                        continue
                 wanted = self._wanted(stack, row, y, stamp)
-                try:
-                    self._add(wanted, self._build(wanted, profile.between(first_y, first_y + height)))
-                except Damaged as damaged:
-                    self.damaged[row] = wanted.region, damaged
-        if classified:
-            classified = stack.may_have_faces | classified
-            self._cache.put(stack.key, classified, _BYTES_PER_CLASSIFIED * len(classified))
+                if mesh is None:
+                    self._cache.put(wanted.key, (), 0)
+                elif isinstance(mesh, Damaged):
+                    self.damaged[row] = wanted.region, mesh
+                else:
+                    self._add(wanted, self._kept(wanted, mesh))
+            if len(classified) > len(known):
+                self._cache.put(key, classified, _BYTES_PER_CLASSIFIED * len(classified))
+
+    def _add_cached(self, stack: _Stack, known: dict[int, bool], row: int, y: int, stamp: bytes) -> bool:
+        """Whether the cache had the region's mesh, or knew that it has none."""
+        may_have_faces = stamp != UNEDITED or known.get(y)
+        if not may_have_faces:
+            return may_have_faces is not None
+        wanted = self._wanted(stack, row, y, stamp)
+        if fields := self._cache.get(wanted.key):
+            self._add(wanted, Mesh._make(fields))
+        return fields is not None
 
     def drop_densest(self, may_omit: bool) -> list[PlacedMesh]:
         self._built.sort()
@@ -203,7 +219,7 @@ class _Gathering:
 
     def add_block(self, wanted: _Wanted) -> None:
         try:
-            self.meshes[wanted.row] = PlacedMesh(wanted.region, self._build(wanted, None, with_block=True))
+            self.meshes[wanted.row] = PlacedMesh(wanted.region, self._with_block(wanted))
         except Damaged as damaged:
             self.damaged[wanted.row] = self.meshes.pop(wanted.row).region, damaged
 
@@ -216,18 +232,21 @@ class _Gathering:
                     region, self._faceless.get(row) or empty_mesh(region.level, self._options)
                 )
 
-    def _build(self, wanted: _Wanted, profile: Profile | None, *, with_block: bool = False) -> Mesh:
-        heavy_key = (*wanted.key, "with its block")
+    def _with_block(self, wanted: _Wanted) -> Mesh:
         with self._locks[hash(wanted.key) % len(self._locks)]:
-            if fields := self._cache.get(heavy_key if with_block else wanted.key):
+            if fields := self._cache.get((*wanted.key, _WITH_BLOCK)):
                 return Mesh._make(fields)
-            snapshot = self._unedited if wanted.stamp == UNEDITED else self._snapshot
-            mesh = light = build_mesh(snapshot, wanted.region, self._options, profile)
-            if mesh.face_count > _HEAVY_FACES and wanted.is_built(mesh):
-                self._cache.put(heavy_key, tuple(mesh), len(mesh.block))
-                light = mesh._replace(block=b"")
-            self._cache.put(wanted.key, tuple(light), len(light.block) + len(light.slopes))
-            return mesh if with_block else light
+            mesh = build_mesh(self._reader, wanted.region)
+            self._kept(wanted, mesh)
+            return mesh
+
+    def _kept(self, wanted: _Wanted, mesh: Mesh) -> Mesh:
+        """Caches it. A heavy one's block is kept apart, and left out of what this gives."""
+        if mesh.face_count > _HEAVY_FACES and wanted.is_built(mesh):
+            self._cache.put((*wanted.key, _WITH_BLOCK), tuple(mesh), len(mesh.block))
+            mesh = mesh._replace(block=b"")
+        self._cache.put(wanted.key, tuple(mesh), len(mesh.block) + len(mesh.slopes))
+        return mesh
 
     def _add(self, wanted: _Wanted, mesh: Mesh) -> None:
         if not mesh.face_count:

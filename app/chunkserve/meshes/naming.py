@@ -7,50 +7,52 @@ import numpy as np
 
 from chunkserve.formats.mesh import ENCODER_VERSION, Mesh, pack_faces
 from chunkserve.lod.regions import Region
-from chunkserve.meshes.region_faces import COLLIDER, faces_and_collider, region_faces
+from chunkserve.meshes.region_faces import COLLIDER, MeshReader, faces_and_collider, region_faces
 from chunkserve.voxels.faces import FACE_BYTES, MATERIAL, Faces, MeshOptions
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.volume import Profile
 from chunkserve.world.resource import ETAG_BYTES
-from chunkserve.world.snapshot import Snapshot
 
 # The members of a palette entry that show in a mesh.
 _LOOK = {"id", "color", "group"}
 _ALL_IDS = bytes(range(256))
+_COLLIDER_FLAGS, _TEXTURES_FLAG = COLLIDER.flags, MeshOptions(textures=True).flags
 _NO_FACES = np.empty((FACE_BYTES, 0), np.uint8)
 
 
-def build_mesh(
-    snapshot: Snapshot, region: Region, options: MeshOptions, profile: Profile | None = None
-) -> Mesh:
-    if region.level == 0 and options.flags != COLLIDER.flags:
-        return _named(*faces_and_collider(snapshot, region, options, profile), snapshot.palette, options)
-    return _named(*region_faces(snapshot, region, options, profile), None, snapshot.palette, options)
+def build_mesh(reader: MeshReader, region: Region, profile: Profile | None = None) -> Mesh:
+    """Clients swap a collider with its region, so a change to the collider alone must rename that too."""
+    palette, flags, planes = reader.snapshot.palette, reader.flags, reader.planes
+    if region.level or flags == _COLLIDER_FLAGS:
+        faces, triangles = region_faces(reader, region, profile)
+        block, slopes = pack_faces(faces, planes)
+        collider_etag = b""
+    else:
+        faces, triangles, collider = faces_and_collider(reader, region, profile)
+        block, slopes = pack_faces(faces, planes)
+        solid = (faces, block) if collider is None else (collider, pack_faces(collider, COLLIDER.planes)[0])
+        collider_etag = _etag(*solid, b"", palette, _COLLIDER_FLAGS, b"")
+    etag = _etag(faces, block, slopes, palette, flags, collider_etag)
+    return Mesh(etag, faces.shape[1], triangles, block, planes, slopes, collider_etag or etag)
 
 
 @functools.lru_cache(maxsize=64)
 def empty_mesh(level: int, options: MeshOptions) -> Mesh:
-    return _named(
-        _NO_FACES,
-        0,
-        _NO_FACES if level == 0 and options.flags != COLLIDER.flags else None,
-        Palette(),
-        options,
-    )
+    has_collider = level == 0 and options.flags != _COLLIDER_FLAGS
+    collider_etag = empty_mesh(level, COLLIDER).etag if has_collider else b""
+    etag = _etag(_NO_FACES, b"", b"", Palette(), options.flags, collider_etag)
+    return Mesh(etag, 0, 0, b"", options.planes, b"", collider_etag or etag)
 
 
-def _named(
-    faces: Faces, triangles: int, collider: Faces | None, palette: Palette, options: MeshOptions
-) -> Mesh:
-    """Clients swap a collider with its region, so a change to the collider alone must rename that too."""
-    collider_etag = b"" if collider is None else _named(collider, 0, None, palette, COLLIDER).etag
-    block, slopes = pack_faces(faces, options.planes)
-    digest = hashlib.sha256(b"%d %d %b" % (ENCODER_VERSION, options.flags, collider_etag))
+def _etag(
+    faces: Faces, block: bytes, slopes: bytes, palette: Palette, flags: int, collider_etag: bytes
+) -> bytes:
+    named = b"%d %d %b" % (ENCODER_VERSION, flags, collider_etag)
     if block:
-        looks = _looks(palette, _ALL_IDS.translate(None, faces[MATERIAL].tobytes()), options.textures)
-        digest.update(b"%b%d %b%b" % (looks, len(block), block, slopes))
-    etag = digest.digest()[:ETAG_BYTES]
-    return Mesh(etag, faces.shape[1], triangles, block, options.planes, slopes, collider_etag or etag)
+        unused_ids = _ALL_IDS.translate(None, faces[MATERIAL].tobytes())
+        looks = _looks(palette, unused_ids, flags & _TEXTURES_FLAG != 0)
+        named = b"%b%b%d %b%b" % (named, looks, len(block), block, slopes)
+    return hashlib.sha256(named).digest()[:ETAG_BYTES]
 
 
 @functools.lru_cache(maxsize=1024)

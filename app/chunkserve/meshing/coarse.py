@@ -1,12 +1,15 @@
 """Levels 2 and 3: one whole cube for each sample of several cells."""
 
+from typing import Annotated
+
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, kernel
-from chunkserve.meshing.bits import at
+from chunkserve.jit import WRITABLE, helper, kernel
+from chunkserve.meshing.bits import at, word
 from chunkserve.voxels.arrays import Cells, MaterialTable, WritableCells
 from chunkserve.voxels.cell import AIR, pack_cell, side_a_of, side_b_of
+from chunkserve.voxels.coordinates import Vector
 
 
 @helper
@@ -48,8 +51,14 @@ def coarsen(columns: Cells, step: int, hides: MaterialTable, samples: WritableCe
             hidden, is_open, sunk = True, False, AIR
             for y in range(reached, len(out)):
                 out[at(y)] = pack_cell(0, AIR, AIR)
+            # A centre that gave its own material, so that the same one under it does too.
+            plain, cube = -1, pack_cell(0, AIR, AIR)
             for y in range(reached - 1, -1, -1):
-                material = _main_material(column[at(y * step)], hides)
+                centre = column[at(y * step)]
+                if centre == plain:
+                    out[at(y)] = cube
+                    continue
+                own = material = _main_material(centre, hides)
                 if hides[at(material)] and sunk != AIR:
                     material, sunk = sunk, AIR
                 elif hides[at(material)] and not hidden:
@@ -60,31 +69,93 @@ def coarsen(columns: Cells, step: int, hides: MaterialTable, samples: WritableCe
                         material, sunk = film, material
                 else:
                     sunk = AIR
-                out[at(y)] = pack_cell(0, material, material)
+                out[at(y)] = cube = pack_cell(0, material, material)
+                plain = word(centre) if material == own and sunk == AIR else -1
                 hidden, is_open = hides[at(material)] != 0, material == AIR
 
 
 @kernel
-def cover(cells: Cells, step: int, hides: MaterialTable) -> WritableCells:
+def open_borders(
+    samples: Cells,
+    hides: MaterialTable,
+    buried_ends: tuple[bool, bool],
+    cells: WritableCells,
+    walls: Annotated[NDArray[np.int64], 3, WRITABLE],
+) -> int:
+    """Copies the samples with air for the outer ones, apart from a bottom or top layer that is buried.
+
+    Counts the sides that have see-through samples. For each, `walls` gets the box of outer samples that
+    faces those: its first sample and its shape, in the order of the array.
+    """
+    (nx, nz, ny), air = samples.shape, pack_cell(0, AIR, AIR)
+    for i in range(nx):
+        for k in range(nz):
+            column, out, is_inner = samples[i, k], cells[i, k], 0 < i < nx - 1 and 0 < k < nz - 1
+            for y in range(ny):
+                out[y] = column[y] if is_inner else air
+            out[0] = column[0] if buried_ends[0] else air
+            out[ny - 1] = column[ny - 1] if buried_ends[1] else air
+    count = 0
+    for side in range(len(walls)):
+        axis, is_last = side // 2, side % 2
+        inner = samples.shape[axis] - 2 if is_last else 1
+        first, past = walls[count, 0], walls[count, 1]
+        for along in range(3):
+            first[along], past[along] = 1, samples.shape[along] - 1
+        first[axis], past[axis] = inner, inner + 1
+        if _shrink_to_see_through(samples, hides, first, past):
+            for along in range(3):
+                past[along] -= first[along]
+            first[axis] += 1 if is_last else -1
+            count += 1
+    return count
+
+
+@helper
+def _shrink_to_see_through(
+    samples: Cells, hides: MaterialTable, first: NDArray[np.int64], past: NDArray[np.int64]
+) -> bool:
+    """Says whether the box has any."""
+    (i0, k0, y0), (i1, k1, y1) = samples.shape, (0, 0, 0)
+    for i in range(first[0], past[0]):
+        for k in range(first[1], past[1]):
+            for y in range(first[2], past[2]):
+                material = side_b_of(samples[at(i), at(k), at(y)])
+                if (material != AIR) & (hides[at(material)] == 0):
+                    i0, k0, y0 = min(i0, i), min(k0, k), min(y0, y)
+                    i1, k1, y1 = max(i1, i + 1), max(k1, k + 1), max(y1, y + 1)
+    first[0], first[1], first[2], past[0], past[1], past[2] = i0, k0, y0, i1, k1, y1
+    return i1 > 0
+
+
+@helper
+def _cover_of(cells: Cells, first: Vector, step: int, hides: MaterialTable) -> int:
+    (x0, z0, y0), see_through = first, -1
+    checked = ~cells[at(x0), at(z0), at(y0)]
+    for x in range(x0, x0 + step):
+        for z in range(z0, z0 + step):
+            column = cells[at(x), at(z)]
+            for y in range(y0, y0 + step):
+                if column[at(y)] == checked:
+                    continue
+                checked = column[at(y)]
+                for material in (side_a_of(checked), side_b_of(checked)):
+                    if not hides[at(material)]:
+                        if material == AIR or 0 <= see_through != material:
+                            return AIR
+                        see_through = material
+    return see_through if see_through >= 0 else side_a_of(cells[at(x0), at(z0), at(y0)])
+
+
+@kernel
+def cover(cells: Cells, step: int, hides: MaterialTable, first: Vector, covers: WritableCells) -> None:
     """For each sample of true cells, a cube that culls only the faces that all those cells would cull.
 
     That is one of their materials if they all hide, the one see-through material if the rest hide, or air.
+    They go into `covers` from the index `first` on.
     """
-    covers = np.empty((cells.shape[0] // step, cells.shape[1] // step, cells.shape[2] // step), np.uint32)
-    for i in range(covers.shape[0]):
-        for k in range(covers.shape[1]):
-            for j in range(covers.shape[2]):
-                # The least and the greatest id among the sides that do not hide.
-                least, greatest = 256, -1
-                for x in range(i * step, (i + 1) * step):
-                    for z in range(k * step, (k + 1) * step):
-                        for y in range(j * step, (j + 1) * step):
-                            cell = cells[at(x), at(z), at(y)]
-                            for material in (side_a_of(cell), side_b_of(cell)):
-                                least = least if hides[at(material)] else min(least, material)
-                                greatest = greatest if hides[at(material)] else max(greatest, material)
-                material = least if least == greatest else AIR
-                if greatest < 0:
-                    material = side_a_of(cells[i * step, k * step, j * step])
-                covers[i, k, j] = pack_cell(0, material, material)
-    return covers
+    for i in range(cells.shape[0] // step):
+        for k in range(cells.shape[1] // step):
+            for j in range(cells.shape[2] // step):
+                material = _cover_of(cells, (i * step, k * step, j * step), step, hides)
+                covers[first[0] + i, first[1] + k, first[2] + j] = pack_cell(0, material, material)

@@ -3,14 +3,9 @@
 from abc import abstractmethod
 from typing import NamedTuple
 
-import numpy as np
-
 from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
 from chunkserve.terrain.columns import (
-    FIELDS,
-    GROUND_Y,
-    SOIL_LOW_Y,
     TOP_SIDE_A,
     TOP_SIDE_B,
     Columns,
@@ -21,6 +16,7 @@ from chunkserve.terrain.columns import (
 from chunkserve.terrain.generator import Generator
 from chunkserve.terrain.noise import PERIOD_CELLS, Footprint
 from chunkserve.voxels.arrays import WritableCells
+from chunkserve.voxels.cell import AIR, Cell
 from chunkserve.voxels.coordinates import Box, Grid
 from chunkserve.voxels.size import WorldSize
 from chunkserve.voxels.volume import Profile
@@ -47,44 +43,39 @@ class HeightField(Generator):
 
     def __init__(self, *, slopes: bool = True) -> None:
         self._slopes = slopes
-        self._surveys: Section[Columns] = budget.SURVEYS.section()
+        self._surveys: Section[tuple[Columns, tuple[int, int]]] = budget.SURVEYS.section()
 
     @abstractmethod
     def survey(self, footprint: Footprint) -> Columns:
         """With a step above 1 a generator may leave its slopes as whole cubes; all else is exact."""
 
     def classify(self, grid: Grid) -> Profile:
-        relief = (
-            measure_relief(self.columns(grid), self.strata) if self._crosses_surface(grid) else self.bounds
-        )
-        return Profile.of_surface(grid.box, *relief)
+        (_, y, _), (_, ny, _), _ = grid
+        low, high = self.bounds
+        if low - ny < y < high:
+            low, high = self.surveyed(grid)[1]
+        return Profile.of_surface(y, ny, low, high)
 
     def classify_box(self, box: Box) -> Profile:
-        return Profile.of_surface(box, *self.bounds)
+        (_, low_y, _), (_, top_y, _) = box
+        return Profile.of_surface(low_y, top_y + 1 - low_y, *self.bounds)
 
     def fill(self, grid: Grid, out: WritableCells) -> None:
-        (_, y, _), (nx, ny, nz), _ = grid
-        columns = self.columns(grid) if self._crosses_surface(grid) else self._bare_columns(nx, nz)
-        # Far from the surface all heights look alike, and the kernel counts in 32 bits.
+        (_, y, _), (_, ny, _), _ = grid
         low, high = self.bounds
-        paint_columns(columns, self.strata, min(max(y, low - ny - 1), high + 1), out)
+        if low - ny < y < high:
+            paint_columns(self.surveyed(grid)[0], self.strata, y, out)
+        else:
+            out[...] = Cell.cube(AIR if y >= high else self.strata.rock).pack()
 
-    def columns(self, grid: Grid) -> Columns:
-        """The survey of the grid's columns, which is kept for the next caller."""
+    def surveyed(self, grid: Grid) -> tuple[Columns, tuple[int, int]]:
+        """The survey of the grid's columns and their relief, which are kept for the next caller."""
         footprint = footprint_of(grid, self.size)
-        columns = self._surveys.get(footprint)
-        if columns is None:
+        surveyed = self._surveys.get(footprint)
+        if surveyed is None:
             columns = self.survey(footprint)
             if not self._slopes:
                 columns[..., TOP_SIDE_B] = columns[..., TOP_SIDE_A]
-            self._surveys.put(footprint, columns, columns.nbytes)
-        return columns
-
-    def _crosses_surface(self, grid: Grid) -> bool:
-        y = grid.origin_cell[1]
-        return y < self.bounds.air_from_y and y + grid.shape[1] > self.bounds.solid_below_y
-
-    def _bare_columns(self, nx: int, nz: int) -> Columns:
-        columns = np.zeros((nx, nz, FIELDS), np.int16)
-        columns[..., GROUND_Y] = columns[..., SOIL_LOW_Y] = self.bounds.solid_below_y + 1
-        return columns
+            surveyed = columns, measure_relief(columns, self.strata)
+            self._surveys.put(footprint, surveyed, columns.nbytes)
+        return surveyed

@@ -23,10 +23,10 @@ class Profile(NamedTuple):
     buried: int
 
     @classmethod
-    def of_surface(cls, box: Box, buried_below_y: int, air_from_y: int) -> "Profile":
-        low_y, height = box.min[1], box.max[1] + 1 - box.min[1]
-        below_air = _ones(min(air_from_y - low_y, height))
-        return cls(low_y, height, _ones(height) ^ below_air, _ones(min(buried_below_y - low_y, height)))
+    def of_surface(cls, low_y: int, height: int, buried_below_y: int, air_from_y: int) -> "Profile":
+        heights = (1 << height) - 1
+        air = heights & -1 << min(max(air_from_y - low_y, 0), height)
+        return cls(low_y, height, air, heights >> min(max(low_y + height - buried_below_y, 0), height))
 
     @classmethod
     def of_flags(cls, low_y: int, air: NDArray[np.bool_], buried: NDArray[np.bool_]) -> "Profile":
@@ -49,7 +49,7 @@ class Profile(NamedTuple):
 
     def between(self, low_y: int, high_y: int) -> "Profile":
         """The part from `low_y` up to but not including `high_y`."""
-        skipped, kept = low_y - self.low_y, _ones(high_y - low_y)
+        skipped, kept = low_y - self.low_y, (1 << high_y - low_y) - 1
         return Profile(low_y, high_y - low_y, self.air >> skipped & kept, self.buried >> skipped & kept)
 
     def seen_from_above(self) -> tuple[int, int]:
@@ -63,17 +63,18 @@ class Profile(NamedTuple):
 
         The outer `step` heights at each end count only as neighbours.
         """
-        enclosed = self.buried
+        _, height, air, enclosed = self
         for _ in range(step):
             enclosed &= enclosed << 1 & enclosed >> 1
-        return self._span(_ones(self.height - 2 * step) << step & ~(self.air | enclosed))
+        return self._span((1 << height) - 1 >> 2 * step << step & ~(air | enclosed))
 
     def _span(self, bits: int) -> tuple[int, int]:
-        return self.low_y + max((bits & -bits).bit_length() - 1, 0), self.low_y + bits.bit_length()
+        low_y = self.low_y
+        return low_y + (bits & -bits or 1).bit_length() - 1, low_y + bits.bit_length()
 
 
 def _ones(count: int) -> int:
-    return (1 << max(count, 0)) - 1
+    return (1 << count) - 1
 
 
 class Volume(ABC):

@@ -99,9 +99,7 @@ class Custom(Generator):
     def _with_wedges(self, profile: Profile) -> Profile:
         """Drops the top height, which only says whether the one under it may have wedges."""
         if self._slopes:
-            under_world = Profile.of_surface(
-                Box((0, profile.low_y, 0), (0, profile.low_y + profile.height, 0)), MIN_CELL_Y, 0
-            )
+            under_world = Profile.of_surface(profile.low_y, profile.height + 1, MIN_CELL_Y, 0)
             profile = profile._replace(buried=profile.buried & (profile.buried >> 1 | under_world.buried))
         return profile.between(profile.low_y, profile.low_y + profile.height - 1)
 
@@ -140,7 +138,7 @@ class Custom(Generator):
         if survey is None:
             tiles, i, k = tile_columns(nx, nz)
             survey = self._layers.survey(
-                x + i * step, z + k * step, tiles, self._base.columns(grid) if self._base else None
+                x + i * step, z + k * step, tiles, self._base.surveyed(grid)[0] if self._base else None
             )
             self._surveys.put(footprint, survey, survey.values.nbytes + survey.ranges.nbytes)
         return survey
