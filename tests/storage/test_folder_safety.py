@@ -69,7 +69,8 @@ def test_older_copy_of_a_file_is_noticed_without_the_journal_and_can_be_accepted
     (folder / "journal.sqlite").unlink()
     assert damaged_keys(folder) == [1, 2]
     with opened(folder) as store:
-        damage.accept(store, [1, 2])
+        older, _ = damage.damaged_edits(store, [1, 2])
+        store.commit(lambda: Commit({1: older.found}))
         assert store.get(1) == raw("older")
     assert damaged_keys(folder) == [2]
 

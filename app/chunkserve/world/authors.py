@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field, StrictStr
 
 DEFAULT_AUTHOR = "admin"
 IMPORT = "import"
+VERIFY = "verify"
 FALLING = ":falling"
 MAX_AUTHOR_CHARACTERS = 256
 

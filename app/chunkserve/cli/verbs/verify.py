@@ -9,6 +9,8 @@ from chunkserve.errors import Problem
 from chunkserve.settings import load_settings
 from chunkserve.world.documents import check_documents, check_hand_edit
 from chunkserve.world.history.verifying import damaged_segments
+from chunkserve.world.mending import mend_chunks
+from chunkserve.world.world import World
 from chunkserve_storage import damage
 from chunkserve_storage.chunk_files import chunk_path, keys_in
 from chunkserve_storage.history import HistoryLog, Segment, Series
@@ -39,7 +41,7 @@ def run(
     Example: chunkserve verify --world ./island
     """
     location = load_settings(world=world, store=store).location
-    with closing(open_store(location) if set_aside or accept else open_to_read(location)) as opened:
+    with closing(open_store(location) if set_aside else open_to_read(location)) as opened:
         are_documents_sound = _verify_documents(opened, location)
         _verify_generated(location, set_aside)
         are_edits_sound = _verify_edited(opened, location, set_aside=set_aside, accept=accept)
@@ -77,11 +79,11 @@ def _verify_edited(store: Store, location: str, *, set_aside: bool, accept: bool
         print(f"{chunk_path(folder / 'edited', error.key)}: {error}" if folder else error)
     print(f"Edited chunks: {len(keys):,}, damaged: {len(found):,}")
     if accept and (readable := [error.key for error in found if error.found]):
-        damage.accept(store, readable)
+        _mend(location, readable, accept=True)
         found = [error for error in found if not error.found]
         print(f"Accepted as they are: {len(readable):,}")
     if found and set_aside:
-        damage.set_aside(store, [error.key for error in found])
+        _mend(location, [error.key for error in found], accept=False)
         print(f"Set aside in {folder / 'damaged' if folder else 'the table chunkserve.damaged'}")
     elif found:
         print("Restore a backup to get their edits back, or give them up with --set-aside")
@@ -90,9 +92,15 @@ def _verify_edited(store: Store, location: str, *, set_aside: bool, accept: bool
     return set_aside or not found
 
 
+def _mend(location: str, keys: list[int], *, accept: bool) -> None:
+    # Not `open_world`, whose check of a changed palette would stop at the damage.
+    with closing(World(open_store(location))) as world:
+        mend_chunks(world, keys, accept=accept)
+
+
 def _verify_history(log: HistoryLog, *, set_aside: bool) -> bool:
     labels = [label for series in Series for label in log.all_labels(series)]
-    found = list(damaged_segments(log, track(labels, "History", len(labels))))
+    found = list(damaged_segments(log, track(labels, "History", len(labels), "segments")))
     for label in found:
         print(f"History is damaged within entries {label.first_id} to {label.last_id}")
         if set_aside:
