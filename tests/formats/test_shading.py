@@ -9,7 +9,6 @@ import pytest
 
 import chunkserve
 from chunkserve.formats.glb import encode_glb
-from chunkserve.library.world import read_snapshot
 from chunkserve.meshes.box_mesh import mesh_within, regions_of
 from chunkserve.voxels.coordinates import Box
 from chunkserve.voxels.faces import MeshOptions
@@ -119,7 +118,7 @@ def test_each_face_has_the_texture_of_its_side_in_a_named_material(world):
     )
 
     gltf, _ = read_glb(content)
-    kept = read_snapshot(world, lambda snapshot: {each.name: each.png for each in snapshot.palette.textures})
+    kept = world._world.read(lambda snapshot: {each.name: each.png for each in snapshot.palette.textures})
     binary = content[len(content) - gltf["buffers"][0]["byteLength"] :]
     for material in gltf["materials"][4:]:
         texture = gltf["textures"][material["pbrMetallicRoughness"]["baseColorTexture"]["index"]]
@@ -139,7 +138,7 @@ def test_far_ground_is_green_from_the_side(world):
 
 
 def test_the_validator_takes_light_and_textures_with_every_other_option(world, tmp_path):
-    for texture in read_snapshot(world, lambda snapshot: snapshot.palette.textures):
+    for texture in world._world.read(lambda snapshot: snapshot.palette.textures):
         (tmp_path / f"{texture.digest}.png").write_bytes(texture.png)
     for number, flags in enumerate(itertools.product((False, True), repeat=len(MeshOptions._fields))):
         options = MeshOptions(*flags)._asdict()
@@ -160,7 +159,7 @@ def levels_in_export(world, box):
         meshes = [mesh_within(snapshot, region, box, options) for region in regions_of(box)]
         return encode_glb(meshes, snapshot.palette, options).join()
 
-    levels = [attributes["TEXCOORD_0"] // 17 for _, attributes in primitives_of(read_snapshot(world, export))]
+    levels = [attributes["TEXCOORD_0"] // 17 for _, attributes in primitives_of(world._world.read(export))]
     return set(map(tuple, np.concatenate(levels).tolist()))
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 import chunkserve
-from chunkserve.library.world import read_snapshot
 from chunkserve.simulation.simulator import Simulator
 from chunkserve.world.accepting import Proposal
 from chunkserve.world.edits import EditBatch
@@ -130,7 +129,7 @@ def test_rollback_by_box_takes_back_sand_that_has_fallen(world):
     world.edit([fill((0, 30, 0), (2, 33, 2), "sand")], author="ada")
     settle(world)
     assert world.rollback(min=(-50, -50, -50), max=(50, 50, 50))["kept"] == 0
-    assert read_snapshot(world, lambda snapshot: len(snapshot.edits)) == 0
+    assert world._world.read(lambda snapshot: len(snapshot.edits)) == 0
 
 
 def test_a_trench_that_the_sea_has_flooded_is_rolled_back(tmp_path):

@@ -6,7 +6,6 @@ import random
 import numpy as np
 import pytest
 
-from chunkserve.library.world import read_snapshot
 from tests.support.plain_world import PlainWorld, changes_in, read_cells
 
 STEPS = 600 if os.environ.get("LONG_TESTS") else 90
@@ -119,7 +118,7 @@ def test_batches_rollbacks_and_rollbacks_of_those_equal_the_model(either_world, 
 
     world.rollback(since="1999-01-01T00:00:00Z")
     assert read_cells(world, LOW, HIGH) == model.generated
-    assert read_snapshot(world, lambda snapshot: len(snapshot.edits)) == 0
+    assert world._world.read(lambda snapshot: len(snapshot.edits)) == 0
 
 
 @pytest.mark.parametrize("low", [(3, 40, 5), (2044, 40, -2050), (-3, 40, 4093)])

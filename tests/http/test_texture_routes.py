@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import chunkserve
-from chunkserve.library.world import read_snapshot
 from tests.support import server as cli
 from tests.support.gltf import read_glb
 from tests.support.programs import ROOT
@@ -105,5 +104,5 @@ def test_a_backup_holds_a_texture_however_it_came(tmp_path, way):
     with chunkserve.open(tmp_path / "restored") as restored:
         assert restored.palette[0]["texture"]["top"] == "lawn.png"
         assert np.all(
-            pixels_of(read_snapshot(restored, lambda snapshot: snapshot.palette.textures[0].png)) == BLUE
+            pixels_of(restored._world.read(lambda snapshot: snapshot.palette.textures[0].png)) == BLUE
         )

@@ -10,6 +10,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from chunkserve.cli.verbs import config, init
+from chunkserve.errors import Problem
 from chunkserve_storage.chunk_files import chunk_path
 from chunkserve_storage.keys import pack_key
 from chunkserve_storage.locks import FileLock
@@ -56,6 +58,16 @@ def test_folder_survives_a_kill_at_any_step_of_its_upgrade(expected, tmp_path):
         if not died:
             break
     assert step > 15
+
+
+def test_a_refused_init_and_a_look_at_the_settings_upgrade_nothing(tmp_path, capfd):
+    folder = shutil.copytree(KEPT / "classic", tmp_path / "world")
+    with pytest.raises(Problem, match="already a world"):
+        init.run(world=folder)
+    config.run(world=folder)
+    assert "\nformat = 1\n" in capfd.readouterr().out
+    with old_journal(folder) as journal:
+        assert journal.execute("PRAGMA user_version").fetchall() == [(1,)]
 
 
 def test_database_survives_a_kill_at_any_step_of_its_upgrade(expected, postgres):

@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 
 import chunkserve
-from chunkserve.library.world import read_snapshot
 from chunkserve.simulation.simulator import Simulator
 from tests.support.editing import fill, set_cell
 
 
 def edited_count(world):
-    return read_snapshot(world, lambda snapshot: len(snapshot.edits))
+    return world._world.read(lambda snapshot: len(snapshot.edits))
 
 
 def turned_cube(world):

@@ -14,7 +14,7 @@ from chunkserve.formats.glb import encode_glb
 from chunkserve.formats.raw_chunks import is_raw_name, raw_name
 from chunkserve.formats.vox_reader import MAX_MODEL_SIDE, MAX_VOXELS
 from chunkserve.formats.vox_writer import encode_vox
-from chunkserve.library.world import World, render_resource
+from chunkserve.library.rendering import render
 from chunkserve.meshes.box_mesh import mesh_within, regions_of
 from chunkserve.meshes.gathering import MAX_FACES
 from chunkserve.meshes.options import ViewChoices
@@ -23,6 +23,7 @@ from chunkserve.voxels.coordinates import CHUNK_BYTES, Box, Grid, Vector
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.size import chunk_of_key
 from chunkserve.world.areas import distinct_chunks, tiles_of
+from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.disk import free_bytes, staging_path
 
@@ -58,10 +59,10 @@ def box_as_glb(snapshot: Snapshot, box: Box, options: MeshOptions) -> Encoded:
     return encode_glb(meshes, snapshot.palette, options)
 
 
-def view_as_glb(world: World, player_chunk: Vector, asked: ViewChoices) -> Encoded:
+def view_as_glb(service: Service, player_chunk: Vector, asked: ViewChoices) -> Encoded:
     view, options = asked.view_options(), asked.mesh_options()
     try:
-        return render_resource(world, ViewResource(player_chunk, view, options, "glb", empty=asked.empty))
+        return render(service, ViewResource(player_chunk, view, options, "glb", empty=asked.empty))
     except Problem as problem:
         if problem.members.get("limit") == MAX_FACES:
             raise Problem(f"{_TOO_MANY_FACES}, or lower --detail") from None

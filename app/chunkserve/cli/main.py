@@ -28,14 +28,16 @@ def main() -> None:
     try:
         signal.signal(signal.SIGINT, handler)
         command(prog_name="chunkserve")
-    except (Problem, StoreError) as error:
-        sys.exit(f"chunkserve: {error}")
+    except (Problem, StoreError, OSError) as error:
+        sys.exit(f"chunkserve: {describe_error(error)}")
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
-    except OSError as error:
-        sys.exit(
-            f"chunkserve: {error.filename}: {error.strerror}" if error.filename else f"chunkserve: {error}"
-        )
+
+
+def describe_error(error: Exception) -> str:
+    return (
+        f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+    )
 
 
 def _end_if_interrupted(unraisable: "sys.UnraisableHookArgs") -> None:

@@ -5,9 +5,6 @@ from typing import Annotated
 
 import typer
 
-import chunkserve
-from chunkserve.settings import load_settings
-
 WorldOption = Annotated[
     Path | None, typer.Option("--world", metavar="DIR", help="The world's folder.", show_default="./world")
 ]
@@ -21,8 +18,3 @@ GeneratorOption = Annotated[
 SeedOption = Annotated[
     int | None, typer.Option("--seed", metavar="N", help="Any whole number.", show_default="0")
 ]
-
-
-def open_named(world: Path | None, store: str | None) -> "chunkserve.World":
-    """The world that the flags or their variables name."""
-    return chunkserve.open(load_settings(world=world, store=store).location)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from chunkserve.cli.main import describe_error
 from chunkserve.errors import Problem
 from chunkserve.http.application import Application
 from chunkserve.http.parts import Parts
@@ -86,7 +87,7 @@ def _reporting_to(application: Application) -> Iterator[None]:
     try:
         yield
     except (Problem, StoreError, OSError) as error:
-        mistake = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else str(error)
+        mistake = describe_error(error)
         print(f"chunkserve: {mistake}", file=sys.stderr, flush=True)
         application.show_mistake(mistake)
 

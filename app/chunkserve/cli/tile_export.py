@@ -5,13 +5,14 @@ from pathlib import Path
 from chunkserve.cli.amounts import counted, show_bytes
 from chunkserve.cli.progress import progress
 from chunkserve.errors import Problem
-from chunkserve.library.world import World, read_snapshot, run_job
 from chunkserve.lod.regions import MAX_LEVEL
+from chunkserve.runtime.loop import LOOP
 from chunkserve.tiles.folder import ROOT_NAME, export_tiles, holds_other_tileset
 from chunkserve.tiles.lattice import LOWEST_Y, column_count, whole_world
 from chunkserve.voxels.coordinates import MAX_CELL_Y, Box, Grid
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.size import WorldSize
+from chunkserve.world.service import Service
 
 MAX_SIDE_CELLS = 65_536
 
@@ -24,14 +25,12 @@ def check_tiles_folder(folder: Path, *, force: bool) -> None:
         raise Problem(f"{folder / ROOT_NAME} is not from an earlier export; --force writes over it")
 
 
-def write_tiles(world: World, folder: Path, box: Box | None, options: MeshOptions) -> str:
+def write_tiles(service: Service, folder: Path, box: Box | None, options: MeshOptions) -> str:
     """Returns what to tell the user."""
-    size, most = read_snapshot(world, lambda snapshot: snapshot.size), WorldSize()
+    size, most = service.world.size, WorldSize()
     area = _within_limits(box) if box else whole_world(min(size, most))
     with progress("Exporting", column_count(MAX_LEVEL, area), "columns of tiles") as advance:
-        done = run_job(
-            world, lambda service: export_tiles(service, folder, area=area, options=options, advance=advance)
-        )
+        done = LOOP.wait_for(export_tiles(service, folder, area=area, options=options, advance=advance))
     report = (
         f"Wrote {counted(done.written_files, 'file')} to {folder}: {show_bytes(done.written_bytes)}; "
         f"{done.files - done.written_files:,} unchanged, {done.removed_files:,} removed"

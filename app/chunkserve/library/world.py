@@ -2,18 +2,17 @@
 
 import os
 import threading
-from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, Field, StrictBytes
 
 from chunkserve.errors import Problem
-from chunkserve.formats.encoded import Encoded
 from chunkserve.library.arguments import Coordinates, checked, location_of
 from chunkserve.library.cells import cells_to_write, read_box
 from chunkserve.library.rendering import render
@@ -22,7 +21,6 @@ from chunkserve.meshes.options import MeshChoices, MeshFormat, ViewChoices
 from chunkserve.meshes.resources import MeshResource, ViewResource
 from chunkserve.queries.models import QueryBatch, Result
 from chunkserve.queries.service import QueryService
-from chunkserve.runtime.loop import LOOP
 from chunkserve.world import world as worlds
 from chunkserve.world.authors import DEFAULT_AUTHOR, Author
 from chunkserve.world.config import Seed, WorldOptions
@@ -36,10 +34,7 @@ from chunkserve.world.history.requests import CellsRequest, Id, PageRequest, Rol
 from chunkserve.world.history.rollback import Rollback
 from chunkserve.world.resource import Resource
 from chunkserve.world.service import Service
-from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.texture_editing import put_textures
-
-Read = TypeVar("Read")
 
 
 class _Textures(BaseModel):
@@ -128,7 +123,8 @@ class World:
     def read(self, min: Coordinates, max: Coordinates) -> NDArray[np.uint8]:
         """The cells of a box, both corners included, indexed [x, y, z, byte of the cell]."""
         box = checked(Corners, min=min, max=max).box
-        return read_snapshot(self, lambda snapshot: read_box(snapshot, box))
+        with self._call():
+            return self._world.read(lambda snapshot: read_box(snapshot, box))
 
     def write(self, origin: Coordinates, cells: ArrayLike, *, author: str = DEFAULT_AUTHOR) -> dict[str, Any]:
         """Replaces the box that starts at the cell `origin`, in one commit.
@@ -230,15 +226,13 @@ class World:
         """One region, with the options of `/v1/meshes`."""
         asked = checked(_Mesh, level=level, center_chunk=center_chunk, format=format, **options)
         region = Region(asked.level, *asked.center_chunk)
-        return render_resource(self, MeshResource(region, asked.mesh_options(), asked.format)).join()
+        return self._render(MeshResource(region, asked.mesh_options(), asked.format))
 
     def view(self, player_chunk: Coordinates, *, format: MeshFormat = "glb", **options: int | str) -> bytes:
         """All the meshes around a player's chunk, with the options of `/v1/lod`."""
         asked = checked(_View, player_chunk=player_chunk, format=format, **options)
         view, mesh = asked.view_options(), asked.mesh_options()
-        return render_resource(
-            self, ViewResource(asked.player_chunk, view, mesh, asked.format, empty=asked.empty)
-        ).join()
+        return self._render(ViewResource(asked.player_chunk, view, mesh, asked.format, empty=asked.empty))
 
     def close(self) -> None:
         """Waits for the calls under way, and brings the world's files up to date."""
@@ -267,25 +261,9 @@ class World:
                 self._call_count -= 1
                 self._calls.notify_all()
 
+    def _render(self, resource: Resource) -> bytes:
+        with self._call():
+            return render(self._service, resource).join()
+
     def _commit(self, change: Callable[[Draft], int], author: str) -> dict[str, Any]:
         return self._editor.submit(change, author=author).result().result.document()
-
-
-# For the command line. They are no methods, as what they take and give is not public.
-
-
-def read_snapshot(world: World, reader: Callable[[Snapshot], Read]) -> Read:
-    with world._call():
-        return world._world.read(reader)
-
-
-def render_resource(world: World, resource: Resource) -> Encoded:
-    """In pieces, so that a large file need not be held whole."""
-    with world._call():
-        return render(world._service, resource)
-
-
-def run_job(world: World, job: Callable[[Service], Coroutine[Any, Any, Read]]) -> Read:
-    """For a long job that builds on all cores."""
-    with world._call():
-        return LOOP.wait_for(job(world._service))

@@ -12,7 +12,7 @@ from chunkserve.world.accepting import Proposal
 from chunkserve.world.config import CONFIG, parse_config, require_document
 from chunkserve.world.textures import files_in
 from chunkserve.world.world import open_world
-from chunkserve_storage.opening import open_store
+from chunkserve_storage.opening import open_to_read
 
 
 def run(
@@ -35,7 +35,7 @@ def run(
     if replace is None:
         if force:
             raise Problem("--force needs --replace FILE")
-        with closing(open_store(location)) as opened_store:
+        with closing(open_to_read(location)) as opened_store:
             sys.stdout.buffer.write(require_document(opened_store.document, CONFIG))
         return
     document = replace.read_bytes()

@@ -1,3 +1,4 @@
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -6,7 +7,7 @@ import typer
 from chunkserve.cli import exporting
 from chunkserve.cli.amounts import show_bytes
 from chunkserve.cli.choices import flag_names, with_choices
-from chunkserve.cli.options import StoreOption, WorldOption, open_named
+from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.cli.places import (
     HOW_TO_GIVE_AN_AREA,
     Around,
@@ -21,10 +22,12 @@ from chunkserve.cli.tile_export import check_tiles_folder, write_tiles
 from chunkserve.errors import Problem
 from chunkserve.formats.vox_writer import EDITOR_REACH, is_within_reach
 from chunkserve.library.arguments import checked
-from chunkserve.library.world import read_snapshot
 from chunkserve.meshes.options import ViewChoices
+from chunkserve.settings import load_settings
 from chunkserve.voxels.coordinates import Box
 from chunkserve.voxels.faces import MeshOptions
+from chunkserve.world.service import Service
+from chunkserve.world.world import open_world
 
 _RAW_FOLDER, _TILES = "", "tiles"
 
@@ -59,24 +62,22 @@ def run(
     if area is None and kind not in (_RAW_FOLDER, _TILES):
         raise Problem(f"say what to export: {HOW_TO_GIVE_AN_AREA}")
 
-    with open_named(world, store) as opened:
+    with closing(open_world(load_settings(world=world, store=store).location)) as opened:
         if kind == _TILES:
-            print(write_tiles(opened, target, box_of(area) if area else None, asked.mesh_options()))
+            print(write_tiles(Service(opened), target, box_of(area) if area else None, asked.mesh_options()))
             return
         if area is None or kind == _RAW_FOLDER:
             box = box_of(area) if area else None
-            print(read_snapshot(opened, lambda snapshot: exporting.write_raw_chunks(snapshot, box, target)))
+            print(opened.read(lambda snapshot: exporting.write_raw_chunks(snapshot, box, target)))
             return
         if kind == ".vox":
-            content = read_snapshot(opened, lambda snapshot: exporting.box_as_vox(snapshot, box_of(area)))
+            content = opened.read(lambda snapshot: exporting.box_as_vox(snapshot, box_of(area)))
         elif kind == ".npz":
-            content = read_snapshot(opened, lambda snapshot: exporting.box_as_clip(snapshot, box_of(area)))
+            content = opened.read(lambda snapshot: exporting.box_as_clip(snapshot, box_of(area)))
         elif isinstance(area, Around):
-            content = exporting.view_as_glb(opened, area.center_chunk, asked)
+            content = exporting.view_as_glb(Service(opened), area.center_chunk, asked)
         else:
-            content = read_snapshot(
-                opened, lambda snapshot: exporting.box_as_glb(snapshot, area, asked.mesh_options())
-            )
+            content = opened.read(lambda snapshot: exporting.box_as_glb(snapshot, area, asked.mesh_options()))
     exporting.write_file(target, content)
     print(f"Wrote {target}: {show_bytes(target.stat().st_size)}")
     if kind == ".vox" and not is_within_reach(box_of(area)):

@@ -4,11 +4,13 @@ from typing import Annotated, Any
 
 import typer
 
+import chunkserve
 from chunkserve.cli.amounts import counted
 from chunkserve.cli.matching import AtOption, AuthorOption, matching, show_name
-from chunkserve.cli.options import StoreOption, WorldOption, open_named
+from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.cli.places import MaxOption, MinOption, show_box
 from chunkserve.cli.times import SinceOption
+from chunkserve.settings import load_settings
 from chunkserve.voxels.coordinates import Box
 
 
@@ -34,7 +36,7 @@ def run(
     Example: chunkserve history --author ada --since 2h
     """
     asked = matching(author, since, low, high, at)
-    with open_named(world, store) as opened:
+    with chunkserve.open(load_settings(world=world, store=store).location) as opened:
         page = opened.history(**asked, after=after, limit=limit, newest=after is None)
         entries = page["entries"]
         while page["entries"] and len(entries) < limit:  # a page also ends at a number of cells

@@ -26,7 +26,7 @@ from chunkserve.world.importing import (
     materials_in_chunks,
     unknown_materials,
 )
-from chunkserve.world.world import open_world
+from chunkserve.world.world import World, open_world
 
 
 def run(
@@ -72,7 +72,8 @@ def run(
     if kind == raw_chunks.SUFFIX:
         if at or turn or keep_palette:
             raise Problem("raw chunks go where their names say, and take no --at, --turn or --keep-palette")
-        _import_raw(location, source)
+        with closing(open_world(location)) as opened:
+            _import_raw(opened, source)
     elif kind not in (".vox", CLIP_SUFFIX):
         raise Problem(
             f"{source} is no .vox file, .npz clip, .bytes file or folder; an image goes to `init --heightmap`"
@@ -113,7 +114,7 @@ def _import_clip(location: str, path: Path, min_cell: Vector, turns: int) -> Non
     except Problem as problem:
         raise Problem(f"{path}: {problem}") from None
     clip = clip._replace(cells=turn_cells(clip.cells, turns))
-    with progress("Importing", len(clip.cells)) as advance, closing(open_world(location)) as world:
+    with progress("Importing", len(clip.cells), "slices") as advance, closing(open_world(location)) as world:
         box, changed_count, (ids, added) = import_clip(world, clip, min_cell, advance)
         unknown = unknown_materials(ids.values(), world.snapshot().palette)
     print(f"Imported {counted(clip.cells.size, 'cell')} from {show_box(box)}; {changed_count:,} changed")
@@ -134,14 +135,11 @@ def _describe_colors(matches: Matches, keep_palette: bool) -> str:
     return "Colours: " + ", ".join(f"{count} {outcome}" for outcome, count in counts.items() if count)
 
 
-def _import_raw(location: str, path: Path) -> None:
-    with closing(open_world(location)) as world:
-        size = world.size
-    files = (
-        raw_chunks.list_raw_files(path, size)
-        if path.is_dir()
-        else {raw_chunks.chunk_of_raw_file(path, size): path}
-    )
+def _import_raw(world: World, path: Path) -> None:
+    if path.is_dir():
+        files = raw_chunks.list_raw_files(path, world.size)
+    else:
+        files = {raw_chunks.chunk_of_raw_file(path, world.size): path}
     if len(files) > MAX_IMPORT_CHUNKS:
         raise Problem(
             f"{path} holds {len(files):,} chunks, and one import takes {MAX_IMPORT_CHUNKS:,}: split it"
@@ -150,9 +148,9 @@ def _import_raw(location: str, path: Path) -> None:
     raws = {
         chunk: raw_chunks.read_raw_file(file) for chunk, file in track(files.items(), "Reading", len(files))
     }
-    with progress("Importing", len(raws)) as advance, closing(open_world(location)) as world:
+    with progress("Importing", len(raws)) as advance:
         changed_count = import_chunks(world, raws, advance)
-        unknown = unknown_materials(materials_in_chunks(raws.values()), world.snapshot().palette)
+    unknown = unknown_materials(materials_in_chunks(raws.values()), world.snapshot().palette)
     print(f"Imported {counted(len(raws), 'chunk')}; {counted(changed_count, 'cell')} changed")
     _tell_of_unknown(unknown)
 

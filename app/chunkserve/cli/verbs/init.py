@@ -13,7 +13,7 @@ from chunkserve.world.config import SETTINGS, WorldOptions, new_config
 from chunkserve.world.custom.reading import PRESETS, find_terrain, read_terrain
 from chunkserve.world.heightmaps import fit_heightmap
 from chunkserve.world.world import open_world
-from chunkserve_storage.opening import open_store
+from chunkserve_storage.opening import open_to_read
 from chunkserve_storage.store import StoreError
 
 _SETTING_NAMES = " ".join(f"For {name}: {', '.join(model.model_fields)}." for name, model in SETTINGS.items())
@@ -102,7 +102,7 @@ def _parse_assignment(text: str) -> tuple[str, Any]:
 
 def _check_vacant(location: str) -> None:
     try:
-        store = open_store(location)
+        store = open_to_read(location)
     except StoreError:
         return  # any cause but the lack of a world comes up again when one is created
     store.close()

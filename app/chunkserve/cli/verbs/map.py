@@ -1,13 +1,17 @@
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from chunkserve.cli.options import StoreOption, WorldOption, open_named
+from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.errors import Problem
 from chunkserve.library.arguments import checked
-from chunkserve.library.world import render_resource
+from chunkserve.library.rendering import render
 from chunkserve.queries.maps import DEFAULT_MAP_CELLS, MapBox
+from chunkserve.settings import load_settings
+from chunkserve.world.service import Service
+from chunkserve.world.world import open_world
 
 
 def run(
@@ -27,8 +31,8 @@ def run(
     if file.suffix.lower() != ".png":
         raise Problem(f"{file}: a map is a PNG file, so its name must end in .png")
     resource = checked(MapBox, x=x, z=z, width=width, height=height, scale=scale).resource()
-    with open_named(world, store) as opened:
-        file.write_bytes(render_resource(opened, resource).join())
+    with closing(Service(open_world(load_settings(world=world, store=store).location))) as service:
+        file.write_bytes(render(service, resource).join())
     print(
         f"Wrote {file}: {resource.columns}×{resource.rows} pixels of {resource.scale}×{resource.scale} cells"
     )

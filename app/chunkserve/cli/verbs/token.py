@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from pydantic import ValidationError
 
 from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.cli.times import duration_seconds
-from chunkserve.errors import Problem, describe_invalid
+from chunkserve.errors import Problem
 from chunkserve.http.access import Access
 from chunkserve.http.grants import Admin, Player
+from chunkserve.library.arguments import checked
 from chunkserve.settings import WORLD_NAME, Settings, load_settings
 from chunkserve.world.world import open_world
 
@@ -75,10 +75,7 @@ def run(
         raise Problem("an admin has no limits: --box, --max-cells, --rate and --materials need --player NAME")
     if expires is not None or player is not None:
         claims["exp"] = int(time.time()) + _seconds(_PLAYER_LIFETIME if expires is None else expires)
-    try:
-        grant = Admin(**claims) if player is None else Player(sub=player, **claims)
-    except ValidationError as error:
-        raise Problem(describe_invalid(error.errors())) from None
+    grant = checked(Admin, **claims) if player is None else checked(Player, sub=player, **claims)
     if aud is not None and not re.fullmatch(WORLD_NAME, aud):
         raise Problem(f"--aud takes a world's name, not {aud!r}")
     secret = _secret(load_settings(world=world, store=store, worlds=worlds), aud, claims.get("materials", []))
