@@ -17,11 +17,12 @@ from benchmarks.suites.edits import edits_per_second
 from benchmarks.timing import new_server, seconds
 from chunkserve.voxels.cell import Cell
 from chunkserve.voxels.size import WorldSize
-from chunkserve.world.config import WorldOptions, new_documents
+from chunkserve.world.config import WorldOptions
 from chunkserve.world.edits import EditBatch
 from chunkserve.world.history.records import BLOCK, CELL, ENTRY, Records, joined_names
 from chunkserve.world.history.segments import make_segment
 from chunkserve.world.history.upkeep import MERGED_RECORDS
+from chunkserve.world.terrain_documents import new_documents
 from chunkserve.world.world import open_world
 from chunkserve_storage.history import Series, now_ms
 from chunkserve_storage.opening import restore_store

@@ -14,7 +14,7 @@ EARLIER_SERVER_RUNS = "a server of an earlier release is running on this world; 
 
 # TOML puts top-level keys before all tables, so the first such line is the world's own.
 _FORMAT_LINE = re.compile(
-    rb"""^(?:\xef\xbb\xbf)?[ \t]*["']?format["']?[ \t]*=[ \t]*(\d{1,9})""", re.MULTILINE
+    rb"""(?:^|\r)(?:\xef\xbb\xbf)?[ \t]*["']?format["']?[ \t]*=[ \t]*(\d{1,9})""", re.MULTILINE
 )
 
 

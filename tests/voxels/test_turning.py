@@ -44,3 +44,10 @@ def test_cubes_and_air_keep_their_bytes():
         [[[1, 0, 0, 0]]],
         [[[7, 5, 3, 3]]],
     ]
+
+
+def test_a_rotation_past_the_last_turns_as_the_mesher_reads_it():
+    """A chunk file that was copied in may hold one."""
+    wedges = np.array([[[1 | rotation << 8 | 3 << 16 for rotation in (7, 7 + 24)]]], np.uint32)
+    first, second = turn_cells(wedges, 1).ravel()
+    assert first == second != wedges[0, 0, 0]

@@ -5,18 +5,11 @@ import numpy as np
 import pytest
 
 from chunkserve.errors import Problem
-from chunkserve.voxels.palette import Material
-from chunkserve.world.config import (
-    CONFIG,
-    HEIGHTMAP,
-    WorldOptions,
-    fingerprint,
-    load_config,
-    load_generator,
-    new_documents,
-    parse_config,
-)
+from chunkserve.voxels.palette import Material, Palette
+from chunkserve.world.config import CONFIG, WorldOptions, load_config, parse_config
 from chunkserve.world.config_editing import with_materials
+from chunkserve.world.terrain_documents import HEIGHTMAP, fingerprint, load_generator, new_documents
+from chunkserve_storage.formats import upgraded
 
 LEVELS = np.array([[0, 1, 2], [3, 4, 65_535]], np.uint16)
 DOCUMENTS = new_documents(WorldOptions(7, "heightmap", {"high": 90}, LEVELS))
@@ -46,6 +39,20 @@ def test_world_toml_loads_the_same_however_it_is_saved(form):
     assert load(SAVED_FORMS[form].encode()) == load(TEXT.encode())
 
 
+def test_lone_carriage_returns_end_lines_too():
+    document = upgraded({CONFIG: TEXT.replace("format = 2", "format = 1").replace("\n", "\r").encode()})[
+        CONFIG
+    ]
+    assert load(document) == load(TEXT.encode())
+    assert load(with_materials(document, TEAL)).palette[-2:] == TEAL
+
+
+def test_a_name_is_found_by_how_it_looks_and_an_exact_one_comes_first():
+    names = ["ros\xe9\xa0marble", "cafe\u0301", "m\xb2", "m2"]
+    palette = Palette(Material(id=id, name=name, color="#008080") for id, name in enumerate(names, 1))
+    assert [palette.id_of(name) for name in ("Ros\xe9 marble", "caf\xe9", "m\xb2", "m2")] == [1, 2, 3, 4]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
@@ -54,8 +61,9 @@ def test_world_toml_loads_the_same_however_it_is_saved(form):
         ('color = "#86603f"', 'colour = "#86603f"', "palette[id=2].colour is unknown"),
         ("id = 2\n", "", "palette[name='dirt'].id is missing"),
         ('"#86603f"', '"86603f"', "palette[id=2].color: a colour is written \"#rrggbb\", not '86603f'"),
-        ('"#86603f"', "#86603f", "'color = #86603f'"),
-        ("seed = 7", "seed =\xa07", "(at line 4, column 7): 'seed =\\xa07'"),
+        ('"#86603f"', "#86603f", "in straight quotes)\n    color = #86603f"),
+        ("seed = 7", "seed =\xa07", "line 4: this is no TOML: Invalid value\n    seed =\\xa07"),
+        ("seed = 7", "seed = " + "[" * 5000, "nested too deeply"),
         ('"powder"', '"powdery"', "palette[id=7].motion"),
         ("seed = 7", "seed = 8", "created with seed = 7"),
         ("high = 90", "high = 91", "created with heightmap.high = 90"),
@@ -69,7 +77,7 @@ def test_a_mistake_in_world_toml_is_named(old, new, cause):
 
 @pytest.mark.parametrize(("encoding", "line"), [("utf-16", 1), ("cp1252", 2)])
 def test_another_encoding_is_named(encoding, line):
-    with pytest.raises(Problem, match=f"not UTF-8 at line {line}"):
+    with pytest.raises(Problem, match=f"line {line}: it is not UTF-8"):
         load(f"\n# für später\n{TEXT}".encode(encoding))
 
 

@@ -123,7 +123,7 @@ MISTAKES = [
     ),
     (
         f"{STONE}where = y < 0",
-        "line 3: this is no TOML: Invalid value (a formula or a name goes in straight quotes)",
+        "line 3: this is no TOML: Invalid value (a formula, a name or a colour goes in straight quotes)",
     ),
     (f"{STONE}where = “y < 0”", "straight quotes"),
     ('a = """', "line 1: this is no TOML"),

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from chunkserve.errors import Refused
 from chunkserve.voxels.cell import AIR
 from chunkserve.voxels.coordinates import Box
-from chunkserve.voxels.palette import Material, Palette
+from chunkserve.voxels.palette import Material, Palette, plain_name
 from chunkserve.voxels.size import WorldSize
 from chunkserve.world.authors import DEFAULT_AUTHOR, Author
 from chunkserve.world.changes import ChangedCells
@@ -92,8 +92,8 @@ class Player(BaseModel):
         if entry is None:
             return "the palette has no entry for that id"
         if self.materials is not None:
-            listed = {item.strip().casefold() if isinstance(item, str) else item for item in self.materials}
-            return None if listed & {entry.id, entry.name.casefold()} else "its `materials` do not list it"
+            listed = {plain_name(item) if isinstance(item, str) else item for item in self.materials}
+            return None if listed & {entry.id, plain_name(entry.name)} else "its `materials` do not list it"
         if entry.motion != "none":
             return "it moves, so the token's `materials` must list it"
         return None if entry.breakable else "it is not breakable, so the token's `materials` must list it"

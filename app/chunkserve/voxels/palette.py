@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal, get_args
 
@@ -19,6 +21,7 @@ MOTIONS: tuple[Motion, ...] = get_args(Motion)
 HIDING_GROUPS = ("opaque", "emissive")
 MISSING_COLOR = "#ff00ff"
 EMISSIVE_LIGHT = 14
+_COLOR = "^#[0-9a-fA-F]{6}$"
 
 
 def _as_json(table: dict[str, Any]) -> Any:
@@ -26,12 +29,23 @@ def _as_json(table: dict[str, Any]) -> Any:
     return json.loads(json.dumps(table, allow_nan=False, default=lambda moment: moment.isoformat()))
 
 
+def _as_color(text: str) -> str:
+    if not re.fullmatch(_COLOR, text):
+        raise ValueError('a colour is written "#rrggbb"')
+    return text.lower()
+
+
+def plain_name(name: str) -> str:
+    """The same for names that look the same, such as with a no-break space, or an accent typed apart."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
 class Material(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
     id: Annotated[int, Field(ge=1, le=255)]
     name: Annotated[str, StringConstraints(min_length=1, max_length=64, strip_whitespace=True)]
-    color: Annotated[str, StringConstraints(pattern=r"^#[0-9a-fA-F]{6}$", to_lower=True)]
+    color: Annotated[str, AfterValidator(_as_color), Field(json_schema_extra={"pattern": _COLOR})]
     group: Group = "opaque"
     solid: bool = True
     motion: Motion = "none"
@@ -145,10 +159,12 @@ class Palette:
         return hashlib.sha256("".join(texture.digest for texture in self.textures).encode()).hexdigest()[:32]
 
     def id_of(self, name: str) -> int:
-        try:
-            return self._ids[name.strip().casefold()]
-        except KeyError:
-            raise Problem(f"no material is named {name!r}; /v1/world lists the palette") from None
+        if (material_id := self._ids.get(name.strip().casefold())) is not None:
+            return material_id
+        for material in self.materials:
+            if plain_name(material.name) == plain_name(name):
+                return material.id
+        raise Problem(f"no material is named {name!r}; /v1/world lists the palette")
 
     def name_of(self, material_id: int) -> str:
         return self._names.get(material_id, str(material_id))

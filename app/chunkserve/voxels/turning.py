@@ -22,5 +22,5 @@ def turn_cells(cells: Cells, turns: int) -> WritableCells:
     turned = np.rot90(cells, -turns).copy()
     _, rotations, sides_a, sides_b = np.moveaxis(turned[..., None].view(np.uint8), -1, 0)
     is_split = sides_a != sides_b
-    rotations[is_split] = _TURNED_ROTATIONS[turns % TURNS].take(rotations[is_split])
+    rotations[is_split] = _TURNED_ROTATIONS[turns % TURNS].take(rotations[is_split], mode="wrap")
     return turned

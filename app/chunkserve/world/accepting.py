@@ -14,13 +14,13 @@ from chunkserve.world.config import (
     WorldConfig,
     WorldOptions,
     load_config,
-    load_palette,
     parse_config,
     require_document,
 )
 from chunkserve.world.draft import Draft
 from chunkserve.world.materials_in_use import materials_in_use
 from chunkserve.world.snapshot import Snapshot
+from chunkserve.world.terrain_documents import load_palette
 from chunkserve_storage.background import Background
 from chunkserve_storage.formats import upgraded
 from chunkserve_storage.store import Commit, Store, StoreError

@@ -9,6 +9,8 @@ from tomlkit.items import Array
 
 from chunkserve.voxels.palette import Material
 from chunkserve.voxels.textures import TextureNames
+from chunkserve.world.toml_text import decode_text
+from chunkserve_storage.formats import WORLD_DOCUMENT
 
 
 def palette_tables(materials: Iterable[Material]) -> list[dict[str, Any]]:
@@ -21,7 +23,10 @@ def palette_tables(materials: Iterable[Material]) -> list[dict[str, Any]]:
 
 def with_materials(document: bytes, materials: Iterable[Material]) -> bytes:
     """Each takes the place of the entry with its id, or else comes last."""
-    text, by_id = _text_of(document), {entry["id"]: entry for entry in palette_tables(materials)}
+    text, by_id = (
+        decode_text(WORLD_DOCUMENT, document),
+        {entry["id"]: entry for entry in palette_tables(materials)},
+    )
     parsed: Any = tomlkit.parse(text)
     if replaced := [entry for entry in parsed["palette"] if entry["id"] in by_id]:
         for entry in replaced:
@@ -42,7 +47,7 @@ def with_materials(document: bytes, materials: Iterable[Material]) -> bytes:
 
 def with_textures(document: bytes, textures: Mapping[int, TextureNames]) -> bytes:
     """`textures` are by material id."""
-    parsed: Any = tomlkit.parse(_text_of(document))
+    parsed: Any = tomlkit.parse(decode_text(WORLD_DOCUMENT, document))
     for entry in parsed["palette"]:
         if entry["id"] in textures:
             entry["texture"] = _on_one_line(textures[entry["id"]])
@@ -56,10 +61,6 @@ def _on_one_line(texture: TextureNames) -> Any:
     table = tomlkit.inline_table()
     table.update(texture)
     return table
-
-
-def _text_of(document: bytes) -> str:
-    return document.decode("utf-8-sig").replace("\r\n", "\n")
 
 
 def _saved_like(document: bytes, text: str) -> bytes:

@@ -3,7 +3,8 @@
 from contextlib import closing
 
 from chunkserve.world import accepting
-from chunkserve.world.config import ReadDocument, fingerprint, load_config, load_generator, load_palette
+from chunkserve.world.config import ReadDocument, load_config
+from chunkserve.world.terrain_documents import fingerprint, load_generator, load_palette
 from chunkserve.world.world import World
 from chunkserve_storage.opening import open_to_read
 

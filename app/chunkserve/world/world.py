@@ -13,19 +13,12 @@ from chunkserve.voxels.coordinates import Vector
 from chunkserve.world import accepting
 from chunkserve.world.authors import DEFAULT_AUTHOR
 from chunkserve.world.bricks import WORTH_STORING_CHUNKS, Bricks
-from chunkserve.world.config import (
-    HistorySettings,
-    WorldOptions,
-    fingerprint,
-    load_config,
-    load_generator,
-    load_palette,
-    new_documents,
-)
+from chunkserve.world.config import HistorySettings, WorldOptions, load_config
 from chunkserve.world.edit_index import EditIndex
 from chunkserve.world.history.search import History
 from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.stored_chunks import StoredChunks, Superseded
+from chunkserve.world.terrain_documents import fingerprint, load_generator, load_palette, new_documents
 from chunkserve.world.transactions import Committed, Draft, Transactions
 from chunkserve_storage.background import Background
 from chunkserve_storage.files.folder import SECRET_DOCUMENT

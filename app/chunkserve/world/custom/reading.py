@@ -18,7 +18,6 @@ from chunkserve.voxels.arrays import Cells
 from chunkserve.voxels.cell_bytes import materials_in
 from chunkserve.voxels.palette import HIDING_GROUPS, Material, Palette
 from chunkserve.world.clip_textures import adopt_textures
-from chunkserve.world.config import generated_motions
 from chunkserve.world.custom.documents import (
     ASSETS,
     TERRAIN,
@@ -30,6 +29,7 @@ from chunkserve.world.custom.documents import (
 from chunkserve.world.custom.models import read_model
 from chunkserve.world.custom.text import TerrainText
 from chunkserve.world.heightmaps import fit_heightmap
+from chunkserve.world.terrain_documents import generated_motions
 from chunkserve.world.textures import STOCK_MATERIALS, load_textures, stock_files
 
 PRESET_FOLDER = Path(__file__).with_name("presets")

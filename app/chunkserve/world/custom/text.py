@@ -22,6 +22,7 @@ from chunkserve.terrain.custom.recipe import (
 )
 from chunkserve.terrain.landscape.recipe import LandscapeSettings
 from chunkserve.voxels.palette import Material
+from chunkserve.world.toml_text import SHOWN_CHARACTERS, decode_text, parse_toml, point_at
 
 _TABLES: dict[str | int, type[BaseModel]] = {
     "layers": Layer,
@@ -36,7 +37,6 @@ _TOKEN = re.compile(
 )
 _OPENS_ON_NEXT_LINE = re.compile(r"""=[ \t]*("{3}|'{3})\n""")
 _MARK = "at offset "
-_SHOWN_BEFORE, _SHOWN_CHARACTERS = 60, 100
 
 
 class TerrainText:
@@ -44,11 +44,9 @@ class TerrainText:
         self._name = name
         if len(content) > MAX_TEXT_BYTES:
             raise Problem(f"{name} has more than the limit of {MAX_TEXT_BYTES // 1024} kB of text")
-        self._text = self._decode(content)
-        try:
-            self.table = tomllib.loads(self._text)
-        except (ValueError, RecursionError) as error:
-            raise self._describe_syntax(error) from None
+        is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        self._text = decode_text(name, content, "utf-16" if is_wide else "utf-8-sig")
+        self.table = parse_toml(name, self._text)
         with self.placing_mistakes():
             try:
                 self.recipe = Recipe.model_validate(self.table)
@@ -71,30 +69,8 @@ class TerrainText:
                 start = value.rfind("\n", 0, mistake.offset) + 1
                 line += value.count("\n", 0, start) + bool(_OPENS_ON_NEXT_LINE.match(self._text, offset))
                 label += f", column {mistake.offset - start + 1}"
-                picture = _point_at(value[start:].partition("\n")[0], mistake.offset - start)
+                picture = point_at(value[start:].partition("\n")[0], mistake.offset - start)
             raise Problem(f"{self._name}, line {line}: {label}: {mistake}{picture}") from None
-
-    def _decode(self, content: bytes) -> str:
-        is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        try:
-            return re.sub("\r\n?", "\n", content.decode("utf-16" if is_wide else "utf-8-sig"))
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise Problem(f"{self._name}, line {line}: it is not UTF-8, so save it as that") from None
-
-    def _describe_syntax(self, error: Exception) -> Problem:
-        found = re.fullmatch(r"(.*) \(at line (\d+), column (\d+)\)", str(error), re.DOTALL)
-        if not found:
-            cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
-            return Problem(f"{self._name}, line {len(self._text.splitlines())}: this is no TOML: {cause}")
-        line = self._text.split("\n")[int(found[2]) - 1]
-        hint = (
-            " (a formula or a name goes in straight quotes)"
-            if re.match(r"""[^=]*=\s*[^\s"'\[{]""", line)
-            else ""
-        )
-        picture = _point_at(line, int(found[3]) - 1)
-        return Problem(f"{self._name}, line {found[2]}: this is no TOML: {found[1]}{hint}{picture}")
 
     def _find(self, place: Place) -> tuple[int, Any]:
         """The offset of a value's equals sign, or else of the nearest that there is, and the value.
@@ -134,8 +110,6 @@ def _as_mistake(complaint: Mapping[str, Any]) -> Mistake:
         return Mistake("this key is missing", place)
     if complaint["type"] == "list_type" and len(place) == 1:
         return Mistake(f"each of these starts with [[{place[0]}]], in double brackets", place)
-    if complaint["type"] == "string_pattern_mismatch":
-        complaint = {**complaint, "msg": 'a colour is written "#rrggbb"'}
     return Mistake(describe_invalid([{**complaint, "loc": ()}]).removeprefix(": "), place)
 
 
@@ -145,14 +119,4 @@ def _label(place: Place) -> str:
         case ("layers" | "structures" | "palette" as table, int(number), *keys):
             entry = f"{'palette entry' if table == 'palette' else table.removesuffix('s')} {number + 1}"
             return f"{keys[0]} of {entry}" if keys else entry
-    return ".".join(map(str, place))[:_SHOWN_CHARACTERS]
-
-
-def _point_at(line: str, column: int) -> str:
-    """Two more lines. Characters that do not show are spelt out."""
-    first = max(column - _SHOWN_BEFORE, 0)
-    before, rest = (
-        "".join(each if each.isprintable() else " " if each == "\t" else ascii(each)[1:-1] for each in part)
-        for part in (line[first:column], line[column : first + _SHOWN_CHARACTERS])
-    )
-    return f"\n    {before}{rest}\n    {' ' * len(before)}^"
+    return ".".join(map(str, place))[:SHOWN_CHARACTERS]
