@@ -16,7 +16,8 @@ from typing import Any
 from chunkserve.errors import Busy, Problem
 from chunkserve.http.problems import HttpProblem
 from chunkserve.runtime.threads import on_own_thread
-from chunkserve.world.changes import CellChange, ChangedCells
+from chunkserve.world.changes import ChangedCells
+from chunkserve.world.chunk_changes import CellChange
 from chunkserve.world.draft import Draft
 from chunkserve.world.editor import Change, Editor, Overtaken, RequestKey
 from chunkserve.world.receipts import Outcome

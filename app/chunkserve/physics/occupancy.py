@@ -4,13 +4,13 @@ A cell has a weight, and moves only by changing places with a lighter one. Plane
 each cell of weight w or less, so one word tells where a whole row of cells can go.
 """
 
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.jit import WRITABLE, helper, kernel_with_gil
-from chunkserve.voxels.arrays import Cells, MaterialTable
+from chunkserve.voxels.arrays import Integers, MaterialTable
 from chunkserve.voxels.cell import AIR, rotation_of, side_a_of, side_b_of
 from chunkserve.voxels.coordinates import CHUNK_SIZE
 from chunkserve.voxels.palette import MOTIONS, Palette
@@ -26,23 +26,18 @@ ITSELF = NEIGHBOURS.index((0, 0, 0))
 
 _LAST = CHUNK_SIZE - 1
 CHUNK_CELLS = CHUNK_SIZE**3
-_PLANE_BITS = np.array(
-    [sum(1 << CHUNK_SIZE * plane for plane in range(weight, POWDER)) for weight in range(FIXED + 1)],
-    np.uint64,
-)
-_CellWeights = NDArray[np.uint8]
+_ROWS = CHUNK_SIZE**2
+_CellWeights = NDArray[
+    np.uint8
+]  # [z, y, x] as one number, so that a row of bits is made for 256 rows at once
 
 Planes = Annotated[NDArray[np.uint16], 4, WRITABLE]  # [slot, weight, y, x], and bit z
 
-
-class Occupancy(NamedTuple):
-    loose_cells: int
-    has_gas: bool
-    # Bit n is set if what lies in neighbour n can decide whether a cell of this chunk moves.
-    sight: int
-    has_source: bool
-    # Whether a source beside it could change it.
-    may_flood: bool
+# A slot's occupancy is a row of these. Bit n of its sight is set if what lies in neighbour n can decide
+# whether one of its cells moves. It may flood if a source beside it could change it.
+OCCUPANCY_COLUMNS = 5
+LOOSE_CELLS, HAS_GAS, SIGHT, HAS_SOURCE, MAY_FLOOD = range(OCCUPANCY_COLUMNS)
+Occupancies = Annotated[NDArray[np.int64], 2, WRITABLE]
 
 
 def empty_planes(slots: int) -> Planes:
@@ -79,72 +74,74 @@ def row_of(planes: Planes, slot: int, weight: int, x: int, y: int) -> int:
 
 
 @kernel_with_gil
-def find_occupancy(cells: Cells, weights: MaterialTable, planes: Planes, slot: int) -> Occupancy:
-    """Fills the slot's planes."""
-    packed, cell_weights = cells.reshape(-1), np.empty(CHUNK_CELLS, np.uint8)
-    # The loops are apart, and keep to narrow unsigned types, so that all but the first vectorise.
-    for index in range(CHUNK_CELLS):
-        cell_weights[index] = weights[np.uint8(packed[index] >> 24)]
-    differences = np.uint32(0)
-    for index in range(CHUNK_CELLS):
-        differences |= np.uint32(packed[index] ^ packed[index] << 8)
-    has_source, may_flood = _holds_source(cell_weights), False
-    if has_source or differences >> 24:
-        has_source, may_flood = _weigh_wedges_and_sources(packed, weights, cell_weights)
-    _fill_planes(cell_weights, planes, slot)
-    loose_cells = 0
-    for y in range(CHUNK_SIZE):
-        for x in range(CHUNK_SIZE):
-            sources = row_of(planes, slot, SOURCE, x, y)
-            may_flood |= planes[slot, LIQUID, y, x] != sources
-            loose_cells += count_bits(planes[slot, POWDER, y, x] ^ planes[slot, EMPTY, y, x] ^ sources)
-    sight = gas_sight = 0
-    if loose_cells:
+def find_occupancies(
+    chunks: Annotated[NDArray[np.uint32], 4],
+    slots: Integers,
+    weights: MaterialTable,
+    planes: Planes,
+    occupancies: Occupancies,
+) -> None:
+    """Fills each chunk's slot of `planes` and `occupancies`."""
+    cell_weights = np.empty(CHUNK_CELLS, np.uint8)
+    for number in range(len(slots)):
+        slot, packed = slots[number], chunks[number].reshape(-1)
+        has_source, may_flood = _weigh(packed, weights, cell_weights)
+        rows = planes[slot].reshape(FIXED, _ROWS)
+        _fill_planes(cell_weights, rows)
+        loose_cells = floodable = sight = 0
+        for row in range(_ROWS):
+            sources = rows[SOURCE, row] ^ rows[GAS, row]
+            floodable |= rows[LIQUID, row] ^ sources
+            loose_cells += count_bits(rows[POWDER, row] ^ rows[EMPTY, row] ^ sources)
         for weight in LOOSE_WEIGHTS:
-            seen = _sight_of(planes, slot, weight)
+            seen = _sight_of(planes, slot, weight) if loose_cells else 0
             sight |= seen
-            gas_sight |= seen if weight == GAS else 0
-    return Occupancy(loose_cells, gas_sight != 0, sight, has_source, may_flood)
+            if weight == GAS:
+                occupancies[slot, HAS_GAS] = seen != 0
+        occupancies[slot, LOOSE_CELLS], occupancies[slot, SIGHT] = loose_cells, sight
+        occupancies[slot, HAS_SOURCE], occupancies[slot, MAY_FLOOD] = has_source, may_flood or floodable != 0
 
 
 @helper
-def _holds_source(cell_weights: _CellWeights) -> bool:
-    found = False
-    for index in range(CHUNK_CELLS):
-        found |= cell_weights[index] == SOURCE
-    return found
-
-
-@helper
-def _weigh_wedges_and_sources(
+def _weigh(
     packed: NDArray[np.uint32], weights: MaterialTable, cell_weights: _CellWeights
 ) -> tuple[bool, bool]:
     """Whether there is a source, and whether one could change a wedge or a cube that has flowed."""
-    has_source = may_flood = False
+    # The loops are apart, and keep to narrow unsigned types, so that all but the first vectorise.
+    for column in range(_ROWS):
+        for y in range(CHUNK_SIZE):
+            material = np.uint8(packed[np.uint64(column * CHUNK_SIZE + y)] >> 24)
+            cell_weights[_place_of(column, y)] = weights[material]
+    differences, has_source, may_flood = np.uint32(0), False, False
     for index in range(CHUNK_CELLS):
-        cell = packed[index]
-        if side_a_of(cell) != side_b_of(cell) or cell_weights[index] == SOURCE:
+        differences = np.uint32(differences | packed[index] ^ packed[index] << 8)
+    for index in range(CHUNK_CELLS):
+        has_source |= cell_weights[index] == SOURCE
+    for index in range(CHUNK_CELLS if has_source or differences >> 24 else 0):
+        cell, place = packed[index], _place_of(index >> 4, index & _LAST)
+        if side_a_of(cell) != side_b_of(cell) or cell_weights[place] == SOURCE:
             weight_a, weight_b = weights[side_a_of(cell)], weights[side_b_of(cell)]
-            cell_weights[index] = weight_of(cell, weights)
+            cell_weights[place] = weight_of(cell, weights)
             has_source |= weight_a == SOURCE or weight_b == SOURCE
             may_flood |= is_floodable(weight_a) or is_floodable(weight_b)
-            may_flood |= cell_weights[index] == SOURCE and rotation_of(cell) > 0
+            may_flood |= cell_weights[place] == SOURCE and rotation_of(cell) > 0
     return has_source, may_flood
 
 
 @helper
-def _fill_planes(cell_weights: _CellWeights, planes: Planes, slot: int) -> None:
-    """A word takes a row's bits of four planes at once. The heaviest plane has a word of its own."""
-    for x in range(CHUNK_SIZE):
-        for y in range(CHUNK_SIZE):
-            rows, heaviest = np.uint64(0), np.uint64(0)
+def _place_of(column: int, y: int) -> np.uint64:
+    return np.uint64((column & _LAST) * _ROWS + y * CHUNK_SIZE + (column >> 4))
+
+
+@helper
+def _fill_planes(cell_weights: _CellWeights, rows: NDArray[np.uint16]) -> None:
+    for weight in range(FIXED):
+        for row in range(_ROWS):
+            bits = np.uint16(0)
             for z in range(CHUNK_SIZE):
-                weight = cell_weights[np.uint64((x * CHUNK_SIZE + z) * CHUNK_SIZE + y)]
-                rows |= _PLANE_BITS[weight] << np.uint64(z)
-                heaviest |= np.uint64(weight < FIXED) << np.uint64(z)
-            for weight in range(POWDER):
-                planes[slot, weight, y, x] = rows >> np.uint64(CHUNK_SIZE * weight)
-            planes[slot, POWDER, y, x] = heaviest
+                is_light = cell_weights[np.uint64(z * _ROWS + row)] <= np.uint8(weight)
+                bits = np.uint16(bits | is_light << z)
+            rows[weight, row] = bits
 
 
 @helper
@@ -159,22 +156,25 @@ def count_bits(row: int) -> int:
 
 @helper
 def _sight_of(planes: Planes, slot: int, weight: int) -> int:
-    xs = ys = zs = 0
+    zs = west = east = bottom = top = 0
     for y in range(CHUNK_SIZE):
         for x in range(CHUNK_SIZE):
-            row = row_of(planes, slot, weight, x, y)
-            xs |= (row != 0) << x
-            ys |= (row != 0) << y
-            zs |= row
+            zs |= row_of(planes, slot, weight, x, y)
     if not zs:
         return 0
+    for step in range(CHUNK_SIZE):
+        west |= row_of(planes, slot, weight, 0, step)
+        east |= row_of(planes, slot, weight, _LAST, step)
+        top |= row_of(planes, slot, weight, step, _LAST)
+        # Powder may pass the top cell of a source.
+        bottom |= row_of(planes, slot, weight, step, 0) | row_of(
+            planes, slot, weight, step, 1 if weight == POWDER else 0
+        )
     if weight == LIQUID:  # it looks up to a chunk's width ahead for a way down
-        xs = zs = 1 | 1 << _LAST
-    if weight == POWDER:  # it may pass the top cell of a source
-        ys |= ys >> 1 & 1
-    below, above = (0, ys >> _LAST) if weight == GAS else (ys & 1, 0)
+        west = east = zs = 1 | 1 << _LAST
+    below, above = (0, min(top, 1)) if weight == GAS else (min(bottom, 1), 0)
     sight = 0
-    for x in range(-(xs & 1), (xs >> _LAST) + 1):
+    for x in range(-min(west, 1), min(east, 1) + 1):
         for y in range(-below, above + 1):
             for z in range(-(zs & 1), (zs >> _LAST) + 1):
                 sight |= 1 << neighbour_number(x, y, z)

@@ -5,17 +5,26 @@ could not move anyway, so none of this has to be saved, and forgetting it is alw
 """
 
 import itertools
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chunkserve.physics.falling import Schedule
-from chunkserve.physics.occupancy import NEIGHBOURS, SOURCE
+from chunkserve.physics.occupancy import HAS_GAS, HAS_SOURCE, LOOSE_CELLS, MAY_FLOOD, SIGHT, SOURCE
 from chunkserve.simulation.held_planes import HeldPlanes
-from chunkserve.simulation.neighbours import DOWNSTREAM, FEEDING, OUTSIDE, neighbours_of, some_neighbours
-from chunkserve.voxels.arrays import Cells, Integers, MaterialTable
-from chunkserve.voxels.size import chunk_of_key
+from chunkserve.simulation.neighbours import (
+    DOWNSTREAM,
+    FEEDING,
+    ONLY_ITSELF,
+    OPPOSITE_NUMBERS,
+    OUTSIDE,
+    members_of,
+)
+from chunkserve.voxels.arrays import IntegerRows, Integers, MaterialTable
+from chunkserve.voxels.size import WorldSize
 from chunkserve.world.snapshot import Snapshot
+from chunkserve_storage.keys import unpack_key
 
 # A tick's budget. It counts work, not time, so that a slow machine gets the same world as a fast one.
 MAX_MOVING_CHUNKS = 512
@@ -28,14 +37,16 @@ MAX_URGENT_CHANGES = 2048
 
 
 class AwakeChunks:
-    def __init__(self, weights: MaterialTable) -> None:
-        self.held = HeldPlanes(weights)
+    def __init__(self, size: WorldSize, weights: MaterialTable) -> None:
+        self.held = HeldPlanes(size, weights)
         self._has_sources = SOURCE in weights
         # In the order of their turns.
         self._moving: dict[int, None] = {}
         self._flooding: dict[int, None] = {}
         # Chunks that have changed since it was last asked which sources that sets free.
         self._unchecked_for_sources: dict[int, None] = {}
+        # Chunks that such a source may reach, before it is asked whether one lies beside them.
+        self._downstream: dict[int, None] = {}
         # Chunks to read, each with whether it changed or only lies beside one that did.
         self._unread: dict[int, bool] = {}
         self._backlog: dict[int, bool] = {}
@@ -44,7 +55,7 @@ class AwakeChunks:
 
     @property
     def awake_keys(self) -> set[int]:
-        return {*self._moving, *self._flooding, *self._unchecked_for_sources}
+        return {*self._moving, *self._flooding, *self._unchecked_for_sources, *self._downstream}
 
     @property
     def has_unread(self) -> bool:
@@ -52,7 +63,8 @@ class AwakeChunks:
 
     @property
     def has_only_backlog(self) -> bool:
-        return not (self._moving or self._flooding or self._unchecked_for_sources or self._unread)
+        queues = self._moving, self._flooding, self._unchecked_for_sources, self._downstream, self._unread
+        return not any(queues)
 
     @property
     def all_asleep(self) -> bool:
@@ -61,19 +73,16 @@ class AwakeChunks:
     def note_changes(self, keys: Collection[int], *, urgent: bool = True) -> None:
         """Someone else changed these chunks."""
         queue = self._unread if urgent and len(keys) <= MAX_URGENT_CHANGES else self._backlog
-        for key in sorted(keys):
-            self.held.occupancies.pop(key, None)
-            queue[key] = True
+        self.held.mark_outdated(keys)
+        queue.update(dict.fromkeys(sorted(keys), True))
 
     def suspect(self, keys: Integers) -> None:
         """Nothing is known of these chunks."""
         self._suspects = keys
 
-    def note_moves(self, snapshot: Snapshot, keys: list[int], chunks: Iterable[Cells]) -> None:
+    def note_moves(self, snapshot: Snapshot, keys: list[int], chunks: NDArray[np.uint32]) -> None:
         """A tick left these chunks with these cells."""
-        for key, cells in zip(keys, chunks, strict=True):
-            self.held.hold(key, cells)
-        self._wake_around(snapshot, keys, self._unread)
+        self._wake_around(snapshot, self.held.hold(keys, chunks), self._unread)
         self._check_for_sources(keys)
 
     def wake(self, keys: list[int]) -> None:
@@ -88,76 +97,83 @@ class AwakeChunks:
             keys, self._suspects = np.split(self._suspects, [MAX_BACKLOG_READ_CHUNKS])
             self._backlog.update(dict.fromkeys(keys.tolist(), False))
         self._read_queued(snapshot, self._backlog, MAX_BACKLOG_READ_CHUNKS)
-        held_allowed = len(self.held.occupancies) + MAX_READ_CHUNKS
-        for key in list(self._unchecked_for_sources):
-            if len(self.held.occupancies) >= held_allowed:
-                break
-            self._wake_downstream(snapshot, key)
-            del self._unchecked_for_sources[key]
+        self._wake_downstream(snapshot)
 
     def next_flooding(self) -> list[int]:
         """The chunks whose turn it is to be flooded."""
         return list(itertools.islice(self._flooding, MAX_FLOODING_CHUNKS))
 
     def end_flooding(self, keys: list[int]) -> None:
-        for key in keys:
-            del self._flooding[key]
+        _drop(self._flooding, keys)
 
     def schedule(self, snapshot: Snapshot) -> tuple[Schedule, int]:
         """The next turn's chunks, which fall asleep unless something wakes them, and their loose cells."""
-        occupancies = self.held.occupancies
-        held_allowed = len(occupancies) + MAX_READ_CHUNKS
-        around: dict[int, list[int]] = {}
-        for key in itertools.islice(self._moving, MAX_MOVING_CHUNKS):
-            if len(occupancies) >= held_allowed:
-                break
-            around[key] = self.held.slots_around(snapshot, key)
-        for key in around:
-            del self._moving[key]
-        self._moving.update((key, None) for key in around if occupancies[key].has_gas)
-        order = sorted((chunk_of_key(key)[1], key) for key in around if occupancies[key].loose_cells)
-        keys = [key for _, key in order]
-        schedule = Schedule(
-            np.array(keys, np.int64),
-            np.array([y for y, _ in order], np.int64),
-            np.array([around[key] for key in keys], np.int64).reshape(-1, len(NEIGHBOURS)),
-        )
-        return schedule, sum(occupancies[key].loose_cells for key in keys)
+        held, turn = self.held, list(itertools.islice(self._moving, MAX_MOVING_CHUNKS))
+        slots = held.read(snapshot, turn, MAX_READ_CHUNKS, lambda occupancies: occupancies[:, SIGHT])
+        _drop(self._moving, turn[: len(slots)])
+        self._add(self._moving, slots[held.occupancies[slots, HAS_GAS] > 0])
+        slots = slots[held.occupancies[slots, LOOSE_CELLS] > 0]
+        keys = held.keys_in(slots)
+        chunk_y = unpack_key(keys)[1].astype(np.int8).astype(np.int64)
+        order = np.lexsort((keys, chunk_y))
+        schedule = Schedule(keys[order], chunk_y[order], held.around[slots[order]])
+        return schedule, int(held.occupancies[slots, LOOSE_CELLS].sum())
 
     def _read_queued(self, snapshot: Snapshot, queue: dict[int, bool], budget: int) -> None:
         """Newest first. A chunk leaves the queue only once it is read, as a read may fail."""
         while keys := list(itertools.islice(reversed(queue), budget)):
-            loose_keys = [key for key in keys if self.held.occupancy(snapshot, key).loose_cells]
-            self._moving.update(dict.fromkeys(loose_keys))
+            slots = self.held.read(snapshot, keys, len(keys))
+            self._add(self._moving, slots[self.held.occupancies[slots, LOOSE_CELLS] > 0])
             self._check_for_sources(keys)
-            self._wake_around(snapshot, [key for key in keys if queue.pop(key)], queue)
+            self._wake_around(snapshot, slots[[queue.pop(key) for key in keys]], queue)
             budget -= len(keys)
 
-    def _wake_around(self, snapshot: Snapshot, changed_keys: list[int], queue: dict[int, bool]) -> None:
-        changed, size, strangers = set(changed_keys), snapshot.size, []
-        for key in sorted(set().union(*(neighbours_of(size, key) for key in changed)) - {OUTSIDE}):
-            occupancy = self.held.occupancies.get(key)
-            if occupancy is None:
-                strangers.append(key)
-            elif occupancy.sight and not changed.isdisjoint(some_neighbours(size, key, occupancy.sight)):
-                self._moving[key] = None
+    def _wake_around(self, snapshot: Snapshot, changed_slots: Integers, queue: dict[int, bool]) -> None:
+        held = self.held
+        around, keys = held.around[changed_slots], held.neighbour_keys[changed_slots]
+        is_current, sees_change = (
+            held.is_current[around],
+            held.occupancies[around, SIGHT] >> OPPOSITE_NUMBERS & 1,
+        )
+        self._moving.update(dict.fromkeys(_distinct(keys[is_current & (sees_change > 0)]).tolist()))
         # Generators place nothing loose, so only edited chunks are worth reading.
-        for key in _edited_among(snapshot, strangers):
+        strangers = _distinct(keys[~is_current & (keys != OUTSIDE)])
+        for key in strangers[snapshot.edits.digests_of(strangers).any(axis=1)].tolist():
             queue.setdefault(key, False)
 
     def _check_for_sources(self, keys: list[int]) -> None:
         if self._has_sources:
             self._unchecked_for_sources.update(dict.fromkeys(keys))
 
-    def _wake_downstream(self, snapshot: Snapshot, changed_key: int) -> None:
-        size, occupancy = snapshot.size, self.held.occupancy
-        has_source = occupancy(snapshot, changed_key).has_source
-        for key in some_neighbours(size, changed_key, DOWNSTREAM) if has_source else [changed_key]:
-            if key in self._flooding or not occupancy(snapshot, key).may_flood:
-                continue
-            if any(occupancy(snapshot, feeder).has_source for feeder in some_neighbours(size, key, FEEDING)):
-                self._flooding[key] = None
+    def _wake_downstream(self, snapshot: Snapshot) -> None:
+        held, changed = self.held, list(self._unchecked_for_sources)
+        slots = held.read(snapshot, changed, MAX_READ_CHUNKS)
+        reach = np.where(held.occupancies[slots, HAS_SOURCE], DOWNSTREAM, ONLY_ITSELF)
+        keys = held.neighbour_keys[slots][members_of(reach)]
+        self._downstream.update(dict.fromkeys(keys[keys != OUTSIDE].tolist()))
+        _drop(self._unchecked_for_sources, changed[: len(slots)])
+
+        reached = list(self._downstream)
+        slots = held.read(snapshot, reached, MAX_READ_CHUNKS, _feeders)
+        is_feeder = members_of(_feeders(held.occupancies[slots]))
+        is_fed = (is_feeder & (held.occupancies[held.around[slots], HAS_SOURCE] > 0)).any(axis=1)
+        self._add(self._flooding, slots[is_fed])
+        _drop(self._downstream, reached[: len(slots)])
+
+    def _add(self, queue: dict[int, None], slots: Integers) -> None:
+        queue.update(dict.fromkeys(self.held.keys_in(slots).tolist()))
 
 
-def _edited_among(snapshot: Snapshot, keys: list[int]) -> Iterable[int]:
-    return itertools.compress(keys, np.any(snapshot.edits.digests_of(np.array(keys, np.int64)), axis=1))
+def _feeders(occupancies: IntegerRows) -> Integers:
+    return occupancies[:, MAY_FLOOD] * FEEDING
+
+
+def _drop(queue: dict[int, None], keys: list[int]) -> None:
+    for key in keys:
+        del queue[key]
+
+
+def _distinct(keys: Integers) -> Integers:
+    """In order. Far quicker than `np.unique`."""
+    ordered = np.sort(keys)
+    return ordered[np.diff(ordered, prepend=OUTSIDE) > 0]

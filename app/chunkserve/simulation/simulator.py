@@ -93,7 +93,7 @@ class Simulator:
     def _resume(self) -> None:
         store, snapshot = self._world.store, self._world.snapshot()
         checkpoint = Checkpoint.load(store, snapshot.palette, snapshot.revision)
-        chunks = AwakeChunks(weights_of(snapshot.palette))
+        chunks = AwakeChunks(snapshot.size, weights_of(snapshot.palette))
         if checkpoint:
             unknown_keys = list(store.changes_since(checkpoint.revision).digests)
             chunks.note_changes(unknown_keys, urgent=False)
@@ -127,7 +127,7 @@ class Simulator:
 
     def _commit(self, plan: _Plan) -> Tick:
         held = self._chunks.held
-        moving_keys = [held.key_in_slot[slot] for slot in plan.slots.tolist()]
+        moving_keys = held.keys_in(plan.slots).tolist()
         keys = list(dict.fromkeys(moving_keys + plan.flooding_keys))
 
         def move_cells(draft: Draft) -> tuple[int, NDArray[np.uint32], Snapshot]:

@@ -8,7 +8,7 @@ import numpy as np
 from chunkserve.lod.regions import Regions
 from chunkserve.voxels.arrays import Cells
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Grid, Vector
-from chunkserve.world.changes import CellChange, ChangedCells, ChunkChange
+from chunkserve.world.chunk_changes import CellChange, ChunkChange, cell_changes
 from chunkserve.world.edit_index import UNEDITED
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.store import Damaged
@@ -65,7 +65,7 @@ def find_changes(snapshot: Snapshot, view: Regions, earlier: Changes) -> Changes
                 continue
             found.append(change)
         seen[chunk] = _Seen(stamp, lz4.block.compress(cells))
-    return Changes(list(ChangedCells(found)), pending, seen)
+    return Changes(list(cell_changes(found)), pending, seen)
 
 
 def _cells_of(seen: _Seen, snapshot: Snapshot, chunk: Vector) -> Cells:

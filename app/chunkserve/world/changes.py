@@ -1,60 +1,31 @@
-"""The cells that a change left different, with what they held before and after."""
+"""All the cells that a change left different, and what they add up to."""
 
-import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple, TypedDict, overload
+from typing import NamedTuple, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.voxels.arrays import Cells, IntegerRows
-from chunkserve.voxels.cell import AIR, Cell
-from chunkserve.voxels.coordinates import CHUNK_SHIFT, CHUNK_SIZE, Box, Vector, first_cell
-from chunkserve.voxels.differences import count_sides, find_bounds, find_differences
+from chunkserve.formats.compression import zstd
+from chunkserve.voxels.arrays import Cells
+from chunkserve.voxels.cell import AIR
+from chunkserve.voxels.coordinates import MAX_COORDINATE, Box, Vector
+from chunkserve.voxels.flags import bits_of
 from chunkserve.voxels.palette import Palette
+from chunkserve.world.chunk_changes import Block, CellChange, ChunkChange, cell_changes
+from chunkserve.world.differences import CHUNK_CELLS, MASK_BYTES, MAX_BLOCK_BYTES, compare_cells
 
-# The x, y and z within its chunk of each of a chunk's cells.
-_OFFSETS = np.indices((CHUNK_SIZE,) * 3).reshape(3, -1)[[0, 2, 1]].astype(np.uint8)
-_ALL_INDICES = np.arange(CHUNK_SIZE**3, dtype=np.uint16)
-
-
-class CellChange(TypedDict):
-    at: list[int]
-    before: dict[str, int]
-    after: dict[str, int]
-
-
-class ChunkChange(NamedTuple):
-    # x and z are wrapped to lie around 0.
-    chunk: Vector
-    # Places in the chunk's flat array, in rising order.
-    indices: NDArray[np.uint16]
-    before: NDArray[np.uint32]
-    after: NDArray[np.uint32]
-
-    @classmethod
-    def between(cls, chunk: Vector, before: Cells, after: Cells) -> "ChunkChange":
-        indices, old, new = find_differences(before, after)
-        if len(indices) == before.size:  # spares a large write as much memory again
-            return cls(chunk, _ALL_INDICES, before.ravel(), after.ravel())
-        return cls(chunk, indices, old, new)
-
-    def positions(self) -> IntegerRows:
-        return cell_positions(np.array(self.chunk), self.indices)
-
-    def box(self) -> Box:
-        (x, y, z), (x0, y0, z0, x1, y1, z1) = first_cell(self.chunk), find_bounds(self.indices)
-        return Box((x + x0, y + y0, z + z0), (x + x1, y + y1, z + z1))
-
-    def part(self, which: slice | NDArray[np.bool_]) -> "ChunkChange":
-        return ChunkChange(self.chunk, self.indices[which], self.before[which], self.after[which])
-
-
-def cell_positions(chunks: NDArray[np.integer], indices: NDArray[np.uint16]) -> IntegerRows:
-    """Rows of x, y and z, for indices into one chunk or into a chunk each."""
-    return (chunks.astype(np.int64) << CHUNK_SHIFT) + _OFFSETS.take(indices, axis=1).T
+# More changed cells in a chunk than these take less room as a block.
+_MAX_LISTED_CELLS = 8
+_ZSTD_OPTIONS: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    # Among so few different bytes, shorter matches are chance, and cost more than they save.
+    zstd.CompressionParameter.min_match: 7,
+    zstd.CompressionParameter.checksum_flag: True,
+}
+_EMPTY_BOX = np.repeat([MAX_COORDINATE, -MAX_COORDINATE], 3)
 
 
 class Sides(NamedTuple):
@@ -74,15 +45,38 @@ class Sides(NamedTuple):
 class ChangedCells(Sequence[CellChange]):
     """Each item is `{"at", "before", "after"}`, and is made when it is asked for."""
 
-    def __init__(self, chunks: Iterable[ChunkChange] = ()) -> None:
-        self.chunks = [change for change in chunks if len(change.indices)]
-        self._count = sum(len(change.indices) for change in self.chunks)
+    def __init__(
+        self, versions: Iterable[tuple[Vector, Cells, Cells]] = (), *, unsure_chunks: Container[Vector] = ()
+    ) -> None:
+        """Each version is a chunk, with its cells before and after. None of those is kept.
+
+        What `unsure_chunks` held before is a guess, so all their cells count as changed.
+        """
+        self.parts: list[ChunkChange | Block] = []
+        self._count, self._kinds = 0, bytearray()
+        self._box, self._is_used = _EMPTY_BOX.copy(), np.zeros(256, np.uint8)
+        found, kinds = np.empty((3, CHUNK_CELLS), np.uint32), np.empty(CHUNK_CELLS, np.int64)
+        block, compressor = np.empty(MAX_BLOCK_BYTES, np.uint8), None
+        block_bytes, kind_bytes = block.data, kinds.data
+        for chunk, before, after in versions:
+            count, kind_count = compare_cells(
+                before, after, chunk in unsure_chunks, chunk, found, block, kinds, self._box, self._is_used
+            )
+            self._count += count
+            self._kinds += kind_bytes[:kind_count]
+            if count > _MAX_LISTED_CELLS:
+                compressor = compressor or zstd.ZstdCompressor(options=_ZSTD_OPTIONS)
+                frame = compressor.compress(block_bytes[: MASK_BYTES + 8 * count], compressor.FLUSH_FRAME)
+                self.parts.append(Block(chunk, count, frame))
+            elif count:
+                indices, old, new = found[:, :count].copy()
+                self.parts.append(ChunkChange(chunk, indices.astype(np.uint16), old, new))
 
     def __len__(self) -> int:
         return self._count
 
     def __iter__(self) -> Iterator[CellChange]:
-        return itertools.chain.from_iterable(map(_cell_changes, self.chunks))
+        return cell_changes(self.chunks)
 
     @overload
     def __getitem__(self, index: int) -> CellChange: ...
@@ -94,24 +88,30 @@ class ChangedCells(Sequence[CellChange]):
         place = range(self._count)[index]
         number = int(self._starts.searchsorted(place, "right")) - 1
         place -= self._starts[number]
-        return next(_cell_changes(self.chunks[number].part(slice(place, place + 1))))
+        return next(cell_changes([self.chunks[number].part(slice(place, place + 1))]))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ChangedCells) and self._content() == other._content()
 
+    @cached_property
+    def chunks(self) -> list[ChunkChange]:
+        return [part.unpacked() if isinstance(part, Block) else part for part in self.parts]
+
     def box(self) -> Box:
         """Around all the cells, of which there must be some."""
-        lows, highs = zip(*(change.box() for change in self.chunks), strict=True)
-        (x0, y0, z0), (x1, y1, z1) = map(min, zip(*lows, strict=True)), map(max, zip(*highs, strict=True))
+        x0, y0, z0, x1, y1, z1 = self._box.tolist()
         return Box((x0, y0, z0), (x1, y1, z1))
+
+    def material_bits(self) -> int:
+        """A bit for each id that the cells held or hold."""
+        return bits_of(self._is_used)
 
     @cached_property
     def sides(self) -> dict[Sides, int]:
         """How many cells went from which materials to which."""
         counts: Counter[int] = Counter()
-        for _, _, before, after in self.chunks:
-            for kind, count in count_sides(before, after).tolist():
-                counts[kind] += count
+        for counted_kind in memoryview(self._kinds).cast("q"):
+            counts[counted_kind & 0xFFFFFFFF] += counted_kind >> 32
         return {
             Sides((kind & 255, kind >> 8 & 255), (kind >> 16 & 255, kind >> 24)): count
             for kind, count in counts.items()
@@ -127,18 +127,15 @@ class ChangedCells(Sequence[CellChange]):
                 placed[new] = placed.get(new, 0) + count
         return _by_name(removed, palette), _by_name(placed, palette)
 
-    def _content(self) -> list[tuple[Vector, list[bytes]]]:
-        return [(change.chunk, [array.tobytes() for array in change[1:]]) for change in self.chunks]
+    def _content(self) -> list[object]:
+        return [
+            part if isinstance(part, Block) else (part.chunk, [array.tobytes() for array in part[1:]])
+            for part in self.parts
+        ]
 
     @cached_property
     def _starts(self) -> NDArray[np.int64]:
         return np.cumsum([0, *(len(change.indices) for change in self.chunks)])
-
-
-def _cell_changes(change: ChunkChange) -> Iterator[CellChange]:
-    columns = change.positions().tolist(), change.before.tolist(), change.after.tolist()
-    for at, before, after in zip(*columns, strict=True):
-        yield {"at": at, "before": Cell.unpack(before)._asdict(), "after": Cell.unpack(after)._asdict()}
 
 
 def _by_name(prisms: dict[int, int], palette: Palette) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """What a change reads and writes while it holds the write lock."""
 
-from typing import TypeVar
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,21 +19,20 @@ from chunkserve.voxels.coordinates import (
     Grid,
     Vector,
 )
-from chunkserve.voxels.differences import is_same_cube, take_generated_cubes
 from chunkserve.voxels.size import chunk_of_key
-from chunkserve.world.changes import ChangedCells, ChunkChange
+from chunkserve.world.changes import ChangedCells
+from chunkserve.world.differences import overwrite_cells, take_generated_cubes
 from chunkserve.world.group import Group
 from chunkserve.world.overlap import chunks_of, lay_over, overlap
 
-Packed = TypeVar("Packed", NDArray[np.uint32], np.uint32)
+# Asking the index for this many chunks at once is quicker than asking for each.
+_WORTH_LOOKING_UP_CHUNKS = 4
 
 
-def with_generated_rotations(cells: Packed, generated: Packed) -> NDArray[np.uint32]:
-    """Where the generator made the very same cube, but turned, the generator's.
-
-    So ground that is dug and put back by its name is generated ground again.
-    """
-    return np.where(is_same_cube(cells, generated), generated, cells)
+class _OpenChunk(NamedTuple):
+    cells: WritableCells
+    before: Cells
+    generated: Cells
 
 
 class Draft:
@@ -42,51 +42,43 @@ class Draft:
         self.snapshot = group.snapshot
         self.palette = group.snapshot.palette
         self._group = group
-        self._before: dict[int, Cells] = {}
-        self._chunks: dict[int, WritableCells] = {}
-        self._unedited_keys: set[int] = set()
+        self._chunks: dict[int, _OpenChunk] = {}
+        # By their chunk as `changes` names it.
+        self._compared_keys: dict[Vector, int] = {}
         self._changes: ChangedCells | None = None
         self._documents: dict[str, bytes] = {}
         self._receipts: dict[str, bytes] = {}
 
     def chunk(self, chunk: Vector) -> WritableCells:
         """The chunk's cells, to read or to change in place."""
-        if not MIN_CHUNK_Y <= chunk[1] <= MAX_CHUNK_Y:
-            raise Problem(f"cells can be written from y = {MIN_CELL_Y} to {MAX_CELL_Y} only")
-        key, self._changes = self.snapshot.size.key_of(chunk), None
-        if key not in self._chunks:
-            self._chunks[key] = self._read_before(key).copy()
-        return self._chunks[key]
+        self._changes = None
+        return self._open(chunk).cells
 
     def stacked_chunks(self, keys: list[int]) -> NDArray[np.uint32]:
         """`chunk` for each key, as the rows of one array. Earlier arrays of these chunks no longer count."""
         self._group.look_up(keys)
         stacked, self._changes = np.empty((len(keys), *CHUNK_SHAPE), np.uint32), None
         for key, cells in zip(keys, stacked, strict=True):
-            cells[...] = self._chunks[key] if key in self._chunks else self._read_before(key)
-            self._chunks[key] = cells
+            earlier = self._chunks.get(key)
+            before, generated = earlier[1:] if earlier else self._group.chunk_and_generated(key)
+            cells[...] = earlier.cells if earlier else before
+            self._chunks[key] = _OpenChunk(cells, before, generated)
         return stacked
 
     def generated(self, chunk: Vector) -> Cells:
-        return self._generated(self.snapshot.size.key_of(chunk))
+        return self._open(chunk).generated
 
     def sample(self, grid: Grid) -> WritableCells:
         cells = self.snapshot.sample(grid)
-        if self._chunks or self._group.changed_chunk_count:
-            for chunk in chunks_of(grid.box):
-                key = self.snapshot.size.key_of(chunk)
-                is_written = key in self._chunks or self._group.has_written(key)
-                if is_written and MIN_CHUNK_Y <= chunk[1] <= MAX_CHUNK_Y:
-                    lay_over(grid, cells, chunk, self.chunk(chunk))
+        for chunk, opened in self._written_in(grid):
+            lay_over(grid, cells, chunk, opened.cells)
         return cells
 
     def sample_before(self, grid: Grid) -> WritableCells:
         """As `sample`, but without this draft's own writes."""
-        cells = self.sample(grid)
-        for chunk in chunks_of(grid.box):
-            before = self._before.get(self.snapshot.size.key_of(chunk))
-            if before is not None and MIN_CHUNK_Y <= chunk[1] <= MAX_CHUNK_Y:
-                lay_over(grid, cells, chunk, before)
+        cells = self.snapshot.sample(grid)
+        for chunk, opened in self._written_in(grid):
+            lay_over(grid, cells, chunk, opened.before)
         return cells
 
     def stamps_before(self, boxes: list[Box]) -> list[bytes]:
@@ -104,26 +96,26 @@ class Draft:
     ) -> int:
         """Write the cells, or those that `mask` marks, and count how many of them this changed.
 
-        `any_rotation` is for cubes that were given as a material only; see `with_generated_rotations`.
+        `any_rotation` is for cubes that were given as a material only. Where the generator made the very same
+        cube, but turned, they become the generator's, so ground that is dug and put back is unedited again.
         """
         nx, nz, ny = cells.shape
         grid = Grid(origin_cell, (nx, ny, nz))
-        changed = 0
-        for chunk in chunks_of(grid.box):
+        chunks = list(chunks_of(grid.box))
+        if len(chunks) >= _WORTH_LOOKING_UP_CHUNKS:
+            self._group.look_up(list(map(self.snapshot.size.key_of, chunks)))
+        given, changed, self._changes = np.empty(CHUNK_SHAPE, np.uint32), 0, None
+        for chunk in chunks:
             if (parts := overlap(grid, chunk)) and (mask is None or mask[parts[0]].any()):
-                source, target = cells[parts[0]], self.chunk(chunk)[parts[1]]
-                if any_rotation:
-                    source = with_generated_rotations(source, self.generated(chunk)[parts[1]])
-                differs = source != target if mask is None else (source != target) & mask[parts[0]]
-                np.copyto(target, source, where=differs)
-                changed += int(np.count_nonzero(differs))
+                in_grid, in_chunk = parts
+                opened, is_given = self._open(chunk), np.zeros(CHUNK_SHAPE, bool)
+                given[in_chunk], is_given[in_chunk] = cells[in_grid], mask is None or mask[in_grid]
+                changed += overwrite_cells(opened.cells, given, is_given, opened.generated, any_rotation)
         return changed
 
     def take_generated_rotations(self) -> None:
         """`any_rotation` for all the cells that were changed in place."""
-        self._changes = None
-        for key, cells in self._chunks.items():
-            take_generated_cubes(self._before[key], cells, self._generated(key))
+        self._changes = ChangedCells(self._versions(any_rotation=True))
 
     def put_document(self, name: str, content: bytes) -> None:
         self._documents[name] = content
@@ -138,13 +130,7 @@ class Draft:
     def changes(self) -> ChangedCells:
         """The cells that now differ from what this draft began with. Ask `chunk` anew to change more."""
         if self._changes is None:
-            size = self.snapshot.size
-            self._changes = ChangedCells(
-                ChunkChange.between(
-                    centered_chunk(chunk_of_key(key), size), self._before[key], self._chunks[key]
-                )
-                for key in sorted(self._chunks)
-            )
+            self._changes = ChangedCells(self._versions(any_rotation=False))
         return self._changes
 
     def changed_count(self) -> int:
@@ -163,19 +149,34 @@ class Draft:
         """Ends this draft."""
         if changes := self.changes():
             self._group.add_entry(author, changes)
-        for change in changes.chunks:
-            key = self.snapshot.size.key_of(change.chunk)
-            self._group.put_chunk(key, self._chunks.pop(key), self._generated(key))
-            del self._before[key]
+        for part in changes.parts:
+            key = self._compared_keys[part.chunk]
+            cells, _, generated = self._chunks.pop(key)
+            self._group.put_chunk(key, cells, generated)
         self._group.commit.documents |= self._documents
         self._group.commit.receipts |= self._receipts
 
-    def _read_before(self, key: int) -> Cells:
-        if (before := self._group.edited_cells(key)) is None:
-            before = self.snapshot.generator.sample(Grid.of_chunk(chunk_of_key(key)))
-            self._unedited_keys.add(key)
-        self._before[key] = before
-        return before
+    def _open(self, chunk: Vector) -> _OpenChunk:
+        if not MIN_CHUNK_Y <= chunk[1] <= MAX_CHUNK_Y:
+            raise Problem(f"cells can be written from y = {MIN_CELL_Y} to {MAX_CELL_Y} only")
+        if (key := self.snapshot.size.key_of(chunk)) not in self._chunks:
+            before, generated = self._group.chunk_and_generated(key)
+            self._chunks[key] = _OpenChunk(before.copy(), before, generated)
+        return self._chunks[key]
 
-    def _generated(self, key: int) -> Cells:
-        return self._before[key] if key in self._unedited_keys else self._group.generated_cells(key)
+    def _written_in(self, grid: Grid) -> Iterator[tuple[Vector, _OpenChunk]]:
+        """The grid's chunks that may differ from the snapshot's."""
+        for chunk in chunks_of(grid.box) if self._chunks or self._group.changed_chunk_count else ():
+            key = self.snapshot.size.key_of(chunk)
+            is_written = key in self._chunks or self._group.has_written(key)
+            if is_written and MIN_CHUNK_Y <= chunk[1] <= MAX_CHUNK_Y:
+                yield chunk, self._open(chunk)
+
+    def _versions(self, *, any_rotation: bool) -> Iterator[tuple[Vector, Cells, Cells]]:
+        size = self.snapshot.size
+        for key in sorted(self._chunks):
+            (cells, before, generated), chunk = self._chunks[key], centered_chunk(chunk_of_key(key), size)
+            self._compared_keys[chunk] = key
+            if any_rotation:
+                take_generated_cubes(before, cells, generated)
+            yield chunk, before, cells

@@ -1,6 +1,6 @@
 """The changes that share one commit."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from chunkserve.voxels.arrays import Cells, IntegerRows
 from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SHAPE, Grid
 from chunkserve.voxels.size import chunk_of_key
 from chunkserve.world.changes import ChangedCells
+from chunkserve.world.differences import CHUNK_CELLS
 from chunkserve.world.edit_index import UNEDITED
 from chunkserve.world.history.records import NewEntry
 from chunkserve.world.history.segments import new_segments
@@ -33,19 +34,19 @@ class Group:
     def has_written(self, key: int) -> bool:
         return key in self.commit.raws or key in self.commit.reverted
 
-    def edited_cells(self, key: int) -> Cells | None:
-        """As the changes so far have left the chunk. None if it is the generator's."""
-        if raw := self.commit.raws.get(key):
-            return np.frombuffer(raw, "<u4").reshape(CHUNK_SHAPE)
+    def chunk_and_generated(self, key: int) -> tuple[Cells, Cells]:
+        """The chunk as the changes so far have left it, and as the generator makes it."""
         if (digest := self._digests.get(key)) is None:
             _, digests = self.snapshot.edits.chunks_in(Grid.of_chunk(chunk_of_key(key)).box)
             digest = digests.tobytes() or UNEDITED
-        return (
-            None if key in self.commit.reverted or digest == UNEDITED else self.snapshot.raws.get(key, digest)
-        )
+        generated = self._generated_cells(key)
+        if raw := self.commit.raws.get(key):
+            return np.frombuffer(raw, "<u4").reshape(CHUNK_SHAPE), generated
+        is_edited = digest != UNEDITED and key not in self.commit.reverted
+        return self.snapshot.raws.get(key, digest) if is_edited else generated, generated
 
     def look_up(self, keys: list[int]) -> None:
-        """Makes `edited_cells` far quicker for these."""
+        """Makes `chunk_and_generated` far quicker for these."""
         digests = self.snapshot.edits.digests_of(np.array(keys, np.int64))
         self._digests.update(zip(keys, digests.view(f"V{len(UNEDITED)}").ravel().tolist(), strict=True))
 
@@ -53,12 +54,6 @@ class Group:
         """As the snapshot's, but unlike any of those for a box that the changes so far have written in."""
         written = dict.fromkeys([*self.commit.raws, *self.commit.reverted], _WRITTEN)
         return self.snapshot.edits.updated(written).stamps(boxes)
-
-    def generated_cells(self, key: int) -> Cells:
-        if (cells := self._generated_cache.get(key)) is None:
-            cells = self.snapshot.generator.sample(Grid.of_chunk(chunk_of_key(key)))
-            self._generated_cache.put(key, cells, CHUNK_BYTES)
-        return cells
 
     def put_chunk(self, key: int, cells: Cells, generated: Cells) -> None:
         if (raw := cells.tobytes()).startswith(generated.data):  # equal, with no copy to compare
@@ -73,13 +68,27 @@ class Group:
 
     def add_entry(self, author: str, cells: ChangedCells) -> None:
         self._entries.append(NewEntry(self.next_id(), author, cells))
-        self.changed_chunk_count += len(cells.chunks)
+        self.changed_chunk_count += len(cells.parts)
 
     def finish(self) -> Commit:
         self.commit.history = new_segments(self._entries, self.snapshot.revision + 1)
         self._entries.clear()
         return self.commit
 
+    def _generated_cells(self, key: int) -> Cells:
+        if (cells := self._generated_cache.get(key)) is None:
+            cells = self.snapshot.generator.sample(Grid.of_chunk(chunk_of_key(key)))
+            if is_uniform := (cells == (first := cells.item(0))).all():
+                cells = _uniform_chunk(first)
+            self._generated_cache.put(key, cells, 0 if is_uniform else CHUNK_BYTES)
+        return cells
+
     @cached_property
     def _newest_stored_id(self) -> int:
         return self.store.history.newest_id()
+
+
+@lru_cache(maxsize=16)
+def _uniform_chunk(packed: int) -> Cells:
+    """Most generated chunks are all air or all rock. One array for them all stays in the CPU's cache."""
+    return np.frombuffer(packed.to_bytes(4, "little") * CHUNK_CELLS, "<u4").reshape(CHUNK_SHAPE)

@@ -15,11 +15,10 @@ from chunkserve.voxels.centering import centered_chunk
 from chunkserve.voxels.coordinates import CHUNK_SHAPE, Grid
 from chunkserve.voxels.size import chunk_of_key
 from chunkserve.world.authors import VERIFY
-from chunkserve.world.changes import ChangedCells, ChunkChange
+from chunkserve.world.changes import ChangedCells
 from chunkserve.world.history.reading import Selection
 from chunkserve.world.history.records import DamagedHistory, NewEntry
 from chunkserve.world.history.segments import new_segments
-from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.world import World
 from chunkserve_storage.damage import damaged_edits
 from chunkserve_storage.store import Commit, digest_of
@@ -36,7 +35,7 @@ def mend_chunks(world: World, keys: Sequence[int], *, accept: bool) -> None:
 
 
 def _prepare(world: World, replayed: Mapping[int, Cells], *, accept: bool) -> Commit:
-    snapshot, commit, changes = world.snapshot(), Commit(), []
+    snapshot, commit, versions, unsure_chunks = world.snapshot(), Commit(), [], set()
     for damage in damaged_edits(world.store, sorted(replayed)):
         after: Cells
         if not accept:
@@ -47,8 +46,11 @@ def _prepare(world: World, replayed: Mapping[int, Cells], *, accept: bool) -> Co
             after = np.frombuffer(damage.found, "<u4").reshape(CHUNK_SHAPE)
         else:
             continue
-        changes.append(_change(snapshot, damage.key, replayed[damage.key], after))
-    if cells := ChangedCells(changes):
+        chunk, before = centered_chunk(chunk_of_key(damage.key), snapshot.size), replayed[damage.key]
+        versions.append((chunk, before, after))
+        if digest_of(damage.key, before.tobytes()) != snapshot.stamp(_grid_of(damage.key).box):
+            unsure_chunks.add(chunk)  # history does not reach back to its first edit
+    if cells := ChangedCells(versions, unsure_chunks=unsure_chunks):
         entry = NewEntry(world.history.newest_id() + 1, VERIFY, cells)
         commit.history = new_segments([entry], snapshot.revision + 1)
     return commit
@@ -63,14 +65,6 @@ def _replayed(world: World, key: int) -> Cells:
             for change in entry.changes(grid.box):
                 cells.put(change.indices, change.after)
     return cells
-
-
-def _change(snapshot: Snapshot, key: int, replayed: Cells, after: Cells) -> ChunkChange:
-    chunk = centered_chunk(chunk_of_key(key), snapshot.size)
-    if digest_of(key, replayed.tobytes()) == snapshot.stamp(_grid_of(key).box):
-        return ChunkChange.between(chunk, replayed, after)
-    # History does not reach back to its first edit, so any cell may have changed.
-    return ChunkChange(chunk, np.arange(after.size, dtype=np.uint16), replayed.ravel(), after.ravel())
 
 
 def _grid_of(key: int) -> Grid:

@@ -10,7 +10,8 @@ from chunkserve.errors import Conflict
 from chunkserve.voxels.cell import Cell
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_COORDINATE, Box, Grid, chunk_of
 from chunkserve.voxels.turning import TURNS, turn_cells
-from chunkserve.world.draft import Draft, with_generated_rotations
+from chunkserve.world.differences import is_same_cube
+from chunkserve.world.draft import Draft
 from chunkserve.world.fields import (
     WHOLE,
     CellFields,
@@ -47,8 +48,8 @@ class Set(Strict):
                     at=list(self.at),
                     found=found._asdict(),
                 )
-        is_exact = isinstance(self.cell, CellFields)
-        cells[place] = packed if is_exact else with_generated_rotations(packed, draft.generated(chunk)[place])
+        generated, any_rotation = draft.generated(chunk)[place], not isinstance(self.cell, CellFields)
+        cells[place] = generated if any_rotation and is_same_cube(packed, generated) else packed
 
 
 # Left out of a batch's digest unless it is given, as idempotency keys outlive an upgrade.

@@ -11,7 +11,7 @@ from chunkserve.voxels.arrays import IntegerRows
 from chunkserve.voxels.centering import centered_boxes
 from chunkserve.voxels.coordinates import CHUNK_SHIFT, Box
 from chunkserve.voxels.size import WorldSize
-from chunkserve.world.changes import ChunkChange, cell_positions
+from chunkserve.world.chunk_changes import Block, ChunkChange, cell_positions
 from chunkserve.world.history.records import ReadContent, Table, decode_block
 
 
@@ -39,7 +39,7 @@ class Entry(NamedTuple):
             if boxes is None and skip >= changed:
                 skip -= changed
                 continue
-            change = decode_block(tuple(chunk), self.read_blocks(offset, length))
+            change = decode_block(Block(tuple(chunk), changed, self.read_blocks(offset, length)))
             if boxes is not None:
                 change = change.part(meeting(boxes, positions := change.positions(), positions))
             if skip < len(change.indices):

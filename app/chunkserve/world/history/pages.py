@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from chunkserve.errors import Conflict, NotFound, Trimmed
-from chunkserve.world.changes import ChangedCells
+from chunkserve.world.chunk_changes import cell_changes
 from chunkserve.world.history.entries import Entry
 from chunkserve.world.history.reading import Selection
 from chunkserve.world.history.requests import EPOCH, MAX_PAGE_CELLS, CellsRequest, PageRequest
@@ -28,7 +28,7 @@ def time_text(time_ms: int) -> str:
 def entry_document(entry: Entry) -> Document:
     document = _without_cells(entry)
     if entry.changed <= MAX_LISTED_CELLS:
-        document["cells"] = list(ChangedCells(entry.changes()))
+        document["cells"] = list(cell_changes(entry.changes()))
     return document
 
 
@@ -92,7 +92,7 @@ def cells_page(history: History, entry_id: int, request: CellsRequest) -> Docume
         changes.append(change.part(slice(room)))
         if (room := room - len(change.indices)) <= 0:
             break
-    cells = list(ChangedCells(changes))
+    cells = list(cell_changes(changes))
     following = request.after + request.limit if room <= 0 else None
     return _without_cells(entry) | {"cells": cells[: request.limit], "next": following}
 

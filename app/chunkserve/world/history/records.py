@@ -9,16 +9,15 @@ An entry has a CELL for each cell of a chunk in which it changed few, and a BLOC
 
 import struct
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import lz4.frame
 import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.formats.compression import zstd
-from chunkserve.voxels.coordinates import Vector
-from chunkserve.voxels.differences import MASK_BYTES, lay_out_planes
-from chunkserve.world.changes import ChangedCells, ChunkChange
+from chunkserve.world.changes import ChangedCells
+from chunkserve.world.chunk_changes import Block, ChunkChange
 from chunkserve_storage.store import StoreError
 
 ENTRY = np.dtype(
@@ -34,16 +33,12 @@ ENTRY = np.dtype(
 CELL = np.dtype([("id", "<i8"), ("chunk", "<i2", 3), ("index", "<u2"), ("before", "<u4"), ("after", "<u4")])
 BLOCK = np.dtype([("id", "<i8"), ("chunk", "<i2", 3), ("changed", "<u2"), ("bytes", "<u4")])
 
-_MAX_CELL_RECORDS = 8
 # No UTF-8 has this byte.
 _SEPARATOR = b"\xff"
 _HEAD_BYTES = struct.Struct("<I")
 _COUNTS = struct.Struct("<3I")
-_ZSTD_OPTIONS: dict[int, int] = {
-    zstd.CompressionParameter.compression_level: 1,
-    zstd.CompressionParameter.checksum_flag: True,
-}
 
+Decoded = TypeVar("Decoded")
 Table = NDArray[Any]
 # Gives that many bytes of a segment's content from an offset.
 ReadContent = Callable[[int, int], bytes]
@@ -90,18 +85,16 @@ def new_records(new_entries: Sequence[NewEntry], revision: int, time_ms: int) ->
     authors: dict[str, int] = {}
     entries, blocks, frames = [], [], []
     cells: list[tuple[Any, ...]] = []
-    compressor = None
     for entry_id, author, changed in new_entries:
         author_number = authors.setdefault(author, len(authors))
         entries.append((entry_id, revision, time_ms, author_number, len(changed), changed.box()))
-        for change in changed.chunks:
-            if len(change.indices) <= _MAX_CELL_RECORDS:
-                columns = change.indices.tolist(), change.before.tolist(), change.after.tolist()
-                cells += ((entry_id, change.chunk, *cell) for cell in zip(*columns, strict=True))
+        for part in changed.parts:
+            if isinstance(part, Block):
+                frames.append(part.frame)
+                blocks.append((entry_id, part.chunk, part.cell_count, len(part.frame)))
             else:
-                compressor = compressor or zstd.ZstdCompressor(options=_ZSTD_OPTIONS)
-                frames.append(_encode_block(change, compressor))
-                blocks.append((entry_id, change.chunk, len(change.indices), len(frames[-1])))
+                columns = part.indices.tolist(), part.before.tolist(), part.after.tolist()
+                cells += ((entry_id, part.chunk, *cell) for cell in zip(*columns, strict=True))
     records = Records(
         np.array(entries, ENTRY), np.array(cells, CELL), np.array(blocks, BLOCK), joined_names(authors)
     )
@@ -133,7 +126,8 @@ def encode_head(records: Records) -> bytes:
 def decode_head(read: ReadContent) -> tuple[Records, int]:
     """The records, and the offset of the first block."""
     head_bytes = int.from_bytes(read(0, _HEAD_BYTES.size), "little")
-    head = _decompress(lz4.frame.decompress, read(_HEAD_BYTES.size, head_bytes))
+    frame = read(_HEAD_BYTES.size, head_bytes)
+    head: bytes = _unless_damaged(lambda: lz4.frame.decompress(frame))
     tables, offset = [], _COUNTS.size
     for kind, count in zip((ENTRY, CELL, BLOCK), _COUNTS.unpack_from(head), strict=True):
         tables.append(np.frombuffer(head, kind, count, offset))
@@ -148,22 +142,12 @@ def split_content(content: bytes) -> tuple[Records, bytes]:
     return records, content[blocks_offset:]
 
 
-def decode_block(chunk: Vector, frame: bytes) -> ChunkChange:
-    content = np.frombuffer(_decompress(zstd.decompress, frame), np.uint8)
-    indices = np.flatnonzero(np.unpackbits(content[:MASK_BYTES])).astype(np.uint16)
-    planes = content[MASK_BYTES:].reshape(2, 4, -1)
-    before, after = (np.stack(list(four), axis=1).view("<u4").ravel() for four in planes)
-    return ChunkChange(chunk, indices, before, after)
+def decode_block(block: Block) -> ChunkChange:
+    return _unless_damaged(block.unpacked)
 
 
-def _encode_block(change: ChunkChange, compressor: zstd.ZstdCompressor) -> bytes:
-    """Cells go in planes of one byte each, so that varied rotations do not break up runs of a material."""
-    content = lay_out_planes(change.indices, change.before, change.after)
-    return compressor.compress(content.data, compressor.FLUSH_FRAME)
-
-
-def _decompress(decompress: Callable[[bytes], bytes], frame: bytes) -> bytes:
+def _unless_damaged(decompress: Callable[[], Decoded]) -> Decoded:
     try:
-        return decompress(frame)
+        return decompress()
     except (zstd.ZstdError, RuntimeError) as error:
         raise DamagedHistory(f"the world's history is damaged ({error}); run `chunkserve verify`") from None

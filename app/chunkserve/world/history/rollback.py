@@ -11,7 +11,7 @@ from chunkserve.voxels.cell import AIR
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Vector
 from chunkserve.voxels.palette import Palette
 from chunkserve.world.authors import FALLING
-from chunkserve.world.changes import ChunkChange
+from chunkserve.world.chunk_changes import ChunkChange
 from chunkserve.world.draft import Draft
 from chunkserve.world.history.pages import missing_entry, time_text
 from chunkserve.world.history.reading import Selection

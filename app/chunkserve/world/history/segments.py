@@ -1,5 +1,7 @@
 """Makes the segments that a store keeps: for a commit's entries, or from several small ones."""
 
+import functools
+import operator
 from collections.abc import Iterable, Sequence
 
 from chunkserve.world.authors import FALLING
@@ -23,12 +25,8 @@ def new_segments(entries: Sequence[NewEntry], revision: int) -> list[Segment]:
     segments, time_ms = [], now_ms()
     for series in Series:
         if members := [entry for entry in entries if series_of(entry.author) == series]:
-            kinds = {sides for entry in members for sides in entry.cells.sides}
-            materials = {material for before, after in kinds for material in (*before, *after)}
-            records, frames = new_records(members, revision, time_ms)
-            segments.append(
-                make_segment(series, records, frames, sum(1 << material for material in materials))
-            )
+            material_bits = functools.reduce(operator.or_, (entry.cells.material_bits() for entry in members))
+            segments.append(make_segment(series, *new_records(members, revision, time_ms), material_bits))
     return sorted(segments, key=lambda segment: segment.label.last_id)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from chunkserve.world.chunk_changes import Block
 from chunkserve.world.history.records import DamagedHistory, decode_block, split_content
 from chunkserve_storage.history import HistoryLog, Label
 
@@ -13,7 +14,7 @@ def damaged_segments(log: HistoryLog, labels: Iterable[Label]) -> Iterator[Label
             continue
         try:
             (records, frames), end = split_content(content), 0
-            for length in records.blocks["bytes"].tolist():
-                decode_block((0, 0, 0), frames[end : (end := end + length)])
+            for _, chunk, cell_count, length in records.blocks.tolist():
+                decode_block(Block(tuple(chunk), cell_count, frames[end : (end := end + length)]))
         except DamagedHistory:
             yield label
