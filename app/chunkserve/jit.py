@@ -24,8 +24,11 @@ from typing import Annotated, Any, TypeVar, cast
 import llvmlite.binding as llvm
 import numba
 import numpy as np
-from numba.core.caching import UserProvidedCacheLocator
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, UserProvidedCacheLocator
+from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
+
+from chunkserve.linking import KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,21 +38,20 @@ _SOURCE_ROOT = Path(__file__).parents[1]
 # Modules that only report or schedule cannot change what a kernel computes.
 _IMPORT = re.compile(rb"^from (chunkserve\.(?!errors|runtime)[\w.]+) import", re.MULTILINE)
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
-_INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True}
 _loaders: dict[str, Callable[[], Any]] = {}
 _configuring = threading.Lock()
 
 
 def helper(function: Function) -> Function:
     """A function that only kernels call. It may not allocate, so it counts no references to arrays."""
-    return cast(
-        Function, numba.njit(function, error_model="numpy", forceinline=True, **_INTERNAL, _nrt=False)
-    )
+    return cast(Function, numba.njit(function, forceinline=True, _nrt=False, **_INTERNAL))
 
 
 def routine(function: Function) -> Function:
     """A function that only kernels call, compiled once instead of inlined. It may allocate."""
-    return cast(Function, numba.njit(function, error_model="numpy", **_INTERNAL))
+    return cast(Function, numba.njit(function, **_INTERNAL))
 
 
 def kernel(function: Function) -> Function:
@@ -67,8 +69,8 @@ def _loaded_late(function: Function, *, nogil: bool) -> Function:
     def load() -> Any:
         hints = typing.get_type_hints(function, include_extras=True)
         signature = tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
-        with numba_setting("CACHE_LOCATOR_CLASSES", f"{__name__}.CacheLocator"):
-            dispatcher = numba.njit(nogil=nogil, cache=True, error_model="numpy")(function)
+        dispatcher = numba.njit(function, nogil=nogil, pipeline_class=KernelCompiler, **_OPTIONS)
+        dispatcher._cache = _KernelCache(function)
         dispatcher.compile(signature)
         dispatcher.disable_compile()
         return dispatcher
@@ -81,7 +83,7 @@ def _loaded_late(function: Function, *, nogil: bool) -> Function:
     return cast(Function, call)
 
 
-class CacheLocator(UserProvidedCacheLocator):  # type: ignore[misc]
+class _CacheLocator(UserProvidedCacheLocator):  # type: ignore[misc]
     """Goes by the sources alone, so that every install of one version shares its compiled kernels."""
 
     def __init__(self, function: Callable[..., Any], path: str) -> None:
@@ -92,8 +94,22 @@ class CacheLocator(UserProvidedCacheLocator):  # type: ignore[misc]
         return str(self._folder)
 
     @classmethod
-    def from_function(cls, function: Callable[..., Any], path: str) -> "CacheLocator":
+    def from_function(cls, function: Callable[..., Any], path: str) -> "_CacheLocator":
         return cls(function, path)
+
+
+class _KernelFiles(CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_CacheLocator,)
+
+
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    _impl_class = _KernelFiles
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first import all that it compiles with, which takes a quarter of a second."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 @contextlib.contextmanager
