@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 import trimesh
 
+from chunkserve.cli.verbs import export
+from chunkserve.errors import Problem
 from chunkserve.formats.vox_reader import MAX_FILE_BYTES
 from chunkserve.voxels.coordinates import Box, Grid
 from chunkserve.world.config import WorldOptions
+from chunkserve.world.custom.reading import read_terrain
 from chunkserve.world.world import open_world
 from tests.support import vox_files as vox
 from tests.support.daemons import eventually
@@ -141,6 +144,15 @@ def test_a_box_wider_than_one_model_survives_a_trip_through_vox(tmp_path):
         if tag == b"SIZE"
     ]
     assert sizes == [[256, 256, 71], [256, 3, 71], [11, 256, 71], [11, 3, 71]]
+
+
+def test_a_box_may_be_taller_than_a_small_world_is_wide(tmp_path):
+    (tmp_path / "small.toml").write_text("size = 256")
+    create(tmp_path / "world", WorldOptions(file=read_terrain(tmp_path / "small.toml")))
+    export.run(tmp_path / "tower.npz", "0,0,0", "1,299,1", world=tmp_path / "world")
+    assert np.load(tmp_path / "tower.npz")["cells"].shape == (2, 300, 2, 4)
+    with pytest.raises(Problem, match="257 cells across"):
+        export.run(tmp_path / "wall.npz", "0,0,0", "1,1,256", world=tmp_path / "world")
 
 
 def test_a_box_as_glb_is_closed_and_encloses_its_solid_cells(tmp_path):

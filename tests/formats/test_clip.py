@@ -61,6 +61,12 @@ def test_a_huge_clip_is_refused_by_its_header():
         read_clip(file)
 
 
+def test_a_damaged_header_is_refused_though_the_checksum_comes_much_later():
+    whole = saved(cells=np.zeros((32, 32, 32, 4), np.uint8)).getvalue()
+    with pytest.raises(Problem, match="damaged"):
+        read_clip(io.BytesIO(whole.replace(b"4), }", b"4),  ")))
+
+
 def test_a_cut_or_damaged_clip_is_refused_or_read_whole():
     whole = encode_clip(Clip.of(pack_cells(CELLS), Palette()))
     cut = [whole[:length] for length in range(len(whole))]

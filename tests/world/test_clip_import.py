@@ -113,7 +113,7 @@ def test_ids_with_no_entry_stay_without_one_unless_the_clip_has_no_palette(new_w
         (Clip(row_of(40), (material(40, "gold", texture="gone.png"),)), AT, "gone.png"),
         (Clip(row_of(1), None), (0, 2048, 0), "would span y = 2048 to 2048"),
         (Clip(row_of(*[1] * 4097), None), AT, "4,097 cells across; the world is 4,096"),
-        (Clip(np.broadcast_to(np.uint32(1), (4096, 4096, 1)), None), AT, "limit of 32,768 chunks"),
+        (Clip(np.broadcast_to(np.uint32(1), (4096, 4096, 1)), None), AT, "the limit is 32,768"),
     ],
 )
 def test_a_clip_that_does_not_fit_changes_nothing(new_world, clip, at, cause):

@@ -20,7 +20,7 @@ from chunkserve.world.documents import check_hand_edit
 from chunkserve.world.importing import import_model
 from chunkserve.world.world import World, open_world
 from chunkserve_storage.opening import open_store
-from chunkserve_storage.store import Commit
+from chunkserve_storage.store import Commit, Damaged
 from tests.support import editing
 from tests.support import vox_files as vox
 from tests.support.daemons import eventually
@@ -224,6 +224,17 @@ def test_a_running_world_keeps_its_last_good_settings_and_logs_why(folder, caplo
 
     with opened(folder, is_restart=True) as world:
         assert color_at(world, AT) == "#a9503e"
+
+
+def test_damage_that_stops_the_check_of_a_hand_edit_stops_no_restart_and_no_forced_change(folder):
+    edit(folder / CONFIG, swapped)
+    next(folder.glob("edited/*/*.lz4")).write_bytes(b"rubbish")
+    with pytest.raises(Damaged):
+        opened(folder)
+    with opened(folder, is_restart=True) as world:
+        assert world.snapshot().palette.id_of("brick") == BRICK
+        world.replace_config(Proposal((folder / CONFIG).read_bytes(), is_forced=True))
+        assert world.snapshot().palette.id_of("brick") != BRICK
 
 
 def test_a_typo_leaves_a_server_answering_and_is_logged(start_server, tmp_path):

@@ -19,15 +19,16 @@ from chunkserve.meshes.box_mesh import mesh_within, regions_of
 from chunkserve.meshes.gathering import MAX_FACES
 from chunkserve.meshes.options import ViewChoices
 from chunkserve.meshes.resources import ViewResource
-from chunkserve.voxels.coordinates import CHUNK_BYTES, Box, Grid, Vector
+from chunkserve.voxels.coordinates import CHUNK_BYTES, MAX_CELL_Y, MIN_CELL_Y, Box, Grid, Vector
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.size import chunk_of_key
-from chunkserve.world.areas import distinct_chunks, tiles_of
+from chunkserve.world.areas import check_width, distinct_chunks, tiles_of
 from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.disk import free_bytes, staging_path
 
 MAX_GLB_CELLS = 2**31
+_WORLD_HEIGHT_CELLS = MAX_CELL_Y + 1 - MIN_CELL_Y
 _TOO_MANY_FACES = f"that has more than the limit of {MAX_FACES:,} faces; export a smaller area"
 
 
@@ -109,7 +110,8 @@ def write_raw_chunks(snapshot: Snapshot, box: Box | None, folder: Path) -> str:
 
 def _check_size(snapshot: Snapshot, box: Box, max_cells: int) -> None:
     shape = Grid.of_box(box).shape
-    if max(shape) > snapshot.size.cells:
-        raise Problem(f"the box is {max(shape):,} cells across; the world is {snapshot.size.cells:,}")
+    check_width(box, snapshot.size, "the box")
+    if shape[1] > _WORLD_HEIGHT_CELLS:
+        raise Problem(f"the box is {shape[1]:,} cells high; the world is {_WORLD_HEIGHT_CELLS:,}")
     if math.prod(shape) > max_cells:
         raise Problem(f"the box has {math.prod(shape):,} cells; the limit for this format is {max_cells:,}")

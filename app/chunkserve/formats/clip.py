@@ -2,11 +2,12 @@
 
 cells     uint8, indexed [x, y, z, byte of the cell]
 palette   one string: a JSON list of entries. Without it, the ids are those of the world that takes it.
-    NAME.png  uint8: the file of a texture that an entry names
+NAME.png  uint8: the file of a texture that an entry names
 """
 
 import io
 import math
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -24,6 +25,17 @@ from chunkserve.voxels.palette import Material, Palette
 
 SUFFIX = ".npz"
 MAX_CELLS = 2**26
+# What NumPy and zipfile raise for a damaged .npz file.
+NPZ_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    tokenize.TokenError,
+    EOFError,
+    OSError,
+    KeyError,
+    ValueError,
+    RuntimeError,
+)
 _MAX_PALETTE_BYTES = 2**24
 _MAX_TEXTURE_BYTES = 2**28
 _ENTRIES = TypeAdapter(tuple[Material, ...])
@@ -62,7 +74,7 @@ def read_clip(file: IO[bytes], max_cells: int = MAX_CELLS) -> Clip:
                 found = ", ".join(sorted(set(names) - texture_names)[:5]) or "none"
                 raise Problem(f"a clip has arrays named cells and palette, and this file has {found}")
             return Clip(_read_cells(archive, max_cells), materials, _read_textures(archive, texture_names))
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, ValueError, RuntimeError) as error:
+    except NPZ_DAMAGE as error:
         raise Problem(f"it is no .npz file, or a damaged one ({error})") from None
 
 

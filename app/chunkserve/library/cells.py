@@ -9,8 +9,9 @@ from chunkserve.errors import Problem
 from chunkserve.voxels.arrays import WritableCells
 from chunkserve.voxels.cell import Cell
 from chunkserve.voxels.cell_bytes import CellBytes, pack_cells, unpack_cells
-from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box, Grid, Vector
-from chunkserve.world.importing import MAX_IMPORT_CHUNKS
+from chunkserve.voxels.coordinates import Box, Grid, Vector
+from chunkserve.voxels.size import WorldSize
+from chunkserve.world.importing import check_replaceable
 from chunkserve.world.snapshot import Snapshot
 
 # A GiB.
@@ -31,7 +32,7 @@ def read_box(snapshot: Snapshot, box: Box) -> CellBytes:
     )
 
 
-def cells_to_write(origin_cell: Vector, cells: ArrayLike, size_cells: int) -> WritableCells:
+def cells_to_write(origin_cell: Vector, cells: ArrayLike, size: WorldSize) -> WritableCells:
     """Packed, in a new array."""
     try:
         array = np.asarray(cells)
@@ -41,7 +42,7 @@ def cells_to_write(origin_cell: Vector, cells: ArrayLike, size_cells: int) -> Wr
         raise Problem(f"cells must have the shape (x, y, z, 4), or (x, y, z) for ids, not {array.shape}")
     if array.dtype.kind not in "iu":
         raise Problem(f"cells must hold whole numbers, not {array.dtype}")
-    _check_place(Grid(origin_cell, array.shape[:3]), size_cells)
+    check_replaceable(Grid(origin_cell, array.shape[:3]).box, size, "the box of origin and cells")
     for extreme in (array.min(initial=0), array.max(initial=0)):
         if not 0 <= extreme <= 255:
             raise Problem(f"cells must hold numbers from 0 to 255, not {extreme}")
@@ -51,19 +52,3 @@ def cells_to_write(origin_cell: Vector, cells: ArrayLike, size_cells: int) -> Wr
         return pack_cells(array.astype(np.uint8, copy=False))
     except Problem as problem:
         raise Problem(f"cells: {problem}") from None
-
-
-def _check_place(grid: Grid, size_cells: int) -> None:
-    box, (nx, _, nz) = grid.box, grid.shape
-    if box.min[1] < MIN_CELL_Y or box.max[1] > MAX_CELL_Y:
-        raise Problem(
-            f"origin and cells span y = {box.min[1]} to {box.max[1]}, "
-            f"and the world's height is {MIN_CELL_Y} to {MAX_CELL_Y}"
-        )
-    if max(nx, nz) > size_cells:
-        raise Problem(f"cells is {max(nx, nz):,} across, and the world wraps after {size_cells:,}")
-    if box.chunk_count > MAX_IMPORT_CHUNKS:
-        raise Problem(
-            f"cells touches {box.chunk_count:,} chunks, and the limit is {MAX_IMPORT_CHUNKS:,}",
-            limit=MAX_IMPORT_CHUNKS,
-        )

@@ -133,7 +133,7 @@ class World:
         """
         asked = checked(_Writing, origin=origin, author=author)
         with self._call():
-            packed = cells_to_write(asked.origin, cells, self._world.size.cells)
+            packed = cells_to_write(asked.origin, cells, self._world.size)
             are_ids = np.ndim(cells) == 3
             return self._commit(
                 lambda draft: draft.write(asked.origin, packed, any_rotation=are_ids), asked.author

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from chunkserve.errors import Problem
 from chunkserve.formats.encoded import Encoded
-from chunkserve.formats.png import Pixels, encode_png, shade_tile
+from chunkserve.formats.map_image import Pixels, encode_png, shade_tile
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MAX_COORDINATE, MIN_CELL_Y, Grid
 from chunkserve.voxels.tops import look_down
 from chunkserve.world.resource import Rendered, Resource, make_stamp

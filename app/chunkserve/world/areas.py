@@ -1,4 +1,4 @@
-"""Ways to take a large box a part at a time."""
+"""Whether a box fits the world, and ways to take a large one a part at a time."""
 
 import itertools
 from collections.abc import Iterator
@@ -14,6 +14,21 @@ from chunkserve.voxels.coordinates import (
     chunk_of,
 )
 from chunkserve.voxels.size import WorldSize
+
+
+def check_width(box: Box, size: WorldSize, what: str) -> None:
+    nx, _, nz = Grid.of_box(box).shape
+    if max(nx, nz) > size.cells:
+        raise Problem(f"{what} is {max(nx, nz):,} cells across; the world is {size.cells:,}")
+
+
+def check_fits(box: Box, size: WorldSize, what: str) -> None:
+    low_y, high_y = box.min[1], box.max[1]
+    if low_y < MIN_CELL_Y or high_y > MAX_CELL_Y:
+        raise Problem(
+            f"{what} would span y = {low_y} to {high_y}; the world spans {MIN_CELL_Y} to {MAX_CELL_Y}"
+        )
+    check_width(box, size, what)
 
 
 def distinct_chunks(box: Box, size: WorldSize) -> tuple[range, range, range]:

@@ -12,17 +12,19 @@ from chunkserve.formats.vox_reader import Scene
 from chunkserve.voxels.cell import Cell
 from chunkserve.voxels.cell_bytes import materials_in, renumber_materials
 from chunkserve.voxels.color_matching import Matches, match_colors
-from chunkserve.voxels.coordinates import CHUNK_SHAPE, MAX_CELL_Y, MIN_CELL_Y, Box, Grid, Vector
+from chunkserve.voxels.coordinates import CHUNK_SHAPE, Box, Grid, Vector
 from chunkserve.voxels.name_matching import NameMatches, match_names
 from chunkserve.voxels.palette import Material, Palette
+from chunkserve.voxels.size import WorldSize
 from chunkserve.world.accepting import Proposal, hand_edit, put_config
+from chunkserve.world.areas import check_fits
 from chunkserve.world.authors import IMPORT
 from chunkserve.world.clip_textures import adopt_textures
 from chunkserve.world.config import CONFIG, parse_config, require_document
 from chunkserve.world.config_editing import with_materials
+from chunkserve.world.draft import Draft
 from chunkserve.world.materials_in_use import materials_in_use
 from chunkserve.world.snapshot import Snapshot
-from chunkserve.world.transactions import Draft
 from chunkserve.world.world import World
 
 # A transaction is held in memory, at about 70 kB a chunk.
@@ -49,7 +51,7 @@ def import_model(
     world: World, scene: Scene, raster: Raster, advance: Advance, *, may_add_colors: bool = True
 ) -> ImportedModel:
     """The model's empty space leaves the world as it is."""
-    _check_fits(world, raster.box, "model")
+    check_fits(raster.box, world.size, "the model")
     looks, cell_counts = count_looks(scene, raster)
 
     def change(draft: Draft) -> ImportedModel:
@@ -65,16 +67,14 @@ def import_model(
         draft.take_generated_rotations()
         return ImportedModel(sum(cell_counts.values()), draft.changed_count(), matches)
 
-    return _transact(world, change) if may_add_colors else world.transact(change, author=IMPORT).result
+    return _transact(world, change, may_add_materials=may_add_colors)
 
 
 def import_clip(world: World, clip: Clip, min_cell: Vector, advance: Advance) -> ImportedClip:
     """Replaces the whole box, air included. `advance` counts slices of cells along x."""
     nx, nz, ny = clip.cells.shape
     box = Grid(min_cell, (nx, ny, nz)).box
-    _check_fits(world, box, "clip")
-    if box.chunk_count > MAX_IMPORT_CHUNKS:
-        raise Problem(f"the clip touches more than the limit of {MAX_IMPORT_CHUNKS:,} chunks")
+    check_replaceable(box, world.size, "the clip")
     clip_ids = materials_in(clip.cells)
 
     def change(draft: Draft) -> ImportedClip:
@@ -92,7 +92,17 @@ def import_clip(world: World, clip: Clip, min_cell: Vector, advance: Advance) ->
             advance(len(slices))
         return ImportedClip(box, draft.changed_count(), matches)
 
-    return _transact(world, change)
+    return _transact(world, change, may_add_materials=clip.materials is not None)
+
+
+def check_replaceable(box: Box, size: WorldSize, what: str) -> None:
+    """Whether one transaction can write all of it."""
+    check_fits(box, size, what)
+    if box.chunk_count > MAX_IMPORT_CHUNKS:
+        raise Problem(
+            f"{what} touches {box.chunk_count:,} chunks, and the limit is {MAX_IMPORT_CHUNKS:,}",
+            limit=MAX_IMPORT_CHUNKS,
+        )
 
 
 def unknown_materials(material_ids: Iterable[int], palette: Palette) -> list[int]:
@@ -109,22 +119,11 @@ def import_chunks(world: World, raws: Mapping[Vector, bytes], advance: Advance) 
             advance(1)
         return draft.changed_count()
 
-    return world.transact(change, author=IMPORT).result
+    return _transact(world, change, may_add_materials=False)
 
 
 def materials_in_chunks(raws: Iterable[bytes]) -> set[int]:
     return {each for raw in raws for each in materials_in(np.frombuffer(raw, "<u4"))}
-
-
-def _check_fits(world: World, box: Box, what: str) -> None:
-    low_y, high_y = box.min[1], box.max[1]
-    if low_y < MIN_CELL_Y or high_y > MAX_CELL_Y:
-        raise Problem(
-            f"the {what} would span y = {low_y} to {high_y}; the world spans {MIN_CELL_Y} to {MAX_CELL_Y}"
-        )
-    nx, _, nz = Grid.of_box(box).shape
-    if max(nx, nz) > world.size.cells:
-        raise Problem(f"the {what} is {max(nx, nz):,} cells across; the world is {world.size.cells:,}")
 
 
 def _typed_settings(world: World) -> tuple[bytes, Palette]:
@@ -143,7 +142,8 @@ def _add_materials(
         put_config(edit, world.store, draft)
 
 
-def _transact(world: World, change: Callable[[Draft], Result]) -> Result:
-    # The first look at which ids are in use may be slow, and should not hold the write lock.
-    world.read(Snapshot.used_materials)
+def _transact(world: World, change: Callable[[Draft], Result], *, may_add_materials: bool) -> Result:
+    if may_add_materials:
+        # The first look at which ids are in use may be slow, and should not hold the write lock.
+        world.read(Snapshot.used_materials)
     return world.transact(change, author=IMPORT).result

@@ -14,12 +14,13 @@ from chunkserve.world import accepting
 from chunkserve.world.authors import DEFAULT_AUTHOR
 from chunkserve.world.bricks import WORTH_STORING_CHUNKS, Bricks
 from chunkserve.world.config import HistorySettings, WorldOptions, load_config
+from chunkserve.world.draft import Draft
 from chunkserve.world.edit_index import EditIndex
 from chunkserve.world.history.search import History
 from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.stored_chunks import StoredChunks, Superseded
 from chunkserve.world.terrain_documents import fingerprint, load_generator, load_palette, new_documents
-from chunkserve.world.transactions import Committed, Draft, Transactions
+from chunkserve.world.transactions import Committed, Transactions
 from chunkserve_storage.background import Background
 from chunkserve_storage.files.folder import SECRET_DOCUMENT
 from chunkserve_storage.opening import open_store
@@ -84,13 +85,13 @@ class World:
 
     def read(self, reader: Callable[[Snapshot], Result]) -> Result:
         """Runs `reader` on the newest snapshot, and again if a commit takes a chunk from under it."""
-        snapshot = self.snapshot()
-        for attempt in range(_READ_ATTEMPTS):
+        snapshot, attempt = self.snapshot(), 0
+        while True:
             try:
                 return reader(snapshot)
             except Superseded as superseded:
                 snapshot = self.successor(snapshot, superseded, attempt)
-        raise AssertionError("unreachable: the last attempt raises")
+                attempt += 1
 
     def successor(self, snapshot: Snapshot, superseded: Superseded, attempt: int) -> Snapshot:
         """The snapshot for a reader's next attempt, counted from 0; raises if there should be none."""
@@ -146,7 +147,7 @@ class World:
                 self.transact(take)
         except DiskFull as error:
             accepting.log_refusal(self.store, error)
-        except Problem:
+        except (Problem, Damaged):
             if not is_restart:
                 raise
             self._hand_edits.wake()

@@ -8,14 +8,13 @@ import hashlib
 import io
 import json
 import re
-import zipfile
-import zlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from chunkserve.errors import Problem
+from chunkserve.formats.clip import NPZ_DAMAGE
 from chunkserve.terrain.custom.generator import Assets
 from chunkserve.terrain.custom.recipe import Recipe
 from chunkserve.terrain.heightmap import Levels
@@ -69,5 +68,5 @@ def unpack_assets(document: bytes) -> Assets:
             models = {name: arrays[f"model{number}"] for number, name in enumerate(index["models"])}
             images = {name: arrays[f"image{number}"] for number, name in enumerate(index["images"])}
         return Assets(Palette(map(Material.model_validate, index["palette"])), models, images.__getitem__)
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError) as error:
+    except NPZ_DAMAGE as error:
         raise Problem(f"{ASSETS} is damaged ({error}); copy it from a backup of this world") from None
