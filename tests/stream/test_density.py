@@ -1,10 +1,9 @@
 import asyncio
-import functools
 
 import orjson
 
 from chunkserve.lod.view import ViewOptions
-from chunkserve.meshes.density import MAX_BUILT_FACES, over_budget
+from chunkserve.meshes.density import MAX_BUILT_FACES
 from chunkserve.stream.moves import Move
 from chunkserve.stream.stream import Stream, StreamOptions
 from chunkserve.voxels.faces import MeshOptions
@@ -19,9 +18,7 @@ CUBE_FACES = 6
 
 def test_of_two_equally_dense_regions_the_nearer_is_sent_whole(new_world, monkeypatch):
     monkeypatch.setattr("chunkserve.meshes.gathering.MAX_BUILT_FACES", CUBE_FACES)
-    monkeypatch.setattr(
-        "chunkserve.stream.holdings.over_budget", functools.partial(over_budget, budget=CUBE_FACES)
-    )
+    monkeypatch.setattr("chunkserve.stream.holdings.MAX_BUILT_FACES", CUBE_FACES)
     world = new_world(file=read_terrain(find_terrain("void")))
     options = StreamOptions(ViewOptions(radius=6, near=0), MeshOptions(), "glb", empty=False)
 

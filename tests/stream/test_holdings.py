@@ -6,9 +6,11 @@ import random
 import numpy as np
 import pytest
 
-from chunkserve.lod.regions import Region, padded_boxes
+from chunkserve.lod.boxes import PADDED, placed_boxes
+from chunkserve.lod.regions import Region
 from chunkserve.lod.view import ViewOptions, plan_view
-from chunkserve.stream.holdings import HELD_COLUMNS, Holdings
+from chunkserve.stream.held_rows import COLUMNS
+from chunkserve.stream.holdings import Holdings
 from tests.support.stream_client import check_no_gap, check_no_overlap
 
 STEPS = 600 if os.environ.get("LONG_TESTS") else 25
@@ -31,20 +33,19 @@ def ids(regions):
 @pytest.mark.parametrize("start", [(0, 0, 0), (2**27, 124, -(2**27))], ids=["origin", "far-and-high"])
 def test_updates_cut_short_at_random_leave_no_gap_or_overlap(options, start):
     chance = random.Random(1)
-    chunk, held, client = start, np.empty((0, HELD_COLUMNS), np.int64), set()
+    chunk, held, client = start, np.empty((0, COLUMNS), np.int64), set()
     for step in range(STEPS):
         stride = chance.choice([1, 1, 3, 12, 600])
         chunk = tuple(at + chance.randint(-1, 1) * stride for at in (chunk[0], start[1], chunk[2]))
         view = plan_view(chunk, options)
         holdings = Holdings(chunk, options, held)
-        holdings.restamp(np.zeros((len(view), 2), np.uint64))
-        boxes = padded_boxes(view)[:, [0, 2, 3, 5]]
+        boxes = placed_boxes(view, PADDED)[:, [0, 2, 3, 5]]
         assert (boxes[:, :2] >= holdings.box.min[::2]).all() and (boxes[:, 2:] <= holdings.box.max[::2]).all()
         finish = step == STEPS - 1 or chance.random() < 0.4
         for _ in range(len(view) + 1 if finish else chance.randrange(4)):
             batch = holdings.next_shipment().cut(chance.choice([1, 40, 256]))
-            put = ids(view[batch.rows])
-            removed = ids(holdings.deliver(batch, np.ones(len(put), np.int64)))
+            put = ids(view[batch.rows][np.array(holdings.etags(batch.rows)) != 1])
+            removed = ids(holdings.deliver(batch, [1] * len(batch.rows)))
             assert client >= set(removed) and not client & set(put)
             client = client - set(removed) | set(put)
             check_no_overlap(put, client)
@@ -52,4 +53,4 @@ def test_updates_cut_short_at_random_leave_no_gap_or_overlap(options, start):
             if not holdings.pending:
                 break
         assert not finish or client == set(ids(view))
-        held = holdings.held()
+        held = holdings.held

@@ -1,14 +1,14 @@
 """A region: a cube of chunks that is meshed as one."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
-
-import numpy as np
 
 from chunkserve.voxels.arrays import IntegerRows
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Vector
 from chunkserve.voxels.size import WorldSize
 
 MAX_LEVEL = 3
+HIGHEST_EXACT_LEVEL = 1
 # By level: chunks along an edge, chunks from the centre to the edge, and cells along a sample.
 SPAN_CHUNKS = (1, 3, 9, 27)
 REACH_CHUNKS = (0, 1, 4, 13)
@@ -16,6 +16,11 @@ STEP = (1, 1, 3, 9)
 
 # Rows of level and centre chunk x, y, z.
 Regions = IntegerRows
+
+
+def region_id(region: Sequence[int]) -> str:
+    level, x, y, z = region
+    return f"{level}/{x}/{y}/{z}"
 
 
 class Region(NamedTuple):
@@ -26,7 +31,7 @@ class Region(NamedTuple):
 
     @property
     def id(self) -> str:
-        return f"{self.level}/{self.x}/{self.y}/{self.z}"
+        return region_id(self)
 
     @property
     def center_chunk(self) -> Vector:
@@ -47,13 +52,3 @@ class Region(NamedTuple):
 
     def wrapped(self, size: WorldSize) -> "Region":
         return Region(self.level, *size.wrap_chunk(self.center_chunk))
-
-
-_REACH, _STEP = np.array(REACH_CHUNKS), np.array(STEP)
-
-
-def padded_boxes(regions: Regions) -> IntegerRows:
-    """Rows of min and max cell: each region and one sample around it, which is all that its mesh reads."""
-    margin = (_REACH * CHUNK_SIZE + _STEP)[regions[:, :1]]
-    first = regions[:, 1:] * CHUNK_SIZE
-    return np.concatenate([first - margin, first + (CHUNK_SIZE - 1) + margin], axis=1)

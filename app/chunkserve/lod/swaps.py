@@ -6,7 +6,7 @@ at once. Swaps are numbered by their nearest row of the view.
 
 import numpy as np
 
-from chunkserve.jit import helper, kernel
+from chunkserve.jit import helper, routine
 from chunkserve.lod.regions import MAX_LEVEL, REACH_CHUNKS, SPAN_CHUNKS, Regions
 from chunkserve.voxels.arrays import Integers
 from chunkserve.voxels.coordinates import Vector
@@ -64,7 +64,7 @@ def _is_stray(regions: Regions, row: int, player: Vector, anchor: Vector, reach_
     return is_off
 
 
-@kernel
+@routine
 def find_swaps(
     regions: Regions, view_count: int, player: Vector, anchor: Vector, reach_chunks: int
 ) -> tuple[Integers, Integers]:

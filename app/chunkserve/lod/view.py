@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import Field
 
 from chunkserve.errors import Problem
-from chunkserve.jit import kernel
+from chunkserve.jit import helper, kernel_with_gil
+from chunkserve.lod.ordering import stable_order
 from chunkserve.lod.regions import MAX_LEVEL, REACH_CHUNKS, SPAN_CHUNKS, Regions
-from chunkserve.voxels.arrays import Integers
 from chunkserve.voxels.coordinates import (
     CHUNK_SIZE,
     MAX_CELL_Y,
@@ -24,6 +24,7 @@ MAX_NEAR = 4
 MIN_DETAIL, MAX_DETAIL = 4, 24
 
 Anchor = Literal["world", "player"]
+_ByLevel = tuple[int, int, int, int]
 
 
 class ViewOptions(NamedTuple):
@@ -49,8 +50,7 @@ def plan_view(player_chunk: Vector, options: ViewOptions) -> Regions:
     """Nearest first."""
     anchor = player_chunk if options.anchor_player else (0, 0, 0)
     split_within = (-1, options.near, options.detail, 3 * options.detail)
-    regions, ranks = _subdivide(player_chunk, anchor, options.radius, split_within)
-    return regions[ranks.argsort(kind="stable")]
+    return _subdivide(player_chunk, anchor, options.radius, split_within)
 
 
 def reach_chunks(options: ViewOptions) -> int:
@@ -68,36 +68,62 @@ def view_box(player_chunk: Vector, options: ViewOptions) -> Box:
     )
 
 
-@kernel
-def _subdivide(
-    player: Vector, anchor: Vector, radius: int, split_within: tuple[int, int, int, int]
-) -> tuple[Regions, Integers]:
-    """The regions, and a rank for each: by Chebyshev distance, then by straight distance."""
-    px, py, pz = player
-    span, reach = SPAN_CHUNKS[MAX_LEVEL], radius + REACH_CHUNKS[MAX_LEVEL]
-    pending = [
-        (int(MAX_LEVEL), x, y, z)
-        for x in range(px + reach - (px + reach - anchor[0]) % span, px - reach - 1, -span)
-        for y in range(py + reach - (py + reach - anchor[1]) % span, py - reach - 1, -span)
-        for z in range(pz + reach - (pz + reach - anchor[2]) % span, pz - reach - 1, -span)
-    ]
-    kept = [(px, px, py, pz, px) for _ in range(0)]
-    while pending:
-        level, x, y, z = pending.pop()
+@helper
+def _centers(player: int, anchor: int, level: int, distance: int) -> tuple[int, int]:
+    """Along one axis, the first and the last centre of the regions that are no further away than that."""
+    span, reach = SPAN_CHUNKS[level], distance + REACH_CHUNKS[level]
+    return player - reach + (anchor - player + reach) % span, player + reach - (
+        player + reach - anchor
+    ) % span
+
+
+@helper
+def _children(player: int, anchor: int, level: int, radius: int, split_within: _ByLevel) -> range:
+    """Along one axis, the centres of the regions within the radius whose parents are split."""
+    (first, last), span = _centers(player, anchor, level, radius), SPAN_CHUNKS[level]
+    if level < MAX_LEVEL:
+        first_parent, last_parent = _centers(player, anchor, level + 1, split_within[level + 1])
+        first, last = max(first, first_parent - span), min(last, last_parent + span)
+    return range(first, last + 1, span)
+
+
+@kernel_with_gil
+def _subdivide(player: Vector, anchor: Vector, radius: int, split_within: _ByLevel) -> Regions:
+    """Sorted by Chebyshev distance, and then by straight distance."""
+    most = 0
+    for level in range(MAX_LEVEL + 1):
+        count = 1
+        for axis in range(3):
+            count *= len(_children(player[axis], anchor[axis], level, radius, split_within))
+        most += count
+    found, distances, squares = (
+        np.empty((most, 4), np.int64),
+        np.empty(most, np.int64),
+        np.empty(most, np.int64),
+    )
+    order, count = np.empty(most, np.int64), 0
+    for level in range(MAX_LEVEL + 1):
         reach = REACH_CHUNKS[level]
-        dx, dy, dz = max(abs(x - px) - reach, 0), max(abs(y - py) - reach, 0), max(abs(z - pz) - reach, 0)
-        distance = max(dx, max(dy, dz))
-        # The floor of a pit dug to the bottom of the world is a face of the layer under it.
-        if distance > radius or y + reach < MIN_CHUNK_Y - 1 or y - reach > MAX_CHUNK_Y:
-            continue
-        if distance > split_within[level]:
-            kept.append((level, x, y, z, distance << 32 | dx * dx + dy * dy + dz * dz))
-            continue
-        span = SPAN_CHUNKS[level - 1]
-        for child in range(27):
-            cx, cy, cz = child // 9 - 1, child // 3 % 3 - 1, child % 3 - 1
-            pending.append((level - 1, x + cx * span, y + cy * span, z + cz * span))
-    regions, ranks = np.empty((len(kept), 4), np.int64), np.empty(len(kept), np.int64)
-    for row in range(len(kept)):
-        regions[row, 0], regions[row, 1], regions[row, 2], regions[row, 3], ranks[row] = kept[row]
-    return regions, ranks
+        xs = _children(player[0], anchor[0], level, radius, split_within)
+        ys = _children(player[1], anchor[1], level, radius, split_within)
+        zs = _children(player[2], anchor[2], level, radius, split_within)
+        for x in xs:
+            for z in zs:
+                for y in ys:
+                    dx = max(abs(x - player[0]) - reach, 0)
+                    dy = max(abs(y - player[1]) - reach, 0)
+                    dz = max(abs(z - player[2]) - reach, 0)
+                    distance = max(dx, max(dy, dz))
+                    # The floor of a pit dug to the bottom of the world is a face of the layer under it.
+                    is_in_world = y + reach >= MIN_CHUNK_Y - 1 and y - reach <= MAX_CHUNK_Y
+                    if is_in_world and distance > split_within[level]:
+                        found[count, 0], found[count, 1], found[count, 2], found[count, 3] = level, x, y, z
+                        order[count], distances[count] = count, distance
+                        squares[count] = dx * dx + dy * dy + dz * dz
+                        count += 1
+    order = stable_order(stable_order(order[:count], squares, 3 * radius * radius + 1), distances, radius + 1)
+    regions = np.empty((count, 4), np.int64)
+    for row in range(count):
+        for column in range(4):
+            regions[row, column] = found[order[row], column]
+    return regions

@@ -11,7 +11,7 @@ MAX_BUILT_FACES = 2_000_000
 _MOST_NATURAL_FACES = 65_536
 
 
-def counts_as_built(face_count: int, *, is_edited: bool) -> bool:
+def counts_as_built(face_count: int, is_edited: bool) -> bool:
     return is_edited or face_count > _MOST_NATURAL_FACES
 
 

@@ -79,8 +79,7 @@ class ViewResource(Resource):
             service, snapshot, regions, self.options, empty=self.empty, max_faces=max_faces
         )
         body = await service.builds.run(lambda: self._encode(snapshot, gathered), bulk=True)
-        for x, y, z in regions[regions[:, 0] == 0, 1:].tolist():
-            service.keep_generated(snapshot, (x, y, z))
+        service.keep_generated(snapshot, regions)
         names = (region.id.encode() + mesh.etag for region, mesh in (*gathered.meshes, *gathered.too_dense))
         return _rendered(body, gathered, short_hash(repr(self).encode() + b"".join(names)))
 

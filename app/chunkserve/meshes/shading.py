@@ -4,7 +4,8 @@ import functools
 
 import numpy as np
 
-from chunkserve.lod.regions import Region, Regions, padded_boxes
+from chunkserve.lod.boxes import PADDED, placed_boxes
+from chunkserve.lod.regions import HIGHEST_EXACT_LEVEL, Region, Regions
 from chunkserve.meshes.light_tiles import light_of
 from chunkserve.meshing.flood import MARGIN
 from chunkserve.meshing.lighting import in_full_daylight, light_faces
@@ -14,18 +15,14 @@ from chunkserve.voxels.coordinates import MAX_CELL_Y, Grid
 from chunkserve.voxels.faces import FULL_LIGHT, Faces, MeshOptions
 from chunkserve.world.snapshot import Snapshot
 
-_HIGHEST_LIT_LEVEL = 1
-_MAX_Y = 4  # the column of a box's row
+# Light comes from so far on all sides, and from the top of the world, however low the region is.
+_LIT = PADDED.copy()
+_LIT[: HIGHEST_EXACT_LEVEL + 1] += (*[1 - MARGIN] * 3, MARGIN - 1, 2 * (MAX_CELL_Y + MARGIN), MARGIN - 1)
 
 
 def boxes_read(regions: Regions, options: MeshOptions) -> IntegerRows:
     """Rows of min and max cell, around all that each region's mesh depends on."""
-    boxes = padded_boxes(regions)
-    if options.light:
-        is_lit = regions[:, 0] <= _HIGHEST_LIT_LEVEL
-        boxes[is_lit] += np.repeat([1 - MARGIN, MARGIN - 1], 3)
-        boxes[is_lit, _MAX_Y] = np.maximum(boxes[is_lit, _MAX_Y], MAX_CELL_Y)
-    return boxes
+    return placed_boxes(regions, _LIT if options.light else PADDED)
 
 
 def shaded(
@@ -48,7 +45,7 @@ def shaded(
     faces = with_slopes(faces, cells, lift, snapshot.palette.hides, ground)
     if not options.light:
         return faces, triangles
-    is_lit = region.level <= _HIGHEST_LIT_LEVEL and triangles > 0
+    is_lit = region.level <= HIGHEST_EXACT_LEVEL and triangles > 0
     # A collider may face a dark cell that is not solid.
     light = light_of(snapshot, region, grid, may_skip=not options.collision) if is_lit else None
     if light is None:

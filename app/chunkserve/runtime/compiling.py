@@ -22,12 +22,13 @@ FIRST_VIEW = (
     "chunkserve.formats.vertex_rows",
     "chunkserve.terrain.columns",
     "chunkserve.lod.view",
+    "chunkserve.lod.boxes",
     "chunkserve.formats.primitives",
     "chunkserve.meshing.teeth",
     "chunkserve.world.index_runs.sum_boxes",
 )
 # What the viewer and a first edit add. The event loop calls some of these.
-_NEXT = ("chunkserve.lod.", "chunkserve.meshing.coarse", "chunkserve.world.", "chunkserve.voxels.")
+_NEXT = ("chunkserve.stream.", "chunkserve.meshing.coarse", "chunkserve.world.", "chunkserve.voxels.")
 
 
 class Kernels:

@@ -1,35 +1,36 @@
-"""What one client holds, set against its view: which regions to send next, and which they replace.
+"""What one client holds, set against its view: which regions to send next, and which they replace."""
 
-A step makes few calls on whole arrays: each hands the GIL to a build thread and must wait to get it back.
-"""
-
+import bisect
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from chunkserve.lod.regions import Regions
-from chunkserve.lod.swaps import AT_ONCE, STAYS, find_swaps
+from chunkserve.lod.swaps import AT_ONCE
 from chunkserve.lod.view import ViewOptions, plan_view, reach_chunks, view_box
-from chunkserve.meshes.density import counts_as_built, over_budget
-from chunkserve.voxels.arrays import IntegerRows, Integers
+from chunkserve.meshes.density import MAX_BUILT_FACES, over_budget
+from chunkserve.stream import held_rows
+from chunkserve.stream.held_rows import (
+    COLUMNS,
+    CURRENT,
+    ETAG,
+    FACES,
+    IS_TOO_DENSE,
+    MISSING,
+    NOT_SHOWN,
+    REGION,
+    STALE,
+    STAMP,
+    STATE,
+    Held,
+)
+from chunkserve.voxels.arrays import Integers
 from chunkserve.voxels.coordinates import Vector
 from chunkserve.world.index_runs import Digests
 
-Flags = NDArray[np.bool_]
-
-# A row for each region: the region, the stamp that its mesh was last looked at under, the etag of the
-# client's entry, its faces if it is built ground, and whether it was left out for those.
-Held = IntegerRows
-REGION, STAMP, ETAG, BUILT_FACES, IS_TOO_DENSE = slice(0, 4), slice(4, 6), 6, 7, 8
-HELD_COLUMNS = 9
-# The etag of a region that the client has no entry for. It is not told of an empty one unless it asks.
-NOT_SHOWN = 0
-# A stamp that no box has, for a mesh that must be looked at again.
-OUTDATED = -1
-
 # Most regions that read an edited chunk turn out to have the same faces as before.
-_MOST_EDITED_TOGETHER = 512
+_MOST_STALE_TOGETHER = 512
 # Updates start small, for the first ground to come soon, and grow with what the client has.
 _FEWEST_REGIONS, _MOST_REGIONS = 27, 256
 
@@ -42,106 +43,109 @@ def etag_bytes(number: int) -> bytes:
     return number.to_bytes(8, "little", signed=True)
 
 
+def resumed(regions: Regions, etags: list[int]) -> Held:
+    """What a client says that it holds. Each mesh must be looked at, to see whether it is still so named."""
+    held = np.zeros((len(regions), COLUMNS), np.int64)
+    held[:, REGION], held[:, ETAG], held[:, STATE] = regions, etags, STALE
+    return held
+
+
 class Shipment(NamedTuple):
     """Rows of the view to send. An update may end only where `swaps` changes its value."""
 
     rows: Integers
-    swaps: Integers
+    swaps: list[int]
 
     def first(self, count: int) -> "Shipment":
         return Shipment(self.rows[:count], self.swaps[:count])
 
+    def after(self, count: int) -> "Shipment":
+        return Shipment(self.rows[count:], self.swaps[count:])
+
     def cut(self, count: int) -> "Shipment":
         """The first `count` rows, and the rest of the swap that the last of them is in."""
-        if count >= len(self.rows):
-            return self
-        return self.first(int(self.swaps.searchsorted(self.swaps[count - 1], "right")))
+        return self if count >= len(self.swaps) else self.first(self.count_up_to(self.swaps[count - 1]))
+
+    def count_up_to(self, swap: int) -> int:
+        return bisect.bisect(self.swaps, swap)
 
 
 class Holdings:
-    """Call `restamp` before the first shipment, and again when anything in `box` has changed."""
-
     def __init__(self, player_chunk: Vector, options: ViewOptions, held: Held) -> None:
         self.player_chunk = player_chunk
         self.view = view = plan_view(player_chunk, options)
         self.box = view_box(player_chunk, options)
-
         anchor = player_chunk if options.anchor_player else (0, 0, 0)
-        regions = np.concatenate([view, held[:, REGION]])
-        sources, swaps = find_swaps(regions, len(view), player_chunk, anchor, reach_chunks(options))
-        changing = np.flatnonzero(swaps != STAYS)
-        missing, leaving = np.split(changing, [changing.searchsorted(len(view))])
-
-        self._held = np.zeros((len(view), HELD_COLUMNS), np.int64)
-        if len(held):
-            held.take(sources - len(view), axis=0, out=self._held, mode="clip")
-        self._held[missing] = 0
-        self._edited: Integers = missing[:0]
-        self._known = swaps[: len(view)] == STAYS
-        missing = missing[swaps[missing].argsort(kind="stable")]
-        self._missing = Shipment(missing, swaps[missing])
-        leaving = leaving[held[leaving - len(view), ETAG] != NOT_SHOWN]
-        self._leaving, self._leaving_swaps = held[leaving - len(view)], swaps[leaving]
+        self.held, rows, swaps = held_rows.carry_over(held, view, player_chunk, anchor, reach_chunks(options))
+        self._in_view = self.held[: len(view)]
+        comes, goes = rows < len(view), rows >= len(view)
+        self._missing = Shipment(rows[comes], swaps[comes].tolist())
+        self._leaving = Shipment(rows[goes], swaps[goes].tolist())
+        self._take_stock()
 
     @property
     def pending(self) -> int:
         """How many regions of the view have yet to go out."""
-        return len(self._missing.rows) + len(self._edited)
-
-    def held(self) -> Held:
-        if len(self._missing.rows) or len(self._leaving):
-            return np.concatenate([self._held[self._known], self._leaving])
-        return self._held
+        return len(self._missing.rows) + len(self._stale)
 
     def outdate(self) -> None:
-        self._held[:, STAMP] = self._leaving[:, STAMP] = OUTDATED
+        self.held[self.held[:, STATE] == CURRENT, STATE] = STALE
+        self._take_stock()
 
-    def restamp(self, stamps: Digests) -> None:
-        """Takes the current stamps of the view's regions."""
-        self._stamps = stamps.view(np.int64)
-        self._is_too_dense = over_budget(self._held[:, BUILT_FACES])
-        self._find_edited()
+    def restamp(self, rows: Integers, stamps: Digests, reached: Integers) -> bool:
+        """Takes the current stamps of these rows of the view, and tells whether any is new.
 
-    def etags(self, rows: Integers) -> Integers:
-        return np.asarray(self._held[rows, ETAG])
+        `reached` are the places among them of those whose cells may have changed.
+        """
+        if any_differs := held_rows.restamp(self.held, rows, stamps.view(np.int64), reached):
+            self._take_stock()
+        return any_differs
 
-    def weigh(self, rows: Integers, face_counts: list[int]) -> Flags:
-        """Takes note of the faces that these rows have now, and tells which of them must be left out."""
-        self._held[rows, BUILT_FACES] = [
-            count if counts_as_built(count, is_edited=any(stamp)) else 0
-            for count, stamp in zip(face_counts, self._stamps[rows].tolist(), strict=True)
-        ]
-        self._is_too_dense = over_budget(self._held[:, BUILT_FACES])
-        return self._is_too_dense[rows]
+    def next_shipment(self, most_regions: int = _MOST_REGIONS) -> Shipment:
+        wanted = max(len(self.view) - len(self._missing.rows), _FEWEST_REGIONS)
+        missing, stale = self._missing.cut(min(wanted, most_regions, _MOST_REGIONS)), self._stale
+        if not len(stale):
+            return missing
+        stale = stale[:_MOST_STALE_TOGETHER]
+        return Shipment(np.concatenate([stale, missing.rows]), [AT_ONCE] * len(stale) + missing.swaps)
 
-    def next_shipment(self) -> Shipment:
-        edited = self._edited[:_MOST_EDITED_TOGETHER]
-        wanted = min(max(len(self.view) - len(self._missing.rows), _FEWEST_REGIONS), _MOST_REGIONS)
-        rows, swaps = self._missing.cut(wanted)
-        return Shipment(
-            np.concatenate([edited, rows]), np.concatenate([np.full(len(edited), AT_ONCE), swaps])
-        )
+    def etags(self, rows: Integers) -> list[int]:
+        etags: list[int] = self.held[rows, ETAG].tolist()
+        return etags
 
-    def deliver(self, shipment: Shipment, etags: Integers) -> Regions:
+    def weigh(self, rows: Integers, stamps: Digests, face_counts: list[int]) -> Collection[int]:
+        """Takes note of what these rows hold now, and gives all the rows that must be left out."""
+        self.held[rows, STAMP:ETAG], self.held[rows, FACES] = stamps.view(np.int64), face_counts
+        self._take_stock()
+        return self._too_dense
+
+    def deliver(self, shipment: Shipment, etags: list[int]) -> Regions:
         """Records that the shipment went out, and which etags the client now has. Returns what to remove."""
-        rows = shipment.rows
-        emptied = rows[(self._held[rows, ETAG] != NOT_SHOWN) & (etags == NOT_SHOWN)]
-        weights = self._held[rows, BUILT_FACES], self._is_too_dense[rows]
-        self._held[rows] = np.column_stack([self.view[rows], self._stamps[rows], etags, *weights])
-        self._known[rows] = True
+        rows, held, stale_count = shipment.rows, self.held, shipment.count_up_to(AT_ONCE)
+        removed = [
+            row
+            for row, etag in zip(rows[:stale_count].tolist(), etags, strict=False)
+            if etag == NOT_SHOWN != held[row, ETAG]
+        ]
+        held[rows, ETAG], held[rows, STATE] = etags, CURRENT
+        if self._has_dense_rows:
+            held[rows, IS_TOO_DENSE] = [row in self._too_dense for row in rows.tolist()]
+        self._missing = self._missing.after(len(rows) - stale_count)
+        if stale_count or self._has_dense_rows:
+            self._take_stock()
+        if count := self._leaving.count_up_to(shipment.swaps[-1] if len(rows) else AT_ONCE):
+            held[self._leaving.rows[:count], STATE] = MISSING
+            removed += self._leaving.rows[:count].tolist()
+            self._leaving = self._leaving.after(count)
+        return held[removed, REGION]
 
-        edited_count = shipment.swaps.searchsorted(AT_ONCE, "right")
-        missing_count = len(rows) - edited_count
-        self._edited = self._edited[edited_count:]
-        if (self._held[:, IS_TOO_DENSE] != self._is_too_dense).any():
-            self._find_edited()
-        self._missing = Shipment(self._missing.rows[missing_count:], self._missing.swaps[missing_count:])
-        replaced = self._leaving_swaps <= shipment.swaps.max(initial=AT_ONCE)
-        removed = np.concatenate([self.view[emptied], self._leaving[replaced, REGION]])
-        self._leaving, self._leaving_swaps = self._leaving[~replaced], self._leaving_swaps[~replaced]
-        return removed
-
-    def _find_edited(self) -> None:
-        differs = self._held[:, STAMP] != self._stamps
-        crosses_budget = self._held[:, IS_TOO_DENSE] != self._is_too_dense
-        self._edited = np.flatnonzero(self._known & (differs[:, 0] | differs[:, 1] | crosses_budget))
+    def _take_stock(self) -> None:
+        held = self._in_view
+        self._stale, built_faces, total, left_out = held_rows.take_stock(held)
+        self._has_dense_rows = left_out > 0 or total > MAX_BUILT_FACES
+        self._too_dense: Collection[int] = ()
+        if self._has_dense_rows:
+            is_too_dense = over_budget(built_faces, MAX_BUILT_FACES)
+            self._too_dense = set(np.flatnonzero(is_too_dense).tolist())
+            crosses_budget = (held[:, STATE] == CURRENT) & (held[:, IS_TOO_DENSE] != is_too_dense)
+            self._stale = np.flatnonzero((held[:, STATE] == STALE) | crosses_budget)

@@ -10,12 +10,14 @@ from pydantic import BaseModel, ConfigDict, Discriminator, Field, TypeAdapter, V
 
 from chunkserve.errors import Problem, describe_invalid
 from chunkserve.lod.regions import MAX_LEVEL
-from chunkserve.stream.holdings import ETAG, HELD_COLUMNS, OUTDATED, REGION, STAMP, Held, etag_number
+from chunkserve.stream.held_rows import Held
+from chunkserve.stream.holdings import etag_number, resumed
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_COORDINATE, Vector, chunk_of
 
 HYSTERESIS_CELLS = 4
 
 _ETAG = re.compile(r"(?!0{16})[0-9a-f]{16}")
+_NO_SUCH_ETAG = -1
 _Cells = Annotated[float, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE, allow_inf_nan=False)]
 _RegionId = Annotated[str, Field(pattern=rf"^[0-{MAX_LEVEL}](/(0|-?[1-9][0-9]{{0,9}})){{3}}$")]
 _Count = Annotated[int, Field(ge=0, le=2**53)]
@@ -55,10 +57,10 @@ class Move(_Message):
 
     def leaves(self, chunk: Vector) -> bool:
         """Whether it is far enough past that chunk's border to re-centre a view."""
-        return any(
-            abs(cells - (index + 0.5) * CHUNK_SIZE) >= CHUNK_SIZE / 2 + HYSTERESIS_CELLS
-            for cells, index in zip(self.position, chunk, strict=True)
-        )
+        for cells, index in zip(self.position, chunk, strict=True):
+            if not -HYSTERESIS_CELLS < cells - index * CHUNK_SIZE < CHUNK_SIZE + HYSTERESIS_CELLS:
+                return True
+        return False
 
 
 Message = Move | Ping | Sync | Renewal
@@ -92,11 +94,8 @@ def _describe(error: ValidationError) -> str:
 
 
 def resume(have: Mapping[str, str]) -> Held:
-    """What a client says that it holds. Each mesh must be looked at, to see whether it is still so named."""
-    held = np.zeros((len(have), HELD_COLUMNS), np.int64)
-    held[:, REGION] = np.array([name.split("/") for name in have], np.int64).reshape(-1, 4)
-    held[:, STAMP] = OUTDATED
-    held[:, ETAG] = [
-        etag_number(bytes.fromhex(etag)) if _ETAG.fullmatch(etag) else OUTDATED for etag in have.values()
+    regions = np.array([name.split("/") for name in have], np.int64).reshape(-1, 4)
+    etags = [
+        etag_number(bytes.fromhex(etag)) if _ETAG.fullmatch(etag) else _NO_SUCH_ETAG for etag in have.values()
     ]
-    return held
+    return resumed(regions, etags)

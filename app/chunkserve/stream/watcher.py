@@ -9,15 +9,18 @@ from contextlib import contextmanager, suppress
 import numpy as np
 
 from chunkserve.errors import Busy
+from chunkserve.lod.boxes import touching
+from chunkserve.runtime.builds import BUILDS
 from chunkserve.stream.stream import Source, Stream
+from chunkserve.stream.trail import Trail
 from chunkserve.world.service import Service
 from chunkserve_storage.store import Replaced, StoreError
 
 # Reading the revision takes no I/O, and sees every writer: this worker, the others, and the command line.
 _POLL_SECONDS = 0.002
 _RETRY_SECONDS = 0.5
-# However fast edits come, looking for their subscribers takes no more than this share of the time.
-_BUSY_SHARE = 0.2
+# After looking for an edit's subscribers it rests as long as that took, so that edits come to share a look.
+_MOST_REST_SECONDS = 0.1
 # So that one round of the event loop stays short, however many streams have something to send.
 _UPDATES_IN_A_ROUND = 8
 
@@ -38,6 +41,7 @@ class Streams:
         loop = asyncio.get_running_loop()
         watcher = self._watchers[loop] = self._watchers.get(loop) or Watcher(self, self._closed)
         stream.follow(self.source)
+        stream.follower.trail = watcher.trail
         watcher.streams.add(stream)
         try:
             yield watcher
@@ -50,6 +54,8 @@ class Streams:
 class Watcher:
     def __init__(self, owner: Streams, closed: threading.Event) -> None:
         self.streams: set[Stream] = set()
+        self.trail = Trail()
+        self._place = 0
         self._owner = owner
         self._closed = closed
         self._turns = asyncio.Semaphore(_UPDATES_IN_A_ROUND)
@@ -83,15 +89,24 @@ class Watcher:
             if revision != source.service.world.store.revision():
                 pause_seconds = _RETRY_SECONDS
                 with suppress(StoreError):
-                    revision, pause_seconds = await self._wake_changed()
+                    started = time.perf_counter()
+                    revision = await self.wake_changed()
+                    pause_seconds = max(_POLL_SECONDS, min(time.perf_counter() - started, _MOST_REST_SECONDS))
             await asyncio.sleep(pause_seconds)
 
-    async def _wake_changed(self) -> tuple[int, float]:
-        """Returns the revision that it looked at, and how long to rest."""
+    async def wake_changed(self) -> int:
+        """Returns the revision that it looked at."""
         snapshot = await self._owner.source.service.snapshot()
-        started, streams = time.perf_counter(), list(self.streams)
-        stamps = snapshot.stamps(np.array([stream.box for stream in streams], np.int64).reshape(-1, 6))
-        for stream, stamp in zip(streams, stamps, strict=True):
-            if stream.seen != snapshot.fingerprint + stamp.tobytes():
-                stream.wakeup.set()
-        return snapshot.revision, max(_POLL_SECONDS, (time.perf_counter() - started) / _BUSY_SHARE)
+        place, streams = self.trail.reach(snapshot), list(self.streams)
+        if (changes := self.trail.since(self._place)) is not None:
+            boxes = np.frombuffer(b"".join([each.follower.box.data for each in streams]), np.int64).reshape(
+                -1, 6
+            )
+            rows = touching(boxes, changes, snapshot.size.cells)
+            streams = [streams[row] for row in rows.tolist()]
+            if (steps := self.trail.take_coarse_steps()) and streams:
+                await BUILDS.run(lambda: [step.narrow(boxes[rows]) for step in steps])
+        self._place = place
+        for stream in streams:
+            stream.wakeup.set()
+        return snapshot.revision

@@ -55,6 +55,13 @@ class EditIndex:
         x, y, z = unpack_key(keys)
         return self.stamps(np.array([x, (y ^ 128) - 128, z] * 2).T.copy() * CHUNK_SIZE)
 
+    def chunks_changed_since(self, other: "EditIndex") -> IntegerRows | None:
+        """Rows of wrapped chunk x, y, z. None if that would take comparing all that the two hold."""
+        if self._runs[0] is not other._runs[0]:
+            return None
+        places, _ = add_runs(self._runs[1], Run(other._runs[1].places, -other._runs[1].sums))
+        return np.array([places >> 24, (places & 255) - 128, places >> 8 & 0xFFFF]).T
+
     def chunks_in(self, box: Box) -> tuple[IntegerRows, Digests]:
         """Rows of unwrapped chunk x, y, z, and each one's digest."""
         if not self._count:

@@ -1,12 +1,15 @@
 """An open world, with its use of the process's thread pool and caches."""
 
 import asyncio
+import functools
 import threading
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from chunkserve.lod.regions import Regions
 from chunkserve.runtime import budget
 from chunkserve.runtime.builds import BUILDS
+from chunkserve.terrain.generator import Generator
 from chunkserve.voxels.coordinates import Grid, Vector
 from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.stored_chunks import Superseded
@@ -53,13 +56,18 @@ class Service:
         self.generated.put_later(key, lambda: raw)
         return raw
 
-    def keep_generated(self, snapshot: Snapshot, chunk: Vector) -> None:
-        """Writes the chunk, as the generator makes it, to `generated/` behind the request."""
-        if self.generated is not None:
-            generator, grid = snapshot.generator, Grid.of_chunk(chunk)
-            self.generated.put_later(snapshot.size.key_of(chunk), lambda: generator.sample(grid).tobytes())
+    def keep_generated(self, snapshot: Snapshot, regions: Regions) -> None:
+        """Writes those of level 0, as the generator makes them, to `generated/` behind the request."""
+        if self.generated is not None and self.generated.has_room():
+            for x, y, z in regions[regions[:, 0] == 0, 1:].tolist():
+                make_raw = functools.partial(_generate, snapshot.generator, (x, y, z))
+                self.generated.put_later(snapshot.size.key_of((x, y, z)), make_raw)
 
     def close(self) -> None:
         self.world.close()
         if self.generated is not None:
             self.generated.close()
+
+
+def _generate(generator: Generator, chunk: Vector) -> bytes:
+    return generator.sample(Grid.of_chunk(chunk)).tobytes()

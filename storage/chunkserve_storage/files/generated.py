@@ -1,5 +1,6 @@
 """Chunks as the generator made them. They can be made again, so no failure here is an error."""
 
+import itertools
 import os
 import threading
 from collections.abc import Callable
@@ -27,6 +28,8 @@ QUEUE_CHUNKS = 1024
 # What a name takes in its folder, which is all that a link takes.
 LINK_BYTES = 48
 
+# These files are only a cache, so writing them takes a few percent of the time, and comes after the answer.
+_TURN_SECONDS, _CHUNKS_IN_A_TURN = 0.1, 12
 _STAT_BLOCK_BYTES = 512
 _GRANTS = 1024
 
@@ -42,7 +45,7 @@ class GeneratedChunks:
         # Another world's terrain must not come out of here, nor this one's go there.
         self._anchor = Anchor(folder.parent, folder.parent / journal.FILE_NAME)
         self._queued: dict[int, Callable[[], bytes]] = {}
-        self._writer = Background("generated", self._write_queued)
+        self._writer = Background("generated", self._write_some, delay_seconds=_TURN_SECONDS)
 
     def has(self, key: int) -> bool:
         return os.access(chunk_path(self._folder, key), os.F_OK)
@@ -86,22 +89,31 @@ class GeneratedChunks:
         spare_disk_bytes = spare_bytes(self._folder.parent, self._min_free_bytes)
         return max(min(self._quota.room_bytes(recount), spare_disk_bytes), 0)
 
+    def has_room(self) -> bool:
+        """For `put_later`."""
+        return len(self._queued) < QUEUE_CHUNKS
+
     def put_later(self, key: int, make_raw: Callable[[], bytes]) -> None:
         """Write the file in the background, unless it exists or the queue is full."""
-        if len(self._queued) < QUEUE_CHUNKS:
+        if self.has_room():
             self._queued[key] = make_raw
             self._writer.wake()
 
     def close(self) -> None:
         """Write what is queued."""
         self._writer.close()
-        self._write_queued()
+        self._write_queued(QUEUE_CHUNKS)
 
     def _may_write(self) -> bool:
         return spare_bytes(self._folder.parent, self._min_free_bytes) > 0 and self._anchor.holds()
 
-    def _write_queued(self) -> None:
-        for key, make_raw in self._queued.copy().items():
+    def _write_some(self) -> None:
+        self._write_queued(_CHUNKS_IN_A_TURN)
+        if self._queued:
+            self._writer.wake()
+
+    def _write_queued(self, count: int) -> None:
+        for key, make_raw in itertools.islice(self._queued.copy().items(), count):
             try:
                 if not self.has(key):
                     self.put(key, make_raw())

@@ -1,0 +1,81 @@
+"""Keeps a client's holdings in step with where its player is, and with what the world has become."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from chunkserve.lod.boxes import touching
+from chunkserve.lod.regions import HIGHEST_EXACT_LEVEL
+from chunkserve.lod.view import ViewOptions
+from chunkserve.meshes.gathering import MOST_REGIONS_ON_THE_LOOP, region_stamps
+from chunkserve.meshes.shading import boxes_read
+from chunkserve.runtime.builds import BUILDS
+from chunkserve.stream.holdings import Holdings
+from chunkserve.stream.moves import resume
+from chunkserve.stream.trail import Trail, whole_chunks
+from chunkserve.voxels.coordinates import Vector
+from chunkserve.voxels.faces import MeshOptions
+from chunkserve.world.snapshot import Snapshot
+
+# With more, stamping the whole view is quicker than finding the regions that they touch.
+_MOST_CHANGES = 64
+
+
+class Follower:
+    def __init__(self, view: ViewOptions, mesh: MeshOptions, have: Mapping[str, str]) -> None:
+        self.trail = Trail()
+        # One row of min and max cell, around all that the view's meshes read.
+        self.box = np.zeros((1, 6), np.int64)
+        # The view has moved, or an edit has fallen in it, since this was last cleared.
+        self.has_news = False
+        self._view, self._mesh, self._have = view, mesh, have
+        self._holdings: Holdings | None = None
+        self._place, self._fingerprint = 0, b""
+
+    async def catch_up(self, snapshot: Snapshot, player_chunk: Vector) -> Holdings:
+        place = self.trail.reach(snapshot)
+        if self._holdings is None:
+            self._holdings = self._adopt(await self._resume(player_chunk))
+        elif self._fingerprint != snapshot.fingerprint:
+            self._holdings.outdate()
+        elif self._place != place:
+            await self._restamp(self._holdings, snapshot)
+        self._place, self._fingerprint = place, snapshot.fingerprint
+        if self._holdings.player_chunk != player_chunk:
+            self._holdings = self._adopt(Holdings(player_chunk, self._view, self._holdings.held))
+        return self._holdings
+
+    async def _restamp(self, holdings: Holdings, snapshot: Snapshot) -> None:
+        view, size_cells = holdings.view, snapshot.size.cells
+        changes = self.trail.since(self._place)
+        if changes is not None:
+            changes = changes[touching(changes, self.box, size_cells)]
+            if not len(changes):
+                return
+        if changes is None or len(changes) > _MOST_CHANGES:
+            rows = reached = np.arange(len(view))
+        else:
+            boxes = boxes_read(view, self._mesh)
+            rows = touching(boxes, whole_chunks(changes), size_cells)
+            view, boxes = view[rows], boxes[rows]
+            # A coarse mesh also depends on how the chunks that it reads are classified.
+            is_coarse = view[:, 0] > HIGHEST_EXACT_LEVEL
+            boxes[is_coarse] = whole_chunks(boxes[is_coarse])
+            reached = touching(boxes, changes, size_cells)
+        if len(view) > MOST_REGIONS_ON_THE_LOOP:
+            stamps = await BUILDS.run(lambda: region_stamps(snapshot, view, self._mesh))
+        else:
+            stamps = region_stamps(snapshot, view, self._mesh)
+        self.has_news |= holdings.restamp(rows, stamps, reached)
+
+    async def _resume(self, player_chunk: Vector) -> Holdings:
+        def plan() -> Holdings:
+            return Holdings(player_chunk, self._view, resume(self._have))
+
+        holdings = await BUILDS.run(plan, bulk=True) if self._have else plan()
+        self._have = {}
+        return holdings
+
+    def _adopt(self, holdings: Holdings) -> Holdings:
+        self.box, self.has_news = np.array([[*holdings.box.min, *holdings.box.max]]), True
+        return holdings

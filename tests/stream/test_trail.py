@@ -1,0 +1,149 @@
+"""A stream looks only at the regions that an edit can show in, and still misses none."""
+
+import asyncio
+import random
+from contextlib import ExitStack
+
+import numpy as np
+import orjson
+import pytest
+
+from chunkserve.lod.boxes import touching
+from chunkserve.lod.view import ViewOptions, plan_view
+from chunkserve.meshes.gathering import gather
+from chunkserve.stream import stream as stream_module
+from chunkserve.stream.moves import Move
+from chunkserve.stream.stream import Stream, StreamOptions
+from chunkserve.stream.watcher import Streams
+from chunkserve.voxels.faces import MeshOptions
+from chunkserve.voxels.stock import Stock
+from chunkserve.world.service import Service
+from tests.support.building import fill
+
+
+class Player:
+    def __init__(self, service, position, view, mesh):
+        self.service, self.view, self.mesh, self.held = service, view, mesh, {}
+        options = StreamOptions(view, mesh, "urls", empty=False)
+        self.stream = Stream(service, options, Move(type="move", position=position))
+        self.stream.wakeup.set()
+
+    async def settle(self):
+        """It reads only when it is woken, as a socket's stream does."""
+        while self.stream.wakeup.is_set():
+            if update := await self.stream.next_update():
+                message = orjson.loads(update.text)
+                self.chunk = tuple(message["player"])
+                self.held = {name: etag for name, etag in self.held.items() if name not in message["remove"]}
+                self.held |= {entry["id"]: entry["etag"] for entry in message["put"]}
+
+    async def fresh_view(self):
+        regions = plan_view(self.chunk, self.view)
+        gathered = await gather(self.service, await self.service.snapshot(), regions, self.mesh)
+        return {region.id: mesh.etag.hex() for region, mesh in gathered.meshes}
+
+
+def watched(stack, service, *players):
+    """Returns what makes the watcher look, which it then does at no other time."""
+    streams = Streams(service)
+    for player in players:
+        watcher = stack.enter_context(streams.watching(player.stream))
+    watcher.task.cancel()
+    return watcher.wake_changed
+
+
+@pytest.mark.parametrize("mesh", [MeshOptions(ao=True), MeshOptions(light=True, greedy=False)], ids=str)
+@pytest.mark.parametrize("most_boxes", [8, 4096])
+def test_players_on_both_sides_of_the_wrap_end_with_fresh_views(new_world, monkeypatch, mesh, most_boxes):
+    monkeypatch.setattr("chunkserve.stream.trail._MOST_BOXES", most_boxes)
+    world, chance = new_world(), random.Random(most_boxes)
+    service = Service(world)
+    view = ViewOptions(radius=2 if mesh.light else 6, near=0, detail=4)
+
+    def near_a_border(chunks):
+        return 16 * chance.randint(-chunks, chunks) + chance.choice([-2, -1, -1, 0, 0, 1, 8])
+
+    async def play():
+        players = [Player(service, (x, 8, 8), view, mesh) for x in (8, 4096 - 24)]
+        with ExitStack() as stack:
+            look = watched(stack, service, *players)
+            for _ in range(25):
+                for _ in range(chance.choice([1, 1, 3])):
+                    cell = near_a_border(view.radius + 2), near_a_border(1), near_a_border(3)
+                    material = chance.choice([0, Stock.BRICK, Stock.LAMP])
+                    fill(world, cell, (chance.choice([1, 1, 20]), 1, 1), material)
+                    if chance.random() < 0.3:
+                        position = (near_a_border(2), 8, 8)
+                        players[0].stream.move(Move(type="move", position=position))
+                        await players[0].settle()
+                await look()
+                for player in players:
+                    await player.settle()
+                    assert player.held == await player.fresh_view()
+
+    asyncio.run(play())
+
+
+def test_an_edit_that_is_undone_before_the_watcher_looks_is_undone_for_one_who_saw_it(new_world):
+    world = new_world()
+    service = Service(world)
+
+    async def play():
+        player = Player(service, (8, 400, 8), ViewOptions(radius=1), MeshOptions())
+        with ExitStack() as stack:
+            look = watched(stack, service, player)
+            await player.settle()
+            await look()
+            fill(world, (8, 400, 8), (1, 1, 1), Stock.BRICK)
+            player.stream.sync(1)
+            await player.settle()
+            assert list(player.held) == ["0/0/25/0"]
+            fill(world, (8, 400, 8), (1, 1, 1), 0)
+            await look()
+            await player.settle()
+            assert not player.held
+
+    asyncio.run(play())
+
+
+@pytest.mark.parametrize(("cell", "count"), [((8, 392, 8), 1), ((15, 392, 8), 2), ((0, 384, 0), 8)])
+def test_a_cell_is_looked_for_only_in_the_regions_that_read_it(new_world, monkeypatch, cell, count):
+    world, asked = new_world(), []
+    service = Service(world)
+
+    def noting(service, snapshot, regions, *options, **more):
+        asked.extend(regions.tolist())
+        return gather(service, snapshot, regions, *options, **more)
+
+    async def play():
+        player = Player(service, (8, 392, 8), ViewOptions(radius=4), MeshOptions())
+        with ExitStack() as stack:
+            look = watched(stack, service, player)
+            await player.settle()
+            await look()
+            monkeypatch.setattr(stream_module, "gather", noting)
+            fill(world, cell, (1, 1, 1), Stock.BRICK)
+            await look()
+            await player.settle()
+
+    asyncio.run(play())
+    assert len(asked) == count
+
+
+def test_boxes_touch_when_they_share_a_cell_of_the_wrapped_world():
+    rng, size = np.random.default_rng(5), 16
+
+    def random_boxes(count):
+        low = rng.integers(-40, 40, (count, 3)) // (1, 8, 1)
+        return np.hstack([low, low + rng.choice([0, 0, 1, 5, 20], (count, 3))])
+
+    def cells(box):
+        xs, ys, zs = (range(box[axis], box[3 + axis] + 1) for axis in range(3))
+        return {(x % size, y, z % size) for x in xs for y in ys for z in zs}
+
+    for _ in range(20):
+        boxes, others = random_boxes(30), random_boxes(2)
+        taken = cells(others[0]) | cells(others[1])
+        assert touching(boxes, others, size).tolist() == [
+            n for n, box in enumerate(boxes) if cells(box) & taken
+        ]
