@@ -1,8 +1,10 @@
 """`create_app` inside a host, which sends it no lifespan events."""
 
+import gc
 import json
 import re
 import threading
+import weakref
 from contextlib import closing
 from pathlib import Path
 
@@ -133,6 +135,22 @@ def test_closing_ends_streams_writes_the_files_and_keeps_none_open(tmp_path):
                 client.socket.recv(60)
         assert len(list((tmp_path / "edited").rglob("*.lz4"))) == 1
         assert [path for path in Path("/proc/self/fd").iterdir() if tmp_path in path.resolve().parents] == []
+
+
+def test_no_cache_keeps_a_closed_world_in_memory(tmp_path):
+    ray = {"kind": "ray", "origin": [0, 99, 0], "direction": [0, -1, 0]}
+    application = chunkserve.create_app(tmp_path / "world")
+    with TestClient(application) as http:
+        for path in (
+            "world",
+            "lod/0/0/0.glb?radius=1&light=true",
+            "map.png?width=9&height=9",
+            "chunks/0/0/0",
+        ):
+            http.get(f"/v1/{path}").raise_for_status()
+        http.post("/v1/queries", json={"queries": [ray]}).raise_for_status()
+        store = weakref.ref(application.open().parts.world.store)
+    eventually(lambda: gc.collect() >= 0 and store() is None)
 
 
 def test_library_and_application_share_a_world_on_either_store_wherever_the_host_moves(

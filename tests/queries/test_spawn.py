@@ -1,8 +1,11 @@
+from unittest.mock import Mock
+
 import pytest
 
 from chunkserve.queries.spawn import find_spawn
 from chunkserve.voxels.coordinates import Grid
 from chunkserve.voxels.stock import Stock
+from chunkserve.voxels.tops import look_down
 from chunkserve.world.bricks import Bricks
 from chunkserve.world.custom.reading import find_terrain, read_terrain
 from tests.support.building import fill
@@ -68,6 +71,15 @@ def test_a_platform_that_is_built_in_a_void_becomes_the_spawn(new_world):
     world = new_world(file=read_terrain(find_terrain("void")))
     fill(world, (10, 99, 10), (7, 1, 7), Stock.BRICK)
     assert find_spawn(world.snapshot()) == (13, 100, 13)
+
+
+def test_a_void_is_searched_closely_only_near_what_is_built(new_world, monkeypatch):
+    world = new_world(file=read_terrain(find_terrain("void")))
+    looking = Mock(wraps=look_down)
+    monkeypatch.setattr("chunkserve.queries.spawn.look_down", looking)
+    fill(world, (-1504, 99, 992), (4, 1, 4), Stock.BRICK)
+    assert find_spawn(world.snapshot()) == (-1501, 100, 992)
+    assert looking.call_count < 400
 
 
 def test_the_search_reads_no_stored_ground_that_is_far_from_the_spawn(new_world, monkeypatch):

@@ -52,16 +52,21 @@ def create_app(
     With `audience`, tokens need it as their `aud`, so that worlds can share a secret.
     `check(author, cells)` is called before each batch commits, and may raise `Refused`.
     """
-    given = dict(locals())
-    if given.pop("audience") is not None and not (
-        isinstance(audience, str) and re.fullmatch(WORLD_NAME, audience)
-    ):
+    if audience is not None and not (isinstance(audience, str) and re.fullmatch(WORLD_NAME, audience)):
         raise Problem(f"audience takes up to 64 of A-Z a-z 0-9 _ . -, not {audience!r}")
-    if given.pop("check") is not None and not callable(check):
+    if check is not None and not callable(check):
         raise Problem(f"check takes a function of an author and the changed cells, not {check!r}")
-    if given.pop("location") is not None:
-        given["store" if "://" in location_of(location) else "world"] = location_of(location)
-    settings = load_settings(**given)
+    place = None if location is None else location_of(location)
+    settings = load_settings(
+        **{"store" if place and "://" in place else "world": place},
+        seed=seed,
+        generator=generator,
+        private=private,
+        secret=secret,
+        cors_origin=cors_origin,
+        tick_rate=tick_rate,
+        threads=threads,
+    )
     # The host may change its directory before the first request.
     settings = settings.model_copy(update={"world": settings.world.expanduser().absolute()})
     if settings.secret:
@@ -82,7 +87,7 @@ class Application:
         self._settings = settings
         self._audience = audience
         self._api = shared_api()
-        self._edge = OuterMiddleware(self._answer, settings.cors_origin)
+        self._outer = OuterMiddleware(self._answer, settings.cors_origin)
         self._opening = threading.Lock()
         self._opened: ResourceMiddleware | None = None
 
@@ -133,7 +138,7 @@ class Application:
         if scope["type"] == "lifespan":
             await follow_lifespan(receive, send, start=self.open, stop=self.close)
         else:
-            await self._edge(inside(scope), receive, send)
+            await self._outer(inside(scope), receive, send)
 
     def _open_for_client(self) -> ResourceMiddleware:
         """The cause may quote the world's files, and the client has shown no token yet."""

@@ -156,18 +156,10 @@ class Delivery:
             await send({"type": "http.response.body", "body": b""})
 
     async def _stream(self, body: bytes | Encoded, send: Send) -> None:
-        if isinstance(body, bytes):
-            for start in range(0, len(body), BLOCK_BYTES):
-                await send(
-                    {
-                        "type": "http.response.body",
-                        "body": body[start : start + BLOCK_BYTES],
-                        "more_body": True,
-                    }
-                )
-            return
-        blocks = in_blocks(body.pieces(), BLOCK_BYTES)
-        while block := await self._service.builds.run(lambda: next(blocks, b""), bulk=True):
+        is_made = isinstance(body, bytes)
+        blocks = in_blocks([body] if isinstance(body, bytes) else body.pieces(), BLOCK_BYTES)
+        next_block = functools.partial(next, blocks, b"")
+        while block := next_block() if is_made else await self._service.builds.run(next_block, bulk=True):
             await send({"type": "http.response.body", "body": block, "more_body": True})
 
 

@@ -5,18 +5,17 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from http import HTTPStatus
 from pathlib import Path
 
 from starlette.types import Receive, Scope, Send
 
-from chunkserve.errors import Busy, Problem
+from chunkserve.errors import Busy, NotFound, Problem
 from chunkserve.http.access import Audience
 from chunkserve.http.api import shared_api
 from chunkserve.http.application import Application, follow_lifespan
 from chunkserve.http.outer_middleware import OuterMiddleware
 from chunkserve.http.prefixes import inside
-from chunkserve.http.problems import HttpProblem, problem_response
+from chunkserve.http.problems import problem_response
 from chunkserve.runtime.compiling import KERNELS
 from chunkserve.settings import WORLD_NAME, Settings
 from chunkserve.world.config import CONFIG
@@ -40,7 +39,7 @@ class Worlds:
         self._max_open = max_open
         self._api = shared_api()
         self._own_paths = {"/healthz", "/readyz"} | (set() if settings.private else {"/metrics"})
-        self._edge = OuterMiddleware(self._answer_without_world, settings.cors_origin)
+        self._outer = OuterMiddleware(self._answer_without_world, settings.cors_origin)
         # The one used longest ago is first.
         self._served: dict[str, _Served] = {}
         self._admitting = asyncio.Lock()
@@ -54,7 +53,7 @@ class Worlds:
             await follow_lifespan(receive, send, start=KERNELS.prepare, stop=self.close)
             return
         if not (match := _WORLD_PATH.match(scope["path"])):
-            await self._edge(scope, receive, send)
+            await self._outer(scope, receive, send)
             return
         name = match[1]
         try:
@@ -73,8 +72,7 @@ class Worlds:
         if scope["path"] in self._own_paths:
             await self._api(scope, receive, send)
         else:
-            problem = HttpProblem("each world is served at /worlds/NAME/", HTTPStatus.NOT_FOUND)
-            await problem_response(problem)(scope, receive, send)
+            await problem_response(NotFound("each world is served at /worlds/NAME/"))(scope, receive, send)
 
     def _current(self, name: str) -> _Served | None:
         served = self._served.get(name)
@@ -107,10 +105,10 @@ class Worlds:
         await asyncio.to_thread(self._served.pop(name).application.close)
 
     def _find(self, name: str) -> _Served:
-        identity, names = self._identity(name), world_names(self._folder)
+        identity = self._identity(name)
         # By the listing, as a file system that ignores case would give one world several names.
-        if identity is None or name not in names:
-            raise HttpProblem(f"there is no world named {name}", HTTPStatus.NOT_FOUND)
+        if identity is None or name not in (names := world_names(self._folder)):
+            raise NotFound(f"there is no world named {name}")
         secrets = [self._secret_of(other) for other in names if other != name]
         # A copy of a world has its secret.
         is_shared = bool(self._settings.secret) or (self._secret_of(name) or object()) in secrets

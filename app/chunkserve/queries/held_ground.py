@@ -30,13 +30,15 @@ class HeldGround:
 
     def __init__(self, *, towers: int = CAPACITY_TOWERS, chunks: int = CAPACITY_CHUNKS) -> None:
         self._capacity_towers, self._capacity_chunks = towers, chunks
-        self._snapshot: Snapshot | None = None
+        # Those of the last snapshot, and not that itself: a cache would keep a closed world in memory by it.
+        self._fingerprint, self._revision = b"", -1
+        self._table_bytes = self._chunk_count = 0
         self._turn = threading.Lock()
 
     @property
     def held_bytes(self) -> int:
         """Slots take no memory until they are filled."""
-        return 0 if self._snapshot is None else self._ground.slot.nbytes + self._chunk_count * CHUNK_BYTES
+        return self._table_bytes + self._chunk_count * CHUNK_BYTES
 
     def take_turn(self, snapshot: Snapshot, advance: Callable[[Ground], None], hits: Hits) -> bool:
         """Calls `advance` and reads the chunks that it asks for, for a while. True once no query waits."""
@@ -61,20 +63,20 @@ class HeldGround:
         self._boxes = np.zeros((self._capacity_towers + 1, 6), np.int64)
         self._stamps = np.zeros((self._capacity_towers + 1, 2), np.uint64)
         self._tower_count = self._chunk_count = 0
+        self._table_bytes = self._ground.slot.nbytes
+        self._fingerprint, self._revision = snapshot.fingerprint, snapshot.revision
 
     def _drop_what_changed(self, snapshot: Snapshot) -> None:
-        previous, self._snapshot = self._snapshot, snapshot
-        if previous is snapshot:
-            return
-        if previous is None or previous.fingerprint != snapshot.fingerprint:
+        if self._fingerprint != snapshot.fingerprint:
             self._clear(snapshot)
+        if self._revision == snapshot.revision:
             return
         towers = slice(1, self._tower_count + 1)
         stamps = snapshot.stamps(self._boxes[towers])
         changed = 1 + np.flatnonzero((stamps != self._stamps[towers]).any(axis=1))
         self._ground.slot[changed] = MISSING
         self._ground.air_from_y[changed] = WORLD_TOP_Y
-        self._stamps[towers] = stamps
+        self._stamps[towers], self._revision = stamps, snapshot.revision
 
     def _read_all(self, snapshot: Snapshot, chunks: set[Vector]) -> None:
         chunks_left = self._capacity_chunks - self._chunk_count

@@ -7,7 +7,7 @@ from chunkserve.physics.ground import Ground, MaterialTables
 from chunkserve.physics.hits import Hits
 from chunkserve.physics.sweeps import Sweeps, plan_search, search_sweeps
 from chunkserve.physics.vectors import ZERO
-from chunkserve.queries.columns import array_of, listed, results_of, unit_vectors
+from chunkserve.queries.arrays import array_of, listed, results_of, unit_vectors
 from chunkserve.queries.models import MAX_SWEPT_CHUNKS, Hit, Overlap, ShapeQuery, Sweep
 from chunkserve.voxels.arrays import Integers
 

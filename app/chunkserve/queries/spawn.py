@@ -1,5 +1,6 @@
 """Where a new player should stand."""
 
+import functools
 import itertools
 import math
 
@@ -22,6 +23,8 @@ _TILES_FROM_ORIGIN = sorted(
 )
 # Further out a tile is first tried with columns this far apart, which miss no clearing.
 _NEAR_TILES, _GLANCE_STEP = 25, 4
+# And before that a block of so many tiles a side, at once, since a void is searched after every edit.
+_BLOCK = 8
 # After so many tiles whose ground is all too rough, any of it will do.
 _MOST_ROUGH_TILES = 128
 # Counts for the height of all but dry ground, and so spoils every clearing that it is in.
@@ -34,17 +37,22 @@ def find_spawn(snapshot: Snapshot) -> Vector:
 
     Failing that, one on top of anything solid; else one above all at the origin, which in a void is y = 0.
     """
-    last = snapshot.size.cells - 1
-    whole_world = Box((0, MIN_CELL_Y, 0), (last, MAX_CELL_Y, last))
-    if not len(snapshot.edits) and snapshot.generator.classify_box(whole_world).is_air:
-        return 0, 0, 0
+
+    @functools.cache
+    def is_void(block_x: int, block_z: int) -> bool:
+        first, last = (_tile_grid(block_x * _BLOCK + end, block_z * _BLOCK + end) for end in (0, _BLOCK - 1))
+        return snapshot.classify_box(Box(first.box.min, last.box.max)).is_air
+
     ground = snapshot.palette.solid.astype(bool)
     ground[list(snapshot.generator.other_materials)] = False
     foothold, rough_tiles = None, 0
     for number, (x, z) in enumerate(_TILES_FROM_ORIGIN):
         if max(abs(x), abs(z)) * _TILE > snapshot.size.cells // 2:
             continue
-        if number >= _NEAR_TILES and not _has(ground, _tops(snapshot, _tile_grid(x, z, _GLANCE_STEP))).any():
+        if number >= _NEAR_TILES and (
+            is_void(x // _BLOCK, z // _BLOCK)
+            or not _has(ground, _tops(snapshot, _tile_grid(x, z, _GLANCE_STEP))).any()
+        ):
             continue
         tops = _tops(snapshot, tile := _tile_grid(x, z))
         if cell := _nearest(tile, tops, _clearings(tops, ground)):

@@ -6,7 +6,7 @@ from chunkserve.physics.ground import Ground, MaterialTables
 from chunkserve.physics.hits import Hits
 from chunkserve.physics.paths import Paths, Progress, trace_paths
 from chunkserve.physics.vectors import ZERO
-from chunkserve.queries.columns import array_of, results_of, unit_vectors
+from chunkserve.queries.arrays import array_of, results_of, unit_vectors
 from chunkserve.queries.models import Arc, Curve, Hit, PathQuery, Ray
 from chunkserve.voxels.arrays import Integers
 

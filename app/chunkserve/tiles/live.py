@@ -22,7 +22,7 @@ from chunkserve_storage.store import Damaged
 
 # Far more than views have, since a client asks for dozens at once and does not ask again after a refusal.
 MAX_TILESET_BUILDS = 512
-_PLACES = threading.BoundedSemaphore(MAX_TILESET_BUILDS)
+_BUILD_SLOTS = threading.BoundedSemaphore(MAX_TILESET_BUILDS)
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,12 @@ class TilesetResource(Resource):
 
     async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
         tree = _LiveTree(service, whole_world(snapshot.size), self.options)
-        if not _PLACES.acquire(blocking=False):
+        if not _BUILD_SLOTS.acquire(blocking=False):
             raise overloaded(MAX_TILESET_BUILDS, "tilesets")
         try:
             root = await (tree.root_below(snapshot, self.region) if self.region else tree.root(snapshot))
         finally:
-            _PLACES.release()
+            _BUILD_SLOTS.release()
         content = encode_tileset(root, below=self.region, base=self.prefix)
         omitted = tuple(sorted(set(tree.omitted)))
         return Rendered(

@@ -18,17 +18,17 @@ _HEADERS = {
 }
 
 
-@router.api_route("/", methods=["GET", "HEAD"])
+@router.get("/")
 async def viewer_page(request: Request) -> Response:
     return await viewer_file("index.html", request)
 
 
-@router.api_route("/viewer/{path:path}", methods=["GET", "HEAD"])
+@router.get("/viewer/{path:path}")
 async def viewer_file(path: str, request: Request) -> Response:
     return await _file(_VIEWER, path, request)
 
 
-@router.api_route("/client/{path:path}", methods=["GET", "HEAD"])
+@router.get("/client/{path:path}")
 async def client_file(path: str, request: Request) -> Response:
     return await _file(_CLIENT, path, request)
 
