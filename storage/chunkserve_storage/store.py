@@ -189,10 +189,10 @@ class Store(ABC):
 
     @abstractmethod
     def commit(self, prepare: Callable[[], Commit]) -> int:
-        """Call `prepare` under the write lock, make its batch durable, and return the revision.
+        """Call `prepare` under the write lock, make what it gives durable, and return the revision.
 
         `prepare` may read this store, and sees every earlier commit. If it raises, nothing is written.
-        A batch that `makes_revision` adds exactly one to the revision.
+        A commit that `makes_revision` adds exactly one to the revision.
         """
 
     @abstractmethod

@@ -2,7 +2,6 @@ import io
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from chunkserve.errors import Problem
 from chunkserve.formats.clip import Clip, encode_clip, read_clip
@@ -15,6 +14,7 @@ from chunkserve.world.config_editing import with_materials
 from chunkserve.world.importing import import_clip
 from tests.support import vox_files as vox
 from tests.support.server import chunkserve
+from tests.support.textures import png
 
 AT = (-3, 100, 4090)
 
@@ -25,11 +25,6 @@ def material(material_id, name, **others):
 
 def extend(world, *materials, **files):
     world.replace_config(Proposal(with_materials(world.store.document(CONFIG), materials), files))
-
-
-def png(color):
-    Image.new("RGB", (16, 16), color).save(file := io.BytesIO(), "PNG")
-    return file.getvalue()
 
 
 def row_of(*material_ids):

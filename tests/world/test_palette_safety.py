@@ -16,8 +16,8 @@ from chunkserve.voxels.coordinates import Grid
 from chunkserve.world import accepting
 from chunkserve.world.accepting import ACCEPTED, Proposal
 from chunkserve.world.config import CONFIG, WorldOptions
-from chunkserve.world.documents import check_hand_edit
 from chunkserve.world.importing import import_model
+from chunkserve.world.start_checks import check_hand_edit
 from chunkserve.world.world import World, open_world
 from chunkserve_storage.opening import open_store
 from chunkserve_storage.store import Commit, Damaged

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from chunkserve.errors import Problem
-from chunkserve.voxels.cell import ROTATIONS
+from chunkserve.voxels.cell_bytes import check_rotations, unpack_cells
 from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SHAPE, Vector
 from chunkserve.voxels.size import WorldSize, chunk_of_key
 from chunkserve_storage.keys import key_name, pack_key
@@ -52,11 +52,8 @@ def read_raw_file(path: Path) -> bytes:
     if length != CHUNK_BYTES:
         raise Problem(f"{path} has {length:,} bytes; a raw chunk has {CHUNK_BYTES:,}")
     raw = path.read_bytes()
-    rotations = np.frombuffer(raw, np.uint8)[1::4]
-    if rotations.max() >= ROTATIONS:
-        index = int(np.argmax(rotations >= ROTATIONS))
-        x, z, y = np.unravel_index(index, CHUNK_SHAPE)
-        raise Problem(
-            f"{path}: cell {x},{y},{z} has a rotation of {rotations[index]}; the highest is {ROTATIONS - 1}"
-        )
+    try:
+        check_rotations(unpack_cells(np.frombuffer(raw, "<u4").reshape(CHUNK_SHAPE)))
+    except Problem as problem:
+        raise Problem(f"{path}: {problem}") from None
     return raw

@@ -15,11 +15,11 @@ from chunkserve.http.grants import Grant, Player
 from chunkserve.http.rates import WorkerRates, charge_world
 from chunkserve.runtime.cache import MIB
 from chunkserve.voxels.size import WorldSize
+from chunkserve.world.draft import Draft
 from chunkserve.world.editor import RequestKey
 from chunkserve.world.edits import MAX_BATCH_BYTES, EditBatch
 from chunkserve.world.receipts import Outcome, receipt_name
 from chunkserve.world.spills import MOST_LOCKED_OPENINGS, Spills
-from chunkserve.world.transactions import Draft
 
 MAX_KEY_CHARACTERS = 255
 # Parsed, a batch takes several times its bytes.

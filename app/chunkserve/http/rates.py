@@ -8,8 +8,8 @@ from http import HTTPStatus
 
 from chunkserve.http.grants import Player
 from chunkserve.http.problems import HttpProblem
+from chunkserve.world.draft import Draft
 from chunkserve.world.receipts import receipt_name
-from chunkserve.world.transactions import Draft
 
 _BURST_SECONDS = 1.0
 _REMEMBERED_PLAYERS = 65_536

@@ -18,8 +18,8 @@ from chunkserve.simulation.checkpoint import DOCUMENT, Checkpoint, motions_of
 from chunkserve.simulation.flood import flooded, would_flood
 from chunkserve.voxels.arrays import Integers
 from chunkserve.world.authors import FALLING
+from chunkserve.world.draft import Draft
 from chunkserve.world.snapshot import Snapshot
-from chunkserve.world.transactions import Draft
 from chunkserve.world.world import World
 
 # A restart reads about this many chunks at most, however many are edited.

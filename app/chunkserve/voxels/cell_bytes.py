@@ -17,14 +17,18 @@ def unpack_cells(cells: Cells) -> CellBytes:
     return cells[..., None].view(np.uint8).swapaxes(1, 2)
 
 
-def pack_cells(cell_bytes: CellBytes) -> WritableCells:
-    """In a new array. Refuses a rotation that kernels have no table row for."""
+def check_rotations(cell_bytes: CellBytes) -> None:
     rotations = cell_bytes[..., 1]
     if rotations.max(initial=0) >= ROTATIONS:
         x, y, z = np.unravel_index(np.argmax(rotations >= ROTATIONS), rotations.shape)
         raise Problem(
             f"cell {x},{y},{z} has a rotation of {rotations[x, y, z]}; the highest is {ROTATIONS - 1}"
         )
+
+
+def pack_cells(cell_bytes: CellBytes) -> WritableCells:
+    """In a new array."""
+    check_rotations(cell_bytes)
     return np.ascontiguousarray(cell_bytes).view(np.uint32)[..., 0].swapaxes(1, 2).copy()
 
 

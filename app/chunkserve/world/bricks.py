@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import lz4.frame
 import numpy as np
-from numpy.typing import NDArray
 
 from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
 from chunkserve.voxels.arrays import Integers, MaterialTable
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Box, Grid, Vector
+from chunkserve.voxels.flags import bits_of
 from chunkserve.voxels.size import chunk_of_key
 from chunkserve.world.edit_index import EditIndex
 from chunkserve.world.sketches import (
@@ -134,7 +134,7 @@ class Bricks:
             words, table, _ = select(words, *made)
         if len(made) >= WORTH_STORING_CHUNKS:
             self.store(place, words)
-        return Brick(stamp, words, table, _bits(table[:, START] != UNEDITED_SLOT), failures)
+        return Brick(stamp, words, table, bits_of(table[:, START] != UNEDITED_SLOT), failures)
 
     def _stored_words(self, place: Vector) -> Words:
         with suppress(RuntimeError, ValueError, MemoryError):
@@ -164,11 +164,7 @@ def slots_in(first_chunk: Vector, last_chunk: Vector) -> int:
     is_inside = np.zeros((BRICK_CHUNKS,) * 3, np.bool_)
     x, y, z = (slice(max(first, 0), last + 1) for first, last in zip(first_chunk, last_chunk, strict=True))
     is_inside[x, z, y] = True
-    return _bits(is_inside)
-
-
-def _bits(flags: NDArray[np.bool_]) -> int:
-    return int.from_bytes(np.packbits(flags, bitorder="little").data, "little")
+    return bits_of(is_inside)
 
 
 def _name(place: Vector) -> str:

@@ -22,7 +22,7 @@ from chunkserve.voxels.coordinates import (
 from chunkserve.voxels.size import chunk_of_key
 from chunkserve.world.changes import ChangedCells
 from chunkserve.world.differences import overwrite_cells, take_generated_cubes
-from chunkserve.world.group import Group
+from chunkserve.world.group import CommitGroup
 from chunkserve.world.overlap import chunks_of, lay_over, overlap
 
 # Asking the index for this many chunks at once is quicker than asking for each.
@@ -38,7 +38,7 @@ class _OpenChunk(NamedTuple):
 class Draft:
     """Reads show its own writes, over those of earlier changes in its group, over `snapshot`."""
 
-    def __init__(self, group: Group) -> None:
+    def __init__(self, group: CommitGroup) -> None:
         self.snapshot = group.snapshot
         self.palette = group.snapshot.palette
         self._group = group

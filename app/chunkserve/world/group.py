@@ -20,7 +20,7 @@ from chunkserve_storage.store import Commit, Store
 _WRITTEN = b"written in group"
 
 
-class Group:
+class CommitGroup:
     def __init__(self, store: Store, snapshot: Snapshot, generated_cache: Section[Cells]) -> None:
         self.store = store
         self.snapshot = snapshot

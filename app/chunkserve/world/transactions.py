@@ -12,12 +12,10 @@ from chunkserve.runtime import budget, metrics
 from chunkserve.runtime.cache import Section
 from chunkserve.voxels.arrays import Cells
 from chunkserve.world.draft import Draft
-from chunkserve.world.group import Group
+from chunkserve.world.group import CommitGroup
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.background import Background
 from chunkserve_storage.store import Commit, Store
-
-__all__ = ["Committed", "Draft", "Transactions"]
 
 Result = TypeVar("Result")
 
@@ -69,7 +67,7 @@ class Transactions:
 
     def unattached_draft(self, snapshot: Snapshot) -> Draft:
         """One that will never be committed."""
-        return Draft(Group(self._store, snapshot, self._generated_cache))
+        return Draft(CommitGroup(self._store, snapshot, self._generated_cache))
 
     def close(self) -> None:
         """Finish the commit under way, and refuse the changes that are still waiting."""
@@ -95,25 +93,25 @@ class Transactions:
 
     def _commit(self, jobs: Iterable[_Job]) -> None:
         """No outcome is told before the commit: even a refusal may rest on an earlier change of the group."""
-        jobs, batch = iter(jobs), Commit()
+        jobs, commit = iter(jobs), Commit()
         taken: list[_Job] = []
         values: list[Committed[Any] | Exception] = []
 
         def prepare() -> Commit:
-            nonlocal batch
+            nonlocal commit
             snapshot = self._newest_snapshot()
-            group = Group(self._store, snapshot, self._generated_cache)
+            group = CommitGroup(self._store, snapshot, self._generated_cache)
             for job in jobs:
                 taken.append(job)
                 values.append(_attempt(job, group))
                 if group.changed_chunk_count >= _GROUP_CHUNKS:
                     break
-            batch = group.finish()
+            commit = group.finish()
             # Readers of the new revision then find these without asking the store.
-            for key, raw in batch.raws.items():
-                snapshot.raws.hold(batch.digests[key], raw)
-            snapshot.bricks.note_changes(batch.raws)
-            return batch
+            for key, raw in commit.raws.items():
+                snapshot.raws.hold(commit.digests[key], raw)
+            snapshot.bricks.note_changes(commit.raws)
+            return commit
 
         started, verdict = time.perf_counter(), "ok"
         try:
@@ -127,10 +125,10 @@ class Transactions:
                 job.outcome.set_exception(value)
             else:
                 job.outcome.set_result(value)
-        self._on_commit(batch)
+        self._on_commit(commit)
 
 
-def _attempt(job: _Job, group: Group) -> Committed[Any] | Exception:
+def _attempt(job: _Job, group: CommitGroup) -> Committed[Any] | Exception:
     draft = Draft(group)
     try:
         result = job.change(draft)

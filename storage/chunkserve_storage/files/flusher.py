@@ -44,20 +44,20 @@ class Flusher:
         ):
             self._background.wake()
 
-    def follow(self, batch: Commit) -> None:
-        """Called under the write lock, with the batch that was just committed."""
-        self._churn.note_commit(batch.changed_digests)
+    def follow(self, commit: Commit) -> None:
+        """Called under the write lock, with what was just committed."""
+        self._churn.note_commit(commit.changed_digests)
         self._background.wake()
         try:
             # At once: people edit documents by hand, and a later edit would replace a damaged file.
-            if batch.documents:
+            if commit.documents:
                 self.write_documents()
-            if batch.set_aside:
-                self._write_chunks(dict.fromkeys(batch.set_aside))
+            if commit.set_aside:
+                self._write_chunks(dict.fromkeys(commit.set_aside))
             # So that a folder which loses its journal in a crash knows which edits went with it.
-            self._inventory.append(batch.changed_digests, sync=False)
+            self._inventory.append(commit.changed_digests, sync=False)
         except (OSError, StoreError) as error:
-            logger.warning("a committed batch is in the journal only, for now: %s", error)
+            logger.warning("a commit is in the journal only, for now: %s", error)
 
     def flush(self, *, but_keys: Collection[int] = ()) -> None:
         """Bring the files up to date with all that was committed before the call."""

@@ -1,4 +1,4 @@
-"""The SQLite database that makes a batch atomic, and lists every edited chunk with its digest."""
+"""The SQLite database that makes a commit atomic, and lists every edited chunk with its digest."""
 
 import json
 import sqlite3
@@ -134,24 +134,24 @@ class Journal:
         with self.reading() as database:
             return dict(database.execute(_PENDING_FRAMES, (after_key, json.dumps(list(but_keys)), limit)))
 
-    def append(self, batch: Commit) -> None:
-        frames = dict.fromkeys(batch.reverted, b"") | dict.fromkeys(batch.set_aside)
-        frames |= {key: encode(raw) for key, raw in batch.raws.items()}
-        digests = batch.changed_digests
+    def append(self, commit: Commit) -> None:
+        frames = dict.fromkeys(commit.reverted, b"") | dict.fromkeys(commit.set_aside)
+        frames |= {key: encode(raw) for key, raw in commit.raws.items()}
+        digests = commit.changed_digests
         with self.writing() as database:
-            revision = self.board.revision() + batch.makes_revision
+            revision = self.board.revision() + commit.makes_revision
             _index(database, revision, digests)
             database.executemany("REPLACE INTO pending VALUES (?, ?)", frames.items())
-            if batch.documents:
+            if commit.documents:
                 database.executemany(
-                    "REPLACE INTO documents VALUES (?, ?)", upgraded(batch.documents).items()
+                    "REPLACE INTO documents VALUES (?, ?)", upgraded(commit.documents).items()
                 )
                 database.execute("UPDATE world SET documents_revision = ?", (revision,))
-            if batch.receipts:
-                _add_receipts(database, batch.receipts)
-            add_segments(database, batch.history)
+            if commit.receipts:
+                _add_receipts(database, commit.receipts)
+            add_segments(database, commit.history)
             database.commit()
-            if digests and not batch.documents:
+            if digests and not commit.documents:
                 self.board.post(revision, digests)
             self.board.set_revision(revision)
 

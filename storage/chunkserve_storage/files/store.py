@@ -1,4 +1,4 @@
-"""The store for one machine: batches commit to a journal, and move on to one file for each chunk."""
+"""The store for one machine: commits go to a journal, and move on to one file for each chunk."""
 
 import logging
 import threading
@@ -140,10 +140,10 @@ class FileStore(Store):
         with self._write_lock.held():
             # Reading the journal also brings the board up to date for `prepare`.
             pending_count = self._journal.pending_count()
-            batch = prepare()
-            if batch.makes_revision or batch.documents or batch.receipts:
+            commit = prepare()
+            if commit.makes_revision or commit.documents or commit.receipts:
                 with naming_disk_errors(self.folder):
-                    self._append(batch, pending_count)
+                    self._append(commit, pending_count)
             return self.revision()
 
     def try_lease(self, name: str) -> bool:
@@ -174,8 +174,8 @@ class FileStore(Store):
         except StoreError as error:
             logger.error("the latest edits are in the journal only, so keep it: %s", error)
 
-    def _append(self, batch: Commit, pending_count: int) -> None:
-        for name in batch.documents:
+    def _append(self, commit: Commit, pending_count: int) -> None:
+        for name in commit.documents:
             document_path(self.folder, name)
         if (free := free_bytes(self.folder)) < MIN_FREE_BYTES:
             raise DiskFull(
@@ -183,9 +183,9 @@ class FileStore(Store):
             )
         for _ in range(MAX_PENDING_CHUNKS, pending_count, SLICE_CHUNKS):
             self._flusher.write_slice()
-        self._journal.append(batch)
-        if batch.makes_revision or batch.documents:
-            self._flusher.follow(batch)
+        self._journal.append(commit)
+        if commit.makes_revision or commit.documents:
+            self._flusher.follow(commit)
 
     def _upgrade_world_document(self) -> None:
         """At every start, since a kill may have come first, or its owner may have put an old copy back."""

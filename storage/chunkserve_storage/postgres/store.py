@@ -189,17 +189,17 @@ class PostgresStore(Store):
         position = self._timeline.position
         with self._writing, self._connections.begin(TAKE_WRITE_LOCK.format(position.revision)) as cursor:
             newest = self._timeline.observe(position, last_row(cursor))
-            batch = prepare()
-            revision, mark = newest + batch.makes_revision, secrets.randbits(63)
-            if batch.makes_revision:
-                cursor.execute(WRITE_REVISION, _chunk_columns(batch) | {"revision": revision, "mark": mark})
-            if batch.documents:
-                documents = upgraded(batch.documents)
+            commit = prepare()
+            revision, mark = newest + commit.makes_revision, secrets.randbits(63)
+            if commit.makes_revision:
+                cursor.execute(WRITE_REVISION, _chunk_columns(commit) | {"revision": revision, "mark": mark})
+            if commit.documents:
+                documents = upgraded(commit.documents)
                 cursor.execute(WRITE_DOCUMENTS, [list(documents), list(documents.values())])
-            if batch.receipts:
-                receipts = {"names": list(batch.receipts), "contents": list(batch.receipts.values())}
+            if commit.receipts:
+                receipts = {"names": list(commit.receipts), "contents": list(commit.receipts.values())}
                 cursor.execute(WRITE_RECEIPTS, receipts)
-            add_segments(cursor, batch.history)
+            add_segments(cursor, commit.history)
             # Even with no change of its own, as its outcome may rest on a commit that has not returned yet.
             cursor.execute(self._watcher.commit_statement(revision))
             self._timeline.advance(Position(position.world_id, revision, mark))
@@ -228,11 +228,11 @@ class PostgresStore(Store):
         return self._timeline.observe(position, row), row[4:]
 
 
-def _chunk_columns(batch: Commit) -> dict[str, object]:
-    nulls = [None] * len(gone := list((batch.set_aside | batch.reverted) - batch.raws.keys()))
+def _chunk_columns(commit: Commit) -> dict[str, object]:
+    nulls = [None] * len(gone := list((commit.set_aside | commit.reverted) - commit.raws.keys()))
     return {
-        "keys": [*batch.raws, *gone],
-        "digests": [*(batch.digests[key] for key in batch.raws), *nulls],
-        "frames": [*map(encode, batch.raws.values()), *nulls],
-        "set_aside": list(batch.set_aside),
+        "keys": [*commit.raws, *gone],
+        "digests": [*(commit.digests[key] for key in commit.raws), *nulls],
+        "frames": [*map(encode, commit.raws.values()), *nulls],
+        "set_aside": list(commit.set_aside),
     }

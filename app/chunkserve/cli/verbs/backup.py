@@ -6,7 +6,7 @@ import typer
 from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.cli.progress import progress
 from chunkserve.settings import load_settings
-from chunkserve.world.documents import check_documents, check_hand_edit
+from chunkserve.world.start_checks import check_documents, check_hand_edit
 from chunkserve_storage.backup.archive import back_up
 from chunkserve_storage.backup.places import open_place
 from chunkserve_storage.opening import open_to_read

@@ -7,7 +7,7 @@ from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.cli.progress import track
 from chunkserve.errors import Problem
 from chunkserve.settings import load_settings
-from chunkserve.world.documents import check_documents
+from chunkserve.world.start_checks import check_documents
 from chunkserve.world.world import open_world
 from chunkserve_storage.backup.archive import Backup
 from chunkserve_storage.backup.places import open_place

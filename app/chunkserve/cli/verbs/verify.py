@@ -7,9 +7,9 @@ from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.cli.progress import track
 from chunkserve.errors import Problem
 from chunkserve.settings import load_settings
-from chunkserve.world.documents import check_documents, check_hand_edit
 from chunkserve.world.history.verifying import damaged_segments
 from chunkserve.world.mending import mend_chunks
+from chunkserve.world.start_checks import check_documents, check_hand_edit
 from chunkserve.world.world import World
 from chunkserve_storage import damage
 from chunkserve_storage.chunk_files import chunk_path, keys_in
