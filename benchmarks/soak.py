@@ -28,7 +28,7 @@ from tests.support.server import Server
 from tests.support.server import chunkserve as command
 
 # Small, so that history is trimmed from the first minutes on.
-HISTORY_BYTES = 2 << 20
+HISTORY_BYTES = 1 << 20
 READINGS_A_MINUTE = 12
 SITES = [(64 * i, 64 * k) for i in range(-2, 2) for k in range(-2, 2)]
 STREAM_OPTIONS = ["ao=true", "patches=true&changes=true&cells=true", "ao=true&light=true&patches=true"]
@@ -193,7 +193,8 @@ async def soak(server, shores, report, minutes=20, walkers=12):
                 )
         for task in tasks:
             task.cancel()
-        counts["histories trimmed"] += (await http.get("/v1/history?after=0")).status_code == 410
+        oldest = await http.get("/v1/history?after=0&limit=1")
+        counts["histories trimmed"] += oldest.status_code == 410 or "falling_trimmed" in oldest.json()
     judge_levelling(readings, report)
 
 
