@@ -80,7 +80,7 @@ def back_up(
     def write(parts: Iterable[bytes]) -> list[str]:
         return [_write_part(place, part) for part in parts]
 
-    history_packs, receipt_packs = write(history.new_packs()), write(receipts.new_packs())
+    history_packs = write(history.new_packs())
     chunks, packs = _ChunkCopy(store), []
     for _ in range(CATCH_UP_ROUNDS):
         chunks.find_changes()
@@ -92,6 +92,7 @@ def back_up(
                 advance(count)
 
     history_packs += write(history.new_packs())
+    receipt_packs = write(receipts.new_packs())
     last_history_packs: list[bytes] = []
     last_receipt_packs: list[bytes] = []
     last_packs: list[bytes] = []
