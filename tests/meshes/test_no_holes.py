@@ -23,12 +23,12 @@ VIEWS = [ViewOptions(45, 4, 4), ViewOptions(30, 1, 4), ViewOptions(127, 0, 5), V
 def pick_place(world, rng, kind):
     """A cell of air on a shore, on a cliff, or in a cave."""
     columns = world.snapshot().generator.survey((0, 0, 512, 512, 8))
-    ground_y, cave_y = columns[..., GROUND_Y], columns[..., CAVE_LOW_Y]
+    ground_y, cave_y = columns[GROUND_Y], columns[CAVE_LOW_Y]
     steep = np.abs(np.roll(ground_y, 1, axis=0) - ground_y) > 12
     fits, y = [
         (ground_y == 0, ground_y + 2),
         (steep, ground_y + 14),
-        (cave_y + 2 < columns[..., CAVE_HIGH_Y], cave_y),
+        (cave_y + 2 < columns[CAVE_HIGH_Y], cave_y),
     ][kind]
     i, k = rng.choice(np.argwhere(fits))
     return np.array([8 * i, y[i, k], 8 * k]) + rng.integers(-2, 2) * np.array([4096, 0, 4096])

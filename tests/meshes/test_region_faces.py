@@ -80,7 +80,7 @@ def test_the_sea_has_a_flat_surface_and_no_walls(new_world, level):
 @pytest.mark.parametrize("level", [2, 3])
 def test_a_pit_in_the_sea_beside_a_coarse_region_gets_its_wall(new_world, level):
     world = new_world(settings={"ocean": 0.9})
-    ground_y = world.snapshot().generator.survey((0, 0, 16, 16, 256))[..., GROUND_Y]
+    ground_y = world.snapshot().generator.survey((0, 0, 16, 16, 256))[GROUND_Y]
     x, z = (16 * int(index) for index in np.unravel_index(ground_y.argmin(), ground_y.shape))
     region = Region(level, x + (3**level + 1) // 2, 0, z)
     before = faces(world, region)
@@ -109,7 +109,7 @@ def test_far_ground_keeps_the_colours_that_show_from_above(new_world, level):
     areas = sum(top_areas(faces(world, region)) for region in regions)
     crowns = np.concatenate(
         [
-            world.snapshot().generator.survey((*region.origin_cell[::2], 48, 48, region.step))[..., CROWN]
+            world.snapshot().generator.survey((*region.origin_cell[::2], 48, 48, region.step))[CROWN]
             for region in regions
         ]
     )
@@ -121,7 +121,7 @@ def test_far_ground_keeps_the_colours_that_show_from_above(new_world, level):
 @pytest.mark.parametrize("seed", range(10))
 def test_far_levels_show_as_much_water_as_level_1(new_world, seed):
     world, rng = new_world(seed=seed), np.random.default_rng(seed)
-    ground_y = world.snapshot().generator.survey((0, 0, 9, 9, 432))[..., GROUND_Y]
+    ground_y = world.snapshot().generator.survey((0, 0, 9, 9, 432))[GROUND_Y]
     # Coasts and rivers, where water is shallow: an open ocean would hide what is lost there.
     x, z = (27 * rng.choice(np.argwhere((ground_y > -6) & (ground_y < 3)))).tolist()
 

@@ -201,7 +201,10 @@ class Oracle:
         names = {"x": x.astype(F), "y": (y0 + j).astype(F), "z": z.astype(F)}
         cells = np.full((nx, nz, tall.shape[1]), 1, U)
         if base:
-            cells, names["ground"] = base.sample(tall), base.survey((x0, z0, nx, nz, step))[..., :1].astype(F)
+            cells, names["ground"] = (
+                base.sample(tall),
+                base.survey((x0, z0, nx, nz, step))[0, ..., None].astype(F),
+            )
         for layer in layers:
             materials = cells >> 16 & 255
             solid, run, depth = self.palette.solid[materials] != 0, True, np.zeros(cells.shape, F)

@@ -52,7 +52,7 @@ def test_a_cell_is_the_same_in_whatever_grid_it_is_sampled():
 def test_the_wrap_is_no_seam():
     generator = landscape()
     for footprint, axis in (((-8, 0, 16, 4096, 1), 0), ((0, -8, 4096, 16, 1), 1)):
-        rises = np.abs(np.diff(generator.survey(footprint)[..., GROUND_Y], axis=axis)).mean(axis=1 - axis)
+        rises = np.abs(np.diff(generator.survey(footprint)[GROUND_Y], axis=axis)).mean(axis=1 - axis)
         assert rises[7] < 1.3 * np.delete(rises, 7).max()
 
 
@@ -120,7 +120,7 @@ def test_mountain_height_sets_the_peaks():
 
 def test_each_one_cell_step_of_a_slope_is_a_wedge_that_leads_down():
     generator = landscape(trees=0.0, cave_depth=0)
-    ground = generator.survey((100, 100, 200, 200, 1))[..., GROUND_Y].astype(int)
+    ground = generator.survey((100, 100, 200, 200, 1))[GROUND_Y].astype(int)
     cells = generator.sample(Grid((100, LOW_Y, 100), (200, HEIGHT, 200)))
     tops = np.take_along_axis(cells, ground[..., None] - 1 - LOW_Y, axis=2)[..., 0]
     wedges = tops >> 24 != tops >> 16 & 255

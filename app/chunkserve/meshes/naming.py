@@ -17,6 +17,8 @@ from chunkserve.world.resource import ETAG_BYTES
 _LOOK = {"id", "color", "group"}
 _ALL_IDS = bytes(range(256))
 _COLLIDER_FLAGS, _TEXTURES_FLAG = COLLIDER.flags, MeshOptions(textures=True).flags
+# hashlib releases the GIL for more, and getting it back takes longer than hashing a mesh.
+_MOST_BYTES_WITH_GIL = 2047
 _NO_FACES = np.empty((FACE_BYTES, 0), np.uint8)
 
 
@@ -52,7 +54,10 @@ def _etag(
         unused_ids = _ALL_IDS.translate(None, faces[MATERIAL].tobytes())
         looks = _looks(palette, unused_ids, flags & _TEXTURES_FLAG != 0)
         named = b"%b%b%d %b%b" % (named, looks, len(block), block, slopes)
-    return hashlib.sha256(named).digest()[:ETAG_BYTES]
+    digest = hashlib.sha256(named[:_MOST_BYTES_WITH_GIL])
+    for start in range(_MOST_BYTES_WITH_GIL, len(named), _MOST_BYTES_WITH_GIL):
+        digest.update(named[start : start + _MOST_BYTES_WITH_GIL])
+    return digest.digest()[:ETAG_BYTES]
 
 
 @functools.lru_cache(maxsize=1024)

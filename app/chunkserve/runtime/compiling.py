@@ -17,7 +17,7 @@ from chunkserve_storage.locks import FileLock
 # What a default view of a new world calls, the slowest first.
 FIRST_VIEW = (
     "chunkserve.meshing.mesher",
-    "chunkserve.terrain.landscape.generator",
+    "chunkserve.terrain.landscape.survey",
     "chunkserve.formats.triangles",
     "chunkserve.formats.vertex_rows",
     "chunkserve.terrain.columns",

@@ -35,9 +35,9 @@ class Classic(HeightField):
 
     def survey(self, footprint: Footprint) -> Columns:
         ground_y = np.ceil(self.heights(footprint) - _ROUNDING)
-        columns = np.zeros((*ground_y.shape, FIELDS), np.int16)
-        columns[..., GROUND_Y] = columns[..., SOIL_LOW_Y] = ground_y
-        columns[..., TOP_SIDE_A] = columns[..., TOP_SIDE_B] = self.strata.rock
+        columns = np.zeros((FIELDS, *ground_y.shape), np.int16)
+        columns[GROUND_Y] = columns[SOIL_LOW_Y] = ground_y
+        columns[TOP_SIDE_A] = columns[TOP_SIDE_B] = self.strata.rock
         return columns
 
     def fill(self, grid: Grid, out: WritableCells) -> None:

@@ -5,7 +5,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import WRITABLE, helper, kernel, kernel_with_gil
+from chunkserve.gil import release_gil, take_gil
+from chunkserve.jit import WRITABLE, helper, kernel_with_gil
 from chunkserve.voxels.arrays import WritableCells
 from chunkserve.voxels.cell import AIR, pack_cell
 
@@ -20,9 +21,14 @@ CROWN_LOW_Y, CROWN_HIGH_Y, CROWN = 12, 13, 14
 FIELDS = 15
 
 _VECTOR_CELLS = 8
+# More than a level-1 region has, which takes some 25 µs.
+_MOST_CELLS_WITH_GIL = 1 << 17
+_NO_Y = np.int16(2**15 - 1)
 
-# Indexed [x, z, field].
+# Indexed [field, x, z].
 Columns = Annotated[NDArray[np.int16], 3, WRITABLE]
+# The same, indexed [field, column].
+_Fields = NDArray[np.int16]
 
 
 class Strata(NamedTuple):
@@ -45,69 +51,87 @@ def _paint_run(cells: NDArray[np.uint32], low: int, high: int, cell: np.uint32) 
 
 
 @helper
-def _paint_ground(
-    column: NDArray[np.int16],
-    rock: np.uint32,
-    unfilled: NDArray[np.uint32],
-    y0: int,
-    cells: NDArray[np.uint32],
-) -> None:
-    """`unfilled` is a column with no ground."""
-    # Selects instead of runs: the loop then has one length for all columns, and vectorises.
-    soil_from, ground_to = np.int32(column[SOIL_LOW_Y] - y0), np.int32(column[GROUND_Y] - y0)
-    soil = _cube(column[SOIL])
-    for index in range(len(cells)):
-        y, above = np.int32(index), unfilled[index]
-        below = rock if y < soil_from else soil
-        cells[index] = below if y < ground_to else above
-    if 0 < ground_to <= len(cells):
-        cells[ground_to - 1] = pack_cell(column[TOP_ROTATION], column[TOP_SIDE_A], column[TOP_SIDE_B])
+def _paint_ground(fields: _Fields, y0: int, between: NDArray[np.uint32], cells: NDArray[np.uint32]) -> None:
+    """Columns lie end to end, so one copy paints all from a column's ground up to the next one's soil.
+
+    between    sea  sea  air  air  air | rock rock rock rock rock
+    cells      rock soil air  air  air | rock rock soil air  air
+                         ^------- one copy ------^
+    """
+    ny = (len(between) - _VECTOR_CELLS) // 2
+    # Up to here all is painted, and the copy goes on from this place in `between`.
+    painted, source = 0, ny
+    for column in range(fields.shape[1]):
+        start, ground_to = column * ny, fields[GROUND_Y, column] - y0
+        soil_from, soil_to = min(max(fields[SOIL_LOW_Y, column] - y0, 0), ny), min(max(ground_to, 0), ny)
+        # Whole vectors are quicker than a few odd cells. What spills is painted over.
+        count = min(start + soil_from - painted + _VECTOR_CELLS - 1 & -_VECTOR_CELLS, len(cells) - painted)
+        for index in range(count):
+            cells[np.uint64(painted + index)] = between[np.uint64(source + index)]
+        soil = _cube(fields[SOIL, column])
+        for index in range(start + soil_from, start + soil_to):
+            cells[np.uint64(index)] = soil
+        if 0 < ground_to <= ny:
+            top = pack_cell(
+                fields[TOP_ROTATION, column], fields[TOP_SIDE_A, column], fields[TOP_SIDE_B, column]
+            )
+            cells[np.uint64(start + ground_to - 1)] = top
+        painted, source = start + soil_to, soil_to
+    for index in range(len(cells) - painted):
+        cells[np.uint64(painted + index)] = between[np.uint64(source + index)]
 
 
 @helper
-def _paint_caves_and_tree(column: NDArray[np.int16], y0: int, cells: NDArray[np.uint32]) -> None:
-    root_y = column[GROUND_Y]
+def _paint_caves_and_tree(fields: _Fields, column: int, y0: int, cells: NDArray[np.uint32]) -> None:
+    root_y = ground_y = fields[GROUND_Y, column]
     for cave in range(CAVES):
-        low, high = column[CAVE_LOW_Y + 2 * cave], column[CAVE_HIGH_Y + 2 * cave]
+        low, high = fields[CAVE_LOW_Y + 2 * cave, column], fields[CAVE_HIGH_Y + 2 * cave, column]
         if low < high:
             _paint_run(cells, low - y0, high - y0, _cube(AIR))
             if high >= root_y:
                 root_y = min(root_y, low)  # a tree in a cave's mouth stands on its floor
-    if column[CROWN] != AIR:
-        low = max(column[CROWN_LOW_Y], column[GROUND_Y])
-        _paint_run(cells, low - y0, column[CROWN_HIGH_Y] - y0, _cube(column[CROWN]))
-    if column[TRUNK] != AIR:
-        _paint_run(cells, root_y - y0, column[TRUNK_HIGH_Y] - y0, _cube(column[TRUNK]))
-
-
-@kernel
-def paint_columns(columns: Columns, strata: Strata, y0: int, cells: WritableCells) -> None:
-    """`cells` starts at height `y0`, which fits 32 bits, and has one column for each of `columns`."""
-    (nx, nz, ny), flat = cells.shape, cells.reshape(cells.size)
-    # Whole vectors are quicker than a few odd cells. What spills into the next column is painted over.
-    unfilled = np.empty(-(-ny // _VECTOR_CELLS) * _VECTOR_CELLS, np.uint32)
-    for y in range(len(unfilled)):
-        unfilled[y] = _cube(strata.sea if y0 + y < strata.sea_y else AIR)
-    for i in range(nx):
-        for k in range(nz):
-            start = (i * nz + k) * ny
-            column_cells = flat[start : start + len(unfilled)]
-            _paint_ground(columns[i, k], _cube(strata.rock), unfilled, y0, column_cells)
-            _paint_caves_and_tree(columns[i, k], y0, column_cells)
+    if fields[CROWN, column] != AIR:
+        low = max(fields[CROWN_LOW_Y, column], ground_y)
+        _paint_run(cells, low - y0, fields[CROWN_HIGH_Y, column] - y0, _cube(fields[CROWN, column]))
+    if fields[TRUNK, column] != AIR:
+        _paint_run(cells, root_y - y0, fields[TRUNK_HIGH_Y, column] - y0, _cube(fields[TRUNK, column]))
 
 
 @kernel_with_gil
-def measure_relief(columns: Columns, strata: Strata) -> tuple[int, int]:
+def paint_columns(columns: Columns, rock: int, sea: int, sea_y: int, y0: int, cells: WritableCells) -> None:
+    """`cells` starts at height `y0`, which fits 32 bits, and has one column for each of `columns`.
+
+    The `Strata` come one by one, as Numba takes microseconds to recognise a named tuple.
+    """
+    (nx, nz, ny), flat = cells.shape, cells.reshape(cells.size)
+    fields = columns.reshape(FIELDS, nx * nz)
+    between = np.empty(2 * ny + _VECTOR_CELLS, np.uint32)
+    for y in range(len(between)):
+        between[y] = _cube(rock if y >= ny else sea if y0 + y < sea_y else AIR)
+    thread = release_gil(cells.size > _MOST_CELLS_WITH_GIL)
+    _paint_ground(fields, y0, between, flat)
+    for column in range(nx * nz):
+        found = fields[CROWN, column] | fields[TRUNK, column]
+        for cave in range(CAVES):
+            found |= fields[CAVE_LOW_Y + 2 * cave, column] ^ fields[CAVE_HIGH_Y + 2 * cave, column]
+        if found:
+            _paint_caves_and_tree(fields, column, y0, flat[column * ny : (column + 1) * ny])
+    take_gil(thread)
+
+
+@kernel_with_gil
+def measure_relief(columns: Columns, sea_y: int) -> tuple[int, int]:
     """The y below which all cells are whole cubes of ground, and the y from which all are air."""
-    solid_below_y, air_from_y = 1 << 15, strata.sea_y
-    for i in range(columns.shape[0]):
-        for k in range(columns.shape[1]):
-            column = columns[i, k]
-            solid_below_y = min(solid_below_y, column[GROUND_Y] - 1)
-            for cave in range(CAVES):
-                low = column[CAVE_LOW_Y + 2 * cave]
-                solid_below_y = min(solid_below_y, low if low < column[CAVE_HIGH_Y + 2 * cave] else 1 << 15)
-            air_from_y = max(air_from_y, column[GROUND_Y])
-            air_from_y = max(air_from_y, column[CROWN_HIGH_Y] if column[CROWN] != AIR else air_from_y)
-            air_from_y = max(air_from_y, column[TRUNK_HIGH_Y] if column[TRUNK] != AIR else air_from_y)
-    return solid_below_y, air_from_y
+    fields = columns.reshape(FIELDS, columns.size // FIELDS)
+    solid_below_y, air_from_y = _NO_Y, np.int16(sea_y)
+    for column in range(fields.shape[1]):
+        high = fields[GROUND_Y, column]
+        low = np.int16(high - 1)
+        for cave in range(CAVES):
+            floor, roof = fields[CAVE_LOW_Y + 2 * cave, column], fields[CAVE_HIGH_Y + 2 * cave, column]
+            low = min(low, floor if floor < roof else _NO_Y)
+        crown_y, trunk_y = fields[CROWN_HIGH_Y, column], fields[TRUNK_HIGH_Y, column]
+        high = max(high, crown_y if fields[CROWN, column] != AIR else high)
+        high = max(high, trunk_y if fields[TRUNK, column] != AIR else high)
+        solid_below_y, air_from_y = min(solid_below_y, low), max(air_from_y, high)
+    return int(solid_below_y), int(air_from_y)

@@ -64,7 +64,7 @@ class HeightField(Generator):
         (_, y, _), (_, ny, _), _ = grid
         low, high = self.bounds
         if low - ny < y < high:
-            paint_columns(self.surveyed(grid)[0], self.strata, y, out)
+            paint_columns(self.surveyed(grid)[0], *self.strata, y, out)
         else:
             out[...] = Cell.cube(AIR if y >= high else self.strata.rock).pack()
 
@@ -75,7 +75,7 @@ class HeightField(Generator):
         if surveyed is None:
             columns = self.survey(footprint)
             if not self._slopes:
-                columns[..., TOP_SIDE_B] = columns[..., TOP_SIDE_A]
-            surveyed = columns, measure_relief(columns, self.strata)
+                columns[TOP_SIDE_B] = columns[TOP_SIDE_A]
+            surveyed = columns, measure_relief(columns, self.strata.sea_y)
             self._surveys.put(footprint, surveyed, columns.nbytes)
         return surveyed

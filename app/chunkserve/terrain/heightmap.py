@@ -13,7 +13,7 @@ from chunkserve.terrain.height_field import HeightField, Relief
 from chunkserve.terrain.landscape.biomes import CRAGS, GLACIER, GROUND, PLAINS, SEABED, SHORE
 from chunkserve.terrain.landscape.recipe import SEA_Y
 from chunkserve.terrain.noise import Footprint, hash_column
-from chunkserve.terrain.surface import lay_ground, slope_at
+from chunkserve.terrain.surface import lay_ground, slope_of
 from chunkserve.voxels.stock import Stock
 
 WHITE = 65_535
@@ -122,7 +122,7 @@ _CROSS = ((1, 1), (0, 1), (2, 1), (1, 0), (1, 2))
 @kernel
 def _survey(map: _Map, footprint: Footprint) -> Columns:
     x0, z0, nx, nz, step = footprint
-    columns = np.zeros((nx, nz, FIELDS), np.int16)
+    columns = np.zeros((FIELDS, nx, nz), np.int16)
     around = np.empty((3, 3), np.float32)
     for i in range(nx):
         for k in range(nz):
@@ -131,5 +131,6 @@ def _survey(map: _Map, footprint: Footprint) -> Columns:
                 around[a, b] = _height(map, x + a - 1, z + b - 1)
             dice = hash_column(map.salt, x, z)
             ground = GROUND[_biome(around, map.snow_line, dice)]
-            lay_ground(around[1, 1], ground, slope_at(around, 1, 1), dice, columns[i, k])
+            slope = slope_of(around[1, 1], around[2, 1], around[0, 1], around[1, 2], around[1, 0])
+            lay_ground(around[1, 1], ground, slope, np.uint32(dice), columns, i, k)
     return columns

@@ -3,7 +3,7 @@
 A value depends on its position alone, never on the grid that it was sampled in.
 """
 
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,8 @@ from chunkserve.voxels.arrays import IntegerRows
 
 # Indexed [lattice x, lattice z, component]; the side is a power of two.
 Gradients = Annotated[NDArray[np.float32], 3]
-# Indexed [layer, x, z].
-Layers = Annotated[NDArray[np.float32], 3, WRITABLE]
+# Indexed [layer, x · (columns along z) + z], with room to spare after the last column.
+Layers = Annotated[NDArray[np.float32], 2, WRITABLE]
 # Columns to sample: first x, first z, count along x, count along z, cells between them.
 Footprint = tuple[int, int, int, int, int]
 
@@ -26,18 +26,46 @@ OCTAVE_FIELDS = 4
 PERIOD_CELLS = 4096
 
 _WRAP_MASK = PERIOD_CELLS - 1
-_WORD = 0xFFFFFFFF
 _ONE = np.float32(1)
 _PER_WRAP = np.float32(1 / PERIOD_CELLS)
+# Whole vectors are quicker than a few odd columns. What spills into the next row is written over.
+_VECTOR_COLUMNS = 8
+_MOST_LINES = 16
+_U = np.uint32
+
+
+class Lines(NamedTuple):
+    """Room to work in, for a row of columns. Each is indexed [any, z]."""
+
+    indices: NDArray[np.uint32]
+    weights: NDArray[np.float32]
+    values: NDArray[np.float32]
+
+
+@helper
+def whole_vectors(count: int) -> int:
+    return count + -count % _VECTOR_COLUMNS
+
+
+@routine
+def new_layers(count: int, columns: int) -> Layers:
+    return np.empty((count, columns + _VECTOR_COLUMNS), np.float32)
+
+
+@routine
+def new_lines(nz: int) -> Lines:
+    width = whole_vectors(nz)
+    values = np.empty((_MOST_LINES, width), np.float32)
+    return Lines(np.empty((3, width), np.uint32), np.empty((3, width), np.float32), values)
 
 
 @helper
 def mix(value: int) -> int:
-    """Scrambles 32 bits. The factors are below 2³¹, so no product overflows."""
-    value &= _WORD
-    value = (value ^ value >> 16) * 0x45D9F3B & _WORD
-    value = (value ^ value >> 15) * 0x5BD1E995 & _WORD
-    return value ^ value >> 16
+    """Scrambles the low 32 bits. The casts keep vectors' lanes that narrow."""
+    word = _U(value)
+    word = _U(_U(word ^ word >> _U(16)) * _U(0x45D9F3B))
+    word = _U(_U(word ^ word >> _U(15)) * _U(0x5BD1E995))
+    return np.int64(_U(word ^ word >> _U(16)))  # type: ignore[return-value]
 
 
 @helper
@@ -59,60 +87,63 @@ def _locate(cell: int, frequency: int) -> tuple[int, int, np.float32]:
 
 
 @helper
-def _blend_line(
-    gradients: NDArray[np.float32],
-    squares: NDArray[np.uint32],
-    weights: NDArray[np.float32],
-    line: NDArray[np.float32],
-) -> None:
-    """Along one lattice line the noise at distance u from it is line[0] + u·line[1]."""
-    for k in range(line.shape[1]):
+def _blend_line(gradients: NDArray[np.float32], lines: Lines, slot: int, width: int) -> None:
+    """At distance u from one lattice line the noise is values[2·slot] + u·values[2·slot + 1]."""
+    squares, weights, values = lines
+    for k in range(width):
         near, far = squares[0, k], squares[1, k]
         v, blend = weights[0, k], weights[1, k]
         low, high = gradients[near, 1] * v, gradients[far, 1] * (v - _ONE)
-        line[0, k] = low + blend * (high - low)
-        line[1, k] = gradients[near, 0] + blend * (gradients[far, 0] - gradients[near, 0])
+        values[2 * slot, k] = low + blend * (high - low)
+        values[2 * slot + 1, k] = gradients[near, 0] + blend * (gradients[far, 0] - gradients[near, 0])
+
+
+@helper
+def _blend_row(values: NDArray[np.float32], slot: int, u: np.float32, row: NDArray[np.float32]) -> None:
+    near, near_slope = values[2 * slot], values[2 * slot + 1]
+    far, far_slope = values[2 - 2 * slot], values[3 - 2 * slot]
+    blend = _fade(u)
+    for k in range(len(row)):
+        low = near[k] + near_slope[k] * u
+        row[k] = low + blend * (far[k] + far_slope[k] * (u - _ONE) - low)
 
 
 @routine
-def gradient_noise(gradients: Gradients, octaves: IntegerRows, footprint: Footprint) -> Layers:
+def gradient_noise(
+    gradients: Gradients, octaves: IntegerRows, footprint: Footprint, lines: Lines, layers: Layers
+) -> None:
     """One layer for each octave. Gradients are looked up once for each lattice line, not each sample."""
     x0, z0, nx, nz, step = footprint
-    layers = np.empty((len(octaves), nx, nz), np.float32)
-    squares = np.empty((2, nz), np.uint32)
-    weights = np.empty((2, nz), np.float32)
-    lines = np.empty((2, 2, nz), np.float32)
-    mask = len(gradients) - 1
+    squares, weights, values = lines
+    mask, width = len(gradients) - 1, whole_vectors(nz)
     for index in range(len(octaves)):
-        frequency, offset = octaves[index, 0], octaves[index, 3]
-        for k in range(nz):
-            near, far, v = _locate(z0 + k * step + octaves[index, 2], frequency)
+        frequency, shift_x, shift_z = octaves[index, 0], octaves[index, 1], octaves[index, 2]
+        offset = octaves[index, 3]
+        for k in range(width):
+            near, far, v = _locate(z0 + k * step + shift_z, frequency)
             squares[0, k], squares[1, k] = near + offset & mask, far + offset & mask
             weights[0, k], weights[1, k] = v, _fade(v)
         held_near = held_far = -1
         slot = 0
         for i in range(nx):
-            near, far, u = _locate(x0 + i * step + octaves[index, 1], frequency)
+            near, far, u = _locate(x0 + i * step + shift_x, frequency)
             if near != held_near:
                 slot ^= 1
                 for side in range(1 if near == held_far else 0, 2):
                     row = (far if side else near) + (offset >> 8) & mask
-                    _blend_line(gradients[row], squares, weights, lines[slot ^ side])
+                    _blend_line(gradients[row], lines, slot ^ side, width)
                 held_near, held_far = near, far
-            _blend_row(lines[slot], lines[slot ^ 1], u, layers[index, i])
-    return layers
+            _blend_row(values, slot, u, layers[index, i * nz : i * nz + width])
 
 
-@helper
-def _blend_row(
-    near: NDArray[np.float32], far: NDArray[np.float32], u: np.float32, row: NDArray[np.float32]
-) -> None:
-    blend = _fade(u)
-    for k in range(len(row)):
-        low = near[0, k] + near[1, k] * u
-        row[k] = low + blend * (far[0, k] + far[1, k] * (u - _ONE) - low)
+def sample_noise(gradients: Gradients, octaves: IntegerRows, footprint: Footprint) -> NDArray[np.float32]:
+    """Indexed [octave, x, z]."""
+    nx, nz = footprint[2:4]
+    return _sample_noise(gradients, octaves, footprint)[:, : nx * nz].reshape(-1, nx, nz)
 
 
 @kernel
-def sample_noise(gradients: Gradients, octaves: IntegerRows, footprint: Footprint) -> Layers:
-    return gradient_noise(gradients, octaves, footprint)
+def _sample_noise(gradients: Gradients, octaves: IntegerRows, footprint: Footprint) -> Layers:
+    layers = new_layers(len(octaves), footprint[2] * footprint[3])
+    gradient_noise(gradients, octaves, footprint, new_lines(footprint[3]), layers)
+    return layers

@@ -49,7 +49,7 @@ def _describe_ground(levels: Levels, settings: HeightmapSettings, is_elevation: 
     ground_ys = np.empty((span, span), np.int16)
     for x in range(0, span, _SURVEY_ROWS):
         columns = generator.survey((x, 0, _SURVEY_ROWS, span, 1))
-        ground_ys[x : x + _SURVEY_ROWS] = columns[..., GROUND_Y]
+        ground_ys[x : x + _SURVEY_ROWS] = columns[GROUND_Y]
     flooded = np.count_nonzero(ground_ys < SEA_Y) / ground_ys.size
     lowest_y, highest_y = ground_ys.min(), ground_ys.max()
     lines = [f"The ground runs from y = {lowest_y} to {highest_y}, and {flooded:.1%} is under the sea."]

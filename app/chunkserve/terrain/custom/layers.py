@@ -108,11 +108,11 @@ class Layers:
         self, xs: NDArray[np.int64], zs: NDArray[np.int64], tiles: Tiles, base: Columns | None
     ) -> Survey:
         """`xs` and `zs` are indexed like `tiles`."""
-        ground_ys = None if base is None else base[..., GROUND_Y].take(tiles)
+        ground_ys = None if base is None else base[GROUND_Y].take(tiles)
         values, ranges = run_survey(self.program, self._size, xs, None, zs, ground_ys)
         if base is None or self._base is None:
             return Survey(tiles, values, ranges, _ALL_AIR)
-        return Survey(tiles, values, ranges, Relief(*measure_relief(base, self._base.strata)))
+        return Survey(tiles, values, ranges, Relief(*measure_relief(base, self._base.strata.sea_y)))
 
     def paint(self, survey: Survey, low_y: int, canvas: Canvas) -> None:
         tiles, values, ranges, relief = survey

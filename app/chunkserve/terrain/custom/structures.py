@@ -180,7 +180,7 @@ class Structures:
             margin = min(layers.program.reach_up, MAX_CELL_Y + 1 - low_y - height) if base else 0
             cells = np.empty((len(columns), 1, height + margin), np.uint32)
             if base and runs is not None:
-                paint_columns(runs, base.strata, low_y, cells)
+                paint_columns(runs, *base.strata, low_y, cells)
             layers.paint(survey, low_y, cells[:, 0])
             return np.ascontiguousarray(cells[..., :height])
 
@@ -188,16 +188,18 @@ class Structures:
         tops = look_down(in_a_row, layers.classify(survey, *self._top_ys), sample, self._solid)[:, 0]
         # Over no ground a column is far from level with any that has some.
         ys = np.where(tops[:, STOP] == AIR, 4 * MIN_CELL_Y, tops[:, STOP_Y] + 1).astype(np.int64)
-        return _Tops(ys, tops[:, STOP].astype(np.int64), None if runs is None else runs[:, 0, GROUND_Y])
+        return _Tops(ys, tops[:, STOP].astype(np.int64), None if runs is None else runs[GROUND_Y, :, 0])
 
 
 def _survey_each(base: HeightField, columns: IntegerRows) -> Columns:
-    """Indexed [column, 0, field]."""
+    """Indexed [field, column, 0]."""
     first = columns.min(axis=0)
     (x, z), (nx, nz) = (first % PERIOD_CELLS).tolist(), (columns.max(axis=0) + 1 - first).tolist()
     if nx * nz < _COLUMNS_FOR_THE_COST_OF_ONE * len(columns):
-        return np.asarray(base.survey((x, z, nx, nz, 1))[tuple((columns - first).T)][:, None])
-    return np.concatenate([base.survey((x, z, 1, 1, 1)) for x, z in (columns % PERIOD_CELLS).tolist()])
+        return np.ascontiguousarray(base.survey((x, z, nx, nz, 1))[:, *(columns - first).T, None])
+    return np.concatenate(
+        [base.survey((x, z, 1, 1, 1)) for x, z in (columns % PERIOD_CELLS).tolist()], axis=1
+    )
 
 
 def _without_heights(assembler: Assembler, where: int) -> int:

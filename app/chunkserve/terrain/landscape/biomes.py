@@ -3,9 +3,7 @@
 import numpy as np
 
 from chunkserve.jit import helper
-from chunkserve.terrain.landscape.land import HEIGHT, PATCHES, WARMTH, WETNESS
 from chunkserve.terrain.landscape.recipe import SEA_Y, Recipe
-from chunkserve.terrain.noise import Layers
 from chunkserve.voxels.stock import Stock
 
 SEABED, SHORE, PLAINS, FOREST, TAIGA, SAVANNA, DESERT, CRAGS, SNOWFIELD, GLACIER = range(10)
@@ -28,14 +26,21 @@ GROUND = np.array(
 )
 
 _CRAGS_UNDER_SNOW_LINE = 36
+_SCATTERS = np.arange(-255, 256) / 255
 
 
 @helper
-def biome_at(recipe: Recipe, land: Layers, i: int, k: int, dice: int) -> int:
-    """`dice`, a hash of the column, scatters each biome a few cells into its neighbours."""
-    scatter = ((dice & 255) - (dice >> 8 & 255)) / 255
-    height, patches = float(land[HEIGHT, i, k]), land[PATCHES, i, k] + 0.35 * scatter
-    warmth, wetness = land[WARMTH, i, k] + 0.03 * scatter, land[WETNESS, i, k] + 0.05 * scatter
+def scatter_of(dice: int) -> float:
+    """From a hash of the column, in −1…1. It scatters each biome a few cells into its neighbours."""
+    scatter: float = _SCATTERS[np.uint64(255 + (dice & 255) - (dice >> 8 & 255))]
+    return scatter
+
+
+@helper
+def biome_of(
+    recipe: Recipe, height: float, warmth: float, wetness: float, patches: float, scatter: float
+) -> int:
+    patches, warmth, wetness = patches + 0.35 * scatter, warmth + 0.03 * scatter, wetness + 0.05 * scatter
     if height < SEA_Y + 1.0 + 0.9 * patches:
         return SEABED if height < -16 + 5 * patches else SHORE
     over_snow_line = height - (recipe.snow_line + 28 * warmth + 9 * patches)

@@ -7,9 +7,9 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import cache_root, helper, numba_setting, routine
+from chunkserve.jit import cache_root, helper, numba_setting
 from chunkserve.terrain.generator import seeded_word
-from chunkserve.terrain.noise import PERIOD_CELLS, Footprint, Layers
+from chunkserve.terrain.noise import PERIOD_CELLS, Footprint, Layers, Lines, whole_vectors
 
 CONTINENT, ROUGHNESS, TEMPERATURE, MOISTURE = range(4)
 FIELD_SIDE = 128
@@ -62,27 +62,27 @@ def _spline(cell: int) -> tuple[int, np.float32, np.float32, np.float32]:
     return shifted // _SPACING - 1, np.float32(before), np.float32(1 - before - after), np.float32(after)
 
 
-@routine
-def interpolate_fields(fields: Fields, footprint: Footprint) -> Layers:
+@helper
+def interpolate_fields(fields: Fields, footprint: Footprint, lines: Lines, layers: Layers) -> None:
     """One smooth layer for each field, in −1…1."""
     x0, z0, nx, nz, step = footprint
-    mask = FIELD_SIDE - 1
-    layers = np.empty((len(fields), nx, nz), np.float32)
-    # The last three knot lines, interpolated along z; a line lives in the slot of its number mod 4.
-    lines = np.empty((4, len(fields), nz), np.float32)
+    mask, width = FIELD_SIDE - 1, whole_vectors(nz)
+    # `values` has the last three knot lines of each field, interpolated along z, at 4·field + line mod 4.
+    places, weights, values = lines
+    for k in range(width):
+        knot, weights[0, k], weights[1, k], weights[2, k] = _spline(z0 + k * step)
+        places[0, k], places[1, k], places[2, k] = knot & mask, knot + 1 & mask, knot + 2 & mask
     next_line = x0 // _SPACING - 2
     for i in range(nx):
         first, before, middle, after = _spline(x0 + i * step)
-        for line in range(max(first, next_line), first + 3):
-            for k in range(nz):
-                knot, a, b, c = _spline(z0 + k * step)
-                for field in range(len(fields)):
-                    knots = fields[field, line & mask]
-                    value = a * knots[knot & mask] + b * knots[knot + 1 & mask] + c * knots[knot + 2 & mask]
-                    lines[line & 3, field, k] = value * _PER_FULL_SCALE
-        next_line = first + 3
         for field in range(len(fields)):
-            low, mid, high = lines[first & 3, field], lines[first + 1 & 3, field], lines[first + 2 & 3, field]
-            for k in range(nz):
-                layers[field, i, k] = before * low[k] + middle * mid[k] + after * high[k]
-    return layers
+            for line in range(max(first, next_line), first + 3):
+                knots, along = fields[field, line & mask], values[4 * field + (line & 3)]
+                for k in range(width):
+                    a, b, c = knots[places[0, k]], knots[places[1, k]], knots[places[2, k]]
+                    along[k] = (weights[0, k] * a + weights[1, k] * b + weights[2, k] * c) * _PER_FULL_SCALE
+            low, mid = values[4 * field + (first & 3)], values[4 * field + (first + 1 & 3)]
+            high, row = values[4 * field + (first + 2 & 3)], layers[field, i * nz :]
+            for k in range(width):
+                row[k] = before * low[k] + middle * mid[k] + after * high[k]
+        next_line = first + 3

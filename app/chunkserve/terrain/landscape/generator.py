@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from chunkserve.jit import kernel
-from chunkserve.terrain.columns import FIELDS, Columns, Strata
+from chunkserve.terrain.columns import Columns, Strata
 from chunkserve.terrain.generator import seeded_bytes, seeded_word
 from chunkserve.terrain.height_field import HeightField, Relief
-from chunkserve.terrain.landscape.biomes import GROUND, biome_at
-from chunkserve.terrain.landscape.caves import CAVE_FREQUENCIES, dig_caves
+from chunkserve.terrain.landscape.biomes import GROUND
+from chunkserve.terrain.landscape.caves import CAVE_FREQUENCIES
 from chunkserve.terrain.landscape.fields import Fields
-from chunkserve.terrain.landscape.land import HEIGHT, SHAPE_FREQUENCIES, shape_land
+from chunkserve.terrain.landscape.land import SHAPE_FREQUENCIES
 from chunkserve.terrain.landscape.recipe import (
     HIGHEST_GROUND_Y,
     LOWEST_GROUND_Y,
@@ -17,9 +16,9 @@ from chunkserve.terrain.landscape.recipe import (
     LandscapeSettings,
     Recipe,
 )
-from chunkserve.terrain.landscape.trees import TALLEST_TREE, plant_trees
-from chunkserve.terrain.noise import OCTAVE_FIELDS, Footprint, Gradients, hash_column
-from chunkserve.terrain.surface import NO_SLOPE, lay_ground, slope_at
+from chunkserve.terrain.landscape.survey import survey_landscape
+from chunkserve.terrain.landscape.trees import TALLEST_TREE
+from chunkserve.terrain.noise import OCTAVE_FIELDS, Footprint, Gradients
 from chunkserve.voxels.arrays import IntegerRows
 from chunkserve.voxels.stock import Stock
 
@@ -47,7 +46,7 @@ class Landscape(HeightField):
         )
 
     def survey(self, footprint: Footprint) -> Columns:
-        return _survey(self._recipe, footprint)
+        return survey_landscape(self._recipe, footprint)
 
 
 def _gradients(seed: int) -> Gradients:
@@ -61,23 +60,3 @@ def _octaves(seed: int, purpose: str, frequencies: tuple[int, ...]) -> IntegerRo
     octaves = shifts.reshape(-1, OCTAVE_FIELDS).astype(np.int64)
     octaves[:, 0] = frequencies
     return octaves
-
-
-@kernel
-def _survey(recipe: Recipe, footprint: Footprint) -> Columns:
-    x0, z0, nx, nz, step = footprint
-    margin = 1 if step == 1 else 0  # slopes need the true neighbours
-    land = shape_land(recipe, (x0 - margin, z0 - margin, nx + 2 * margin, nz + 2 * margin, step))
-    columns = np.zeros((nx, nz, FIELDS), np.int16)
-    heights = land[HEIGHT]
-    for i in range(margin, nx + margin):
-        for k in range(margin, nz + margin):
-            dice = hash_column(recipe.salt, x0 + (i - margin) * step, z0 + (k - margin) * step)
-            biome = biome_at(recipe, land, i, k, dice)
-            slope = slope_at(heights, i, k) if margin else NO_SLOPE
-            lay_ground(heights[i, k], GROUND[biome], slope, dice, columns[i - margin, k - margin])
-    if recipe.cave_depth:
-        dig_caves(recipe, footprint, land, margin, columns)
-    if recipe.trees:
-        plant_trees(recipe, footprint, columns)
-    return columns

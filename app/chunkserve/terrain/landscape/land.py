@@ -1,77 +1,101 @@
 """The shape and climate of the land: oceans, rivers, plains, hills and mountains."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chunkserve.jit import helper, routine
+from chunkserve.terrain.landscape.clamping import at_least, at_most
 from chunkserve.terrain.landscape.fields import (
     CONTINENT,
+    FIELDS_SHAPE,
     MOISTURE,
     ROUGHNESS,
     TEMPERATURE,
     interpolate_fields,
 )
 from chunkserve.terrain.landscape.recipe import HIGHEST_GROUND_Y, LOWEST_GROUND_Y, SEA_Y, Recipe
-from chunkserve.terrain.noise import Footprint, Layers, gradient_noise
+from chunkserve.terrain.noise import Footprint, Layers, Lines, gradient_noise
 
 # Lattice squares around the world; a wavelength is 4096 over that.
 SHAPE_FREQUENCIES = (7, 11, 23, 29, 53, 67, 149, 331)
-_RIVER, _RANGE, _SPUR, _HILL, _CRAG, _KNOLL, _BUMP, _GRAIN = range(len(SHAPE_FREQUENCIES))
 
-# The layers that `shape_land` gives.
-HEIGHT, WARMTH, WETNESS, PATCHES = range(4)
+# The layers that `shape_land` gives. Those from SPARE on are free for other uses once it is done.
+HEIGHT, WARMTH, WETNESS, PATCHES, SPARE = range(5)
+_CONTINENT, _ROUGHNESS = SPARE + CONTINENT, SPARE + ROUGHNESS
+_TEMPERATURE, _MOISTURE = SPARE + TEMPERATURE, SPARE + MOISTURE
+_NOISE = SPARE + FIELDS_SHAPE[0]
+LAYERS = _NOISE + len(SHAPE_FREQUENCIES)
+_RIVER, _RANGE, _SPUR, _HILL, _CRAG, _KNOLL, _BUMP, _GRAIN = range(_NOISE, LAYERS)
+# The rows of `sums`, which holds what is worked out on the way to a height, at full precision.
+_HEIGHT_SO_FAR, _INLAND, _UPLAND = range(3)
+SUMS = 3
+_Sums = NDArray[np.float64]
+_LEAST_ROUGH_UPLAND = -0.15
 
 
 @helper
 def smoothstep(low: float, high: float, value: float) -> float:
-    t = min(max((value - low) * (1 / (high - low)), 0.0), 1.0)
+    t = at_most(at_least((value - low) * (1 / (high - low)), 0.0), 1.0)
     return t * t * (3 - 2 * t)
 
 
 @helper
 def _ridge(noise: float) -> float:
-    return max(1 - 1.9 * abs(noise), 0.0)
+    return at_least(1 - 1.9 * abs(noise), 0.0)
 
 
 @helper
-def _height(recipe: Recipe, continent: float, roughness: float, noise: Layers, i: int, k: int) -> float:
-    hill, knoll, bump = noise[_HILL, i, k], noise[_KNOLL, i, k], noise[_BUMP, i, k]
-    inland = continent + 1 - 2 * recipe.ocean + 0.11 * hill + 0.045 * knoll + 0.012 * bump
-    shelf = 26 * max(inland, 0.0) + 22 * min(inland, 0.0) - 24 * smoothstep(0.04, 0.45, -inland)
+def _raise_hills(recipe: Recipe, land: Layers, count: int, sums: _Sums) -> bool:
+    """Says whether any column is upland."""
+    has_upland = False
+    for column in range(count):
+        hill, knoll, bump = land[_HILL, column], land[_KNOLL, column], land[_BUMP, column]
+        continent, roughness = land[_CONTINENT, column], land[_ROUGHNESS, column]
+        inland = continent + 1 - 2 * recipe.ocean + 0.11 * hill + 0.045 * knoll + 0.012 * bump
+        shelf = 26 * at_least(inland, 0.0) + 22 * at_most(inland, 0.0) - 24 * smoothstep(0.04, 0.45, -inland)
+        hilliness = smoothstep(0.02, 0.22, abs(inland)) * (0.22 + 0.78 * smoothstep(-0.6, 0.2, roughness))
+        sums[_HEIGHT_SO_FAR, column] = shelf + hilliness * (5 + 19 * hill + 8 * knoll + 2.4 * bump)
+        sums[_INLAND, column], sums[_UPLAND, column] = inland, 0.0
+        has_upland |= (roughness > _LEAST_ROUGH_UPLAND) & (inland > 0)
+    return has_upland
 
-    hilliness = smoothstep(0.02, 0.22, abs(inland)) * (0.22 + 0.78 * smoothstep(-0.6, 0.2, roughness))
-    hills = hilliness * (5 + 19 * hill + 8 * knoll + 2.4 * bump)
 
-    upland = smoothstep(-0.15, 0.95, roughness) * smoothstep(0.0, 0.85, inland)
-    crest, spur = _ridge(noise[_RANGE, i, k] + 0.1 * hill), _ridge(noise[_SPUR, i, k])
-    peaks = 0.1 + crest * (0.5 * crest + 0.27 * spur * spur + 0.11 * _ridge(noise[_CRAG, i, k]))
-    mountains = upland * (recipe.mountain_height * peaks + 7 * bump + 2.4 * noise[_GRAIN, i, k])
+@helper
+def _raise_mountains(recipe: Recipe, land: Layers, count: int, sums: _Sums) -> None:
+    for column in range(count):
+        roughness, inland = land[_ROUGHNESS, column], sums[_INLAND, column]
+        upland = smoothstep(_LEAST_ROUGH_UPLAND, 0.95, roughness) * smoothstep(0.0, 0.85, inland)
+        crest, spur = _ridge(land[_RANGE, column] + 0.1 * land[_HILL, column]), _ridge(land[_SPUR, column])
+        peaks = 0.1 + crest * (0.5 * crest + 0.27 * spur * spur + 0.11 * _ridge(land[_CRAG, column]))
+        rise = recipe.mountain_height * peaks + 7 * land[_BUMP, column] + 2.4 * land[_GRAIN, column]
+        sums[_HEIGHT_SO_FAR, column] += upland * rise
+        sums[_UPLAND, column] = upland
 
-    height = shelf + hills + mountains
-    from_river = abs(noise[_RIVER, i, k] + 0.09 * hill + 0.025 * knoll) + 1.2 * upland
-    bank = 0.1 * smoothstep(0.0, 0.03, from_river) + 0.9 * smoothstep(0.0, 0.17, from_river)
-    bed = min(height, -3.5)
-    height = bed + (height - bed) * (bank if recipe.rivers else 1.0)
-    return min(max(SEA_Y + height, LOWEST_GROUND_Y), HIGHEST_GROUND_Y)
+
+@helper
+def _cut_rivers(recipe: Recipe, land: Layers, count: int, sums: _Sums) -> None:
+    for column in range(count):
+        course = land[_RIVER, column] + 0.09 * land[_HILL, column] + 0.025 * land[_KNOLL, column]
+        from_river, height = abs(course) + 1.2 * sums[_UPLAND, column], sums[_HEIGHT_SO_FAR, column]
+        bank = 0.1 * smoothstep(0.0, 0.03, from_river) + 0.9 * smoothstep(0.0, 0.17, from_river)
+        bed = at_most(height, -3.5)
+        height = bed + (height - bed) * (bank if recipe.rivers else 1.0)
+        land[HEIGHT, column] = at_most(at_least(SEA_Y + height, LOWEST_GROUND_Y), HIGHEST_GROUND_Y)
 
 
 @routine
-def shape_land(recipe: Recipe, footprint: Footprint) -> Layers:
+def shape_land(recipe: Recipe, footprint: Footprint, lines: Lines, sums: _Sums, land: Layers) -> None:
     """HEIGHT in cells; WARMTH and WETNESS in about −1…1, frayed so that biomes interlock; PATCHES."""
-    fields = interpolate_fields(recipe.fields, footprint)
-    noise = gradient_noise(recipe.gradients, recipe.shape_octaves, footprint)
-    _, nx, nz = fields.shape
-    land = np.empty((4, nx, nz), np.float32)
-    climate = 1.0 if recipe.biomes else 0.0
-    for i in range(nx):
-        for k in range(nz):
-            land[HEIGHT, i, k] = _height(
-                recipe, fields[CONTINENT, i, k], fields[ROUGHNESS, i, k], noise, i, k
-            )
-        for k in range(nz):
-            patches = noise[_BUMP, i, k] + 0.7 * noise[_GRAIN, i, k]
-            warmth = fields[TEMPERATURE, i, k] + 0.09 * noise[_CRAG, i, k] + 0.06 * patches
-            wetness = fields[MOISTURE, i, k] + 0.2 * noise[_KNOLL, i, k] - 0.1 * patches
-            land[WARMTH, i, k] = climate * warmth
-            land[WETNESS, i, k] = climate * wetness
-            land[PATCHES, i, k] = patches
-    return land
+    interpolate_fields(recipe.fields, footprint, lines, land[SPARE:])
+    gradient_noise(recipe.gradients, recipe.shape_octaves, footprint, lines, land[_NOISE:])
+    count, climate = footprint[2] * footprint[3], 1.0 if recipe.biomes else 0.0
+    if _raise_hills(recipe, land, count, sums):
+        _raise_mountains(recipe, land, count, sums)
+    _cut_rivers(recipe, land, count, sums)
+    for column in range(count):
+        patches = land[_BUMP, column] + 0.7 * land[_GRAIN, column]
+        warmth = land[_TEMPERATURE, column] + 0.09 * land[_CRAG, column] + 0.06 * patches
+        wetness = land[_MOISTURE, column] + 0.2 * land[_KNOLL, column] - 0.1 * patches
+        land[WARMTH, column] = climate * warmth
+        land[WETNESS, column] = climate * wetness
+        land[PATCHES, column] = patches

@@ -7,9 +7,8 @@ sampled, so every grid that it reaches into sees the same tree.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from chunkserve.jit import helper, routine
+from chunkserve.jit import helper
 from chunkserve.terrain.columns import (
     CROWN,
     CROWN_HIGH_Y,
@@ -21,8 +20,17 @@ from chunkserve.terrain.columns import (
     TRUNK_HIGH_Y,
     Columns,
 )
-from chunkserve.terrain.landscape.biomes import DESERT, FOREST, PLAINS, SAVANNA, SNOWFIELD, TAIGA, biome_at
-from chunkserve.terrain.landscape.land import HEIGHT, WETNESS, shape_land, smoothstep
+from chunkserve.terrain.landscape.biomes import (
+    DESERT,
+    FOREST,
+    PLAINS,
+    SAVANNA,
+    SNOWFIELD,
+    TAIGA,
+    biome_of,
+    scatter_of,
+)
+from chunkserve.terrain.landscape.land import HEIGHT, PATCHES, WARMTH, WETNESS, smoothstep
 from chunkserve.terrain.landscape.recipe import SEA_Y, Recipe
 from chunkserve.terrain.noise import Footprint, Layers, hash_column, mix
 from chunkserve.voxels.cell import AIR
@@ -79,20 +87,22 @@ def _crown(tree: _Tree, distance_squared: int) -> tuple[int, int]:
 
 
 @helper
-def _stamp(tree: _Tree, distance_squared: int, column: NDArray[np.int16]) -> None:
+def _stamp(tree: _Tree, distance_squared: int, columns: Columns, i: int, k: int) -> None:
     low, high = _crown(tree, distance_squared)
     if low < high:
         # Where crowns meet, the run covers both, so the order of planting does not matter.
         low, high = tree.foot_y + low, tree.foot_y + high
-        bare = column[CROWN] == AIR
-        column[CROWN_LOW_Y] = low if bare else min(low, column[CROWN_LOW_Y])
-        column[CROWN_HIGH_Y] = high if bare else max(high, column[CROWN_HIGH_Y])
-        column[CROWN] = max(tree.foliage, column[CROWN])
+        bare = columns[CROWN, i, k] == AIR
+        columns[CROWN_LOW_Y, i, k] = low if bare else min(low, columns[CROWN_LOW_Y, i, k])
+        columns[CROWN_HIGH_Y, i, k] = high if bare else max(high, columns[CROWN_HIGH_Y, i, k])
+        columns[CROWN, i, k] = max(tree.foliage, columns[CROWN, i, k])
     if distance_squared == 0:
         cactus = tree.foliage == _CACTUS
-        column[TRUNK] = _CACTUS if cactus else _WOOD
-        column[TRUNK_HIGH_Y] = column[GROUND_Y] + 2 + (tree.size + 1 >> 1) if cactus else low + 1
-        column[TOP_SIDE_B] = column[TOP_SIDE_A]  # no trunk balances on a slope's edge
+        columns[TRUNK, i, k] = _CACTUS if cactus else _WOOD
+        columns[TRUNK_HIGH_Y, i, k] = (
+            columns[GROUND_Y, i, k] + 2 + (tree.size + 1 >> 1) if cactus else low + 1
+        )
+        columns[TOP_SIDE_B, i, k] = columns[TOP_SIDE_A, i, k]  # no trunk balances on a slope's edge
 
 
 @helper
@@ -103,21 +113,18 @@ def _plant(tree: _Tree, footprint: Footprint, columns: Columns) -> None:
             max(-((z0 - tree.z + _REACH) // step), 0), min((tree.z + _REACH - z0) // step + 1, nz)
         ):
             dx, dz = x0 + i * step - tree.x, z0 + k * step - tree.z
-            _stamp(tree, dx * dx + dz * dz, columns[i, k])
+            _stamp(tree, dx * dx + dz * dz, columns, i, k)
 
 
 @helper
-def _tree_on_plot(recipe: Recipe, land: Layers, i: int, k: int, x: int, z: int) -> _Tree:
-    """Its foliage is air if the plot has none."""
-    a, b, c, d = (
-        land[HEIGHT, i, k],
-        land[HEIGHT, i + 1, k],
-        land[HEIGHT, i, k + 1],
-        land[HEIGHT, i + 1, k + 1],
-    )
-    lowest = min(min(a, b), min(c, d))
+def _tree_on_plot(recipe: Recipe, land: Layers, corner: int, next_corner: int, x: int, z: int) -> _Tree:
+    """Its foliage is air if the plot has none. `next_corner` is the one after `corner` along x."""
+    a, c = land[HEIGHT, corner], land[HEIGHT, corner + 1]
+    b, d = land[HEIGHT, next_corner], land[HEIGHT, next_corner + 1]
+    lowest, wetness = min(min(a, b), min(c, d)), land[WETNESS, corner]
     column_dice = hash_column(recipe.salt, x, z)
-    foliage, share = _flora(biome_at(recipe, land, i, k, column_dice), land[WETNESS, i, k])
+    biome = biome_of(recipe, a, land[WARMTH, corner], wetness, land[PATCHES, corner], scatter_of(column_dice))
+    foliage, share = _flora(biome, wetness)
     dice = mix(column_dice + 1)
     fit = lowest > SEA_Y + 2 and max(max(a, b), max(c, d)) - lowest <= _STEEPEST_PLOT
     if not fit or dice & 1023 >= 1024 * share * recipe.trees:
@@ -127,15 +134,25 @@ def _tree_on_plot(recipe: Recipe, land: Layers, i: int, k: int, x: int, z: int) 
     return _Tree(x + dx, z + dz, int(np.ceil(near + (far - near) * (dz / _PLOT))), foliage, dice >> 26 & 3)
 
 
-@routine
-def plant_trees(recipe: Recipe, footprint: Footprint, columns: Columns) -> None:
+@helper
+def plot_corners(footprint: Footprint) -> Footprint:
+    """Of all plots whose trees may reach the footprint."""
     x0, z0, nx, nz, step = footprint
     first_x, first_z = (x0 - _REACH) // _PLOT * _PLOT, (z0 - _REACH) // _PLOT * _PLOT
     plots_x = (x0 + (nx - 1) * step + _REACH - first_x) // _PLOT + 1
     plots_z = (z0 + (nz - 1) * step + _REACH - first_z) // _PLOT + 1
-    land = shape_land(recipe, (first_x, first_z, plots_x + 1, plots_z + 1, int(_PLOT)))
-    for i in range(plots_x):
-        for k in range(plots_z):
-            tree = _tree_on_plot(recipe, land, i, k, first_x + i * _PLOT, first_z + k * _PLOT)
+    return first_x, first_z, plots_x + 1, plots_z + 1, int(_PLOT)
+
+
+@helper
+def plant_trees(
+    recipe: Recipe, footprint: Footprint, corners: Footprint, land: Layers, columns: Columns
+) -> None:
+    """`land` is that of the plots' `corners`."""
+    first_x, first_z, count_x, count_z, _ = corners
+    for i in range(count_x - 1):
+        for k in range(count_z - 1):
+            corner, x, z = i * count_z + k, first_x + i * _PLOT, first_z + k * _PLOT
+            tree = _tree_on_plot(recipe, land, corner, corner + count_z, x, z)
             if tree.foliage != AIR:
                 _plant(tree, footprint, columns)
