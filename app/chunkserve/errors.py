@@ -52,7 +52,8 @@ def _describe(error: Mapping[str, Any]) -> str:
         return f"{place} is unknown"
     if error["type"] == "missing":
         return f"{place} is missing"
-    message = error["msg"].removeprefix("Value error, ")
-    if isinstance(error.get("input"), dict):
+    message = error["msg"].removeprefix("Value error, ").replace(" after validation", "")
+    # Of a list that is too long or too short, the message has the length already.
+    if isinstance(error.get("input"), dict) or error["type"] in ("too_long", "too_short"):
         return f"{place}: {message}" if place else str(message)
     return f"{place}: {message}, not {reprlib.repr(error.get('input'))}"
