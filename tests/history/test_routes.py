@@ -1,5 +1,6 @@
 """History, rollback and players' rules over HTTP."""
 
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -7,6 +8,7 @@ from contextlib import closing
 import pytest
 
 import chunkserve
+from tests.support.daemons import eventually
 from tests.support.editing import bearer, edit, fill, post_edits, read_cell, set_cell
 from tests.support.host import Site, hosted
 
@@ -88,14 +90,16 @@ def test_a_batch_that_is_sent_again_gets_its_first_id_and_makes_no_second_entry(
     assert ask(site, newest="true", limit=1)["next"] == first["id"]
 
 
-def test_a_waiting_feed_gets_what_another_process_commits(site):
+def test_waiting_feeds_hold_no_threads_and_get_what_another_process_commits(site):
     newest = ask(site, author="nobody")["next"]
-    with ThreadPoolExecutor() as pool, chunkserve.open(site.location) as world:
-        waiting = pool.submit(ask, site, after=newest, wait=60)
+    with ThreadPoolExecutor(20) as pool, chunkserve.open(site.location) as world:
+        feeds = [pool.submit(ask, site, after=newest, wait=60) for _ in range(20)]
         time.sleep(0.3)
-        assert not waiting.done()
+        eventually(lambda: sum(thread.name == "history" for thread in threading.enumerate()) < 5)
+        assert not any(feed.done() for feed in feeds)
         world.edit([set_cell((1, 30, 0), "glass")], author="tool")
-        assert [entry["author"] for entry in waiting.result()["entries"]] == ["tool"]
+        for feed in feeds:
+            assert [entry["author"] for entry in feed.result()["entries"]] == ["tool"]
 
 
 @pytest.mark.parametrize("request_line", ["GET /v1/history", "GET /v1/history/1", "POST /v1/rollback"])

@@ -21,6 +21,7 @@ from chunkserve.meshes.options import MeshChoices, MeshFormat, ViewChoices
 from chunkserve.meshes.resources import MeshResource, ViewResource
 from chunkserve.queries.models import QueryBatch, Result
 from chunkserve.queries.service import QueryService
+from chunkserve.runtime.loop import LOOP
 from chunkserve.world import world as worlds
 from chunkserve.world.authors import DEFAULT_AUTHOR, Author
 from chunkserve.world.config import Seed, WorldOptions
@@ -177,7 +178,7 @@ class World:
         matching = {"author": author, "since": since, "min": min, "max": max}
         asked = checked(PageRequest, after=after, limit=limit, newest=newest, wait=wait, **matching)
         with self._call():
-            return history_page(self._world.history, asked, lambda: self._is_closed)
+            return LOOP.wait_for(history_page(self._world.history, asked, lambda: self._is_closed))
 
     def history_entry(
         self,

@@ -1,7 +1,6 @@
 """Who changed what, and undoing it. Admins only."""
 
 import asyncio
-import threading
 from collections.abc import Mapping
 from typing import Annotated
 
@@ -17,7 +16,6 @@ from chunkserve.http.grants import Admin
 from chunkserve.http.parameters import NO_QUERY
 from chunkserve.http.parts import CurrentParts
 from chunkserve.http.schemas import CellDocument, Vector
-from chunkserve.runtime.threads import on_own_thread
 from chunkserve.world.edits import MAX_BATCH_BYTES
 from chunkserve.world.history.pages import MAX_LISTED_CELLS, Document, cells_page, history_page
 from chunkserve.world.history.requests import CellsRequest, PageRequest, RollbackRequest
@@ -72,17 +70,15 @@ router = APIRouter(prefix="/v1", tags=["history"], dependencies=[Depends(_admin)
 @router.get("/history", responses={200: {"model": HistoryPage}})
 async def history(request: Request, query: Annotated[PageRequest, Query()], parts: CurrentParts) -> Response:
     """Entries that match all the given parameters, oldest first. With `wait` it is a change feed."""
-    abandoned = threading.Event()
-    answering = on_own_thread(
-        "history", lambda: _answer(history_page(parts.world.history, query, abandoned.is_set))
-    )
+    abandoned = asyncio.Event()
+    answering = asyncio.create_task(history_page(parts.world.history, query, abandoned.is_set))
     try:
         while not (await asyncio.wait([answering], timeout=_LOOK_AT_CLIENT_SECONDS))[0]:
             if CONNECTIONS.is_draining or await request.is_disconnected():
                 abandoned.set()
     finally:
         abandoned.set()
-    return answering.result()
+    return await asyncio.to_thread(_answer, answering.result())
 
 
 @router.get("/history/{entry_id}", responses={200: {"model": EntryPage}})

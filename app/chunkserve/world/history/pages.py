@@ -1,5 +1,6 @@
 """Entries as users get them."""
 
+import functools
 import time
 from collections.abc import Callable
 from datetime import timedelta
@@ -8,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from chunkserve.errors import Conflict, NotFound, Trimmed
+from chunkserve.runtime.polling import until
+from chunkserve.runtime.threads import on_own_thread
 from chunkserve.world.chunk_changes import cell_changes
 from chunkserve.world.history.entries import Entry
 from chunkserve.world.history.reading import Selection
@@ -16,7 +19,6 @@ from chunkserve.world.history.search import History
 from chunkserve_storage.history import Series
 
 MAX_LISTED_CELLS = 256
-_POLL_SECONDS = 0.002
 
 Document = dict[str, Any]
 
@@ -32,16 +34,22 @@ def entry_document(entry: Entry) -> Document:
     return document
 
 
-def history_page(history: History, request: PageRequest, is_abandoned: Callable[[], bool]) -> Document:
+async def history_page(history: History, request: PageRequest, is_abandoned: Callable[[], bool]) -> Document:
     """Waits for a first entry for as long as the request allows."""
     deadline = time.monotonic() + request.wait
+
+    def is_over() -> bool:
+        return time.monotonic() >= deadline or is_abandoned()
+
+    def has_news() -> bool:
+        return history.revision() != revision or is_over()
+
     while True:
-        revision, page = history.revision(), _page_now(history, request)
-        while not page["entries"] and time.monotonic() < deadline and not is_abandoned():
-            if history.revision() != revision:
-                break
-            time.sleep(_POLL_SECONDS)
-        else:
+        revision = history.revision()
+        page = await on_own_thread("history", functools.partial(_page_now, history, request))
+        if not page["entries"] and not is_over():
+            await until(has_news)
+        if page["entries"] or is_over():
             return page
         request = request.model_copy(update={"after": page["next"]})
 
