@@ -5,7 +5,7 @@ import fcntl
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from chunkserve_storage.store import DiskFull, StoreError
@@ -42,7 +42,12 @@ def naming_disk_errors(folder: Path) -> Iterator[None]:
 
 
 def staging_path(path: Path) -> Path:
-    return path.with_name(f".{path.name}.new")
+    return Path(_staging_text(str(path)))
+
+
+def _staging_text(path: str) -> str:
+    folder, slash, name = path.rpartition(os.sep)
+    return f"{folder}{slash}.{name}.new"
 
 
 def no_check() -> None:
@@ -50,7 +55,7 @@ def no_check() -> None:
 
 
 def replace_durably(
-    contents: Mapping[Path, bytes],
+    contents: Mapping[Path, bytes] | Mapping[str, bytes],
     *,
     mode: int = 0o666,
     in_world: bool = False,
@@ -61,40 +66,51 @@ def replace_durably(
     What is made `in_world` belongs to the owner of the folder around it. `check` raises if the paths have
     come to lead elsewhere.
     """
-    with ExitStack() as cleanup:
-        descriptors = []
+    # Paths are text here, as handling a `Path` takes as long as writing a small file.
+    staged: dict[str, str] = {}
+    descriptors: list[int] = []
+    try:
         for path, content in contents.items():
             check()
-            make_folder(path.parent, in_world=in_world)
-            staged = staging_path(path)
-            cleanup.callback(staged.unlink, missing_ok=True)
-            descriptor = os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode)
-            cleanup.callback(os.close, descriptor)
-            if in_world:
-                inherit_owner(staged)
-            write_all(descriptor, content)
-            descriptors.append(descriptor)
+            staged[str(path)] = staging = _staging_text(str(path))
+            descriptors.append(create_file(staging, mode=mode, in_world=in_world))
+            write_all(descriptors[-1], content)
         # Syncing only after all writes lets the file system cover many files with one commit of its own.
         sync_files(descriptors)
         # A folder that is swapped in after this lacks the staged files, so no rename can touch it.
         check()
-        for path in contents:
-            staging_path(path).replace(path)
-    for folder in {path.parent for path in contents}:
-        sync_folder(folder)
+        for target, staging in staged.items():
+            os.replace(staging, target)  # noqa: PTH105
+    except BaseException:
+        for staging in staged.values():
+            with suppress(OSError):
+                Path(staging).unlink()
+        raise
+    finally:
+        for descriptor in descriptors:
+            os.close(descriptor)
+    for folder in set(map(os.path.dirname, staged)):
+        sync_folder(folder or ".")
+
+
+def create_file(path: str, *, mode: int = 0o666, in_world: bool) -> int:
+    """Opens it empty for writing, and makes its folder if that is missing."""
+    flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+    try:
+        descriptor = os.open(path, flags, mode)
+    except FileNotFoundError:
+        make_folder(Path(path).parent, in_world=in_world)
+        descriptor = os.open(path, flags, mode)
+    if in_world:
+        inherit_owner(path)
+    return descriptor
 
 
 def replace_quickly(path: str, content: bytes) -> None:
     """For what can be made again: a power cut may spoil it. Others may be writing the same file."""
     staged = f"{path}.{os.getpid()}-{threading.get_ident()}"
-    flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+    descriptor = create_file(staged, in_world=True)
     try:
-        descriptor = os.open(staged, flags, 0o666)
-    except FileNotFoundError:
-        make_folder(Path(path).parent, in_world=True)
-        descriptor = os.open(staged, flags, 0o666)
-    try:
-        inherit_owner(staged)
         write_all(descriptor, content)
         os.replace(staged, path)  # noqa: PTH105
     except OSError:
@@ -120,12 +136,13 @@ def make_folder(folder: Path, *, in_world: bool = False) -> None:
 
 def inherit_owner(path: Path | str) -> None:
     """Without this, one command run as root would leave files that the server's own user cannot replace."""
-    if os.geteuid() == 0 and (parent := os.stat(os.path.dirname(path) or ".")).st_uid != 0:  # noqa: PTH116, PTH120
+    if os.geteuid() == 0:
         with suppress(OSError):
-            os.chown(path, parent.st_uid, parent.st_gid, follow_symlinks=False)
+            if (parent := os.stat(os.path.dirname(path) or ".")).st_uid != 0:  # noqa: PTH116, PTH120
+                os.chown(path, parent.st_uid, parent.st_gid, follow_symlinks=False)
 
 
-def sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path | str) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         sync_files([descriptor])

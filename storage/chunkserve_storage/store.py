@@ -2,7 +2,8 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -23,7 +24,9 @@ INDEX_RECORD = np.dtype([("key", ">i8"), ("digest", "<u8", 2)])
 
 def digest_of(key: int, raw: bytes) -> bytes:
     """Covers the key too, so that a sum of digests tells where each chunk is."""
-    return hashlib.sha256(key_bytes(key) + raw).digest()[:DIGEST_BYTES]
+    hashed = hashlib.sha256(key_bytes(key))
+    hashed.update(raw)
+    return hashed.digest()[:DIGEST_BYTES]
 
 
 class StoreError(Exception):
@@ -80,7 +83,7 @@ class Commit:
         """Of the raw chunks, which must not change after this is first read."""
         return {key: digest_of(key, raw) for key, raw in self.raws.items()}
 
-    @property
+    @cached_property
     def changed_digests(self) -> dict[int, bytes | None]:
         """As in `Changes`."""
         return {**dict.fromkeys(self.set_aside | self.reverted), **self.digests}
@@ -156,6 +159,15 @@ class Store(ABC):
         """The chunk's bytes with that digest, or None if the store no longer has them. Raises `Damaged`."""
         raw = self.get(key)
         return raw if raw is not None and digest_of(key, raw) == digest else None
+
+    def get_versions(self, digests: Mapping[int, bytes]) -> Iterator[tuple[int, bytes]]:
+        """`get_version` for some hundred keys, in any order. It leaves out what is gone or damaged."""
+        for key, digest in digests.items():
+            raw = None
+            with suppress(Damaged):
+                raw = self.get_version(key, digest)
+            if raw:
+                yield key, raw
 
     @abstractmethod
     def document(self, name: str) -> bytes | None:

@@ -2,6 +2,7 @@
 
 import random
 import shutil
+from concurrent.futures import Future
 from contextlib import closing
 from pathlib import Path
 
@@ -11,10 +12,13 @@ import pytest
 from chunkserve.voxels.coordinates import Grid
 from chunkserve.voxels.stock import Stock
 from chunkserve.voxels.volume import Profile
+from chunkserve.world import backfill
 from chunkserve.world.config import WorldOptions
+from chunkserve.world.overlap import chunks_of
 from chunkserve.world.world import open_world
-from chunkserve_storage.store import Damaged
+from chunkserve_storage.store import Commit, Damaged
 from tests.support.building import fill, put
+from tests.support.daemons import eventually
 from tests.support.postgres import execute
 from tests.support.surfaces import random_cells
 
@@ -103,13 +107,13 @@ def test_a_profile_has_faces_only_where_ground_meets_something_else():
 
 class CountingReads:
     def __init__(self, world, monkeypatch):
-        self.count, read = 0, world.store.get_version
+        self.count, read = 0, world.store.get_versions
 
-        def counted(*arguments):
-            self.count += 1
-            return read(*arguments)
+        def counted(digests):
+            self.count += len(digests)
+            return read(digests)
 
-        monkeypatch.setattr(world.store, "get_version", counted)
+        monkeypatch.setattr(world.store, "get_versions", counted)
 
 
 def spoil_files(location, how, chance):
@@ -192,3 +196,42 @@ def test_a_damaged_chunk_with_no_sketch_fails_only_the_reads_that_need_it(tmp_pa
         assert not world.snapshot().classify(damaged).air
         with pytest.raises(Damaged, match="001-001-000"):
             world.snapshot().sample_shapes(damaged)
+
+
+@pytest.mark.parametrize(("marked_cells", "is_lossy"), [(0, False), (1, False), (31, False), (40, True)])
+def test_a_bulk_read_has_every_tag_and_rotation_and_needs_chunks_only_if_they_have_many(
+    store_location, monkeypatch, marked_cells, is_lossy
+):
+    rng = np.random.default_rng(7)
+    model = np.full((2, 2, 2, 4096), 0x03030001, np.uint32)
+    model[0] ^= 6  # the same tag all through
+    model[0, 0] ^= 0x0400  # and rotation
+    model[1, ..., 5::7] = 0x00030701  # wedges
+    for chunk in model.reshape(8, -1):
+        chunk[rng.choice(2048, marked_cells, replace=False) * 2 + 1] ^= rng.integers(
+            1, 256, marked_cells, np.uint32
+        )
+    model = model.reshape(2, 2, 2, 16, 16, 16).transpose(0, 3, 1, 4, 2, 5).reshape(32, 32, 32)
+    with closing(open_world(store_location, WorldOptions(generator="classic"))) as world:
+        put(world, (-32, 16, 32), model)
+    with closing(open_world(store_location)) as world:
+        reads, grid = CountingReads(world, monkeypatch), Grid((-35, 19, 37), (30, 20, 40))
+        cells = world.snapshot().sample_in_bulk(grid)
+        assert reads.count == 8 * is_lossy
+        assert np.array_equal(cells[3:, :27], model[:27, 5:, 3:23])
+        assert np.array_equal(cells, world.snapshot().sample(grid))
+
+
+def test_a_server_sketches_a_world_that_came_with_no_sketches_by_itself(store_location, monkeypatch):
+    monkeypatch.setattr(backfill, "LEAST_CHUNKS", 8)
+    monkeypatch.setattr(backfill.KERNELS, "ready", ready := Future())
+    ready.set_result(None)
+    raw, grid = np.full(4096, 0x03030001, np.uint32).tobytes(), Grid((-32, 320, 0), (64, 32, 32))
+    with closing(open_world(store_location, WorldOptions(generator="classic"))) as world:
+        world.store.commit(lambda: Commit({world.size.key_of(chunk): raw for chunk in chunks_of(grid.box)}))
+        with closing(backfill.Backfill(world)):
+            eventually(lambda: world.store.derived(backfill.DONE_NAME))
+    with closing(open_world(store_location)) as world:
+        reads = CountingReads(world, monkeypatch)
+        assert (world.snapshot().sample_shapes(grid) == 0x03030001).all()
+        assert reads.count == 0

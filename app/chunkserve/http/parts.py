@@ -14,6 +14,7 @@ from chunkserve.queries.service import QueryService
 from chunkserve.settings import Settings
 from chunkserve.simulation.ticker import Ticker
 from chunkserve.stream.watcher import Streams
+from chunkserve.world.backfill import Backfill
 from chunkserve.world.editor import Editor
 from chunkserve.world.freshness import Freshness
 from chunkserve.world.service import Service
@@ -39,11 +40,13 @@ class Parts:
         self.edit_requests = EditRequests(self.checked_editor, self.access)
         self.queries = QueryService(self.service)
         self.streams = Streams(self.service)
+        self._backfill = Backfill(world)
         self._ticker = Ticker(world, settings.tick_rate) if settings.tick_rate else None
 
     def close(self) -> None:
         """Closes the world too."""
         self.streams.close()
+        self._backfill.close()
         if self._ticker:
             self._ticker.close()
         self.service.close()

@@ -15,8 +15,8 @@ _log = logging.getLogger(__name__)
 
 
 class Repetition:
-    def __init__(self, step: Callable[[], float]) -> None:
-        self._step: Callable[[], float] | None = step
+    def __init__(self, step: Callable[[], float | None]) -> None:
+        self._step: Callable[[], float | None] | None = step
         self._running = threading.Lock()
 
     def stop(self) -> None:
@@ -42,8 +42,8 @@ class Clock:
         self._changed = threading.Condition()
         self._repetitions = self._threads = 0
 
-    def repeat(self, step: Callable[[], float]) -> Repetition:
-        """`step` runs now, and again after as many seconds as it returns."""
+    def repeat(self, step: Callable[[], float | None]) -> Repetition:
+        """`step` runs now, and again after as many seconds as it returns, until it returns None."""
         repetition = Repetition(step)
         with self._changed:
             self._repetitions += 1

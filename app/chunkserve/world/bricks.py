@@ -6,8 +6,6 @@ made again from the chunk, and a store may keep them with no lock and no sync.
 
 import functools
 import threading
-from collections import Counter
-from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -16,11 +14,12 @@ import numpy as np
 
 from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
-from chunkserve.voxels.arrays import Integers, MaterialTable
+from chunkserve.voxels.arrays import Cells, IntegerRows, Integers, MaterialTable
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Box, Grid, Vector
 from chunkserve.voxels.flags import bits_of
 from chunkserve.voxels.size import chunk_of_key
-from chunkserve.world.edit_index import EditIndex
+from chunkserve.world.edit_index import EditIndex, as_bytes
+from chunkserve.world.index_runs import ChunkBox, Digests
 from chunkserve.world.sketches import (
     BRICK_CHUNKS,
     START,
@@ -32,14 +31,16 @@ from chunkserve.world.sketches import (
     sketch_chunk,
 )
 from chunkserve.world.stored_chunks import StoredChunks, Superseded
-from chunkserve_storage.churn import Churn
-from chunkserve_storage.keys import pack_key
+from chunkserve_storage.keys import Numbers, pack_key
 from chunkserve_storage.store import Damaged, Store
 
 BRICK_CELLS = BRICK_CHUNKS * CHUNK_SIZE
 # Reading fewer chunks than this is as quick as keeping their brick up to date in the store.
 WORTH_STORING_CHUNKS = 4
-_MOST_COUNTED_BRICKS = 16_384
+# The number is that of the format.
+SUFFIX = ".sketches2"
+_WITHIN_BRICK = pack_key(BRICK_CHUNKS - 1, BRICK_CHUNKS - 1, BRICK_CHUNKS - 1)
+_LISTED_BRICK_BYTES = 400
 _SLOT_STRIDES = np.array([BRICK_CHUNKS**2, 1, BRICK_CHUNKS])
 _NO_WORDS = np.empty(0, np.uint32)
 # Two loads of one brick take the same lock, so the second finds the first's.
@@ -52,13 +53,19 @@ class Brick(NamedTuple):
     words: Words
     table: Table
     # A bit for each slot whose chunk is edited.
-    stored: int
+    edited_slots: int
     # By slot, why a chunk has no sketch. Only a read that needs that chunk fails.
     failures: dict[int, Damaged | Superseded]
+    # Whether the store is known to have all these sketches.
+    is_stored: bool
 
     def holds_for(self, stamp: bytes) -> bool:
         """A failure is tried again each time, as a file may have been put back."""
         return self.stamp == stamp and not self.failures
+
+
+# A brick's unwrapped place, its wrapped place and its stamp.
+Listing = list[tuple[Vector, Vector, bytes]]
 
 
 class Bricks:
@@ -66,9 +73,22 @@ class Bricks:
         self._store = store
         self._chunks = chunks
         self._cache: Section[Brick] = budget.BRICKS.section()
-        self._changed_chunks: Counter[Vector] = Counter()
-        self._counting = threading.Lock()
-        self.churn: Churn[Vector] = Churn()
+        # By their first and last brick, with the revision that they are of: neighbouring reads need the same.
+        self._listings: Section[tuple[int, Listing]] = budget.BRICKS.section()
+
+    def listed(self, edits: EditIndex, revision: int, fingerprint: bytes, span: tuple[int, ...]) -> Listing:
+        """Those with an edited chunk, from a first place to a last."""
+        if (known := self._listings.get(span)) and known[0] == revision:
+            return known[1]
+        x0, y0, z0, x1, y1, z1 = (place * BRICK_CELLS for place in span)
+        places, stamps = edits.bricks_in(Box((x0, y0, z0), (x1, y1, z1)))
+        around = edits.size.cells // BRICK_CELLS
+        listing = [
+            ((x, y, z), (x % around, y, z % around), stamp + fingerprint)
+            for (x, y, z), stamp in zip(places.tolist(), as_bytes(stamps), strict=True)
+        ]
+        self._listings.put(span, (revision, listing), len(listing) * _LISTED_BRICK_BYTES)
+        return listing
 
     def get(self, edits: EditIndex, place: Vector, stamp: bytes, buries: MaterialTable) -> Brick:
         """`place` is wrapped. `stamp` changes with the brick's chunks and with `buries`."""
@@ -81,26 +101,6 @@ class Bricks:
                 self._cache.put(place, brick, brick.words.nbytes + brick.table.nbytes)
             return brick
 
-    def note_changes(self, keys: Iterable[int]) -> None:
-        places = list(map(_brick_of_key, keys))
-        self.churn.note_commit(places)
-        with self._counting:
-            self._changed_chunks.update(places)
-
-    def take_outdated(self, changed_chunks: int, *, but: Collection[Vector]) -> list[Vector]:
-        """The bricks with at least that many changes since they were last taken."""
-        with self._counting:
-            places = [
-                place
-                for place, count in self._changed_chunks.items()
-                if count >= changed_chunks and place not in but
-            ]
-            for place in places:
-                del self._changed_chunks[place]
-            if len(self._changed_chunks) > _MOST_COUNTED_BRICKS:
-                self._changed_chunks.clear()
-        return places
-
     def store(self, place: Vector, words: Words) -> None:
         self._store.put_derived(_name(place), lz4.frame.compress(words, content_checksum=True))
 
@@ -108,7 +108,7 @@ class Bricks:
         self, edits: EditIndex, place: Vector, stamp: bytes, buries: MaterialTable, older: Brick | None
     ) -> Brick:
         chunks, digests = edits.chunks_in(box_of_brick(place))
-        slots, digest_words = chunks % BRICK_CHUNKS @ _SLOT_STRIDES, digests.view(np.uint32)
+        slots, digest_words = slots_of(chunks), digests.view(np.uint32)
 
         def select(*parts: Words) -> tuple[Words, Table, list[int]]:
             words, table = select_sketches(
@@ -116,25 +116,50 @@ class Bricks:
             )
             return words, table, np.flatnonzero(table[slots, START] == UNREAD_SLOT).tolist()
 
-        is_stored = not older and len(slots) >= WORTH_STORING_CHUNKS
+        is_read = not older and len(slots) >= WORTH_STORING_CHUNKS
         words, table, missing = select(
-            older.words if older else self._stored_words(place) if is_stored else _NO_WORDS
+            older.words if older else self._stored_words(place) if is_read else _NO_WORDS
         )
-        if older and len(missing) >= WORTH_STORING_CHUNKS:
+        # Another process made so many changes, and may have stored their sketches.
+        if (
+            older
+            and len(missing) >= WORTH_STORING_CHUNKS
+            and not self._chunks.is_held(digests[missing[0]].tobytes())
+        ):
             words, table, missing = select(words, self._stored_words(place))
-        made: list[Words] = []
-        failures: dict[int, Damaged | Superseded] = {}
-        for row in missing:
-            try:
-                cells = self._chunks.get(edits.size.key_of(chunks[row].tolist()), digests[row].tobytes())
-                made.append(sketch_chunk(cells, int(slots[row]), digest_words[row]))
-            except (Damaged, Superseded) as failure:
-                failures[int(slots[row])] = failure
+        made, failures = (
+            self._sketch(edits, chunks[missing], slots[missing], digests[missing]) if missing else ([], {})
+        )
         if made:
             words, table, _ = select(words, *made)
-        if len(made) >= WORTH_STORING_CHUNKS:
+        # Later changes are left to their writer, which waits until they rest.
+        if is_storing := is_read and len(made) >= WORTH_STORING_CHUNKS:
             self.store(place, words)
-        return Brick(stamp, words, table, bits_of(table[:, START] != UNEDITED_SLOT), failures)
+        is_stored = is_storing or (is_read and not made)
+        return Brick(stamp, words, table, bits_of(table[:, START] != UNEDITED_SLOT), failures, is_stored)
+
+    def _sketch(
+        self, edits: EditIndex, chunks: IntegerRows, slots: Integers, digests: Digests
+    ) -> tuple[list[Words], dict[int, Damaged | Superseded]]:
+        keys = list(map(edits.size.key_of, chunks.tolist()))
+        rows, digests_by_key = (
+            {key: row for row, key in enumerate(keys)},
+            dict(zip(keys, as_bytes(digests), strict=True)),
+        )
+        slot_numbers, digest_words = slots.tolist(), digests.view(np.uint32)
+
+        def sketch(key: int, cells: Cells) -> Words:
+            row = rows.pop(key)
+            return sketch_chunk(cells, slot_numbers[row], digest_words[row])
+
+        made = [sketch(key, cells) for key, cells in self._chunks.get_sound(digests_by_key)]
+        failures: dict[int, Damaged | Superseded] = {}
+        for key, row in list(rows.items()):
+            try:
+                made.append(sketch(key, self._chunks.get(key, digests_by_key[key])))
+            except (Damaged, Superseded) as failure:
+                failures[slot_numbers[row]] = failure
+        return made, failures
 
     def _stored_words(self, place: Vector) -> Words:
         with suppress(RuntimeError, ValueError, MemoryError):
@@ -142,15 +167,20 @@ class Bricks:
         return _NO_WORDS
 
 
-def _brick_of_key(key: int) -> Vector:
-    x, y, z = chunk_of_key(key)
+def brick_key_of(key: Numbers) -> Numbers:
+    """The key of the first chunk in its brick."""
+    return key & ~_WITHIN_BRICK
+
+
+def place_of_brick(brick_key: int) -> Vector:
+    x, y, z = chunk_of_key(brick_key)
     return x // BRICK_CHUNKS, y // BRICK_CHUNKS, z // BRICK_CHUNKS
 
 
-def bricks_of_keys(keys: Integers) -> list[Vector]:
+def bricks_of_keys(keys: Integers, *, least_chunks: int = 1) -> list[Vector]:
     """Each once."""
-    within_brick = pack_key(BRICK_CHUNKS - 1, BRICK_CHUNKS - 1, BRICK_CHUNKS - 1)
-    return list(map(_brick_of_key, np.unique(keys & ~within_brick).tolist()))
+    brick_keys, counts = np.unique(brick_key_of(keys), return_counts=True)
+    return list(map(place_of_brick, brick_keys[counts >= least_chunks].tolist()))
 
 
 def box_of_brick(place: Vector) -> Box:
@@ -158,15 +188,18 @@ def box_of_brick(place: Vector) -> Box:
     return Grid((x * BRICK_CELLS, y * BRICK_CELLS, z * BRICK_CELLS), (BRICK_CELLS,) * 3).box
 
 
+def slots_of(chunks: IntegerRows) -> Integers:
+    return np.asarray(chunks % BRICK_CHUNKS @ _SLOT_STRIDES)
+
+
 @functools.lru_cache(maxsize=4096)
-def slots_in(first_chunk: Vector, last_chunk: Vector) -> int:
-    """A bit for each slot between two chunks, which count from the brick's first."""
+def slots_in(box: ChunkBox) -> int:
+    """A bit for each slot in a box that counts from the brick's first chunk."""
     is_inside = np.zeros((BRICK_CHUNKS,) * 3, np.bool_)
-    x, y, z = (slice(max(first, 0), last + 1) for first, last in zip(first_chunk, last_chunk, strict=True))
+    x, y, z = (slice(max(first, 0), last + 1) for first, last in zip(box[:3], box[3:], strict=True))
     is_inside[x, z, y] = True
     return bits_of(is_inside)
 
 
 def _name(place: Vector) -> str:
-    """The number is that of the format."""
-    return "{}_{}_{}.sketches1".format(*place)
+    return "{}_{}_{}".format(*place) + SUFFIX

@@ -2,19 +2,30 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from chunkserve.voxels.arrays import IntegerRows, Integers
-from chunkserve.voxels.coordinates import CHUNK_SIZE, Box, chunk_of
+from chunkserve.voxels.coordinates import Box, chunk_of
 from chunkserve.voxels.size import WorldSize
-from chunkserve.world.index_runs import Digests, Run, add_runs, list_chunks, sum_boxes, sum_bricks
-from chunkserve_storage.keys import pack_key, unpack_key
+from chunkserve.world.index_runs import (
+    Digests,
+    Run,
+    add_runs,
+    list_chunks,
+    sum_boxes,
+    sum_bricks,
+    sum_differences,
+    values_at,
+)
+from chunkserve_storage.keys import Numbers, pack_key, unpack_key
 from chunkserve_storage.store import DIGEST_BYTES
 
 UNEDITED = bytes(DIGEST_BYTES)
 # A commit copies the recent run, and only one in so many chunks copies the settled one.
 _MOST_RECENT_CHUNKS = 2048
+_DIGEST: np.dtype[Any] = np.dtype((np.void, DIGEST_BYTES))
 _EMPTY = Run(np.empty(0, np.int64), np.zeros((1, 2), np.uint64))
 _NONE_FOUND = np.empty((0, 3), np.int64), np.empty((0, 2), np.uint64)
 
@@ -42,18 +53,23 @@ class EditIndex:
         """A key whose digest is None is removed."""
         if not digests_by_key:
             return self
-        keys = np.fromiter(digests_by_key, np.int64)
-        joined = b"".join(digest or UNEDITED for digest in digests_by_key.values())
-        new, old = np.frombuffer(joined, "<u8").reshape(-1, 2), self.digests_of(keys)
-        count = self._count + int(np.count_nonzero(new.any(axis=1)) - np.count_nonzero(old.any(axis=1)))
-        settled, recent = self._runs[0], Run(*add_runs(self._runs[1], _run_of(keys, new - old)))
+        places, digests = zip(
+            *sorted(zip(map(_place_of, digests_by_key), digests_by_key.values(), strict=True)), strict=True
+        )
+        changed_places = np.array(places)
+        new = np.ndarray((len(digests), 2), np.uint64, b"".join([digest or UNEDITED for digest in digests]))
+        sums, gained = sum_differences(values_at(self._runs, changed_places), new)
+        settled, recent = self._runs[0], Run(*add_runs(self._runs[1], Run(changed_places, sums)))
         if len(recent.places) > _MOST_RECENT_CHUNKS:
             settled, recent = Run(*add_runs(settled, recent)), _EMPTY
-        return EditIndex(self.size, (settled, recent), count)
+        return EditIndex(self.size, (settled, recent), self._count + gained)
 
     def digests_of(self, keys: Integers) -> Digests:
-        x, y, z = unpack_key(keys)
-        return self.stamps(np.array([x, (y ^ 128) - 128, z] * 2).T.copy() * CHUNK_SIZE)
+        return values_at(self._runs, _place_of(keys))
+
+    def digests_by_key(self, keys: list[int]) -> dict[int, bytes]:
+        digests = values_at(self._runs, np.array(list(map(_place_of, keys)), np.int64))
+        return dict(zip(keys, as_bytes(digests), strict=True))
 
     def chunks_changed_since(self, other: "EditIndex") -> IntegerRows | None:
         """Rows of wrapped chunk x, y, z. None if that would take comparing all that the two hold."""
@@ -85,9 +101,18 @@ class EditIndex:
         return sum_boxes(self._runs, self.size.chunks, boxes)
 
 
+def as_bytes(digests: Digests) -> list[bytes]:
+    listed: list[bytes] = digests.view(_DIGEST).ravel().tolist()
+    return listed
+
+
+def _place_of(key: Numbers) -> Numbers:
+    x, y, z = unpack_key(key)
+    return x << 24 | z << 8 | y ^ 128
+
+
 def _run_of(keys: Integers, values: Digests) -> Run:
-    x, y, z = unpack_key(keys)
-    places = x << 24 | z << 8 | y ^ 128
+    places = _place_of(keys)
     order, sums = places.argsort(), np.zeros((len(keys) + 1, 2), np.uint64)
     values[order].cumsum(axis=0, out=sums[1:])
     return Run(places[order], sums)

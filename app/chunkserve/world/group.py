@@ -1,12 +1,10 @@
 """The changes that share one commit."""
 
-from functools import cached_property, lru_cache
-
-import numpy as np
+from functools import lru_cache
 
 from chunkserve.runtime.cache import Section
 from chunkserve.voxels.arrays import Cells, IntegerRows
-from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SHAPE, Grid
+from chunkserve.voxels.coordinates import CHUNK_BYTES, Grid
 from chunkserve.voxels.size import chunk_of_key
 from chunkserve.world.changes import ChangedCells
 from chunkserve.world.differences import CHUNK_CELLS
@@ -15,13 +13,17 @@ from chunkserve.world.history.records import NewEntry
 from chunkserve.world.history.segments import new_segments
 from chunkserve.world.index_runs import Digests
 from chunkserve.world.snapshot import Snapshot
+from chunkserve.world.stored_chunks import cells_of_raw
 from chunkserve_storage.store import Commit, Store
 
 _WRITTEN = b"written in group"
 
 
 class CommitGroup:
-    def __init__(self, store: Store, snapshot: Snapshot, generated_cache: Section[Cells]) -> None:
+    def __init__(
+        self, store: Store, snapshot: Snapshot, generated_cache: Section[Cells], newest_id: int | None = None
+    ) -> None:
+        """`newest_id` is that of the stored history, if the caller knows it."""
         self.store = store
         self.snapshot = snapshot
         self.commit = Commit()
@@ -29,6 +31,7 @@ class CommitGroup:
         self.changed_chunk_count = 0
         self._generated_cache = generated_cache
         self._entries: list[NewEntry] = []
+        self._newest_stored_id = newest_id
         self._digests: dict[int, bytes] = {}
 
     def has_written(self, key: int) -> bool:
@@ -36,19 +39,16 @@ class CommitGroup:
 
     def chunk_and_generated(self, key: int) -> tuple[Cells, Cells]:
         """The chunk as the changes so far have left it, and as the generator makes it."""
-        if (digest := self._digests.get(key)) is None:
-            _, digests = self.snapshot.edits.chunks_in(Grid.of_chunk(chunk_of_key(key)).box)
-            digest = digests.tobytes() or UNEDITED
+        digest = self._digests.get(key) or self.snapshot.edits.digests_by_key([key])[key]
         generated = self._generated_cells(key)
         if raw := self.commit.raws.get(key):
-            return np.frombuffer(raw, "<u4").reshape(CHUNK_SHAPE), generated
+            return cells_of_raw(raw), generated
         is_edited = digest != UNEDITED and key not in self.commit.reverted
         return self.snapshot.raws.get(key, digest) if is_edited else generated, generated
 
     def look_up(self, keys: list[int]) -> None:
         """Makes `chunk_and_generated` far quicker for these."""
-        digests = self.snapshot.edits.digests_of(np.array(keys, np.int64))
-        self._digests.update(zip(keys, digests.view(f"V{len(UNEDITED)}").ravel().tolist(), strict=True))
+        self._digests |= self.snapshot.edits.digests_by_key(keys)
 
     def stamps(self, boxes: IntegerRows) -> Digests:
         """As the snapshot's, but unlike any of those for a box that the changes so far have written in."""
@@ -64,6 +64,8 @@ class CommitGroup:
             self.commit.raws[key] = raw
 
     def next_id(self) -> int:
+        if self._newest_stored_id is None:
+            self._newest_stored_id = self.store.history.newest_id()
         return self._newest_stored_id + len(self._entries) + 1
 
     def add_entry(self, author: str, cells: ChangedCells) -> None:
@@ -83,12 +85,8 @@ class CommitGroup:
             self._generated_cache.put(key, cells, 0 if is_uniform else CHUNK_BYTES)
         return cells
 
-    @cached_property
-    def _newest_stored_id(self) -> int:
-        return self.store.history.newest_id()
-
 
 @lru_cache(maxsize=16)
 def _uniform_chunk(packed: int) -> Cells:
     """Most generated chunks are all air or all rock. One array for them all stays in the CPU's cache."""
-    return np.frombuffer(packed.to_bytes(4, "little") * CHUNK_CELLS, "<u4").reshape(CHUNK_SHAPE)
+    return cells_of_raw(packed.to_bytes(4, "little") * CHUNK_CELLS)

@@ -140,6 +140,28 @@ def list_chunks(runs: tuple[Run, Run], size_chunks: int, box: ChunkBox) -> tuple
     return _as_rows(found)
 
 
+@kernel_with_gil
+def values_at(runs: tuple[Run, Run], places: Integers) -> Digests:
+    totals = np.zeros((len(places), 2), np.uint64)
+    for run in runs:
+        for row in range(len(places)):
+            first = _first_from(run, places[row])
+            if first < len(run.places) and run.places[first] == places[row]:
+                _add_slice(run, first, first + 1, totals, row)
+    return totals
+
+
+@kernel_with_gil
+def sum_differences(old: Digests, new: Digests) -> tuple[Digests, int]:
+    """The sums of a run that turns the old values into the new, and how many more of these are not zero."""
+    sums, gained = np.zeros((len(new) + 1, 2), np.uint64), 0
+    for row in range(len(new)):
+        for half in range(2):
+            sums[row + 1, half] = sums[row, half] + new[row, half] - old[row, half]
+        gained += (1 if new[row, 0] | new[row, 1] else 0) - (1 if old[row, 0] | old[row, 1] else 0)
+    return sums, gained
+
+
 @kernel
 def add_runs(a: Run, b: Run) -> tuple[Integers, Digests]:
     """The fields of one run with the values of both. Places whose total is zero are dropped."""

@@ -5,9 +5,11 @@ It is a record of 32-bit words, from which any columns can be painted without th
     0      its length in words
     1      its slot: the chunk's place in its brick, 64·x + 8·z + y; plus 512 if it has lost nothing
     2…5    the digest of the chunk that it was made from
-    6      how many distinct columns it has
+    6      how many distinct columns it has, plus 65,536 times how many marks
     7…70   if more than one: a byte for each column, 16·x + z, saying which it is
     then   the runs of each distinct column, upwards: a cell, with the y past the run in place of its tag
+    last   marks, which give back the tags and rotations if few words can: each is a run along the chunk's
+           flat array, as the index past it times 65,536, plus the bits in which its painted cells are wrong
 
 A brick's sketches are kept end to end, with a table of 512 slots that finds and summarises them.
 """
@@ -19,9 +21,9 @@ from numpy.typing import NDArray
 
 from chunkserve.jit import WRITABLE, helper, kernel, kernel_with_gil
 from chunkserve.meshing.bits import at, word
-from chunkserve.voxels.arrays import Cells, Integers, MaterialTable, WritableCells
+from chunkserve.voxels.arrays import Cells, Integers, MaterialTable
 from chunkserve.voxels.cell import GENERATED_TYPE, side_a_of, side_b_of
-from chunkserve.voxels.coordinates import CHUNK_SIZE, Vector
+from chunkserve.voxels.coordinates import CHUNK_SIZE
 from chunkserve.world.index_runs import BRICK_SHIFT, ChunkBox
 
 Words = Annotated[NDArray[np.uint32], 1]
@@ -34,56 +36,101 @@ START, AIR_HEIGHTS, BURIED_HEIGHTS = range(3)
 UNEDITED_SLOT, UNREAD_SLOT = -1, -2
 
 BRICK_CHUNKS = 1 << BRICK_SHIFT
-_SLOTS = BRICK_CHUNKS**3
-_COLUMNS = CHUNK_SIZE**2
-_LENGTH, _SLOT, _DIGEST, _DISTINCT, _CHOICES = 0, 1, 2, 6, 7
-_HASH_SLOTS = 2 * _COLUMNS
+SLOTS = BRICK_CHUNKS**3
+COLUMNS = CHUNK_SIZE**2
+LENGTH, _SLOT, _DIGEST, _COUNTS, CHOICES = 0, 1, 2, 6, 7
+_CELLS = CHUNK_SIZE**3
+_HASH_BITS = 10
+_HASH_FACTOR = 0x2545F4914F6CDD1D
+# Views have no use for marks, so they may add little to a brick.
+_MOST_MARKS = 64
 
 
 @helper
-def _first_run(words: Words, start: int) -> int:
-    return start + _CHOICES + (_COLUMNS // 4 if words[start + _DISTINCT] > 1 else 0)
+def is_uniform(words: Words, start: int) -> bool:
+    return bool(words[start + _COUNTS] & 0xFFFF == 1)
+
+
+@helper
+def first_run(words: Words, start: int) -> int:
+    return start + CHOICES + (0 if is_uniform(words, start) else COLUMNS // 4)
+
+
+@helper
+def first_mark(words: Words, start: int) -> int:
+    return start + word(words[start + LENGTH]) - word(words[start + _COUNTS] >> 16)
 
 
 @kernel_with_gil
 def sketch_chunk(cells: Cells, slot: int, digest: Words) -> Words:
-    shapes = np.empty((_COLUMNS, CHUNK_SIZE), np.uint32)
-    words = np.zeros(_CHOICES + _COLUMNS // 4 + cells.size, np.uint32)
-    known = np.zeros(_HASH_SLOTS, np.int64)  # 1 + a row of `shapes`
-    distinct = lost = 0
-    for column in range(_COLUMNS):
-        mixed = 0
-        for y in range(CHUNK_SIZE):
-            cell = cells[column >> 4, column & 15, y]
-            shapes[distinct, y] = cell & (0xFFFF0000 if side_a_of(cell) == side_b_of(cell) else 0xFFFFFF00)
-            lost |= cell ^ (shapes[distinct, y] | GENERATED_TYPE)
-            mixed += word(shapes[distinct, y] >> 8) * (y * 0x3779B1 + 0x1E3779B1)
-        probe, differs = mixed ^ mixed >> 17 ^ mixed >> 34, 1
-        while differs:
-            probe = probe + 1 & _HASH_SLOTS - 1
-            known[probe], differs = known[probe] or distinct + 1, 0
-            for y in range(CHUNK_SIZE):
-                differs |= shapes[known[probe] - 1, y] ^ shapes[distinct, y]
-        distinct += known[probe] > distinct
-        words[_CHOICES + column // 4] |= known[probe] - 1 << 8 * (column % 4)
-
-    words[_SLOT], words[_DISTINCT] = slot + _SLOTS * (lost == 0), distinct
+    flat, shapes, lost = cells.reshape(-1), np.empty(_CELLS, np.uint32), np.uint32(0)
+    for index in range(_CELLS):
+        cell = flat[index]
+        is_cube = np.uint32((cell ^ cell << 8) & 0xFF000000) == 0
+        shapes[index] = shape = np.uint32(cell & 0xFFFF0000) if is_cube else np.uint32(cell & 0xFFFFFF00)
+        lost = np.uint32(lost | cell ^ shape ^ GENERATED_TYPE)
+    words = np.empty(CHOICES + COLUMNS // 4 + _CELLS + _MOST_MARKS, np.uint32)
+    firsts = np.empty(COLUMNS, np.uint32)
+    distinct = _choose_columns(shapes.view(np.int64), np.zeros(1 << _HASH_BITS, np.uint16), firsts, words)
+    words[_COUNTS] = distinct
+    end = CHOICES + (COLUMNS // 4 if distinct > 1 else 0)
+    for row in range(distinct):
+        first = word(firsts[row]) * CHUNK_SIZE
+        for y in range(CHUNK_SIZE - 1):
+            shape = shapes[at(first + y)]
+            words[at(end)] = shape | y + 1
+            end += shape != shapes[at(first + y + 1)]
+        words[at(end)] = shapes[at(first + CHUNK_SIZE - 1)] | CHUNK_SIZE
+        end += 1
+    marks = _write_marks(flat, shapes, words[end:]) if lost else 0
+    words[LENGTH], words[_COUNTS] = end + marks, distinct + (marks << 16)
+    words[_SLOT] = slot + (SLOTS if marks or not lost else 0)
     for part in range(4):
         words[_DIGEST + part] = digest[part]
-    end = _first_run(words, 0)
-    for row in range(distinct):
-        for y in range(CHUNK_SIZE):
-            if y == CHUNK_SIZE - 1 or shapes[row, y] != shapes[row, y + 1]:
-                words[end] = shapes[row, y] | y + 1
-                end += 1
-    words[_LENGTH] = end
-    return words[:end]
+    return words[: end + marks].copy()
+
+
+@helper
+def _choose_columns(pairs: NDArray[np.int64], known: NDArray[np.uint16], firsts: Words, words: Words) -> int:
+    """Counts the kinds of column, and gives the first of each. `known` is a hash table of 1 + a kind."""
+    distinct = choices = 0
+    for column in range(COLUMNS):
+        mixed = 0
+        for pair in range(CHUNK_SIZE // 2):
+            both = pairs[at(column * 8 + pair)]
+            mixed += (both >> 8) * (_HASH_FACTOR >> 3 * pair | 1)
+        probe, differs, kind = (mixed ^ mixed >> 32) * _HASH_FACTOR >> 64 - _HASH_BITS, 1, 0
+        firsts[at(distinct)] = column
+        while differs:
+            probe = probe + 1 & len(known) - 1
+            kind, differs = word(known[at(probe)]) - 1 if known[at(probe)] else distinct, 0
+            for pair in range(CHUNK_SIZE // 2):
+                differs |= pairs[at(word(firsts[at(kind)]) * 8 + pair)] ^ pairs[at(column * 8 + pair)]
+        known[at(probe)] = kind + 1
+        distinct += kind == distinct
+        choices = choices >> 8 | kind << 24
+        words[at(CHOICES + (column >> 2))] = choices
+    return distinct
+
+
+@helper
+def _write_marks(cells: Words, shapes: Words, marks: Words) -> int:
+    """Returns how many, or 0 if it would take too many."""
+    count, bits = 0, cells[0] ^ shapes[0]
+    for index in range(1, _CELLS):
+        if cells[at(index)] ^ shapes[at(index)] != bits:
+            marks[at(count)], count = index << 16 | bits ^ GENERATED_TYPE, count + 1
+            bits = cells[at(index)] ^ shapes[at(index)]
+            if count == _MOST_MARKS:
+                return 0
+    marks[at(count)] = _CELLS << 16 | bits ^ GENERATED_TYPE
+    return count + 1
 
 
 def lossy_slots(words: Words, table: Table) -> Integers:
-    """Those whose chunk has a tag, or a turned cube, that its sketch does not show."""
+    """Those whose chunk has more tags, or turned cubes, than marks can give back."""
     slots = np.flatnonzero(table[:, START] >= 0)
-    return np.asarray(slots[words[table[slots, START] + _SLOT] < _SLOTS])
+    return np.asarray(slots[words[table[slots, START] + _SLOT] < SLOTS])
 
 
 @kernel
@@ -91,13 +138,13 @@ def select_sketches(
     words: Words, slots: Integers, digests: DigestWords, buries: MaterialTable
 ) -> tuple[Words, Table]:
     """Of any sketches end to end, those of the chunks with these slots and digests, and their table."""
-    table, row_of = np.zeros((_SLOTS, 3), np.int32), np.zeros(_SLOTS, np.int64)
+    table, row_of = np.zeros((SLOTS, 3), np.int32), np.zeros(SLOTS, np.int64)
     table[:, START] = UNEDITED_SLOT
     for row in range(len(slots)):
         table[slots[row], START], row_of[slots[row]] = UNREAD_SLOT, row
     kept, start, total = np.empty(len(words), np.uint32), 0, 0
-    while start < len(words) and _CHOICES < words[start + _LENGTH] <= len(words) - start:
-        length, slot = words[start + _LENGTH], words[start + _SLOT] % _SLOTS
+    while start < len(words) and CHOICES < words[start + LENGTH] <= len(words) - start:
+        length, slot = words[start + LENGTH], words[start + _SLOT] % SLOTS
         is_wanted = table[slot, START] == UNREAD_SLOT
         for part in range(4):
             is_wanted = is_wanted and words[start + _DIGEST + part] == digests[row_of[slot], part]
@@ -106,7 +153,7 @@ def select_sketches(
                 kept[at(total + index)] = words[at(start + index)]
             air = buried = 0xFFFF
             below = 0
-            for run in words[_first_run(words, start) : start + length]:
+            for run in words[first_run(words, start) : first_mark(words, start)]:
                 heights = (1 << (run & 31)) - (1 << below)
                 air &= ~(heights * (run >> 16 != 0))
                 buried &= ~(heights * (buries[side_a_of(run)] & buries[side_b_of(run)] == 0))
@@ -133,91 +180,10 @@ def summarize_layers(table: Table, box: ChunkBox, layers: Annotated[NDArray[np.i
                     layers[y - box[1], BURIED_HEIGHTS] &= table[slot, BURIED_HEIGHTS]
 
 
-@helper
-def _samples_in(chunk: int, first_cell: int, count: int, step: int) -> tuple[int, int]:
-    """Along one axis, the first of a grid's samples in that chunk, and the first past it."""
-    offset = chunk * CHUNK_SIZE - first_cell
-    return max(-(-offset // step), 0), min(-(-(offset + CHUNK_SIZE) // step), count)
-
-
-@helper
-def _expand(words: Words, start: int, columns: Words) -> None:
-    """Each distinct column as 16 cells. Every run writes 16, and the next one writes over the excess."""
-    written = 0
-    for index in range(_first_run(words, start), start + words[start + _LENGTH]):
-        run = words[at(index)]
-        for y in range(CHUNK_SIZE):
-            columns[at(written + y)] = run & 0xFFFFFF00 | GENERATED_TYPE
-        written = (written & -CHUNK_SIZE) + (run & 31)
-
-
-@helper
-def _paint_chunk(
-    words: Words,
-    start: int,
-    chunk: Vector,
-    origin_cell: Vector,
-    step: int,
-    shape: Vector,
-    columns: Words,
-    flat: Words,
-) -> None:
-    (x0, y0, z0), (nx, nz, ny) = origin_cell, shape
-    i0, i1 = _samples_in(chunk[0], x0, nx, step)
-    j0, j1 = _samples_in(chunk[1], y0, ny, 1)
-    k0, k1 = _samples_in(chunk[2], z0, nz, step)
-    is_uniform = words[start + _DISTINCT] == 1
-    _expand(words, start, columns)
-    for i in range(i0, i1):
-        for k in range(k0, k1):
-            column = (x0 + i * step & 15) * CHUNK_SIZE + (z0 + k * step & 15)
-            choices = word(0 if is_uniform else words[at(start + _CHOICES + (column >> 2))])
-            source = (choices >> 8 * (column & 3) & 255) * CHUNK_SIZE + (y0 + j0 & 15)
-            _copy_cells(columns, source, flat, (i * nz + k) * ny + j0, j1 - j0)
-
-
-@helper
-def _copy_cells(source: Words, source_at: int, target: Words, target_at: int, count: int) -> None:
-    """In blocks of a fixed size, which compile to a few vector moves. A loop's set-up would cost more."""
-    if count < 4:
-        for y in range(3):
-            target[at(target_at + min(y, count - 1))] = source[at(source_at + min(y, count - 1))]
-        return
-    for block in range(0, CHUNK_SIZE, 4):
-        here, there = (
-            at(source_at + min(block, count - 4)),
-            at(target_at + min(block, count - 4)),
-        )
-        one, two, three = at(1), at(2), at(3)
-        a, b, c, d = source[here], source[here + one], source[here + two], source[here + three]
-        target[there], target[there + one], target[there + two], target[there + three] = a, b, c, d
-
-
-@kernel
-def paint_sketches(words: Words, table: Table, origin_cell: Vector, step: int, out: WritableCells) -> int:
-    """Lays a brick over a grid whose origin counts from the brick's first cell.
-
-    Returns the slot of an unread chunk that the grid needs, or else UNEDITED_SLOT.
-    """
-    (x0, y0, z0), (nx, nz, ny) = origin_cell, out.shape
-    columns, flat = np.empty((_COLUMNS + 1) * CHUNK_SIZE, np.uint32), out.reshape(out.size)
-    for x in range(max(x0 >> 4, 0), min((x0 + (nx - 1) * step >> 4) + 1, BRICK_CHUNKS)):
-        for z in range(max(z0 >> 4, 0), min((z0 + (nz - 1) * step >> 4) + 1, BRICK_CHUNKS)):
-            for y in range(max(y0 >> 4, 0), min((y0 + ny - 1 >> 4) + 1, BRICK_CHUNKS)):
-                slot = (x * BRICK_CHUNKS + z) * BRICK_CHUNKS + y
-                if table[slot, START] == UNREAD_SLOT:
-                    return slot
-                if table[slot, START] != UNEDITED_SLOT:
-                    _paint_chunk(
-                        words, table[slot, START], (x, y, z), origin_cell, step, (nx, nz, ny), columns, flat
-                    )
-    return UNEDITED_SLOT
-
-
 @kernel
 def mark_sketched_materials(words: Words, is_used: Annotated[NDArray[np.uint8], 1, WRITABLE]) -> None:
     start = 0
     while start < len(words):
-        for run in words[_first_run(words, start) : start + words[start + _LENGTH]]:
+        for run in words[first_run(words, start) : first_mark(words, start)]:
             is_used[side_a_of(run)] = is_used[side_b_of(run)] = 1
-        start += words[start + _LENGTH]
+        start += words[start + LENGTH]

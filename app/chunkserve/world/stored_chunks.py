@@ -1,5 +1,7 @@
 """Edited chunks by digest. A store keeps only the newest, so older snapshots live on these."""
 
+from collections.abc import Iterator, Mapping
+
 import numpy as np
 
 from chunkserve.runtime import budget
@@ -7,6 +9,10 @@ from chunkserve.runtime.cache import Section
 from chunkserve.voxels.arrays import Cells
 from chunkserve.voxels.coordinates import CHUNK_SHAPE
 from chunkserve_storage.store import Store
+
+# Far less than the cache holds.
+MOST_PRELOADED_CHUNKS = 128
+_CELL = np.dtype("<u4")
 
 
 class Superseded(Exception):
@@ -30,7 +36,31 @@ class StoredChunks:
             raise Superseded(key)
         return self.hold(digest, raw)
 
+    def is_held(self, digest: bytes) -> bool:
+        return self._cache.get(digest) is not None
+
+    def get_sound(self, digests: Mapping[int, bytes]) -> Iterator[tuple[int, Cells]]:
+        """Those that `get` would not raise for, with one question to the store. None is held anew."""
+        missing = {}
+        for key, digest in digests.items():
+            if (cells := self._cache.get(digest)) is None:
+                missing[key] = digest
+            else:
+                yield key, cells
+        for key, raw in self._store.get_versions(missing) if missing else ():
+            yield key, cells_of_raw(raw)
+
+    def preload(self, digests: Mapping[int, bytes]) -> None:
+        """Spares `get` a question to the store for each, of up to MOST_PRELOADED_CHUNKS."""
+        missing = {key: digest for key, digest in digests.items() if not self.is_held(digest)}
+        for key, raw in self._store.get_versions(missing) if len(missing) > 1 else ():
+            self.hold(missing[key], raw)
+
     def hold(self, digest: bytes, raw: bytes) -> Cells:
-        cells = np.frombuffer(raw, "<u4").reshape(CHUNK_SHAPE)
+        cells = cells_of_raw(raw)
         self._cache.put(digest, cells, len(raw))
         return cells
+
+
+def cells_of_raw(raw: bytes) -> Cells:
+    return np.ndarray(CHUNK_SHAPE, _CELL, raw)

@@ -44,6 +44,8 @@ class Transactions:
         self._newest_snapshot = newest_snapshot
         self._on_commit = on_commit
         self._generated_cache: Section[Cells] = budget.CHUNKS.section()
+        # History's last id as of the last commit from here. It spares asking if no other has come since.
+        self._newest_ids: dict[int, int] = {}
         self._waiting: deque[_Job] = deque()
         self._admitting = threading.Lock()
         self._is_closed = False
@@ -100,7 +102,8 @@ class Transactions:
         def prepare() -> Commit:
             nonlocal commit
             snapshot = self._newest_snapshot()
-            group = CommitGroup(self._store, snapshot, self._generated_cache)
+            newest_id = self._newest_ids.get(snapshot.revision)
+            group = CommitGroup(self._store, snapshot, self._generated_cache, newest_id)
             for job in jobs:
                 taken.append(job)
                 values.append(_attempt(job, group))
@@ -110,12 +113,13 @@ class Transactions:
             # Readers of the new revision then find these without asking the store.
             for key, raw in commit.raws.items():
                 snapshot.raws.hold(commit.digests[key], raw)
-            snapshot.bricks.note_changes(commit.raws)
             return commit
 
         started, verdict = time.perf_counter(), "ok"
         try:
-            self._store.commit(prepare)
+            revision = self._store.commit(prepare)
+            if commit.history:
+                self._newest_ids = {revision: commit.history[-1].label.last_id}
         except Exception as error:
             verdict, taken = "failed", taken or list(jobs)
             values = [error] * len(taken)

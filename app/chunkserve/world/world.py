@@ -3,33 +3,30 @@
 import dataclasses
 import secrets
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import TypeVar
 
 from chunkserve.errors import Busy, Problem
-from chunkserve.voxels.coordinates import Vector
 from chunkserve.world import accepting
 from chunkserve.world.authors import DEFAULT_AUTHOR
-from chunkserve.world.bricks import WORTH_STORING_CHUNKS, Bricks
+from chunkserve.world.bricks import Bricks
 from chunkserve.world.config import HistorySettings, WorldOptions, load_config
 from chunkserve.world.draft import Draft
 from chunkserve.world.edit_index import EditIndex
 from chunkserve.world.history.search import History
+from chunkserve.world.sketcher import Sketcher
 from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.stored_chunks import StoredChunks, Superseded
 from chunkserve.world.terrain_documents import fingerprint, load_generator, load_palette, new_documents
 from chunkserve.world.transactions import Committed, Transactions
-from chunkserve_storage.background import Background
 from chunkserve_storage.files.folder import SECRET_DOCUMENT
 from chunkserve_storage.opening import open_store
-from chunkserve_storage.store import Commit, Damaged, DiskFull, Store, StoreError
+from chunkserve_storage.store import Commit, Damaged, DiskFull, Store
 
 Result = TypeVar("Result")
 
-# Scattered edits should not each pay for storing a whole brick.
-_STORE_AFTER_CHUNKS = 16
 _READ_ATTEMPTS = 16
 
 
@@ -55,7 +52,7 @@ class World:
             bricks=Bricks(store, raws),
         )
         self._catching_up = threading.Lock()
-        self._sketcher = Background("sketch", self._store_resting_bricks, delay_seconds=1)
+        self._sketcher = Sketcher(self.snapshot)
         self._hand_edits = accepting.HandEditLog(store, self.check_config)
         self.history = History(store, self.size, self._history_settings)
         self._transactions = Transactions(store, self.snapshot, self._follow_commit)
@@ -167,11 +164,10 @@ class World:
         self.history.upkeep.close()
         self._hand_edits.close()
         self._sketcher.close()
-        self._store_bricks(WORTH_STORING_CHUNKS)
         self.store.close()
 
     def _follow_commit(self, commit: Commit) -> None:
-        self._sketcher.wake()
+        self._sketcher.follow(commit)
         self.history.upkeep.note(commit)
 
     def _history_settings(self) -> HistorySettings:
@@ -190,17 +186,6 @@ class World:
             return snapshot
         self.config = config
         return dataclasses.replace(snapshot, palette=palette, fingerprint=digest)
-
-    def _store_resting_bricks(self) -> None:
-        if churning := self._snapshot.bricks.churn.start_round():
-            self._sketcher.wake()
-        self._store_bricks(_STORE_AFTER_CHUNKS, but=churning)
-
-    def _store_bricks(self, changed_chunks: int, *, but: Collection[Vector] = ()) -> None:
-        """Whoever writes chunks also sketches them, so that no reader has to. Failing only loses that."""
-        if places := self._snapshot.bricks.take_outdated(changed_chunks, but=but):
-            with suppress(StoreError, Problem):
-                self.snapshot().store_bricks(places)
 
 
 def open_world(

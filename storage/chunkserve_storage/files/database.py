@@ -13,6 +13,8 @@ from chunkserve_storage.store import DiskFull, StoreError, Unavailable
 # Not WAL: SQLite before 3.51.3 can corrupt a WAL database that has several writers.
 SETTINGS = "PRAGMA journal_mode = DELETE; PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON;"
 
+# A commit that outgrows the cache syncs more often. This one holds a tick of falling cells.
+_TUNING = "PRAGMA secure_delete = OFF; PRAGMA cache_size = -4096;"
 _SECONDS_TO_WAIT_FOR_OTHER_PROGRAMS = 5
 
 
@@ -35,7 +37,7 @@ class Database:
             self._lock.prove()
             with self._lock.held(), self._naming_errors():
                 self._connection = opened.enter_context(closing(self._connect(is_read_only)))
-                self._connection.executescript(SETTINGS + "PRAGMA secure_delete = OFF;")
+                self._connection.executescript(SETTINGS + _TUNING)
                 self._connection.execute(f"PRAGMA query_only = {is_read_only}")
                 prepare(self._connection)
                 self.anchor = Anchor(path, lock_path)

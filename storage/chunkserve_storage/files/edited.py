@@ -17,7 +17,7 @@ from chunkserve_storage.chunk_files import (
     subfolders_of,
 )
 from chunkserve_storage.disk import (
-    inherit_owner,
+    create_file,
     make_folder,
     no_check,
     replace_durably,
@@ -58,7 +58,7 @@ class EditedFiles:
             return digest_of(key, b"")
 
     def write(self, frames: Mapping[int, bytes]) -> None:
-        contents = {chunk_path(self._folder, key): frame for key, frame in frames.items()}
+        contents = {chunk_path_text(self._folder, key): frame for key, frame in frames.items()}
         replace_durably(contents, in_world=True, check=self._check)
 
     def write_new(self, raws: Iterable[tuple[int, bytes]]) -> bytes:
@@ -69,16 +69,14 @@ class EditedFiles:
             while some_raws := dict(itertools.islice(remaining, _FILES_PER_SYNC_TASK)):
                 for key, raw in some_raws.items():
                     path = chunk_path_text(self._folder, key)
-                    if (subfolder := path.rpartition("/")[0]) not in subfolders:
-                        subfolders.add(subfolder)
-                        make_folder(Path(subfolder), in_world=True)
+                    subfolders.add(path.rpartition("/")[0])
                     _write_file(path, encode(raw))
                     records += key.to_bytes(8, "big") + digest_of(key, raw)
                 syncs.append(pool.submit(self._sync, list(some_raws)))
             for sync in syncs:
                 sync.result()
         for subfolder in subfolders:
-            sync_folder(Path(subfolder))
+            sync_folder(subfolder)
         return bytes(records)
 
     def _sync(self, keys: list[int]) -> None:
@@ -126,9 +124,8 @@ class EditedFiles:
 
 
 def _write_file(path: str, content: bytes) -> None:
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
+    descriptor = create_file(path, in_world=True)
     try:
-        inherit_owner(path)
         write_all(descriptor, content)
     finally:
         os.close(descriptor)

@@ -2,7 +2,7 @@
 
 import secrets
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 from typing import Any
 
@@ -20,6 +20,7 @@ from chunkserve_storage.store import (
     Changes,
     Commit,
     Contents,
+    Damaged,
     Index,
     Receipt,
     Store,
@@ -153,6 +154,17 @@ class PostgresStore(Store):
         [(revision, digest, frame)] = rows
         self._timeline.hear_of(revision)
         return None if digest is None else checked_raw(key, frame or b"", digest)
+
+    def get_versions(self, digests: Mapping[int, bytes]) -> Iterator[tuple[int, bytes]]:
+        query = "SELECT key, frame FROM chunkserve.chunks WHERE key = ANY(%b::bigint[]) AND frame IS NOT NULL"
+        rows = self._connections.rows(query, list(digests))
+        self._timeline.check()
+        for key, frame in rows:
+            try:
+                raw = checked_raw(key, frame, digests[key])
+            except Damaged:
+                continue
+            yield key, raw
 
     def document(self, name: str) -> bytes | None:
         return self._content("SELECT content FROM chunkserve.documents WHERE name = %s", name)

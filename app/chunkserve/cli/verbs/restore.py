@@ -1,4 +1,3 @@
-from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -8,7 +7,6 @@ from chunkserve.cli.progress import track
 from chunkserve.errors import Problem
 from chunkserve.settings import load_settings
 from chunkserve.world.start_checks import check_documents
-from chunkserve.world.world import open_world
 from chunkserve_storage.backup.archive import Backup
 from chunkserve_storage.backup.places import open_place
 from chunkserve_storage.opening import restore_store, world_folder
@@ -32,7 +30,5 @@ def run(
         raise Problem(f"the backup in {source} would not serve: {problem.detail}") from None
     raws = track(backup.raws(), "Restoring", manifest.chunks)
     restore_store(location, documents, raws, manifest.revision, backup.segments(), backup.receipts())
-    with closing(open_world(location)) as restored:
-        restored.snapshot().sketch_all()
     place = world_folder(location) or "the database"
     print(f"Restored revision {manifest.revision}, with {manifest.chunks:,} edited chunks, to {place}")
