@@ -64,3 +64,12 @@ def test_calls_at_their_limits_are_answered(world):
     assert world.history(limit=1000, wait=60)["entries"][0]["author"] == author
     assert len(world.history_entry(entry_id, limit=65_536)["cells"]) == 1
     assert world.rollback(ids=[entry_id] * 100_000)["changed"] == 1
+
+
+@pytest.mark.parametrize("max_cell", [(2047, 3, 2047), (0, 3, 2**20 - 1)])
+def test_a_thin_read_takes_little_more_memory_than_its_cells(world, max_cell):
+    world.read((0, 3, 0), (0, 3, 0))  # loads the kernels
+    with allocating_at_most(100 * MIB):
+        cells = world.read((0, 3, 0), max_cell)
+    x, _, z = max_cell
+    assert np.array_equal(cells[-1:, :, -1999:], world.read((x, 3, z - 1998), max_cell))

@@ -40,8 +40,8 @@ class Classic(HeightField):
         columns[TOP_SIDE_A] = columns[TOP_SIDE_B] = self.strata.rock
         return columns
 
-    def fill(self, grid: Grid, out: WritableCells) -> None:
-        super().fill(grid, out)
+    def fill_at_once(self, grid: Grid, out: WritableCells) -> None:
+        super().fill_at_once(grid, out)
         _scatter_rotations(self._salt, grid.origin_cell, grid.step, out)
 
 

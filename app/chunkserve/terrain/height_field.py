@@ -37,6 +37,7 @@ def footprint_of(grid: Grid, size: WorldSize) -> Footprint:
 
 class HeightField(Generator):
     size = WorldSize(PERIOD_CELLS)
+    most_columns = 1 << 17
     strata: Strata
     # Holds for the whole world. Below it there is nothing but `strata.rock`.
     bounds: Relief
@@ -60,7 +61,7 @@ class HeightField(Generator):
         (_, low_y, _), (_, top_y, _) = box
         return Profile.of_surface(low_y, top_y + 1 - low_y, *self.bounds)
 
-    def fill(self, grid: Grid, out: WritableCells) -> None:
+    def fill_at_once(self, grid: Grid, out: WritableCells) -> None:
         (_, y, _), (_, ny, _), _ = grid
         low, high = self.bounds
         if low - ny < y < high:

@@ -24,9 +24,6 @@ from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.size import WorldSize
 from chunkserve.voxels.volume import Profile, empty_cells
 
-# Bounds a survey's memory.
-_MOST_COLUMNS = 1 << 14
-
 
 class Assets(NamedTuple):
     """What a terrain file names, decoded. The palette is that of the world's creation."""
@@ -37,6 +34,8 @@ class Assets(NamedTuple):
 
 
 class Custom(Generator):
+    most_columns = 1 << 14
+
     def __init__(self, seed: int, recipe: Recipe, assets: Assets, base: HeightField | None = None) -> None:
         """Raises a `Mistake` for the first one in the recipe."""
         self.size = WorldSize(recipe.size)
@@ -66,7 +65,7 @@ class Custom(Generator):
         self._surveys: Section[Survey] = budget.SURVEYS.section()
 
     def classify(self, grid: Grid) -> Profile:
-        if parts := _halves(grid):
+        if parts := self.halves(grid):
             first, second = map(self.classify, parts)
             return first._replace(air=first.air & second.air, buried=first.buried & second.buried)
         low_y, high_y = _heights(grid)
@@ -79,12 +78,7 @@ class Custom(Generator):
         profile = self._with_wedges(self._layers.classify_box(Box(box.min, (x, y + 1, z))))
         return _unknown_between(profile, *self._structures.heights) if self._structures else profile
 
-    def fill(self, grid: Grid, out: WritableCells) -> None:
-        if parts := _halves(grid):
-            nx, _, nz = parts[0].shape
-            self.fill(parts[0], out[:nx, :nz])
-            self.fill(parts[1], out[nx:] if nx < len(out) else out[:, nz:])
-            return
+    def fill_at_once(self, grid: Grid, out: WritableCells) -> None:
         if self._has_wedges(grid):
             self._fill_with_wedges(grid, out)
         else:
@@ -151,20 +145,6 @@ def _heights(grid: Grid) -> tuple[int, int]:
 def _padded(grid: Grid) -> Grid:
     (x, y, z), (nx, ny, nz), _ = grid
     return Grid((x - 1, y - 1, z - 1), (nx + 2, ny + 2, nz + 2))
-
-
-def _halves(grid: Grid) -> tuple[Grid, Grid] | None:
-    """Of a grid with too many columns, cut so that the cells of each stay in one piece."""
-    (x, y, z), (nx, ny, nz), step = grid
-    if nx * nz <= _MOST_COLUMNS:
-        return None
-    if nx > 1:
-        return grid._replace(shape=(nx // 2, ny, nz)), Grid(
-            (x + nx // 2 * step, y, z), (nx - nx // 2, ny, nz), step
-        )
-    return grid._replace(shape=(1, ny, nz // 2)), Grid(
-        (x, y, z + nz // 2 * step), (1, ny, nz - nz // 2), step
-    )
 
 
 def _unknown_between(profile: Profile, low_y: int, high_y: int) -> Profile:
