@@ -2,6 +2,7 @@ import codecs
 import re
 
 import numpy as np
+import orjson
 import pytest
 
 from chunkserve.errors import Problem
@@ -65,6 +66,9 @@ def test_a_name_is_found_by_how_it_looks_and_an_exact_one_comes_first():
         ("seed = 7", "seed =\xa07", "line 4: this is no TOML: Invalid value\n    seed =\\xa07"),
         ("seed = 7", "seed = " + "[" * 5000, "nested too deeply"),
         ('"powder"', '"powdery"', "palette[id=7].motion"),
+        ("id = 2\n", "id = 2\ndata.a = [nan]\n", "palette[id=2].data: JSON has no nan"),
+        ("id = 2\n", f"id = 2\ndata.a = {2**64}\n", "palette[id=2].data: a whole number has more than 64"),
+        ("id = 2\n", f"id = 2\ndata{'.a' * 33} = 1\n", "palette[id=2].data: it is nested more than 32 deep"),
         ("seed = 7", "seed = 8", "created with seed = 7"),
         ("high = 90", "high = 91", "created with heightmap.high = 90"),
         ("format = 2", "format = 3", "upgrade"),
@@ -73,6 +77,12 @@ def test_a_name_is_found_by_how_it_looks_and_an_exact_one_comes_first():
 def test_a_mistake_in_world_toml_is_named(old, new, cause):
     with pytest.raises(Problem, match=re.escape(cause)):
         load(TEXT.replace(old, new).encode())
+
+
+def test_data_at_its_limits_can_be_sent():
+    document = TEXT.replace("id = 2\n", f"id = 2\ndata{'.a' * 31} = [{2**64 - 1}, 09:30:00]\n")
+    sent = orjson.dumps(load(document.encode()).palette[1].model_dump())
+    assert b'{"a":[18446744073709551615,"09:30:00"]}' in sent
 
 
 @pytest.mark.parametrize(("encoding", "line"), [("utf-16", 1), ("cp1252", 2)])

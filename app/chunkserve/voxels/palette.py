@@ -1,10 +1,11 @@
 """Materials, and the lookup tables that kernels read them from."""
 
 import hashlib
-import json
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from datetime import date, time
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
@@ -21,12 +22,24 @@ MOTIONS: tuple[Motion, ...] = get_args(Motion)
 HIDING_GROUPS = ("opaque", "emissive")
 MISSING_COLOR = "#ff00ff"
 EMISSIVE_LIGHT = 14
+# Some JSON libraries stop at 64, and an answer adds a few.
+MAX_DATA_DEPTH = 32
 _COLOR = "^#[0-9a-fA-F]{6}$"
 
 
-def _as_json(table: dict[str, Any]) -> Any:
-    """Clients get JSON, which writes TOML's dates as text, and has neither `nan` nor `inf`."""
-    return json.loads(json.dumps(table, allow_nan=False, default=lambda moment: moment.isoformat()))
+def _as_json(value: Any, depth: int = 0) -> Any:
+    """Clients get JSON, which writes TOML's dates as text. What it cannot carry would fail every answer."""
+    if depth > MAX_DATA_DEPTH:
+        raise ValueError(f"it is nested more than {MAX_DATA_DEPTH} deep")
+    if isinstance(value, dict):
+        return {key: _as_json(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_json(item, depth + 1) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f"JSON has no {value}")
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        raise ValueError("a whole number has more than 64 bits, so put it in quotes")
+    return value.isoformat() if isinstance(value, date | time) else value
 
 
 def _as_color(text: str) -> str:
