@@ -4,7 +4,6 @@ Bricks are derived. Each sketch names the digest of its chunk, so one that is ol
 made again from the chunk, and a store may keep them with no lock and no sync.
 """
 
-import functools
 import threading
 from contextlib import suppress
 from typing import NamedTuple
@@ -15,7 +14,7 @@ import numpy as np
 from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
 from chunkserve.voxels.arrays import Cells, IntegerRows, Integers, MaterialTable
-from chunkserve.voxels.coordinates import CHUNK_SIZE, Box, Grid, Vector
+from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_CELL_Y, MIN_CELL_Y, Box, Grid, Vector
 from chunkserve.voxels.flags import bits_of
 from chunkserve.voxels.size import chunk_of_key
 from chunkserve.world.edit_index import EditIndex, as_bytes
@@ -42,6 +41,14 @@ SUFFIX = ".sketches2"
 _WITHIN_BRICK = pack_key(BRICK_CHUNKS - 1, BRICK_CHUNKS - 1, BRICK_CHUNKS - 1)
 _LISTED_BRICK_BYTES = 400
 _SLOT_STRIDES = np.array([BRICK_CHUNKS**2, 1, BRICK_CHUNKS])
+# For x, y and z, by a coordinate within the brick: a bit for each slot that has that one or a greater.
+_SLOTS_FROM = [
+    {
+        first: bits_of(np.arange(BRICK_CHUNKS**3) // stride % BRICK_CHUNKS >= first)
+        for first in range(BRICK_CHUNKS)
+    }
+    for stride in _SLOT_STRIDES
+]
 _NO_WORDS = np.empty(0, np.uint32)
 # Two loads of one brick take the same lock, so the second finds the first's.
 _LOAD_LOCKS = [threading.Lock() for _ in range(61)]
@@ -76,12 +83,14 @@ class Bricks:
         # By their first and last brick, with the revision that they are of: neighbouring reads need the same.
         self._listings: Section[tuple[int, Listing]] = budget.BRICKS.section()
 
-    def listed(self, edits: EditIndex, revision: int, fingerprint: bytes, span: tuple[int, ...]) -> Listing:
-        """Those with an edited chunk, from a first place to a last."""
+    def listed(
+        self, edits: EditIndex, revision: int, fingerprint: bytes, span: tuple[int, int, int, int]
+    ) -> Listing:
+        """Those with an edited chunk, at any height, from a first x and z to a last."""
         if (known := self._listings.get(span)) and known[0] == revision:
             return known[1]
-        x0, y0, z0, x1, y1, z1 = (place * BRICK_CELLS for place in span)
-        places, stamps = edits.bricks_in(Box((x0, y0, z0), (x1, y1, z1)))
+        x0, z0, x1, z1 = (place * BRICK_CELLS for place in span)
+        places, stamps = edits.bricks_in(Box((x0, MIN_CELL_Y, z0), (x1, MAX_CELL_Y, z1)))
         around = edits.size.cells // BRICK_CELLS
         listing = [
             ((x, y, z), (x % around, y, z % around), stamp + fingerprint)
@@ -192,13 +201,11 @@ def slots_of(chunks: IntegerRows) -> Integers:
     return np.asarray(chunks % BRICK_CHUNKS @ _SLOT_STRIDES)
 
 
-@functools.lru_cache(maxsize=4096)
 def slots_in(box: ChunkBox) -> int:
-    """A bit for each slot in a box that counts from the brick's first chunk."""
-    is_inside = np.zeros((BRICK_CHUNKS,) * 3, np.bool_)
-    x, y, z = (slice(max(first, 0), last + 1) for first, last in zip(box[:3], box[3:], strict=True))
-    is_inside[x, z, y] = True
-    return bits_of(is_inside)
+    """A bit for each slot in a box that counts from the brick's first chunk, and meets the brick."""
+    (x0, y0, z0, x1, y1, z1), (from_x, from_y, from_z) = box, _SLOTS_FROM
+    from_first = from_x.get(x0, -1) & from_y.get(y0, -1) & from_z.get(z0, -1)
+    return from_first & ~(from_x.get(x1 + 1, 0) | from_y.get(y1 + 1, 0) | from_z.get(z1 + 1, 0))
 
 
 def _name(place: Vector) -> str:

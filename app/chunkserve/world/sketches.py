@@ -165,19 +165,27 @@ def select_sketches(
 
 
 @kernel_with_gil
-def summarize_layers(table: Table, box: ChunkBox, layers: Annotated[NDArray[np.int64], 2, WRITABLE]) -> None:
-    """`box` counts from the brick's first chunk, and `layers` has a row for each of its y.
+def summarize_layers(
+    table: Table,
+    box: ChunkBox,
+    counts: Annotated[NDArray[np.int64], 1, WRITABLE],
+    heights: Annotated[NDArray[np.uint16], 2, WRITABLE],
+) -> None:
+    """`box` counts from the brick's first chunk. The arrays start as zeros, with an item for each of its y.
 
-    Adds its edited chunks to their row: a count, and the heights that are all air and all buried.
+    It counts the edited chunks, and marks in the rows of `heights` those where every chunk is edited, those
+    where an edited one is not all air, and those where one is not all buried.
     """
+    columns = (box[3] + 1 - box[0]) * (box[5] + 1 - box[2])
     for x in range(max(box[0], 0), min(box[3] + 1, BRICK_CHUNKS)):
         for z in range(max(box[2], 0), min(box[5] + 1, BRICK_CHUNKS)):
             for y in range(max(box[1], 0), min(box[4] + 1, BRICK_CHUNKS)):
-                slot = (x * BRICK_CHUNKS + z) * BRICK_CHUNKS + y
+                slot, layer = (x * BRICK_CHUNKS + z) * BRICK_CHUNKS + y, y - box[1]
                 if table[slot, START] != UNEDITED_SLOT:
-                    layers[y - box[1], START] += 1
-                    layers[y - box[1], AIR_HEIGHTS] &= table[slot, AIR_HEIGHTS]
-                    layers[y - box[1], BURIED_HEIGHTS] &= table[slot, BURIED_HEIGHTS]
+                    counts[layer] += 1
+                    heights[0, layer] = 0xFFFF if counts[layer] == columns else 0
+                    heights[1, layer] |= ~table[slot, AIR_HEIGHTS]
+                    heights[2, layer] |= ~table[slot, BURIED_HEIGHTS]
 
 
 @kernel

@@ -26,14 +26,13 @@ from chunkserve.world.index_runs import BRICK_SHIFT, ChunkBox, Digests
 from chunkserve.world.overlap import lay_over
 from chunkserve.world.sketch_painting import paint_marks, paint_sketches
 from chunkserve.world.sketches import (
+    BRICK_CHUNKS,
     UNEDITED_SLOT,
     lossy_slots,
     mark_sketched_materials,
     summarize_layers,
 )
 from chunkserve.world.stored_chunks import MOST_PRELOADED_CHUNKS, StoredChunks
-
-_ALL_HEIGHTS = (1 << CHUNK_SIZE) - 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,11 +139,12 @@ class Snapshot(Volume):
                 lay_over(grid, out, chunk, self.raws.get(key, digest))
 
     def _bricks_at(self, places: Iterable[Vector]) -> Iterator[tuple[Vector, Brick]]:
-        for place in places:
+        for x, y, z in places:
             for _, wrapped, stamp in self.bricks.listed(
-                self.edits, self.revision, self.fingerprint, place * 2
+                self.edits, self.revision, self.fingerprint, (x, z, x, z)
             ):
-                yield wrapped, self.bricks.get(self.edits, wrapped, stamp, self.palette.buries)
+                if wrapped[1] == y:
+                    yield wrapped, self.bricks.get(self.edits, wrapped, stamp, self.palette.buries)
 
     def _bricks_touching(self, box: ChunkBox) -> tuple[list[tuple[Vector, Brick, ChunkBox]], int]:
         """Those with edited chunks in the box, and how many chunks that makes.
@@ -154,34 +154,32 @@ class Snapshot(Volume):
         if not len(edits := self.edits):
             return [], 0
         (x0, y0, z0, x1, y1, z1), shift = box, BRICK_SHIFT
-        span = x0 >> shift, y0 >> shift, z0 >> shift, x1 >> shift, y1 >> shift, z1 >> shift
-        found, chunk_count = [], 0
+        span, found, chunk_count = (x0 >> shift, z0 >> shift, x1 >> shift, z1 >> shift), [], 0
         for place, wrapped, stamp in self.bricks.listed(edits, self.revision, self.fingerprint, span):
-            brick = self.bricks.get(edits, wrapped, stamp, self.palette.buries)
             x, y, z = place[0] << shift, place[1] << shift, place[2] << shift
-            inside = x0 - x, y0 - y, z0 - z, x1 - x, y1 - y, z1 - z
-            if slots := brick.edited_slots & slots_in(inside):
-                found.append((place, brick, inside))
-                chunk_count += slots.bit_count()
+            if y0 - BRICK_CHUNKS < y <= y1:
+                brick = self.bricks.get(edits, wrapped, stamp, self.palette.buries)
+                inside = x0 - x, y0 - y, z0 - z, x1 - x, y1 - y, z1 - z
+                if slots := brick.edited_slots & slots_in(inside):
+                    found.append((place, brick, inside))
+                    chunk_count += slots.bit_count()
         return found, chunk_count
 
     def _with_stored(self, generated: Profile, box: Box) -> Profile:
-        x0, y0, z0, x1, y1, z1 = chunk_box = _chunk_box(box)
-        if not (bricks := self._bricks_touching(chunk_box)[0]):
+        if not (bricks := self._bricks_touching(chunk_box := _chunk_box(box))[0]):
             return generated
-        layers = np.full((y1 + 1 - y0, 3), (0, _ALL_HEIGHTS, _ALL_HEIGHTS), np.int64)
+        layers = chunk_box[4] + 1 - chunk_box[1]
+        counts, heights = np.zeros(layers, np.int64), np.zeros((3, layers), np.uint16)
         for _, brick, inside in bricks:
-            summarize_layers(brick.table, inside, layers)
+            summarize_layers(brick.table, inside, counts, heights)
+        low_y, height, air, buried = generated
+        rows, row_bits = (
+            int.from_bytes(heights.tobytes(), "little") >> low_y % CHUNK_SIZE,
+            layers * CHUNK_SIZE,
+        )
         # Where every chunk of a layer is stored, what the generator would have put there does not count.
-        layers[:, 0] = (layers[:, 0] == (x1 + 1 - x0) * (z1 + 1 - z0)) * _ALL_HEIGHTS
-        replaced, air, buried = (
-            int.from_bytes(bits.tobytes(), "little") >> box.min[1] % CHUNK_SIZE
-            for bits in layers.T.astype("<u2")
-        )
-        replaced &= (1 << generated.height) - 1
-        return generated._replace(
-            air=(generated.air | replaced) & air, buried=(generated.buried | replaced) & buried
-        )
+        replaced, not_air, not_buried = rows & (1 << height) - 1, rows >> row_bits, rows >> 2 * row_bits
+        return Profile(low_y, height, (air | replaced) & ~not_air, (buried | replaced) & ~not_buried)
 
 
 def _chunk_box(box: Box) -> ChunkBox:
