@@ -9,7 +9,7 @@ from statistics import mean, median
 
 import chunkserve
 from benchmarks.peers import luanti
-from benchmarks.suites.stream import cpu_seconds
+from benchmarks.suites.walkers import cpu_seconds
 from benchmarks.timing import distant_chunks, fetch
 from chunkserve.world.custom.reading import PRESETS, copy_preset
 from tests.support.server import PreviewServer, Server

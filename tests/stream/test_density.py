@@ -5,7 +5,8 @@ import orjson
 from chunkserve.lod.view import ViewOptions
 from chunkserve.meshes.density import MAX_BUILT_FACES
 from chunkserve.stream.moves import Move
-from chunkserve.stream.stream import Stream, StreamOptions
+from chunkserve.stream.options import StreamOptions
+from chunkserve.stream.stream import Stream
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.stock import Stock
 from chunkserve.world.custom.reading import find_terrain, read_terrain

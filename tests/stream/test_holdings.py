@@ -8,7 +8,7 @@ import pytest
 
 from chunkserve.lod.boxes import PADDED, placed_boxes
 from chunkserve.lod.regions import Region
-from chunkserve.lod.view import ViewOptions, plan_view
+from chunkserve.lod.view import ViewOptions, plan_view, view_box
 from chunkserve.stream.held_rows import COLUMNS
 from chunkserve.stream.holdings import Holdings
 from tests.support.stream_client import check_no_gap, check_no_overlap
@@ -40,7 +40,8 @@ def test_updates_cut_short_at_random_leave_no_gap_or_overlap(options, start):
         view = plan_view(chunk, options)
         holdings = Holdings(chunk, options, held)
         boxes = placed_boxes(view, PADDED)[:, [0, 2, 3, 5]]
-        assert (boxes[:, :2] >= holdings.box.min[::2]).all() and (boxes[:, 2:] <= holdings.box.max[::2]).all()
+        low, high = view_box(chunk, options)
+        assert (boxes[:, :2] >= low[::2]).all() and (boxes[:, 2:] <= high[::2]).all()
         finish = step == STEPS - 1 or chance.random() < 0.4
         for _ in range(len(view) + 1 if finish else chance.randrange(4)):
             batch = holdings.next_shipment().cut(chance.choice([1, 40, 256]))

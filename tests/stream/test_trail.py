@@ -3,6 +3,7 @@
 import asyncio
 import random
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import numpy as np
 import orjson
@@ -11,9 +12,10 @@ import pytest
 from chunkserve.lod.boxes import touching
 from chunkserve.lod.view import ViewOptions, plan_view
 from chunkserve.meshes.gathering import gather
-from chunkserve.stream import stream as stream_module
+from chunkserve.stream import shipping
 from chunkserve.stream.moves import Move
-from chunkserve.stream.stream import Stream, StreamOptions
+from chunkserve.stream.options import StreamOptions
+from chunkserve.stream.stream import Stream
 from chunkserve.stream.watcher import Streams
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.stock import Stock
@@ -44,12 +46,12 @@ class Player:
 
 
 def watched(stack, service, *players):
-    """Returns what makes the watcher look, which it then does at no other time."""
+    """By a watcher that looks only when it is told to."""
     streams = Streams(service)
     for player in players:
         watcher = stack.enter_context(streams.watching(player.stream))
     watcher.task.cancel()
-    return watcher.wake_changed
+    return watcher
 
 
 @pytest.mark.parametrize("mesh", [MeshOptions(ao=True), MeshOptions(light=True, greedy=False)], ids=str)
@@ -66,7 +68,7 @@ def test_players_on_both_sides_of_the_wrap_end_with_fresh_views(new_world, monke
     async def play():
         players = [Player(service, (x, 8, 8), view, mesh) for x in (8, 4096 - 24)]
         with ExitStack() as stack:
-            look = watched(stack, service, *players)
+            look = watched(stack, service, *players).wake_changed
             for _ in range(25):
                 for _ in range(chance.choice([1, 1, 3])):
                     cell = near_a_border(view.radius + 2), near_a_border(1), near_a_border(3)
@@ -91,7 +93,7 @@ def test_an_edit_that_is_undone_before_the_watcher_looks_is_undone_for_one_who_s
     async def play():
         player = Player(service, (8, 400, 8), ViewOptions(radius=1), MeshOptions())
         with ExitStack() as stack:
-            look = watched(stack, service, player)
+            look = watched(stack, service, player).wake_changed
             await player.settle()
             await look()
             fill(world, (8, 400, 8), (1, 1, 1), Stock.BRICK)
@@ -118,16 +120,44 @@ def test_a_cell_is_looked_for_only_in_the_regions_that_read_it(new_world, monkey
     async def play():
         player = Player(service, (8, 392, 8), ViewOptions(radius=4), MeshOptions())
         with ExitStack() as stack:
-            look = watched(stack, service, player)
+            look = watched(stack, service, player).wake_changed
             await player.settle()
             await look()
-            monkeypatch.setattr(stream_module, "gather", noting)
+            monkeypatch.setattr(shipping, "gather", noting)
             fill(world, cell, (1, 1, 1), Stock.BRICK)
             await look()
             await player.settle()
 
     asyncio.run(play())
     assert len(asked) == count
+
+
+def test_while_others_wait_for_ground_only_distant_edits_are_put_off_and_not_for_long(new_world, monkeypatch):
+    world, clock = new_world(), SimpleNamespace(monotonic=lambda: 0)
+    service = Service(world)
+    monkeypatch.setattr("chunkserve.stream.watcher.time", clock)
+
+    class Waiting:
+        async def next_update(self):
+            await asyncio.Future()
+
+    async def play():
+        near, far = (Player(service, (x, 392, 8), ViewOptions(radius=9), MeshOptions()) for x in (8, 136))
+        with ExitStack() as stack:
+            watcher = watched(stack, service, near, far)
+            await asyncio.gather(near.settle(), far.settle(), watcher.wake_changed())
+            await asyncio.gather(near.settle(), far.settle())
+            others = [asyncio.create_task(watcher.next_update(Waiting())) for _ in range(2)]
+            fill(world, (8, 392, 8), (1, 1, 1), Stock.BRICK)
+            await watcher.wake_changed()
+            await asyncio.gather(near.settle(), far.settle())
+            assert near.held and not far.held
+            clock.monotonic = lambda: 1
+            await watcher.wake_changed()
+            await far.settle()
+            assert far.held and not any(other.done() for other in others)
+
+    asyncio.run(play())
 
 
 def test_boxes_touch_when_they_share_a_cell_of_the_wrapped_world():

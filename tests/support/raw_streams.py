@@ -5,11 +5,7 @@ import struct
 from urllib.parse import urlencode
 
 
-def raw_handshake(server, query=None):
-    connection = socket.socket()
-    connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-    connection.settimeout(60)
-    connection.connect(("127.0.0.1", server.port))
+def raw_request(query=None, headers=()):
     lines = [
         f"GET /v1/stream?{urlencode(query or {})} HTTP/1.1",
         "Host: localhost",
@@ -17,8 +13,17 @@ def raw_handshake(server, query=None):
         "Upgrade: websocket",
         "Sec-WebSocket-Version: 13",
         f"Sec-WebSocket-Key: {'A' * 22}==",
+        *headers,
     ]
-    connection.sendall("\r\n".join([*lines, "", ""]).encode())
+    return "\r\n".join([*lines, "", ""]).encode()
+
+
+def raw_handshake(server, query=None):
+    connection = socket.socket()
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    connection.settimeout(60)
+    connection.connect(("127.0.0.1", server.port))
+    connection.sendall(raw_request(query))
     return connection
 
 

@@ -37,6 +37,8 @@ from chunkserve_storage.store import StoreError
 _DRAIN_SECONDS = 5
 # The event loop waits this long for a build thread after each system call. Python's default is 5 ms.
 _GIL_TURN_SECONDS = 0.001
+# More than a view makes and drops again. Python's default is 700 or 2,000.
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 # A scrape reaches one worker, so the others must have left their gauges up to date.
 _SAMPLE_SECONDS = 1
 
@@ -144,6 +146,7 @@ def _application(
     BUILDS.threads = settings.threads or max(usable_cores() // settings.workers, 1)
     # Full collections would otherwise walk all of Numba's objects in the middle of requests.
     KERNELS.ready.add_done_callback(lambda _: gc.freeze())
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     shares = descriptors.shares(has_many_worlds=settings.worlds is not None)
     CONNECTIONS.limit = shares.connections
     if settings.worlds:

@@ -12,6 +12,8 @@ from chunkserve.runtime.cache import MIB
 
 # The extension leaves out the empty block that ends a message.
 _EMPTY_BLOCK_BYTES = 4
+# Setting up a compressor for fewer would save next to nothing.
+_FEWEST_BYTES = 200
 # One read from a socket could otherwise inflate to hundreds of messages of the largest size.
 _MOST_ROOM_BYTES, _ROOM_PER_BYTE = 2 * MIB, 32
 
@@ -32,7 +34,8 @@ class _Deflate(PerMessageDeflate):
 
     def encode(self, frame: Frame) -> Frame:
         """Three times as fast as with zlib, which matters on the event loop."""
-        if frame.opcode in CTRL_OPCODES:
+        is_short_message = frame.fin and frame.opcode is not Opcode.CONT and len(frame.data) < _FEWEST_BYTES
+        if is_short_message or frame.opcode in CTRL_OPCODES:
             return frame
         blocks = deflated(frame.data, self.local_max_window_bits)
         content = blocks[:-_EMPTY_BLOCK_BYTES] if frame.fin else blocks

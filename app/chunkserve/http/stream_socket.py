@@ -25,6 +25,9 @@ from chunkserve_storage.store import Replaced, StoreError, Unavailable
 
 # The ASGI extension of a server that takes `more_body` on a WebSocket.
 FRAGMENTS = "chunkserve.fragments"
+# That of one which first offers each text to the function under "take". Nearly all are moves that change
+# nothing, and waking a task for each would cost more than reading it.
+SHORTCUT = "chunkserve.shortcut"
 
 _FRAGMENT_BYTES = 192 * 1024
 _RETRY_SECONDS = 0.25
@@ -76,18 +79,28 @@ class Conversation:
 
     async def run(self, watcher: Watcher, expiry: float | None) -> None:
         """Ends by raising: when the client leaves, sends a bad message, or reaches `expiry`."""
+        (self._socket.scope.get("extensions") or {}).get(SHORTCUT, {})["take"] = self._take_if_move
         listening = asyncio.create_task(self._listen(expiry))
         listening.add_done_callback(lambda _: self._stream.wakeup.set())
         try:
             # The listener's error waits for the update under way, which it must not cut in two.
             while not listening.done():
                 await watcher.await_turn()
-                await self._send_next_update()
+                await self._send_next_update(watcher)
                 await self._stream.wakeup.wait()
             await listening
         finally:
             if not listening.cancel():
                 listening.exception()  # or asyncio logs that nobody looked at it
+
+    def _take_if_move(self, text: bytes) -> bool:
+        try:
+            message = parse_message(text, first=False)
+        except Problem:
+            return False
+        if is_move := isinstance(message, Move):
+            self._stream.move(message)
+        return is_move
 
     async def _listen(self, expiry: float | None) -> None:
         with suppress(TimeoutError):
@@ -108,9 +121,9 @@ class Conversation:
                                 await _send(self._socket, text='{"type":"pong"}')
         raise HttpProblem("the token has expired", HTTPStatus.UNAUTHORIZED)
 
-    async def _send_next_update(self) -> None:
+    async def _send_next_update(self, watcher: Watcher) -> None:
         try:
-            update = await self._stream.next_update()
+            update = await watcher.next_update(self._stream)
         except Replaced:
             raise
         except (Busy, Unavailable):

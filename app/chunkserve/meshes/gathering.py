@@ -1,22 +1,25 @@
 """Regions' meshes: ruled out by height where possible, else taken from the cache, else built."""
 
 import functools
+import itertools
 import threading
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from chunkserve.errors import Problem
 from chunkserve.formats.mesh import Mesh, PlacedMesh
+from chunkserve.lod.boxes import within_heights
 from chunkserve.lod.regions import REACH_CHUNKS, STEP, Region, Regions
 from chunkserve.meshes.density import MAX_BUILT_FACES, counts_as_built, over_budget
 from chunkserve.meshes.naming import build_mesh, empty_mesh
 from chunkserve.meshes.region_faces import MeshReader
 from chunkserve.meshes.shading import boxes_read
 from chunkserve.meshes.stacks import build_meshes
-from chunkserve.voxels.coordinates import CHUNK_SIZE, MIN_CHUNK_Y
+from chunkserve.voxels.coordinates import MIN_CHUNK_Y
 from chunkserve.voxels.faces import MeshOptions
-from chunkserve.world.edit_index import UNEDITED
 from chunkserve.world.index_runs import Digests
 from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
@@ -28,9 +31,8 @@ MOST_REGIONS_ON_THE_LOOP = 2048
 
 # A built region with more is first only counted, as it may well be left out.
 _HEAVY_FACES = 16_384
-_WITH_BLOCK = "with its block"
-_BYTES_PER_CLASSIFIED = 64
-_REACH = np.array(REACH_CHUNKS)
+_BYTES_PER_REGION, _BYTES_PER_MESH = 64, 350
+_BLOCK, _SLOPES = map(Mesh._fields.index, ("block", "slopes"))
 
 
 class Gathered(NamedTuple):
@@ -53,55 +55,45 @@ async def gather(
     regions: Regions,
     options: MeshOptions,
     *,
+    stamps: Digests | None = None,
     empty: bool = False,
     max_faces: int | None = MAX_FACES,
     may_omit: bool = True,
 ) -> Gathered:
-    """Meshes that have faces, or all with `empty`. With no `max_faces` they come without their blocks."""
+    """Meshes that have faces, or all with `empty`. With no `max_faces` they come without their blocks.
+
+    `stamps` are the `region_stamps`, if the caller has them.
+    """
     gathering, builds = _Gathering(service, snapshot, options, max_faces), service.builds
     is_large = len(regions) > MOST_REGIONS_ON_THE_LOOP
-    stacks = await builds.plan(lambda: gathering.look_up(regions)) if is_large else gathering.look_up(regions)
-    await builds.map(gathering.build_stack, stacks, cost=sum(STEP[stack.level] for stack in stacks))
+    look_up = functools.partial(gathering.look_up, regions, stamps)
+    stacks = await builds.plan(look_up) if is_large else look_up()
+    await builds.map(gathering.build_stack, stacks, cost=sum(STEP[level] for (level, _, _), _ in stacks))
     too_dense = gathering.drop_densest(may_omit)
-    await builds.map(gathering.add_block, gathering.lacking_blocks())
+    if lacking_blocks := gathering.lacking_blocks():
+        await builds.map(gathering.add_block, lacking_blocks)
     if empty and is_large:
         await builds.run(lambda: gathering.add_empty(regions), bulk=True)
     elif empty:
         gathering.add_empty(regions)
+    meshes, damaged = gathering.meshes, gathering.damaged
     return Gathered(
-        [gathering.meshes[row] for row in sorted(gathering.meshes)],
-        [gathering.damaged[row] for row in sorted(gathering.damaged)],
-        too_dense,
+        [meshes[row] for row in sorted(meshes)], [damaged[row] for row in sorted(damaged)], too_dense
     )
 
 
-class _Wanted(NamedTuple):
-    row: int
-    region: Region
-    stamp: bytes
-    # Keys and values are plain tuples, which the garbage collector learns to skip, unlike named ones.
-    key: tuple[object, ...]
-
-    def is_built(self, mesh: Mesh) -> bool:
-        return counts_as_built(mesh.face_count, is_edited=self.stamp != UNEDITED)
-
-
-class _Stack(NamedTuple):
-    """The regions of one footprint, which are classified together."""
-
-    level: int
-    x: int
-    z: int
-    key: tuple[object, ...]
-    # By y, for those classified so far, while they are unedited. Most regions are ruled out, so they share
-    # this one entry of the cache.
-    may_have_faces: dict[int, bool]
-    # Row, y and stamp.
-    lacking: list[tuple[int, int, bytes]]
+# The regions of one footprint: their level, x and z, and by its y the row of each.
+_Stack = tuple[tuple[int, int, int], dict[int, int]]
+# Keys and meshes are cached as plain tuples, which the garbage collector learns to skip, unlike named ones.
+_Fields = tuple[Any, ...]
 
 
 class _Gathering:
-    """What has been found so far, by the row of the region."""
+    """What has been found so far, by the row of the region.
+
+    A stack's unedited regions share one entry of the cache, with each one's mesh by its y, or nothing if
+    it was ruled out. An edited region has its own, under its stamp.
+    """
 
     def __init__(
         self, service: Service, snapshot: Snapshot, options: MeshOptions, max_faces: int | None
@@ -109,9 +101,12 @@ class _Gathering:
         self.meshes: dict[int, PlacedMesh] = {}
         self.damaged: dict[int, tuple[Region, Damaged]] = {}
         self._cache, self._locks = service.cache, service.build_locks
-        self._snapshot, self._options, self._flags = snapshot, options, options.flags
+        self._snapshot, self._options = snapshot, options
+        self._around, self._kind = snapshot.size.chunks, (snapshot.fingerprint, options.flags)
         self._max_faces = max_faces
-        self._built: list[_Wanted] = []
+        # Of the edited regions.
+        self._stamps: dict[int, bytes] = {}
+        self._built_rows: list[int] = []
         # Their names may still cover a collider.
         self._faceless: dict[int, Mesh] = {}
         self._dropped_rows: set[int] = set()
@@ -126,102 +121,97 @@ class _Gathering:
     def _unedited(self) -> MeshReader:
         return MeshReader(self._snapshot.unedited(), self._options)
 
-    def look_up(self, regions: Regions) -> list[_Stack]:
+    def look_up(self, regions: Regions, stamps: Digests | None) -> list[_Stack]:
         """Adds the cached meshes, and gives the stacks that lack some."""
-        snapshot, stamps = self._snapshot, region_stamps(self._snapshot, regions, self._options)
-        y, reach, (low_y, high_y) = (
-            regions[:, 2],
-            _REACH[regions[:, 0]],
-            snapshot.generator.heights_with_faces,
-        )
-        edited = stamps[:, 0] | stamps[:, 1] != 0
-        rows = np.flatnonzero(
-            edited | ((y + reach + 1) * CHUNK_SIZE > low_y) & ((y - reach) * CHUNK_SIZE < high_y)
-        )
-        stacks: dict[tuple[int, int, int], _Stack] = {}
-        for row, level, x, y, z, is_edited in zip(
-            rows.tolist(), *regions[rows].T.tolist(), edited[rows].tolist(), strict=True
-        ):
-            stack = stacks.get((level, x, z)) or stacks.setdefault((level, x, z), self._stack_at(level, x, z))
-            stamp = stamps[row].tobytes() if is_edited else UNEDITED
-            if not (is_edited or stack.may_have_faces) or not self._add_cached(
-                stack, stack.may_have_faces, row, y, stamp
-            ):
-                stack.lacking.append((row, y, stamp))
-        return [stack for stack in stacks.values() if stack.lacking]
-
-    def _stack_at(self, level: int, x: int, z: int) -> _Stack:
-        around = self._snapshot.size.chunks
-        key = level, x % around, z % around, self._snapshot.fingerprint
-        return _Stack(level, x, z, key, self._cache.get(key) or {}, [])
-
-    def _wanted(self, stack: _Stack, row: int, y: int, stamp: bytes) -> _Wanted:
-        return _Wanted(
-            row, Region(stack.level, stack.x, y, stack.z), stamp, (*stack.key, y, self._flags, stamp)
-        )
+        if stamps is None:
+            stamps = region_stamps(self._snapshot, regions, self._options)
+        rows, edited_rows = within_heights(regions, stamps, *self._snapshot.generator.heights_with_faces)
+        self._stamps = {row: stamps[row].tobytes() for row in edited_rows.tolist()}
+        stacks: defaultdict[tuple[int, int, int], dict[int, int]] = defaultdict(dict)
+        for row, (level, x, y, z) in zip(rows.tolist(), regions.take(rows, 0).tolist(), strict=True):
+            stacks[level, x, z][y] = row
+        return [(stack[0], lacking) for stack in stacks.items() if (lacking := self._add_cached(stack))]
 
     def build_stack(self, stack: _Stack) -> None:
-        level, x, z, key, _, lacking = stack
+        (level, x, z), stamps = stack[0], self._stamps
+        key = self._key(level, x, z)
         with self._locks[hash(key) % len(self._locks)]:
             # Another build may have been at this stack meanwhile.
-            known = self._cache.get(key) or {}
-            is_edited = any(stamp != UNEDITED for _, _, stamp in lacking)
-            if known or is_edited:
-                lacking = [each for each in lacking if not self._add_cached(stack, known, *each)]
-            if not lacking:
+            if not (lacking := self._add_cached(stack)):
                 return
-            reader, classified = self._reader if is_edited else self._unedited, dict(known)
-            meshes = build_meshes(reader, level, x, z, [y for _, y, _ in lacking])
-            for (row, y, stamp), mesh in zip(lacking, meshes, strict=True):
-                if stamp == UNEDITED:
-                    classified[y] = mesh is not None
-                    if mesh is None:
-                        continue
-                wanted = self._wanted(stack, row, y, stamp)
-                if mesh is None:
-                    self._cache.put(wanted.key, (), 0)
-                elif isinstance(mesh, Damaged):
-                    self.damaged[row] = wanted.region, mesh
+            reader = self._unedited if stamps.keys().isdisjoint(lacking.values()) else self._reader
+            meshes, unedited, face_count = build_meshes(reader, level, x, z, list(lacking)), {}, 0
+            for (y, row), mesh in zip(lacking.items(), meshes, strict=True):
+                fields: _Fields = ()
+                if isinstance(mesh, Damaged):
+                    self.damaged[row] = Region(level, x, y, z), mesh
+                    continue
+                if mesh is not None:
+                    region = Region(level, x, y, z)
+                    if mesh.face_count > _HEAVY_FACES and counts_as_built(mesh.face_count, row in stamps):
+                        mesh = self._keep_block_apart(row, region, mesh)._replace(block=b"")
+                    fields = tuple(mesh)
+                    face_count += self._add(row, region, mesh)
+                if row in stamps:
+                    self._cache.put((*key, y, stamps[row]), fields, _bytes_of([fields]))
                 else:
-                    self._add(wanted, self._kept(wanted, mesh))
-            if len(classified) > len(known):
-                self._cache.put(key, classified, _BYTES_PER_CLASSIFIED * len(classified))
+                    unedited[y] = fields
+            if unedited:
+                unedited |= self._cache.get(key) or {}
+                self._cache.put(key, unedited, _bytes_of(unedited.values()))
+        self._count(face_count)
 
-    def _add_cached(self, stack: _Stack, known: dict[int, bool], row: int, y: int, stamp: bytes) -> bool:
-        """Whether the cache had the region's mesh, or knew that it has none."""
-        may_have_faces = stamp != UNEDITED or known.get(y)
-        if not may_have_faces:
-            return may_have_faces is not None
-        wanted = self._wanted(stack, row, y, stamp)
-        if fields := self._cache.get(wanted.key):
-            self._add(wanted, Mesh._make(fields))
-        return fields is not None
+    def _key(self, level: int, x: int, z: int) -> _Fields:
+        return level, x % self._around, z % self._around, self._kind
+
+    def _add_cached(self, stack: _Stack) -> dict[int, int]:
+        """Gives the rows of which the cache knows nothing."""
+        ((level, x, z), rows), stamps = stack, self._stamps
+        key = self._key(level, x, z)
+        unedited = self._cache.get(key) or {}
+        if not unedited and stamps.keys().isdisjoint(rows.values()):
+            return rows
+        lacking, face_count = {}, 0
+        for y, row in rows.items():
+            fields = self._cache.get((*key, y, stamps[row])) if row in stamps else unedited.get(y)
+            if fields is None:
+                lacking[y] = row
+            elif fields:
+                face_count += self._add(row, Region(level, x, y, z), Mesh._make(fields))
+        self._count(face_count)
+        return lacking
 
     def drop_densest(self, may_omit: bool) -> list[PlacedMesh]:
-        self._built.sort()
-        counts = np.array([self.meshes[wanted.row].mesh.face_count for wanted in self._built], np.int64)
+        self._built_rows.sort()
+        counts = [self.meshes[row].mesh.face_count for row in self._built_rows]
         if not may_omit:
-            self._check_count(self._generated_faces + int(counts.sum()))
+            self._count(sum(counts))
             return []
-        room = MAX_BUILT_FACES if self._max_faces is None else self._max_faces - self._generated_faces
-        rows = [
-            self._built[index].row
-            for index in np.flatnonzero(over_budget(counts, min(room, MAX_BUILT_FACES)))
-        ]
+        room = MAX_BUILT_FACES
+        if self._max_faces is not None:
+            room = min(room, self._max_faces - self._generated_faces)
+        if sum(counts) <= room:
+            return []
+        rows = list(itertools.compress(self._built_rows, over_budget(np.array(counts), room)))
         self._dropped_rows = set(rows)
         return [PlacedMesh(region, mesh._replace(block=b"")) for region, mesh in map(self.meshes.pop, rows)]
 
-    def lacking_blocks(self) -> list[_Wanted]:
+    def lacking_blocks(self) -> list[int]:
         if self._max_faces is None:
             return []
-        kept = (wanted for wanted in self._built if wanted.row in self.meshes)
-        return [wanted for wanted in kept if not self.meshes[wanted.row].mesh.block]
+        return [row for row in self._built_rows if row in self.meshes and not self.meshes[row].mesh.block]
 
-    def add_block(self, wanted: _Wanted) -> None:
-        try:
-            self.meshes[wanted.row] = PlacedMesh(wanted.region, self._with_block(wanted))
-        except Damaged as damaged:
-            self.damaged[wanted.row] = self.meshes.pop(wanted.row).region, damaged
+    def add_block(self, row: int) -> None:
+        region = self.meshes.pop(row).region
+        key = self._block_key(row, region)
+        with self._locks[hash(key) % len(self._locks)]:
+            try:
+                fields = self._cache.get(key) or self._keep_block_apart(
+                    row, region, build_mesh(self._reader, region)
+                )
+                self.meshes[row] = PlacedMesh(region, Mesh._make(fields))
+            except Damaged as damaged:
+                self.damaged[row] = region, damaged
 
     def add_empty(self, regions: Regions) -> None:
         accounted = self.meshes.keys() | self.damaged.keys() | self._dropped_rows
@@ -232,40 +222,38 @@ class _Gathering:
                     region, self._faceless.get(row) or empty_mesh(region.level, self._options)
                 )
 
-    def _with_block(self, wanted: _Wanted) -> Mesh:
-        with self._locks[hash(wanted.key) % len(self._locks)]:
-            if fields := self._cache.get((*wanted.key, _WITH_BLOCK)):
-                return Mesh._make(fields)
-            mesh = build_mesh(self._reader, wanted.region)
-            self._kept(wanted, mesh)
-            return mesh
+    def _block_key(self, row: int, region: Region) -> _Fields:
+        level, x, y, z = region
+        return *self._key(level, x, z), y, self._stamps.get(row), "with its block"
 
-    def _kept(self, wanted: _Wanted, mesh: Mesh) -> Mesh:
-        """Caches it. A heavy one's block is kept apart, and left out of what this gives."""
-        if mesh.face_count > _HEAVY_FACES and wanted.is_built(mesh):
-            self._cache.put((*wanted.key, _WITH_BLOCK), tuple(mesh), len(mesh.block))
-            mesh = mesh._replace(block=b"")
-        self._cache.put(wanted.key, tuple(mesh), len(mesh.block) + len(mesh.slopes))
+    def _keep_block_apart(self, row: int, region: Region, mesh: Mesh) -> Mesh:
+        self._cache.put(self._block_key(row, region), tuple(mesh), len(mesh.block))
         return mesh
 
-    def _add(self, wanted: _Wanted, mesh: Mesh) -> None:
+    def _add(self, row: int, region: Region, mesh: Mesh) -> int:
+        """Gives its faces, unless it is built ground."""
         if not mesh.face_count:
-            self._faceless[wanted.row] = mesh
-            return
-        self.meshes[wanted.row] = PlacedMesh(
-            wanted.region, mesh if self._max_faces else mesh._replace(block=b"")
-        )
-        if wanted.is_built(mesh):
-            self._built.append(wanted)
-            return
-        with self._counting:
-            self._generated_faces += mesh.face_count
-        self._check_count(self._generated_faces)
+            self._faceless[row] = mesh
+            return 0
+        self.meshes[row] = PlacedMesh(region, mesh if self._max_faces else mesh._replace(block=b""))
+        if counts_as_built(mesh.face_count, row in self._stamps):
+            self._built_rows.append(row)
+            return 0
+        return mesh.face_count
 
-    def _check_count(self, face_count: int) -> None:
-        if self._max_faces is not None and face_count > self._max_faces:
+    def _count(self, face_count: int) -> None:
+        with self._counting:
+            self._generated_faces += face_count
+        if self._max_faces is not None and self._generated_faces > self._max_faces:
             raise Problem(
                 f"this answer would have over {self._max_faces:,} faces; ask for the listing "
                 "(/v1/lod/x/y/z, with no format) and fetch its regions one by one",
                 limit=self._max_faces,
             )
+
+
+def _bytes_of(entries: Collection[_Fields]) -> int:
+    total = _BYTES_PER_REGION * len(entries)
+    for fields in filter(None, entries):
+        total += _BYTES_PER_MESH + len(fields[_BLOCK]) + len(fields[_SLOPES])
+    return total

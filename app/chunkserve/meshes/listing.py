@@ -6,11 +6,12 @@ from typing import Any
 from urllib.parse import urlencode
 
 from chunkserve.formats.mesh import PlacedMesh
-from chunkserve.lod.regions import Region
+from chunkserve.lod.regions import Region, region_id
 from chunkserve.lod.view import ViewOptions
 from chunkserve.meshes.gathering import Gathered
 from chunkserve.meshes.region_faces import COLLIDER
 from chunkserve.voxels.faces import MeshOptions
+from chunkserve.voxels.size import WorldSize
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.keys import key_name
 
@@ -19,19 +20,19 @@ def listing_entry(
     snapshot: Snapshot, placed: PlacedMesh, options: MeshOptions, prefix: str
 ) -> dict[str, Any]:
     region, mesh = placed
-    wrapped = region.wrapped(snapshot.size)
+    (level, x, y, z), size = region, snapshot.size
     entry = {
-        "id": region.id,
-        "level": region.level,
-        "center": region.center_chunk,
+        "id": region_id(region),
+        "level": level,
+        "center": (x, y, z),
         "origin": region.origin_cell,
         "size": region.size_cells,
         "triangles": mesh.triangles,
         "etag": mesh.etag.hex(),
-        "url": prefix + mesh_url(wrapped, options, mesh.etag),
+        "url": prefix + mesh_url(region, size, options, mesh.etag),
     }
-    if region.level == 0:
-        entry["collider_url"] = prefix + mesh_url(wrapped, COLLIDER, mesh.collider_etag)
+    if level == 0:
+        entry["collider_url"] = prefix + mesh_url(region, size, COLLIDER, mesh.collider_etag)
     return entry
 
 
@@ -53,8 +54,9 @@ def mesh_query(options: MeshOptions) -> str:
     return view_query(ViewOptions(), options, empty=False)
 
 
-def mesh_url(wrapped: Region, options: MeshOptions, etag: bytes) -> str:
-    return f"/v1/meshes/{wrapped.id}.glb?{_options_query(options)}v={etag.hex()}"
+def mesh_url(region: Region, size: WorldSize, options: MeshOptions, etag: bytes) -> str:
+    x, y, z = size.wrap_chunk(region[1:])
+    return f"/v1/meshes/{region.level}/{x}/{y}/{z}.glb?{_options_query(options)}v={etag.hex()}"
 
 
 @functools.cache

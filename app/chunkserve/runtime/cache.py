@@ -27,12 +27,12 @@ class ByteCache(Generic[Value]):
         return Section(self)
 
     def get(self, key: Hashable) -> Value | None:
+        if (entry := self._entries.get(key)) is None:
+            return None
         with self._lock:
-            entry = self._entries.get(key)
-            if entry is None:
-                return None
-            self._entries.move_to_end(key)
-            return entry[0]
+            if key in self._entries:
+                self._entries.move_to_end(key)
+        return entry[0]
 
     def put(self, key: Hashable, value: Value, size_bytes: int) -> None:
         size_bytes += _ENTRY_BYTES

@@ -6,7 +6,7 @@ import numpy as np
 
 from chunkserve.lod.boxes import touching
 from chunkserve.lod.regions import HIGHEST_EXACT_LEVEL
-from chunkserve.lod.view import ViewOptions
+from chunkserve.lod.view import ViewOptions, view_box
 from chunkserve.meshes.gathering import MOST_REGIONS_ON_THE_LOOP, region_stamps
 from chunkserve.meshes.shading import boxes_read
 from chunkserve.runtime.builds import BUILDS
@@ -24,8 +24,8 @@ _MOST_CHANGES = 64
 class Follower:
     def __init__(self, view: ViewOptions, mesh: MeshOptions, have: Mapping[str, str]) -> None:
         self.trail = Trail()
-        # One row of min and max cell, around all that the view's meshes read.
-        self.box = np.zeros((1, 6), np.int64)
+        # Min and max cell around all that the view's meshes read, and around what those of level 0 do.
+        self.boxes = np.zeros((2, 6), np.int64)
         # The view has moved, or an edit has fallen in it, since this was last cleared.
         self.has_news = False
         self._view, self._mesh, self._have = view, mesh, have
@@ -49,7 +49,7 @@ class Follower:
         view, size_cells = holdings.view, snapshot.size.cells
         changes = self.trail.since(self._place)
         if changes is not None:
-            changes = changes[touching(changes, self.box, size_cells)]
+            changes = changes[touching(changes, self.boxes[:1], size_cells)]
             if not len(changes):
                 return
         if changes is None or len(changes) > _MOST_CHANGES:
@@ -77,5 +77,7 @@ class Follower:
         return holdings
 
     def _adopt(self, holdings: Holdings) -> Holdings:
-        self.box, self.has_news = np.array([[*holdings.box.min, *holdings.box.max]]), True
+        views = self._view, self._view._replace(radius=min(self._view.near, self._view.radius))
+        boxes = [view_box(holdings.player_chunk, view) for view in views]
+        self.boxes, self.has_news = np.array([low + high for low, high in boxes]), True
         return holdings

@@ -8,7 +8,7 @@ import numpy as np
 
 from chunkserve.lod.regions import Regions
 from chunkserve.lod.swaps import AT_ONCE
-from chunkserve.lod.view import ViewOptions, plan_view, reach_chunks, view_box
+from chunkserve.lod.view import ViewOptions, plan_view, reach_chunks
 from chunkserve.meshes.density import MAX_BUILT_FACES, over_budget
 from chunkserve.stream import held_rows
 from chunkserve.stream.held_rows import (
@@ -74,7 +74,6 @@ class Holdings:
     def __init__(self, player_chunk: Vector, options: ViewOptions, held: Held) -> None:
         self.player_chunk = player_chunk
         self.view = view = plan_view(player_chunk, options)
-        self.box = view_box(player_chunk, options)
         anchor = player_chunk if options.anchor_player else (0, 0, 0)
         self.held, rows, swaps = held_rows.carry_over(held, view, player_chunk, anchor, reach_chunks(options))
         self._in_view = self.held[: len(view)]

@@ -67,7 +67,7 @@ Message = Move | Ping | Sync | Renewal
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Discriminator("type")])
 
 
-def parse_message(text: str | None, *, first: bool) -> Message:
+def parse_message(text: str | bytes | None, *, first: bool) -> Message:
     """`text` is None for a binary message."""
     if text is None:
         raise Problem('a message must be JSON text, not binary: {"type": "move", "position": [x, y, z]}')

@@ -23,6 +23,9 @@ class NearbyCells(NamedTuple):
     stamps: Mapping[Vector, bytes]
 
 
+NO_CELLS = NearbyCells([], {})
+
+
 def find_nearby_cells(
     snapshot: Snapshot, view: Regions, player_chunk: Vector, held: Mapping[Vector, bytes]
 ) -> NearbyCells:

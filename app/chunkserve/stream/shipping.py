@@ -1,34 +1,82 @@
-"""How much of a shipment goes into one update. The rest waits in the cache."""
+"""The meshes of a stream's next update. What does not fit into it waits in the cache."""
 
-from typing import NamedTuple
+import sys
+from typing import Any, NamedTuple
 
+from chunkserve.formats.encoded import Encoded
+from chunkserve.formats.glb import encode_glb
 from chunkserve.formats.mesh import PlacedMesh
+from chunkserve.formats.quads import encode_quads
 from chunkserve.lod.swaps import AT_ONCE
-from chunkserve.meshes.gathering import Gathered
+from chunkserve.meshes.gathering import Gathered, gather, region_stamps
+from chunkserve.meshes.listing import omitted_entries
 from chunkserve.stream.held_rows import NOT_SHOWN
-from chunkserve.stream.holdings import Holdings, Shipment, etag_number
+from chunkserve.stream.holdings import Holdings, Shipment, etag_bytes, etag_number
+from chunkserve.stream.options import StreamOptions
+from chunkserve.stream.patches import Patch, Patcher
 from chunkserve.world.index_runs import Digests
+from chunkserve.world.service import Service
+from chunkserve.world.snapshot import Snapshot
 
+# An update ends with the swap that takes it past this. A face is some 3 bytes as .quads and 140 as .glb.
+_UPDATE_FACES = {"quads": 48_000, "glb": 4_000, "urls": 48_000}
+# On dense ground, more would fall out of the cache before their turn came.
+_BUILT_AHEAD_FACES = 200_000
 # The regions that an edit changed go out together, or faces at their borders would be missing for a moment.
 _MOST_CHANGED_TOGETHER = 64
 
 
-class Load(NamedTuple):
+class Cargo(NamedTuple):
     shipment: Shipment
-    # Of each row, as the client will hold it.
+    # Of each of its rows, as the client will hold it.
     etags: list[int]
-    # What the client must be told, and the etag that it holds now for each of those meshes.
-    news: Gathered
-    held_etags: list[int]
+    put: list[PlacedMesh]
+    patches: list[Patch]
+    omitted: list[dict[str, Any]]
+    encoded: Encoded | None
 
 
-def fit(holdings: Holdings, shipment: Shipment, stamps: Digests, gathered: Gathered, faces: int) -> Load:
-    """It ends with the swap that takes it past so many `faces`."""
-    rows, regions = shipment.rows.tolist(), list(map(tuple, holdings.view[shipment.rows].tolist()))
-    index_of = dict(zip(regions, range(len(rows)), strict=True))
-    found: list[tuple[int, PlacedMesh]] = sorted(
-        (index_of[placed.region], placed) for placed in (*gathered.meshes, *gathered.too_dense)
-    )
+class Shipper:
+    def __init__(self, options: StreamOptions) -> None:
+        self._options = options
+        self._most_regions = sys.maxsize
+
+    async def pack(self, service: Service, snapshot: Snapshot, holdings: Holdings) -> Cargo:
+        options, shipment = self._options, holdings.next_shipment(self._most_regions)
+        # In the view's order, so that of equally dense regions it leaves out those that the holdings do.
+        order = shipment.rows.argsort()
+        regions = holdings.view.take(shipment.rows[order], 0)
+        stamps = region_stamps(snapshot, regions, options.mesh)
+        most_faces = None if options.format == "urls" else sys.maxsize
+        gathered = await gather(
+            service, snapshot, regions, options.mesh, stamps=stamps, empty=options.empty, max_faces=most_faces
+        )
+        service.keep_generated(snapshot, regions)
+        faces = sum([mesh.face_count for _, mesh in gathered.meshes])
+        self._most_regions = 1 + _BUILT_AHEAD_FACES * (1 + len(regions)) // (1 + faces)
+
+        stamps = stamps.take(order.argsort(), 0)
+        etags, news, held_etags = _fit(holdings, shipment, stamps, gathered, _UPDATE_FACES[options.format])
+        put, encoded = news.meshes, None
+        patches: list[Patch] = []
+        if options.format == "glb":
+            encoded = await service.builds.run(lambda: encode_glb(put, snapshot.palette, options.mesh))
+        elif options.format == "quads":
+            if options.patches:  # a client of another format holds no faces to patch
+                patcher = Patcher(service, options.mesh)
+                put, patches = await patcher.split(put, list(map(etag_bytes, held_etags)))
+                patcher.remember(gathered.meshes)
+            encoded = encode_quads(put, options.mesh).followed_by([patch.content for patch in patches])
+        return Cargo(shipment.first(len(etags)), etags, put, patches, omitted_entries(news), encoded)
+
+
+def _fit(
+    holdings: Holdings, shipment: Shipment, stamps: Digests, gathered: Gathered, room_faces: int
+) -> tuple[list[int], Gathered, list[int]]:
+    """The etag of each row that fits, what the client must be told, and its etags for those meshes."""
+    rows, regions = shipment.rows.tolist(), holdings.view.take(shipment.rows, 0).tolist()
+    index_of = dict(zip(map(tuple, regions), range(len(rows)), strict=True))
+    found = sorted([(index_of[placed.region], placed) for placed in (*gathered.meshes, *gathered.too_dense)])
     face_counts = [0] * len(rows)
     for index, (_, mesh) in found:
         face_counts[index] = mesh.face_count
@@ -42,16 +90,15 @@ def fit(holdings: Holdings, shipment: Shipment, stamps: Digests, gathered: Gathe
         if rows[index] in too_dense:
             news.too_dense.append(placed)
             continue
-        etags[index] = etag_number(placed.mesh.etag)
+        etags[index], swap = etag_number(placed.mesh.etag), shipment.swaps[index]
         if etags[index] == held[index]:
             continue
-        swap = shipment.swaps[index]
         if swap == AT_ONCE and len(news.meshes) == _MOST_CHANGED_TOGETHER:
             count = index
             break
         news.meshes.append(placed)
         held_etags.append(held[index])
-        if (faces := faces - placed.mesh.face_count) <= 0:
+        if (room_faces := room_faces - placed.mesh.face_count) <= 0:
             count = shipment.count_up_to(swap)
     news.damaged.extend(entry for entry in gathered.damaged if index_of[entry[0]] < count)
-    return Load(shipment.first(count), etags[:count], news, held_etags)
+    return etags[:count], news, held_etags

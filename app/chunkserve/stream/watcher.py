@@ -4,25 +4,26 @@ import asyncio
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import numpy as np
 
 from chunkserve.errors import Busy
 from chunkserve.lod.boxes import touching
 from chunkserve.runtime.builds import BUILDS
-from chunkserve.stream.stream import Source, Stream
+from chunkserve.runtime.polling import until
+from chunkserve.stream.stream import Source, Stream, Update
 from chunkserve.stream.trail import Trail
 from chunkserve.world.service import Service
 from chunkserve_storage.store import Replaced, StoreError
 
-# Reading the revision takes no I/O, and sees every writer: this worker, the others, and the command line.
-_POLL_SECONDS = 0.002
 _RETRY_SECONDS = 0.5
 # After looking for an edit's subscribers it rests as long as that took, so that edits come to share a look.
 _MOST_REST_SECONDS = 0.1
 # So that one round of the event loop stays short, however many streams have something to send.
 _UPDATES_IN_A_ROUND = 8
+_UPDATING_WHEN_BUSY = 2
+_MOST_PUT_OFF_SECONDS = 1
 
 
 class Streams:
@@ -47,6 +48,7 @@ class Streams:
             yield watcher
         finally:
             watcher.streams.remove(stream)
+            watcher.put_off.pop(stream, None)
             if not watcher.streams:
                 self._watchers.pop(loop).task.cancel()
 
@@ -55,6 +57,10 @@ class Watcher:
     def __init__(self, owner: Streams, closed: threading.Event) -> None:
         self.streams: set[Stream] = set()
         self.trail = Trail()
+        # Those that have only distant edits to show, and when they must. A crowd's new ground goes first,
+        # and most of them then take the edits along.
+        self.put_off: dict[Stream, float] = {}
+        self._updating = 0
         self._place = 0
         self._owner = owner
         self._closed = closed
@@ -71,42 +77,74 @@ class Watcher:
         if self.task.done():
             self.task.result()  # a stream that nobody watches would show old ground for ever
 
+    async def next_update(self, stream: Stream) -> Update | None:
+        self.put_off.pop(stream, None)
+        self._updating += 1
+        try:
+            return await stream.next_update()
+        finally:
+            self._updating -= 1
+
     def _wake_all(self) -> None:
         for stream in self.streams:
             stream.wakeup.set()
 
     async def _watch(self) -> None:
         revision: int | None = None
-        source = None
+        source = self._owner.source
+
+        def has_work() -> bool:
+            store = source.service.world.store
+            is_same = source is self._owner.source and revision == store.revision()
+            return not is_same or store.is_replaced() or self._closed.is_set() or bool(self.put_off)
+
         while not self._closed.is_set():
-            pause_seconds = _POLL_SECONDS
-            if source is None or source is not self._owner.source:
+            if source is not self._owner.source:
                 revision, source = None, self._owner.source
+            if revision is None:
                 for stream in self.streams:
                     stream.follow(source)
             if source.service.world.store.is_replaced():
                 raise Replaced
-            if revision != source.service.world.store.revision():
-                pause_seconds = _RETRY_SECONDS
-                with suppress(StoreError):
-                    started = time.perf_counter()
+            if revision == source.service.world.store.revision():
+                self._wake_put_off()
+            else:
+                started = time.perf_counter()
+                try:
                     revision = await self.wake_changed()
-                    pause_seconds = max(_POLL_SECONDS, min(time.perf_counter() - started, _MOST_REST_SECONDS))
-            await asyncio.sleep(pause_seconds)
+                    await asyncio.sleep(min(time.perf_counter() - started, _MOST_REST_SECONDS))
+                except StoreError:
+                    await asyncio.sleep(_RETRY_SECONDS)
+            # Reading the revision takes no I/O, and sees every writer: other workers and the command line.
+            await until(has_work)
 
     async def wake_changed(self) -> int:
         """Returns the revision that it looked at."""
         snapshot = await self._owner.source.service.snapshot()
-        place, streams = self.trail.reach(snapshot), list(self.streams)
+        place, near = self.trail.reach(snapshot), list(self.streams)
         if (changes := self.trail.since(self._place)) is not None:
-            boxes = np.frombuffer(b"".join([each.follower.box.data for each in streams]), np.int64).reshape(
-                -1, 6
-            )
-            rows = touching(boxes, changes, snapshot.size.cells)
-            streams = [streams[row] for row in rows.tolist()]
-            if (steps := self.trail.take_coarse_steps()) and streams:
-                await BUILDS.run(lambda: [step.narrow(boxes[rows]) for step in steps])
+            boxes = np.frombuffer(b"".join([each.follower.boxes.data for each in near]), np.int64)
+            views, middles = boxes.reshape(-1, 2, 6).transpose(1, 0, 2).copy()
+            rows = touching(views, changes, snapshot.size.cells)
+            seeing = [near[row] for row in rows.tolist()]
+            near = [seeing[index] for index in touching(middles[rows], changes, snapshot.size.cells).tolist()]
+            if (steps := self.trail.take_coarse_steps()) and seeing:
+                await BUILDS.run(lambda: [step.narrow(views[rows]) for step in steps])
+            due = time.monotonic() + _MOST_PUT_OFF_SECONDS
+            for stream in self.streams.intersection(seeing):
+                self.put_off.setdefault(stream, due)
         self._place = place
-        for stream in streams:
+        for stream in near:
             stream.wakeup.set()
+        self._wake_put_off()
         return snapshot.revision
+
+    def _wake_put_off(self) -> None:
+        now, room = time.monotonic(), _UPDATES_IN_A_ROUND if self._updating < _UPDATING_WHEN_BUSY else 0
+        while self.put_off:
+            stream, due = next(iter(self.put_off.items()))
+            if due > now and not room:
+                return
+            del self.put_off[stream]
+            stream.wakeup.set()
+            room = max(room - 1, 0)

@@ -60,7 +60,7 @@ class _LiveTree(Tree):
 
     def place_mesh(self, snapshot: Snapshot, placed: PlacedMesh) -> Tile:
         region, mesh = placed
-        return mesh_tile(placed, mesh_url(region.wrapped(snapshot.size), self.options, mesh.etag))
+        return mesh_tile(placed, mesh_url(region, snapshot.size, self.options, mesh.etag))
 
     async def link(self, snapshot: Snapshot, region: Region, bounds: Bounds, own: Tile | None) -> Tile:
         uri = f"/v1/tilesets/{region.id}.json{mesh_query(self.options)}"

@@ -16,7 +16,8 @@ from chunkserve.meshes.options import ViewChoices
 from chunkserve.runtime import budget
 from chunkserve.runtime.compiling import KERNELS
 from chunkserve.stream.memory import most_bytes
-from chunkserve.stream.stream import Stream, StreamFormat, StreamOptions
+from chunkserve.stream.options import StreamFormat, StreamOptions
+from chunkserve.stream.stream import Stream
 
 router = APIRouter()
 
