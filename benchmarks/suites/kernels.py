@@ -1,5 +1,6 @@
 """Noise, chunks and meshing on one thread, in memory."""
 
+import functools
 import random
 
 import numba
@@ -10,9 +11,10 @@ from pyfastnoiselite.pyfastnoiselite import FastNoiseLite, NoiseType
 from benchmarks.peers import luanti
 from benchmarks.timing import best_seconds, seconds
 from chunkserve.meshing.cubes import find_cube_faces
-from chunkserve.meshing.masks import Layout, build_masks
+from chunkserve.meshing.lines import Layout
+from chunkserve.meshing.masks import build_masks
 from chunkserve.meshing.mesher import mesh_cells
-from chunkserve.meshing.occlusion import no_occlusion
+from chunkserve.meshing.occlusion import find_occlusion
 from chunkserve.terrain.landscape.fields import make_fields
 from chunkserve.terrain.landscape.generator import Landscape
 from chunkserve.terrain.landscape.recipe import LandscapeSettings
@@ -70,14 +72,14 @@ def chunks(report):
 
 @numba.njit
 def _masks(cells, hides):
-    return build_masks(cells, hides)
+    return build_masks(cells.reshape(cells.size), Layout(*cells.shape), hides)
 
 
 @numba.njit
-def _merge(cells, masks, greedy, found):
-    return find_cube_faces(
-        cells.reshape(cells.size), Layout(*cells.shape), masks, no_occlusion(), greedy, found
-    )
+def _merge(cells, masks, hides, ao, greedy, found):
+    layout = Layout(*cells.shape)
+    occlusion = find_occlusion(cells.reshape(cells.size), layout, masks, hides, ao)
+    return find_cube_faces(layout, masks, occlusion, greedy, found)
 
 
 def meshing(report):
@@ -99,9 +101,10 @@ def _mesh_volume(report, name, materials):
 
     scale = best_seconds(yardstick)
     cpp, cpp_from_cells = CPP_SHARE_OF_ZMESH[name] * scale, CPP_FROM_CELLS_SHARE_OF_ZMESH[name] * scale
-    merging = best_seconds(lambda: _merge(cells, masks, True, found))
-    whole = best_seconds(lambda: mesh_cells(cells, cells[:0], hides, False, True, 0))
-    report.figure(f"{name}: {_merge(cells, masks, True, found):,} quads, masks given", 1e6 * merging, "µs")
+    merge = functools.partial(_merge, cells, masks, hides, False, True, found)
+    merging = best_seconds(merge)
+    whole = best_seconds(lambda: mesh_cells(cells, hides))
+    report.figure(f"{name}: {merge():,} quads, masks given", 1e6 * merging, "µs")
     report.figure(f"{name}: from cells to packed faces", 1e6 * whole, "µs")
     report.figure(f"{name}: the C++ mesher, masks given, scaled by zmesh", 1e6 * cpp, "µs")
     report.figure(f"{name}: the C++ mesher, from cells, scaled by zmesh", 1e6 * cpp_from_cells, "µs")

@@ -3,8 +3,10 @@ import itertools
 import numpy as np
 import pytest
 
-from chunkserve.meshing.mesher import keep_solid, mesh_cells
+from chunkserve.meshing.mesher import mesh_cells
+from chunkserve.meshing.solids import keep_solid
 from chunkserve.voxels.cell import MATRICES, NORMALS
+from chunkserve.voxels.faces import FACE_BYTES
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.stock import Stock
 from tests.support.surfaces import (
@@ -20,11 +22,21 @@ from tests.support.surfaces import (
 
 PALETTE = Palette()
 MATERIALS = [0, 0, 0, Stock.GRASS, Stock.STONE, Stock.GLASS, Stock.WATER, Stock.LAMP, Stock.LATTICE, 255]
-SHAPES = [(3, 3, 3), (10, 9, 11), (4, 5, 64), (64, 4, 5), (5, 64, 4), (6, 7, 18)]
+SHAPES = [
+    (3, 3, 3),
+    (10, 9, 11),
+    (4, 5, 64),
+    (64, 4, 5),
+    (5, 64, 4),
+    (6, 7, 18),
+    (17, 4, 4),
+    (9, 8, 16),
+    (3, 5, 3),
+]
 
 
 def mesh(cells, *, ao=False, greedy=True, hides=PALETTE.hides):
-    return mesh_cells(cells, np.empty((0, 0, 0), np.uint32), hides, ao, greedy, 0)[0]
+    return mesh_cells(cells, hides, ao=ao, greedy=greedy)[0][:FACE_BYTES]
 
 
 def some_cells(seed):
@@ -46,6 +58,24 @@ def test_random_cells_have_exactly_the_true_surface(seed):
         assert surface_of(mesh(cells, ao=ao, greedy=greedy)) == expected
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_large_bodies_that_are_seen_through_have_exactly_the_true_surface(seed):
+    """Their cells are known to be clear only by way of their neighbours."""
+    rng, cells = np.random.default_rng(seed), np.full((19, 7, 9), pack(0, Stock.STONE, Stock.STONE))
+    for material in rng.choice([0, Stock.WATER, Stock.WATER, Stock.GLASS, Stock.GRASS], 12):
+        box = tuple(slice(*np.sort(rng.integers(0, size + 1, 2))) for size in cells.shape)
+        cells[box] = pack(0, material, material)
+    assert surface_of(mesh(cells)) == true_surface(cells, PALETTE.hides)
+
+
+def test_like_faces_lie_together():
+    planes = mesh(some_cells(1)).astype(int)
+    assert len(set(planes[6])) > 1 and (np.diff(planes[6]) >= 0).all()
+    kinds = planes[6] * 256 + planes[5]
+    # Whole faces between cubes, and those on the walls of wedges, may each have a run.
+    assert np.unique(kinds[np.diff(kinds, prepend=-1) != 0], return_counts=True)[1].max() <= 2
+
+
 def test_every_pair_of_wedges_meets_exactly():
     rotations = np.array(list(itertools.product(range(24), repeat=2))).reshape(18, 64)[:, :, None]
     row = np.pad(pack(rotations[:, :62], Stock.STONE, 0), 1)
@@ -56,7 +86,8 @@ def test_every_pair_of_wedges_meets_exactly():
 
 def test_triangles_wind_counter_clockwise_and_are_counted():
     cells = some_cells(7)
-    planes, count = mesh_cells(cells, cells, PALETTE.hides, False, True, 0)
+    faces, count = mesh_cells(cells, PALETTE.hides)
+    planes = faces[:FACE_BYTES]
     triangles, faces = triangles_of(planes)
     normals = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
     assert count == len(triangles) > 0

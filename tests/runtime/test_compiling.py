@@ -22,7 +22,7 @@ def test_the_kernels_that_are_compiled_first_are_those_of_a_first_view(tmp_path)
 
 def test_jobs_reach_the_cache_and_one_that_kills_its_process_is_not_reported_done(tmp_path, monkeypatch):
     monkeypatch.setenv("CHUNKSERVE_CACHE_DIR", str(tmp_path))
-    kernel = "chunkserve.meshing.mesher.keep_solid"
+    kernel = "chunkserve.meshing.solids.keep_solid"
     *_, done = compile_in_processes([kernel], ["chunkserve.missing.kernel"])
     assert done == {kernel}
     assert ["keep_solid" in path.name for path in tmp_path.rglob("*.nbc")] == [True]

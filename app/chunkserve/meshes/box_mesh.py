@@ -4,8 +4,8 @@ import numpy as np
 
 from chunkserve.formats.mesh import Mesh, PlacedMesh
 from chunkserve.lod.regions import REACH_CHUNKS, Region
-from chunkserve.meshes.region_faces import OWN_OCCLUDERS, MeshReader, padded_grid
-from chunkserve.meshes.shading import shaded
+from chunkserve.meshes.region_faces import MeshReader, padded_grid
+from chunkserve.meshes.shading import lit
 from chunkserve.meshing.mesher import mesh_cells
 from chunkserve.voxels.coordinates import Box, Grid, chunk_of, first_cell
 from chunkserve.voxels.faces import MeshOptions
@@ -30,8 +30,7 @@ def mesh_within(snapshot: Snapshot, region: Region, box: Box, options: MeshOptio
     cells = np.zeros(grid.shape, np.uint32)
     reader = MeshReader(snapshot, options)
     cells[x, z, y] = reader.sample(Grid.of_box(Box(tuple(low.tolist()), tuple(high.tolist()))))
-    meshed = mesh_cells(cells, OWN_OCCLUDERS, reader.hides, options.ao, options.greedy, 0)
-    faces, triangles = shaded(
-        meshed, cells, snapshot=snapshot, region=region, grid=grid, options=options, kept=(x, z, y)
-    )
-    return PlacedMesh(region, Mesh.pack(b"", faces, triangles, planes=options.planes))
+    meshed = mesh_cells(cells, reader.hides, ground=reader.ground, ao=options.ao, greedy=options.greedy)
+    if options.light:
+        meshed = lit(meshed, snapshot, region, grid, options, kept=(x, z, y))
+    return PlacedMesh(region, Mesh.pack(b"", *meshed, planes=options.planes))

@@ -6,9 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from chunkserve.lod.regions import REACH_CHUNKS, SPAN_CHUNKS, STEP, Region
-from chunkserve.meshes.shading import shaded
+from chunkserve.meshes.shading import lit
 from chunkserve.meshing.coarse import coarsen, cover, open_borders
-from chunkserve.meshing.mesher import is_all_opaque_solid, keep_solid, mesh_cells
+from chunkserve.meshing.mesher import mesh_cells
+from chunkserve.meshing.solids import is_all_opaque_solid, keep_solid
 from chunkserve.voxels.arrays import Cells, MaterialTable, WritableCells
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Grid
 from chunkserve.voxels.faces import FACE_BYTES, SIDES, Faces, MeshOptions
@@ -18,7 +19,6 @@ from chunkserve.world.snapshot import Snapshot
 COLLIDER = MeshOptions(collision=True)
 
 _NOTHING = np.empty((FACE_BYTES, 0), np.uint8), 0
-OWN_OCCLUDERS = np.empty((0, 0, 0), np.uint32)
 # By level, in cells: a sample's edge, a region's, and the way from its first cell to its centre chunk.
 _MEASURES = [
     (step, span * CHUNK_SIZE, reach * CHUNK_SIZE)
@@ -58,10 +58,16 @@ class MeshReader:
         self.snapshot, self.options = snapshot, options
         self.flags, self.planes = options.flags, options.planes
         self.hides = snapshot.palette.solid if options.collision else snapshot.palette.hides
+        self.ground = _table_of(frozenset() if options.collision else snapshot.generator.ground_materials)
         # Only unmerged faces show a whole cube's rotation.
         stored = snapshot.sample_shapes if options.greedy else snapshot.sample
         read = stored if len(snapshot.edits) else snapshot.generator.sample
         self.sample = functools.partial(_sample_solid, read, self.hides) if options.collision else read
+
+
+@functools.lru_cache(maxsize=16)
+def _table_of(material_ids: frozenset[int]) -> MaterialTable:
+    return np.isin(np.arange(256), list(material_ids)).astype(np.uint8)
 
 
 def _sample_solid(read: Callable[[Grid], WritableCells], solid: MaterialTable, grid: Grid) -> WritableCells:
@@ -71,8 +77,8 @@ def _sample_solid(read: Callable[[Grid], WritableCells], solid: MaterialTable, g
 
 
 # The part of a region's padded grid that may have faces, how many of the region's samples lie under it,
-# its cells, and their occluders.
-_Part = tuple[Grid, int, WritableCells, Cells]
+# its cells, and their occluders if those differ.
+_Part = tuple[Grid, int, WritableCells, Cells | None]
 
 
 def region_faces(reader: MeshReader, region: Region, profile: Profile | None = None) -> tuple[Faces, int]:
@@ -108,7 +114,7 @@ def _read(reader: MeshReader, region: Region, profile: Profile | None) -> _Part 
     if step == 1:
         origin_cell = x * CHUNK_SIZE - reach - 1, low_y - 1, z * CHUNK_SIZE - reach - 1
         grid = Grid(origin_cell, (size + 2, high_y - low_y + 2, size + 2))
-        return grid, low_y - origin_y, reader.sample(grid), OWN_OCCLUDERS
+        return grid, low_y - origin_y, reader.sample(grid), None
     # Coarse ground may sink by a sample.
     first = max((low_y - origin_y) // step - 1, 0)
     # One more layer of air keeps a sea's surface from being taken for a border.
@@ -120,8 +126,16 @@ def _read(reader: MeshReader, region: Region, profile: Profile | None) -> _Part 
 
 def _meshed(reader: MeshReader, region: Region, part: _Part) -> tuple[Faces, int]:
     (grid, lift, cells, occluders), options = part, reader.options
-    meshed = mesh_cells(cells, occluders, reader.hides, options.ao, options.greedy, lift)
-    return shaded(meshed, cells, snapshot=reader.snapshot, region=region, grid=grid, options=options)
+    meshed = mesh_cells(
+        cells,
+        reader.hides,
+        ground=reader.ground,
+        occluders=occluders,
+        ao=options.ao,
+        greedy=options.greedy,
+        lift=lift,
+    )
+    return lit(meshed, reader.snapshot, region, grid, options) if options.light else meshed
 
 
 def _sample_coarsely(reader: MeshReader, grid: Grid, air_from_y: int) -> WritableCells:

@@ -1,6 +1,4 @@
-"""Adds to a region's faces all that shades them, apart from ambient occlusion: slopes and light."""
-
-import functools
+"""Adds light to a region's faces."""
 
 import numpy as np
 
@@ -9,8 +7,7 @@ from chunkserve.lod.regions import HIGHEST_EXACT_LEVEL, Region, Regions
 from chunkserve.meshes.light_tiles import light_of
 from chunkserve.meshing.flood import MARGIN
 from chunkserve.meshing.lighting import in_full_daylight, light_faces
-from chunkserve.meshing.teeth import with_slopes
-from chunkserve.voxels.arrays import Cells, IntegerRows, MaterialTable
+from chunkserve.voxels.arrays import IntegerRows
 from chunkserve.voxels.coordinates import MAX_CELL_Y, Grid
 from chunkserve.voxels.faces import FULL_LIGHT, Faces, MeshOptions
 from chunkserve.world.snapshot import Snapshot
@@ -25,41 +22,31 @@ def boxes_read(regions: Regions, options: MeshOptions) -> IntegerRows:
     return placed_boxes(regions, _LIT if options.light else PADDED)
 
 
-def shaded(
+def lit(
     meshed: tuple[Faces, int],
-    cells: Cells,
-    *,
     snapshot: Snapshot,
     region: Region,
     grid: Grid,
     options: MeshOptions,
+    *,
     kept: tuple[slice, slice, slice] | None = None,
 ) -> tuple[Faces, int]:
-    """`meshed` are the faces and the triangle count of `cells`, which fill `grid`.
+    """`meshed` are the faces and the triangle count of `grid`.
 
     If only the `kept` cells are the world's, daylight surrounds them.
     """
     faces, triangles = meshed
     lift = (grid.origin_cell[1] - region.origin_cell[1]) // region.step + 1
-    ground = _table_of(frozenset() if options.collision else snapshot.generator.ground_materials)
-    faces = with_slopes(faces, cells, lift, snapshot.palette.hides, ground)
-    if not options.light:
-        return faces, triangles
     is_lit = region.level <= HIGHEST_EXACT_LEVEL and triangles > 0
     # A collider may face a dark cell that is not solid.
     light = light_of(snapshot, region, grid, may_skip=not options.collision) if is_lit else None
     if light is None:
         return in_full_daylight(faces), triangles
     if kept:
-        outside = np.ones(cells.shape, bool)
+        outside = np.ones(light.levels.shape, bool)
         outside[kept] = False
-        outside_bits = outside @ (1 << np.arange(cells.shape[2]))
+        outside_bits = outside @ (1 << np.arange(grid.shape[1]))
         light.levels[outside] = FULL_LIGHT
         light.dark[:] &= ~outside_bits
         light.graded[:] |= outside_bits
     return light_faces(faces, light, options.ao, lift)
-
-
-@functools.lru_cache(maxsize=16)
-def _table_of(material_ids: frozenset[int]) -> MaterialTable:
-    return np.isin(np.arange(256), list(material_ids)).astype(np.uint8)

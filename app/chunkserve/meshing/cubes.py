@@ -1,7 +1,7 @@
-"""Faces between whole cells, merged into rectangles for all the heights of a column at once.
+"""Faces between whole cells, merged into rectangles for a whole line at once.
 
-On each side of the cube, faces join into runs along one axis, and a run joins the run before it on the
-other axis if both begin and end alike. Only columns that have a face are visited.
+On each side of the cube, faces join into runs along one axis, and a run joins the run in the row before it
+if both begin and end alike. Only lines that have a face are visited, from the lowest up.
 """
 
 from typing import NamedTuple
@@ -9,186 +9,218 @@ from typing import NamedTuple
 import numpy as np
 
 from chunkserve.jit import helper, routine
-from chunkserve.meshing.bits import at, leading_zeros, trailing_zeros
-from chunkserve.meshing.masks import X_AXIS, Y_AXIS, Z_AXIS, FlatCells, Layout, Masks, Words, column_step
+from chunkserve.meshing.bits import at, leading_zeros, trailing_zeros, word
+from chunkserve.meshing.lanes import LANES, load, mark_nonzero, store, zeros_for
+from chunkserve.meshing.lines import (
+    LINE_SHIFT,
+    WORD_BITS,
+    X_AXIS,
+    Y_AXIS,
+    Z_AXIS,
+    Layout,
+    Words,
+    as_face,
+    line_step,
+    mask_length,
+    next_bits,
+)
+from chunkserve.meshing.masks import Masks
 from chunkserve.meshing.occlusion import Occlusion
 from chunkserve.meshing.records import place, record
-from chunkserve.voxels.cell import side_a_of
-from chunkserve.voxels.faces import EDGE_U, SHAPES
+from chunkserve.voxels.faces import EDGE_U, SHAPES, SIDES
 
 
 class _Side(NamedTuple):
     direction: int
-    axis: int
-    ahead: int  # 1 if it faces the positive way, else 0
     run_axis: int
     row_axis: int
 
 
 class _Work(NamedTuple):
-    """A word for each column."""
-
+    # The heights, first included, that may have faces.
+    low_y: int
+    high_y: int
     faces: Words
-    along_run: Words  # faces that may be stretched along the run axis
-    along_row: Words
-    joins_run: Words  # faces that continue a run
-    joins_row: Words  # ends of runs that repeat the run in the row before
-    # A list of columns, and of the bits in each that are still to be written.
-    listed: Words
-    pending: Words
+    # Cells whose face may join that of the cell before them, along the run axis and along the row axis.
+    like_in_run: Words
+    like_in_row: Words
+    # These two are valid only for lines that have a face. The first starts with a spare line for each y.
+    apart: Words  # all but the faces that continue a run
+    grows: Words  # at the end of a run: the next row repeats it
+    used: Words  # [y]: bit z says that the line has a face
+    # A list of lines: the spot of a single face at x = 0, and the last face of each rectangle's first run.
+    singles: Words
+    rectangles: Words
 
 
 @helper
-def _find_faces(masks: Masks, layout: Layout, side: _Side, work: _Work) -> int:
-    """Lists the columns that have a face on this side, and returns how many."""
-    step, first, past = column_step(layout, side.axis), layout.nz, (layout.nx - 1) * layout.nz
-    beside, same_step = step if side.ahead else -step, step * side.ahead
-    up, down = (side.ahead, 1 - side.ahead) if side.axis == Y_AXIS else (0, 0)
-    same = masks.same[side.axis]
-    anywhere = count = 0
-    for column in range(first, past):
-        covered = masks.covers[at(column + beside)] << down | same[at(column + same_step)]
-        faces = work.faces[at(column)] = masks.cube[at(column)] & ~(covered >> up)
-        anywhere |= faces
-    # Four at a time, as the loop would cost as much as its body. The last few are padding, with no face.
-    for four in range(first, past if anywhere else first, 4):
-        for column in range(four, four + 4):
-            work.listed[at(count)] = column
-            count += work.faces[at(column)] != 0
-    return count
+def _first_used_y(mask: Words, layout: Layout, y: int, step: int) -> int:
+    """Going up or down from `y`, and no farther than the border."""
+    while 0 <= y + step < layout.ny:
+        bits = 0
+        for z in range(layout.nz):
+            bits |= mask[at(z * layout.ny + y)]
+        if bits & ~(-2 << layout.nx - 1):
+            break
+        y += step
+    return y
 
 
 @helper
-def _level_faces(
-    occlusion: Occlusion, layout: Layout, side: _Side, axis: int, stretchable: Words, faces: Words
+def _find_faces(masks: Masks, layout: Layout, side: _Side, work: _Work) -> None:
+    axis, ahead = 3 - side.run_axis - side.row_axis, ~side.direction & 1
+    step, same = line_step(layout, axis), masks.same[axis]
+    beside, same_step = step if ahead else -step, step * ahead
+    for y in range(work.low_y, work.high_y, LANES):
+        used = zeros_for(work.used)
+        for z in range(1, layout.nz - 1):
+            line = z * layout.ny + y
+            exposes, differs = load(masks.exposes, line + beside), ~load(same, line + same_step)
+            opens = exposes & differs
+            if axis == X_AXIS:
+                opens = opens >> 1 if ahead else exposes << 1 & differs
+            faces = load(masks.cube, line) & opens
+            store(work.faces, line, faces)
+            used = mark_nonzero(used, faces, 1 << z)
+        store(work.used, y, used)
+
+
+@helper
+def _like_and_level(
+    masks: Masks, occlusion: Occlusion, layout: Layout, direction: int, axis: int, like: Words
 ) -> None:
-    """Keeps the faces whose shading does not change along `axis`; stretching any other would smear it."""
-    across = 3 - side.axis - axis
-    near_step, near_shift = column_step(layout, side.axis) * side.ahead, int(side.axis == Y_AXIS) & side.ahead
-    far_step, far_shift = near_step + column_step(layout, across), near_shift + int(across == Y_AXIS)
-    level = occlusion.level[axis]
-    for column in range(layout.nz, (layout.nx - 1) * layout.nz - 1):
-        edges = level[at(column + near_step)] >> near_shift & level[at(column + far_step)] >> far_shift
-        stretchable[at(column)] = faces[at(column)] & edges
+    """Only faces whose shading does not change along `axis` are alike: stretching would smear it."""
+    facing, ahead = direction // 2, ~direction & 1
+    across, level, same = 3 - facing - axis, occlusion.level[axis], masks.same[axis]
+    near_step, near_shift = line_step(layout, facing) * ahead, int(facing == X_AXIS) & ahead
+    far_step, far_shift = near_step + line_step(layout, across), near_shift + int(across == X_AXIS)
+    step, shift = line_step(layout, axis), int(axis == X_AXIS)
+    for line in range(layout.ny, layout.nz * layout.ny):
+        near = level[at(line + near_step)] & level[at(line + near_step - step)] << shift
+        far = level[at(line + far_step)] & level[at(line + far_step - step)] << shift
+        like[at(line)] = same[at(line)] & near >> near_shift & far >> far_shift
 
 
 @helper
-def _join(masks: Masks, layout: Layout, side: _Side, work: _Work, count: int) -> int:
-    """Leaves listed the last face of the first run of each rectangle, and returns the list's length."""
-    row_step = column_step(layout, side.row_axis)
-    same_run, same_row = masks.same[side.run_axis], masks.same[side.row_axis]
-    matched = goes_on = kept = 0
-    for index in range(count):
-        column = work.listed[at(index)]
-        faces, stretchable, before = work.faces[at(column)], work.along_run[at(column)], column - row_step
-        joins_before = work.joins_run[at(before)]
-        if side.run_axis == Y_AXIS:
-            joins = stretchable & stretchable << 1 & same_run[at(column)]
-            goes_on, goes_on_before = joins >> 1, joins_before >> 1
-        else:
-            joins = goes_on  # as found for the column before: zero unless that was its neighbour
-            goes_on = stretchable & work.along_run[at(column + 1)] & same_run[at(column + 1)]
-            goes_on_before = work.joins_run[at(before + 1)] & work.faces[at(before + 1)]
-        repeats = work.along_row[at(column)] & work.along_row[at(before)] & same_row[at(column)]
-        repeats &= ~(joins ^ joins_before | goes_on ^ goes_on_before)
-        if side.run_axis == Y_AXIS:
-            # A carry that enters at a run's first face reaches its last only if every face repeats.
-            matched = (repeats & goes_on) + (repeats & ~joins) & repeats
-        else:
-            matched = repeats & (~joins | matched)
-        ends = faces & ~goes_on
-        work.joins_run[at(column)], work.joins_row[at(column)] = joins, matched & ends
-        work.listed[at(kept)], work.pending[at(kept)] = column, ends & ~matched
-        kept += ends & ~matched != 0
-    return kept
+def _join(layout: Layout, side: _Side, work: _Work) -> None:
+    """Lists the rectangles.
+
+    A run joins the row before if all of its faces repeat. Along a line, a carry that enters at its first
+    face reaches its last only then:
+
+    faces, from x = 0    1 1 1 0 1 1 1
+    repeats              1 1 1 0 1 0 1
+    repeats & goes_on    1 1 0 0 1 0 0
+    repeats & ~joins     1 0 0 0 1 0 0
+    their sum & repeats  0 0 1 0 0 0 0
+    """
+    ny, row_step, apart = layout.ny, line_step(layout, side.row_axis), work.apart[layout.ny :]
+    matched = goes_on = count = 0
+    for y in range(work.low_y, work.high_y):
+        remaining, single = work.used[at(y)], record(place(0, y, 0), 1, 1, SHAPES * side.direction, 0)
+        while remaining:
+            z = trailing_zeros(remaining)
+            remaining &= remaining - 1
+            line = z * ny + y
+            faces, before = work.faces[at(line)], line - row_step
+            repeats = faces & work.faces[at(before)] & work.like_in_row[at(line)]
+            if side.run_axis == X_AXIS:
+                joins = faces & faces << 1 & work.like_in_run[at(line)]
+                goes_on, alike = joins >> 1, joins ^ apart[at(before)]
+                repeats &= alike & alike >> 1
+                matched = (repeats & goes_on) + (repeats & ~joins) & repeats
+            else:
+                joins = goes_on  # as found for the line visited last: zero unless that was its neighbour
+                goes_on = faces & work.faces[at(line + ny)] & work.like_in_run[at(line + ny)]
+                goes_on_before = work.faces[at(before + ny)] & ~apart[at(before + ny)]
+                repeats &= (joins ^ apart[at(before)]) & ~(goes_on ^ goes_on_before)
+                matched = repeats & (~joins | matched)
+            first_ends = faces & ~(goes_on | matched)
+            apart[at(line)], work.grows[at(line)], work.grows[at(before)] = ~joins, 0, matched
+            work.singles[at(count)] = single | place(0, 0, z) | line << LINE_SHIFT
+            work.rectangles[at(count)] = first_ends
+            count += first_ends != 0
+    work.rectangles[at(count)] = 0
 
 
 @helper
-def _chain(links: Words, faces: Words, column: int, step: int, y: int) -> int:
-    """How many columns in a row, from this one in steps, have bit y in both `links` and `faces`."""
+def _chain(mask: Words, flip: int, line: int, step: int, bit: int, x: int) -> int:
+    """How many lines in a row, from this one in steps, have `bit` in `mask ^ flip`. That is bit x."""
     # Most chains are short: the first two links cost no branch, which a CPU could not predict.
-    first = links[at(column)] & faces[at(column)]
-    second = first & links[at(column + step)] & faces[at(column + step)]
-    length = (first >> y & 1) + (second >> y & 1)
-    column += 2 * step
-    if (second & links[at(column)] & faces[at(column)]) >> y & 1:
-        while (links[at(column)] & faces[at(column)]) >> y & 1:
-            length += 1
-            column += step
-    return int(length)
+    first = (mask[at(line)] ^ flip) & bit
+    second = (mask[at(line + step)] ^ flip) & first
+    length = word(at(first + second) >> at(x))
+    line += 2 * step
+    while (mask[at(line)] ^ flip) & second:
+        length += 1
+        line += step
+    return length
 
 
 @helper
-def _write(
-    cells: FlatCells, layout: Layout, side: _Side, work: _Work, count: int, found: Words, total: int
-) -> int:
-    """Takes one rectangle from each listed column, round after round, so that no loop's length varies."""
-    row_step, per_row = column_step(layout, side.row_axis), (1 << 24) // layout.nz + 1
+def _write_side(masks: Masks, layout: Layout, side: _Side, work: _Work, found: Words) -> int:
+    _find_faces(masks, layout, side, work)
+    _join(layout, side, work)
+    row_step, apart = line_step(layout, side.row_axis), work.apart[layout.ny :]
     run_is_width = EDGE_U[side.direction, side.run_axis]
     # What one more face in the run, and one more row, add to a record.
-    per_run = record(0, run_is_width, 1 - run_is_width, 0, 0)
-    per_rows = record(0, 1 - run_is_width, run_is_width, 0, 0)
-    single = record(0, 1, 1, SHAPES * side.direction, 0)
-    while count:
-        kept = 0
-        for index in range(count):
-            column, pending = work.listed[at(index)], work.pending[at(index)]
-            y = trailing_zeros(pending)
-            x = column * per_row >> 24
-            if side.run_axis == Y_AXIS:
-                run = leading_zeros(~(work.joins_run[at(column)] << 63 - y)) * (per_run - place(0, 1, 0))
-            else:
-                run = _chain(work.joins_run, work.faces, column, -1, y) * (per_run - place(0, 0, 1))
-            rows = _chain(work.joins_row, work.faces, column + row_step, row_step, y) * per_rows
-            material = side_a_of(cells[at(column * layout.ny + y)])
-            last = record(place(x, y, column - x * layout.nz), 0, 0, 0, material)
-            found[at(total + index)] = single + last + run + rows
-            work.listed[at(kept)], work.pending[at(kept)] = column, pending & pending - 1
-            kept += pending & pending - 1 != 0
-        total += count
-        count = kept
+    per_run = record(0, run_is_width, 1 - run_is_width, 0, 0) - (1 << 8 * side.run_axis)
+    per_row = record(0, 1 - run_is_width, run_is_width, 0, 0)
+    index, total, pending = 0, 0, word(work.rectangles[0])
+    while pending:
+        spot, x = work.singles[at(index)], trailing_zeros(pending)
+        line, bit = spot >> LINE_SHIFT, pending & -pending
+        if side.run_axis == X_AXIS:
+            run = leading_zeros(apart[at(line)] << WORD_BITS - 1 - x)
+        else:
+            run = _chain(work.apart, word(-1), line + layout.ny, -layout.ny, bit, x)
+        rows = _chain(work.grows, word(0), line, row_step, bit, x)
+        material = masks.materials[at(x), at(line)]
+        found[at(total)] = as_face(spot + x + run * per_run + rows * per_row, material)
+        index, pending = next_bits(work.rectangles, index, pending)
+        total += 1
     return total
 
 
 @helper
-def _mesh_side(
-    cells: FlatCells,
-    layout: Layout,
-    masks: Masks,
-    occlusion: Occlusion,
-    shaded: bool,
-    side: _Side,
-    work: _Work,
-    found: Words,
-    total: int,
+def _write_sides(
+    layout: Layout, masks: Masks, occlusion: Occlusion, greedy: bool, words: Words, found: Words
 ) -> int:
-    count = _find_faces(masks, layout, side, work)
-    if shaded:
-        _level_faces(occlusion, layout, side, side.run_axis, work.along_run, work.faces)
-        _level_faces(occlusion, layout, side, side.row_axis, work.along_row, work.faces)
-    return _write(cells, layout, side, work, _join(masks, layout, side, work, count), found, total)
+    low_y = _first_used_y(masks.exposes, layout, word(0), word(1))
+    low_y = low_y - 1 if low_y > 1 else 1
+    high_y = _first_used_y(masks.cube, layout, layout.ny - 1, word(-1)) + 1
+    faces = words[0]
+    # Joining looks at the lines around those that may have faces.
+    for y in range(layout.ny):
+        faces[y] = faces[at((layout.nz - 1) * layout.ny + y)] = 0
+    for z in range(layout.nz):
+        faces[at(z * layout.ny + low_y - 1)] = 0
+    for line in range(0 if greedy else words.shape[1]):
+        words[1, line] = words[2, line] = 0
+    total = 0
+    for direction in range(SIDES):
+        run_axis = Z_AXIS if direction // 2 == X_AXIS else X_AXIS
+        row_axis = Z_AXIS if direction // 2 == Y_AXIS else Y_AXIS
+        in_run, in_row = words[1], words[2]
+        if greedy and len(occlusion.ones):
+            for axis, like in ((run_axis, in_run), (row_axis, in_row)):
+                _like_and_level(masks, occlusion, layout, direction, axis, like)
+        elif greedy:
+            in_run, in_row = masks.same[run_axis], masks.same[row_axis]
+        work = _Work(low_y, high_y, faces, in_run, in_row, words[3], words[4], words[5], words[6], words[7])
+        rest = found[total:]
+        # Spelt out so that each axis gets code of its own, with the other axes as constants.
+        if row_axis == Z_AXIS:
+            total += _write_side(masks, layout, _Side(direction, X_AXIS, Z_AXIS), work, rest)
+        elif run_axis == X_AXIS:
+            total += _write_side(masks, layout, _Side(direction, X_AXIS, Y_AXIS), work, rest)
+        else:
+            total += _write_side(masks, layout, _Side(direction, Z_AXIS, Y_AXIS), work, rest)
+    return total
 
 
 @routine
-def find_cube_faces(
-    cells: FlatCells, layout: Layout, masks: Masks, occlusion: Occlusion, greedy: bool, found: Words
-) -> int:
-    """Writes from the start of `found`, and returns how many."""
-    # Two spare rows let `_chain` look ahead without a test. Words outside the inner rows stay zero.
-    words = np.empty((7, (layout.nx + 2) * layout.nz), np.int64)
-    shaded = greedy and len(occlusion.ones) > 0
-    words[: 1 if greedy and not shaded else 3] = 0  # the others are read only where these have bits
-    along_run, along_row = (words[0], words[0]) if greedy and not shaded else (words[1], words[2])
-    work = _Work(words[0], along_run, along_row, words[3], words[4], words[5], words[6])
-    total = 0
-    for ahead in range(2):
-        # Spelt out so that each axis gets code of its own, with the other axes as constants.
-        for_x, for_y = (
-            _Side(1 - ahead, X_AXIS, ahead, Y_AXIS, Z_AXIS),
-            _Side(3 - ahead, Y_AXIS, ahead, Z_AXIS, X_AXIS),
-        )
-        for_z = _Side(5 - ahead, Z_AXIS, ahead, Y_AXIS, X_AXIS)
-        total = _mesh_side(cells, layout, masks, occlusion, shaded, for_x, work, found, total)
-        total = _mesh_side(cells, layout, masks, occlusion, shaded, for_y, work, found, total)
-        total = _mesh_side(cells, layout, masks, occlusion, shaded, for_z, work, found, total)
-    return total
+def find_cube_faces(layout: Layout, masks: Masks, occlusion: Occlusion, greedy: bool, found: Words) -> int:
+    """Writes from the start of `found`, by kind and height, and returns how many."""
+    words = np.empty((8, mask_length(layout)), np.int64)
+    return _write_sides(layout, masks, occlusion, greedy, words, found)

@@ -1,29 +1,29 @@
 """The mesher: a padded grid of cells in, packed faces out."""
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, kernel, kernel_with_gil
-from chunkserve.meshing.bits import LANES, at, word
+from chunkserve.gil import release_gil, take_gil
+from chunkserve.jit import helper, kernel_with_gil, routine
+from chunkserve.meshing.bits import at, word
 from chunkserve.meshing.cubes import find_cube_faces
-from chunkserve.meshing.masks import FlatCells, Layout, Words, build_masks
-from chunkserve.meshing.occlusion import Occlusion, darkness_at, find_occlusion, no_occlusion
-from chunkserve.meshing.order import sorted_faces
+from chunkserve.meshing.lanes import LANES, Lanes, halves, load, store
+from chunkserve.meshing.lines import WORD_BITS, FlatCells, Layout, Words
+from chunkserve.meshing.masks import build_masks
+from chunkserve.meshing.occlusion import find_occlusion, shade_faces
+from chunkserve.meshing.order import PARTS, sort_faces
 from chunkserve.meshing.prisms import find_prism_faces
-from chunkserve.meshing.records import field_of, place
-from chunkserve.voxels.arrays import Cells, MaterialTable, WritableCells
-from chunkserve.voxels.cell import AIR, MATRICES, ROTATIONS, pack_cell, rotation_of, side_a_of, side_b_of
+from chunkserve.meshing.records import field_of
+from chunkserve.meshing.teeth import find_slopes
+from chunkserve.voxels.arrays import Cells, MaterialTable
+from chunkserve.voxels.cell import MATRICES, ROTATIONS, rotation_of
 from chunkserve.voxels.faces import (
-    AO,
-    CORNERS,
-    EDGE_U,
-    EDGE_V,
-    FACE_BYTES,
     FACING,
-    HEIGHT,
     KIND,
-    OFFSET,
+    MATERIAL,
     SHAPES,
+    SLOPE,
     TEXTURE_RIGHT,
     TEXTURE_UP,
     TURN_SHIFT,
@@ -37,6 +37,14 @@ from chunkserve.voxels.faces import (
 
 # Two prisms of five faces each.
 _MOST_FACES_PER_CELL = 10
+# A chunk is meshed in less time than it takes to get the GIL back.
+_MOST_CELLS_WITH_GIL = 8192
+# With bounds checks the cause may also be an index.
+_FAILURE = IndexError if numba.config.BOUNDSCHECK else MemoryError
+# By kind.
+_TRIANGLES = 1 + (np.arange(SHAPES * len(FACING)) % SHAPES == WHOLE)
+_NO_CELLS = np.empty((0, 0, 0), np.uint32)
+_NO_MATERIALS = np.zeros(256, np.uint8)
 
 
 def _texture_turns() -> NDArray[np.uint8]:
@@ -56,84 +64,113 @@ _TURNS = _texture_turns()
 
 
 @helper
-def _shade(layout: Layout, occlusion: Occlusion, faces: Words) -> None:
-    for index in range(len(faces)):
-        face = faces[index]
-        direction = field_of(face, KIND) // SHAPES
-        first = face + place(OFFSET[direction, 0], OFFSET[direction, 1], OFFSET[direction, 2])
-        for corner in range(4):
-            u, v = CORNERS[corner, 0] * field_of(face, WIDTH), CORNERS[corner, 1] * field_of(face, HEIGHT)
-            x = field_of(first, X) + u * EDGE_U[direction, 0] + v * EDGE_V[direction, 0]
-            y = field_of(first, Y) + u * EDGE_U[direction, 1] + v * EDGE_V[direction, 1]
-            z = field_of(first, Z) + u * EDGE_U[direction, 2] + v * EDGE_V[direction, 2]
-            faces[index] |= darkness_at(occlusion, x * layout.nz + z, y) << 8 * AO + 2 * corner
-
-
-@helper
-def _turn_textures(cells: FlatCells, layout: Layout, faces: Words) -> None:
-    for index in range(len(faces)):
+def _turn_textures(cells: FlatCells, layout: Layout, faces: Words, count: int) -> None:
+    for index in range(count):
         face = faces[index]
         cell = cells[at((field_of(face, X) * layout.nz + field_of(face, Z)) * layout.ny + field_of(face, Y))]
         turn = _TURNS[rotation_of(cell) % ROTATIONS, field_of(face, KIND) // SHAPES]
         faces[index] |= word(turn) << 8 * WIDTH + TURN_SHIFT
 
 
-@kernel
+@helper
+def _store_fields(planes: NDArray[np.uint8], first: int, count: int, four_fields: Lanes) -> None:
+    for pair in halves(four_fields):
+        for field in halves(pair):
+            store(planes, first, field)
+            first += count
+
+
+@helper
+def _write_planes(faces: Words, count: int, planes: NDArray[np.uint8]) -> None:
+    """The last vector goes first, as it spills into the next plane. Both arrays have LANES to spare."""
+    for first in range(count - 1 & -LANES, -1, -LANES):
+        low, high = halves(load(faces, first))
+        _store_fields(planes, first, count, low)
+        _store_fields(planes, first + 4 * count, count, high)
+    for index in range(count):
+        planes[at(SLOPE * count + index)] = 0
+
+
+@helper
+def _move_to_region(faces: Faces, lift: int) -> None:
+    for field in range(X, Z + 1):
+        for index in range(faces.shape[1]):
+            faces[field, index] += lift - 1 if field == Y else -1
+
+
+@helper
+def _count_triangles(faces: Words, start: int, stop: int) -> int:
+    count = 0
+    for index in range(start, stop):
+        count += _TRIANGLES[at(field_of(faces[at(index)], KIND))]
+    return count
+
+
+@routine
+def _mesh(
+    cells: FlatCells,
+    occluders: FlatCells,
+    layout: Layout,
+    hides: MaterialTable,
+    ground: MaterialTable,
+    ao: bool,
+    greedy: bool,
+    lift: int,
+) -> tuple[Faces, int]:
+    nx, nz, ny = layout
+    masks = build_masks(cells, layout, hides)
+    if ao and len(occluders) == len(cells):
+        occlusion = find_occlusion(occluders, layout, build_masks(occluders, layout, hides), hides, ao)
+    else:
+        occlusion = find_occlusion(cells, layout, masks, hides, ao)
+    # Only the pages that get written take memory.
+    found = np.empty(_MOST_FACES_PER_CELL * (nx - 2) * (nz - 2) * (ny - 2) + PARTS, np.int64)
+    cubes = find_cube_faces(layout, masks, occlusion, greedy, found)
+    total = cubes + find_prism_faces(cells, layout, masks.splits, occlusion, hides, greedy, found[cubes:])
+    ordered, planes = np.empty(total + LANES, np.int64), np.empty((SLOPE + 1) * total + LANES, np.uint8)
+    if ao:
+        shade_faces(occlusion, layout, found, total)
+    if not greedy:
+        _turn_textures(cells, layout, found, total)
+    sort_faces(found, total, word(MATERIAL), ordered)
+    _write_planes(ordered, total, planes)
+    faces = planes[: (SLOPE + 1) * total].reshape(SLOPE + 1, total)
+    find_slopes(cells, layout, masks.splits, hides, ground, faces)
+    _move_to_region(faces, lift)
+    return faces, 2 * cubes + _count_triangles(found, cubes, total)
+
+
 def mesh_cells(
-    cells: Cells, occluders: Cells, hides: MaterialTable, ao: bool, greedy: bool, lift: int
+    cells: Cells,
+    hides: MaterialTable,
+    *,
+    ground: MaterialTable = _NO_MATERIALS,
+    occluders: Cells | None = None,
+    ao: bool = False,
+    greedy: bool = True,
+    lift: int = 0,
 ) -> tuple[Faces, int]:
     """The faces of all cells but the outermost layer, which is their neighbours, and the triangle count.
 
-    `occluders` is a grid of the same shape that ambient occlusion is taken from, or an empty one to take
-    it from `cells`. The first inner cell is at (0, `lift`, 0).
+    They have all fields up to SLOPE, which is set only for materials that are `ground`. Ambient occlusion
+    is taken from `occluders`, a grid of the same shape, if given. The first inner cell is at (0, `lift`, 0).
     """
-    layout = Layout(cells.shape[0], cells.shape[1], cells.shape[2])
-    if min(layout.nx, layout.ny, layout.nz) < 3 or max(layout.nx, layout.ny, layout.nz) > LANES:
-        raise ValueError("the grid has a size that the mesher cannot take")
-    flat = cells.reshape(cells.size)
-    masks = build_masks(cells, hides)
-    occlusion = no_occlusion()
-    if ao:
-        occlusion = find_occlusion(
-            build_masks(occluders, hides) if occluders.shape == cells.shape else masks, layout
-        )
-
-    # Only the pages that get written take memory.
-    found = np.empty(_MOST_FACES_PER_CELL * (layout.nx - 2) * (layout.nz - 2) * (layout.ny - 2) + 1, np.int64)
-    total = find_cube_faces(flat, layout, masks, occlusion, greedy, found)
-    total = find_prism_faces(flat, layout, masks, occlusion, hides, greedy, found, total)
-    if ao:
-        _shade(layout, occlusion, found[:total])
-    if not greedy:
-        _turn_textures(flat, layout, found[:total])
-
-    ordered = sorted_faces(found[:total])
-    planes = np.empty((FACE_BYTES, total), np.uint8)
-    triangles = total
-    for index in range(total):
-        face = ordered[index] + place(0, lift, 0) - place(1, 1, 1)
-        triangles += field_of(face, KIND) % SHAPES == WHOLE
-        for field in range(FACE_BYTES):
-            planes[field, index] = field_of(face, field)
-    return planes, triangles
+    return _mesh_cells(cells, _NO_CELLS if occluders is None else occluders, hides, ground, ao, greedy, lift)
 
 
 @kernel_with_gil
-def is_all_opaque_solid(cells: Cells, hides: MaterialTable, solid: MaterialTable) -> bool:
-    """Apart from air. Such cells look as they collide."""
-    flat, seen = cells.reshape(cells.size), np.zeros(256, np.uint8)
-    for index in range(len(flat)):
-        seen[at(side_a_of(flat[index]))] = seen[at(side_b_of(flat[index]))] = 1
-    others = 0
-    for material in range(AIR + 1, 256):
-        others += seen[material] > hides[material] & solid[material]
-    return others == 0
-
-
-@kernel
-def keep_solid(cells: WritableCells, solid: MaterialTable) -> None:
-    """Turns every material that is not solid into air."""
-    flat = cells.reshape(cells.size)
-    for index in range(len(flat)):
-        a, b = side_a_of(flat[index]), side_b_of(flat[index])
-        flat[index] = pack_cell(rotation_of(flat[index]), a * solid[at(a)], b * solid[at(b)])
+def _mesh_cells(
+    grid: Cells, others: Cells, hides: MaterialTable, ground: MaterialTable, ao: bool, greedy: bool, lift: int
+) -> tuple[Faces, int]:
+    nx, nz, ny = grid.shape
+    if not (3 <= nx <= WORD_BITS and 3 <= nz <= WORD_BITS and 3 <= ny <= WORD_BITS):
+        raise ValueError("the grid has a size that the mesher cannot take")
+    cells, occluders, layout = grid.reshape(grid.size), others.reshape(others.size), Layout(nx, nz, ny)
+    thread = release_gil(len(cells) > _MOST_CELLS_WITH_GIL)
+    try:
+        meshed = _mesh(cells, occluders, layout, hides, ground, ao, greedy, lift)
+    except Exception:
+        take_gil(thread)
+        raise _FAILURE  # noqa: B904
+    take_gil(thread)
+    return meshed

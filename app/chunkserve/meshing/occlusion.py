@@ -10,18 +10,34 @@ import numpy as np
 
 from chunkserve.jit import helper, routine
 from chunkserve.meshing.bits import at, word
-from chunkserve.meshing.masks import X_AXIS, Y_AXIS, Z_AXIS, Layout, Masks, Words
+from chunkserve.meshing.lines import (
+    LINE_SHIFT,
+    X_AXIS,
+    Y_AXIS,
+    Z_AXIS,
+    FlatCells,
+    Layout,
+    Words,
+    cell_index,
+    mask_length,
+)
+from chunkserve.meshing.masks import Masks
+from chunkserve.meshing.records import field_of, places_of
+from chunkserve.voxels.arrays import MaterialTable
+from chunkserve.voxels.cell import side_b_of
+from chunkserve.voxels.faces import AO, EDGE_U, EDGE_V, HEIGHT, KIND, OFFSET, SHAPES, WIDTH, X, Y, Z
 
-# A small number for each of 64 heights, as one word for each binary digit.
+# A small number for each cell of a line, as one word for each binary digit.
 _Counts = tuple[int, int, int, int, int]
+_OFFSET, _EDGE_U, _EDGE_V = places_of(OFFSET), places_of(EDGE_U), places_of(EDGE_V)
 
 
 class Occlusion(NamedTuple):
-    """Bit y of a column's word is the corner at the minimum of that cell."""
+    """Masks, in which a cell stands for the corner at its minimum. The outermost mean nothing."""
 
     ones: Words
     twos: Words
-    level: Words  # [axis, column]: the corner is as dark as the next one along that axis
+    level: Words  # [axis, line]: the corner is as dark as the next one along that axis
 
 
 @helper
@@ -39,37 +55,61 @@ def _add(a: _Counts, b: _Counts) -> _Counts:
 
 
 @helper
-def _prisms(masks: Masks, column: int) -> _Counts:
-    """How many prisms hide in the cells above and below each corner."""
-    whole, part, none = masks.hides_whole[at(column)], masks.hides_part[at(column)], word(0)
-    return _add((whole ^ part, whole, none, none, none), ((whole ^ part) << 1, whole << 1, none, none, none))
+def _prisms(clear_a: Words, clear_b: Words, line: int) -> _Counts:
+    """How many prisms of a line hide in the cells on either side of each corner."""
+    a, b, none = ~clear_a[at(line)], ~clear_b[at(line)], word(0)
+    return _add((a ^ b, a & b, none, none, none), ((a ^ b) << 1, (a & b) << 1, none, none, none))
 
 
 @routine
-def find_occlusion(masks: Masks, layout: Layout) -> Occlusion:
-    columns, nz = layout.nx * layout.nz, layout.nz
-    words = np.zeros((5, columns), np.int64)
-    ones, twos, level = words[0], words[1], words[2:]
-    for column in range(nz + 1, columns):
-        near = _add(_prisms(masks, column), _prisms(masks, column - 1))
-        far = _add(_prisms(masks, column - nz), _prisms(masks, column - nz - 1))
+def find_occlusion(
+    cells: FlatCells, layout: Layout, masks: Masks, hides: MaterialTable, wanted: bool
+) -> Occlusion:
+    """Its masks are empty unless it is `wanted`."""
+    lines, ny = layout.nz * layout.ny * wanted, layout.ny
+    words = np.empty((6, mask_length(layout) * wanted), np.int64)
+    ones, twos, level, clear_b = words[0], words[1], words[2:5], words[5]
+    for line in range(lines):
+        clear_b[line] = masks.exposes[line]
+    for spot in masks.splits[: len(masks.splits) * wanted]:
+        is_clear = word(hides[at(side_b_of(cells[at(cell_index(layout, spot))]))] == 0)
+        clear_b[at(spot >> LINE_SHIFT)] |= is_clear << field_of(spot, X)
+    for line in range(ny + 1, lines):
+        near = _add(_prisms(masks.clear, clear_b, line), _prisms(masks.clear, clear_b, line - 1))
+        far = _add(_prisms(masks.clear, clear_b, line - ny), _prisms(masks.clear, clear_b, line - ny - 1))
         _, two, four, eight, sixteen = _add(near, far)
-        ones[at(column)], twos[at(column)] = sixteen | eight & two, sixteen | eight & four
-    for column in range(columns):
-        one, two = ones[at(column)], twos[at(column)]
-        next_x, next_z = at(min(column + nz, columns - 1)), at(min(column + 1, columns - 1))
-        level[X_AXIS, at(column)] = ~(one ^ ones[next_x] | two ^ twos[next_x])
-        level[Y_AXIS, at(column)] = ~(one ^ one >> 1 | two ^ two >> 1)
-        level[Z_AXIS, at(column)] = ~(one ^ ones[next_z] | two ^ twos[next_z])
+        ones[at(line)], twos[at(line)] = sixteen | eight & two, sixteen | eight & four
+    for line in range(lines):
+        one, two, next_y, next_z = ones[line], twos[line], at(line + 1), at(line + ny)
+        level[X_AXIS, line] = ~(one ^ one >> 1 | two ^ two >> 1)
+        level[Y_AXIS, line] = ~(one ^ ones[next_y] | two ^ twos[next_y])
+        level[Z_AXIS, line] = ~(one ^ ones[next_z] | two ^ twos[next_z])
     return Occlusion(ones, twos, level)
 
 
-@routine
-def no_occlusion() -> Occlusion:
-    words = np.empty((5, 0), np.int64)
-    return Occlusion(words[0], words[1], words[2:])
+@helper
+def _line_of(layout: Layout, position: int) -> int:
+    return field_of(position, Z) * layout.ny + field_of(position, Y)
 
 
 @helper
-def darkness_at(occlusion: Occlusion, column: int, y: int) -> int:
-    return int(occlusion.ones[at(column)] >> y & 1 | (occlusion.twos[at(column)] >> y & 1) << 1)
+def is_level(occlusion: Occlusion, layout: Layout, spot: int, direction: int, axis: int) -> bool:
+    """Whether the shading of a cell's face stays the same along its width, which runs along `axis`."""
+    level = 1
+    for corner in (spot + _OFFSET[at(direction)], spot + _OFFSET[at(direction)] + _EDGE_V[at(direction)]):
+        level &= occlusion.level[at(axis), at(_line_of(layout, corner))] >> field_of(corner, X)
+    return level != 0
+
+
+@helper
+def shade_faces(occlusion: Occlusion, layout: Layout, faces: Words, count: int) -> None:
+    for index in range(count):
+        face = faces[index]
+        direction = at(field_of(face, KIND) // SHAPES)
+        first = face + _OFFSET[direction]
+        u, v = field_of(face, WIDTH) * _EDGE_U[direction], field_of(face, HEIGHT) * _EDGE_V[direction]
+        darkness = 0
+        for corner in (first + v, first + u + v, first + u, first):
+            line, x = at(_line_of(layout, corner)), field_of(corner, X)
+            darkness = darkness << 2 | occlusion.ones[line] >> x & 1 | (occlusion.twos[line] >> x & 1) << 1
+        faces[index] = face | darkness << 8 * AO

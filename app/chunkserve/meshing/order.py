@@ -4,28 +4,34 @@ import numpy as np
 
 from chunkserve.jit import routine
 from chunkserve.meshing.bits import at
-from chunkserve.meshing.masks import Words
-from chunkserve.meshing.records import field_of
-from chunkserve.voxels.faces import KIND, MATERIAL, Y
+from chunkserve.meshing.lanes import bytes_of
+from chunkserve.meshing.lines import Words
+from chunkserve.voxels.faces import FACE_BYTES
 
-_FIELDS = Y, KIND, MATERIAL
+# Neighbours are mostly alike, and each would wait for the other's count. So parts are sorted side by side.
+PARTS = 4
 
 
 @routine
-def sorted_faces(faces: Words) -> Words:
-    """By material, kind and height, and otherwise as they were found. `faces` is overwritten."""
-    source, target = faces, np.empty(len(faces), np.int64)
-    places = np.zeros((len(_FIELDS), 256), np.uint32)
-    for face in faces:
-        for turn in range(len(_FIELDS)):
-            places[turn, at(field_of(face, _FIELDS[turn]))] += 1
-    for turn in range(len(_FIELDS)):
-        start = 0
+def sort_faces(faces: Words, count: int, field: int, target: Words) -> None:
+    """The first `count` by one field, and otherwise as they are. Both arrays need PARTS words to spare."""
+    each = (count + PARTS - 1) // PARTS
+    for index in range(count, PARTS * each):
+        faces[at(index)] = -1
+    fields, places = bytes_of(faces)[field:], np.empty((PARTS, 256), np.int64)
+    for part in range(PARTS):
         for value in range(256):
-            start, places[turn, value] = start + places[turn, value], start
-        for face in source:
-            bucket = at(field_of(face, _FIELDS[turn]))
-            free = places[turn, bucket]
-            places[turn, bucket], target[free] = free + 1, face
-        source, target = target, source
-    return source
+            places[part, value] = 0
+    for index in range(each):
+        for part in range(PARTS):
+            places[part, fields[at(FACE_BYTES * (part * each + index))]] += 1
+    start = 0
+    for value in range(256):
+        for part in range(PARTS):
+            start, places[part, value] = start + places[part, value], start
+    for index in range(each):
+        for part in range(PARTS):
+            face = part * each + index
+            value = fields[at(FACE_BYTES * face)]
+            free = places[part, value]
+            places[part, value], target[at(free)] = free + 1, faces[at(face)]

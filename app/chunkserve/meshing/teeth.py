@@ -8,11 +8,14 @@ Seen from above, with `>` a ramp that falls to the right and `#` the terrace tha
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
-from chunkserve.jit import helper, kernel_with_gil
+from chunkserve.jit import helper, routine
 from chunkserve.meshing.bits import at, word
-from chunkserve.voxels.arrays import Cells, MaterialTable
-from chunkserve.voxels.cell import NORMALS, ROTATIONS, rotation_of, side_a_of, side_b_of
+from chunkserve.meshing.diagonals import ALL_NORMALS
+from chunkserve.meshing.lines import FlatCells, Layout, Words, cell_index
+from chunkserve.voxels.arrays import MaterialTable
+from chunkserve.voxels.cell import rotation_of, side_a_of, side_b_of
 from chunkserve.voxels.faces import FACING, KIND, MATERIAL, SHAPES, SLOPE, WHOLE, Faces, X, Y, Z
 
 _NO_RAMP = 0
@@ -23,42 +26,46 @@ _RAMPS = np.array(
             FACING.tolist().index(facing.tolist()) if facing[1] > 0 else _NO_RAMP
             for facing in (normal, -normal)
         ]
-        for normal in NORMALS[np.arange(256) % ROTATIONS]
+        for normal in ALL_NORMALS
     ],
     np.uint8,
 )
+_DIRECTIONS, _SHAPES = np.divmod(np.arange(SHAPES * len(FACING)), SHAPES)
+# By kind.
+_IS_UPRIGHT_TRIANGLE = ((_SHAPES != WHOLE) & (FACING[_DIRECTIONS, 1] == 0)).astype(np.uint8)
+# [direction of an upright triangle, ramp]: the ramp if its end faces that way.
+_CUTS = ((FACING[:, ::2] @ FACING[:, ::2].T == 0) * np.arange(len(FACING))).astype(np.uint8)
 
 
 @helper
-def _ramp(cells: Cells, x: int, y: int, z: int, hides: MaterialTable) -> int:
-    cell = cells[at(x), at(z), at(y)]
-    hides_a, hides_b = hides[at(side_a_of(cell))], hides[at(side_b_of(cell))]
-    return word(_RAMPS[at(rotation_of(cell)), at(hides_a)] * (hides_a != hides_b))
-
-
-@helper
-def _slope_of(cells: Cells, x: int, y: int, z: int, direction: int, hides: MaterialTable) -> int:
+def _slope_of(ramps: NDArray[np.uint8], own: int, ahead: int, along: int, direction: int) -> int:
     """The ramp that cuts an upright triangle, if another ramp carries the slope on across the triangle."""
-    dx, dz = FACING[direction, 0], FACING[direction, 2]
-    for own in range(1, -1, -1):
-        ramp = _ramp(cells, x + dx * (1 - own), y, z + dz * (1 - own), hides)
-        if ramp != _NO_RAMP and FACING[ramp, 0] * dx + FACING[ramp, 2] * dz == 0:
-            for along in range(-1, 2):
-                if _ramp(cells, x + dx * own + along * dz, y, z + dz * own + along * dx, hides) != _NO_RAMP:
-                    return ramp
-    return _NO_RAMP
+    slope = _NO_RAMP
+    for cutting, across in ((own + ahead, own), (own, own + ahead)):
+        ramp = word(_CUTS[at(direction), ramps[at(cutting)]])
+        goes_on = ramps[at(across - along)] | ramps[at(across)] | ramps[at(across + along)]
+        slope = ramp if (ramp != _NO_RAMP) & (goes_on != _NO_RAMP) else slope
+    return slope
 
 
-@kernel_with_gil
-def with_slopes(faces: Faces, cells: Cells, lift: int, hides: MaterialTable, ground: MaterialTable) -> Faces:
-    """Adds the field SLOPE to the faces that were made from `cells`. Only `ground` has teeth."""
-    sloped = np.zeros((SLOPE + 1, faces.shape[1]), np.uint8)
-    for field in range(SLOPE):
-        for face in range(faces.shape[1]):
-            sloped[field, face] = faces[field, face]
+@routine
+def find_slopes(
+    cells: FlatCells, layout: Layout, splits: Words, hides: MaterialTable, ground: MaterialTable, faces: Faces
+) -> None:
+    """Sets SLOPE for the teeth among `faces`, whose places are in the padded grid. Only `ground` has any."""
+    if len(splits) == 0:
+        return
+    ramps, row = np.empty(len(cells), np.uint8), layout.nz * layout.ny
+    for cell in range(len(cells)):
+        ramps[cell] = _NO_RAMP
+    for spot in splits:
+        index = at(cell_index(layout, spot))
+        hides_a, hides_b = hides[at(side_a_of(cells[index]))], hides[at(side_b_of(cells[index]))]
+        ramps[index] = _RAMPS[at(rotation_of(cells[index])), hides_a] * (hides_a ^ hides_b)
     for face in range(faces.shape[1]):
-        direction, shape = word(faces[KIND, face] // SHAPES), faces[KIND, face] % SHAPES
-        if shape != WHOLE and FACING[direction, 1] == 0 and ground[faces[MATERIAL, face]]:
-            x, y, z = word(faces[X, face]) + 1, word(faces[Y, face]) + 1 - lift, word(faces[Z, face]) + 1
-            sloped[SLOPE, face] = _slope_of(cells, x, y, z, direction, hides)
-    return sloped
+        if _IS_UPRIGHT_TRIANGLE[faces[KIND, face]] & ground[faces[MATERIAL, face]]:
+            direction = at(faces[KIND, face] // SHAPES)
+            dx, dz = FACING[direction, 0], FACING[direction, 2]
+            own = word(faces[X, face]) * row + word(faces[Z, face]) * layout.ny + word(faces[Y, face])
+            ahead, along = dx * row + dz * layout.ny, dz * row + dx * layout.ny
+            faces[SLOPE, face] = _slope_of(ramps, own, ahead, along, word(direction))

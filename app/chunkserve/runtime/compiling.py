@@ -24,7 +24,7 @@ FIRST_VIEW = (
     "chunkserve.lod.view",
     "chunkserve.lod.boxes",
     "chunkserve.formats.primitives",
-    "chunkserve.meshing.teeth",
+    "chunkserve.meshing.solids",
     "chunkserve.world.index_runs.sum_boxes",
 )
 # What the viewer and a first edit add. The event loop calls some of these.

@@ -1,0 +1,77 @@
+"""The faces between the two prisms of a cell, merged along rows of cells that are alike."""
+
+import numpy as np
+
+from chunkserve.jit import helper
+from chunkserve.meshing.bits import at, word
+from chunkserve.meshing.lines import FlatCells, Layout, Words, as_face, cell_index, is_inner, spot_step
+from chunkserve.meshing.occlusion import Occlusion, is_level
+from chunkserve.meshing.records import record
+from chunkserve.voxels.arrays import MaterialTable
+from chunkserve.voxels.cell import AIR, NORMALS, ROTATIONS, rotation_of, side_a_of, side_b_of
+from chunkserve.voxels.faces import EDGE_U, FACING, SHAPES
+
+# A row for every byte, so that no stored rotation can read past a table.
+ALL_NORMALS = NORMALS[np.arange(256) % ROTATIONS]
+# For each rotation, the direction that prism B's diagonal faces. Prism A's is its opposite.
+_DIAGONAL_B = np.array([FACING.tolist().index(normal) for normal in ALL_NORMALS.tolist()], np.uint8)
+# And the axis that it runs along.
+_AXIS = EDGE_U[_DIAGONAL_B].argmax(axis=1).astype(np.uint8)
+
+
+@helper
+def shows(material: int, against: int, hides: MaterialTable) -> bool:
+    return bool((material != AIR) & (material != against) & (hides[at(against)] == 0))
+
+
+@helper
+def _are_alike(cells: FlatCells, layout: Layout, cell: int, spot: int) -> bool:
+    """Whether the cell at `spot` is an inner one that looks like `cell`."""
+    other = cells[at(cell_index(layout, spot))]
+    same_diagonal = _DIAGONAL_B[at(rotation_of(other))] == _DIAGONAL_B[at(rotation_of(cell))]
+    return bool(same_diagonal & (other >> 16 == cell >> 16) & is_inner(layout, spot))
+
+
+@helper
+def write_diagonals(
+    cells: FlatCells,
+    layout: Layout,
+    splits: Words,
+    occlusion: Occlusion,
+    hides: MaterialTable,
+    greedy: bool,
+    scratch: Words,
+    found: Words,
+) -> int:
+    """Of the spots in `splits`. Returns how many faces it wrote; `found` needs one word to spare."""
+    steps, firsts = scratch[:3], scratch[3:]
+    for axis in range(3):
+        steps[axis] = spot_step(layout, axis)
+    count = total = 0
+    for spot in splits:
+        if is_inner(layout, spot):
+            cell, firsts[at(count)] = cells[at(cell_index(layout, spot))], spot
+            count += 1 - (
+                greedy & _are_alike(cells, layout, cell, spot - steps[_AXIS[at(rotation_of(cell))]])
+            )
+    for first in firsts[:count]:
+        cell = cells[at(cell_index(layout, first))]
+        a, b, direction = side_a_of(cell), side_b_of(cell), word(_DIAGONAL_B[at(rotation_of(cell))])
+        axis = word(_AXIS[at(rotation_of(cell))])
+        spot, width, goes_on = first, 0, True
+        while goes_on:
+            last, spot, width = spot, spot + steps[at(axis)], width + 1
+            goes_on = greedy & _are_alike(cells, layout, cell, spot)
+            if goes_on and (
+                not len(occlusion.ones)
+                or is_level(occlusion, layout, last, direction, axis)
+                & is_level(occlusion, layout, spot, direction, axis)
+            ):
+                continue
+            for material, against, facing in ((a, b, direction ^ 1), (b, a, direction)):
+                found[at(total)] = as_face(
+                    record(spot - width * steps[at(axis)], width, 1, SHAPES * facing, 0), material
+                )
+                total += shows(material, against, hides)
+            width = 0
+    return total
