@@ -28,6 +28,7 @@ from chunkserve.world.sketches import (
     Words,
     select_sketches,
     sketch_chunk,
+    slot_of,
 )
 from chunkserve.world.stored_chunks import StoredChunks, Superseded
 from chunkserve_storage.keys import Numbers, pack_key
@@ -40,14 +41,13 @@ WORTH_STORING_CHUNKS = 4
 SUFFIX = ".sketches2"
 _WITHIN_BRICK = pack_key(BRICK_CHUNKS - 1, BRICK_CHUNKS - 1, BRICK_CHUNKS - 1)
 _LISTED_BRICK_BYTES = 400
-_SLOT_STRIDES = np.array([BRICK_CHUNKS**2, 1, BRICK_CHUNKS])
 # For x, y and z, by a coordinate within the brick: a bit for each slot that has that one or a greater.
 _SLOTS_FROM = [
     {
         first: bits_of(np.arange(BRICK_CHUNKS**3) // stride % BRICK_CHUNKS >= first)
         for first in range(BRICK_CHUNKS)
     }
-    for stride in _SLOT_STRIDES
+    for stride in (slot_of(1, 0, 0), slot_of(0, 1, 0), slot_of(0, 0, 1))
 ]
 _NO_WORDS = np.empty(0, np.uint32)
 # Two loads of one brick take the same lock, so the second finds the first's.
@@ -117,30 +117,26 @@ class Bricks:
         self, edits: EditIndex, place: Vector, stamp: bytes, buries: MaterialTable, older: Brick | None
     ) -> Brick:
         chunks, digests = edits.chunks_in(box_of_brick(place))
-        slots, digest_words = slots_of(chunks), digests.view(np.uint32)
+        is_read, digest_words = not older and len(chunks) >= WORTH_STORING_CHUNKS, digests.view(np.uint32)
+        known = older.words if older else self._stored_words(place) if is_read else _NO_WORDS
+        words, table, missing_count = select_sketches(known, chunks, digest_words, buries)
+        made: list[Words] = []
+        failures: dict[int, Damaged | Superseded] = {}
 
-        def select(*parts: Words) -> tuple[Words, Table, list[int]]:
-            words, table = select_sketches(
-                np.concatenate(parts) if parts[1:] else parts[0], slots, digest_words, buries
-            )
-            return words, table, np.flatnonzero(table[slots, START] == UNREAD_SLOT).tolist()
+        def add(*more: Words) -> tuple[Words, Table, int]:
+            return select_sketches(np.concatenate([words, *more]), chunks, digest_words, buries)
 
-        is_read = not older and len(slots) >= WORTH_STORING_CHUNKS
-        words, table, missing = select(
-            older.words if older else self._stored_words(place) if is_read else _NO_WORDS
-        )
+        def missing_rows() -> Integers:
+            return np.flatnonzero(table[slots_of(chunks), START] == UNREAD_SLOT)
+
         # Another process made so many changes, and may have stored their sketches.
-        if (
-            older
-            and len(missing) >= WORTH_STORING_CHUNKS
-            and not self._chunks.is_held(digests[missing[0]].tobytes())
-        ):
-            words, table, missing = select(words, self._stored_words(place))
-        made, failures = (
-            self._sketch(edits, chunks[missing], slots[missing], digests[missing]) if missing else ([], {})
-        )
-        if made:
-            words, table, _ = select(words, *made)
+        is_behind = older and missing_count >= WORTH_STORING_CHUNKS
+        if is_behind and not self._chunks.is_held(digests[missing_rows()[0]].tobytes()):
+            words, table, missing_count = add(self._stored_words(place))
+        if missing_count:
+            rows = missing_rows()
+            made, failures = self._sketch(edits, chunks[rows], digests[rows])
+            words, table, _ = add(*made)
         # Later changes are left to their writer, which waits until they rest.
         if is_storing := is_read and len(made) >= WORTH_STORING_CHUNKS:
             self.store(place, words)
@@ -148,14 +144,14 @@ class Bricks:
         return Brick(stamp, words, table, bits_of(table[:, START] != UNEDITED_SLOT), failures, is_stored)
 
     def _sketch(
-        self, edits: EditIndex, chunks: IntegerRows, slots: Integers, digests: Digests
+        self, edits: EditIndex, chunks: IntegerRows, digests: Digests
     ) -> tuple[list[Words], dict[int, Damaged | Superseded]]:
         keys = list(map(edits.size.key_of, chunks.tolist()))
         rows, digests_by_key = (
             {key: row for row, key in enumerate(keys)},
             dict(zip(keys, as_bytes(digests), strict=True)),
         )
-        slot_numbers, digest_words = slots.tolist(), digests.view(np.uint32)
+        slot_numbers, digest_words = slots_of(chunks).tolist(), digests.view(np.uint32)
 
         def sketch(key: int, cells: Cells) -> Words:
             row = rows.pop(key)
@@ -198,7 +194,7 @@ def box_of_brick(place: Vector) -> Box:
 
 
 def slots_of(chunks: IntegerRows) -> Integers:
-    return np.asarray(chunks % BRICK_CHUNKS @ _SLOT_STRIDES)
+    return slot_of(chunks[:, 0], chunks[:, 1], chunks[:, 2])
 
 
 def slots_in(box: ChunkBox) -> int:

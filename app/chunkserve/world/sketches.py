@@ -21,10 +21,11 @@ from numpy.typing import NDArray
 
 from chunkserve.jit import WRITABLE, helper, kernel, kernel_with_gil
 from chunkserve.meshing.bits import at, word
-from chunkserve.voxels.arrays import Cells, Integers, MaterialTable
+from chunkserve.voxels.arrays import Cells, IntegerRows, Integers, MaterialTable
 from chunkserve.voxels.cell import GENERATED_TYPE, side_a_of, side_b_of
 from chunkserve.voxels.coordinates import CHUNK_SIZE
 from chunkserve.world.index_runs import BRICK_SHIFT, ChunkBox
+from chunkserve_storage.keys import Numbers
 
 Words = Annotated[NDArray[np.uint32], 1]
 # Each row is a digest.
@@ -44,6 +45,15 @@ _HASH_BITS = 10
 _HASH_FACTOR = 0x2545F4914F6CDD1D
 # Views have no use for marks, so they may add little to a brick.
 _MOST_MARKS = 64
+
+
+def slot_of(x: Numbers, y: Numbers, z: Numbers) -> Numbers:
+    """Of a chunk, in whichever brick."""
+    last = BRICK_CHUNKS - 1
+    return (x & last) << 2 * BRICK_SHIFT | (z & last) << BRICK_SHIFT | y & last
+
+
+_slot_of = helper(slot_of)
 
 
 @helper
@@ -133,15 +143,16 @@ def lossy_slots(words: Words, table: Table) -> Integers:
     return np.asarray(slots[words[table[slots, START] + _SLOT] < SLOTS])
 
 
-@kernel
+@kernel_with_gil
 def select_sketches(
-    words: Words, slots: Integers, digests: DigestWords, buries: MaterialTable
-) -> tuple[Words, Table]:
-    """Of any sketches end to end, those of the chunks with these slots and digests, and their table."""
-    table, row_of = np.zeros((SLOTS, 3), np.int32), np.zeros(SLOTS, np.int64)
+    words: Words, chunks: IntegerRows, digests: DigestWords, buries: MaterialTable
+) -> tuple[Words, Table, int]:
+    """Of any sketches end to end, those of these chunks and digests, their table, and how many it lacks."""
+    table, row_of, missing = np.zeros((SLOTS, 3), np.int32), np.zeros(SLOTS, np.int64), len(chunks)
     table[:, START] = UNEDITED_SLOT
-    for row in range(len(slots)):
-        table[slots[row], START], row_of[slots[row]] = UNREAD_SLOT, row
+    for row in range(len(chunks)):
+        slot = _slot_of(chunks[row, 0], chunks[row, 1], chunks[row, 2])
+        table[slot, START], row_of[slot] = UNREAD_SLOT, row
     kept, start, total = np.empty(len(words), np.uint32), 0, 0
     while start < len(words) and CHOICES < words[start + LENGTH] <= len(words) - start:
         length, slot = words[start + LENGTH], words[start + _SLOT] % SLOTS
@@ -159,9 +170,9 @@ def select_sketches(
                 buried &= ~(heights * (buries[side_a_of(run)] & buries[side_b_of(run)] == 0))
                 below = run & 15
             table[slot, START], table[slot, AIR_HEIGHTS], table[slot, BURIED_HEIGHTS] = total, air, buried
-            total += length
+            total, missing = total + length, missing - 1
         start += length
-    return kept[:total], table
+    return kept[:total], table, missing
 
 
 @kernel_with_gil
@@ -180,7 +191,7 @@ def summarize_layers(
     for x in range(max(box[0], 0), min(box[3] + 1, BRICK_CHUNKS)):
         for z in range(max(box[2], 0), min(box[5] + 1, BRICK_CHUNKS)):
             for y in range(max(box[1], 0), min(box[4] + 1, BRICK_CHUNKS)):
-                slot, layer = (x * BRICK_CHUNKS + z) * BRICK_CHUNKS + y, y - box[1]
+                slot, layer = _slot_of(x, y, z), y - box[1]
                 if table[slot, START] != UNEDITED_SLOT:
                     counts[layer] += 1
                     heights[0, layer] = 0xFFFF if counts[layer] == columns else 0

@@ -12,6 +12,7 @@ from chunkserve_storage.disk import (
     free_bytes,
     make_folder,
     naming_disk_errors,
+    read_quickly,
     replace_quickly,
     spare_bytes,
 )
@@ -116,7 +117,7 @@ class FileStore(Store):
 
     def derived(self, name: str) -> bytes | None:
         with suppress(OSError):
-            return (self._derived_folder / name).read_bytes()
+            return read_quickly(f"{self._derived_folder}/{name}")
         return None
 
     def put_derived(self, name: str, content: bytes) -> None:
