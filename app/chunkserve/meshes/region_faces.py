@@ -61,8 +61,13 @@ class MeshReader:
         self.ground = _table_of(frozenset() if options.collision else snapshot.generator.ground_materials)
         # Only unmerged faces show a whole cube's rotation.
         stored = snapshot.sample_shapes if options.greedy else snapshot.sample
-        read = stored if len(snapshot.edits) else snapshot.generator.sample
-        self.sample = functools.partial(_sample_solid, read, self.hides) if options.collision else read
+        self.sample: Callable[[Grid], WritableCells] = stored
+        self.sample_surfaces = self.sample
+        if not len(snapshot.edits):
+            self.sample, self.sample_surfaces = snapshot.generator.sample, snapshot.generator.sample_surfaces
+        if options.collision:
+            self.sample = functools.partial(_sample_solid, self.sample, self.hides)
+            self.sample_surfaces = functools.partial(_sample_solid, self.sample_surfaces, self.hides)
 
 
 @functools.lru_cache(maxsize=16)
@@ -114,7 +119,7 @@ def _read(reader: MeshReader, region: Region, profile: Profile | None) -> _Part 
     if step == 1:
         origin_cell = x * CHUNK_SIZE - reach - 1, low_y - 1, z * CHUNK_SIZE - reach - 1
         grid = Grid(origin_cell, (size + 2, high_y - low_y + 2, size + 2))
-        return grid, low_y - origin_y, reader.sample(grid), None
+        return grid, low_y - origin_y, reader.sample_surfaces(grid), None
     # Coarse ground may sink by a sample.
     first = max((low_y - origin_y) // step - 1, 0)
     # One more layer of air keeps a sea's surface from being taken for a border.

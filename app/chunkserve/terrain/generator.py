@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from chunkserve.voxels.arrays import WritableCells
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_CELL_Y, MIN_CELL_Y, Box, Grid
-from chunkserve.voxels.volume import Volume
+from chunkserve.voxels.volume import Volume, empty_cells
 
 
 class Generator(Volume):
@@ -42,6 +42,11 @@ class Generator(Volume):
             return grid._replace(shape=(nx // 2, ny, nz)), second
         second = Grid((x, y, z + nz // 2 * step), (1, ny, nz - nz // 2), step)
         return grid._replace(shape=(1, ny, nz // 2)), second
+
+    def sample_surfaces(self, grid: Grid) -> WritableCells:
+        """As `sample` for a region's adjacent columns, but ground that has no face may be of any kind."""
+        self.fill_at_once(grid, cells := empty_cells(grid))
+        return cells
 
     @functools.cached_property
     def heights_with_faces(self) -> tuple[int, int]:

@@ -44,7 +44,8 @@ class Lines(NamedTuple):
 
 @helper
 def whole_vectors(count: int) -> int:
-    return count + -count % _VECTOR_COLUMNS
+    """Unless there are very few."""
+    return count + -count % _VECTOR_COLUMNS if 2 * count > _VECTOR_COLUMNS else count
 
 
 @routine

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from chunkserve.voxels.arrays import WritableCells
 from chunkserve.voxels.coordinates import Box, Grid
@@ -27,13 +26,6 @@ class Profile(NamedTuple):
         heights = (1 << height) - 1
         air = heights & -1 << min(max(air_from_y - low_y, 0), height)
         return cls(low_y, height, air, heights >> min(max(low_y + height - buried_below_y, 0), height))
-
-    @classmethod
-    def of_flags(cls, low_y: int, air: NDArray[np.bool_], buried: NDArray[np.bool_]) -> "Profile":
-        bits = (
-            int.from_bytes(np.packbits(flags, bitorder="little").data, "little") for flags in (air, buried)
-        )
-        return cls(low_y, len(air), *bits)
 
     @property
     def is_air(self) -> bool:

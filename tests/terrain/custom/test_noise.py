@@ -5,8 +5,10 @@ import pytest
 
 from chunkserve.terrain.custom.assembler import Assembler
 from chunkserve.terrain.custom.formulas import Formulas
-from chunkserve.terrain.custom.layers import run_survey, tile_list
-from chunkserve.voxels.size import WorldSize
+from chunkserve.terrain.custom.inputs import lanes_of_list
+from chunkserve.terrain.custom.layers import tile_list
+from chunkserve.terrain.custom.program import Y
+from chunkserve.terrain.custom.surveying import run_survey
 
 
 def values_of(formula, x, y, z, seed=0, size=4096):
@@ -14,7 +16,9 @@ def values_of(formula, x, y, z, seed=0, size=4096):
     program = assembler.computing([Formulas(assembler, {}, None, has_base=False).read(formula, ())])
     x, y, z = np.broadcast_arrays(x, y, z)
     tiles = tile_list(x.size)
-    values, _ = run_survey(program, WorldSize(size), x.take(tiles), y.take(tiles), z.take(tiles), None)
+    inputs = lanes_of_list(np.column_stack([x.ravel(), z.ravel()]), tiles, size)
+    inputs[Y] = y.take(tiles)
+    values, _ = run_survey(program, inputs)
     return values.ravel()[: x.size].reshape(x.shape).astype(float)
 
 

@@ -1,7 +1,7 @@
 """The `custom` generator: terrain from a file of formulas.
 
 `formulas` and `assembler` turn the file into a `Program`, which is data for kernels that are compiled
-once. `surveying` runs its steps that depend on x and z alone, once for each column. `bounding` runs it on
+once. `surveying` runs its steps that depend on x and z alone, once for each column. `classifying` runs it on
 intervals, to tell air and buried rock. `painting` does that for each small block of cells, and then runs
 only the steps that the intervals left open, on a hundred columns at a time.
 

@@ -36,7 +36,7 @@ from chunkserve.terrain.custom.program import (
     Program,
     Y,
 )
-from chunkserve.terrain.custom.surveying import survey_tiles
+from chunkserve.terrain.custom.surveying import run_survey
 from chunkserve.terrain.generator import seeded_bytes, seeded_word
 from chunkserve.terrain.heightmap import Levels
 from chunkserve.voxels.size import MAX_SIZE_CELLS
@@ -44,7 +44,7 @@ from chunkserve.voxels.size import MAX_SIZE_CELLS
 # Lattice points stand this share of a noise's size apart. It then keeps its sign for about `size` cells.
 _SPACING = 0.75
 _LEAST_OCTAVE_SIZE = 2.0**-7
-_BY_CELL = BY_COLUMN | BY_HEIGHT
+BY_CELL = BY_COLUMN | BY_HEIGHT
 _LARGEST = float(LARGEST)
 _ROUNDING = 1 + 2.0**-20
 _COMPARISONS = (LESS, AT_MOST, EQUAL)
@@ -84,10 +84,10 @@ class Assembler:
         return self._add(Step(code, (), BY_HEIGHT if code == Y else BY_COLUMN))
 
     def depth(self, counter: int) -> int:
-        return self._add(Step(DEPTH, (), _BY_CELL, counter))
+        return self._add(Step(DEPTH, (), BY_CELL, counter))
 
     def paint(self, where: int, material: int, over: int) -> int:
-        self.steps.append(Step(PAINT, (where,), _BY_CELL, material, over))
+        self.steps.append(Step(PAINT, (where,), BY_CELL, material, over))
         return len(self.steps) - 1
 
     def apply(self, code: int, *operands: int, first: int = 0) -> int:
@@ -157,12 +157,10 @@ class Assembler:
         steps = {register: self.steps[register] for register in surveyed + by_height}
         first_by_cell = len(steps)
         for register in used:
-            if (step := self.steps[register]).varies == _BY_CELL:
+            if (step := self.steps[register]).varies == BY_CELL:
                 given = [self._spread(each, step, steps) for each in step.operands]
                 steps[register] = step._replace(operands=tuple(given))
-        operands = {
-            operand for step in steps.values() if step.varies == _BY_CELL for operand in step.operands
-        }
+        operands = {operand for step in steps.values() if step.varies == BY_CELL for operand in step.operands}
         kept = [register for register in surveyed if register in operands and self.steps[register].varies]
         return self._program(steps, len(surveyed), first_by_cell, kept)
 
@@ -193,7 +191,7 @@ class Assembler:
         """The register that has the operand in the lanes that its user reads. Adds it to `steps`."""
         if self.steps[operand].varies != BY_HEIGHT or user.code in (PAINT, UPRIGHT_NOISE):
             return operand
-        register = self._add(step := Step(SPREAD, (operand,), _BY_CELL))
+        register = self._add(step := Step(SPREAD, (operand,), BY_CELL))
         steps[register] = step
         return register
 
@@ -209,8 +207,7 @@ class Assembler:
         return min(max(known) + 1, _LARGEST)
 
     def _work_out(self, register: int) -> int:
-        values, ranges = np.empty((1, 1, 1), np.float32), np.empty((1, 1, 2), np.float32)
-        survey_tiles(self.computing([register]), np.zeros((4, 1, 1), np.float32), values, ranges)
+        values, _ = run_survey(self.computing([register]), np.zeros((4, 1, 1), np.float32))
         return self.constant(values.item())
 
     def _in_space(self, coordinates: Sequence[int]) -> Sequence[int]:

@@ -5,7 +5,8 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import WRITABLE, kernel
+from chunkserve.gil import release_gil, take_gil
+from chunkserve.jit import WRITABLE, helper, kernel_with_gil
 from chunkserve.terrain.custom.blocks import (
     DEEPEST,
     MIXED,
@@ -18,12 +19,23 @@ from chunkserve.terrain.custom.blocks import (
 )
 from chunkserve.terrain.custom.program import MAX_DEPTH, Materials, Program
 from chunkserve.voxels.cell import AIR
-from chunkserve.voxels.coordinates import MAX_CELL_Y
+from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y
 
-UNKNOWN, ALL_AIR, ALL_BURIED = range(3)
+ALL_AIR, ALL_BURIED, UNKNOWN = range(3)
+# Indexed [ALL_AIR or ALL_BURIED, byte], with a bit for each height.
+Bits = Annotated[NDArray[np.uint8], 2, WRITABLE]
+
+# Steps times heights. More take over some 50 µs.
+_MOST_WORK_WITH_GIL = 40_000
 
 
-@kernel
+@helper
+def _mark(bits: Bits, kind: int, first: int, past: int) -> None:
+    for place in range(first, past):
+        bits[kind, place >> 3] |= 1 << (place & 7)
+
+
+@kernel_with_gil
 def classify_heights(
     program: Program,
     materials: Materials,
@@ -32,27 +44,32 @@ def classify_heights(
     ranges: Annotated[NDArray[np.float32], 3],
     from_step: int,
     low_y: int,
-    kinds: Annotated[NDArray[np.uint8], 1, WRITABLE],
+    high_y: int,
+    bits: Bits,
 ) -> None:
-    """`ranges` bound the `known` registers in each tile. `kinds` starts at `low_y`, and is inside the world.
+    """`ranges` bound the `known` registers in each tile. `bits` are zeros, from `low_y` up to `high_y`.
 
     Many heights are tried at once. That only ever proves what each alone would, so the answer for a
     height does not depend on which others are asked for.
     """
     block = new_block(program)
+    thread = release_gil(len(program.steps) * (high_y - low_y) > _MOST_WORK_WITH_GIL)
+    _mark(bits, ALL_BURIED, 0, min(MIN_CELL_Y, high_y) - low_y)
+    _mark(bits, ALL_AIR, max(MAX_CELL_Y + 1 - low_y, 0), high_y - low_y)
     forget_noise(program, block)
     for place in range(len(known)):
         low, high = ranges[0, place, 0], ranges[0, place, 1]
         for tile in range(len(ranges)):
             low, high = min(low, ranges[tile, place, 0]), max(high, ranges[tile, place, 1])
         block.bounds[known[place], 0], block.bounds[known[place], 1] = low, high
-    top_y = min(low_y + len(kinds) - 1 + MAX_DEPTH * program.depth_counters, MAX_CELL_Y)
+    top_y = min(high_y - 1 + MAX_DEPTH * program.depth_counters, MAX_CELL_Y)
     for counter in range(program.depth_counters):
         block.counters[counter, SHALLOWEST] = block.counters[counter, DEEPEST] = 0
 
-    height = top_y + 1 - low_y
-    while top_y >= low_y:
-        height = min(height, top_y + 1 - low_y)
+    bottom_y = max(low_y, MIN_CELL_Y)
+    height = top_y + 1 - bottom_y
+    while top_y >= bottom_y:
+        height = min(height, top_y + 1 - bottom_y)
         count = bound_block(program, materials, relief, top_y + 1 - height, top_y, block, from_step)
         kind = ALL_AIR if count == 1 and block.possible[0] == AIR else ALL_BURIED
         for place in range(count):
@@ -66,7 +83,8 @@ def classify_heights(
             continue
         for counter in range(program.depth_counters):
             pass_block(block.counters[counter], height)
-        for place in range(top_y + 1 - height - low_y, min(top_y + 1 - low_y, len(kinds))):
-            kinds[place] = kind
+        if kind != UNKNOWN:
+            _mark(bits, kind, top_y + 1 - height - low_y, min(top_y + 1, high_y) - low_y)
         top_y -= height
         height *= 2 if is_settled else 1
+    take_gil(thread)

@@ -7,11 +7,16 @@ import numpy as np
 
 from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
+from chunkserve.terrain.columns import GROUND_Y
 from chunkserve.terrain.custom.assembler import Assembler
+from chunkserve.terrain.custom.exposure import MOST_HEIGHTS
 from chunkserve.terrain.custom.formulas import Formulas
-from chunkserve.terrain.custom.layers import BEDROCK, Layers, Survey, tile_columns
+from chunkserve.terrain.custom.inputs import NO_GROUND, lanes_of_columns
+from chunkserve.terrain.custom.layers import BEDROCK, NO_BASE, Layers, Survey, tile_columns
+from chunkserve.terrain.custom.program import Program
 from chunkserve.terrain.custom.recipe import Recipe
 from chunkserve.terrain.custom.structures import Structures
+from chunkserve.terrain.custom.surveying import run_survey
 from chunkserve.terrain.custom.wedges import lay_wedges
 from chunkserve.terrain.generator import Generator
 from chunkserve.terrain.height_field import HeightField, footprint_of
@@ -43,6 +48,8 @@ class Custom(Generator):
         assembler, palette = Assembler(seed, recipe.size), assets.palette
         formulas = Formulas(assembler, recipe.values, assets.image, has_base=base is not None)
         self._layers = Layers(recipe.layers, assembler, formulas, palette, self.size, base)
+        # Whether a base's cell gets a wedge depends on whether any layer has painted it.
+        self._veins = None if base and self._slopes else self._layers.veins
         self._structures = None
         if recipe.structures:
             self._structures = Structures(
@@ -69,7 +76,9 @@ class Custom(Generator):
             first, second = map(self.classify, parts)
             return first._replace(air=first.air & second.air, buried=first.buried & second.buried)
         low_y, high_y = _heights(grid)
-        survey = self._survey(_padded(grid) if self._has_wedges(grid) else grid)
+        # Veins change no profile, so it takes the survey that a mesh will need next.
+        program = self._layers.without_veins if self._veins and grid.step == 1 else self._layers.program
+        survey = self._survey(program, _padded(grid) if self._has_wedges(grid) else grid)
         profile = self._with_wedges(self._layers.classify(survey, low_y, high_y + 1))
         return _unknown_between(profile, *self._structures.heights_in(grid)) if self._structures else profile
 
@@ -79,10 +88,25 @@ class Custom(Generator):
         return _unknown_between(profile, *self._structures.heights) if self._structures else profile
 
     def fill_at_once(self, grid: Grid, out: WritableCells) -> None:
+        self._fill(self._layers.program, grid, out)
+
+    def sample_surfaces(self, grid: Grid) -> WritableCells:
+        if self._veins is None or grid.shape[1] > MOST_HEIGHTS:
+            return self.sample(grid)
+        self._fill(self._layers.without_veins, grid, cells := empty_cells(grid))
+        ground_ys = self._base.surveyed(grid)[0][GROUND_Y] if self._base else NO_GROUND
+        if (
+            self._veins.paint(grid.origin_cell, ground_ys, cells, keeps_wedges=self._slopes)
+            and self._structures
+        ):
+            self._structures.stamp(grid, cells)  # again, as veins do not run through them
+        return cells
+
+    def _fill(self, program: Program, grid: Grid, out: WritableCells) -> None:
         if self._has_wedges(grid):
-            self._fill_with_wedges(grid, out)
+            self._fill_with_wedges(program, grid, out)
         else:
-            self._fill_with_cubes(grid, out)
+            self._fill_with_cubes(program, grid, out)
         if self._structures:
             self._structures.stamp(grid, out)
 
@@ -97,44 +121,49 @@ class Custom(Generator):
             profile = profile._replace(buried=profile.buried & (profile.buried >> 1 | under_world.buried))
         return profile.between(profile.low_y, profile.low_y + profile.height - 1)
 
-    def _fill_with_wedges(self, grid: Grid, out: WritableCells) -> None:
+    def _fill_with_wedges(self, program: Program, grid: Grid, out: WritableCells) -> None:
         padded = _padded(grid)
         cubes = empty_cells(padded)
-        self._fill_with_cubes(padded, cubes)
+        self._fill_with_cubes(program, padded, cubes)
         lay_wedges(cubes, self._layers.materials, out)
         if self._base:  # its own cells keep their shapes
             inner = cubes[1:-1, 1:-1, 1:-1]
             np.copyto(out, inner, where=inner == self._base.sample(padded)[1:-1, 1:-1, 1:-1])
 
-    def _fill_with_cubes(self, grid: Grid, out: WritableCells) -> None:
+    def _fill_with_cubes(self, program: Program, grid: Grid, out: WritableCells) -> None:
         low_y, high_y = _heights(grid)
         # Depths need the base's cells over those that are asked for.
-        margin = self._layers.program.reach_up if self._base else 0
+        margin = program.reach_up if self._base else 0
         first_y, past_y = max(low_y, MIN_CELL_Y), min(high_y + margin, MAX_CELL_Y + 1)
         if (first_y, past_y) == (low_y, high_y):
-            self._paint(grid, out)
+            self._paint(program, grid, out)
             return
         out[..., : max(MIN_CELL_Y - low_y, 0)] = Cell.cube(BEDROCK).pack()
         out[..., max(past_y - low_y, 0) :] = Cell.cube(AIR).pack()
         if (height := min(past_y, high_y) - first_y) > 0:
             inside = grid.between(first_y, past_y)
-            self._paint(inside, cells := empty_cells(inside))
+            self._paint(program, inside, cells := empty_cells(inside))
             out[..., first_y - low_y : first_y - low_y + height] = cells[..., :height]
 
-    def _paint(self, grid: Grid, out: WritableCells) -> None:
+    def _paint(self, program: Program, grid: Grid, out: WritableCells) -> None:
         if self._base:
             self._base.fill(grid, out)
-        self._layers.paint(self._survey(grid), grid.origin_cell[1], out.reshape(-1, out.shape[2]))
+        self._layers.paint(self._survey(program, grid), grid.origin_cell[1], out.reshape(-1, out.shape[2]))
 
-    def _survey(self, grid: Grid) -> Survey:
-        x, z, nx, nz, step = footprint = footprint_of(grid, self.size)
-        survey = self._surveys.get(footprint)
+    def _survey(self, program: Program, grid: Grid) -> Survey:
+        footprint = footprint_of(grid, self.size)
+        key = footprint, program is self._layers.program
+        survey = self._surveys.get(key)
         if survey is None:
-            tiles, i, k = tile_columns(nx, nz)
-            survey = self._layers.survey(
-                x + i * step, z + k * step, tiles, self._base.surveyed(grid)[0] if self._base else None
+            tiles, ground_ys, relief = tile_columns(*footprint[2:4]), NO_GROUND, NO_BASE
+            if self._base:
+                columns, relief = self._base.surveyed(grid)
+                ground_ys = columns[GROUND_Y]
+            values, ranges = run_survey(
+                program, lanes_of_columns(tiles, footprint, self.size.cells, ground_ys)
             )
-            self._surveys.put(footprint, survey, survey.values.nbytes + survey.ranges.nbytes)
+            survey = Survey(program, tiles, values, ranges, relief)
+            self._surveys.put(key, survey, values.nbytes + ranges.nbytes)
         return survey
 
 

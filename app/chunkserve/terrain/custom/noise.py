@@ -10,7 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.jit import helper, routine
-from chunkserve.terrain.custom.lattice import PER_PLANE, SHIFT_Y, Lanes, locate, plane_at, scramble, whole
+from chunkserve.terrain.custom.lattice import (
+    PER_PLANE,
+    SHIFT_Y,
+    Lanes,
+    Words,
+    locate,
+    plane_at,
+    scramble,
+    whole,
+)
 from chunkserve.terrain.custom.program import CODE, FIRST, FLAT_NOISE, LANES, SECOND, UPRIGHT_NOISE
 
 _F, _U = np.float32, np.uint32
@@ -76,6 +85,14 @@ def _within_one(value: np.float32) -> np.float32:
 
 
 @helper
+def _between(weights: Lanes, hashes: Words, lane: int, number: np.int32, part: np.float32) -> np.float32:
+    """An octave in one lane, from the plane of this number and the next."""
+    low, low_slope = plane_at(weights, hashes, lane, scramble(_U(number)))
+    high, high_slope = plane_at(weights, hashes, lane, scramble(_U(number + 1)))
+    return _blend(low + low_slope * part, high + high_slope * (part - _F(1)), part)
+
+
+@helper
 def _lay_planes(lattices: Lattices, row: int, lowest: int, highest: int, count: int) -> None:
     weights, hashes = lattices.weights[row], lattices.hashes[row]
     for number in range(lowest, highest + 1):
@@ -106,7 +123,7 @@ def sample_noise(
     out: Lanes,
     count: int,
 ) -> None:
-    """`is_one_height` says that the first y holds for all lanes of upright noise."""
+    """`is_one_height` says that the first y holds for all lanes."""
     (xs, ys, zs), is_upright = place, step[CODE] == UPRIGHT_NOISE
     for lane in range(count):
         out[lane] = 0
@@ -129,12 +146,14 @@ def sample_noise(
             for lane in range(count):
                 low = below[lane] + below[lane + LANES] * part
                 out[lane] += _blend(low, above[lane] + above[lane + LANES] * (part - _F(1)), part)
+        elif is_one_height:
+            number, part = _between_planes(ys[0], octave)
+            for lane in range(count):
+                out[lane] += _between(weights, hashes, lane, number, part)
         else:
             for lane in range(count):
                 number, part = _between_planes(ys[lane], octave)
-                low, low_slope = plane_at(weights, hashes, lane, scramble(_U(number)))
-                high, high_slope = plane_at(weights, hashes, lane, scramble(_U(number + 1)))
-                out[lane] += _blend(low + low_slope * part, high + high_slope * (part - _F(1)), part)
+                out[lane] += _between(weights, hashes, lane, number, part)
     for lane in range(count):
         out[lane] = _within_one(out[lane])
 

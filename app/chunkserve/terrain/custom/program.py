@@ -5,6 +5,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from chunkserve.jit import helper
+
 # A register holds one float32 for each of up to this many columns, its lanes. Those columns are a tile.
 LANES = 128
 # Where a result might pass ± this, the next steps hold it there, so that none is ever not a number.
@@ -36,6 +38,9 @@ SPREAD = 27  # gives all lanes what a has for the height that is being painted
 # An image's fields: where its pixels start, its sides, and its darkest and brightest level.
 START, WIDTH, HEIGHT, DARKEST, BRIGHTEST = range(5)
 
+# An octave of noise costs about so many other steps. The second number of them take some 50 µs.
+_STEPS_PER_OCTAVE, _MOST_STEPS_WITH_GIL = 60, 400_000
+
 
 class Program(NamedTuple):
     steps: Annotated[NDArray[np.int32], 2]
@@ -50,6 +55,12 @@ class Program(NamedTuple):
     depth_counters: int
     # How many heights above a cell can change it through `depth`.
     reach_up: int
+
+
+@helper
+def is_long(program: Program, lanes: int) -> bool:
+    """Whether so many lanes may take long enough to be worth releasing the GIL."""
+    return lanes * (len(program.steps) + _STEPS_PER_OCTAVE * len(program.octaves)) > _MOST_STEPS_WITH_GIL
 
 
 class Materials(NamedTuple):

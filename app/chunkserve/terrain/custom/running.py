@@ -21,7 +21,6 @@ from chunkserve.terrain.custom.program import (
     PAINT,
     SECOND,
     SPREAD,
-    UPRIGHT_NOISE,
     VARIES,
     A,
     B,
@@ -135,8 +134,9 @@ def run_block(
                         lanes,
                     )
                 else:
-                    is_one_height = code == UPRIGHT_NOISE and steps[step[B], VARIES] == BY_HEIGHT
-                    coordinates = registers[a], registers[b, j if is_one_height else 0 :], registers[c]
+                    is_by_height = steps[step[B], VARIES] == BY_HEIGHT
+                    is_one_height = is_by_height or steps[step[B], CODE] == SPREAD
+                    coordinates = registers[a], registers[b, j if is_by_height else 0 :], registers[c]
                     sample_noise(
                         machine.lattices, program.octaves, step, coordinates, is_one_height, out, lanes
                     )

@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from chunkserve.gil import release_gil, take_gil
 from chunkserve.jit import WRITABLE, helper, kernel, kernel_with_gil
 from chunkserve.terrain.custom.lattice import scramble, whole
 from chunkserve.terrain.noise import Footprint
@@ -20,6 +21,9 @@ STRUCTURE, MODEL, CORNER_X, CORNER_Z, CORNER_Y = range(5)
 SITE_FIELDS = 5
 # In a model, a cell that leaves the world as it is.
 KEEP = 0xFFFF
+
+# A level-1 region among a village's houses has fewer.
+_MOST_CELLS_WITH_GIL, _MOST_SITES_WITH_GIL = 1 << 17, 512
 
 
 class Scatter(NamedTuple):
@@ -104,12 +108,12 @@ def list_sites(
 
 
 @kernel_with_gil
-def span_sites(scatter: Scatter, sites: IntegerRows, footprint: Footprint) -> tuple[int, int]:
+def span_sites(models: IntegerRows, sites: IntegerRows, footprint: Footprint) -> tuple[int, int]:
     """The heights of those that reach one of the columns, the first included."""
     x0, z0, nx, nz, step = footprint
     low_y, high_y = MAX_CELL_Y, MIN_CELL_Y
     for site in sites:
-        model = scatter.models[site[MODEL]]
+        model = models[site[MODEL]]
         if _meets(site[CORNER_X] - x0, model[LENGTH_X], nx, step) and _meets(
             site[CORNER_Z] - z0, model[LENGTH_Z], nz, step
         ):
@@ -117,14 +121,20 @@ def span_sites(scatter: Scatter, sites: IntegerRows, footprint: Footprint) -> tu
     return low_y, high_y
 
 
-@kernel
+@kernel_with_gil
 def stamp_sites(
-    scatter: Scatter, sites: IntegerRows, footprint: Footprint, low_y: int, out: WritableCells
+    models: IntegerRows,
+    cells: Annotated[NDArray[np.uint32], 1],
+    sites: IntegerRows,
+    footprint: Footprint,
+    low_y: int,
+    out: WritableCells,
 ) -> None:
     """Later sites show where they overlap."""
     x0, z0, _, _, step = footprint
+    thread = release_gil(out.size > _MOST_CELLS_WITH_GIL or len(sites) > _MOST_SITES_WITH_GIL)
     for site in sites:
-        model = scatter.models[site[MODEL]]
+        model = models[site[MODEL]]
         corner_x, corner_z, bottom = site[CORNER_X] - x0, site[CORNER_Z] - z0, site[CORNER_Y] - low_y
         low = max(bottom, 0, MIN_CELL_Y - low_y)
         past = min(bottom + model[HEIGHT], out.shape[2], MAX_CELL_Y + 1 - low_y)
@@ -135,6 +145,7 @@ def stamp_sites(
                 column = (i * step - corner_x) * model[LENGTH_Z] + k * step - corner_z
                 start = model[START] + column * model[HEIGHT] - bottom
                 for j in range(low, past):
-                    cell = scatter.cells[np.uint64(start + j)]
+                    cell = cells[np.uint64(start + j)]
                     if cell != KEEP:
                         out[i, k, np.uint64(j)] = cell
+    take_gil(thread)

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
-from chunkserve.terrain.columns import GROUND_Y, Columns, paint_columns
+from chunkserve.terrain.columns import GROUND_Y, Columns, measure_relief, paint_columns
 from chunkserve.terrain.custom.assembler import Assembler
 from chunkserve.terrain.custom.formulas import Formulas
-from chunkserve.terrain.custom.layers import Layers, material_named, run_survey, tile_list
+from chunkserve.terrain.custom.inputs import lanes_of_list
+from chunkserve.terrain.custom.layers import NO_BASE, Layers, Survey, material_named, tile_list
 from chunkserve.terrain.custom.program import GROUND, Program, Y
 from chunkserve.terrain.custom.recipe import Mistake, Structure
 from chunkserve.terrain.custom.scattering import (
@@ -32,6 +33,7 @@ from chunkserve.terrain.custom.scattering import (
     span_sites,
     stamp_sites,
 )
+from chunkserve.terrain.custom.surveying import run_survey
 from chunkserve.terrain.generator import seeded_bytes
 from chunkserve.terrain.height_field import HeightField, footprint_of
 from chunkserve.terrain.noise import PERIOD_CELLS, Footprint
@@ -60,7 +62,7 @@ class _Tops(NamedTuple):
 
     ys: Integers
     materials: Integers
-    ground_ys: NDArray[np.int16] | None
+    ground_ys: NDArray[np.int16]
 
 
 class Structures:
@@ -111,11 +113,12 @@ class Structures:
         """Those of the structures that reach the grid's columns, the first included."""
         if not self._may_reach(grid):
             return 0, 0
-        return span_sites(self.scatter, *self._sites_around(grid))
+        return span_sites(self.scatter.models, *self._sites_around(grid))
 
     def stamp(self, grid: Grid, out: WritableCells) -> None:
         if self._may_reach(grid):
-            stamp_sites(self.scatter, *self._sites_around(grid), grid.origin_cell[1], out)
+            _, _, models, cells = self.scatter
+            stamp_sites(models, cells, *self._sites_around(grid), grid.origin_cell[1], out)
 
     def _may_reach(self, grid: Grid) -> bool:
         return self.heights[0] - grid.shape[1] < grid.origin_cell[1] < self.heights[1]
@@ -164,16 +167,22 @@ class Structures:
     ) -> NDArray[np.bool_]:
         """Each site's own one of the program's conditions."""
         tiles = tile_list(len(columns))
-        ys = None if tops is None else tops.ys[tiles]
-        ground_ys = None if tops is None or tops.ground_ys is None else tops.ground_ys[tiles]
-        values, _ = run_survey(program, self._size, columns[tiles, 0], ys, columns[tiles, 1], ground_ys)
+        inputs = lanes_of_list(columns, tiles, self._size.cells)
+        if tops is not None:
+            inputs[Y], inputs[GROUND] = tops.ys[tiles], tops.ground_ys[tiles]
+        values, _ = run_survey(program, inputs)
         tile, lane = np.divmod(np.arange(len(columns)), tiles.shape[1])
         return np.asarray(values[tile, numbers, lane] != 0)
 
     def _tops(self, columns: IntegerRows) -> _Tops:
         layers, base, tiles = self._layers, self._base, tile_list(len(columns))
-        runs = _survey_each(base, columns) if base else None
-        survey = layers.survey(columns[tiles, 0], columns[tiles, 1], tiles, runs)
+        inputs, runs, relief = lanes_of_list(columns, tiles, self._size.cells), None, NO_BASE
+        ground_ys = np.zeros(len(columns), np.int16)
+        if base:
+            runs = _survey_each(base, columns)
+            ground_ys, relief = runs[GROUND_Y, :, 0], measure_relief(runs, base.strata.sea_y)
+            inputs[GROUND] = ground_ys[tiles]
+        survey = Survey(layers.program, tiles, *run_survey(layers.program, inputs), relief)
 
         def sample(grid: Grid) -> Cells:
             low_y, height = grid.origin_cell[1], grid.shape[1]
@@ -188,7 +197,7 @@ class Structures:
         tops = look_down(in_a_row, layers.classify(survey, *self._top_ys), sample, self._solid)[:, 0]
         # Over no ground a column is far from level with any that has some.
         ys = np.where(tops[:, STOP] == AIR, 4 * MIN_CELL_Y, tops[:, STOP_Y] + 1).astype(np.int64)
-        return _Tops(ys, tops[:, STOP].astype(np.int64), None if runs is None else runs[GROUND_Y, :, 0])
+        return _Tops(ys, tops[:, STOP].astype(np.int64), ground_ys)
 
 
 def _survey_each(base: HeightField, columns: IntegerRows) -> Columns:

@@ -5,14 +5,14 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import WRITABLE, helper, kernel
+from chunkserve.gil import release_gil, take_gil
+from chunkserve.jit import helper, kernel_with_gil
 from chunkserve.terrain.custom.arithmetic import constant_of, run_step, spread
+from chunkserve.terrain.custom.inputs import Inputs
 from chunkserve.terrain.custom.lattice import Lanes
 from chunkserve.terrain.custom.noise import Lattices, forget_tile, new_lattices, sample_noise
-from chunkserve.terrain.custom.program import CODE, CONSTANT, FLAT_NOISE, LANES, A, B, C, Program
+from chunkserve.terrain.custom.program import CODE, CONSTANT, FLAT_NOISE, LANES, A, B, C, Program, is_long
 
-# Indexed [X, Y, Z or GROUND, tile, lane].
-Inputs = Annotated[NDArray[np.float32], 3]
 # Indexed [tile, kept register, lane].
 Values = Annotated[NDArray[np.float32], 3]
 # Indexed [tile, kept register, least or greatest].
@@ -58,18 +58,21 @@ def _run_steps(
             spread(constant_of(step), out, count)
 
 
-@kernel
-def survey_tiles(
-    program: Program,
-    inputs: Inputs,
-    values: Annotated[NDArray[np.float32], 3, WRITABLE],
-    ranges: Annotated[NDArray[np.float32], 3, WRITABLE],
-) -> None:
+@kernel_with_gil
+def run_survey(program: Program, inputs: Inputs) -> tuple[Values, Ranges]:
+    (_, tiles, lanes), kept = inputs.shape, program.kept
+    values, ranges = (
+        np.empty((tiles, len(kept), lanes), np.float32),
+        np.empty((tiles, len(kept), 2), np.float32),
+    )
     registers = np.empty((program.first_by_height, LANES), np.float32)
-    lattices, kept = new_lattices(len(program.octaves)), program.kept
-    for tile in range(inputs.shape[1]):
+    lattices = new_lattices(len(program.octaves))
+    thread = release_gil(is_long(program, tiles * lanes))
+    for tile in range(tiles):
         _run_steps(program, inputs, tile, registers, lattices)
         for place in range(len(kept)):
             ranges[tile, place, 0], ranges[tile, place, 1] = _keep(
                 registers[kept[place]], values[tile, place]
             )
+    take_gil(thread)
+    return values, ranges

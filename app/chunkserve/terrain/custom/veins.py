@@ -1,0 +1,63 @@
+"""Veins: layers such as ores, which a noise or a hash scatters through the ground without changing its shape.
+
+Nearly all their cells are buried. For a mesh, the other layers are painted first, and the veins then only
+where they can be seen.
+"""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from chunkserve.terrain.custom.assembler import BY_CELL, Assembler
+from chunkserve.terrain.custom.exposure import IS_OPEN, IS_WANTED, list_exposed, paint_places
+from chunkserve.terrain.custom.inputs import GroundYs, lanes_of_cells
+from chunkserve.terrain.custom.program import DEPTH, FLAT_NOISE, RANDOM, UPRIGHT_NOISE, WARPED_NOISE
+from chunkserve.terrain.custom.surveying import run_survey
+from chunkserve.voxels.arrays import WritableCells
+from chunkserve.voxels.coordinates import MIN_CELL_Y, Vector
+
+_COSTLY = {RANDOM, FLAT_NOISE, UPRIGHT_NOISE, WARPED_NOISE}
+
+
+def find_veins(assembler: Assembler, paints: Sequence[int], ground: Collection[int]) -> list[int]:
+    """Those of the paints that are veins, and that give the same cells if they come after all the others."""
+    veins: list[int] = []
+    # What the later paints that are no veins place, and what they go over.
+    placed, covered = set[int](), set[int]()
+    for paint in reversed(paints):
+        _, _, _, material, over = assembler.steps[paint]
+        used = (assembler.steps[register] for register in assembler.used_by([paint]))
+        codes = {step.code for step in used if step.varies == BY_CELL}
+        is_scattered = DEPTH not in codes and not codes.isdisjoint(_COSTLY)
+        may_wait = over not in placed and covered.isdisjoint((material, over))
+        if material in ground and over in ground and is_scattered and may_wait:
+            veins.insert(0, paint)
+        else:
+            placed.add(material)
+            covered.add(over)
+    return veins
+
+
+class Veins:
+    def __init__(
+        self, assembler: Assembler, paints: Sequence[int], ground: Collection[int], size_cells: int
+    ) -> None:
+        steps = [assembler.steps[paint] for paint in paints]
+        wheres = list(dict.fromkeys(step.operands[0] for step in steps))
+        self._program, self._size_cells = assembler.computing(wheres), size_cells
+        self._paints = np.array([(wheres.index(step.operands[0]), step.first, step.second) for step in steps])
+        is_ground, is_covered = (np.isin(np.arange(256), list(ids)) for ids in (ground, self._paints[:, 2]))
+        self._kinds = (
+            (IS_OPEN * ~(is_ground[:, None] & is_ground) + IS_WANTED * is_covered).astype(np.uint8).ravel()
+        )
+
+    def paint(
+        self, origin_cell: Vector, ground_ys: GroundYs, cells: WritableCells, *, keeps_wedges: bool
+    ) -> bool:
+        """Says whether any cell was looked at."""
+        lowest_j = max(MIN_CELL_Y - origin_cell[1], 0)
+        if lowest_j >= cells.shape[2] or not (places := list_exposed(cells, self._kinds, lowest_j)).size:
+            return False
+        inputs = lanes_of_cells(places, origin_cell, self._size_cells, ground_ys)
+        paint_places(places, run_survey(self._program, inputs)[0], self._paints, keeps_wedges, cells)
+        return True
