@@ -45,7 +45,7 @@ def test_a_clip_that_numpy_wrote_is_read(order):
         ({"cells": CELLS, "palette": [GOLD]}, "one string of JSON"),
         ({"cells": CELLS, "palette": "["}, "palette: Invalid JSON"),
         ({"cells": CELLS, "palette": json.dumps([{"id": 1, "name": "a"}])}, "palette.0.color is missing"),
-        ({"cells": CELLS, "palette": json.dumps([GOLD | {"data": {"a": [None]}}])}, "data has a null"),
+        ({"cells": CELLS, "palette": json.dumps([GOLD | {"data": {"a": [None]}}])}, "cannot hold a null"),
         ({"cells": CELLS, "palette": json.dumps([GOLD, GOLD])}, "two entries with id 1"),
     ],
 )

@@ -14,11 +14,9 @@ from collections.abc import Mapping
 from typing import IO, Any, NamedTuple
 
 import numpy as np
-import tomlkit
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 from pydantic import TypeAdapter, ValidationError
-from tomlkit.exceptions import ConvertError
 
 from chunkserve.errors import Problem, describe_invalid
 from chunkserve.voxels.arrays import Cells
@@ -94,14 +92,10 @@ def _read_palette(archive: zipfile.ZipFile) -> tuple[Material, ...]:
     if dtype.kind != "U" or shape != () or dtype.itemsize > _MAX_PALETTE_BYTES:
         raise Problem(f"palette must be one string of JSON, of at most {_MAX_PALETTE_BYTES // 4:,} letters")
     try:
-        materials = _ENTRIES.validate_json(_read_array(archive, "palette").item())
-        tomlkit.item([material.data or {} for material in materials])
+        return Palette(_ENTRIES.validate_json(_read_array(archive, "palette").item())).materials
     except ValidationError as error:
         complaints = ({**each, "loc": ("palette", *each["loc"])} for each in error.errors())
         raise Problem(describe_invalid(complaints)) from None
-    except ConvertError:
-        raise Problem("palette: an entry's data has a null, which world.toml cannot hold") from None
-    return Palette(materials).materials
 
 
 def _read_textures(archive: zipfile.ZipFile, names: set[str]) -> dict[str, bytes]:

@@ -35,6 +35,8 @@ def _as_json(value: Any, depth: int = 0) -> Any:
         return {key: _as_json(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
         return [_as_json(item, depth + 1) for item in value]
+    if value is None:
+        raise ValueError("world.toml cannot hold a null")
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError(f"JSON has no {value}")
     if isinstance(value, int) and not -(2**63) <= value < 2**64:

@@ -12,7 +12,7 @@ from chunkserve.formats.vox_reader import Scene
 from chunkserve.voxels.cell import Cell
 from chunkserve.voxels.cell_bytes import materials_in, renumber_materials
 from chunkserve.voxels.color_matching import Matches, match_colors
-from chunkserve.voxels.coordinates import CHUNK_SHAPE, Box, Grid, Vector
+from chunkserve.voxels.coordinates import Box, Grid, Vector
 from chunkserve.voxels.name_matching import NameMatches, match_names
 from chunkserve.voxels.palette import Material, Palette
 from chunkserve.voxels.size import WorldSize
@@ -25,6 +25,7 @@ from chunkserve.world.config_editing import with_materials
 from chunkserve.world.draft import Draft
 from chunkserve.world.materials_in_use import materials_in_use
 from chunkserve.world.snapshot import Snapshot
+from chunkserve.world.stored_chunks import cells_of_raw
 from chunkserve.world.world import World
 
 # A transaction is held in memory, at about 70 kB a chunk.
@@ -115,7 +116,7 @@ def import_chunks(world: World, raws: Mapping[Vector, bytes], advance: Advance) 
 
     def change(draft: Draft) -> int:
         for chunk, raw in raws.items():
-            draft.chunk(chunk)[:] = np.frombuffer(raw, "<u4").reshape(CHUNK_SHAPE)
+            draft.chunk(chunk)[:] = cells_of_raw(raw)
             advance(1)
         return draft.changed_count()
 
@@ -123,7 +124,7 @@ def import_chunks(world: World, raws: Mapping[Vector, bytes], advance: Advance) 
 
 
 def materials_in_chunks(raws: Iterable[bytes]) -> set[int]:
-    return {each for raw in raws for each in materials_in(np.frombuffer(raw, "<u4"))}
+    return {each for raw in raws for each in materials_in(cells_of_raw(raw))}
 
 
 def _typed_settings(world: World) -> tuple[bytes, Palette]:

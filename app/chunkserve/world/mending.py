@@ -7,18 +7,17 @@ import functools
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-import numpy as np
-
 from chunkserve.errors import Trimmed
 from chunkserve.voxels.arrays import Cells
 from chunkserve.voxels.centering import centered_chunk
-from chunkserve.voxels.coordinates import CHUNK_SHAPE, Grid
+from chunkserve.voxels.coordinates import Grid
 from chunkserve.voxels.size import chunk_of_key
 from chunkserve.world.authors import VERIFY
 from chunkserve.world.changes import ChangedCells
 from chunkserve.world.history.reading import Selection
 from chunkserve.world.history.records import DamagedHistory, NewEntry
 from chunkserve.world.history.segments import new_segments
+from chunkserve.world.stored_chunks import cells_of_raw
 from chunkserve.world.world import World
 from chunkserve_storage.damage import damaged_edits
 from chunkserve_storage.store import Commit, digest_of
@@ -43,7 +42,7 @@ def _prepare(world: World, replayed: Mapping[int, Cells], *, accept: bool) -> Co
             after = snapshot.generator.sample(_grid_of(damage.key))
         elif damage.found:
             commit.raws[damage.key] = damage.found
-            after = np.frombuffer(damage.found, "<u4").reshape(CHUNK_SHAPE)
+            after = cells_of_raw(damage.found)
         else:
             continue
         chunk, before = centered_chunk(chunk_of_key(damage.key), snapshot.size), replayed[damage.key]
