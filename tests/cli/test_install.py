@@ -66,6 +66,8 @@ def test_a_read_only_install_serves_and_imports_in_a_project_with_its_own_app_an
             [sys.executable, "-c", GAME], cwd=tmp_path, env=environment(**variables)
         )
         assert printed.decode().split() == ["game", "game", f"{target}/chunkserve/__init__.py", "b'glTF'"]
+        told = subprocess.check_output([target / "bin/chunkserve", "--version"], env=environment(**variables))
+        assert f"## {told.split()[1].decode()}\n" in (ROOT / "CHANGELOG.md").read_text()
         assert (target / "chunkserve/py.typed").exists()
         assert sorted(target.rglob("*")) == before  # root may write anywhere, so look
     finally:

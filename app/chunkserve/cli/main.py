@@ -47,6 +47,12 @@ def _end_if_interrupted(unraisable: "sys.UnraisableHookArgs") -> None:
     sys.__unraisablehook__(unraisable)
 
 
+def _tell_version(is_asked: bool) -> None:
+    if is_asked:
+        print("chunkserve", importlib.import_module("importlib.metadata").version("chunkserve"))
+        sys.exit()
+
+
 def _command(asked: list[str]) -> Callable[..., object]:
     """Imports only the verb that is asked for, if one is."""
     import typer
@@ -58,7 +64,13 @@ def _command(asked: list[str]) -> Callable[..., object]:
         rich_markup_mode=None,  # the rich layout shows a switch as if it took a value
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
-    command.callback(help="A voxel terrain server. Start with `chunkserve serve`.")(lambda: None)
+
+    @command.callback(help="A voxel terrain server. Start with `chunkserve serve`.")
+    def _(
+        _version: bool = typer.Option(False, "--version", callback=_tell_version, help="Which release."),
+    ) -> None:
+        pass
+
     modules = {module.name.rstrip("_"): module.name for module in pkgutil.iter_modules(verbs.__path__)}
     gc.disable()
     for name in [name for name in asked if name in modules] or modules:
