@@ -49,12 +49,12 @@ def overwrite_cells(
 ) -> int:
     """Returns how many it changed. With `any_rotation`, one that `is_same_cube` becomes the generator's."""
     old, new, made, marks = cells.reshape(-1), given.reshape(-1), generated.reshape(-1), is_given.reshape(-1)
-    changed = np.int32(0)
+    changed = np.uint32(0)
     for index in range(CHUNK_CELLS):
         old_cell, new_cell, made_cell = old[index], new[index], made[index]
         new_cell = made_cell if any_rotation & _is_same_cube(new_cell, made_cell) else new_cell
         new_cell = new_cell if marks[index] else old_cell
-        old[index], changed = new_cell, np.int32(changed + (new_cell != old_cell))
+        old[index], changed = new_cell, np.uint32(changed + np.uint32(new_cell != old_cell))
     return int(changed)
 
 
@@ -62,7 +62,13 @@ def overwrite_cells(
 def take_generated_cubes(before: Cells, after: WritableCells, generated: Cells) -> None:
     """Each changed cell that `is_same_cube` becomes the generator's."""
     old, new, made = before.reshape(-1), after.reshape(-1), generated.reshape(-1)
+    # Few chunks have a cell that differs from the generator's in rotation alone, and this finds out quickly.
+    least = np.uint32(255)
     for index in range(CHUNK_CELLS):
+        differing = np.uint32(new[index] ^ made[index])
+        rotation_lowest = np.uint32(differing >> 8 | differing << 24)  # rotation alone gives 1 to 255
+        least = min(least, np.uint32(rotation_lowest - 1))
+    for index in range(CHUNK_CELLS if least < 255 else 0):
         cell, made_cell = new[index], made[index]
         new[index] = made_cell if (old[index] != cell) & _is_same_cube(cell, made_cell) else cell
 

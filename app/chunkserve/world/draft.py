@@ -1,5 +1,6 @@
 """What a change reads and writes while it holds the write lock."""
 
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from chunkserve.voxels.coordinates import (
     Grid,
     Vector,
 )
-from chunkserve.voxels.size import chunk_of_key
+from chunkserve.voxels.size import WorldSize, chunk_of_key
 from chunkserve.world.changes import ChangedCells
 from chunkserve.world.differences import overwrite_cells, take_generated_cubes
 from chunkserve.world.group import CommitGroup
@@ -175,8 +176,14 @@ class Draft:
     def _versions(self, *, any_rotation: bool) -> Iterator[tuple[Vector, Cells, Cells]]:
         size = self.snapshot.size
         for key in sorted(self._chunks):
-            (cells, before, generated), chunk = self._chunks[key], centered_chunk(chunk_of_key(key), size)
+            (cells, before, generated), chunk = self._chunks[key], _centered_chunk_of(key, size)
             self._compared_keys[chunk] = key
             if any_rotation:
                 take_generated_cubes(before, cells, generated)
             yield chunk, before, cells
+
+
+@functools.lru_cache(maxsize=2048)
+def _centered_chunk_of(key: int, size: WorldSize) -> Vector:
+    """Falling cells change the same chunks tick after tick."""
+    return centered_chunk(chunk_of_key(key), size)
