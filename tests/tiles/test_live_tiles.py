@@ -6,7 +6,9 @@ from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
 import chunkserve
+from chunkserve.terrain.landscape.generator import Landscape
 from tests.support.server import chunkserve as command
+from tests.support.terrains import layer, terrain_file
 from tests.support.tilesets import check_nesting, mesh_bounds, read_tileset
 
 FLOATING = """
@@ -68,7 +70,21 @@ def test_the_tiles_are_the_regions_that_have_faces_in_tight_boxes(shared_server)
         low, high = mesh_bounds(tile, answer.content)
         assert (tile.low <= low).all() and (high <= tile.high).all()
         assert tile.children or [*low, *high] == [*tile.low, *tile.high]
-    assert top.high[1] <= max(mesh_bounds(tile, http.get(tile.url).content)[1][1] for tile in meshes) + 24
+    assert Landscape.bounds.solid_below_y - 64 <= top.low[1] < top.high[1] <= Landscape.bounds.air_from_y + 24
+
+
+def test_ground_whose_formula_has_no_useful_bounds_gets_no_empty_tiles_and_tight_boxes(tmp_path):
+    # A range for `far` says nothing of `far - far`, but each column's value does.
+    where = "abs(y - 500 + (far - far)) < 40 * noise(x, z, size=64)"
+    table = {"size": 256, "values": {"far": "900 * noise(x, z, size=32)"}, "layers": [layer("stone", where)]}
+    chunkserve.open(tmp_path / "world", create=True, terrain=terrain_file(tmp_path, table)).close()
+    with TestClient(chunkserve.create_app(tmp_path / "world")) as http:
+        root = read_tileset(reader(http), "/v1/tileset.json")
+        check_nesting(root)
+        check_leaves_are_the_listed_regions(root, http, (8, 488, 8))
+    leaves = [tile for tile in root.descendants() if tile.has_mesh and not tile.children]
+    assert len(root.children) == 1
+    assert root.high[1] <= max(tile.high[1] for tile in leaves) + 24
 
 
 @pytest.mark.parametrize("path", ["3/1/0/0", "3/162/0/0", "3/0/162/0", "4/0/27/0", "4/486/0/0"])

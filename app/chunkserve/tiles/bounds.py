@@ -1,16 +1,20 @@
 """Boxes around faces."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from chunkserve.formats.face_bounds import bounds_of_faces
 from chunkserve.formats.mesh import PlacedMesh
-from chunkserve.lod.regions import MAX_LEVEL, STEP, Region
+from chunkserve.lod.regions import MAX_LEVEL, SPAN_CHUNKS, STEP, Region
 from chunkserve.meshes.region_faces import classify_columns, padded_grid
-from chunkserve.tiles.lattice import cells_of, columns_in, region_at, regions_in
-from chunkserve.voxels.coordinates import MIN_CELL_Y, Box, Vector
+from chunkserve.tiles.lattice import cells_of, columns_in, region_at, regions_in, rounded_out
+from chunkserve.voxels.coordinates import CHUNK_SIZE, MIN_CELL_Y, Box, Grid, Vector
+from chunkserve.voxels.volume import Profile
 from chunkserve.world.bricks import box_of_brick
 from chunkserve.world.snapshot import Snapshot
+
+# Those of one region of level 3.
+_MOST_LOOSE_HEIGHTS = SPAN_CHUNKS[MAX_LEVEL] * CHUNK_SIZE
 
 
 class Bounds(NamedTuple):
@@ -54,19 +58,43 @@ def bounds_below(snapshot: Snapshot, column: Box) -> dict[Region, Bounds]:
     """
     tops, found = regions_in(MAX_LEVEL, column), dict[Region, list[Bounds]]()
     heights = [(top, cells_of(top).min[1], cells_of(top).max[1] + 1) for top in tops]
-    for level in (1, 2):
-        for footprint in columns_in(level, column):
-            stack = region_at(level, footprint.min)
-            step = stack.step
-            grid = padded_grid(stack).between(heights[0][1] - step, heights[-1][2] + step)
-            profile = classify_columns(snapshot, grid)
-            for top, bottom_y, top_y in heights:
-                low_y, high_y = profile.between(bottom_y - step, top_y + step).with_faces(step)
-                if low_y < high_y and (level == 1 or top in found):
-                    # Coarse faces lie on whole samples, and their ground may sink by one.
-                    low_y, high_y = max(low_y - 2 * (step - 1), bottom_y), min(high_y + step - 1, top_y)
-                    found.setdefault(top, []).append(Bounds.between(cells_of(stack), low_y, high_y))
+    for step, footprint, profile in _profiles(snapshot, column, heights[0][1], heights[-1][2]):
+        for top, bottom_y, top_y in heights:
+            low_y, high_y = profile.between(bottom_y - step, top_y + step).with_faces(step)
+            if low_y < high_y and (step == STEP[1] or top in found):
+                # Coarse faces lie on whole samples, and their ground may sink by one.
+                low_y, high_y = max(low_y - 2 * (step - 1), bottom_y), min(high_y + step - 1, top_y)
+                found.setdefault(top, []).append(Bounds.between(footprint, low_y, high_y))
     return {top: Bounds.around(parts) for top, parts in found.items()}
+
+
+def _profiles(snapshot: Snapshot, column: Box, low_y: int, high_y: int) -> Iterator[tuple[int, Box, Profile]]:
+    """For level 1 and then level 2: its step, and parts of the column with the profiles that hold for them.
+
+    Looking at their columns takes ten times as long as all the rest of a tileset. So the loose profile
+    will do, unless it is so loose that clients would ask for many tilesets that are empty.
+    """
+
+    def grid_of(level: int, part: Box) -> Grid:
+        return _columns_read(level, rounded_out(level, part)).between(
+            low_y - STEP[level], high_y + STEP[level]
+        )
+
+    loose = snapshot.classify_box(grid_of(2, column).padded_box(STEP[2] // 2))
+    open_heights = loose.height - (loose.air | loose.buried).bit_count()
+    for level in (1, 2):
+        if open_heights <= _MOST_LOOSE_HEIGHTS:
+            yield STEP[level], rounded_out(level, column), loose
+            continue
+        for part in columns_in(2, column):
+            yield STEP[level], rounded_out(level, part), classify_columns(snapshot, grid_of(level, part))
+
+
+def _columns_read(level: int, footprint: Box) -> Grid:
+    """Those of the padded grids of all the regions in it."""
+    grid = padded_grid(region_at(level, footprint.min))
+    nx, _, nz = ((high + 1 - low) // grid.step + 2 for low, high in zip(*footprint, strict=True))
+    return grid._replace(shape=(nx, grid.shape[1], nz))
 
 
 def bounds_of_group(snapshot: Snapshot, area: Box) -> Bounds | None:
