@@ -29,7 +29,7 @@ def ramp(floor):
 
 @pytest.fixture
 def reads(monkeypatch):
-    """The grids that any snapshot samples."""
-    grids, sample = [], Snapshot.sample
-    monkeypatch.setattr(Snapshot, "sample", lambda self, grid: grids.append(grid) or sample(self, grid))
+    """The grids that any snapshot fills."""
+    grids, fill = [], Snapshot.fill
+    monkeypatch.setattr(Snapshot, "fill", lambda self, grid, out: grids.append(grid) or fill(self, grid, out))
     return grids

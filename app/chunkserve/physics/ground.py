@@ -11,22 +11,19 @@ from numpy.typing import NDArray
 
 from chunkserve.jit import WRITABLE, helper, kernel
 from chunkserve.physics.vectors import Point
-from chunkserve.voxels.arrays import Cells, MaterialTable
+from chunkserve.voxels.arrays import Cells, IntegerRows, MaterialTable
 from chunkserve.voxels.cell import NORMALS, rotation_of, side_a_of, side_b_of
 from chunkserve.voxels.coordinates import (
     CHUNK_SHAPE,
     CHUNK_SHIFT,
     CHUNK_SIZE,
-    MAX_CELL_Y,
     MAX_CHUNK_Y,
     MIN_CHUNK_Y,
     Vector,
 )
 
-# What `find_chunk` gives in place of a slot.
+# In place of a slot.
 MISSING, NOTHING_TO_HIT = -1, -2
-# The height bound of a tower of which nothing is known.
-WORLD_TOP_Y = MAX_CELL_Y + 1
 
 # One chunk under the world stands for all that are.
 BOTTOM_CHUNK_Y = MIN_CHUNK_Y - 1
@@ -43,7 +40,6 @@ class Ground(NamedTuple):
     size_chunks: int  # of the world
     tower: Annotated[NDArray[np.int16], 1]  # a hash table, which is never more than a quarter full
     footprint: Annotated[NDArray[np.int64], 1]  # by tower: its wrapped chunk x·size_chunks + z
-    air_from_y: Annotated[NDArray[np.int16], 1]  # by tower
     slot: Annotated[NDArray[np.int16], 2]  # by tower and chunk y − BOTTOM_CHUNK_Y
     cells: Annotated[NDArray[np.uint32], 4]  # by slot
     materials: MaterialTables  # by slot: which ids occur
@@ -55,7 +51,6 @@ class Ground(NamedTuple):
             size_chunks,
             np.zeros(1 << (4 * towers).bit_length(), np.int16),
             np.zeros(towers + 1, np.int64),
-            np.full(towers + 1, WORLD_TOP_Y, np.int16),
             np.full((towers + 1, _TOWER_CHUNKS), MISSING, np.int16),
             np.empty((chunks, *CHUNK_SHAPE), np.uint32),
             np.empty((chunks, 256), np.uint8),
@@ -66,19 +61,21 @@ class Ground(NamedTuple):
 def mark_materials(cells: Cells, present: Annotated[NDArray[np.uint8], 1, WRITABLE]) -> None:
     for material in range(len(present)):
         present[material] = 0
-    for cell in cells.flat:
-        present[side_a_of(int(cell))] = 1
-        present[side_b_of(int(cell))] = 1
+    for i in range(CHUNK_SIZE):
+        for k in range(CHUNK_SIZE):
+            column, differing_bits = cells[i, k], np.uint32(0)
+            for j in range(CHUNK_SIZE):
+                differing_bits |= column[j] ^ column[0]
+            for j in range(CHUNK_SIZE if differing_bits else 1):
+                present[side_a_of(column[j])] = present[side_b_of(column[j])] = 1
 
 
 @kernel
-def find_or_add_tower(ground: Ground, x: int, z: int, new_tower: int) -> int:
-    """The tower at this chunk x and z; if there is none, it is `new_tower` from now on."""
-    footprint = _footprint_of(ground, x, z)
-    entry = _entry_of(ground, footprint)
-    if not ground.tower[entry]:
-        ground.tower[entry], ground.footprint[new_tower] = new_tower, footprint
-    return int(ground.tower[entry])
+def add_towers(ground: Ground, places: IntegerRows, first_tower: int) -> None:
+    """Numbers towers that are not held yet, which are given as rows of chunk x and z."""
+    for row in range(len(places)):
+        footprint, tower = _footprint_of(ground, places[row, 0], places[row, 1]), first_tower + row
+        ground.tower[_entry_of(ground, footprint)], ground.footprint[tower] = tower, footprint
 
 
 @helper
@@ -99,14 +96,14 @@ def _entry_of(ground: Ground, footprint: int) -> int:
 
 @helper
 def find_chunk(ground: Ground, chunk: Vector, targets: MaterialTable) -> int:
-    """The chunk's slot, unless the height bound or its list of materials shows that it can be skipped."""
+    """The chunk's slot, unless it is known to be air or has none of the target materials."""
     x, y, z = chunk
-    tower = ground.tower[_entry_of(ground, _footprint_of(ground, x, z))]
-    if y << CHUNK_SHIFT >= ground.air_from_y[tower]:
+    if y > MAX_CHUNK_Y:
         return NOTHING_TO_HIT
+    tower = ground.tower[_entry_of(ground, _footprint_of(ground, x, z))]
     slot = int(ground.slot[tower, max(y, BOTTOM_CHUNK_Y) - BOTTOM_CHUNK_Y])
-    if slot == MISSING:
-        return MISSING
+    if slot < 0:
+        return slot
     shared = np.uint8(0)
     for material in range(256):
         shared = np.uint8(shared | ground.materials[slot, material] & targets[material])

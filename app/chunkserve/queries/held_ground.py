@@ -5,24 +5,34 @@ import time
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chunkserve.physics.ground import (
     BOTTOM_CHUNK_Y,
     MISSING,
-    WORLD_TOP_Y,
+    NOTHING_TO_HIT,
     Ground,
-    find_or_add_tower,
+    add_towers,
     mark_materials,
 )
 from chunkserve.physics.hits import WAITING, Hits
 from chunkserve.runtime import budget
-from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SIZE, MIN_CELL_Y, Grid, Vector
+from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SIZE, MAX_CELL_Y, Grid, Vector
+from chunkserve.voxels.volume import Profile
 from chunkserve.world.snapshot import Snapshot
 
 CAPACITY_TOWERS = 4096
 # An eighth is left for the lists of materials and the towers.
 CAPACITY_CHUNKS = budget.GROUND.capacity_bytes * 7 // 8 // CHUNK_BYTES
 TURN_SECONDS = 0.005
+
+_BOTTOM_Y = BOTTOM_CHUNK_Y * CHUNK_SIZE
+_HEIGHT = MAX_CELL_Y + 1 - _BOTTOM_Y
+# Towers along a side of a district, for all of which one loose profile is asked.
+_DISTRICT_TOWERS = 8
+
+# A tower's row of `Ground.slot`.
+_Slots = NDArray[np.int16]
 
 
 class HeldGround:
@@ -32,13 +42,13 @@ class HeldGround:
         self._capacity_towers, self._capacity_chunks = towers, chunks
         # Those of the last snapshot, and not that itself: a cache would keep a closed world in memory by it.
         self._fingerprint, self._revision = b"", -1
-        self._table_bytes = self._chunk_count = 0
+        self._table_bytes = self._chunk_count = self._once_filled = 0
         self._turn = threading.Lock()
 
     @property
     def held_bytes(self) -> int:
-        """Slots take no memory until they are filled."""
-        return self._table_bytes + self._chunk_count * CHUNK_BYTES
+        """Slots take no memory until they are first filled."""
+        return self._table_bytes + max(self._chunk_count, self._once_filled) * CHUNK_BYTES
 
     def take_turn(self, snapshot: Snapshot, advance: Callable[[Ground], None], hits: Hits) -> bool:
         """Calls `advance` and reads the chunks that it asks for, for a while. True once no query waits."""
@@ -62,7 +72,10 @@ class HeldGround:
         )
         self._boxes = np.zeros((self._capacity_towers + 1, 6), np.int64)
         self._stamps = np.zeros((self._capacity_towers + 1, 2), np.uint64)
-        self._tower_count = self._chunk_count = 0
+        self._towers: dict[tuple[int, int], int] = {}
+        self._is_classified = np.zeros(self._capacity_towers + 1, bool)
+        self._districts: dict[tuple[int, int], _Slots] = {}
+        self._chunk_count = self._once_filled = 0
         self._table_bytes = self._ground.slot.nbytes
         self._fingerprint, self._revision = snapshot.fingerprint, snapshot.revision
 
@@ -71,44 +84,65 @@ class HeldGround:
             self._clear(snapshot)
         if self._revision == snapshot.revision:
             return
-        towers = slice(1, self._tower_count + 1)
+        towers = slice(1, len(self._towers) + 1)
         stamps = snapshot.stamps(self._boxes[towers])
         changed = 1 + np.flatnonzero((stamps != self._stamps[towers]).any(axis=1))
         self._ground.slot[changed] = MISSING
-        self._ground.air_from_y[changed] = WORLD_TOP_Y
+        self._is_classified[changed] = False
+        self._districts.clear()
         self._stamps[towers], self._revision = stamps, snapshot.revision
 
     def _read_all(self, snapshot: Snapshot, chunks: set[Vector]) -> None:
-        chunks_left = self._capacity_chunks - self._chunk_count
-        if len(chunks) > min(chunks_left, self._capacity_towers - self._tower_count):
+        if len(chunks) > self._capacity_towers - len(self._towers):
             self._clear(snapshot)
-        for x, y, z in chunks:
-            tower = self._tower_at(snapshot, x, z)
-            if self._ground.slot[tower, y - BOTTOM_CHUNK_Y] == MISSING:
-                self._read(snapshot, (x, y, z), tower)
+        if len(chunks) > self._capacity_chunks - self._chunk_count:
+            slots = self._ground.slot[: len(self._towers) + 1]
+            slots[slots >= 0] = MISSING
+            self._once_filled, self._chunk_count = self._capacity_chunks, 0
+        if places := {(x, z) for x, _, z in chunks if (x, z) not in self._towers}:
+            self._add_towers(snapshot, places)
+        for chunk in chunks:
+            self._read(snapshot, chunk)
 
-    def _tower_at(self, snapshot: Snapshot, x: int, z: int) -> int:
-        tower = find_or_add_tower(self._ground, x, z, self._tower_count + 1)
-        if tower > self._tower_count:
-            box = Grid.of_chunk((x, 0, z)).between(MIN_CELL_Y, WORLD_TOP_Y).box
-            self._tower_count, self._boxes[tower] = tower, (*box.min, *box.max)
-            self._stamps[tower] = snapshot.stamps(self._boxes[tower : tower + 1])
-        return tower
+    def _add_towers(self, snapshot: Snapshot, places: set[tuple[int, int]]) -> None:
+        first = len(self._towers) + 1
+        for tower, (x, z) in enumerate(places, first):
+            self._towers[x, z] = tower
+            x0, z0, last = x * CHUNK_SIZE, z * CHUNK_SIZE, CHUNK_SIZE - 1
+            self._boxes[tower] = x0, _BOTTOM_Y, z0, x0 + last, MAX_CELL_Y, z0 + last
+        added = slice(first, first + len(places))
+        self._stamps[added] = snapshot.stamps(self._boxes[added])
+        add_towers(self._ground, np.array(list(places), np.int64), first)
 
-    def _read(self, snapshot: Snapshot, chunk: Vector, tower: int) -> None:
-        """Reads no more than it takes to rule the chunk out: first a loose bound, then a tight one."""
-        y = chunk[1]
-        ground, grid = self._ground, Grid.of_chunk(chunk)
-        whole_height = grid.between(MIN_CELL_Y, WORLD_TOP_Y)
-        air_from_y = int(ground.air_from_y[tower])
-        if air_from_y == WORLD_TOP_Y:
-            air_from_y = snapshot.classify_box(whole_height.box).air_from_y
-        if y * CHUNK_SIZE < air_from_y:
-            air_from_y = snapshot.classify(whole_height).air_from_y
-        ground.air_from_y[tower] = min(air_from_y, WORLD_TOP_Y)
-        if y * CHUNK_SIZE < air_from_y:
+    def _read(self, snapshot: Snapshot, chunk: Vector) -> None:
+        """Reads no more than it takes to rule the chunk out: a loose profile, a tight one, then its cells."""
+        x, y, z = chunk
+        tower, ground, height = self._towers[x, z], self._ground, y - BOTTOM_CHUNK_Y
+        slots = ground.slot[tower]
+        if not self._is_classified[tower]:
+            slots[:] = self._district_slots(snapshot, x // _DISTRICT_TOWERS, z // _DISTRICT_TOWERS)
+            if slots[height] == MISSING:
+                np.minimum(slots, _slots_of(snapshot.classify(_towers_grid(x, z, 1))), out=slots)
+                self._is_classified[tower] = True
+        if slots[height] == MISSING:
             slot = self._chunk_count
-            ground.cells[slot] = cells = snapshot.sample(grid)
+            snapshot.fill(Grid.of_chunk(chunk), cells := ground.cells[slot])
             mark_materials(cells, ground.materials[slot])
-            ground.slot[tower, y - BOTTOM_CHUNK_Y] = slot
-            self._chunk_count += 1
+            slots[height], self._chunk_count = slot, slot + 1
+
+    def _district_slots(self, snapshot: Snapshot, x: int, z: int) -> _Slots:
+        if (x, z) not in self._districts:
+            self._districts[x, z] = _slots_of(snapshot.classify_box(_towers_grid(x, z, _DISTRICT_TOWERS).box))
+        return self._districts[x, z]
+
+
+def _towers_grid(x: int, z: int, side_towers: int) -> Grid:
+    """Of the square at x, z among all squares of that side."""
+    side = side_towers * CHUNK_SIZE
+    return Grid((x * side, _BOTTOM_Y, z * side), (side, _HEIGHT, side))
+
+
+def _slots_of(profile: Profile) -> _Slots:
+    """Chunks of air have nothing to hit, and the others are missing. A chunk's heights are 16 bits."""
+    air = np.frombuffer(profile.air.to_bytes(_HEIGHT // 8, "little"), np.uint16)
+    return np.where(air == 0xFFFF, np.int16(NOTHING_TO_HIT), np.int16(MISSING))
