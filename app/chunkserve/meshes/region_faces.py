@@ -13,7 +13,7 @@ from chunkserve.meshing.solids import is_all_opaque_solid, keep_solid
 from chunkserve.voxels.arrays import Cells, MaterialTable, WritableCells
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Grid
 from chunkserve.voxels.faces import FACE_BYTES, SIDES, Faces, MeshOptions
-from chunkserve.voxels.volume import Profile
+from chunkserve.voxels.volume import Profile, Volume
 from chunkserve.world.snapshot import Snapshot
 
 COLLIDER = MeshOptions(collision=True)
@@ -40,12 +40,12 @@ def stack_grid(level: int, x: int, z: int, y: int, top_y: int) -> Grid:
     return Grid(origin_cell, (count, (top_y - y) * CHUNK_SIZE + count * step, count), step)
 
 
-def classify_columns(snapshot: Snapshot, grid: Grid) -> Profile:
+def classify_columns(volume: Volume, grid: Grid) -> Profile:
     """Columns that stand apart say nothing of the caves between them: only their whole box can be buried."""
-    profile = snapshot.classify(grid)
+    profile = volume.classify(grid)
     if grid.step == 1:
         return profile
-    return profile._replace(buried=snapshot.classify_box(grid.padded_box(grid.step // 2)).buried)
+    return profile._replace(buried=volume.classify_box(grid.padded_box(grid.step // 2)).buried)
 
 
 class MeshReader:
@@ -63,7 +63,9 @@ class MeshReader:
         stored = snapshot.sample_shapes if options.greedy else snapshot.sample
         self.sample: Callable[[Grid], WritableCells] = stored
         self.sample_surfaces = self.sample
+        self.volume: Volume = snapshot
         if not len(snapshot.edits):
+            self.volume = snapshot.generator
             self.sample, self.sample_surfaces = snapshot.generator.sample, snapshot.generator.sample_surfaces
         if options.collision:
             self.sample = functools.partial(_sample_solid, self.sample, self.hides)
@@ -111,7 +113,7 @@ def _read(reader: MeshReader, region: Region, profile: Profile | None) -> _Part 
     step, size, reach = _MEASURES[level]
     origin_y = y * CHUNK_SIZE - reach
     if profile is None:
-        profile = classify_columns(reader.snapshot, padded_grid(region))
+        profile = classify_columns(reader.volume, padded_grid(region))
     profile = profile.between(origin_y - step, origin_y + size + step)
     low_y, high_y = profile.with_faces(step)
     if low_y == high_y:

@@ -6,6 +6,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
+from chunkserve.gil import release_gil, take_gil
 from chunkserve.jit import helper, kernel_with_gil
 from chunkserve.terrain.custom.program import LANES
 from chunkserve.voxels.arrays import Cells, IntegerRows, WritableCells
@@ -13,6 +14,8 @@ from chunkserve.voxels.cell import pack_cell, rotation_of, side_a_of, side_b_of
 
 # A column is one word, in which bit j stands for its cell j.
 MOST_HEIGHTS = 64
+# More take over some 25 µs.
+_MOST_CELLS_WITH_GIL = 1 << 16
 
 # By a cell's two sides, as 256·b + a.
 BySides = Annotated[NDArray[np.uint8], 1]
@@ -45,6 +48,7 @@ def list_exposed(cells: Cells, kinds: BySides, lowest_j: int) -> Places:
     """
     nx, nz, ny = cells.shape
     opens, wanted = np.zeros((nx + 2, nz + 2), np.int64), np.zeros((nx, nz), np.int64)
+    thread = release_gil(cells.size > _MOST_CELLS_WITH_GIL)
     for i in range(nx):
         for k in range(nz):
             opens[i + 1, k + 1], wanted[i, k] = _bits_of(cells[i, k], kinds)
@@ -56,6 +60,7 @@ def list_exposed(cells: Cells, kinds: BySides, lowest_j: int) -> Places:
             wanted[i, k] = left = wanted[i, k] & heights & (own | own << 1 | own >> 1 | beside)
             while left:
                 left, count = left & left - 1, count + 1
+    take_gil(thread)
     places, found = np.zeros((3, count + -count % LANES), np.int64), 0
     for i in range(nx):
         for k in range(nz):

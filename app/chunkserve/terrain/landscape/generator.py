@@ -46,7 +46,7 @@ class Landscape(HeightField):
         )
 
     def survey(self, footprint: Footprint) -> Columns:
-        return survey_landscape(self._recipe, footprint)
+        return survey_landscape(footprint, *self._recipe[:4], self._recipe[4:])
 
 
 def _gradients(seed: int) -> Gradients:

@@ -11,11 +11,13 @@ from chunkserve.jit import helper, kernel_with_gil
 from chunkserve.terrain.columns import FIELDS, Columns
 from chunkserve.terrain.landscape.biomes import GROUND, biome_of, scatter_of
 from chunkserve.terrain.landscape.caves import dig_caves
+from chunkserve.terrain.landscape.fields import Fields
 from chunkserve.terrain.landscape.land import HEIGHT, LAYERS, PATCHES, SUMS, WARMTH, WETNESS, shape_land
 from chunkserve.terrain.landscape.recipe import Recipe
 from chunkserve.terrain.landscape.trees import plant_trees, plot_corners
-from chunkserve.terrain.noise import Footprint, Layers, hash_column, new_layers, new_lines
+from chunkserve.terrain.noise import Footprint, Gradients, Layers, hash_column, new_layers, new_lines
 from chunkserve.terrain.surface import NO_SLOPE, lay_ground, slope_of
+from chunkserve.voxels.arrays import IntegerRows
 
 # More take over some 25 µs.
 _MOST_COLUMNS_WITH_GIL = 1024
@@ -53,7 +55,16 @@ def _lay_row(
 
 
 @kernel_with_gil
-def survey_landscape(recipe: Recipe, footprint: Footprint) -> Columns:
+def survey_landscape(
+    footprint: Footprint,
+    fields: Fields,
+    gradients: Gradients,
+    shape_octaves: IntegerRows,
+    cave_octaves: IntegerRows,
+    numbers: tuple[int, float, bool, int, bool, int, float, int],
+) -> Columns:
+    """The `Recipe` comes in pieces, as Numba takes microseconds to recognise a named tuple."""
+    recipe = Recipe(fields, gradients, shape_octaves, cave_octaves, *numbers)
     x0, z0, nx, nz, step = footprint
     margin = int(step == 1)  # slopes need the true neighbours
     padded, corners = (
