@@ -3,11 +3,13 @@
 import asyncio
 import socket
 from http import HTTPStatus
+from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
 from chunkserve.errors import Problem
 from chunkserve.http.connections import CONNECTIONS
+from chunkserve.http.joined_writes import JoinedWrites
 from chunkserve.http.limits import MAX_HEAD_BYTES, STALL_SECONDS
 from chunkserve.http.problems import HttpProblem, problem_response
 
@@ -66,12 +68,14 @@ class HttpProtocol(DropsStalledReaders, HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._writes = JoinedWrites(transport)
         self._await_head()
         CONNECTIONS.add(transport)
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
         self._stop_awaiting_head()
+        self._writes.forget()
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
@@ -102,6 +106,10 @@ class HttpProtocol(DropsStalledReaders, HttpToolsProtocol):
         if refusal and not self.url.partition(b"?")[0].endswith(_ESSENTIAL_PATHS):
             self.app = problem_response(refusal)
         super().on_headers_complete()
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._writes.take_over(cycle)
+        super()._start_asgi_task(cycle, app)
 
     def on_response_complete(self) -> None:
         if self._body_bytes:

@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Path, Query
 from starlette.responses import Response
 
-from chunkserve.http.parameters import NO_QUERY, Coordinate, VersionQuery
+from chunkserve.http.parameters import Coordinate, StrictQuery, VersionQuery
 from chunkserve.http.prefixes import Prefix
 from chunkserve.http.resource_middleware import ResourceResponse
+from chunkserve.http.resource_route import ResourceRoute
 from chunkserve.http.schemas import CellDocument, ChunkDocument, Listing, MeshDocument, WorldDocument, answers
 from chunkserve.http.world_resource import WorldResource
 from chunkserve.lod.regions import MAX_LEVEL, Region
@@ -16,7 +17,7 @@ from chunkserve.meshes.resources import MeshResource, ViewResource
 from chunkserve.queries.cells import CellResource, ChunkResource
 from chunkserve.queries.maps import MapBox
 
-router = APIRouter(prefix="/v1", tags=["terrain"], default_response_class=Response)
+router = APIRouter(prefix="/v1", tags=["terrain"], default_response_class=Response, route_class=ResourceRoute)
 
 
 class RegionQuery(MeshChoices, VersionQuery):
@@ -31,8 +32,8 @@ class MapQuery(MapBox, VersionQuery):
     pass
 
 
-@router.get("/world", responses=answers(WorldDocument), dependencies=[NO_QUERY])
-async def world(prefix: Prefix) -> Response:
+@router.get("/world", responses=answers(WorldDocument))
+async def world(prefix: Prefix, query: Annotated[StrictQuery, Query()]) -> Response:
     """Seed, generator, palette, limits, revision, and a place to start."""
     return ResourceResponse(WorldResource(prefix))
 

@@ -8,13 +8,14 @@ from starlette.responses import Response
 from chunkserve.http.parameters import Coordinate
 from chunkserve.http.prefixes import Prefix
 from chunkserve.http.resource_middleware import ResourceResponse
+from chunkserve.http.resource_route import ResourceRoute
 from chunkserve.http.schemas import Tileset, answers
 from chunkserve.lod.regions import MAX_LEVEL, Region
 from chunkserve.meshes.options import MeshChoices
 from chunkserve.tiles.lattice import MAX_GROUP_LEVEL
 from chunkserve.tiles.live import TilesetResource
 
-router = APIRouter(prefix="/v1", tags=["terrain"], default_response_class=Response)
+router = APIRouter(prefix="/v1", tags=["terrain"], default_response_class=Response, route_class=ResourceRoute)
 
 
 @router.get("/tileset.json", responses=answers(Tileset))

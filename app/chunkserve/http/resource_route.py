@@ -1,0 +1,43 @@
+"""Validates a resource's URL in one step. FastAPI's way takes as long as building a small mesh."""
+
+import functools
+import typing
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, ValidationError, create_model
+from pydantic_core import ErrorDetails
+from starlette.requests import Request
+from starlette.responses import Response
+
+from chunkserve.http.prefixes import prefix_of
+
+
+class ResourceRoute(APIRoute):
+    """For an endpoint that takes its path's parameters, a model named `query`, and perhaps the `prefix`."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self._handle
+
+    @functools.cached_property
+    def _parameters(self) -> type[BaseModel]:
+        hints = typing.get_type_hints(self.endpoint, include_extras=True)
+        fields = {name: hint for name, hint in hints.items() if name not in ("prefix", "return")}
+        return create_model(self.name, **fields)
+
+    async def _handle(self, request: Request) -> Response:
+        try:
+            arguments = vars(self._parameters(**request.path_params, query=dict(request.query_params)))
+        except ValidationError as error:
+            raise RequestValidationError(list(map(_with_source, error.errors()))) from None
+        if "prefix" in self.endpoint.__annotations__:
+            arguments["prefix"] = prefix_of(request.scope)
+        response: Response = await self.endpoint(**arguments)
+        return response
+
+
+def _with_source(complaint: ErrorDetails) -> ErrorDetails:
+    """As in FastAPI's complaints, the place starts with "path" or "query"."""
+    return complaint if complaint["loc"][0] == "query" else complaint | {"loc": ("path", *complaint["loc"])}
