@@ -9,8 +9,8 @@ import jwt
 from pydantic import Discriminator, TypeAdapter, ValidationError
 
 from chunkserve.errors import Problem, Refused, describe_invalid
+from chunkserve.http.errors import HttpProblem
 from chunkserve.http.grants import Admin, Grant
-from chunkserve.http.problems import HttpProblem
 
 MIN_SECRET_BYTES = 32
 _ALGORITHM = "HS256"

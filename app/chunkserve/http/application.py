@@ -15,10 +15,11 @@ from chunkserve.errors import Problem
 from chunkserve.http.access import Access, Audience
 from chunkserve.http.api import shared_api
 from chunkserve.http.checks import Check
+from chunkserve.http.errors import HttpProblem
 from chunkserve.http.outer_middleware import OuterMiddleware
 from chunkserve.http.parts import Parts
 from chunkserve.http.prefixes import inside
-from chunkserve.http.problems import HttpProblem, problem_response
+from chunkserve.http.problems import problem_response
 from chunkserve.http.resource_middleware import ResourceMiddleware
 from chunkserve.library.arguments import location_of
 from chunkserve.runtime.builds import BUILDS

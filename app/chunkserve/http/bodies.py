@@ -9,8 +9,8 @@ from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect, Request
 
 from chunkserve.errors import Problem, describe_invalid
+from chunkserve.http.errors import HttpProblem
 from chunkserve.http.limits import STALL_SECONDS
-from chunkserve.http.problems import HttpProblem
 
 Model = TypeVar("Model", bound=BaseModel)
 

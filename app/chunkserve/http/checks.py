@@ -14,7 +14,7 @@ from http import HTTPStatus
 from typing import Any
 
 from chunkserve.errors import Busy, Problem
-from chunkserve.http.problems import HttpProblem
+from chunkserve.http.errors import HttpProblem
 from chunkserve.runtime.threads import on_own_thread
 from chunkserve.world.changes import ChangedCells
 from chunkserve.world.chunk_changes import CellChange

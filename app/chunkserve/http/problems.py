@@ -1,7 +1,6 @@
 """Every error as RFC 9457 problem JSON."""
 
 import logging
-from collections.abc import Mapping
 from http import HTTPStatus
 
 import orjson
@@ -12,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from chunkserve.errors import Busy, Conflict, NotFound, Problem, Refused, Trimmed, describe_invalid
+from chunkserve.http.errors import HttpProblem
 from chunkserve_storage.keys import key_name
 from chunkserve_storage.store import Damaged, DiskFull, StoreError, Unavailable
 
@@ -30,15 +30,6 @@ _STATUSES: dict[type, HTTPStatus] = {
 }
 
 _log = logging.getLogger(__name__)
-
-
-class HttpProblem(Problem):
-    def __init__(
-        self, detail: str, status: int, *, headers: Mapping[str, str] | None = None, **members: object
-    ) -> None:
-        super().__init__(detail, **members)
-        self.status = int(status)
-        self.headers = dict(headers or {})
 
 
 class ProblemDocument(BaseModel):

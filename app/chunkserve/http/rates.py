@@ -6,8 +6,8 @@ A player's state is one number: the time at which all their batches so far are p
 import math
 from http import HTTPStatus
 
+from chunkserve.http.errors import HttpProblem
 from chunkserve.http.grants import Player
-from chunkserve.http.problems import HttpProblem
 from chunkserve.world.draft import Draft
 from chunkserve.world.receipts import receipt_name
 

@@ -14,8 +14,9 @@ from fastapi import WebSocket, WebSocketDisconnect, status
 from chunkserve.errors import Busy, Conflict, Problem
 from chunkserve.formats.encoded import Encoded
 from chunkserve.http.answers import in_blocks
+from chunkserve.http.errors import HttpProblem
 from chunkserve.http.limits import STALL_SECONDS
-from chunkserve.http.problems import HttpProblem, problem_response
+from chunkserve.http.problems import problem_response
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.stream.moves import Message, Move, Ping, Renewal, Sync, parse_message
 from chunkserve.stream.stream import Stream

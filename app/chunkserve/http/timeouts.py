@@ -9,9 +9,10 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from chunkserve.errors import Problem
 from chunkserve.http.connections import CONNECTIONS
+from chunkserve.http.errors import HttpProblem
 from chunkserve.http.joined_writes import JoinedWrites
 from chunkserve.http.limits import MAX_HEAD_BYTES, STALL_SECONDS
-from chunkserve.http.problems import HttpProblem, problem_response
+from chunkserve.http.problems import problem_response
 
 # The kernel would otherwise take megabytes, and a slow client would seem to have stopped while it read them.
 _UNSENT_BYTES = 128 * 1024

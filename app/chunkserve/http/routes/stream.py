@@ -7,10 +7,10 @@ from fastapi import APIRouter, WebSocket
 from pydantic import ValidationError
 
 from chunkserve.errors import Problem, Refused, describe_invalid
+from chunkserve.http.errors import HttpProblem
 from chunkserve.http.outer_middleware import allows_origin
 from chunkserve.http.parts import CurrentParts, Parts
 from chunkserve.http.prefixes import prefix_of
-from chunkserve.http.problems import HttpProblem
 from chunkserve.http.stream_socket import Conversation, receive_first_move, reporting_errors
 from chunkserve.meshes.options import ViewChoices
 from chunkserve.runtime import budget
