@@ -58,8 +58,12 @@ def lanes_of_cells(places: IntegerRows, origin_cell: Vector, size_cells: int, gr
     return inputs
 
 
+@kernel_with_gil
 def lanes_of_list(columns: IntegerRows, tiles: Tiles, size_cells: int) -> Inputs:
     """`columns` are rows of x and z. Their y and `ground` are left at 0."""
-    inputs, half = np.zeros((4, *tiles.shape), np.float32), size_cells // 2
-    inputs[X], inputs[Z] = ((columns.T + half & size_cells - 1) - half)[:, tiles]
+    inputs = np.zeros((4, tiles.shape[0], tiles.shape[1]), np.float32)
+    for tile in range(tiles.shape[0]):
+        for lane in range(tiles.shape[1]):
+            inputs[X, tile, lane] = _wrapped(columns[tiles[tile, lane], 0], size_cells)
+            inputs[Z, tile, lane] = _wrapped(columns[tiles[tile, lane], 1], size_cells)
     return inputs

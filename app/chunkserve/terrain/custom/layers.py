@@ -160,6 +160,7 @@ def tile_columns(nx: int, nz: int) -> Tiles:
     return np.asarray(i * nz + k, np.uint32)
 
 
+@functools.lru_cache(maxsize=256)
 def tile_list(count: int) -> Tiles:
     """Cuts a list of columns into tiles."""
     lanes = _padded(_even_share(count, LANES))

@@ -108,6 +108,33 @@ def list_sites(
 
 
 @kernel_with_gil
+def columns_of_sites(
+    models: IntegerRows, sites: IntegerRows, origin: tuple[int, int], corners: bool
+) -> IntegerRows:
+    """Rows of x and z: each site's middle, or else its four corners."""
+    count = 4 if corners else 1
+    columns = np.zeros((len(sites) * count, 2), np.int64)
+    for index in range(len(columns)):
+        site = sites[index // count]
+        for axis in range(2):
+            length = models[site[MODEL], LENGTH_X + axis]
+            offset = (index >> axis & 1) * (length - 1) if corners else length // 2
+            columns[index, axis] = origin[axis] + site[CORNER_X + axis] + offset
+    return columns
+
+
+@kernel_with_gil
+def own_conditions(
+    values: Annotated[NDArray[np.float32], 3], sites: IntegerRows
+) -> Annotated[NDArray[np.bool_], 1]:
+    """From a survey that has a lane for each site and a condition for each structure."""
+    holds, lanes = np.empty(len(sites), np.bool_), values.shape[2]
+    for index in range(len(sites)):
+        holds[index] = values[index // lanes, sites[index, STRUCTURE], index % lanes] != 0
+    return holds
+
+
+@kernel_with_gil
 def span_sites(models: IntegerRows, sites: IntegerRows, footprint: Footprint) -> tuple[int, int]:
     """The heights of those that reach one of the columns, the first included."""
     x0, z0, nx, nz, step = footprint

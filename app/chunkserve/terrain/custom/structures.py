@@ -18,18 +18,15 @@ from chunkserve.terrain.custom.layers import NO_BASE, Layers, Survey, material_n
 from chunkserve.terrain.custom.program import GROUND, Program, Y
 from chunkserve.terrain.custom.recipe import Mistake, Structure
 from chunkserve.terrain.custom.scattering import (
-    CORNER_X,
     CORNER_Y,
-    CORNER_Z,
     HEIGHT,
     KEEP,
-    LENGTH_X,
-    LENGTH_Z,
-    MODEL,
     SITE_FIELDS,
     STRUCTURE,
     Scatter,
+    columns_of_sites,
     list_sites,
+    own_conditions,
     span_sites,
     stamp_sites,
 )
@@ -54,7 +51,7 @@ _SITES_AT_ONCE = 4096
 # A base surveys so many columns together in the time that it takes for a single one.
 _COLUMNS_FOR_THE_COST_OF_ONE = 120
 _ANY_UNEVENNESS = -1
-_CORNERS = np.array([(0, 0), (0, 1), (1, 0), (1, 1)])
+_NO_SITES = np.empty((0, SITE_FIELDS), np.int64)
 
 
 class _Tops(NamedTuple):
@@ -139,40 +136,36 @@ class Structures:
         sites = np.empty((1024, SITE_FIELDS), np.int64)
         while (count := list_sites(self.scatter, footprint, sites)) > len(sites):
             sites = np.empty((count, SITE_FIELDS), np.int64)
+        if count <= _SITES_AT_ONCE:
+            return self._settle(sites[:count], footprint[:2]) if count else _NO_SITES
         parts = (sites[:count][first : first + _SITES_AT_ONCE] for first in range(0, count, _SITES_AT_ONCE))
-        return np.concatenate([sites[:0], *(self._settle(part, footprint[:2]) for part in parts)])
+        return np.concatenate([self._settle(part, footprint[:2]) for part in parts])
 
     def _settle(self, sites: IntegerRows, origin: tuple[int, int]) -> IntegerRows:
         """Those that may stand, with their heights. The cheapest tests come first."""
-        corners = sites[:, [CORNER_X, CORNER_Z]] + origin
-        lengths = self.scatter.models[sites[:, MODEL, None], [LENGTH_X, LENGTH_Z]]
-        middles = corners + lengths // 2
-        kept = self._holds(self._might, sites[:, STRUCTURE], middles, None)
-        sites, corners, lengths, middles = sites[kept], corners[kept], lengths[kept], middles[kept]
+        models = self.scatter.models
+        sites = sites[self._holds(self._might, sites, columns_of_sites(models, sites, origin, False), None)]
         if not len(sites):
             return sites
-        numbers, tops = sites[:, STRUCTURE], self._tops(middles)
+        numbers, middles = sites[:, STRUCTURE], columns_of_sites(models, sites, origin, False)
+        tops = self._tops(middles)
         sites[:, CORNER_Y] = tops.ys - self._sinks[numbers]
-        kept = self._stands_on[numbers, tops.materials] & self._holds(self._where, numbers, middles, tops)
+        kept = self._stands_on[numbers, tops.materials] & self._holds(self._where, sites, middles, tops)
         if (tested := kept & (self._unevenness[numbers] != _ANY_UNEVENNESS)).any():
-            around = self._tops(
-                (corners[tested, None] + _CORNERS * (lengths[tested, None] - 1)).reshape(-1, 2)
-            )
-            rises = np.abs(around.ys.reshape(-1, len(_CORNERS)) - tops.ys[tested, None]).max(axis=1)
+            around = self._tops(columns_of_sites(models, sites[tested], origin, True))
+            rises = np.abs(around.ys.reshape(-1, 4) - tops.ys[tested, None]).max(axis=1)
             kept[tested] = rises <= self._unevenness[numbers[tested]]
         return sites[kept]
 
     def _holds(
-        self, program: Program, numbers: Integers, columns: IntegerRows, tops: _Tops | None
+        self, program: Program, sites: IntegerRows, middles: IntegerRows, tops: _Tops | None
     ) -> NDArray[np.bool_]:
         """Each site's own one of the program's conditions."""
-        tiles = tile_list(len(columns))
-        inputs = lanes_of_list(columns, tiles, self._size.cells)
+        tiles = tile_list(len(sites))
+        inputs = lanes_of_list(middles, tiles, self._size.cells)
         if tops is not None:
             inputs[Y], inputs[GROUND] = tops.ys[tiles], tops.ground_ys[tiles]
-        values, _ = run_survey(program, inputs)
-        tile, lane = np.divmod(np.arange(len(columns)), tiles.shape[1])
-        return np.asarray(values[tile, numbers, lane] != 0)
+        return own_conditions(run_survey(program, inputs)[0], sites)
 
     def _tops(self, columns: IntegerRows) -> _Tops:
         layers, base, tiles = self._layers, self._base, tile_list(len(columns))

@@ -122,12 +122,13 @@ def _tree_on_plot(recipe: Recipe, land: Layers, corner: int, next_corner: int, x
     a, c = land[HEIGHT, corner], land[HEIGHT, corner + 1]
     b, d = land[HEIGHT, next_corner], land[HEIGHT, next_corner + 1]
     lowest, wetness = min(min(a, b), min(c, d)), land[WETNESS, corner]
+    if lowest <= SEA_Y + 2 or max(max(a, b), max(c, d)) - lowest > _STEEPEST_PLOT:
+        return _Tree(x, z, 0, AIR, 0)
     column_dice = hash_column(recipe.salt, x, z)
     biome = biome_of(recipe, a, land[WARMTH, corner], wetness, land[PATCHES, corner], scatter_of(column_dice))
     foliage, share = _flora(biome, wetness)
     dice = mix(column_dice + 1)
-    fit = lowest > SEA_Y + 2 and max(max(a, b), max(c, d)) - lowest <= _STEEPEST_PLOT
-    if not fit or dice & 1023 >= 1024 * share * recipe.trees:
+    if dice & 1023 >= 1024 * share * recipe.trees:
         return _Tree(x, z, 0, AIR, 0)
     dx, dz = (dice >> 10 & 255) * 6 >> 8, (dice >> 18 & 255) * 6 >> 8
     near, far = a + (b - a) * (dx / _PLOT), c + (d - c) * (dx / _PLOT)
