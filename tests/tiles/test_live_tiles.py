@@ -70,7 +70,9 @@ def test_the_tiles_are_the_regions_that_have_faces_in_tight_boxes(shared_server)
         low, high = mesh_bounds(tile, answer.content)
         assert (tile.low <= low).all() and (high <= tile.high).all()
         assert tile.children or [*low, *high] == [*tile.low, *tile.high]
-    assert Landscape.bounds.solid_below_y - 64 <= top.low[1] < top.high[1] <= Landscape.bounds.air_from_y + 24
+    assert (
+        Landscape.bounds.buried_below_y - 64 <= top.low[1] < top.high[1] <= Landscape.bounds.air_from_y + 24
+    )
 
 
 def test_ground_whose_formula_has_no_useful_bounds_gets_no_empty_tiles_and_tight_boxes(tmp_path):

@@ -21,7 +21,7 @@ _ROUNDING = 2.0**-19
 
 class Classic(HeightField):
     bounds = Relief(-4, 4)
-    strata = Strata(rock=Stock.GRASS.value, sea=AIR, sea_y=bounds.solid_below_y)
+    strata = Strata(rock=Stock.GRASS.value, sea=AIR, sea_y=bounds.buried_below_y)
     ground_materials = frozenset({Stock.GRASS.value})
 
     def __init__(self, seed: int) -> None:

@@ -123,7 +123,7 @@ def paint_columns(columns: Columns, rock: int, sea: int, sea_y: int, y0: int, ce
 def measure_relief(columns: Columns, sea_y: int) -> tuple[int, int]:
     """The y below which all cells are whole cubes of ground, and the y from which all are air."""
     fields = columns.reshape(FIELDS, columns.size // FIELDS)
-    solid_below_y, air_from_y = _NO_Y, np.int16(sea_y)
+    buried_below_y, air_from_y = _NO_Y, np.int16(sea_y)
     for column in range(fields.shape[1]):
         high = fields[GROUND_Y, column]
         low = np.int16(high - 1)
@@ -133,5 +133,5 @@ def measure_relief(columns: Columns, sea_y: int) -> tuple[int, int]:
         crown_y, trunk_y = fields[CROWN_HIGH_Y, column], fields[TRUNK_HIGH_Y, column]
         high = max(high, crown_y if fields[CROWN, column] != AIR else high)
         high = max(high, trunk_y if fields[TRUNK, column] != AIR else high)
-        solid_below_y, air_from_y = min(solid_below_y, low), max(air_from_y, high)
-    return int(solid_below_y), int(air_from_y)
+        buried_below_y, air_from_y = min(buried_below_y, low), max(air_from_y, high)
+    return int(buried_below_y), int(air_from_y)

@@ -5,14 +5,7 @@ from typing import NamedTuple
 
 from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
-from chunkserve.terrain.columns import (
-    TOP_SIDE_A,
-    TOP_SIDE_B,
-    Columns,
-    Strata,
-    measure_relief,
-    paint_columns,
-)
+from chunkserve.terrain.columns import TOP_SIDE_A, TOP_SIDE_B, Columns, Strata, measure_relief, paint_columns
 from chunkserve.terrain.generator import Generator
 from chunkserve.terrain.noise import PERIOD_CELLS, Footprint
 from chunkserve.voxels.arrays import WritableCells
@@ -25,7 +18,7 @@ from chunkserve.voxels.volume import Profile
 class Relief(NamedTuple):
     """Below the first height all cells are whole cubes that hide and block; from the second up, air."""
 
-    solid_below_y: int
+    buried_below_y: int
     air_from_y: int
 
 

@@ -53,7 +53,8 @@ def classify_heights(
     height does not depend on which others are asked for.
     """
     block = new_block(program)
-    thread = release_gil(len(program.steps) * (high_y - low_y) > _MOST_WORK_WITH_GIL)
+    top_y = min(high_y - 1 + MAX_DEPTH * program.depth_counters, MAX_CELL_Y)
+    thread = release_gil(len(program.steps) * (top_y - low_y) > _MOST_WORK_WITH_GIL)
     _mark(bits, ALL_BURIED, 0, min(MIN_CELL_Y, high_y) - low_y)
     _mark(bits, ALL_AIR, max(MAX_CELL_Y + 1 - low_y, 0), high_y - low_y)
     forget_noise(program, block)
@@ -62,7 +63,6 @@ def classify_heights(
         for tile in range(len(ranges)):
             low, high = min(low, ranges[tile, place, 0]), max(high, ranges[tile, place, 1])
         block.bounds[known[place], 0], block.bounds[known[place], 1] = low, high
-    top_y = min(high_y - 1 + MAX_DEPTH * program.depth_counters, MAX_CELL_Y)
     for counter in range(program.depth_counters):
         block.counters[counter, SHALLOWEST] = block.counters[counter, DEEPEST] = 0
 

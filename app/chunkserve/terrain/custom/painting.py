@@ -139,7 +139,7 @@ def paint_tiles(
     everywhere, lattices = np.ones(LANES, np.float32), new_lattices(len(program.octaves))
     machine = Machine(canvas, low_y, in_place, registers, depths, rows, everywhere, lattices)
     block, plan, first_by_height = new_block(program), new_plan(program), program.first_by_height
-    thread = release_gil(is_long(program, canvas.size // _CELLS_PER_LANE))
+    thread = release_gil(is_long(program, tiles.size * (shown + program.reach_up) // _CELLS_PER_LANE))
     for index in range(first_by_height):
         spread(block.bounds[index, 0], registers[index], count)
     for tile in range(len(tiles)):

@@ -38,8 +38,10 @@ SPREAD = 27  # gives all lanes what a has for the height that is being painted
 # An image's fields: where its pixels start, its sides, and its darkest and brightest level.
 START, WIDTH, HEIGHT, DARKEST, BRIGHTEST = range(5)
 
-# An octave of noise costs about so many other steps. The second number of them take some 50 µs.
-_STEPS_PER_OCTAVE, _MOST_STEPS_WITH_GIL = 60, 400_000
+# An octave of noise costs about so many plain steps.
+_STEPS_PER_OCTAVE = 60
+# So many plain steps of one lane take some 50 µs. A long program may be made of the slowest ones instead.
+_MOST_STEPS_WITH_GIL, _LONGEST_WITH_GIL = 400_000, 128
 
 
 class Program(NamedTuple):
@@ -60,7 +62,8 @@ class Program(NamedTuple):
 @helper
 def is_long(program: Program, lanes: int) -> bool:
     """Whether so many lanes may take long enough to be worth releasing the GIL."""
-    return lanes * (len(program.steps) + _STEPS_PER_OCTAVE * len(program.octaves)) > _MOST_STEPS_WITH_GIL
+    cost = len(program.steps) + _STEPS_PER_OCTAVE * len(program.octaves)
+    return len(program.steps) > _LONGEST_WITH_GIL or lanes * cost > _MOST_STEPS_WITH_GIL
 
 
 class Materials(NamedTuple):

@@ -34,6 +34,7 @@ def _lay_row(
     scatters: NDArray[np.float64],
     columns: Columns,
 ) -> None:
+    """`row` and `scatters` are room to work in."""
     x0, z0, _, nz, step = footprint
     margin = int(step == 1)
     width = nz + 2 * margin
@@ -67,10 +68,8 @@ def survey_landscape(
     recipe = Recipe(fields, gradients, shape_octaves, cave_octaves, *numbers)
     x0, z0, nx, nz, step = footprint
     margin = int(step == 1)  # slopes need the true neighbours
-    padded, corners = (
-        (x0 - margin, z0 - margin, nx + 2 * margin, nz + 2 * margin, step),
-        plot_corners(footprint),
-    )
+    padded = x0 - margin, z0 - margin, nx + 2 * margin, nz + 2 * margin, step
+    corners = plot_corners(footprint)
     land = new_layers(LAYERS, max(padded[2] * padded[3], corners[2] * corners[3]))
     lines, row = new_lines(max(padded[3], corners[3])), np.empty((3, nz), np.int32)
     sums = np.empty((SUMS, land.shape[1]), np.float64)
