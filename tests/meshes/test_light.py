@@ -103,6 +103,14 @@ def test_generated_trees_and_caves_are_lit_as_by_a_slow_flood(tmp_path):
     assert {(15, 0), (13, 0), (0, 0)} <= seen
 
 
+def test_generated_ground_is_lit_alike_when_all_of_its_neighbours_are_read(tmp_path):
+    """An edit might be a lamp, so around one no neighbour is passed over."""
+    with chunkserve.open(tmp_path / "world", create=True, seed=0) as world:
+        before = world.view((0, 0, 0), format="quads", radius=10, light=True)
+        world.edit([fill((-200, -900, -200), (200, -900, 200), "dirt")])
+        assert world.view((0, 0, 0), format="quads", radius=10, light=True) == before
+
+
 def test_lamps_that_the_generator_places_shine_on_open_ground(tmp_path):
     (tmp_path / "terrain.toml").write_text(
         """

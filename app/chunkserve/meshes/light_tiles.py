@@ -6,40 +6,50 @@ stamp. So neighbours share the reading, and a tile shares its survey with its ow
 
 import ctypes
 import functools
+import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chunkserve.lod.regions import Region
-from chunkserve.meshing.bits import LANES
+from chunkserve.meshing.bits import WORD_BITS
 from chunkserve.meshing.darkness import (
     FIRST_LAMP_DIGIT,
-    LAMP_DIGITS,
-    UNKNOWN_HEIGHT,
+    PLANES,
+    Glows,
     Part,
+    Roofs,
     Slab,
-    copy_sky,
-    copy_slab,
-    lower_sky,
+    copy_heights,
+    glows_of,
     read_slab,
-    shaded_heights,
 )
-from chunkserve.meshing.flood import MARGIN, Light, flood
+from chunkserve.meshing.flood import MARGIN, REACH, Light, flood
 from chunkserve.runtime import budget
-from chunkserve.terrain.generator import Generator
 from chunkserve.voxels.arrays import IntegerRows
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_CELL_Y, MIN_CELL_Y, Grid
 from chunkserve.voxels.palette import Palette
 from chunkserve.world.edit_index import UNEDITED
 from chunkserve.world.snapshot import Snapshot
 
+# A slab, the bits at which it has shade, and the tiles around that may light that, as in `read_slab`.
+_Read = tuple[Slab, int, int]
+
+_OWN_TILE = 1 << 4
 _TILE_CELLS = 3 * CHUNK_SIZE
 # Like a region, a tile is read with one more column on every side.
 _READ_CELLS = _TILE_CELLS + 2
-_LOW_Y, _HIGH_Y = MIN_CELL_Y - 2 * LANES, MAX_CELL_Y + 1 + 2 * LANES
-_ALL_DARK = np.full((FIRST_LAMP_DIGIT, _READ_CELLS, _READ_CELLS), -1, np.int64)
-_NO_DARK = ~_ALL_DARK
+# Slab 0 starts here, so that most ground near the sea's level is in one.
+_FIRST_Y = -24
+# The slabs that can hold a cell of the world.
+_SLABS = range((MIN_CELL_Y - _FIRST_Y) // WORD_BITS, (MAX_CELL_Y - _FIRST_Y) // WORD_BITS + 1)
+_ALL_DARK = np.full((1, _READ_CELLS, _READ_CELLS), -1, np.int64), 0, 0
+_OPEN_SKY = np.empty((0, _READ_CELLS, _READ_CELLS), np.int64), 0, 0
+# Beside its slabs.
+_TILE_BYTES = 4096
+_NO_CELLS = np.empty((_READ_CELLS, _READ_CELLS, 0), np.uint32)
 # Of the lattice that views use, whose tiles serve level 0.
 _LATTICE_CELL = Region(1, 0, 0, 0).origin_cell[0]
 
@@ -48,50 +58,62 @@ class _Tile:
     """Its slabs are read when first needed, from any snapshot that gives it the same stamp."""
 
     def __init__(self, snapshot: Snapshot, key: tuple[int, int, bytes, bytes]) -> None:
-        # By the height of their first bit.
-        self._slabs: dict[int, Slab] = {}
-        self._key = key
-        self._grid = Grid((key[0], _LOW_Y, key[1]), (_READ_CELLS, _HIGH_Y - _LOW_Y, _READ_CELLS))
-        self._profile = snapshot.classify(self._grid)
-        self.sky = np.full((_READ_CELLS, _READ_CELLS), UNKNOWN_HEIGHT, np.int16)
+        self._slabs: dict[int, _Read] = {}
+        self._key, self._bytes = key, _TILE_BYTES
+        low_y, height = _FIRST_Y + _SLABS.start * WORD_BITS - 1, len(_SLABS) * WORD_BITS + 2
+        self._profile = snapshot.classify(Grid((key[0], low_y, key[1]), (_READ_CELLS, height, _READ_CELLS)))
+        self._top = min((self._profile.air_from_y - 1 - _FIRST_Y) // WORD_BITS, _SLABS[-1])
         # From the top down, and no deeper than the sky reaches.
-        for y in range((self._profile.air_from_y - 1) // LANES * LANES, _LOW_Y - 1, -LANES):
-            slab = self._slabs[y] = self._read(snapshot, y)
-            if slab is not _NO_DARK and not lower_sky(self.sky, slab, y):
+        roofs = _zeros((_READ_CELLS, _READ_CELLS), np.uint8)
+        for number in range(self._top, _SLABS.start - 1, -1):
+            if not self._read(snapshot, number, roofs):
                 break
-        self._keep()
+        budget.LIGHT.put(key, self, self._bytes)
 
-    def slab(self, snapshot: Snapshot, y: int) -> Slab:
-        if y not in self._slabs:
-            slab = self._slabs[y] = self._read(snapshot, y)
-            if slab is not _NO_DARK and slab is not _ALL_DARK:
-                self._keep()
-        return self._slabs[y]
+    def slab(self, snapshot: Snapshot, number: int) -> _Read:
+        if number > self._top:
+            return _OPEN_SKY
+        if number < _SLABS.start:  # an export may reach far outside the world
+            return _ALL_DARK
+        if number not in self._slabs:
+            self._read(snapshot, number, np.ones((_READ_CELLS, _READ_CELLS), np.uint8))
+            budget.LIGHT.put(self._key, self, self._bytes)
+        return self._slabs[number]
 
-    def has_shade(self, snapshot: Snapshot, low_y: int, high_y: int) -> bool:
-        for y in range(low_y // LANES * LANES, high_y, LANES):
-            shaded = shaded_heights(self.sky, self.slab(snapshot, y), y)
-            if (shaded & (1 << min(high_y - y, LANES)) - 1) >> max(low_y - y, 0):
-                return True
-        return False
+    def has_shade(self, snapshot: Snapshot, low_y: int, count: int) -> bool:
+        """At that many heights, which are at most a word's."""
+        number, first_bit = divmod(low_y - _FIRST_Y, WORD_BITS)
+        shade = self.slab(snapshot, number)[1] % (1 << WORD_BITS)
+        if first_bit + count > WORD_BITS:
+            shade |= self.slab(snapshot, number + 1)[1] << WORD_BITS
+        return shade >> first_bit & (1 << count) - 1 != 0
 
-    def _read(self, snapshot: Snapshot, y: int) -> Slab:
-        if not _LOW_Y < y < _HIGH_Y - LANES:  # an export may reach far outside the world
-            return _ALL_DARK if y < 0 else _NO_DARK
-        profile = self._profile.between(y - 1, y + LANES + 1)
+    def _read(self, snapshot: Snapshot, number: int, roofs: Roofs) -> bool:
+        """Says whether the sky reaches through the slab."""
+        (x, z, _, _), y = self._key, _FIRST_Y + number * WORD_BITS
+        profile = self._profile.between(y - 1, y + WORD_BITS + 1)
         # A buried lamp shines only if it has a face.
         low_y, high_y = profile.with_faces(1)
-        if low_y == high_y:
-            return _ALL_DARK if profile.buried >> 1 & 1 else _NO_DARK
-        cells, palette = snapshot.sample_shapes(self._grid.between(low_y, high_y)), snapshot.palette
+        if low_y < high_y:
+            cells = snapshot.sample_shapes(Grid((x, low_y, z), (_READ_CELLS, high_y - low_y, _READ_CELLS)))
+        elif profile.buried >> 1 & 1:
+            self._slabs[number] = _ALL_DARK
+            return False
+        else:
+            cells, low_y = _NO_CELLS, y
         buried = ctypes.c_int64(profile.buried >> 1).value
-        return read_slab(cells, low_y - y, buried, palette.hides, palette.light)
-
-    def _keep(self) -> None:
-        slabs = (
-            slab for slab in list(self._slabs.values()) if slab is not _NO_DARK and slab is not _ALL_DARK
-        )
-        budget.LIGHT.put(self._key, self, 2 * self.sky.nbytes + sum(slab.nbytes for slab in slabs))
+        slab, shade, tiles, is_open = read_slab(cells, low_y - y, buried, _glows(snapshot.palette), roofs)
+        # Under a high roof there are many slabs of air, all alike.
+        if (
+            cells is _NO_CELLS
+            and number + 1 in self._slabs
+            and np.array_equal(slab, self._slabs[number + 1][0])
+        ):
+            slab = self._slabs[number + 1][0]
+        else:
+            self._bytes += slab.nbytes
+        self._slabs[number] = slab, shade, tiles
+        return is_open
 
 
 class _Overlap(NamedTuple):
@@ -105,36 +127,53 @@ class _Overlap(NamedTuple):
 def light_of(snapshot: Snapshot, region: Region, grid: Grid, *, may_skip: bool) -> Light | None:
     """`grid` is the region's padded grid, or some of its heights.
 
-    With `may_skip`, open ground that is far from any lamp gives None, and its neighbours are not read.
+    With `may_skip`, open ground that is far from any lamp gives None, and only the neighbours that can light
+    its shade are read.
     """
     (x, y, z), (count, ny, _), _ = grid
-    first_x, first_z, width = x - MARGIN, z - MARGIN, count + 2 * MARGIN
+    first_x, first_z = x - REACH, z - REACH
     lattice_x, lattice_z = (x + 1, z + 1) if region.level else (_LATTICE_CELL, _LATTICE_CELL)
     overlaps, boxes = _overlaps(
-        (first_x - lattice_x) % _TILE_CELLS, (first_z - lattice_z) % _TILE_CELLS, width
+        (first_x - lattice_x) % _TILE_CELLS, (first_z - lattice_z) % _TILE_CELLS, count + 2 * REACH
     )
-    stamps = snapshot.stamps(boxes + np.array((first_x, 0, first_z) * 2)).tobytes()
-    stamp_bytes = len(stamps) // len(overlaps)
-    if may_skip and not any(stamps) and not _generates_light(snapshot.generator, snapshot.palette):
+    stamps = [UNEDITED] * len(overlaps)
+    if len(snapshot.edits):
+        stamps = [stamp.tobytes() for stamp in snapshot.stamps(boxes + np.array((first_x, 0, first_z) * 2))]
+    is_generated = stamps.count(UNEDITED) == len(stamps)
+    materials = snapshot.generator.ground_materials, snapshot.generator.other_materials
+    (low, first_bit), heights = divmod(y - REACH - _FIRST_Y, WORD_BITS), ny + 2 * REACH
+    top, places = low + (first_bit + heights - 1) // WORD_BITS, range(-(-heights // WORD_BITS))
+    needed = -1
+    if may_skip and is_generated and not _any_shines(snapshot.palette, *materials):
         own_x, own_z = x - (x + 1 - lattice_x) % _TILE_CELLS, z - (z + 1 - lattice_z) % _TILE_CELLS
-        if not _tile_at(snapshot, own_x, own_z, UNEDITED).has_shade(snapshot, y, y + ny):
+        own = _tile_at(snapshot, own_x, own_z, UNEDITED)
+        if not own.has_shade(snapshot, y, ny):
             return None
+        if region.level:
+            needed = _OWN_TILE
+            for number in range(low, top + 1):
+                needed |= own.slab(snapshot, number)[2]
 
-    slab_ys = range((y - MARGIN + 1) // LANES * LANES, y + ny + MARGIN - 1, LANES)
-    sky = np.empty((width, width), np.int16)
-    slabs = np.zeros((FIRST_LAMP_DIGIT, len(slab_ys), width, width), np.int64)
+    copies, planes = [], FIRST_LAMP_DIGIT
     for number, (tile_x, tile_z, part) in enumerate(overlaps):
-        stamp = stamps[number * stamp_bytes : (number + 1) * stamp_bytes]
-        tile = _tile_at(snapshot, first_x + tile_x, first_z + tile_z, stamp)
-        copy_sky(tile.sky, part, sky)
-        for place, slab_y in enumerate(slab_ys):
-            slab = tile.slab(snapshot, slab_y)
-            if slab is _NO_DARK:
-                continue
-            if len(slab) > len(slabs):
-                slabs = np.concatenate([slabs, np.zeros((LAMP_DIGITS, *slabs.shape[1:]), np.int64)])
-            copy_slab(slab, part, slabs, place)
-    return flood(slabs, slab_ys.start, sky, y, ny)
+        if not needed >> number & 1:
+            continue
+        tile = _tile_at(snapshot, first_x + tile_x, first_z + tile_z, stamps[number])
+        for place in places:
+            lower = tile.slab(snapshot, low + place)[0]
+            upper = (tile.slab(snapshot, low + place + 1) if low + place < top else _OPEN_SKY)[0]
+            copies.append((lower, upper, part, place))
+            if len(lower) == PLANES or len(upper) == PLANES:
+                planes = PLANES
+    slabs = _zeros((planes, len(places), count + 2 * MARGIN, count + 2 * MARGIN), np.int64)
+    for lower, upper, part, place in copies:
+        copy_heights(lower, upper, first_bit, part, slabs, place)
+    return flood(slabs, ny)
+
+
+def _zeros(shape: tuple[int, ...], item: type[np.generic]) -> NDArray[Any]:
+    """NumPy's own would give up the GIL."""
+    return np.ndarray(shape, item, bytearray(math.prod(shape) * np.dtype(item).itemsize))
 
 
 def _tile_at(snapshot: Snapshot, x: int, z: int, stamp: bytes) -> _Tile:
@@ -143,8 +182,14 @@ def _tile_at(snapshot: Snapshot, x: int, z: int, stamp: bytes) -> _Tile:
     return budget.LIGHT.get(key) or _Tile(snapshot, key)
 
 
-def _generates_light(generator: Generator, palette: Palette) -> bool:
-    return bool(palette.light[list(generator.ground_materials | generator.other_materials)].any())
+@functools.lru_cache(maxsize=16)
+def _glows(palette: Palette) -> Glows:
+    return glows_of(palette.hides, palette.light)
+
+
+@functools.lru_cache(maxsize=64)
+def _any_shines(palette: Palette, *material_ids: frozenset[int]) -> bool:
+    return any(palette.light[list(ids)].any() for ids in material_ids)
 
 
 @functools.cache
@@ -153,11 +198,11 @@ def _overlaps(into_x: int, into_z: int, width: int) -> tuple[list[_Overlap], Int
 
     def spans(into: int) -> Iterator[tuple[int, int, int]]:
         for start in range(-into, width, _TILE_CELLS):
-            low, high = max(start, 0), min(start + _TILE_CELLS, width)
+            low, high = max(start - 1, 0), min(start - 1 + _READ_CELLS, width)
             yield start - 1, low, high - low
 
     overlaps = [
-        _Overlap(x, z, (low_x - x, low_z - z, low_x, low_z, nx, nz))
+        _Overlap(x, z, (low_x - x, low_z - z, MARGIN - REACH + low_x, MARGIN - REACH + low_z, nx, nz))
         for x, low_x, nx in spans(into_x)
         for z, low_z, nz in spans(into_z)
     ]

@@ -5,7 +5,7 @@ import numpy as np
 from chunkserve.lod.boxes import PADDED, placed_boxes
 from chunkserve.lod.regions import HIGHEST_EXACT_LEVEL, Region, Regions
 from chunkserve.meshes.light_tiles import light_of
-from chunkserve.meshing.flood import MARGIN
+from chunkserve.meshing.flood import REACH
 from chunkserve.meshing.lighting import in_full_daylight, light_faces
 from chunkserve.voxels.arrays import IntegerRows
 from chunkserve.voxels.coordinates import MAX_CELL_Y, Grid
@@ -14,7 +14,7 @@ from chunkserve.world.snapshot import Snapshot
 
 # Light comes from so far on all sides, and from the top of the world, however low the region is.
 _LIT = PADDED.copy()
-_LIT[: HIGHEST_EXACT_LEVEL + 1] += (*[1 - MARGIN] * 3, MARGIN - 1, 2 * (MAX_CELL_Y + MARGIN), MARGIN - 1)
+_LIT[: HIGHEST_EXACT_LEVEL + 1] += (-REACH, -REACH, -REACH, REACH, 2 * (MAX_CELL_Y + 1 + REACH), REACH)
 
 
 def boxes_read(regions: Regions, options: MeshOptions) -> IntegerRows:
@@ -42,11 +42,12 @@ def lit(
     light = light_of(snapshot, region, grid, may_skip=not options.collision) if is_lit else None
     if light is None:
         return in_full_daylight(faces), triangles
+    levels, dark, graded = light
     if kept:
-        outside = np.ones(light.levels.shape, bool)
+        outside = np.ones(levels.shape, bool)
         outside[kept] = False
         outside_bits = outside @ (1 << np.arange(grid.shape[1]))
-        light.levels[outside] = FULL_LIGHT
-        light.dark[:] &= ~outside_bits
-        light.graded[:] |= outside_bits
-    return light_faces(faces, light, options.ao, lift)
+        levels[outside] = FULL_LIGHT
+        dark &= ~outside_bits
+        graded |= outside_bits
+    return light_faces(faces, levels, dark, graded, options.ao, lift)

@@ -9,11 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from chunkserve.jit import helper, routine
-from chunkserve.meshing.bits import at, leading_zeros, trailing_zeros, word
+from chunkserve.meshing.bits import WORD_BITS, at, leading_zeros, trailing_zeros, word
 from chunkserve.meshing.lanes import LANES, load, mark_nonzero, store, zeros_for
 from chunkserve.meshing.lines import (
     LINE_SHIFT,
-    WORD_BITS,
     X_AXIS,
     Y_AXIS,
     Z_AXIS,

@@ -9,22 +9,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.jit import helper, kernel
-from chunkserve.meshing.bits import LANES, at, trailing_zeros, word
-from chunkserve.meshing.darkness import DARK, FIRST_LAMP_DIGIT, LAMP_DIGITS, SkyHeights, Slabs, bits_from
+from chunkserve.meshing.bits import WORD_BITS, at, trailing_zeros, word
+from chunkserve.meshing.darkness import DARK, FIRST_LAMP_DIGIT, LAMP_DIGITS, SHADE, Slabs, bits_below
+from chunkserve.meshing.lanes import LANES, load, store
 from chunkserve.voxels.faces import FULL_LIGHT, LIGHT_BITS
 
-# A cell that is this far from a grid cannot light it.
-MARGIN = FULL_LIGHT
+# Light from farther than this does not reach a grid.
+REACH = FULL_LIGHT - 1
+# Columns have one more all round, which stays empty and stops the flood.
+MARGIN = REACH + 1
+
+# Indexed [x, z, y]: sky | lamp << LIGHT_BITS.
+Levels = Annotated[NDArray[np.uint8], 3]
+# Indexed [x, z], with bit y for the cell at that height.
+Columns = Annotated[NDArray[np.int64], 2]
+# Of a grid: its levels, its dark cells, and the graded ones. All others have no lamp, and full sky or none.
+Light = tuple[Levels, Columns, Columns]
 
 _Words = NDArray[np.int64]
 
-
-class Light(NamedTuple):
-    """Of a grid's cells. The words are indexed [x, z], with bit y for the cell at that height."""
-
-    levels: Annotated[NDArray[np.uint8], 3]  # [x, z, y]: sky | lamp << LIGHT_BITS
-    dark: Annotated[NDArray[np.int64], 2]
-    graded: Annotated[NDArray[np.int64], 2]  # all others have no lamp light, and full sky or none
+# From item WORD_BITS − y on, it is a column whose sky starts at y.
+_SKY_FROM = np.repeat(np.array([0, FULL_LIGHT], np.uint8), [WORD_BITS, WORD_BITS + LANES])
 
 
 class _Front(NamedTuple):
@@ -35,11 +40,9 @@ class _Front(NamedTuple):
 
 
 @helper
-def _shifted(bits: int, up: int) -> int:
-    """Moves bits up, or down if `up` is negative, and fills with zeros."""
-    if abs(up) >= LANES:
-        return 0
-    return bits << up if up >= 0 else word(np.uint64(bits) >> np.uint64(-up))
+def _in_grid(bits: int, slab: int) -> int:
+    """Moves a slab's bits to the grid's heights, which start at bit REACH of the first."""
+    return bits << WORD_BITS - REACH if slab else word(at(bits) >> at(REACH))
 
 
 @helper
@@ -48,7 +51,7 @@ def _reach(front: _Front, count: int, unlit: _Words, index: int, cells: int) -> 
     before = front.cells[at(index)]
     front.listed[at(count)], front.cells[at(index)] = index, before | cells
     unlit[at(index)] &= ~cells
-    return count + int((before == 0) & (cells != 0))
+    return count + word((before == 0) & (cells != 0))
 
 
 @helper
@@ -58,75 +61,86 @@ def _step(front: _Front, count: int, ahead: _Front, unlit: _Words, row: int, lay
     for place in range(count):
         index = front.listed[at(place)]
         cells, front.cells[at(index)] = front.cells[at(index)], 0
-        for beside, bits in (
-            (index, cells << 1 | _shifted(cells, -1)),
-            (index - 1, cells),
-            (index + 1, cells),
-            (index - row, cells),
-            (index + row, cells),
-            (index - layer, cells << LANES - 1),
-            (index + layer, cells >> LANES - 1 & 1),
-        ):
-            if bits and 0 <= beside < len(unlit) and bits & unlit[at(beside)]:
-                reached = _reach(ahead, reached, unlit, beside, bits & unlit[at(beside)])
+        reached = _reach(
+            ahead, reached, unlit, index, (cells << 1 | word(at(cells) >> at(1))) & unlit[at(index)]
+        )
+        for beside in (index - 1, index + 1, index - row, index + row):
+            reached = _reach(ahead, reached, unlit, beside, cells & unlit[at(beside)])
+        # There are at most two slabs.
+        beside, bits = (
+            (index + layer, word(cells < 0)) if index < layer else (index - layer, cells << WORD_BITS - 1)
+        )
+        if bits and beside < len(unlit):
+            reached = _reach(ahead, reached, unlit, beside, bits & unlit[at(beside)])
     return reached
 
 
 @helper
-def _record(front: _Front, count: int, grid_bit: int, value: int, light: Light) -> None:
-    nx, nz, ny = light.levels.shape
-    row = np.uint32(nz + 2 * MARGIN)
-    layer = np.uint32(row * (nx + 2 * MARGIN))
+def _record(front: _Front, count: int, value: int, levels: Levels, graded: Columns) -> None:
+    nx, nz, ny = levels.shape
+    row = nz + 2 * MARGIN
+    layer, per_row = row * (nx + 2 * MARGIN), (1 << 32) // row + 1
     for place in range(count):
-        index = np.uint32(front.listed[at(place)])
-        x, z = word(index % layer // row) - MARGIN, word(index % layer % row) - MARGIN
-        if 0 <= x < nx and 0 <= z < nz:
-            cells = _shifted(front.cells[index], word(index // layer) * LANES - grid_bit) & ~bits_from(ny)
-            light.graded[at(x), at(z)] |= cells
+        index = front.listed[at(place)]
+        column = index - layer * (index >= layer)
+        wide_x = column * per_row >> 32
+        x, z = at(wide_x - MARGIN), at(column - wide_x * row - MARGIN)
+        if (x < at(nx)) & (z < at(nz)):
+            cells = _in_grid(front.cells[at(index)], word(index >= layer)) & bits_below(ny)
+            graded[x, z] |= cells
             while cells:
-                light.levels[at(x), at(z), at(trailing_zeros(cells))] |= value
+                levels[x, z, at(trailing_zeros(cells))] |= value
                 cells &= cells - 1
 
 
 @helper
-def _open_cells(slabs: Slabs, grid_bit: int, ny: int, unlit: _Words) -> None:
-    """The cells that light passes, if they are near enough. The rim is left out, and so stops the flood."""
-    _, count, nx, nz = slabs.shape
-    for slab in range(count):
-        low = grid_bit - slab * LANES
-        near = bits_from(low - MARGIN + 1) & ~bits_from(low + ny + MARGIN - 1)
-        for x in range(1, nx - 1):
-            for z in range(1, nz - 1):
-                unlit[at((slab * nx + x) * nz + z)] = near & ~slabs[DARK, at(slab), at(x), at(z)]
+def _start_grid(slabs: Slabs, ny: int, levels: NDArray[np.uint8], dark: Columns, graded: Columns) -> None:
+    """With full light under the open sky. What spills over a column's end is written over by the next."""
+    nx, nz = dark.shape
+    for x in range(nx):
+        for z in range(nz):
+            wide_x, wide_z = at(x + MARGIN), at(z + MARGIN)
+            darks, shade = (
+                _in_grid(slabs[DARK, 0, wide_x, wide_z], word(0)),
+                _in_grid(slabs[SHADE, 0, wide_x, wide_z], word(0)),
+            )
+            if slabs.shape[1] > 1:
+                darks |= _in_grid(slabs[DARK, 1, wide_x, wide_z], word(1))
+                shade |= _in_grid(slabs[SHADE, 1, wide_x, wide_z], word(1))
+            dark[x, z], graded[x, z], sky_y = darks, 0, trailing_zeros(~(darks | shade))
+            for y in range(0, ny, LANES):
+                store(levels, (x * nz + z) * ny + y, load(_SKY_FROM, WORD_BITS - sky_y + y))
 
 
 @helper
-def _enter_shade(sky: SkyHeights, slabs_y: int, front: _Front, unlit: _Words) -> int:
-    """Takes the cells under the open sky out of `unlit`, and makes those beside them the front."""
-    nx, nz = sky.shape
-    count = 0
-    for slab in range(len(unlit) // sky.size):
-        y = slabs_y + slab * LANES
-        for x in range(1, nx - 1):
-            here, west, east = sky[x], sky[x - 1], sky[x + 1]
-            for z in range(1, nz - 1):
-                index = (slab * nx + x) * nz + z
-                shade = unlit[at(index)] = unlit[at(index)] & ~bits_from(here[at(z)] - y)
-                if shade:
-                    lowest = min(min(west[at(z)], east[at(z)]), min(here[at(z - 1)], here[at(z + 1)]))
-                    count = _reach(front, count, unlit, index, shade & bits_from(lowest - y))
+def _enter_shade(planes: _Words, row: int, shaded: _Words, front: _Front) -> int:
+    """Makes the shade beside the open sky the front, and takes it out of its plane."""
+    dark, shade, found, count = planes[DARK], planes[SHADE], 0, 0
+    for index in range(len(shade)):
+        shaded[at(found)] = index
+        found += shade[index] != 0
+    for index in shaded[:found]:
+        sunless = -1
+        for beside in (index - 1, index + 1, index - row, index + row):
+            sunless &= dark[at(beside)] | shade[at(beside)]
+        front.listed[at(count)], front.cells[at(index)] = index, shade[at(index)] & ~sunless
+        count += shade[at(index)] & ~sunless != 0
+    for index in front.listed[:count]:
+        shade[at(index)] &= ~front.cells[at(index)]
     return count
 
 
 @helper
-def _list_lamps(planes: _Words, lamps: _Words) -> int:
+def _open_to_lamps(planes: _Words, row: int, rows: int, unlit: _Words, lamps: _Words) -> int:
+    """Makes all cells that light passes unlit, and lists the words that have a lamp."""
     count = 0
-    for index in range(planes.shape[1]):
-        shining = 0
-        for digit in range(LAMP_DIGITS):
-            shining |= planes[FIRST_LAMP_DIGIT + digit, index]
-        lamps[at(count)] = index
-        count += shining != 0
+    for wide_x in range(len(unlit) // row):
+        for index in range(wide_x * row + 1, (wide_x + 1) * row - 1 if 0 < wide_x % rows < rows - 1 else 0):
+            shining = 0
+            for digit in range(LAMP_DIGITS):
+                shining |= planes[FIRST_LAMP_DIGIT + digit, at(index)]
+            lamps[at(count)], unlit[at(index)] = index, ~planes[DARK, at(index)]
+            count += shining != 0
     return count
 
 
@@ -141,38 +155,40 @@ def _switch_on(planes: _Words, lamps: _Words, level: int, front: _Front, count: 
     return count
 
 
-@kernel
-def flood(slabs: Slabs, slabs_y: int, sky: SkyHeights, grid_y: int, ny: int) -> Light:
-    """The light of the `ny` heights from `grid_y`, at most a word's.
-
-    `sky` and `slabs`, which start at `slabs_y`, reach MARGIN cells past the grid on every side.
-    """
-    _, slab_count, wide_x, wide_z = slabs.shape
-    nx, nz, grid_bit, size = wide_x - 2 * MARGIN, wide_z - 2 * MARGIN, grid_y - slabs_y, slabs[DARK].size
-    light = Light(
-        np.zeros((nx, nz, ny), np.uint8), np.zeros((nx, nz), np.int64), np.zeros((nx, nz), np.int64)
-    )
-    for x in range(nx):
-        for z in range(nz):
-            column = light.levels[x, z]
-            for y in range(max(sky[x + MARGIN, z + MARGIN] - grid_y, 0), ny):
-                column[at(y)] = FULL_LIGHT
-            for slab in range(slab_count):
-                dark = slabs[DARK, at(slab), at(x + MARGIN), at(z + MARGIN)]
-                light.dark[at(x), at(z)] |= _shifted(dark, slab * LANES - grid_bit)
-
-    planes = slabs.reshape(len(slabs), size)
-    words, lists = np.zeros((3, size), np.int64), np.empty((3, size + 1), np.int64)
-    unlit, front, ahead = words[0], _Front(words[1], lists[1]), _Front(words[2], lists[2])
+@helper
+def _spread(
+    planes: _Words, front: _Front, ahead: _Front, listed: _Words, levels: Levels, graded: Columns
+) -> None:
+    """First the sky, and then the lamps. The plane SHADE holds the cells that light has yet to reach."""
+    rows, row, unlit = graded.shape[0] + 2 * MARGIN, graded.shape[1] + 2 * MARGIN, planes[SHADE]
     for channel in range(2 if len(planes) > FIRST_LAMP_DIGIT else 1):
-        _open_cells(slabs, grid_bit, ny, unlit)
-        count = 0 if channel else _enter_shade(sky, slabs_y, front, unlit)
-        lamps = lists[0, : _list_lamps(planes, lists[0]) if channel else 0]
+        count = 0 if channel else _enter_shade(planes, row, listed, front)
+        lamps = listed[: _open_to_lamps(planes, row, rows, unlit, listed) if channel else 0]
         for level in range(FULL_LIGHT - 1 + channel, 0, -1):
             count = _switch_on(planes, lamps, level, front, count, unlit)
-            _record(front, count, grid_bit, level << channel * LIGHT_BITS, light)
-            count = _step(front, count, ahead, unlit, wide_z, wide_x * wide_z)
+            _record(front, count, level << channel * LIGHT_BITS, levels, graded)
+            count = _step(front, count, ahead, unlit, row, rows * row)
             front, ahead = ahead, front
-        for place in range(count):
-            front.cells[front.listed[place]] = 0
-    return light
+        for index in front.listed[:count]:
+            front.cells[at(index)] = 0
+
+
+@kernel
+def flood(slabs: Slabs, ny: int) -> Light:
+    """The light of a grid of `ny` heights, at most a word's. `slabs` are overwritten.
+
+    They have at least the plane SHADE. They start REACH cells below the grid and MARGIN cells beside it, and
+    what they hold over REACH cells above it does not matter.
+    """
+    plane_count, slab_count, rows, row = slabs.shape
+    nx, nz, size = rows - 2 * MARGIN, row - 2 * MARGIN, slab_count * rows * row
+    flat, columns = np.empty(nx * nz * ny + LANES, np.uint8), np.empty((2, nx, nz), np.int64)
+    levels, dark, graded = flat[: nx * nz * ny].reshape(nx, nz, ny), columns[0], columns[1]
+    _start_grid(slabs, ny, flat, dark, graded)
+
+    planes, words = slabs.reshape(plane_count, size), np.empty((5, size + 1), np.int64)
+    for index in range(size):
+        words[0, index] = words[1, index] = 0
+    front, ahead = _Front(words[0], words[2]), _Front(words[1], words[3])
+    _spread(planes, front, ahead, words[4], levels, graded)
+    return levels, dark, graded

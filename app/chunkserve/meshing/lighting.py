@@ -1,19 +1,25 @@
 """Gives faces their light, and cuts those over which it changes into rectangles over which it does not.
 
-While a face is being cut, each of its cells has a key: a byte of `Light.levels` for each corner.
+A key is the light of four corners, as the fields SKY and LAMP hold it.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.jit import helper, kernel
 from chunkserve.meshing.bits import at, word
-from chunkserve.meshing.flood import Light
+from chunkserve.meshing.corner_light import cell_level, corner_level
+from chunkserve.meshing.flood import Columns, Levels
+from chunkserve.meshing.lanes import LANES
+from chunkserve.meshing.records import field_of, place, places_of, write_planes
 from chunkserve.voxels.faces import (
+    CORNERS,
     EDGE_U,
     EDGE_V,
+    FACE_BYTES,
     FACING,
-    FULL_LIGHT,
     HEIGHT,
     KIND,
     LAMP,
@@ -23,6 +29,7 @@ from chunkserve.voxels.faces import (
     SHAPES,
     SIDES,
     SKY,
+    SLOPE,
     WHOLE,
     WIDTH,
     WIDTH_MASK,
@@ -32,209 +39,205 @@ from chunkserve.voxels.faces import (
     Z,
 )
 
-_Vector = tuple[int, int, int]
 _Words = NDArray[np.int64]
 
 _SIDE = WIDTH_MASK + 2  # corners along the longest face
-_EVERY_CORNER = 0x01010101
+_EVERY_CORNER = 0x1111
 _TAKEN = -1
+
 # A diagonal faces the other prism of its own cell.
-_TO_FACED_CELL = FACING * (np.arange(len(FACING)) < SIDES)[:, None]
-# The columns of a piece: the face that it was cut from, its place and size in that, and its key.
-_FACE, _U, _V, _WIDTH, _HEIGHT, _KEY = range(6)
-
-
-def _connected_cells() -> NDArray[np.uint8]:
-    """[dark cells, start]: those that light reaches within the eight at a corner, as bits 4·x + 2·z + y."""
-    start = 1 << np.arange(8)
-    reached, passing = np.tile(start, (256, 1)), ~np.arange(256)[:, None] | start
-    for _ in range(7):
-        for shift, lower in ((1, 0x55), (2, 0x33), (4, 0x0F)):
-            reached |= ((reached & lower) << shift | reached >> shift & lower) & passing
-    return reached.astype(np.uint8)
-
-
-_CONNECTED = _connected_cells()
-
-
-@helper
-def _moved(start: _Vector, direction: int, u: int, v: int) -> _Vector:
-    return (
-        start[0] + u * EDGE_U[at(direction), 0] + v * EDGE_V[at(direction), 0],
-        start[1] + u * EDGE_U[at(direction), 1] + v * EDGE_V[at(direction), 1],
-        start[2] + u * EDGE_U[at(direction), 2] + v * EDGE_V[at(direction), 2],
+_FACED = FACING * (np.arange(len(FACING)) < SIDES)[:, None]
+# For each direction: from a face's cell to the one that it faces, and to the first of the eight at its first
+# corner; its edges; and from that corner to the least of its box, and what its height adds to the box.
+_TO_FACED, _TO_EIGHT, _U, _V, _TO_LOW, _V_SIZE = range(6)
+_STEPS = places_of(np.stack([_FACED, OFFSET - 1, EDGE_U, EDGE_V, np.minimum(EDGE_V, 0), abs(EDGE_V)], axis=1))
+# [direction, whether at the end of the height, and of the width]: which of a corner's eight is faced.
+_FACED_OF_EIGHT = (
+    np.array(
+        [[(_FACED - OFFSET + 1 - u * EDGE_U - v * EDGE_V) @ (4, 1, 2) for u in range(2)] for v in range(2)],
+        np.uint8,
     )
+    .transpose(2, 0, 1)
+    .copy()
+)
+
+
+class _Grid(NamedTuple):
+    """A `Light`, flattened."""
+
+    nz: int
+    ny: int
+    levels: NDArray[np.uint8]
+    dark: _Words
+    # By the first of a corner's eight cells: one of them is graded.
+    graded: _Words
 
 
 @helper
-def _plus(cell: _Vector, table: NDArray[np.int64], direction: int) -> _Vector:
-    return cell[0] + table[direction, 0], cell[1] + table[direction, 1], cell[2] + table[direction, 2]
-
-
-@helper
-def _level(light: Light, cell: _Vector) -> int:
-    return word(light.levels[at(cell[0]), at(cell[2]), at(cell[1])])
-
-
-@helper
-def _corner_level(light: Light, corner: _Vector, faced: _Vector) -> int:
-    """The mean over the cells at a corner that are open to the faced one: none leaks through an edge."""
-    x, y, z = corner[0] - 1, corner[1] - 1, corner[2] - 1
-    dark = 0
-    for column in range(4):
-        dark |= (light.dark[at(x + (column >> 1)), at(z + (column & 1))] >> y & 3) << 2 * column
-    cells = word(_CONNECTED[at(dark), at(4 * (faced[0] - x) + 2 * (faced[2] - z) + faced[1] - y)])
-    sky = lamp = count = 0
-    for cell in range(8):
-        level = _level(light, (x + (cell >> 2), y + (cell & 1), z + (cell >> 1 & 1))) & -(cells >> cell & 1)
-        sky, lamp, count = (
-            sky + (level & FULL_LIGHT),
-            lamp + (level >> LIGHT_BITS),
-            count + (cells >> cell & 1),
-        )
-    halves = np.uint32(2 * count)
-    return word(np.uint32(2 * sky + count) // halves | np.uint32(2 * lamp + count) // halves << LIGHT_BITS)
-
-
-@helper
-def _find_graded_corners(light: Light, corners: _Words) -> None:
+def _find_graded_corners(cells: _Words, nz: int, corners: _Words) -> None:
     """Elsewhere the cells that are open to each other have one level: full sky or none."""
-    for x in range(1, corners.shape[0]):
-        for z in range(1, corners.shape[1]):
-            here, behind = light.graded[at(x)], light.graded[at(x - 1)]
-            cells = here[at(z)] | here[at(z - 1)] | behind[at(z)] | behind[at(z - 1)]
-            corners[at(x), at(z)] = cells | cells << 1
+    for column in range(len(cells) - nz - 1):
+        four = cells[column] | cells[at(column + 1)] | cells[at(column + nz)] | cells[at(column + nz + 1)]
+        corners[column] = four | four >> 1
 
 
 @helper
-def _touches(corners: _Words, first: _Vector, last: _Vector) -> bool:
-    """Whether the box of these two corners has any of `corners`."""
-    found = 0
-    for x in range(min(first[0], last[0]), max(first[0], last[0]) + 1):
-        for z in range(min(first[2], last[2]), max(first[2], last[2]) + 1):
-            found |= corners[at(x), at(z)]
-    return found >> min(first[1], last[1]) & (2 << abs(last[1] - first[1])) - 1 != 0
+def _column_of(grid: _Grid, position: int) -> int:
+    return field_of(position, X) * grid.nz + field_of(position, Z)
+
+
+@helper
+def _has_graded(grid: _Grid, low: int, size: int) -> bool:
+    """Among the corners of a box. Most boxes have no more than the four columns at their edges."""
+    first, nx, nz = _column_of(grid, low), field_of(size, X), field_of(size, Z)
+    last_row = first + nx * grid.nz
+    found = (
+        grid.graded[at(first)]
+        | grid.graded[at(first + nz)]
+        | grid.graded[at(last_row)]
+        | grid.graded[at(last_row + nz)]
+    )
+    if nx | nz > 1:
+        for x in range(nx + 1):
+            for z in range(nz + 1):
+                found |= grid.graded[at(first + x * grid.nz + z)]
+    return bool(found >> field_of(low, Y) & (2 << field_of(size, Y)) - 1)
+
+
+@helper
+def _index_of(grid: _Grid, position: int) -> int:
+    return _column_of(grid, position) * grid.ny + field_of(position, Y)
 
 
 @helper
 def _find_keys(
-    light: Light,
-    graded: _Words,
-    cell: _Vector,
-    direction: int,
-    width: int,
-    height: int,
-    smooth: bool,
-    keys: _Words,
+    grid: _Grid, cell: int, direction: int, width: int, height: int, smooth: bool, keys: _Words
 ) -> bool:
-    """Fills `keys` [v, u], and says whether all the light is the same."""
-    faced, first_corner = _plus(cell, _TO_FACED_CELL, direction), _plus(cell, OFFSET, direction)
-    if not _touches(graded, first_corner, _moved(first_corner, direction, width, height)):
-        keys[0, 0] = _level(light, faced) * _EVERY_CORNER
+    """Fills `keys` [v, u], and says whether the first holds for the whole face."""
+    steps = _STEPS[at(direction)]
+    faced, first = cell + steps[_TO_FACED], cell + steps[_TO_EIGHT]
+    if not _has_graded(grid, first + steps[_TO_LOW], width * steps[_U] + height * steps[_V_SIZE]):
+        keys[0, 0] = cell_level(grid.levels, _index_of(grid, faced)) * _EVERY_CORNER
         return True
-    lowest, highest = 255, 0
+    any_bits, all_bits = 0, -1
     for v in range(height + smooth):
         for u in range(width + smooth):
-            ahead = _moved(faced, direction, min(u, width - 1), min(v, height - 1))
-            corner = _moved(first_corner, direction, u, v)
-            if smooth and graded[at(corner[0]), at(corner[2])] >> corner[1] & 1:
-                level = _corner_level(light, corner, ahead)
-            else:
-                level = _level(light, ahead)
-            keys[at(v), at(u)] = level * _EVERY_CORNER
-            lowest, highest = min(lowest, level), max(highest, level)
-    if smooth and lowest != highest:
-        for v in range(height):
-            for u in range(width):
-                near = keys[at(v), at(u)] & 0xFF | keys[at(v), at(u + 1)] & 0xFF00
-                keys[at(v), at(u)] = (
-                    near | keys[at(v + 1), at(u + 1)] & 0xFF0000 | keys[at(v + 1), at(u)] & 0xFF000000
+            if smooth:
+                eight = first + u * steps[_U] + v * steps[_V]
+                which = word(_FACED_OF_EIGHT[at(direction), at(v == height), at(u == width)])
+                level = corner_level(
+                    grid.levels,
+                    grid.dark,
+                    grid.nz,
+                    grid.ny,
+                    _column_of(grid, eight),
+                    field_of(eight, Y),
+                    which,
                 )
-    return lowest == highest
+            else:
+                level = cell_level(grid.levels, _index_of(grid, faced + u * steps[_U] + v * steps[_V]))
+            keys[v, u], any_bits, all_bits = level, any_bits | level, all_bits & level
+    if any_bits == all_bits:
+        keys[0, 0] *= _EVERY_CORNER
+        return True
+    for v in range(height):
+        for u in range(width):
+            key = 0
+            for corner in range(4):
+                key |= (
+                    keys[at(v + CORNERS[corner, 1] * smooth), at(u + CORNERS[corner, 0] * smooth)]
+                    << LIGHT_BITS * corner
+                )
+            keys[v, u] = key
+    return width * height == 1
 
 
 @helper
 def _repeats(keys: _Words, v: int, u: int, width: int, key: int) -> bool:
-    differences = 0
-    for along in range(u, u + width):
-        differences |= keys[at(v), at(along)] ^ key
-    return differences == 0
+    along = u
+    while along < u + width and keys[at(v), at(along)] == key:
+        along += 1
+    return along == u + width
 
 
 @helper
-def _cut(keys: _Words, face: int, width: int, height: int, pieces: NDArray[np.int64], count: int) -> int:
-    """A piece grows only along an edge on which its light is level; stretching any other would smear it."""
+def _cut(keys: _Words, face: int, slope: int, pieces: _Words, count: int) -> int:
+    """A piece grows only along an edge on which its light is level; stretching any other would smear it.
+
+    Corners 0 to 3 are hexadecimal digits from the right: 0x7799 is level along u, and 0x9779 along v.
+    """
+    width, height, direction = (
+        field_of(face, WIDTH) & WIDTH_MASK,
+        field_of(face, HEIGHT),
+        at(field_of(face, KIND) // SHAPES),
+    )
     for v in range(height):
         for u in range(width):
-            key, wide, high = keys[at(v), at(u)], 1, 1
+            key, wide, high = keys[v, u], 1, 1
             if key == _TAKEN:
                 continue
-            if (key ^ key >> 8) & 0xFF00FF == 0:
-                while u + wide < width and keys[at(v), at(u + wide)] == key:
+            if (key ^ key >> 4) & 0x0F0F0F0F == 0:
+                while u + wide < width and keys[v, at(u + wide)] == key:
                     wide += 1
-            if (key ^ key >> 24) & 0xFF | (key ^ key >> 8) & 0xFF00 == 0:
+            if (key ^ key >> 12) & 0x000F000F | (key ^ key >> 4) & 0x00F000F0 == 0:
                 while v + high < height and _repeats(keys, v + high, u, wide, key):
                     high += 1
-            for row in range(v, v + high):
-                for along in range(u, u + wide):
-                    keys[at(row), at(along)] = _TAKEN
-            _put(pieces, count, (face, u, v, wide, high, key))
+            for taken in range(1, wide * high):
+                keys[at(v + taken // wide), at(u + taken % wide)] = _TAKEN
+            resized = face + (wide - width << 8 * WIDTH) + (high - height << 8 * HEIGHT)
+            pieces[0, at(count)], pieces[1, at(count)] = (
+                resized + u * _STEPS[direction, _U] + v * _STEPS[direction, _V],
+                slope | key << 8,
+            )
             count += 1
     return count
 
 
 @helper
-def _put(pieces: NDArray[np.int64], count: int, piece: tuple[int, int, int, int, int, int]) -> None:
-    for column in range(len(piece)):
-        pieces[at(count), column] = piece[column]
-
-
-@helper
-def _write(faces: Faces, piece: NDArray[np.int64], lit: Faces, index: int) -> None:
-    face = at(piece[_FACE])
-    for field in range(SKY):
-        lit[field, at(index)] = faces[field, face]
-    moved = _moved((0, 0, 0), faces[KIND, face] // SHAPES, piece[_U], piece[_V])
-    for axis in range(3):
-        lit[X + axis, at(index)] += moved[axis]
-    lit[WIDTH, at(index)] = faces[WIDTH, face] & ~WIDTH_MASK | piece[_WIDTH]
-    lit[HEIGHT, at(index)] = piece[_HEIGHT]
-    for pair in range(2):
-        first, second = piece[_KEY] >> 16 * pair & 255, piece[_KEY] >> 16 * pair + 8 & 255
-        lit[SKY + pair, at(index)] = first & FULL_LIGHT | (second & FULL_LIGHT) << LIGHT_BITS
-        lit[LAMP + pair, at(index)] = first >> LIGHT_BITS | second & ~FULL_LIGHT
+def _light_all(
+    faces: Faces, grid: _Grid, smooth: bool, lift: int, keys: _Words, pieces: _Words
+) -> tuple[int, int]:
+    """Writes two records for each piece, the second from SLOPE on. Counts the pieces and the triangles."""
+    count = halves = 0
+    for index in range(faces.shape[1]):
+        face = 0
+        for field in range(FACE_BYTES):
+            face |= word(faces[field, index]) << 8 * field
+        width, height, kind = field_of(face, WIDTH) & WIDTH_MASK, field_of(face, HEIGHT), field_of(face, KIND)
+        cell, slope = face + place(1, 1, 1) - place(0, lift, 0), word(faces[SLOPE, index])
+        halves += kind % SHAPES != WHOLE
+        if _find_keys(grid, cell, kind // SHAPES, width, height, smooth, keys):
+            pieces[0, at(count)], pieces[1, at(count)] = face, slope | keys[0, 0] << 8
+            count += 1
+        else:
+            count = _cut(keys, face, slope, pieces, count)
+    return count, 2 * count - halves
 
 
 @kernel
-def light_faces(faces: Faces, light: Light, smooth: bool, lift: int) -> tuple[Faces, int]:
-    """The faces with light, and the triangle count. `light` is of the grid that was meshed with `lift`.
+def light_faces(
+    faces: Faces, levels: Levels, dark: Columns, graded: Columns, smooth: bool, lift: int
+) -> tuple[Faces, int]:
+    """The faces with light, and the triangle count. The `Light` is of the grid that was meshed with `lift`.
 
     Pieces keep their face's ambient occlusion, which is level along any edge that can be cut.
     """
-    area = 0
+    (nx, nz, ny), area = levels.shape, 0
     for face in range(faces.shape[1]):
         area += word(faces[WIDTH, face] & WIDTH_MASK) * faces[HEIGHT, face]
+    grid = _Grid(nz, ny, levels.reshape(levels.size), dark.reshape(dark.size), np.empty(nx * nz, np.int64))
+    _find_graded_corners(graded.reshape(graded.size), nz, grid.graded)
     # Only the pages that get written take memory.
-    pieces, keys = np.empty((area, _KEY + 1), np.int64), np.empty((_SIDE, _SIDE), np.int64)
-    graded, count = np.empty(light.graded.shape, np.int64), 0
-    _find_graded_corners(light, graded)
-    for face in range(faces.shape[1]):
-        cell = word(faces[X, face]) + 1, word(faces[Y, face]) + 1 - lift, word(faces[Z, face]) + 1
-        width, height = word(faces[WIDTH, face] & WIDTH_MASK), word(faces[HEIGHT, face])
-        if _find_keys(light, graded, cell, word(faces[KIND, face] // SHAPES), width, height, smooth, keys):
-            _put(pieces, count, (face, word(0), word(0), width, height, keys[0, 0]))
-            count += 1
-        else:
-            count = _cut(keys, face, width, height, pieces, count)
-
-    lit, triangles = np.empty((LIT_FACE_BYTES, count), np.uint8), count
-    for index in range(count):
-        _write(faces, pieces[index], lit, index)
-        triangles += lit[KIND, index] % SHAPES == WHOLE
-    return lit, triangles
+    pieces, keys = np.empty((2, area + LANES), np.int64), np.empty((_SIDE, _SIDE), np.int64)
+    count, triangles = _light_all(faces, grid, smooth, lift, keys, pieces)
+    planes = np.empty(2 * FACE_BYTES * count + LANES, np.uint8)
+    for half in range(2):
+        write_planes(pieces[half], count, planes[half * FACE_BYTES * count :])
+    return planes[: LIT_FACE_BYTES * count].reshape(LIT_FACE_BYTES, count), triangles
 
 
 def in_full_daylight(faces: Faces) -> Faces:
-    lit = np.zeros((LIT_FACE_BYTES, faces.shape[1]), np.uint8)
-    lit[:SKY], lit[SKY:LAMP] = faces, FULL_LIGHT | FULL_LIGHT << LIGHT_BITS
-    return lit
+    """From bytes, as NumPy would give up the GIL for each copy."""
+    count = faces.shape[1]
+    light = b"\xff" * ((LAMP - SKY) * count) + bytes((LIT_FACE_BYTES - LAMP) * count)
+    return np.frombuffer(faces.tobytes() + light, np.uint8).reshape(LIT_FACE_BYTES, count)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.jit import helper, routine
-from chunkserve.meshing.bits import at, trailing_zeros, word
+from chunkserve.meshing.bits import WORD_BITS, at, trailing_zeros, word
 from chunkserve.meshing.lanes import LANES, load, mark_nonzero, store, zeros_for
 from chunkserve.meshing.records import field_of, place
 from chunkserve.voxels.faces import MATERIAL, X
@@ -19,7 +19,6 @@ Words = NDArray[np.int64]
 FlatCells = Annotated[NDArray[np.uint32], 1]
 
 X_AXIS, Y_AXIS, Z_AXIS = range(3)
-WORD_BITS = 64
 
 # A spot is a record for a cell, with the number of its line in place of the last two fields.
 LINE_SHIFT = 8 * MATERIAL

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.jit import helper, routine
-from chunkserve.meshing.bits import at
+from chunkserve.meshing.bits import WORD_BITS, at
 from chunkserve.meshing.lanes import (
     LANES,
     Lanes,
@@ -24,7 +24,6 @@ from chunkserve.meshing.lanes import (
 )
 from chunkserve.meshing.lines import (
     LINE_SHIFT,
-    WORD_BITS,
     X_AXIS,
     Y_AXIS,
     Z_AXIS,

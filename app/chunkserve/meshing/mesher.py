@@ -6,15 +6,15 @@ from numpy.typing import NDArray
 
 from chunkserve.gil import release_gil, take_gil
 from chunkserve.jit import helper, kernel_with_gil, routine
-from chunkserve.meshing.bits import at, word
+from chunkserve.meshing.bits import WORD_BITS, at, word
 from chunkserve.meshing.cubes import find_cube_faces
-from chunkserve.meshing.lanes import LANES, Lanes, halves, load, store
-from chunkserve.meshing.lines import WORD_BITS, FlatCells, Layout, Words
+from chunkserve.meshing.lanes import LANES
+from chunkserve.meshing.lines import FlatCells, Layout, Words
 from chunkserve.meshing.masks import build_masks
 from chunkserve.meshing.occlusion import find_occlusion, shade_faces
 from chunkserve.meshing.order import PARTS, sort_faces
 from chunkserve.meshing.prisms import find_prism_faces
-from chunkserve.meshing.records import field_of
+from chunkserve.meshing.records import field_of, write_planes
 from chunkserve.meshing.teeth import find_slopes
 from chunkserve.voxels.arrays import Cells, MaterialTable
 from chunkserve.voxels.cell import MATRICES, ROTATIONS, rotation_of
@@ -73,25 +73,6 @@ def _turn_textures(cells: FlatCells, layout: Layout, faces: Words, count: int) -
 
 
 @helper
-def _store_fields(planes: NDArray[np.uint8], first: int, count: int, four_fields: Lanes) -> None:
-    for pair in halves(four_fields):
-        for field in halves(pair):
-            store(planes, first, field)
-            first += count
-
-
-@helper
-def _write_planes(faces: Words, count: int, planes: NDArray[np.uint8]) -> None:
-    """The last vector goes first, as it spills into the next plane. Both arrays have LANES to spare."""
-    for first in range(count - 1 & -LANES, -1, -LANES):
-        low, high = halves(load(faces, first))
-        _store_fields(planes, first, count, low)
-        _store_fields(planes, first + 4 * count, count, high)
-    for index in range(count):
-        planes[at(SLOPE * count + index)] = 0
-
-
-@helper
 def _move_to_region(faces: Faces, lift: int) -> None:
     for field in range(X, Z + 1):
         for index in range(faces.shape[1]):
@@ -133,8 +114,10 @@ def _mesh(
     if not greedy:
         _turn_textures(cells, layout, found, total)
     sort_faces(found, total, word(MATERIAL), ordered)
-    _write_planes(ordered, total, planes)
+    write_planes(ordered, total, planes)
     faces = planes[: (SLOPE + 1) * total].reshape(SLOPE + 1, total)
+    for index in range(total):
+        faces[SLOPE, index] = 0
     find_slopes(cells, layout, masks.splits, hides, ground, faces)
     _move_to_region(faces, lift)
     return faces, 2 * cubes + _count_triangles(found, cubes, total)

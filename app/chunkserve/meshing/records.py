@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.jit import helper
+from chunkserve.meshing.lanes import LANES, Lanes, halves, load, store
 from chunkserve.voxels.faces import HEIGHT, KIND, MATERIAL, WIDTH, X, Y, Z
 
 
@@ -26,3 +27,21 @@ def record(position: int, width: int, height: int, kind: int, material: int) -> 
 @helper
 def field_of(face: int, field: int) -> int:
     return face >> 8 * field & 255
+
+
+@helper
+def _store_fields(planes: NDArray[np.uint8], first: int, count: int, four_fields: Lanes) -> None:
+    for pair in halves(four_fields):
+        for field in halves(pair):
+            store(planes, first, field)
+            first += count
+
+
+@helper
+def write_planes(records: NDArray[np.int64], count: int, planes: NDArray[np.uint8]) -> None:
+    """A plane of `count` bytes for each of eight fields. Both arrays need LANES items to spare."""
+    # The last vector goes first, as it spills into the next plane.
+    for first in range(count - 1 & -LANES, -1, -LANES):
+        low, high = halves(load(records, first))
+        _store_fields(planes, first, count, low)
+        _store_fields(planes, first + 4 * count, count, high)
