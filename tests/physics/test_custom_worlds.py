@@ -91,3 +91,14 @@ def test_a_flood_let_into_a_generated_cave_ends_16_steps_from_the_hole(custom_wo
     flooded = places(world, ((-128, -20, -128), (127, -1, 127)), Stock.SEA)
     assert (np.abs(flooded[:, 0] + 20) + np.abs(flooded[:, 2])).max() == 16
     assert flooded[:, 1].min() == -8
+
+
+def test_a_sea_in_an_unedited_chunk_flows_into_a_hole_on_each_side_of_it_but_the_top(custom_world):
+    in_chunk = "x >= 0 and x < 16 and y >= -32 and y < -16 and z >= 0 and z < 16"
+    world = custom_world(256, f'{FLOOR}[[layers]]\nmaterial = "sea"\nwhere = "{in_chunk}"\n')
+    for cell in [(-1, -20, 5), (16, -20, 5), (5, -20, -1), (5, -20, 16), (5, -33, 5), (5, -16, 5)]:
+        fill(world, cell, cell, 0)
+        settle(Simulator(world))
+        assert materials(world, cell, cell) == (0 if cell[1] == -16 else Stock.SEA)
+        fill(world, cell, cell, Stock.STONE)
+    assert len(world.snapshot().edits) == 0

@@ -8,8 +8,9 @@ import pytest
 
 from chunkserve.simulation import simulator as simulator_module
 from chunkserve.simulation.checkpoint import DOCUMENT
+from chunkserve.simulation.held_planes import HeldPlanes
 from chunkserve.simulation.simulator import Simulator, Tick
-from chunkserve.voxels.size import WorldSize
+from chunkserve.voxels.size import WorldSize, chunk_of_key
 from chunkserve.voxels.stock import Stock
 from chunkserve.world.accepting import Proposal
 from chunkserve.world.config import WorldOptions
@@ -19,6 +20,16 @@ from chunkserve_storage.store import DiskFull
 from tests.support.scenes import cubes, fill, materials, places, put, settle, tank
 
 SHAFT = (0, 20, 0), (0, 90, 0)
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The keys of the chunks that any simulator reads."""
+    keys, read = [], HeldPlanes._read_all
+    monkeypatch.setattr(
+        HeldPlanes, "_read_all", lambda self, snapshot, some: keys.extend(some) or read(self, snapshot, some)
+    )
+    return keys
 
 
 def heights(world, material=Stock.SAND):
@@ -118,6 +129,13 @@ def test_a_falling_cell_wakes_no_more_of_a_large_heap_than_of_a_small_one(new_wo
     assert work_beside_heap(40) == work_beside_heap(400)
 
 
+def test_an_edit_inside_a_chunk_far_from_any_source_has_only_that_chunk_read(world, reads):
+    simulator = Simulator(world)
+    fill(world, (5, 37, 5), (5, 37, 5), Stock.BRICK)
+    settle(simulator)
+    assert reads == [world.size.key_of((0, 2, 0))]
+
+
 @pytest.fixture
 def large_world(store_location, monkeypatch):
     """Past the size for a checkpoint, which was saved while a grain was falling."""
@@ -140,7 +158,7 @@ def test_a_restart_reads_only_what_changed_since_the_checkpoint(large_world, rea
         fill(large_world, (100, 50, 100), (100, 50, 100), Stock.BRICK + step % 2)
     reads.clear()
     settle(Simulator(large_world))
-    assert not [grid for grid in reads if grid.origin_cell[0] >= 512 and grid.origin_cell[0] < 768]
+    assert not [key for key in reads if 32 <= chunk_of_key(key)[0] < 48]
     assert heights(large_world) == [20]
 
 

@@ -19,12 +19,12 @@ from chunkserve.simulation.neighbours import (
     ONLY_ITSELF,
     OPPOSITE_NUMBERS,
     OUTSIDE,
+    chunk_y_of,
     members_of,
 )
-from chunkserve.voxels.arrays import IntegerRows, Integers, MaterialTable
+from chunkserve.voxels.arrays import Integers, MaterialTable
 from chunkserve.voxels.size import WorldSize
 from chunkserve.world.snapshot import Snapshot
-from chunkserve_storage.keys import unpack_key
 
 # A tick's budget. It counts work, not time, so that a slow machine gets the same world as a fast one.
 MAX_MOVING_CHUNKS = 512
@@ -34,6 +34,8 @@ MAX_BACKLOG_READ_CHUNKS = 64
 
 # More changes at once than this are an import or a restart, and must not hold up players' edits.
 MAX_URGENT_CHANGES = 2048
+
+_FEEDING_NUMBERS = np.flatnonzero(members_of(np.array(FEEDING)))
 
 
 class AwakeChunks:
@@ -97,7 +99,10 @@ class AwakeChunks:
             keys, self._suspects = np.split(self._suspects, [MAX_BACKLOG_READ_CHUNKS])
             self._backlog.update(dict.fromkeys(keys.tolist(), False))
         self._read_queued(snapshot, self._backlog, MAX_BACKLOG_READ_CHUNKS)
-        self._wake_downstream(snapshot)
+        if self._unchecked_for_sources:
+            self._find_downstream(snapshot)
+        if self._downstream:
+            self._wake_fed(snapshot)
 
     def next_flooding(self) -> list[int]:
         """The chunks whose turn it is to be flooded."""
@@ -109,12 +114,13 @@ class AwakeChunks:
     def schedule(self, snapshot: Snapshot) -> tuple[Schedule, int]:
         """The next turn's chunks, which fall asleep unless something wakes them, and their loose cells."""
         held, turn = self.held, list(itertools.islice(self._moving, MAX_MOVING_CHUNKS))
-        slots = held.read(snapshot, turn, MAX_READ_CHUNKS, lambda occupancies: occupancies[:, SIGHT])
+        slots = held.read(snapshot, turn, MAX_READ_CHUNKS)
+        slots = held.read_around(snapshot, slots, held.occupancies[slots, SIGHT], MAX_READ_CHUNKS)
         _drop(self._moving, turn[: len(slots)])
         self._add(self._moving, slots[held.occupancies[slots, HAS_GAS] > 0])
         slots = slots[held.occupancies[slots, LOOSE_CELLS] > 0]
         keys = held.keys_in(slots)
-        chunk_y = unpack_key(keys)[1].astype(np.int8).astype(np.int64)
+        chunk_y = chunk_y_of(keys)
         order = np.lexsort((keys, chunk_y))
         schedule = Schedule(keys[order], chunk_y[order], held.around[slots[order]])
         return schedule, int(held.occupancies[slots, LOOSE_CELLS].sum())
@@ -145,7 +151,7 @@ class AwakeChunks:
         if self._has_sources:
             self._unchecked_for_sources.update(dict.fromkeys(keys))
 
-    def _wake_downstream(self, snapshot: Snapshot) -> None:
+    def _find_downstream(self, snapshot: Snapshot) -> None:
         held, changed = self.held, list(self._unchecked_for_sources)
         slots = held.read(snapshot, changed, MAX_READ_CHUNKS)
         reach = np.where(held.occupancies[slots, HAS_SOURCE], DOWNSTREAM, ONLY_ITSELF)
@@ -153,19 +159,24 @@ class AwakeChunks:
         self._downstream.update(dict.fromkeys(keys[keys != OUTSIDE].tolist()))
         _drop(self._unchecked_for_sources, changed[: len(slots)])
 
-        reached = list(self._downstream)
-        slots = held.read(snapshot, reached, MAX_READ_CHUNKS, _feeders)
-        is_feeder = members_of(_feeders(held.occupancies[slots]))
-        is_fed = (is_feeder & (held.occupancies[held.around[slots], HAS_SOURCE] > 0)).any(axis=1)
+    def _wake_fed(self, snapshot: Snapshot) -> None:
+        held, reached = self.held, list(self._downstream)
+        slots = held.read(snapshot, reached, MAX_READ_CHUNKS)
+        # Generated ground holds back its own sources, so an unedited neighbour can only feed an altered side.
+        keys = held.neighbour_keys[slots][:, _FEEDING_NUMBERS]
+        is_edited = snapshot.edits.digests_of(keys.ravel()).any(axis=1).reshape(keys.shape)
+        wanted = held.altered_sides[slots] | is_edited @ (1 << _FEEDING_NUMBERS)
+        slots = held.read_around(
+            snapshot, slots, wanted * held.occupancies[slots, MAY_FLOOD], MAX_READ_CHUNKS
+        )
+        feeders = held.around[slots][:, _FEEDING_NUMBERS]
+        has_source = held.occupancies[feeders, HAS_SOURCE] * held.is_current[feeders]
+        is_fed = has_source.any(axis=1) & (held.occupancies[slots, MAY_FLOOD] > 0)
         self._add(self._flooding, slots[is_fed])
         _drop(self._downstream, reached[: len(slots)])
 
     def _add(self, queue: dict[int, None], slots: Integers) -> None:
         queue.update(dict.fromkeys(self.held.keys_in(slots).tolist()))
-
-
-def _feeders(occupancies: IntegerRows) -> Integers:
-    return occupancies[:, MAY_FLOOD] * FEEDING
 
 
 def _drop(queue: dict[int, None], keys: list[int]) -> None:

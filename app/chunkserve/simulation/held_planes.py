@@ -2,18 +2,27 @@
 
 import itertools
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.physics.occupancy import ITSELF, NEIGHBOURS, OCCUPANCY_COLUMNS, empty_planes, find_occupancies
-from chunkserve.simulation.neighbours import ONLY_ITSELF, OPPOSITE_NUMBERS, OUTSIDE, members_of, neighbours_of
-from chunkserve.voxels.arrays import IntegerRows, Integers, MaterialTable
-from chunkserve.voxels.coordinates import Grid
+from chunkserve.simulation.neighbours import (
+    FEEDING,
+    OPPOSITE_NUMBERS,
+    OUTSIDE,
+    feeders_beside,
+    members_of,
+    neighbours_of,
+)
+from chunkserve.voxels.arrays import Integers, MaterialTable
+from chunkserve.voxels.coordinates import CHUNK_SHAPE, Grid
 from chunkserve.voxels.size import WorldSize, chunk_of_key
+from chunkserve.world.edit_index import UNEDITED
 from chunkserve.world.snapshot import Snapshot
+from chunkserve.world.stored_chunks import MOST_PRELOADED_CHUNKS
 from chunkserve_storage.store import Damaged
 
 KEPT_CHUNKS = 8192
@@ -47,47 +56,56 @@ class HeldPlanes:
 
     def hold(self, keys: list[int], chunks: NDArray[np.uint32]) -> Integers:
         """Takes the planes of these cells, and returns their slots."""
-        slots = np.array([self._slots.get(key) or self._new_slot(key) for key in keys], np.int64)
+        if new_keys := [key for key in keys if key not in self._slots]:
+            self._add_slots(new_keys)
+        slots = self.slots_of(keys)
         find_occupancies(chunks, slots, self.weights, self.planes, self.occupancies)
-        self.is_current[slots] = True
+        self.is_current[slots], self.altered_sides[slots] = True, FEEDING
         return slots
 
-    def read(
-        self,
-        snapshot: Snapshot,
-        keys: list[int],
-        most_reads: int,
-        wanted: Callable[[IntegerRows], Integers] = lambda occupancies: np.zeros(len(occupancies), np.int64),
-    ) -> Integers:
-        """Makes the chunks current, each with the set of neighbours that its occupancy makes `wanted`.
+    def read(self, snapshot: Snapshot, keys: list[int], most_reads: int) -> Integers:
+        """Makes as many of the first chunks current as that many reads allow, and returns their slots."""
+        slots = self.slots_of(keys)
+        if not (rows := np.flatnonzero(~self.is_current[slots]).tolist()):
+            return slots
+        self._read_all(snapshot, [keys[row] for row in rows[:most_reads]])
+        return self.slots_of(keys[: rows[most_reads]] if len(rows) > most_reads else keys)
 
-        It begins on no further chunk after `most_reads`, and returns the slots of those before.
-        """
+    def read_around(self, snapshot: Snapshot, slots: Integers, wanted: Integers, most_reads: int) -> Integers:
+        """As `read`, for a set of neighbours of each slot. `most_reads` allows for a whole set."""
+        keys = self.neighbour_keys[slots]
+        is_lacking = members_of(wanted) & ~self.is_current[self.around[slots]] & (keys != OUTSIDE)
+        first_rows: dict[int, int] = {}
+        for key, row in zip(keys[is_lacking].tolist(), is_lacking.nonzero()[0].tolist(), strict=True):
+            first_rows.setdefault(key, row)
+        self._read_all(snapshot, list(first_rows)[:most_reads])
+        return slots[: list(first_rows.values())[most_reads]] if len(first_rows) > most_reads else slots
 
-        def lacking(slots: Integers) -> NDArray[np.bool_]:
-            is_wanted = members_of(wanted(self.occupancies[slots]) | ONLY_ITSELF)
-            is_wanted &= self.neighbour_keys[slots] != OUTSIDE
-            return is_wanted & ~self.is_current.take(self.around[slots])
+    def _read_all(self, snapshot: Snapshot, keys: list[int]) -> None:
+        for start in range(0, len(keys), MOST_PRELOADED_CHUNKS):
+            self._read_some(snapshot, keys[start : start + MOST_PRELOADED_CHUNKS])
 
-        for row in np.flatnonzero(lacking(self.slots_of(keys)).any(axis=1)).tolist():
-            if most_reads <= 0:
-                return self.slots_of(keys[:row])
-            if not self.is_current[self._slots.get(keys[row], _WALL_SLOT)]:
-                self._read_one(snapshot, keys[row])
-                most_reads -= 1
-            slot = self.slots_of(keys[row : row + 1])
-            for key in self.neighbour_keys[slot][lacking(slot)].tolist():
-                self._read_one(snapshot, key)
-                most_reads -= 1
-        return self.slots_of(keys)
-
-    def _read_one(self, snapshot: Snapshot, key: int) -> None:
-        try:
-            self.hold([key], snapshot.sample(Grid.of_chunk(chunk_of_key(key)))[None])
-        except Damaged as damage:
-            logger.warning("falling cells take a chunk for a wall: %s", damage)
-            slot = self._slots.get(key) or self._new_slot(key)
-            self.planes[slot], self.occupancies[slot], self.is_current[slot] = 0, 0, True
+    def _read_some(self, snapshot: Snapshot, keys: list[int]) -> None:
+        digests = snapshot.edits.digests_by_key(keys)
+        edited = {key: digest for key, digest in digests.items() if digest != UNEDITED}
+        snapshot.raws.preload(edited)
+        shape, damaged_rows = (len(keys), *CHUNK_SHAPE), []
+        chunks, is_altered = np.empty(shape, np.uint32), np.zeros(shape, bool)
+        for row, key in enumerate(keys):
+            grid = Grid.of_chunk(chunk_of_key(key))
+            chunks[row] = snapshot.generator.sample(grid)
+            if key in edited:
+                try:
+                    cells = snapshot.raws.get(key, edited[key])
+                except Damaged as damage:
+                    logger.warning("falling cells take a chunk for a wall: %s", damage)
+                    damaged_rows.append(row)
+                else:
+                    is_altered[row], chunks[row] = cells != chunks[row], cells
+        slots = self.hold(keys, chunks)
+        self.altered_sides[slots] = feeders_beside(is_altered)
+        if damaged_rows:
+            self.planes[slots[damaged_rows]] = self.occupancies[slots[damaged_rows]] = 0
 
     def _forget_all(self) -> None:
         self._slots: dict[int, int] = {}
@@ -96,19 +114,22 @@ class HeldPlanes:
         # Whether the planes and the occupancy are up to date.
         self.is_current = np.zeros(1, bool)
         self.neighbour_keys = np.zeros((1, len(NEIGHBOURS)), np.int64)
+        # The set of feeding neighbours next to which the chunk may not be as it was generated.
+        self.altered_sides = np.zeros(1, np.int64)
         # The neighbours' slots.
         self.around = np.zeros((1, len(NEIGHBOURS)), np.int64)
 
-    def _new_slot(self, key: int) -> int:
-        slot = self._slots[key] = len(self._slots) + 1
-        if slot == len(self.planes):
+    def _add_slots(self, keys: list[int]) -> None:
+        slots = np.arange(len(keys)) + len(self._slots) + 1
+        self._slots.update(zip(keys, slots.tolist(), strict=True))
+        while slots[-1] >= len(self.planes):
             self.planes, self.occupancies = _grown(self.planes), _grown(self.occupancies)
             self.neighbour_keys, self.around = _grown(self.neighbour_keys), _grown(self.around)
-            self.is_current = _grown(self.is_current)
-        self.neighbour_keys[slot] = keys = neighbours_of(self._size, key)
-        self.around[slot] = slots = self.slots_of(keys)
-        self.around[slots, OPPOSITE_NUMBERS] = np.where(slots == _WALL_SLOT, _WALL_SLOT, slot)
-        return slot
+            self.is_current, self.altered_sides = _grown(self.is_current), _grown(self.altered_sides)
+        self.neighbour_keys[slots] = neighbours = neighbours_of(self._size, np.array(keys))
+        self.around[slots] = around = self.slots_of(neighbours.ravel().tolist()).reshape(neighbours.shape)
+        self.around[around, OPPOSITE_NUMBERS] = slots[:, None]
+        self.around[_WALL_SLOT] = _WALL_SLOT
 
 
 def _grown(table: NDArray[Any]) -> NDArray[Any]:

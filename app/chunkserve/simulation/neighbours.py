@@ -6,15 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.physics.occupancy import NEIGHBOURS
-from chunkserve.voxels.arrays import Integers
+from chunkserve.voxels.arrays import IntegerRows, Integers
 from chunkserve.voxels.coordinates import MAX_CHUNK_Y, MIN_CHUNK_Y
-from chunkserve.voxels.size import WorldSize, chunk_of_key
+from chunkserve.voxels.size import WorldSize
+from chunkserve_storage.keys import pack_key, unpack_key
 
 # In place of a key above or under the world.
 OUTSIDE = -1
 NUMBERS = np.arange(len(NEIGHBOURS))
 # For each neighbour, the number that the chunk has as seen from there.
 OPPOSITE_NUMBERS = NUMBERS[::-1]
+_DX, _DY, _DZ = np.array(NEIGHBOURS).T
+_SIDE_SETS = np.array(
+    [1 << NEIGHBOURS.index(side) for side in ((-1, 0, 0), (1, 0, 0), (0, 0, -1), (0, 0, 1), (0, 1, 0))]
+)
 
 
 def _those(is_one: Callable[[int, int, int], bool]) -> int:
@@ -27,12 +32,21 @@ DOWNSTREAM = _those(lambda x, y, z: y <= 0)
 FEEDING = _those(lambda x, y, z: y >= 0 and abs(x) + y + abs(z) <= 1)
 
 
-def neighbours_of(size: WorldSize, key: int) -> list[int]:
-    x, y, z = chunk_of_key(key)
-    return [
-        size.key_of((x + dx, y + dy, z + dz)) if MIN_CHUNK_Y <= y + dy <= MAX_CHUNK_Y else OUTSIDE
-        for dx, dy, dz in NEIGHBOURS
-    ]
+def neighbours_of(size: WorldSize, keys: Integers) -> IntegerRows:
+    x, _, z = unpack_key(keys[:, None])
+    y, last = chunk_y_of(keys)[:, None] + _DY, size.chunks - 1
+    neighbours = pack_key(x + _DX & last, y & 255, z + _DZ & last)
+    return np.where((y >= MIN_CHUNK_Y) & (y <= MAX_CHUNK_Y), neighbours, OUTSIDE)
+
+
+def chunk_y_of(keys: Integers) -> Integers:
+    return unpack_key(keys)[1].astype(np.int8).astype(np.int64)
+
+
+def feeders_beside(marks: NDArray[np.bool_]) -> Integers:
+    """For each of some chunks' marked cells, the set of feeding neighbours that one of them touches."""
+    sides = marks[:, 0], marks[:, -1], marks[:, :, 0], marks[:, :, -1], marks[..., -1]
+    return np.asarray(_SIDE_SETS @ np.array(sides).any(axis=(2, 3)))
 
 
 def members_of(sets: Integers) -> NDArray[np.bool_]:

@@ -9,7 +9,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, kernel, kernel_with_gil, routine
+from chunkserve.gil import release_gil, take_gil
+from chunkserve.jit import helper, kernel_with_gil, routine
 from chunkserve.voxels.arrays import IntegerRows, Integers
 from chunkserve.voxels.coordinates import CHUNK_SHIFT, MAX_CHUNK_Y, MIN_CHUNK_Y
 
@@ -21,6 +22,8 @@ ChunkBox = tuple[int, int, int, int, int, int]
 BRICK_SHIFT = 3
 _LAYERS = MAX_CHUNK_Y - MIN_CHUNK_Y + 1
 _PAST_ALL = 1 << 62
+# More of either takes long enough to let other threads run.
+_MOST_BOXES_WITH_GIL, _MOST_PLACES_WITH_GIL = 2048, 8192
 
 
 class Run(NamedTuple):
@@ -52,10 +55,16 @@ def _add_slice(run: Run, first: int, past: int, totals: Digests, row: int) -> No
     totals[row, 1] += run.sums[past, 1] - run.sums[first, 1]
 
 
-@kernel
+@kernel_with_gil
 def sum_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: IntegerRows) -> Digests:
     """For each row of min and max cell, the total of the chunks in that box."""
     totals = np.zeros((len(boxes), 2), np.uint64)
+    columns = 0
+    for row in range(len(boxes)):
+        columns += (boxes[row, 3] - boxes[row, 0] >> CHUNK_SHIFT) * (
+            boxes[row, 5] - boxes[row, 2] >> CHUNK_SHIFT
+        )
+    thread = release_gil(len(boxes) > _MOST_BOXES_WITH_GIL or columns > _MOST_PLACES_WITH_GIL)
     for run in runs:
         for row in range(len(boxes) if len(run.places) else 0):
             low, high = (
@@ -74,6 +83,7 @@ def sum_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: IntegerRows) -> Di
                     for index in range(first, past):
                         if low <= run.places[index] & 255 <= high:
                             _add_slice(run, index, index + 1, totals, row)
+    take_gil(thread)
     return totals
 
 
@@ -162,14 +172,16 @@ def sum_differences(old: Digests, new: Digests) -> tuple[Digests, int]:
     return sums, gained
 
 
-@kernel
+@kernel_with_gil
 def add_runs(a: Run, b: Run) -> tuple[Integers, Digests]:
     """The fields of one run with the values of both. Places whose total is zero are dropped."""
     places = np.empty(len(a.places) + len(b.places), np.int64)
     sums, value = np.zeros((len(places) + 1, 2), np.uint64), np.empty((1, 2), np.uint64)
     i = k = count = 0
+    thread = release_gil(len(places) > _MOST_PLACES_WITH_GIL)
     while i < len(a.places) or k < len(b.places):
         places[count], i, k = _next_of_both(a, b, i, k, value)
         sums[count + 1, 0], sums[count + 1, 1] = sums[count, 0] + value[0, 0], sums[count, 1] + value[0, 1]
         count += value[0, 0] | value[0, 1] != 0
+    take_gil(thread)
     return places[:count], sums[: count + 1]
