@@ -27,7 +27,7 @@ class Admin(BaseModel):
     exp: Finite | None = None
 
 
-class Bounds(Corners):
+class AllowedBox(Corners):
     def holds(self, box: Box, size: WorldSize) -> bool:
         """On any lap of the world, since clients keep their coordinates unwrapped."""
         for axis in (0, 2):
@@ -45,7 +45,7 @@ class Player(BaseModel):
     sub: Author
     exp: Finite
     # With no box a player may only read.
-    box: Bounds | None = None
+    box: AllowedBox | None = None
     max_cells: Annotated[int, Field(ge=1)] = 4096
     rate: Annotated[Finite, Field(ge=0.001)] = 10
     # What they may place. By default: whatever has an entry, does not move and is breakable.

@@ -40,10 +40,8 @@ async def follow_player(socket: WebSocket, parts: CurrentParts) -> None:
         admit = functools.partial(_admit, socket, parts)
         expiry = admit(first.token)
         await KERNELS.wait()
-        stream, cost_bytes = (
-            Stream(parts.service, options, first),
-            most_bytes(options.view, len(first.have or ())),
-        )
+        stream = Stream(parts.service, options, first)
+        cost_bytes = most_bytes(options.view, len(first.have or ()))
         del first  # its `have` may be large
         with budget.STREAMS.taken(stream, cost_bytes, "stream"), parts.streams.watching(stream) as watcher:
             await Conversation(socket, stream, parts.freshness, admit).run(watcher, expiry)
@@ -64,16 +62,8 @@ def _read_options(socket: WebSocket) -> StreamOptions:
         query = StreamQuery.model_validate(dict(socket.query_params))
     except ValidationError as error:
         raise Problem(describe_invalid(error.errors())) from None
-    return StreamOptions(
-        query.view_options(),
-        query.mesh_options(),
-        query.format,
-        query.empty,
-        prefix_of(socket.scope),
-        query.patches,
-        query.changes,
-        query.cells,
-    )
+    own = query.model_dump(include=set(StreamOptions._fields))
+    return StreamOptions(query.view_options(), query.mesh_options(), prefix=prefix_of(socket.scope), **own)
 
 
 def _admit(socket: WebSocket, parts: Parts, token: str | None) -> float | None:

@@ -1,5 +1,6 @@
 """Reading the world: its settings, chunks, cells, meshes, views and map."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path, Query
@@ -16,6 +17,7 @@ from chunkserve.meshes.options import MeshChoices, MeshFormat, ViewChoices
 from chunkserve.meshes.resources import MeshResource, ViewResource
 from chunkserve.queries.cells import CellResource, ChunkResource
 from chunkserve.queries.maps import MapBox
+from chunkserve.voxels.coordinates import Vector
 
 router = APIRouter(prefix="/v1", tags=["terrain"], default_response_class=Response, route_class=ResourceRoute)
 
@@ -25,7 +27,9 @@ class RegionQuery(MeshChoices, VersionQuery):
 
 
 class LodQuery(ViewChoices, VersionQuery):
-    pass
+    def resource(self, player_chunk: Vector, format: MeshFormat, prefix: str) -> ViewResource:
+        view, options = self.view_options(), self.mesh_options()
+        return ViewResource(player_chunk, view, options, format, empty=self.empty, prefix=prefix)
 
 
 class MapQuery(MapBox, VersionQuery):
@@ -89,10 +93,7 @@ async def view(
     query: Annotated[LodQuery, Query()],
 ) -> Response:
     """All the meshes around a player's chunk, nearest first."""
-    resource = ViewResource(
-        (x, y, z), query.view_options(), query.mesh_options(), format, empty=query.empty, prefix=prefix
-    )
-    return ResourceResponse(resource, query.v)
+    return ResourceResponse(query.resource((x, y, z), format, prefix), query.v)
 
 
 @router.get("/lod/{x}/{y}/{z}", responses=answers(Listing))
@@ -100,10 +101,7 @@ async def listing(
     x: Coordinate, y: Coordinate, z: Coordinate, prefix: Prefix, query: Annotated[LodQuery, Query()]
 ) -> Response:
     """The regions around a player's chunk, each with a URL that can be cached for good."""
-    view, options = query.view_options(), query.mesh_options()
-    return ResourceResponse(
-        ViewResource((x, y, z), view, options, "json", True, query.empty, prefix), query.v
-    )
+    return ResourceResponse(replace(query.resource((x, y, z), "json", prefix), listing_only=True), query.v)
 
 
 @router.get("/map.png", responses=answers(None, "png"))

@@ -22,6 +22,8 @@ _OPERATORS = {
     ast.FloorDiv: op.DIVIDE,
     ast.Mod: op.REMAINDER,
 }
+# −a is 0 − a, and `not a` is 0 == a.
+_WITH_ZERO = {ast.USub: op.SUBTRACT, ast.UAdd: op.ADD, ast.Not: op.EQUAL}
 _COMPARISONS = {
     ast.Lt: op.LESS,
     ast.Gt: op.LESS,
@@ -118,22 +120,13 @@ class Formulas:
                     _OPERATORS[type(operator)], (yield source, node.left), (yield source, node.right)
                 )
                 return steps.apply(op.FLOOR, result) if isinstance(operator, ast.FloorDiv) else result
-            case ast.UnaryOp(op=ast.USub() | ast.Not() | ast.UAdd() as sign):
+            case ast.UnaryOp(op=sign) if type(sign) in _WITH_ZERO:
                 self._count(1, source, node)
-                code = (
-                    op.EQUAL
-                    if isinstance(sign, ast.Not)
-                    else op.ADD
-                    if isinstance(sign, ast.UAdd)
-                    else op.SUBTRACT
-                )
-                return steps.apply(code, steps.constant(0), (yield source, node.operand))
+                return steps.apply(_WITH_ZERO[type(sign)], steps.constant(0), (yield source, node.operand))
             case ast.BoolOp():
                 self._count(len(node.values) - 1, source, node)
-                join, result = (
-                    steps.both if isinstance(node.op, ast.And) else steps.either,
-                    (yield source, node.values[0]),
-                )
+                join = steps.both if isinstance(node.op, ast.And) else steps.either
+                result = yield source, node.values[0]
                 for value in node.values[1:]:
                     result = join(result, (yield source, value))
                 return result
