@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.formats import triangles
+from chunkserve.formats import vertex_rows
 from chunkserve.formats.primitives import MaterialNumbers
-from chunkserve.formats.triangles import Paints
+from chunkserve.formats.vertex_rows import Paints
 from chunkserve.voxels.faces import FULL_LIGHT, TEXTURE_SIDE, MeshOptions
 from chunkserve.voxels.palette import GROUPS, Palette
 from chunkserve.voxels.textures import TEXTURE_SIDES, Texture
@@ -38,7 +38,7 @@ _MATERIALS: list[dict[str, Any]] = [
 
 class Attribute(NamedTuple):
     name: str
-    word: int  # of a vertex in `triangles`
+    word: int  # of a vertex in `vertex_rows`
     accessor: dict[str, Any]
 
 
@@ -53,7 +53,6 @@ class Look(NamedTuple):
     # A sample of several cells stands for the ground's top, so its sides take that texture too.
     far_numbers: MaterialNumbers
     paints: Paints
-    attributes: list[Attribute]  # those after the position and the normal, in plain and compact files alike
 
     def material_numbers(self, step: int) -> MaterialNumbers:
         return self.near_numbers if step == 1 else self.far_numbers
@@ -65,7 +64,7 @@ def look_of(palette: Palette, options: MeshOptions) -> Look:
     is_textured = by_side[:, 0] >= len(_MATERIALS)
     is_white = is_textured if options.textures else np.full(256, options.uv)
     near, far = (by_side.take(sides, axis=1) for sides in (TEXTURE_SIDE, 0 * TEXTURE_SIDE))
-    return Look(materials, near, far, _paints(palette, options, is_white), _attributes(options))
+    return Look(materials, near, far, _paints(palette, options, is_white))
 
 
 def _materials(palette: Palette, options: MeshOptions) -> tuple[list[GltfMaterial], NDArray[np.uint16]]:
@@ -84,19 +83,20 @@ def _materials(palette: Palette, options: MeshOptions) -> tuple[list[GltfMateria
     return materials, by_side
 
 
-def _attributes(options: MeshOptions) -> list[Attribute]:
+def attributes_of(options: MeshOptions) -> list[Attribute]:
+    """Those after the position and the normal, in plain and compact files alike."""
     colour = {"type": "VEC4", "componentType": UNSIGNED_SHORT, "normalized": True}
-    attributes, has_uv = [Attribute("COLOR_0", triangles.PAINT, colour)], options.uv or options.textures
+    attributes, has_uv = [Attribute("COLOR_0", vertex_rows.PAINT, colour)], options.uv or options.textures
     if has_uv:
         pair = {"type": "VEC2", "componentType": FLOAT}
         attributes += (
-            Attribute("TEXCOORD_0", triangles.UV, pair),
-            Attribute("TEXCOORD_1", triangles.MATERIAL_ID, pair),
+            Attribute("TEXCOORD_0", vertex_rows.UV, pair),
+            Attribute("TEXCOORD_1", vertex_rows.MATERIAL_ID, pair),
         )
     if options.light:
         # Engines drop an attribute with a name of its own, and glTF allows no gap in the numbers.
         levels = {"type": "VEC2", "componentType": UNSIGNED_BYTE, "normalized": True}
-        word = triangles.TEXTURED_WORDS if has_uv else triangles.PLAIN_WORDS
+        word = vertex_rows.TEXTURED_WORDS if has_uv else vertex_rows.PLAIN_WORDS
         attributes.append(Attribute(f"TEXCOORD_{len(attributes) - 1}", word, levels))
     return attributes
 
@@ -107,8 +107,8 @@ def _paints(palette: Palette, options: MeshOptions, is_white: NDArray[np.bool_])
     linear = np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
     kept = np.where(palette.group == GROUPS.index("emissive"), 1, KEPT_PER_LEVEL)
     daylight = kept[:, None] ** np.arange(FULL_LIGHT + 1 if options.light else 1)
-    rgba = np.ones((*daylight.shape, len(triangles.BRIGHTNESS), 4))
-    rgba[..., :3] = linear[:, None, None] * (daylight[..., None] * triangles.BRIGHTNESS)[..., None]
+    rgba = np.ones((*daylight.shape, len(vertex_rows.BRIGHTNESS), 4))
+    rgba[..., :3] = linear[:, None, None] * (daylight[..., None] * vertex_rows.BRIGHTNESS)[..., None]
     channels = np.rint(rgba * 65535)
     if options.compact:
         # A byte that all vertices share takes no room, so the low one is filled where that will not show.

@@ -9,7 +9,7 @@ from chunkserve.lod.regions import Region
 from chunkserve.voxels.faces import FACE_BYTES, SLOPE, Faces
 
 # Part of every ETag. Raise it when the same world and request would give other bytes.
-ENCODER_VERSION = 2
+ENCODER_VERSION = 3
 # Encoders yield their output in pieces of at most this many faces, so a slow reader holds little.
 FACES_PER_PIECE = 1024
 

@@ -7,40 +7,45 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from chunkserve.formats import triangles
 from chunkserve.formats.mesh import PlacedMesh
-from chunkserve.formats.triangles import BYTE_PER_LEVEL, NO_UV, PAINT, UV, UV_FROM_FACE, VertexStyle
-from chunkserve.formats.vertex_rows import FLOAT_NORMAL, FLOAT_POSITION, FLOAT_SHIFT, as_floats
+from chunkserve.formats.triangles import NO_UV, UV_FROM_FACE, pieces_of
+from chunkserve.formats.vertex_rows import (
+    AS_FLOATS,
+    BRIGHTNESS,
+    BYTE_PER_LEVEL,
+    FLOAT_NORMAL,
+    FLOAT_POSITION,
+    FLOAT_SHIFT,
+    PAINT,
+    UV,
+    Vertices,
+    make_indices,
+    make_vertices,
+)
 from chunkserve.voxels.faces import FULL_LIGHT, MeshOptions
 
 # In place of a colour, each vertex is painted with two floats: its material and its brightness.
-_PAINTS = np.stack(np.meshgrid(np.arange(256), triangles.BRIGHTNESS, indexing="ij"), axis=2).astype(
-    np.float32
-)
+_PAINTS = np.stack(np.meshgrid(np.arange(256), BRIGHTNESS, indexing="ij"), axis=2).astype(np.float32)
 _PAINT_WORDS = _PAINTS.view(np.uint32)[:, None].repeat(FULL_LIGHT + 1, axis=1)
 
 
 def mesh_json_pieces(placed: PlacedMesh, options: MeshOptions) -> Iterator[bytes]:
-    faces, span = placed.mesh.faces(), range(placed.mesh.face_count)
+    faces, step, pieces = placed.mesh.faces(), placed.region.step, list(pieces_of(0, placed.mesh.face_count))
     uv = UV_FROM_FACE if options.uv or options.textures else NO_UV
-    style = VertexStyle.of(faces, paints=_PAINT_WORDS, uv=uv, step=placed.region.step)
+
+    def vertices() -> Iterator[Vertices]:
+        return (make_vertices(faces, *piece, _PAINT_WORDS, uv, step, AS_FLOATS)[0] for piece in pieces)
 
     def words(first: int, count: int, dtype: type[np.generic] = np.float32) -> Iterator[NDArray[Any]]:
-        for start, stop in triangles.pieces_of(span):
-            vertices = as_floats(triangles.make_vertices(faces, start, stop, style), style.cells_per_part)
-            yield vertices[:, first : first + count].astype(dtype).ravel()
+        return (rows.view(np.float32)[:, first : first + count].astype(dtype).ravel() for rows in vertices())
 
     def levels(byte: int) -> Iterator[NDArray[Any]]:
-        for start, stop in triangles.pieces_of(span):
-            yield (
-                triangles.make_vertices(faces, start, stop, style)[:, -1] >> 8 * byte & 255
-            ) // BYTE_PER_LEVEL
+        return ((rows[:, -1] >> 8 * byte & 255) // BYTE_PER_LEVEL for rows in vertices())
 
     def indices() -> Iterator[NDArray[Any]]:
         first = 0
-        for start, stop in triangles.pieces_of(span):
-            numbers = np.arange(first, first + 4 * (stop - start), dtype=np.uint32)
-            yield (piece := triangles.make_indices(faces, start, stop, numbers))
+        for start, stop in pieces:
+            yield (piece := make_indices(faces, start, stop, first))
             first = int(piece[-1]) + 1
 
     yield from _array(b'{"positions":[', words(FLOAT_POSITION, 3))

@@ -1,71 +1,77 @@
 """A region's faces, parted by the glTF material that draws them."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import kernel
+from chunkserve.jit import helper, kernel
 from chunkserve.meshing.bits import at, word
-from chunkserve.voxels.arrays import IntegerRows
-from chunkserve.voxels.faces import KIND, MATERIAL, SHAPES, SLOPE, WHOLE, Faces
+from chunkserve.voxels.arrays import IntegerRows, Integers
+from chunkserve.voxels.faces import FIRST_QUARTER, KIND, MATERIAL, SHAPES, SLOPE, WHOLE, Faces
 
 # [palette id, direction that the face is shaded by]: the number of a glTF material.
 MaterialNumbers = Annotated[NDArray[np.uint16], 2]
+# The columns of a primitive. Its rectangles come first, and then its triangles.
+MATERIAL_NUMBER, START, FIRST_TRIANGLE, STOP = range(4)
 
 
-class Primitive(NamedTuple):
-    material: int
-    start: int  # its rectangles come first, and then its triangles
-    rectangles: int
-    triangles: int
+@helper
+def _find_runs(
+    faces: Faces, numbers: MaterialNumbers, starts: Integers, buckets: Integers
+) -> tuple[int, int, bool]:
+    """For each run of like faces: the first, and twice its material's number, plus one for triangles.
 
-    @property
-    def span(self) -> range:
-        return range(self.start, self.start + self.rectangles + self.triangles)
-
-    @property
-    def index_count(self) -> int:
-        return 6 * self.rectangles + 3 * self.triangles
-
-
-def part_faces(faces: Faces, numbers: MaterialNumbers) -> tuple[Faces, list[Primitive]]:
-    """The faces in a new order, and a primitive for each material that has any."""
-    ordered, rows = _part_faces(faces, numbers)
-    return ordered, list(map(Primitive._make, rows.tolist()))
-
-
-@kernel
-def _part_faces(faces: Faces, numbers: MaterialNumbers) -> tuple[Faces, IntegerRows]:
-    """Like faces lie side by side, so it moves whole runs of them."""
-    planes, count = faces.shape
-    # For each run: its first face, and twice its material's number, plus one for triangles.
-    starts, buckets = np.empty(count + 1, np.int64), np.empty(count, np.int64)
-    runs, materials, last_key = 0, 0, -1
-    for face in range(count):
+    Returns how many runs and materials there are, and whether any face has a vertex at its centre.
+    """
+    runs, materials, last_key, has_quarters = 0, 0, -1, False
+    for face in range(faces.shape[1]):
         material, kind, slope = word(faces[MATERIAL, face]), word(faces[KIND, face]), word(faces[SLOPE, face])
         if material << 16 | kind << 8 | slope != last_key:
             last_key = material << 16 | kind << 8 | slope
             number = word(numbers[at(material), at(slope if slope else kind // SHAPES)])
-            starts[runs], buckets[runs] = face, 2 * number + (kind % SHAPES != WHOLE)
+            starts[at(runs)], buckets[at(runs)] = face, 2 * number + (kind % SHAPES != WHOLE)
             runs, materials = runs + 1, max(materials, number + 1)
-    starts[runs] = count
-    places = np.zeros(2 * materials, np.int64)
+            has_quarters |= kind % SHAPES >= FIRST_QUARTER
+    starts[runs] = faces.shape[1]
+    return runs, materials, has_quarters
+
+
+@helper
+def _move_runs(faces: Faces, starts: Integers, buckets: Integers, places: Integers, ordered: Faces) -> None:
+    """Runs that stay side by side are moved as one."""
+    source = 0
+    for run in range(len(buckets)):
+        if run + 1 == len(buckets) or buckets[run + 1] != buckets[run]:
+            target, length = places[at(buckets[run])], starts[run + 1] - source
+            for plane in range(len(faces)):
+                for face in range(length):
+                    ordered[plane, at(target + face)] = faces[plane, at(source + face)]
+            places[at(buckets[run])], source = target + length, source + length
+
+
+@kernel
+def part_faces(faces: Faces, numbers: MaterialNumbers) -> tuple[Faces, IntegerRows, int]:
+    """The faces in a new order, a primitive for each material that has any, and the parts of a sample.
+
+    Those are 1, or 2 if a face has a vertex at its centre.
+    """
+    planes, count = faces.shape
+    starts, buckets = np.empty(count + 1, np.int64), np.empty(count, np.int64)
+    runs, materials, has_quarters = _find_runs(faces, numbers, starts, buckets)
+    places, rows = np.empty(2 * materials, np.int64), np.empty((materials, 4), np.int64)
+    for bucket in range(len(places)):
+        places[bucket] = 0
     for run in range(runs):
-        places[buckets[run]] += starts[run + 1] - starts[run]
-    rows = np.empty((materials, 4), np.int64)
+        places[at(buckets[run])] += starts[run + 1] - starts[run]
     used = start = 0
     for material in range(materials):
-        rectangles, triangles = places[2 * material], places[2 * material + 1]
-        rows[used, 0], rows[used, 1], rows[used, 2], rows[used, 3] = material, start, rectangles, triangles
-        places[2 * material], places[2 * material + 1] = start, start + rectangles
-        used += rectangles + triangles > 0
-        start += rectangles + triangles
+        first_triangle = start + places[2 * material]
+        stop = first_triangle + places[2 * material + 1]
+        rows[used, MATERIAL_NUMBER], rows[used, START] = material, start
+        rows[used, FIRST_TRIANGLE], rows[used, STOP] = first_triangle, stop
+        places[2 * material], places[2 * material + 1] = start, first_triangle
+        used, start = used + (stop > start), stop
     ordered = np.empty((planes, count), np.uint8)
-    for run in range(runs):
-        source, target, length = starts[run], places[buckets[run]], starts[run + 1] - starts[run]
-        places[buckets[run]] += length
-        for plane in range(planes):
-            for face in range(length):
-                ordered[plane, at(target + face)] = faces[plane, at(source + face)]
-    return ordered, rows[:used]
+    _move_runs(faces, starts, buckets[:runs], places, ordered)
+    return ordered, rows[:used], 1 + has_quarters

@@ -1,18 +1,24 @@
-"""Packed faces as vertices, for `.glb` and `.json`.
+"""Packed faces as the corners of triangles, for `.glb` and `.json`.
 
-A face gives its corners in order, and shares none: four that make the triangles 0, 1, 2 and 0, 2, 3, or
-three.
+A face gives its corners in order: four that make the triangles 0, 1, 2 and 0, 2, 3, or three. Each is a key,
+one word with all that sets a vertex apart:
+
+    bit    0   8   16   24         32           40             44       49   56
+           x   y   z    material   sky, lamp    quarter steps  normal   u    v
+
+Coordinates count half samples. `normal` is a row of SHADINGS. u and v are there only for UV_FROM_FACE.
 """
 
 from collections.abc import Iterator
-from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.formats.mesh import FACES_PER_PIECE
-from chunkserve.jit import helper, kernel
+from chunkserve.jit import helper
 from chunkserve.meshing.bits import at, word
+from chunkserve.meshing.lanes import LANES, bytes_of, greater, lesser, load, store
+from chunkserve.meshing.records import place, places_of
 from chunkserve.voxels.faces import (
     AO,
     CORNERS,
@@ -29,6 +35,7 @@ from chunkserve.voxels.faces import (
     MATERIAL,
     OFFSET,
     SHAPES,
+    SIDES,
     SKY,
     SLOPE,
     TEXTURE_RIGHT,
@@ -43,174 +50,128 @@ from chunkserve.voxels.faces import (
     Z,
 )
 
-# A vertex is a row of 32-bit words:
-#   POSITION     x, y, z as bytes, in parts of a sample
-#   NORMAL       x, y, z as signed bytes, 127 long
-#   PAINT        two words from the caller's table
-#   UV           two floats, if the style has UVs
-#   MATERIAL_ID  two floats, likewise
-#   the last     sky and lamp as bytes, 255 for full light, if the faces have them
-POSITION, NORMAL, PAINT, UV, MATERIAL_ID = 0, 1, 2, 4, 6
-PLAIN_WORDS, TEXTURED_WORDS = 4, 8
-Vertices = Annotated[NDArray[np.uint32], 2]
-Indices = Annotated[NDArray[np.uint32], 1]
-
-# Linear colour is multiplied by this, by ambient occlusion in quarter steps.
-BRIGHTNESS = 1 - 0.05 * np.arange(13)
-# Indexed [material, levels short of full light, quarter steps of ambient occlusion, word].
-Paints = Annotated[NDArray[np.uint32], 4]
-BYTE_PER_LEVEL = 255 // FULL_LIGHT
+Keys = NDArray[np.int64]
+MATERIAL_SHIFT, LIGHT_SHIFT, OCCLUSION_SHIFT, NORMAL_SHIFT, UV_SHIFT = 24, 32, 40, 44, 49
+UV_BITS = 7
 
 # Where UVs count from. Either gives the same picture with a texture that repeats.
 NO_UV, UV_FROM_FACE, UV_FROM_REGION = range(3)
 
-
-class VertexStyle(NamedTuple):
-    paints: Paints
-    uv: int
-    step: int  # cells in a sample
-    parts: int  # of a sample: 1, or 2 if a face has a vertex at its centre
-
-    @classmethod
-    def of(cls, faces: Faces, *, paints: Paints, uv: int, step: int) -> "VertexStyle":
-        return cls(paints, uv, step, 2 if _has_quarters(faces) else 1)
-
-    @property
-    def cells_per_part(self) -> float:
-        return self.step / self.parts
-
+_RAMPS = [ramp for ramp in range(SIDES, len(FACING)) if FACING[ramp, 1] > 0]
+# Rows of slope and direction: every direction, and then the teeth, which face along a ramp.
+SHADINGS = np.array(
+    [(0, direction) for direction in range(len(FACING))]
+    + [(ramp, side) for ramp in _RAMPS for side in range(SIDES) if FACING[side] @ FACING[ramp] == 0]
+)
+_NORMALS = np.tile(np.arange(len(FACING)), (len(FACING), 1))
+_NORMALS[tuple(SHADINGS.T)] = np.arange(len(SHADINGS))
 
 _CENTRE = 4
-# For each shape, its vertices: corners, or the centre. The last is a rectangle from its second corner.
+# For each shape, its points: corners, or the centre. The last is a rectangle from its second corner.
 _TURNED_WHOLE = SHAPES
 _POINTS = np.zeros((SHAPES + 1, 4), np.int64)
 _POINTS[WHOLE], _POINTS[_TURNED_WHOLE] = (0, 1, 2, 3), (1, 2, 3, 0)
 for _corner in range(4):
     _POINTS[FIRST_HALF + _corner] = (_corner + np.array([0, 1, 2, 2])) % 4
     _POINTS[FIRST_QUARTER + _corner] = _corner, (_corner + 1) % 4, _CENTRE, _CENTRE
-# How many halves of the width and of the height each point is from the first corner.
-_HALVES = np.array([*2 * CORNERS, (1, 1)], np.int64)
+# How many halves of the width and of the height each is from the first corner.
+_HALVES = np.array([*2 * CORNERS, (1, 1)], np.int64)[_POINTS]
 
-# A vector as x + 256·y + 65536·z. Sums of these are right as long as each coordinate ends in 0…255.
-_BYTE_PLACES = 256 ** np.arange(3)
-_OFFSET, _EDGE_U, _EDGE_V = OFFSET @ _BYTE_PLACES, EDGE_U @ _BYTE_PLACES, EDGE_V @ _BYTE_PLACES
-
-
-def _shading_normals() -> NDArray[np.int64]:
-    """[slope, direction]. A tooth keeps a little of its own normal, which must not lie in its plane."""
-    own = FACING / np.linalg.norm(FACING, axis=1)[:, None]
-    normals = own[:, None] + own / 8
-    normals[0] = own
-    signed_bytes = np.rint(127 * normals / np.linalg.norm(normals, axis=2, keepdims=True)).astype(np.int64)
-    return np.asarray(signed_bytes % 256 @ _BYTE_PLACES)
-
-
-_NORMALS = _shading_normals()
-
-_EDGES = np.stack([EDGE_U, EDGE_V], 1)
-# [direction, face axis]: an axis of the world that only this edge runs along.
-_EDGE_AXES = np.argmax(_EDGES != 0, axis=2)
+EDGES = np.stack([EDGE_U, EDGE_V], 1)
 # [direction, turn, texture axis, face axis]: 1, −1 or 0. A texture's second axis points down.
 _RIGHTS = np.stack([TEXTURE_RIGHT, TEXTURE_UP, -TEXTURE_RIGHT, -TEXTURE_UP], axis=1)
-_TEXTURE_AXES = np.sign(
-    np.einsum("dtac,dfc->dtaf", np.stack([_RIGHTS, np.roll(_RIGHTS, 1, axis=1)], 2), _EDGES)
+TEXTURE_AXES = np.sign(
+    np.einsum("dtac,dfc->dtaf", np.stack([_RIGHTS, np.roll(_RIGHTS, 1, axis=1)], 2), EDGES)
 )
 
+_OFFSET, _EDGES = places_of(OFFSET), places_of(EDGES)
+# [direction, turn, face axis]: what half a sample adds to u and v, and what each sample adds at the start,
+# where they run against the face's axis. A sum of such steps is right if each field ends up in its range.
+_UV_PLACES = 1 << UV_SHIFT + UV_BITS * np.arange(2)
+_UV_STEPS, _UV_STARTS = _UV_PLACES @ TEXTURE_AXES, _UV_PLACES @ (2 * (TEXTURE_AXES < 0))
 
-@helper
-def _quarter_steps(ao: int, point: int) -> int:
-    return (
-        (ao & 3) + (ao >> 2 & 3) + (ao >> 4 & 3) + (ao >> 6)
-        if point == _CENTRE
-        else 4 * (ao >> 2 * point & 3)
-    )
+_DIGITS = np.arange(256)[:, None] >> 2 * np.arange(4) & 3
+# [ao, point]
+_QUARTER_STEPS = np.column_stack([4 * _DIGITS, _DIGITS.sum(axis=1)]).astype(np.uint8)
+# Splitting along the lighter diagonal keeps a dark corner from smearing across the face.
+_IS_TURNED = (_DIGITS @ (1, -1, 1, -1) > 0).astype(np.uint8)
 
 
 @helper
 def _level(faces: Faces, face: int, first_plane: int, point: int) -> int:
-    corners = word(faces[first_plane, face]) | word(faces[first_plane + 1, face]) << 8
+    corners = word(faces[at(first_plane), at(face)]) | word(faces[at(first_plane + 1), at(face)]) << 8
     if point == _CENTRE:
         pairs = (corners & 0x0F0F) + (corners >> LIGHT_BITS & 0x0F0F)
-        return ((pairs & 255) + (pairs >> 8) + 2) // 4
+        return (pairs & 255) + (pairs >> 8) + 2 >> 2
     return corners >> LIGHT_BITS * point & FULL_LIGHT
 
 
 @helper
-def _texture_halves(faces: Faces, face: int, point: int, position: int, axis: int, uv: int) -> int:
-    """One coordinate of the texture. It and `position` are in half samples."""
-    direction, total = faces[KIND, face] // SHAPES, 0
-    for edge in range(2):
-        sign = _TEXTURE_AXES[direction, faces[WIDTH, face] >> TURN_SHIFT, axis, edge]
-        if uv == UV_FROM_REGION:
-            along = _EDGE_AXES[direction, edge]
-            total += sign * _EDGES[direction, edge, along] * (position >> 8 * along & 255)
-        else:
-            length = word(faces[HEIGHT, face] if edge else faces[WIDTH, face] & WIDTH_MASK)
-            total += (sign * _HALVES[point, edge] - 2 * min(sign, 0)) * length
-    return total
+def write_keys(faces: Faces, start: int, stop: int, uv: int, keys: Keys) -> int:
+    """Returns how many. `keys` needs room for four of each face."""
+    count = 0
+    for face in range(start, stop):
+        fields = faces[:, at(face)]
+        direction, shape, ao = at(fields[KIND] // SHAPES), word(fields[KIND] % SHAPES), fields[AO]
+        width, height = word(fields[WIDTH] & WIDTH_MASK), word(fields[HEIGHT])
+        first = 2 * (place(word(fields[X]), word(fields[Y]), word(fields[Z])) + _OFFSET[direction])
+        first |= word(fields[MATERIAL]) << MATERIAL_SHIFT | _NORMALS[fields[SLOPE], direction] << NORMAL_SHIFT
+        u, v = _EDGES[direction, 0], _EDGES[direction, 1]
+        if uv == UV_FROM_FACE:
+            turn = at(fields[WIDTH] >> TURN_SHIFT)
+            first += width * _UV_STARTS[direction, turn, 0] + height * _UV_STARTS[direction, turn, 1]
+            u, v = u + _UV_STEPS[direction, turn, 0], v + _UV_STEPS[direction, turn, 1]
+        points = at(shape + _TURNED_WHOLE * (_IS_TURNED[ao] & (shape == WHOLE)))
+        for vertex in range(4):
+            keys[at(count + vertex)] = (
+                first + _HALVES[points, vertex, 0] * (width * u) + _HALVES[points, vertex, 1] * (height * v)
+            )
+        if ao or len(faces) > SKY:
+            for vertex in range(4):
+                point = _POINTS[points, vertex]
+                shading = word(_QUARTER_STEPS[ao, at(point)]) << OCCLUSION_SHIFT
+                if len(faces) > SKY:
+                    levels = (
+                        _level(faces, face, word(SKY), point)
+                        | _level(faces, face, word(LAMP), point) << LIGHT_BITS
+                    )
+                    shading |= levels << LIGHT_SHIFT
+                keys[at(count + vertex)] |= shading
+        count += 3 + (shape == WHOLE)
+    return count
 
 
-@kernel
-def _has_quarters(faces: Faces) -> bool:
-    found = False
-    for face in range(faces.shape[1]):
-        found |= faces[KIND, face] % SHAPES >= FIRST_QUARTER
-    return found
-
-
-@kernel
-def make_vertices(faces: Faces, start: int, stop: int, style: VertexStyle) -> Vertices:
-    is_lit, light_word = len(faces) > SKY, TEXTURED_WORDS if style.uv else PLAIN_WORDS
-    vertices = np.empty((4 * (stop - start), light_word + is_lit), np.uint32)
-    floats = vertices.view(np.float32)
-    row = at(0)
-    for face in range(max(start, 0), stop):
-        direction, shape = at(faces[KIND, face] // SHAPES), word(faces[KIND, face] % SHAPES)
-        material, ao = faces[MATERIAL, face], word(faces[AO, face])
-        first = faces[X, face] + 256 * faces[Y, face] + 65536 * faces[Z, face] + _OFFSET[direction]
-        u, v = (
-            (faces[WIDTH, face] & WIDTH_MASK) * _EDGE_U[direction],
-            faces[HEIGHT, face] * _EDGE_V[direction],
-        )
-        # Splitting along the lighter diagonal keeps a dark corner from smearing across the face.
-        turned = (shape == WHOLE) & ((ao & 3) + (ao >> 4 & 3) > (ao >> 2 & 3) + (ao >> 6))
-        for vertex in range(4 if shape == WHOLE else 3):
-            point = _POINTS[at(_TURNED_WHOLE if turned else shape), vertex]
-            position = 2 * first + _HALVES[at(point), 0] * u + _HALVES[at(point), 1] * v
-            vertices[row, POSITION] = position >> 2 - style.parts
-            vertices[row, NORMAL] = _NORMALS[faces[SLOPE, face], direction]
-            dimming = 0
-            if is_lit:
-                sky, lamp = _level(faces, face, SKY, point), _level(faces, face, LAMP, point)
-                vertices[row, light_word] = (sky | lamp << 8) * BYTE_PER_LEVEL
-                dimming = FULL_LIGHT - max(sky, lamp)
-            occlusion = _quarter_steps(ao, point)
-            for column in range(2):
-                vertices[row, PAINT + column] = style.paints[material, at(dimming), at(occlusion), column]
-            if style.uv:
-                for axis in range(2):
-                    halves = _texture_halves(faces, face, point, position, axis, style.uv)
-                    floats[row, UV + axis] = halves * style.step / 2
-                floats[row, MATERIAL_ID], floats[row, MATERIAL_ID + 1] = material, 0
-            row += at(1)
-    return vertices[:row]
-
-
-@kernel
-def make_indices(faces: Faces, start: int, stop: int, numbers: Indices) -> Indices:
-    """`numbers` has the number of each vertex that `make_vertices` gives for these faces."""
-    indices = np.empty(6 * (stop - start), np.uint32)
+@helper
+def write_indices(
+    faces: Faces, start: int, stop: int, numbers: NDArray[np.int64], indices: NDArray[np.uint32]
+) -> int:
+    """`numbers` has the number of each key of these faces. Returns how many; `indices` needs six a face."""
     count = vertex = 0
-    for face in range(max(start, 0), stop):
-        whole = faces[KIND, face] % SHAPES == WHOLE
-        for place, corner in enumerate((0, 1, 2, 0, 2, 2 + whole)):
-            indices[at(count + place)] = numbers[at(vertex + corner)]
+    for face in range(start, stop):
+        whole = word(faces[KIND, at(face)] % SHAPES == WHOLE)
+        for slot, corner in enumerate((0, 1, 2, 0, 2, 2 + whole)):
+            indices[at(count + slot)] = numbers[at(vertex + corner)]
         count += 3 + 3 * whole
         vertex += 3 + whole
-    return indices[:count]
+    return count
 
 
-def pieces_of(span: range) -> Iterator[tuple[int, int]]:
+@helper
+def widen_bounds(keys: Keys, count: int, bounds: NDArray[np.int64]) -> None:
+    """`bounds` are the least x, y and z and the greatest. `keys` need one to spare, and are overwritten."""
+    keys[count], key_bytes = keys[0], bytes_of(keys)
+    least = greatest = load(key_bytes, word(0))
+    for pair in range(0, 8 * count, LANES):
+        least, greatest = lesser(least, load(key_bytes, pair)), greater(greatest, load(key_bytes, pair))
+    store(key_bytes, word(0), least)
+    store(key_bytes, word(LANES), greatest)
+    for axis in range(3):
+        for first in range(0, LANES, 8):
+            bounds[axis] = min(bounds[axis], word(key_bytes[first + axis]))
+            bounds[3 + axis] = max(bounds[3 + axis], word(key_bytes[LANES + first + axis]))
+
+
+def pieces_of(start: int, stop: int) -> Iterator[tuple[int, int]]:
     """The start and stop of each run of faces that is turned into vertices at once."""
-    for start in span[::FACES_PER_PIECE]:
-        yield start, min(start + FACES_PER_PIECE, span.stop)
+    for first in range(start, stop, FACES_PER_PIECE):
+        yield first, min(first + FACES_PER_PIECE, stop)

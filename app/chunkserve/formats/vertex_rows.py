@@ -1,84 +1,136 @@
-"""What is done to the vertices of `triangles`, whatever attributes they have."""
+"""The keys of `triangles` as vertices, each a row of 32-bit words.
+
+    POSITION     x, y, z as bytes, in parts of a sample
+    NORMAL       x, y, z as signed bytes, 127 long
+    PAINT        two words from the caller's table
+    UV           two floats, if there are UVs
+    MATERIAL_ID  two floats, likewise
+    the last     sky and lamp as bytes, 255 for full light, if the faces have them
+
+As floats, the position is in cells and the normal has unit length. They then take three words each.
+"""
 
 from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.formats.triangles import NORMAL, PAINT, POSITION, Indices, Vertices
-from chunkserve.jit import kernel
-from chunkserve.meshing.bits import word
+from chunkserve.formats.triangles import (
+    EDGES,
+    LIGHT_SHIFT,
+    MATERIAL_SHIFT,
+    NORMAL_SHIFT,
+    OCCLUSION_SHIFT,
+    SHADINGS,
+    TEXTURE_AXES,
+    UV_BITS,
+    UV_FROM_FACE,
+    UV_SHIFT,
+    Keys,
+    widen_bounds,
+    write_indices,
+    write_keys,
+)
+from chunkserve.jit import helper, kernel
+from chunkserve.meshing.bits import at
+from chunkserve.voxels.arrays import Integers
+from chunkserve.voxels.faces import FACING, FULL_LIGHT, LIGHT_BITS, SKY, Faces
 
-# As floats, the position and the normal take three words each. The other words follow, this much later.
+POSITION, NORMAL, PAINT, UV, MATERIAL_ID = 0, 1, 2, 4, 6
+PLAIN_WORDS, TEXTURED_WORDS = 4, 8
+# The words after the normal come this much later in a row of floats.
 FLOAT_POSITION, FLOAT_NORMAL, FLOAT_SHIFT = 0, 3, 4
-FloatVertices = Annotated[NDArray[np.float32], 2]
+Vertices = Annotated[NDArray[np.uint32], 2]
+Indices = Annotated[NDArray[np.uint32], 1]
 
-_SLOT_BITS = 13
-_SCATTER = np.uint64(0x9E3779B97F4A7C15)
+# Linear colour is multiplied by this, by ambient occlusion in quarter steps.
+BRIGHTNESS = 1 - 0.05 * np.arange(13)
+# Indexed [material, levels short of full light, quarter steps of ambient occlusion, word].
+Paints = Annotated[NDArray[np.uint32], 4]
+BYTE_PER_LEVEL = 255 // FULL_LIGHT
+# In place of the parts that a sample has.
+AS_FLOATS = 0
 
 
-@kernel
-def as_floats(vertices: Vertices, cells_per_part: float) -> FloatVertices:
-    """With positions in cells, and normals of unit length."""
-    count, words = vertices.shape
-    floats = np.empty((count, words + FLOAT_SHIFT), np.float32)
-    copied = floats.view(np.uint32)
-    last_normal = -1
-    x = y = z = np.float32(0)
-    for row in range(count):
-        position, normal = word(vertices[row, POSITION]), word(vertices[row, NORMAL])
-        for axis in range(3):
-            floats[row, FLOAT_POSITION + axis] = np.float32(position >> 8 * axis & 255) * np.float32(
-                cells_per_part
+def _shading_normals() -> NDArray[np.float64]:
+    """As signed bytes. A tooth keeps a little of its own normal, which must not lie in its plane."""
+    unit, (slopes, directions) = FACING / np.linalg.norm(FACING, axis=1)[:, None], SHADINGS.T
+    normals = np.where(slopes[:, None] > 0, unit[slopes] + unit[directions] / 8, unit[directions])
+    return np.asarray(np.rint(127 * normals / np.linalg.norm(normals, axis=1)[:, None]) + 0)
+
+
+_NORMALS = _shading_normals()
+_BYTE_NORMALS = _NORMALS.astype(np.int64) % 256 @ 256 ** np.arange(3)
+_FLOAT_NORMALS = (_NORMALS / np.linalg.norm(_NORMALS, axis=1)[:, None]).astype(np.float32).view(np.uint32)
+
+# [normal, texture axis]: the way that it runs in the world, and the first axis along which it does.
+_UV_VECTORS = np.einsum("daf,dfc->dac", TEXTURE_AXES[:, 0], EDGES)[SHADINGS[:, 1]]
+_UV_AXES = np.argmax(_UV_VECTORS != 0, axis=2)
+_UV_SIGNS = np.take_along_axis(_UV_VECTORS, _UV_AXES[..., None], 2)[..., 0]
+
+
+@helper
+def _bits_of(number: int, factor: np.float32) -> np.uint32:
+    return np.float32(np.float32(number) * factor).view(np.uint32)
+
+
+@helper
+def row_words(faces: Faces, uv: int, parts: int) -> int:
+    return (TEXTURED_WORDS if uv else PLAIN_WORDS) + (len(faces) > SKY) + FLOAT_SHIFT * (parts == AS_FLOATS)
+
+
+@helper
+def write_rows(keys: Keys, paints: Paints, uv: int, step: int, parts: int, rows: Vertices) -> None:
+    """`parts` of a sample are 1, or 2 if a face has a vertex at its centre, or AS_FLOATS."""
+    half, shift = np.float32(step / 2), FLOAT_SHIFT * (parts == AS_FLOATS)
+    is_lit = rows.shape[1] % 2 == 1
+    for index in range(len(rows)):
+        key, row = keys[index], rows[index]
+        normal, material = at(key >> NORMAL_SHIFT & 31), key >> MATERIAL_SHIFT & 255
+        if parts == AS_FLOATS:
+            for axis in range(3):
+                row[FLOAT_POSITION + axis] = _bits_of(key >> 8 * axis & 255, half)
+                row[FLOAT_NORMAL + axis] = _FLOAT_NORMALS[normal, axis]
+        else:
+            row[POSITION], row[NORMAL] = (key & 0xFFFFFF) >> 2 - parts, _BYTE_NORMALS[normal]
+        dimming = 0
+        if is_lit:
+            sky, lamp = key >> LIGHT_SHIFT & FULL_LIGHT, key >> LIGHT_SHIFT + LIGHT_BITS & FULL_LIGHT
+            row[at(len(row) - 1)], dimming = (sky | lamp << 8) * BYTE_PER_LEVEL, FULL_LIGHT - max(sky, lamp)
+        paint = paints[at(material), at(dimming), at(key >> OCCLUSION_SHIFT & 15)]
+        row[at(shift + PAINT)], row[at(shift + PAINT + 1)] = paint[0], paint[1]
+        if uv:
+            for axis in range(2):
+                if uv == UV_FROM_FACE:
+                    halves = key >> UV_SHIFT + UV_BITS * axis & (1 << UV_BITS) - 1
+                else:
+                    halves = _UV_SIGNS[normal, axis] * (key >> 8 * _UV_AXES[normal, axis] & 255)
+                row[at(shift + UV + axis)] = _bits_of(halves, half)
+            row[at(shift + MATERIAL_ID)], row[at(shift + MATERIAL_ID + 1)] = (
+                _bits_of(material, np.float32(1)),
+                0,
             )
-        if normal != last_normal:
-            a, b, c = np.int8(normal), np.int8(normal >> 8), np.int8(normal >> 16)
-            length = np.sqrt(a * a + b * b + c * c)
-            x, y, z, last_normal = (
-                np.float32(a / length),
-                np.float32(b / length),
-                np.float32(c / length),
-                normal,
-            )
-        floats[row, FLOAT_NORMAL], floats[row, FLOAT_NORMAL + 1], floats[row, FLOAT_NORMAL + 2] = x, y, z
-    for column in range(PAINT, words):
-        for row in range(count):
-            copied[row, column + FLOAT_SHIFT] = vertices[row, column]
-    return floats
 
 
 @kernel
-def weld(vertices: Vertices, first_number: int) -> tuple[Vertices, Indices]:
-    """The distinct vertices, and the number that each given one has among them.
-
-    A slot of the table remembers one vertex. So a few equal ones stay apart, which costs only their bytes.
-    """
-    count, words = vertices.shape
-    distinct, numbers = np.empty((count, words), np.uint32), np.empty(count, np.uint32)
-    slots = np.zeros(1 << _SLOT_BITS, np.uint32)
-    kept = np.uint64(0)
-    for row in range(count):
-        key = (np.uint64(vertices[row, NORMAL]) << np.uint64(32)) + vertices[row, POSITION]
-        slot = key * _SCATTER >> np.uint64(64 - _SLOT_BITS)
-        earlier, difference = np.uint64(slots[slot]), np.uint64(row == 0)
-        for column in range(words):
-            distinct[kept, column] = vertices[row, column]
-            difference |= np.uint64(distinct[earlier, column] ^ vertices[row, column])
-        is_new = np.uint64(difference != 0)
-        number = kept if is_new else earlier
-        slots[slot], numbers[row] = number, number + np.uint64(first_number)
-        kept += is_new
-    return distinct[:kept], numbers
+def make_vertices(
+    faces: Faces, start: int, stop: int, paints: Paints, uv: int, step: int, parts: int
+) -> tuple[Vertices, Integers]:
+    """One for each corner of at least one face. With their least x, y and z and the greatest, in halves."""
+    keys, bounds = np.empty(4 * (stop - start) + 1, np.int64), np.empty(6, np.int64)
+    count = write_keys(faces, start, stop, uv, keys)
+    rows = np.empty((count, row_words(faces, uv, parts)), np.uint32)
+    write_rows(keys, paints, uv, step, parts, rows)
+    for side in range(6):
+        bounds[side] = 255 * (side < 3)
+    widen_bounds(keys, count, bounds)
+    return rows, bounds
 
 
 @kernel
-def bounds_of(vertices: Vertices) -> tuple[int, int, int, int, int, int]:
-    """The least x, y and z, and the greatest, in parts of a sample."""
-    low_x = low_y = low_z = 255
-    high_x = high_y = high_z = 0
-    for row in range(len(vertices)):
-        position = word(vertices[row, POSITION])
-        x, y, z = position & 255, position >> 8 & 255, position >> 16
-        low_x, low_y, low_z = min(low_x, x), min(low_y, y), min(low_z, z)
-        high_x, high_y, high_z = max(high_x, x), max(high_y, y), max(high_z, z)
-    return low_x, low_y, low_z, high_x, high_y, high_z
+def make_indices(faces: Faces, start: int, stop: int, first_number: int) -> Indices:
+    """Of the vertices that `make_vertices` gives for these faces."""
+    numbers, indices = np.empty(4 * (stop - start), np.int64), np.empty(6 * (stop - start), np.uint32)
+    for vertex in range(len(numbers)):
+        numbers[vertex] = first_number + vertex
+    return indices[: write_indices(faces, start, stop, numbers, indices)]

@@ -152,6 +152,17 @@ def _mark_nonzero(_context: Any, lanes: Any, _values: Any, _bit: Any) -> Any:
     return lanes(lanes, lanes, types.int64), build
 
 
+def _chosen(comparison: str) -> Callable[[Lanes, Lanes], Lanes]:
+    def typed(_context: Any, lanes: Any, _others: Any) -> Any:
+        def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+            return builder.select(builder.icmp_unsigned(comparison, *arguments), *arguments)
+
+        return lanes(lanes, lanes), build
+
+    choose: Callable[[Lanes, Lanes], Lanes] = intrinsic(typed)
+    return choose
+
+
 def _bytes_of(_context: Any, array: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         source = context.make_array(array)(context, builder, arguments[0])
@@ -173,6 +184,7 @@ load: Callable[[NDArray[Any], int], Lanes] = intrinsic(_load)
 store: Callable[[NDArray[Any], int, Lanes], None] = intrinsic(_store)
 # As wide as the array's items.
 zeros_for: Callable[[NDArray[Any]], Lanes] = intrinsic(_zeros_for)
+lesser, greater = _chosen("<"), _chosen(">")
 # The low and the high half of each lane, and the way back.
 halves: Callable[[Lanes], tuple[Lanes, Lanes]] = intrinsic(_halves)
 joined: Callable[[Lanes, Lanes], Lanes] = intrinsic(_joined)

@@ -18,8 +18,7 @@ from chunkserve_storage.locks import FileLock
 FIRST_VIEW = (
     "chunkserve.meshing.mesher",
     "chunkserve.terrain.landscape.survey",
-    "chunkserve.formats.triangles",
-    "chunkserve.formats.vertex_rows",
+    "chunkserve.formats.welding",
     "chunkserve.terrain.columns",
     "chunkserve.lod.view",
     "chunkserve.lod.boxes",
