@@ -19,8 +19,9 @@ ENV PATH=/opt/chunkserve/bin:$PATH \
 RUN useradd --uid 1000 --no-create-home chunkserve \
     && install -d --owner chunkserve /data /var/cache/chunkserve
 USER 1000
-# Making a world compiles the noise library too.
-RUN python -m chunkserve.runtime.compiling && chunkserve init --world /tmp/world && rm -r /tmp/world
+# Making a second world compiles the noise library too.
+RUN python -m chunkserve.runtime.compiling && chunkserve init --world /tmp/first \
+    && chunkserve init --world /tmp/second && rm -r /tmp/first /tmp/second
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=10s --start-period=60s CMD ["python", "-S", "-c", \

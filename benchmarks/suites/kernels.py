@@ -15,8 +15,8 @@ from chunkserve.meshing.lines import Layout
 from chunkserve.meshing.masks import build_masks
 from chunkserve.meshing.mesher import mesh_cells
 from chunkserve.meshing.occlusion import find_occlusion
-from chunkserve.terrain.landscape.fields import make_fields
 from chunkserve.terrain.landscape.generator import Landscape
+from chunkserve.terrain.landscape.new_fields import make_fields
 from chunkserve.terrain.landscape.recipe import LandscapeSettings
 from chunkserve.terrain.noise import sample_noise
 from chunkserve.voxels.coordinates import Grid

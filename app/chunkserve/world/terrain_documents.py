@@ -17,8 +17,9 @@ from chunkserve.terrain.custom.generator import Custom
 from chunkserve.terrain.generator import Generator
 from chunkserve.terrain.height_field import HeightField
 from chunkserve.terrain.heightmap import Heightmap, HeightmapSettings
-from chunkserve.terrain.landscape.fields import FIELDS_SHAPE, make_fields
+from chunkserve.terrain.landscape.fields import FIELDS_SHAPE
 from chunkserve.terrain.landscape.generator import Landscape
+from chunkserve.terrain.landscape.new_fields import make_fields
 from chunkserve.terrain.landscape.recipe import LandscapeSettings
 from chunkserve.voxels.palette import Palette
 from chunkserve.world.config import (
