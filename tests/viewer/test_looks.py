@@ -144,7 +144,7 @@ def test_the_levels_colours_have_a_legend(tab, meadow):
     assert red > green + 80
 
 
-def test_a_small_world_with_no_textures_is_drawn_across_its_wrap(open_tab, start_server, tmp_path):
+def test_a_small_world_with_no_textures_is_drawn_across_its_wrap(start_server, open_tab, tmp_path):
     terrain = tmp_path / "small.toml"
     terrain.write_text(
         'size = 256\n[[layers]]\nmaterial = "teal"\nwhere = "y < 0"\n'

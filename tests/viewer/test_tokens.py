@@ -124,7 +124,7 @@ def test_a_frozen_server_shows_as_offline_until_it_thaws(open_refused_tab, vault
     tab.await_state()
 
 
-def test_the_first_compile_is_given_as_the_reason_to_wait(open_refused_tab, start_server, tmp_path):
+def test_the_first_compile_is_given_as_the_reason_to_wait(start_server, open_refused_tab, tmp_path):
     server = start_server(env={"CHUNKSERVE_CACHE_DIR": str(tmp_path / "empty")}, wait=False)
     tab = open_refused_tab(server)
     tab.expect("#message").to_contain_text("The server is compiling")

@@ -81,7 +81,7 @@ def test_bad_option_is_explained(open_tab, meadow):
     tab.expect("#message").to_contain_text(re.compile("radius.*127"))
 
 
-def test_private_world_asks_for_a_token_survives_a_restart_and_keeps_names_as_text(open_tab, start_server):
+def test_private_world_asks_for_a_token_survives_a_restart_and_keeps_names_as_text(start_server, open_tab):
     server = start_server("--private", "--generator", "classic")
     tab = open_tab(f"{server.url}/?{QUICK}#0,9,0,0,-90", size=ROOMY)
     tab.expect("#message").to_contain_text("chunkserve token")
@@ -103,7 +103,7 @@ def test_private_world_asks_for_a_token_survives_a_restart_and_keeps_names_as_te
     tab.errors.clear()
 
 
-def test_open_page_shows_an_import_in_its_own_colours(open_tab, start_server, tmp_path):
+def test_open_page_shows_an_import_in_its_own_colours(start_server, open_tab, tmp_path):
     server = start_server("--generator", "classic")
     tab = open_tab(f"{server.url}/?{QUICK}#0.5,24,0.5,0,-90", size=ROOMY)
     tab.await_state()
