@@ -38,8 +38,9 @@ class _Job(NamedTuple):
 
 class Transactions:
     def __init__(
-        self, store: Store, newest_snapshot: Callable[[], Snapshot], on_commit: Callable[[Commit], None]
+        self, store: Store, newest_snapshot: Callable[[], Snapshot], on_commit: Callable[[Commit, int], None]
     ) -> None:
+        """`on_commit` gets each commit and its revision, before any of its changes hears of it."""
         self._store = store
         self._newest_snapshot = newest_snapshot
         self._on_commit = on_commit
@@ -115,21 +116,29 @@ class Transactions:
                 snapshot.raws.hold(commit.digests[key], raw)
             return commit
 
-        started, verdict = time.perf_counter(), "ok"
+        started = time.perf_counter()
         try:
             revision = self._store.commit(prepare)
-            if commit.history:
-                self._newest_ids = {revision: commit.history[-1].label.last_id}
         except Exception as error:
-            verdict, taken = "failed", taken or list(jobs)
-            values = [error] * len(taken)
-        metrics.COMMIT_SECONDS.labels(verdict).observe(time.perf_counter() - started)
-        for job, value in zip(taken, values, strict=True):
-            if isinstance(value, Exception):
-                job.outcome.set_exception(value)
-            else:
-                job.outcome.set_result(value)
-        self._on_commit(commit)
+            metrics.COMMIT_SECONDS.labels("failed").observe(time.perf_counter() - started)
+            for job in taken or list(jobs):
+                job.outcome.set_exception(error)
+            return
+        metrics.COMMIT_SECONDS.labels("ok").observe(time.perf_counter() - started)
+        if commit.history:
+            self._newest_ids = {revision: commit.history[-1].label.last_id}
+        try:
+            self._on_commit(commit, revision)
+        finally:
+            _tell(taken, values)
+
+
+def _tell(jobs: list[_Job], values: list[Committed[Any] | Exception]) -> None:
+    for job, value in zip(jobs, values, strict=True):
+        if isinstance(value, Exception):
+            job.outcome.set_exception(value)
+        else:
+            job.outcome.set_result(value)
 
 
 def _attempt(job: _Job, group: CommitGroup) -> Committed[Any] | Exception:

@@ -23,7 +23,7 @@ from chunkserve.world.terrain_documents import fingerprint, load_generator, load
 from chunkserve.world.transactions import Committed, Transactions
 from chunkserve_storage.files.folder import SECRET_DOCUMENT
 from chunkserve_storage.opening import open_store
-from chunkserve_storage.store import Commit, Damaged, DiskFull, Store
+from chunkserve_storage.store import Changes, Commit, Damaged, DiskFull, Store
 
 Result = TypeVar("Result")
 
@@ -69,16 +69,7 @@ class World:
     def catch_up(self) -> Snapshot:
         """Asks the store what has changed, whatever its `revision()` says."""
         with self._catching_up:
-            old = self._snapshot
-            changes = self.store.changes_since(old.revision)
-            new = dataclasses.replace(
-                old, revision=changes.revision, edits=old.edits.updated(changes.digests)
-            )
-            if changes.documents_changed:
-                new = self._with_new_settings(new)
-            self._snapshot = new
-            self._hand_edits.wake()
-            return new
+            return self._advance(self.store.changes_since(self._snapshot.revision))
 
     def read(self, reader: Callable[[Snapshot], Result]) -> Result:
         """Runs `reader` on the newest snapshot, and again if a commit takes a chunk from under it."""
@@ -166,7 +157,22 @@ class World:
         self._sketcher.close()
         self.store.close()
 
-    def _follow_commit(self, commit: Commit) -> None:
+    def _advance(self, changes: Changes) -> Snapshot:
+        """The caller holds `_catching_up`."""
+        old = self._snapshot
+        new = dataclasses.replace(old, revision=changes.revision, edits=old.edits.updated(changes.digests))
+        if changes.documents_changed:
+            new = self._with_new_settings(new)
+        self._snapshot = new
+        self._hand_edits.wake()
+        return new
+
+    def _follow_commit(self, commit: Commit, revision: int) -> None:
+        """What this process has just written, it need not ask the store for."""
+        if commit.changed_digests and not commit.documents:
+            with self._catching_up:
+                if revision == self._snapshot.revision + 1:
+                    self._advance(Changes(revision, commit.changed_digests, documents_changed=False))
         self._sketcher.follow(commit)
         self.history.upkeep.note(commit)
 
