@@ -12,10 +12,12 @@ class Encoded(NamedTuple):
     pieces: Callable[[], Iterator[Piece]]
     # Of its own, beside the meshes or cells that it is made from.
     held_bytes: int = 0
+    # Its bytes are made about as fast as a socket takes them, so a trip to another thread would not pay.
+    is_quick: bool = False
 
     @classmethod
     def of(cls, content: bytes) -> "Encoded":
-        return cls(len(content), lambda: iter((content,)))
+        return cls(len(content), lambda: iter((content,)), is_quick=True)
 
     def followed_by(self, tail: Sequence[bytes]) -> "Encoded":
         tail_bytes = sum(map(len, tail))

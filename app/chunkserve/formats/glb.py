@@ -16,7 +16,7 @@ from chunkserve.formats.glb_looks import UNSIGNED_INT, UNSIGNED_SHORT, Look, loo
 from chunkserve.formats.glb_materials import Json, UsedMaterials
 from chunkserve.formats.glb_primitives import MESHOPT, templates_of
 from chunkserve.formats.mesh import Mesh, PlacedMesh
-from chunkserve.formats.primitives import part_faces
+from chunkserve.formats.primitives import MOST_QUICK_FACES, part_faces
 from chunkserve.formats.triangles import NO_UV, UV_FROM_FACE, UV_FROM_REGION, pieces_of
 from chunkserve.formats.vertex_rows import make_vertices
 from chunkserve.formats.welding import make_welded, measure_welded
@@ -52,9 +52,9 @@ def encode_glb(
             yield from make()
         yield images
 
-    return Encoded(
-        len(head) + file.binary_bytes, pieces, held_bytes=len(head) + len(images) + sum(map(len, kept))
-    )
+    held_bytes = len(head) + len(images) + sum(map(len, kept))
+    is_quick = all(mesh.face_count <= MOST_QUICK_FACES for _, mesh in meshes)
+    return Encoded(len(head) + file.binary_bytes, pieces, held_bytes, is_quick)
 
 
 class _File:

@@ -20,4 +20,6 @@ def encode_quads(meshes: Sequence[PlacedMesh], options: MeshOptions) -> Encoded:
             yield _REGION.pack(x, y, z, level, mesh.face_count, mesh.etag, len(mesh.block))
             yield mesh.block
 
-    return Encoded(_HEADER.size + sum(_REGION.size + len(mesh.block) for _, mesh in meshes), pieces)
+    return Encoded(
+        _HEADER.size + sum(_REGION.size + len(mesh.block) for _, mesh in meshes), pieces, is_quick=True
+    )

@@ -7,7 +7,7 @@ from chunkserve.formats.mesh import FACES_PER_PIECE
 from chunkserve.formats.primitives import START, STOP
 from chunkserve.formats.triangles import Keys, widen_bounds, write_indices, write_keys
 from chunkserve.formats.vertex_rows import AS_FLOATS, Indices, Paints, Vertices, row_words, write_rows
-from chunkserve.jit import helper, kernel
+from chunkserve.jit import helper, kernel, kernel_with_gil
 from chunkserve.meshing.bits import WORD_BITS, at
 from chunkserve.voxels.arrays import IntegerRows
 from chunkserve.voxels.faces import Faces
@@ -30,7 +30,7 @@ def _weld(
     kept = 0
     for index in range(count):
         key = keys[index]
-        home = at(key * _SCATTER) >> at(WORD_BITS - _SLOT_BITS)
+        home = at(key) * at(_SCATTER) >> at(WORD_BITS - _SLOT_BITS)
         earlier = slots[home]
         is_new = (keys[earlier] != key) | (index == 0)
         number = kept if is_new else earlier
@@ -55,7 +55,7 @@ def measure_welded(faces: Faces, primitives: IntegerRows, uv: int) -> IntegerRow
     return measures
 
 
-@kernel
+@kernel_with_gil
 def make_welded(
     faces: Faces, start: int, stop: int, paints: Paints, uv: int, step: int, first_number: int
 ) -> tuple[Vertices, Indices]:

@@ -156,11 +156,12 @@ class Delivery:
             await send({"type": "http.response.body", "body": b""})
 
     async def _stream(self, body: bytes | Encoded, send: Send) -> None:
-        is_made = isinstance(body, bytes)
-        blocks = in_blocks([body] if isinstance(body, bytes) else body.pieces(), BLOCK_BYTES)
-        next_block = functools.partial(next, blocks, b"")
-        while block := next_block() if is_made else await self._service.builds.run(next_block, bulk=True):
+        encoded, builds = Encoded.of(body) if isinstance(body, bytes) else body, self._service.builds
+        next_block = functools.partial(next, in_blocks(encoded.pieces(), BLOCK_BYTES), b"")
+        while block := next_block() if encoded.is_quick else await builds.run(next_block, bulk=True):
             await send({"type": "http.response.body", "body": block, "more_body": True})
+            # Sending waits only for a slow reader, and others must have their turn beside a fast one.
+            await asyncio.sleep(0)
 
 
 async def _unless_client_leaves(work: Awaitable[Result], receive: Receive) -> Result:

@@ -35,6 +35,15 @@ _CONNECTED = _connected_cells()
 
 
 @helper
+def _sum_of(eight: int) -> int:
+    """Of a word's bytes. Times 0x0101…01 it is the top one: with two bytes, 0x0203 · 0x0101 ends in 0x0503.
+
+    Unsigned, as LLVM takes it for granted that signed numbers never overflow.
+    """
+    return word(at(eight) * at(_ONES) >> at(56))
+
+
+@helper
 def cell_level(levels: NDArray[np.uint8], index: int) -> int:
     both = word(levels[at(index)])
     return both & FULL_LIGHT | both >> LIGHT_BITS << LAMP_SHIFT
@@ -52,6 +61,5 @@ def corner_level(
         eight |= (word(levels[at(beside * ny + y)]) | word(levels[at(beside * ny + y + 1)]) << 8) << 16 * pair
     cells = _CONNECTED[at(darks), at(faced)]
     eight, means = eight & _AS_BYTES[cells], _MEANS[_COUNTS[cells]]
-    # Times 0x0101…01, the top byte is the sum of all eight: 0x0203 · 0x0101 = 0x020503.
-    sky, lamp = (eight & FULL_LIGHT * _ONES) * _ONES, (eight >> LIGHT_BITS & FULL_LIGHT * _ONES) * _ONES
-    return word(means[at(sky) >> at(56)]) | word(means[at(lamp) >> at(56)]) << LAMP_SHIFT
+    sky, lamp = _sum_of(eight & FULL_LIGHT * _ONES), _sum_of(eight >> LIGHT_BITS & FULL_LIGHT * _ONES)
+    return word(means[at(sky)]) | word(means[at(lamp)]) << LAMP_SHIFT

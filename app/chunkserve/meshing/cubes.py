@@ -148,7 +148,7 @@ def _chain(mask: Words, flip: int, line: int, step: int, bit: int, x: int) -> in
     # Most chains are short: the first two links cost no branch, which a CPU could not predict.
     first = (mask[at(line)] ^ flip) & bit
     second = (mask[at(line + step)] ^ flip) & first
-    length = word(at(first + second) >> at(x))
+    length = word(at(first) + at(second) >> at(x))
     line += 2 * step
     while (mask[at(line)] ^ flip) & second:
         length += 1

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.jit import helper, routine
-from chunkserve.meshing.bits import WORD_BITS, at
+from chunkserve.meshing.bits import WORD_BITS, at, word
 from chunkserve.meshing.lanes import (
     LANES,
     Lanes,
@@ -120,7 +120,7 @@ def _spread_clear(masks: Masks, split: Words, layout: Layout) -> None:
             clear |= masks.clear[at(line - layout.ny)] & masks.same[Z_AXIS, at(line)]
         same_x = masks.same[X_AXIS, at(line)]
         starts = clear << 1 & same_x
-        clear |= starts | same_x & ~(same_x + starts)
+        clear |= starts | same_x & ~word(at(same_x) + at(starts))
         masks.clear[at(line)], masks.exposes[at(line)] = clear, clear & ~split[at(line)]
 
 
