@@ -27,7 +27,8 @@ class Reading(NamedTuple):
 def read_usage(server):
     world, process = Path(server.location), Path(f"/proc/{server.process.pid}")
     history, generated = _disk_mib(world.glob("history.*")), _disk_mib(world.glob("generated/**/*"))
-    cached_bytes = re.search(r"^chunkserve_cache_bytes (.+)", server.get("/metrics").text, re.MULTILINE)[1]
+    metrics = server.http.get("/metrics", headers={"Connection": "close"}).text
+    cached_bytes = re.search(r"^chunkserve_cache_bytes (.+)", metrics, re.MULTILINE)[1]
     user_ticks, system_ticks = (process / "stat").read_text().rpartition(")")[2].split()[11:13]
     return Reading(
         resident_mib=server.resident_mib(),

@@ -169,8 +169,11 @@ async def soak(server, shores, report, minutes=20, walkers=12):
 
     token = command("token", *server.place).stdout.strip()
     headers = {"Authorization": f"Bearer {token}", "Accept-Encoding": "identity"}
+    limits = httpx.Limits(keepalive_expiry=2)  # or a request could meet the server's close after 5 s
     async with (
-        httpx.AsyncClient(base_url=server.url, headers=headers, timeout=120, trust_env=False) as http,
+        httpx.AsyncClient(
+            base_url=server.url, headers=headers, limits=limits, timeout=120, trust_env=False
+        ) as http,
         asyncio.TaskGroup() as group,
     ):
         roles = (
