@@ -126,6 +126,15 @@ def test_a_bad_question_is_refused_with_its_cause(site, parameters, status, caus
     assert cause in ask(site, status=status, **parameters)["detail"]
 
 
+def test_a_rollback_takes_its_corners_in_each_form_that_the_schema_lists(site):
+    body = site.get("/openapi.json").json()["paths"]["/v1/rollback"]["post"]["requestBody"]
+    forms = body["content"]["application/json"]["schema"]["properties"]["min"]["anyOf"]
+    corners = {"string": "0,-2,3", "array": [0, -2, 3], "null": None}
+    assert {form["type"] for form in forms} == corners.keys()
+    for corner in corners.values():
+        assert roll_back(site, author="nobody", min=corner, max=corner)["changed"] == 0
+
+
 def test_a_trimmed_after_is_a_410(tmp_path):
     with chunkserve.open(tmp_path, create=True, generator="classic") as world:
         world.edit([set_cell((0, 99, 0), "brick")])

@@ -23,16 +23,19 @@ Id = Annotated[int, Field(ge=0, lt=2**53)]
 
 def _split_text(value: Any) -> Any:
     """A URL gives a position as X,Y,Z, and FastAPI hands that over in a list."""
-    if not (isinstance(value, list) and len(value) == 1 and isinstance(value[0], str)):
+    text = value[0] if isinstance(value, list) and len(value) == 1 else value
+    if not isinstance(text, str):
         return value
     try:
-        x, y, z = map(int, value[0].split(","))
+        x, y, z = map(int, text.split(","))
     except ValueError:
         raise ValueError("a position is three whole numbers, X,Y,Z") from None
     return x, y, z
 
 
-Corner = Annotated[Position | None, BeforeValidator(_split_text, json_schema_input_type=str | list[int])]
+Corner = Annotated[
+    Position | None, BeforeValidator(_split_text, json_schema_input_type=str | list[int] | None)
+]
 
 
 class Within(Strict):
