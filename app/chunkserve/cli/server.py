@@ -30,7 +30,7 @@ from chunkserve.runtime.cache import MIB
 from chunkserve.runtime.clock import CLOCK
 from chunkserve.runtime.compiling import KERNELS
 from chunkserve.runtime.gauges import sample_gauges
-from chunkserve.runtime.heap import share_one_heap
+from chunkserve.runtime.heap import tune_heap
 from chunkserve.settings import Settings
 from chunkserve.world.world import World
 from chunkserve_storage.store import StoreError
@@ -143,7 +143,7 @@ def _application(
     settings: Settings, world: World | None, on_open: Callable[[Application], None] = lambda _: None
 ) -> ASGIApp:
     """Also tunes the process, which is the server's own here."""
-    share_one_heap()
+    tune_heap()
     sys.setswitchinterval(_GIL_TURN_SECONDS)
     BUILDS.threads = settings.threads or max(usable_cores() // settings.workers, 1)
     # Full collections would otherwise walk all of Numba's objects in the middle of requests.
