@@ -10,7 +10,7 @@ from chunkserve.meshes.region_faces import classify_columns, padded_grid
 from chunkserve.tiles.lattice import cells_of, columns_in, region_at, regions_in, rounded_out
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MIN_CELL_Y, Box, Grid, Vector
 from chunkserve.voxels.volume import Profile
-from chunkserve.world.bricks import box_of_brick
+from chunkserve.world.brick_places import box_of_brick
 from chunkserve.world.snapshot import Snapshot
 
 # Those of one region of level 3.

@@ -8,7 +8,8 @@ from chunkserve.runtime.clock import CLOCK
 from chunkserve.runtime.compiling import KERNELS
 from chunkserve.voxels.centering import centered_chunk
 from chunkserve.voxels.coordinates import Vector, chunk_of
-from chunkserve.world.bricks import SUFFIX, WORTH_STORING_CHUNKS, box_of_brick, bricks_of_keys
+from chunkserve.world.brick_places import box_of_brick, bricks_of_keys
+from chunkserve.world.bricks import SUFFIX, WORTH_STORING_CHUNKS
 from chunkserve.world.world import World
 from chunkserve_storage.store import StoreError
 

@@ -5,8 +5,10 @@ made again from the chunk, and a store may keep them with no lock and no sync.
 """
 
 import threading
+import weakref
+from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import lz4.frame
 import numpy as np
@@ -14,11 +16,11 @@ import numpy as np
 from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
 from chunkserve.voxels.arrays import Cells, IntegerRows, Integers, MaterialTable
-from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_CELL_Y, MIN_CELL_Y, Box, Grid, Vector
+from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box, Vector
 from chunkserve.voxels.flags import bits_of
-from chunkserve.voxels.size import chunk_of_key
+from chunkserve.world.brick_places import BRICK_CELLS, box_of_brick, slots_of
 from chunkserve.world.edit_index import EditIndex, as_bytes
-from chunkserve.world.index_runs import ChunkBox, Digests
+from chunkserve.world.index_runs import Digests
 from chunkserve.world.sketches import (
     BRICK_CHUNKS,
     START,
@@ -28,33 +30,22 @@ from chunkserve.world.sketches import (
     Words,
     select_sketches,
     sketch_chunk,
-    slot_of,
 )
 from chunkserve.world.stored_chunks import StoredChunks, Superseded
-from chunkserve_storage.keys import Numbers, pack_key
 from chunkserve_storage.store import Damaged, Store
 
-BRICK_CELLS = BRICK_CHUNKS * CHUNK_SIZE
 # Reading fewer chunks than this is as quick as keeping their brick up to date in the store.
 WORTH_STORING_CHUNKS = 4
 # The number is that of the format.
 SUFFIX = ".sketches2"
-_WITHIN_BRICK = pack_key(BRICK_CHUNKS - 1, BRICK_CHUNKS - 1, BRICK_CHUNKS - 1)
-_LISTED_BRICK_BYTES = 400
-# For x, y and z, by a coordinate within the brick: a bit for each slot that has that one or a greater.
-_SLOTS_FROM = [
-    {
-        first: bits_of(np.arange(BRICK_CHUNKS**3) // stride % BRICK_CHUNKS >= first)
-        for first in range(BRICK_CHUNKS)
-    }
-    for stride in (slot_of(1, 0, 0), slot_of(0, 1, 0), slot_of(0, 0, 1))
-]
+_LISTED_BRICK_BYTES = 500
 _NO_WORDS = np.empty(0, np.uint32)
 # Two loads of one brick take the same lock, so the second finds the first's.
 _LOAD_LOCKS = [threading.Lock() for _ in range(61)]
 
 
-class Brick(NamedTuple):
+@dataclass(slots=True, weakref_slot=True)
+class Brick:
     # Of the chunks and the palette that it was made for.
     stamp: bytes
     words: Words
@@ -71,8 +62,17 @@ class Brick(NamedTuple):
         return self.stamp == stamp and not self.failures
 
 
-# A brick's unwrapped place, its wrapped place and its stamp.
-Listing = list[tuple[Vector, Vector, bytes]]
+@dataclass(slots=True)
+class ListedBrick:
+    """One that has an edited chunk, as of one revision."""
+
+    # Unwrapped.
+    first_chunk: Vector
+    # Wrapped.
+    place: Vector
+    stamp: bytes
+    # Gives the brick once it has been found, for as long as the cache holds it.
+    found: Callable[[], Brick | None] = lambda: None
 
 
 class Bricks:
@@ -81,11 +81,11 @@ class Bricks:
         self._chunks = chunks
         self._cache: Section[Brick] = budget.BRICKS.section()
         # By their first and last brick, with the revision that they are of: neighbouring reads need the same.
-        self._listings: Section[tuple[int, Listing]] = budget.BRICKS.section()
+        self._listings: Section[tuple[int, list[ListedBrick]]] = budget.BRICKS.section()
 
     def listed(
         self, edits: EditIndex, revision: int, fingerprint: bytes, span: tuple[int, int, int, int]
-    ) -> Listing:
+    ) -> list[ListedBrick]:
         """Those with an edited chunk, at any height, from a first x and z to a last."""
         if (known := self._listings.get(span)) and known[0] == revision:
             return known[1]
@@ -93,22 +93,26 @@ class Bricks:
         places, stamps = edits.bricks_in(Box((x0, MIN_CELL_Y, z0), (x1, MAX_CELL_Y, z1)))
         around = edits.size.cells // BRICK_CELLS
         listing = [
-            ((x, y, z), (x % around, y, z % around), stamp + fingerprint)
+            ListedBrick(
+                (x * BRICK_CHUNKS, y * BRICK_CHUNKS, z * BRICK_CHUNKS),
+                (x % around, y, z % around),
+                stamp + fingerprint,
+            )
             for (x, y, z), stamp in zip(places.tolist(), as_bytes(stamps), strict=True)
         ]
         self._listings.put(span, (revision, listing), len(listing) * _LISTED_BRICK_BYTES)
         return listing
 
-    def get(self, edits: EditIndex, place: Vector, stamp: bytes, buries: MaterialTable) -> Brick:
-        """`place` is wrapped. `stamp` changes with the brick's chunks and with `buries`."""
-        if (brick := self._cache.get(place)) and brick.holds_for(stamp):
-            return brick
-        with _LOAD_LOCKS[hash(place) % len(_LOAD_LOCKS)]:
-            brick = self._cache.get(place)
-            if brick is None or not brick.holds_for(stamp):
-                brick = self._load(edits, place, stamp, buries, brick)
-                self._cache.put(place, brick, brick.words.nbytes + brick.table.nbytes)
-            return brick
+    def get(self, edits: EditIndex, listed: ListedBrick, buries: MaterialTable) -> Brick:
+        place, stamp = listed.place, listed.stamp
+        if not ((brick := self._cache.get(place)) and brick.holds_for(stamp)):
+            with _LOAD_LOCKS[hash(place) % len(_LOAD_LOCKS)]:
+                if not ((brick := self._cache.get(place)) and brick.holds_for(stamp)):
+                    brick = self._load(edits, place, stamp, buries, brick)
+                    self._cache.put(place, brick, brick.words.nbytes + brick.table.nbytes)
+        if not brick.failures:
+            listed.found = weakref.ref(brick)
+        return brick
 
     def store(self, place: Vector, words: Words) -> None:
         self._store.put_derived(_name(place), lz4.frame.compress(words, content_checksum=True))
@@ -147,10 +151,8 @@ class Bricks:
         self, edits: EditIndex, chunks: IntegerRows, digests: Digests
     ) -> tuple[list[Words], dict[int, Damaged | Superseded]]:
         keys = list(map(edits.size.key_of, chunks.tolist()))
-        rows, digests_by_key = (
-            {key: row for row, key in enumerate(keys)},
-            dict(zip(keys, as_bytes(digests), strict=True)),
-        )
+        rows = {key: row for row, key in enumerate(keys)}
+        digests_by_key = dict(zip(keys, as_bytes(digests), strict=True))
         slot_numbers, digest_words = slots_of(chunks).tolist(), digests.view(np.uint32)
 
         def sketch(key: int, cells: Cells) -> Words:
@@ -170,38 +172,6 @@ class Bricks:
         with suppress(RuntimeError, ValueError, MemoryError):
             return np.frombuffer(lz4.frame.decompress(self._store.derived(_name(place)) or b""), "<u4")
         return _NO_WORDS
-
-
-def brick_key_of(key: Numbers) -> Numbers:
-    """The key of the first chunk in its brick."""
-    return key & ~_WITHIN_BRICK
-
-
-def place_of_brick(brick_key: int) -> Vector:
-    x, y, z = chunk_of_key(brick_key)
-    return x // BRICK_CHUNKS, y // BRICK_CHUNKS, z // BRICK_CHUNKS
-
-
-def bricks_of_keys(keys: Integers, *, least_chunks: int = 1) -> list[Vector]:
-    """Each once."""
-    brick_keys, counts = np.unique(brick_key_of(keys), return_counts=True)
-    return list(map(place_of_brick, brick_keys[counts >= least_chunks].tolist()))
-
-
-def box_of_brick(place: Vector) -> Box:
-    x, y, z = place
-    return Grid((x * BRICK_CELLS, y * BRICK_CELLS, z * BRICK_CELLS), (BRICK_CELLS,) * 3).box
-
-
-def slots_of(chunks: IntegerRows) -> Integers:
-    return slot_of(chunks[:, 0], chunks[:, 1], chunks[:, 2])
-
-
-def slots_in(box: ChunkBox) -> int:
-    """A bit for each slot in a box that counts from the brick's first chunk, and meets the brick."""
-    (x0, y0, z0, x1, y1, z1), (from_x, from_y, from_z) = box, _SLOTS_FROM
-    from_first = from_x.get(x0, -1) & from_y.get(y0, -1) & from_z.get(z0, -1)
-    return from_first & ~(from_x.get(x1 + 1, 0) | from_y.get(y1 + 1, 0) | from_z.get(z1 + 1, 0))
 
 
 def _name(place: Vector) -> str:

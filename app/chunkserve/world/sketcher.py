@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from chunkserve.errors import Problem
-from chunkserve.world.bricks import WORTH_STORING_CHUNKS, brick_key_of, place_of_brick
+from chunkserve.world.brick_places import brick_key_of, place_of_brick
+from chunkserve.world.bricks import WORTH_STORING_CHUNKS
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.background import Background
 from chunkserve_storage.churn import Churn

@@ -8,19 +8,12 @@ import numpy as np
 from chunkserve.terrain.generator import Generator
 from chunkserve.voxels.arrays import IntegerRows, WritableCells
 from chunkserve.voxels.cell import AIR
-from chunkserve.voxels.coordinates import CHUNK_SHIFT, CHUNK_SIZE, Box, Grid, Vector, chunk_of
+from chunkserve.voxels.coordinates import CHUNK_SHIFT, CHUNK_SIZE, Box, Grid, Vector, first_cell
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.size import WorldSize
 from chunkserve.voxels.volume import Profile, Volume, empty_cells
-from chunkserve.world.bricks import (
-    BRICK_CELLS,
-    Brick,
-    Bricks,
-    box_of_brick,
-    bricks_of_keys,
-    slots_in,
-    slots_of,
-)
+from chunkserve.world.brick_places import BRICK_CELLS, bricks_of_keys, slots_in, slots_of
+from chunkserve.world.bricks import Brick, Bricks, ListedBrick
 from chunkserve.world.edit_index import EditIndex, as_bytes
 from chunkserve.world.index_runs import BRICK_SHIFT, ChunkBox, Digests
 from chunkserve.world.overlap import lay_over
@@ -70,37 +63,25 @@ class Snapshot(Volume):
 
     def sample_shapes(self, grid: Grid) -> WritableCells:
         """As `sample`, but stored cells may lack their tag, and whole cubes their rotation. Far quicker."""
-        (x0, y0, z0), (nx, ny, nz), step = grid
-        x1, y1, z1 = x0 + (nx - 1) * step, y0 + ny - 1, z0 + (nz - 1) * step
-        box = (
-            x0 >> CHUNK_SHIFT,
-            y0 >> CHUNK_SHIFT,
-            z0 >> CHUNK_SHIFT,
-            x1 >> CHUNK_SHIFT,
-            y1 >> CHUNK_SHIFT,
-            z1 >> CHUNK_SHIFT,
-        )
-        bricks, stored_chunks = self._bricks_touching(box)
-        out = empty_cells(grid)
-        if stored_chunks < (box[3] + 1 - box[0]) * (box[4] + 1 - box[1]) * (box[5] + 1 - box[2]):
+        x0, y0, z0, x1, y1, z1 = box = _chunk_box(grid.box)
+        (bricks, stored_chunks), out = self._bricks_touching(box), empty_cells(grid)
+        if stored_chunks < (x1 + 1 - x0) * (y1 + 1 - y0) * (z1 + 1 - z0):
             self.generator.fill(grid, out)
-        for (x, y, z), brick, _ in bricks:
-            origin_cell = x0 - x * BRICK_CELLS, y0 - y * BRICK_CELLS, z0 - z * BRICK_CELLS
-            if (slot := paint_sketches(brick.words, brick.table, origin_cell, step, out)) != UNEDITED_SLOT:
+        for listed, brick, _ in bricks:
+            slot = paint_sketches(brick.words, brick.table, _origin_in(listed, grid), grid.step, out)
+            if slot != UNEDITED_SLOT:
                 raise brick.failures[slot]
         return out
 
     def sample_in_bulk(self, grid: Grid) -> WritableCells:
         """As `sample`, for a large grid with a step of 1. It reads only chunks whose sketch is lossy."""
-        out, (x0, y0, z0) = self.sample_shapes(grid), grid.origin_cell
-        for (x, y, z), brick, inside in self._bricks_touching(_chunk_box(grid.box))[0]:
-            origin_cell = x0 - x * BRICK_CELLS, y0 - y * BRICK_CELLS, z0 - z * BRICK_CELLS
-            paint_marks(brick.words, brick.table, origin_cell, out)
-            wanted = slots_in(inside)
-            if slots := [
-                slot for slot in lossy_slots(brick.words, brick.table).tolist() if wanted >> slot & 1
-            ]:
-                chunks, digests = self.edits.chunks_in(box_of_brick((x, y, z)))
+        out = self.sample_shapes(grid)
+        for listed, brick, inside in self._bricks_touching(_chunk_box(grid.box))[0]:
+            paint_marks(brick.words, brick.table, _origin_in(listed, grid), out)
+            wanted, lossy = slots_in(inside), lossy_slots(brick.words, brick.table).tolist()
+            if slots := [slot for slot in lossy if wanted >> slot & 1]:
+                brick_box = Grid(first_cell(listed.first_chunk), (BRICK_CELLS,) * 3).box
+                chunks, digests = self.edits.chunks_in(brick_box)
                 is_lossy = np.isin(slots_of(chunks), slots)
                 self._lay_over(grid, out, chunks[is_lossy], digests[is_lossy])
         return out
@@ -140,28 +121,23 @@ class Snapshot(Volume):
 
     def _bricks_at(self, places: Iterable[Vector]) -> Iterator[tuple[Vector, Brick]]:
         for x, y, z in places:
-            for _, wrapped, stamp in self.bricks.listed(
-                self.edits, self.revision, self.fingerprint, (x, z, x, z)
-            ):
-                if wrapped[1] == y:
-                    yield wrapped, self.bricks.get(self.edits, wrapped, stamp, self.palette.buries)
+            for listed in self.bricks.listed(self.edits, self.revision, self.fingerprint, (x, z, x, z)):
+                if listed.place[1] == y:
+                    yield listed.place, self.bricks.get(self.edits, listed, self.palette.buries)
 
-    def _bricks_touching(self, box: ChunkBox) -> tuple[list[tuple[Vector, Brick, ChunkBox]], int]:
-        """Those with edited chunks in the box, and how many chunks that makes.
-
-        Each comes with its unwrapped place, and the box as counted from its first chunk.
-        """
+    def _bricks_touching(self, box: ChunkBox) -> tuple[list[tuple[ListedBrick, Brick, ChunkBox]], int]:
+        """Those with edited chunks in the box, each with the box as counted from it, and how many chunks."""
         if not len(edits := self.edits):
             return [], 0
         (x0, y0, z0, x1, y1, z1), shift = box, BRICK_SHIFT
         span, found, chunk_count = (x0 >> shift, z0 >> shift, x1 >> shift, z1 >> shift), [], 0
-        for place, wrapped, stamp in self.bricks.listed(edits, self.revision, self.fingerprint, span):
-            x, y, z = place[0] << shift, place[1] << shift, place[2] << shift
+        for listed in self.bricks.listed(edits, self.revision, self.fingerprint, span):
+            x, y, z = listed.first_chunk
             if y0 - BRICK_CHUNKS < y <= y1:
-                brick = self.bricks.get(edits, wrapped, stamp, self.palette.buries)
+                brick = listed.found() or self.bricks.get(edits, listed, self.palette.buries)
                 inside = x0 - x, y0 - y, z0 - z, x1 - x, y1 - y, z1 - z
                 if slots := brick.edited_slots & slots_in(inside):
-                    found.append((place, brick, inside))
+                    found.append((listed, brick, inside))
                     chunk_count += slots.bit_count()
         return found, chunk_count
 
@@ -173,14 +149,19 @@ class Snapshot(Volume):
         for _, brick, inside in bricks:
             summarize_layers(brick.table, inside, counts, heights)
         low_y, height, air, buried = generated
-        rows, row_bits = (
-            int.from_bytes(heights.tobytes(), "little") >> low_y % CHUNK_SIZE,
-            layers * CHUNK_SIZE,
-        )
+        rows = int.from_bytes(heights.tobytes(), "little") >> low_y % CHUNK_SIZE
+        row_bits = layers * CHUNK_SIZE
         # Where every chunk of a layer is stored, what the generator would have put there does not count.
         replaced, not_air, not_buried = rows & (1 << height) - 1, rows >> row_bits, rows >> 2 * row_bits
         return Profile(low_y, height, (air | replaced) & ~not_air, (buried | replaced) & ~not_buried)
 
 
 def _chunk_box(box: Box) -> ChunkBox:
-    return *chunk_of(box.min), *chunk_of(box.max)
+    ((x0, y0, z0), (x1, y1, z1)), shift = box, CHUNK_SHIFT
+    return x0 >> shift, y0 >> shift, z0 >> shift, x1 >> shift, y1 >> shift, z1 >> shift
+
+
+def _origin_in(listed: ListedBrick, grid: Grid) -> Vector:
+    """The grid's, as counted from the brick's first cell."""
+    (x0, y0, z0), (x, y, z) = grid.origin_cell, listed.first_chunk
+    return x0 - x * CHUNK_SIZE, y0 - y * CHUNK_SIZE, z0 - z * CHUNK_SIZE
