@@ -100,6 +100,7 @@ def process(_, folder):
 
 
 def _words(line, folder):
-    """NEW stands for a path that is not taken, and HERE for the folder that has the inputs."""
+    """NEW stands for a path that is not taken, HERE for the folder of inputs, and SAVED for a backup."""
     line = line if "--world" in line else f"{line} --world {folder}"
+    line = line.replace("SAVED", f"{folder}.backup")
     return line.replace("NEW", f"HERE/{next(_NAMES)}").replace("HERE", str(folder.parent)).split()

@@ -3,6 +3,7 @@
 The table has milliseconds of CPU: the server's for HTTP and the stream. `FEATURES=ray,map` picks rows.
 """
 
+import gc
 import itertools
 import os
 import random
@@ -13,9 +14,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 import chunkserve
 from benchmarks import interfaces
+from chunkserve.runtime.compiling import KERNELS
 from tests.support.server import Server
 from tests.support.textures import png
 
@@ -71,7 +74,7 @@ def repeated(ask):
 
 def view(format, radii=(2, 8), **options):
     return Feature(
-        f"view {format} {flags(**options)}",
+        f"view {format} {flags(**options)}".strip(),
         radii,
         2,
         lambda ask, at, n: ask(f"lod/{joined(chunk(at), '/')}.{format}", radius=n, **options),
@@ -241,12 +244,17 @@ FEATURES = [
     command("token", "token", **ONCE),
     command("config", "config", **ONCE),
     command("init", "init --world NEW --seed {n}", **ONCE),
+    command("init from a heightmap", "init --world NEW --heightmap HERE/{n}.png", (256, 2048), 2),
     command("verify", "verify", **ONCE),
     command("backup", "backup NEW", **ONCE),
+    command("restore", "restore SAVED --world NEW", **ONCE),
 ]
 
 
 def run(report):
+    KERNELS.prepare()  # in this process too, or the first row to call one would pay for loading it
+    KERNELS.ready.result()
+    gc.freeze()
     wanted = tuple(os.environ.get("FEATURES", "").split(","))
     with tempfile.TemporaryDirectory() as folder:
         _make_worlds(home := Path(folder), report)
@@ -275,12 +283,15 @@ def _make_worlds(home, report):
                     cells[i : i + 12, y : y + 9, k : k + 12, 1:] = 0, 3, 3
                     cells[i + 1 : i + 11, y + 1 : y + 8, k : k + 11, 1:] = 0
                 world.write(corner, cells)
-            world.view((128, 0, 128), radius=2, light=True, compact=True)  # loads this process's kernels
         with interfaces.verb(None, home / ground) as run:
             run("token")
+            run("backup SAVED")
     with interfaces.verb(None, home / "generated") as run:
         for side, kind in itertools.product((32, 128), ("npz", "vox")):
             run(f"export HERE/{side}.{kind} {flags(**box((999, 0, 999), side))}")
+    for side in 256, 2048:
+        wave = np.sin(np.linspace(0, 8 * np.pi, side))
+        Image.fromarray(np.uint16(30_000 * (np.outer(wave, wave) + 1))).save(home / f"{side}.png")
     (home / "b.png").write_bytes(png((9, 9, 9, 255)))
 
 
