@@ -147,7 +147,7 @@ class _File:
         self._add_stream(self._templates.vertex_view, stream, self._templates.vertex_bytes, count)
         stream = meshopt.encode_triangles(first_triangle - start, stop - first_triangle)
         self._add_stream(self._templates.index_view, stream, _index_bytes(count), _index_count(primitive))
-        return self._add_accessors(primitive, count, [bound * parts / 2 for bound in halves.tolist()])
+        return self._add_accessors(primitive, count, [bound * parts // 2 for bound in halves.tolist()])
 
     def _add_stream(self, template: bytes, stream: bytes, stride: int, count: int) -> None:
         self._add_view(template, stride * count, self.binary_bytes, len(stream), stride, count)
@@ -158,7 +158,7 @@ class _File:
         self._views.append(template % (self._view_bytes, length, *source))
         self._view_bytes += length + -length % 4
 
-    def _add_accessors(self, primitive: _Primitive, count: int, bounds: list[float]) -> bytes:
+    def _add_accessors(self, primitive: _Primitive, count: int, bounds: Sequence[float]) -> bytes:
         """Of the last two views. Returns the primitive's own JSON."""
         attributes, index_view = self._templates.attribute_count, len(self._views) - 1
         first = (attributes + 1) * len(self._accessors)

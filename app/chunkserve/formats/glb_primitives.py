@@ -42,7 +42,7 @@ class Templates(NamedTuple):
 def templates_of(options: MeshOptions) -> Templates:
     shift = 0 if options.compact else FLOAT_SHIFT
     words = (TEXTURED_WORDS if options.uv or options.textures else PLAIN_WORDS) + options.light + shift
-    bounds: dict[str, Any] = {"min": ["%g"] * 3, "max": ["%g"] * 3}
+    bounds: dict[str, Any] = dict.fromkeys(("min", "max"), ["%d" if options.compact else "%g"] * 3)
     attributes: list[tuple[str, int, dict[str, Any]]] = [
         ("POSITION", POSITION, (_THREE_BYTES if options.compact else _THREE_FLOATS) | bounds),
         ("NORMAL", NORMAL, _BYTE_NORMAL) if options.compact else ("NORMAL", FLOAT_NORMAL, _THREE_FLOATS),

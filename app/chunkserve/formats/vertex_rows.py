@@ -32,7 +32,7 @@ from chunkserve.formats.triangles import (
     write_keys,
 )
 from chunkserve.jit import helper, kernel
-from chunkserve.meshing.bits import at
+from chunkserve.meshing.bits import at, word
 from chunkserve.voxels.arrays import Integers
 from chunkserve.voxels.faces import FACING, FULL_LIGHT, LIGHT_BITS, SKY, Faces
 
@@ -80,36 +80,51 @@ def row_words(faces: Faces, uv: int, parts: int) -> int:
 
 
 @helper
+def _paint(key: int, paints: Paints, dimming: int, row: NDArray[np.uint32]) -> None:
+    paint = paints[at(key >> MATERIAL_SHIFT & 255), at(dimming), at(key >> OCCLUSION_SHIFT & 15)]
+    row[PAINT], row[PAINT + 1] = paint[0], paint[1]
+
+
+@helper
+def _write_light(keys: Keys, paints: Paints, shift: int, rows: Vertices) -> None:
+    for index in range(len(rows)):
+        key, row = keys[index], rows[index]
+        sky, lamp = key >> LIGHT_SHIFT & FULL_LIGHT, key >> LIGHT_SHIFT + LIGHT_BITS & FULL_LIGHT
+        row[at(len(row) - 1)] = (sky | lamp << 8) * BYTE_PER_LEVEL
+        _paint(key, paints, FULL_LIGHT - max(sky, lamp), row[shift:])
+
+
+@helper
+def _write_uvs(keys: Keys, uv: int, half: np.float32, shift: int, rows: Vertices) -> None:
+    for index in range(len(rows)):
+        key, row, normal = keys[index], rows[index, shift:], at(keys[index] >> NORMAL_SHIFT & 31)
+        for axis in range(2):
+            if uv == UV_FROM_FACE:
+                halves = key >> UV_SHIFT + UV_BITS * axis & (1 << UV_BITS) - 1
+            else:
+                halves = _UV_SIGNS[normal, axis] * (key >> 8 * _UV_AXES[normal, axis] & 255)
+            row[UV + axis] = _bits_of(halves, half)
+        row[MATERIAL_ID], row[MATERIAL_ID + 1] = _bits_of(key >> MATERIAL_SHIFT & 255, np.float32(1)), 0
+
+
+@helper
 def write_rows(keys: Keys, paints: Paints, uv: int, step: int, parts: int, rows: Vertices) -> None:
     """`parts` of a sample are 1, or 2 if a face has a vertex at its centre, or AS_FLOATS."""
     half, shift = np.float32(step / 2), FLOAT_SHIFT * (parts == AS_FLOATS)
-    is_lit = rows.shape[1] % 2 == 1
     for index in range(len(rows)):
-        key, row = keys[index], rows[index]
-        normal, material = at(key >> NORMAL_SHIFT & 31), key >> MATERIAL_SHIFT & 255
+        key, row, normal = keys[index], rows[index], at(keys[index] >> NORMAL_SHIFT & 31)
         if parts == AS_FLOATS:
             for axis in range(3):
                 row[FLOAT_POSITION + axis] = _bits_of(key >> 8 * axis & 255, half)
                 row[FLOAT_NORMAL + axis] = _FLOAT_NORMALS[normal, axis]
+            _paint(key, paints, word(0), row[FLOAT_SHIFT:])
         else:
             row[POSITION], row[NORMAL] = (key & 0xFFFFFF) >> 2 - parts, _BYTE_NORMALS[normal]
-        dimming = 0
-        if is_lit:
-            sky, lamp = key >> LIGHT_SHIFT & FULL_LIGHT, key >> LIGHT_SHIFT + LIGHT_BITS & FULL_LIGHT
-            row[at(len(row) - 1)], dimming = (sky | lamp << 8) * BYTE_PER_LEVEL, FULL_LIGHT - max(sky, lamp)
-        paint = paints[at(material), at(dimming), at(key >> OCCLUSION_SHIFT & 15)]
-        row[at(shift + PAINT)], row[at(shift + PAINT + 1)] = paint[0], paint[1]
-        if uv:
-            for axis in range(2):
-                if uv == UV_FROM_FACE:
-                    halves = key >> UV_SHIFT + UV_BITS * axis & (1 << UV_BITS) - 1
-                else:
-                    halves = _UV_SIGNS[normal, axis] * (key >> 8 * _UV_AXES[normal, axis] & 255)
-                row[at(shift + UV + axis)] = _bits_of(halves, half)
-            row[at(shift + MATERIAL_ID)], row[at(shift + MATERIAL_ID + 1)] = (
-                _bits_of(material, np.float32(1)),
-                0,
-            )
+            _paint(key, paints, word(0), row)
+    if rows.shape[1] % 2:  # only light takes an odd word
+        _write_light(keys, paints, shift, rows)
+    if uv:
+        _write_uvs(keys, uv, half, shift, rows)
 
 
 @kernel
