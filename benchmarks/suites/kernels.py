@@ -15,6 +15,7 @@ from chunkserve.meshing.lines import Layout
 from chunkserve.meshing.masks import build_masks
 from chunkserve.meshing.mesher import mesh_cells
 from chunkserve.meshing.occlusion import find_occlusion
+from chunkserve.meshing.order import make_bins
 from chunkserve.terrain.landscape.generator import Landscape
 from chunkserve.terrain.landscape.new_fields import make_fields
 from chunkserve.terrain.landscape.recipe import LandscapeSettings
@@ -76,10 +77,10 @@ def _masks(cells, hides):
 
 
 @numba.njit
-def _merge(cells, masks, hides, ao, greedy, found):
+def _merge(cells, masks, hides, ao, greedy):
     layout = Layout(*cells.shape)
     occlusion = find_occlusion(cells.reshape(cells.size), layout, masks, hides, ao)
-    return find_cube_faces(layout, masks, occlusion, greedy, found)
+    return find_cube_faces(layout, masks, occlusion, greedy, make_bins(6 * cells.size))
 
 
 def meshing(report):
@@ -92,7 +93,7 @@ def meshing(report):
 
 def _mesh_volume(report, name, materials):
     cells, hides = materials.astype(np.uint32) * 0x01010000, (np.arange(256) > 0).astype(np.uint8)
-    masks, found = _masks(cells, hides), np.empty(6 * cells.size, np.int64)
+    masks = _masks(cells, hides)
 
     def yardstick():
         mesher = zmesh.Mesher((1, 1, 1))
@@ -101,7 +102,7 @@ def _mesh_volume(report, name, materials):
 
     scale = best_seconds(yardstick)
     cpp, cpp_from_cells = CPP_SHARE_OF_ZMESH[name] * scale, CPP_FROM_CELLS_SHARE_OF_ZMESH[name] * scale
-    merge = functools.partial(_merge, cells, masks, hides, False, True, found)
+    merge = functools.partial(_merge, cells, masks, hides, False, True)
     merging = best_seconds(merge)
     whole = best_seconds(lambda: mesh_cells(cells, hides))
     report.figure(f"{name}: {merge():,} quads, masks given", 1e6 * merging, "µs")

@@ -76,6 +76,18 @@ def test_like_faces_lie_together():
     assert np.unique(kinds[np.diff(kinds, prepend=-1) != 0], return_counts=True)[1].max() <= 2
 
 
+@pytest.mark.parametrize("cubes", [1, 63, 64, 65, 128])
+def test_every_material_keeps_all_of_its_faces(cubes):
+    """Around the counts that fill a bin's pages exactly."""
+    cells = np.zeros((64, 64, 64), np.uint32)
+    apart = np.argwhere(np.indices((62, 62, 62)).sum(axis=0) % 2)[: 255 * cubes] + 1
+    materials = np.arange(len(apart)) % 255 + 1
+    cells[tuple(apart.T)] = pack(0, materials, materials)
+    planes = mesh(cells)
+    assert planes[6].tolist() == np.arange(1, 256).repeat(6 * cubes).tolist()
+    assert (cells[planes[0] + 1, planes[2] + 1, planes[1] + 1] >> 24 == planes[6]).all()
+
+
 def test_every_pair_of_wedges_meets_exactly():
     rotations = np.array(list(itertools.product(range(24), repeat=2))).reshape(18, 64)[:, :, None]
     row = np.pad(pack(rotations[:, :62], Stock.STONE, 0), 1)

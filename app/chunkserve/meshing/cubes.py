@@ -25,6 +25,7 @@ from chunkserve.meshing.lines import (
 )
 from chunkserve.meshing.masks import Masks
 from chunkserve.meshing.occlusion import Occlusion
+from chunkserve.meshing.order import Bins, drop
 from chunkserve.meshing.records import place, record
 from chunkserve.voxels.faces import EDGE_U, SHAPES, SIDES
 
@@ -66,8 +67,8 @@ def _first_used_y(mask: Words, layout: Layout, y: int, step: int) -> int:
 
 
 @helper
-def _find_faces(masks: Masks, layout: Layout, side: _Side, work: _Work) -> None:
-    axis, ahead = 3 - side.run_axis - side.row_axis, ~side.direction & 1
+def _find_faces(masks: Masks, layout: Layout, axis: int, ahead: int, work: _Work) -> None:
+    """Those that face along `axis`, the positive way if `ahead` is 1."""
     step, same = line_step(layout, axis), masks.same[axis]
     beside, same_step = step if ahead else -step, step * ahead
     for y in range(work.low_y, work.high_y, LANES):
@@ -157,8 +158,13 @@ def _chain(mask: Words, flip: int, line: int, step: int, bit: int, x: int) -> in
 
 
 @helper
-def _write_side(masks: Masks, layout: Layout, side: _Side, work: _Work, found: Words) -> int:
-    _find_faces(masks, layout, side, work)
+def _write_side(masks: Masks, layout: Layout, side: _Side, work: _Work, found: Bins) -> int:
+    axis, ahead = 3 - side.run_axis - side.row_axis, ~side.direction & 1
+    # Within a line each way shifts other masks, and gets code of its own.
+    if axis == X_AXIS and ahead:
+        _find_faces(masks, layout, axis, word(1), work)
+    else:
+        _find_faces(masks, layout, axis, ahead, work)
     _join(layout, side, work)
     row_step, apart = line_step(layout, side.row_axis), work.apart[layout.ny :]
     run_is_width = EDGE_U[side.direction, side.run_axis]
@@ -175,7 +181,7 @@ def _write_side(masks: Masks, layout: Layout, side: _Side, work: _Work, found: W
             run = _chain(work.apart, word(-1), line + layout.ny, -layout.ny, bit, x)
         rows = _chain(work.grows, word(0), line, row_step, bit, x)
         material = masks.materials[at(x), at(line)]
-        found[at(total)] = as_face(spot + x + run * per_run + rows * per_row, material)
+        drop(found, word(material), as_face(spot + x + run * per_run + rows * per_row, material))
         index, pending = next_bits(work.rectangles, index, pending)
         total += 1
     return total
@@ -183,7 +189,7 @@ def _write_side(masks: Masks, layout: Layout, side: _Side, work: _Work, found: W
 
 @helper
 def _write_sides(
-    layout: Layout, masks: Masks, occlusion: Occlusion, greedy: bool, words: Words, found: Words
+    layout: Layout, masks: Masks, occlusion: Occlusion, greedy: bool, words: Words, found: Bins
 ) -> int:
     low_y = _first_used_y(masks.exposes, layout, word(0), word(1))
     low_y = low_y - 1 if low_y > 1 else 1
@@ -207,19 +213,18 @@ def _write_sides(
         elif greedy:
             in_run, in_row = masks.same[run_axis], masks.same[row_axis]
         work = _Work(low_y, high_y, faces, in_run, in_row, words[3], words[4], words[5], words[6], words[7])
-        rest = found[total:]
         # Spelt out so that each axis gets code of its own, with the other axes as constants.
         if row_axis == Z_AXIS:
-            total += _write_side(masks, layout, _Side(direction, X_AXIS, Z_AXIS), work, rest)
+            total += _write_side(masks, layout, _Side(direction, X_AXIS, Z_AXIS), work, found)
         elif run_axis == X_AXIS:
-            total += _write_side(masks, layout, _Side(direction, X_AXIS, Y_AXIS), work, rest)
+            total += _write_side(masks, layout, _Side(direction, X_AXIS, Y_AXIS), work, found)
         else:
-            total += _write_side(masks, layout, _Side(direction, Z_AXIS, Y_AXIS), work, rest)
+            total += _write_side(masks, layout, _Side(direction, Z_AXIS, Y_AXIS), work, found)
     return total
 
 
 @routine
-def find_cube_faces(layout: Layout, masks: Masks, occlusion: Occlusion, greedy: bool, found: Words) -> int:
-    """Writes from the start of `found`, by kind and height, and returns how many."""
+def find_cube_faces(layout: Layout, masks: Masks, occlusion: Occlusion, greedy: bool, found: Bins) -> int:
+    """Drops them by material, in the order of kind and height, and returns how many."""
     words = np.empty((8, mask_length(layout)), np.int64)
     return _write_sides(layout, masks, occlusion, greedy, words, found)

@@ -12,7 +12,7 @@ from chunkserve.meshing.lanes import LANES
 from chunkserve.meshing.lines import FlatCells, Layout, Words
 from chunkserve.meshing.masks import build_masks
 from chunkserve.meshing.occlusion import find_occlusion, shade_faces
-from chunkserve.meshing.order import PARTS, sort_faces
+from chunkserve.meshing.order import empty_bins, make_bins
 from chunkserve.meshing.prisms import find_prism_faces
 from chunkserve.meshing.records import field_of, write_planes
 from chunkserve.meshing.teeth import find_slopes
@@ -21,13 +21,11 @@ from chunkserve.voxels.cell import MATRICES, ROTATIONS, rotation_of
 from chunkserve.voxels.faces import (
     FACING,
     KIND,
-    MATERIAL,
     SHAPES,
     SLOPE,
     TEXTURE_RIGHT,
     TEXTURE_UP,
     TURN_SHIFT,
-    WHOLE,
     WIDTH,
     Faces,
     X,
@@ -41,8 +39,6 @@ _MOST_FACES_PER_CELL = 10
 _MOST_CELLS_WITH_GIL = 8192
 # With bounds checks the cause may also be an index.
 _FAILURE = IndexError if numba.config.BOUNDSCHECK else MemoryError
-# By kind.
-_TRIANGLES = 1 + (np.arange(SHAPES * len(FACING)) % SHAPES == WHOLE)
 _NO_CELLS = np.empty((0, 0, 0), np.uint32)
 _NO_MATERIALS = np.zeros(256, np.uint8)
 
@@ -79,14 +75,6 @@ def _move_to_region(faces: Faces, lift: int) -> None:
             faces[field, index] += lift - 1 if field == Y else -1
 
 
-@helper
-def _count_triangles(faces: Words, start: int, stop: int) -> int:
-    count = 0
-    for index in range(start, stop):
-        count += _TRIANGLES[at(field_of(faces[at(index)], KIND))]
-    return count
-
-
 @routine
 def _mesh(
     cells: FlatCells,
@@ -104,23 +92,23 @@ def _mesh(
         occlusion = find_occlusion(occluders, layout, build_masks(occluders, layout, hides), hides, ao)
     else:
         occlusion = find_occlusion(cells, layout, masks, hides, ao)
-    # Only the pages that get written take memory.
-    found = np.empty(_MOST_FACES_PER_CELL * (nx - 2) * (nz - 2) * (ny - 2) + PARTS, np.int64)
+    found = make_bins(_MOST_FACES_PER_CELL * (nx - 2) * (nz - 2) * (ny - 2))
     cubes = find_cube_faces(layout, masks, occlusion, greedy, found)
-    total = cubes + find_prism_faces(cells, layout, masks.splits, occlusion, hides, greedy, found[cubes:])
+    others, triangles = find_prism_faces(cells, layout, masks.splits, occlusion, hides, greedy, found)
+    total = cubes + others
     ordered, planes = np.empty(total + LANES, np.int64), np.empty((SLOPE + 1) * total + LANES, np.uint8)
+    empty_bins(found, ordered)
     if ao:
-        shade_faces(occlusion, layout, found, total)
+        shade_faces(occlusion, layout, ordered, total)
     if not greedy:
-        _turn_textures(cells, layout, found, total)
-    sort_faces(found, total, word(MATERIAL), ordered)
+        _turn_textures(cells, layout, ordered, total)
     write_planes(ordered, total, planes)
     faces = planes[: (SLOPE + 1) * total].reshape(SLOPE + 1, total)
     for index in range(total):
         faces[SLOPE, index] = 0
     find_slopes(cells, layout, masks.splits, hides, ground, faces)
     _move_to_region(faces, lift)
-    return faces, 2 * cubes + _count_triangles(found, cubes, total)
+    return faces, 2 * cubes + triangles
 
 
 def mesh_cells(

@@ -1,37 +1,58 @@
-"""The order of a mesh's faces: like beside like, which takes a quarter off every compressed format."""
+"""The order of a mesh's faces: like beside like, which makes every compressed format smaller.
+
+Faces are dropped into a bin for their material or kind as they are found, and so are never sorted.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from chunkserve.jit import routine
+from chunkserve.jit import helper, routine
 from chunkserve.meshing.bits import at
-from chunkserve.meshing.lanes import bytes_of
 from chunkserve.meshing.lines import Words
-from chunkserve.voxels.faces import FACE_BYTES
 
-# Neighbours are mostly alike, and each would wait for the other's count. So parts are sorted side by side.
-PARTS = 4
+_BINS = 256
+_PAGE = 128
+_USED = _BINS
+
+
+class Bins(NamedTuple):
+    """Each is a chain of pages of `faces`. Page 0 is never used."""
+
+    faces: Words
+    ends: Words  # for each bin, where its next face goes; and then how much of `faces` is handed out
+    links: Words  # for each bin its first page, and then for each page its next, as places in `faces`
 
 
 @routine
-def sort_faces(faces: Words, count: int, field: int, target: Words) -> None:
-    """The first `count` by one field, and otherwise as they are. Both arrays need PARTS words to spare."""
-    each = (count + PARTS - 1) // PARTS
-    for index in range(count, PARTS * each):
-        faces[at(index)] = -1
-    fields, places = bytes_of(faces)[field:], np.empty((PARTS, 256), np.int64)
-    for part in range(PARTS):
-        for value in range(256):
-            places[part, value] = 0
-    for index in range(each):
-        for part in range(PARTS):
-            places[part, fields[at(FACE_BYTES * (part * each + index))]] += 1
-    start = 0
-    for value in range(256):
-        for part in range(PARTS):
-            start, places[part, value] = start + places[part, value], start
-    for index in range(each):
-        for part in range(PARTS):
-            face = part * each + index
-            value = fields[at(FACE_BYTES * face)]
-            free = places[part, value]
-            places[part, value], target[at(free)] = free + 1, faces[at(face)]
+def make_bins(most_faces: int) -> Bins:
+    """Only the pages that get written take memory."""
+    pages = most_faces // _PAGE + _BINS + 1
+    words = np.empty(2 * _BINS + 1 + pages * (1 + _PAGE), np.int64)
+    for number in range(_BINS):
+        words[number] = 0
+    words[_USED] = _PAGE
+    return Bins(words[2 * _BINS + 1 + pages :], words, words[_BINS + 1 :])
+
+
+@helper
+def drop(bins: Bins, number: int, face: int) -> None:
+    end = bins.ends[at(number)]
+    if end & _PAGE - 1 == 0:
+        link, end = _BINS + end // _PAGE - 1 if end else number, bins.ends[_USED]
+        bins.links[at(link)], bins.ends[_USED] = end, end + _PAGE
+    bins.faces[at(end)], bins.ends[at(number)] = face, end + 1
+
+
+@helper
+def empty_bins(bins: Bins, target: Words) -> None:
+    """One after another, each in the order that it was filled."""
+    count = 0
+    for number in range(_BINS):
+        end, link, stop = bins.ends[number], number, 0
+        while stop != end:
+            start = bins.links[at(link)]
+            link, stop = _BINS + start // _PAGE, end if end < start + _PAGE else start + _PAGE
+            for index in range(stop - start):
+                target[at(count + index)] = bins.faces[at(start + index)]
+            count += stop - start

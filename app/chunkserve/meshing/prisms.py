@@ -11,8 +11,8 @@ from chunkserve.meshing.bits import at, word
 from chunkserve.meshing.diagonals import ALL_NORMALS, shows, write_diagonals
 from chunkserve.meshing.lines import FlatCells, Layout, Words, cell_index, is_inner
 from chunkserve.meshing.occlusion import Occlusion
-from chunkserve.meshing.order import PARTS, sort_faces
-from chunkserve.meshing.records import places_of, record
+from chunkserve.meshing.order import Bins, drop, empty_bins, make_bins
+from chunkserve.meshing.records import field_of, places_of, record
 from chunkserve.voxels.arrays import MaterialTable
 from chunkserve.voxels.cell import AIR, rotation_of, side_a_of, side_b_of
 from chunkserve.voxels.faces import (
@@ -23,9 +23,11 @@ from chunkserve.voxels.faces import (
     FIRST_HALF,
     FIRST_QUARTER,
     KIND,
+    MATERIAL,
     OFFSET,
     SHAPES,
     SIDES,
+    WHOLE,
     WIDTH,
 )
 
@@ -54,6 +56,8 @@ for _corner in range(4):
     _SHAPE_OF_QUARTERS[1 << _corner] = FIRST_QUARTER + _corner
     _SHAPE_OF_QUARTERS[1 << _corner | 1 << (_corner + 1) % 4] = FIRST_HALF + _corner
 
+# By kind.
+_TRIANGLES = 1 + (np.arange(SHAPES * len(FACING)) % SHAPES == WHOLE)
 _PLACE_STEPS = places_of(FACING[:SIDES])
 
 
@@ -125,6 +129,19 @@ def _write_walls(
     return total
 
 
+@helper
+def _drop_by_kind(faces: Words, kinds: Bins, found: Bins) -> int:
+    """Returns the triangles that they make."""
+    triangles = 0
+    for face in faces:
+        drop(kinds, field_of(face, KIND), face)
+    empty_bins(kinds, faces)
+    for face in faces:
+        drop(found, field_of(face, MATERIAL), face)
+        triangles += _TRIANGLES[at(field_of(face, KIND))]
+    return triangles
+
+
 @routine
 def find_prism_faces(
     cells: FlatCells,
@@ -133,19 +150,18 @@ def find_prism_faces(
     occlusion: Occlusion,
     hides: MaterialTable,
     greedy: bool,
-    found: Words,
-) -> int:
-    """Writes from the start of `found`, by kind and height, and returns how many. It needs PARTS to spare."""
+    found: Bins,
+) -> tuple[int, int]:
+    """Drops them by material, in the order of kind and height. Returns how many, and their triangles."""
     if len(splits) == 0:
-        return 0
+        return 0, 0
     scratch = np.empty(SIDES * (len(splits) + 1), np.int64)
     steps, walls = scratch[:SIDES], scratch[SIDES:]
     for side in range(SIDES):
         steps[side] = (FACING[side, 0] * layout.nz + FACING[side, 2]) * layout.ny + FACING[side, 1]
     count = _list_walls(cells, layout, splits, steps, hides, walls)
     # Three faces to a wall, and two to a diagonal.
-    faces = np.empty(3 * count + 2 * len(splits) + PARTS, np.int64)
+    faces = np.empty(3 * count + 2 * len(splits) + 1, np.int64)
     total = _write_walls(cells, layout, walls[:count], steps, hides, faces)
     total += write_diagonals(cells, layout, splits, occlusion, hides, greedy, scratch, faces[total:])
-    sort_faces(faces, total, word(KIND), found)
-    return total
+    return total, _drop_by_kind(faces[:total], make_bins(total), found)
