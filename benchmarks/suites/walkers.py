@@ -22,7 +22,9 @@ from tests.support.editing import bearer, set_cell
 from tests.support.raw_streams import raw_frame, raw_request
 from tests.support.stream_client import move
 
-CROWDS = (200, 500)
+# Players, and over how many laps of the world along each axis. Each lap has a lattice of regions of its own,
+# so with three of them neighbours share no mesh.
+CROWDS = ((500, 1), (250, 3), (500, 3))
 WALK_CELLS_PER_SECOND = 10
 WALK_SECONDS = 12
 MOVES_PER_SECOND = 10
@@ -32,9 +34,9 @@ _FINAL, _DEFLATED, _TEXT, _PING, _PONG = 128, 64, 1, 9, 10
 
 
 def run(report):
-    for players in CROWDS:
+    for players, laps in CROWDS:
         with new_server() as server:
-            crowd(report, server, players)
+            crowd(report, server, players, laps)
 
 
 def deflated_move(position):
@@ -142,19 +144,19 @@ def post_edits(server, cells, headers):
     return seconds
 
 
-def crowd(report, server, players):
-    # Each on a lap of its own, where the lattice differs, so that they seldom share a mesh.
+def crowd(report, server, players, laps):
     chunks = [
-        (11 * (n % 23) + 256 * (n % 3), 0, 11 * (n // 23) + 256 * (n // 23 % 3)) for n in range(players)
+        (11 * (n % 23) + 256 * (n % laps), 0, 11 * (n // 23) + 256 * (n // 23 % laps)) for n in range(players)
     ]
     starts, cells = [on_ground(server, chunk) for chunk in chunks], queue.SimpleQueue()
+    name = f"{players} walkers" + (" who share no mesh" if laps > 1 else "")
     editors = set(random.sample(starts, players // 10))
 
     async def simulate():
         walkers = [Walker(start, cells if start in editors else None) for start in starts]
         began = time.perf_counter()
         await asyncio.gather(*(walker.join(server.port) for walker in walkers))
-        report.figure(f"{players} players joining at once, until whole", time.perf_counter() - began, "s")
+        report.figure(f"{name} join at once, until whole", time.perf_counter() - began, "s")
         used = cpu_seconds(server)
         await asyncio.gather(*(walker.walk() for walker in walkers))
         cost = (cpu_seconds(server) - used) / (players * WALK_SECONDS)
@@ -174,4 +176,4 @@ def crowd(report, server, players):
     report.figure(f"  {len(edit_seconds)} edits meanwhile, p99", 1e3 * np.percentile(edit_seconds, 99), "ms")
     report.figure("  the server's memory after the walk", server.resident_mib(), "MiB")
     report.figure("  lag, p50", p50, "ms")
-    report.target(f"  lag of {players} walkers, p99", p99, "ms", at_most=100 * CROSSING_SECONDS)
+    report.target(f"  lag of {name}, p99", p99, "ms", at_most=100 * CROSSING_SECONDS)
