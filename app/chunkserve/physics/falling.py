@@ -115,7 +115,7 @@ def _plan(tick: _Tick, schedule: Schedule, tick_number: int) -> None:
 def _fall(tick: _Tick, layer: _Layer, stage: int) -> None:
     for weight in LOOSE_WEIGHTS:
         next_y = layer.y + (1 if weight == GAS else -1)
-        for step in range(CHUNK_SIZE):
+        for step in range(CHUNK_SIZE if _holds_any(tick.planes, layer, weight) else 0):
             x = _in_order(layer, step)
             movers = row_of(tick.planes, layer.around[ITSELF], weight, x, layer.y)
             if not movers:
@@ -132,11 +132,12 @@ def _fall(tick: _Tick, layer: _Layer, stage: int) -> None:
 
 @helper
 def _go_straight(tick: _Tick, layer: _Layer, weight: int, x: int, movers: int, next_y: int) -> None:
-    able = movers & _lighter(tick.planes, layer.around, weight, x, next_y) >> CHUNK_SIZE
-    if weight != GAS:
-        able ^= _drop_into_air(tick, layer, weight, x, able)
-        if not able:
-            return
+    if weight != GAS and _drop_into_air(tick, layer, weight, x, movers) == movers:
+        return
+    able = row_of(tick.planes, layer.around[ITSELF], weight, x, layer.y)
+    able &= _lighter(tick.planes, layer.around, weight, x, next_y) >> CHUNK_SIZE
+    if weight != GAS and not able:
+        return
     for z in range(CHUNK_SIZE):
         fades = weight == GAS and movers >> z & 1 and _cell_dice(layer, x, z) % GAS_MEAN_LIFE_TICKS == 0
         if fades or able >> z & 1:
@@ -184,7 +185,7 @@ def _go_aside(
 @helper
 def _flow(tick: _Tick, layer: _Layer, free: _Rows, near_drop: _Rows) -> None:
     """Spreads out from every drop at once, a row of cells to a word, and draws in the liquid it meets."""
-    if not _has_exposed_liquid(tick.planes, layer):
+    if not (_holds_any(tick.planes, layer, LIQUID) and _has_exposed_liquid(tick.planes, layer)):
         return
     free[0] = free[-1] = near_drop[0] = near_drop[-1] = 0
     for row in range(1, _WIDE_ROWS - 1):
@@ -206,6 +207,15 @@ def _flow(tick: _Tick, layer: _Layer, free: _Rows, near_drop: _Rows) -> None:
             movers = row_of(tick.planes, layer.around[ITSELF], LIQUID, x, layer.y)
             if movers & _beside(*goals) >> CHUNK_SIZE:
                 _go_aside(tick, layer, LIQUID, x, movers, layer.y, goals)
+
+
+@helper
+def _holds_any(planes: Planes, layer: _Layer, weight: int) -> bool:
+    """It has no branch, so it is far quicker than finding each row empty."""
+    rows = 0
+    for x in range(CHUNK_SIZE):
+        rows |= row_of(planes, layer.around[ITSELF], weight, x, layer.y)
+    return rows != 0
 
 
 @helper

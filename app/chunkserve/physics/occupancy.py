@@ -70,7 +70,7 @@ def neighbour_number(x: int, y: int, z: int) -> int:
 @helper
 def row_of(planes: Planes, slot: int, weight: int, x: int, y: int) -> int:
     """The cells of exactly this weight."""
-    return int(planes[slot, weight, y, x] ^ planes[slot, weight - 1, y, x])
+    return int(np.int64(planes[slot, weight, y, x] ^ planes[slot, weight - 1, y, x]))
 
 
 @kernel_with_gil

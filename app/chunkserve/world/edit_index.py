@@ -1,5 +1,6 @@
 """Which chunks are edited and the digest of each, as an immutable value that answers box queries."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -54,7 +55,8 @@ class EditIndex:
         if not digests_by_key:
             return self
         places, digests = zip(
-            *sorted(zip(map(_place_of, digests_by_key), digests_by_key.values(), strict=True)), strict=True
+            *sorted(zip(map(_place_of_key, digests_by_key), digests_by_key.values(), strict=True)),
+            strict=True,
         )
         changed_places = np.array(places)
         new = np.ndarray((len(digests), 2), np.uint64, b"".join([digest or UNEDITED for digest in digests]))
@@ -68,7 +70,7 @@ class EditIndex:
         return values_at(self._runs, _place_of(keys))
 
     def digests_by_key(self, keys: list[int]) -> dict[int, bytes]:
-        digests = values_at(self._runs, np.array(list(map(_place_of, keys)), np.int64))
+        digests = values_at(self._runs, np.array(list(map(_place_of_key, keys)), np.int64))
         return dict(zip(keys, as_bytes(digests), strict=True))
 
     def chunks_changed_since(self, other: "EditIndex") -> IntegerRows | None:
@@ -109,6 +111,12 @@ def as_bytes(digests: Digests) -> list[bytes]:
 def _place_of(key: Numbers) -> Numbers:
     x, y, z = unpack_key(key)
     return x << 24 | z << 8 | y ^ 128
+
+
+@functools.lru_cache(maxsize=2048)
+def _place_of_key(key: int) -> int:
+    """Falling cells change the same chunks tick after tick."""
+    return _place_of(key)
 
 
 def _run_of(keys: Integers, values: Digests) -> Run:

@@ -13,8 +13,9 @@ from chunkserve_storage.store import DiskFull, StoreError, Unavailable
 # Not WAL: SQLite before 3.51.3 can corrupt a WAL database that has several writers.
 SETTINGS = "PRAGMA journal_mode = DELETE; PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON;"
 
-# A commit that outgrows the cache syncs more often. This one holds a tick of falling cells.
-_TUNING = "PRAGMA secure_delete = OFF; PRAGMA cache_size = -4096;"
+# A commit that outgrows the cache syncs more often: this one holds a tick of falling cells. A new file gets
+# pages that hold several of their frames, as each page costs its own system calls.
+_TUNING = "PRAGMA page_size = 8192; PRAGMA cache_size = -4096; PRAGMA secure_delete = OFF;"
 _SECONDS_TO_WAIT_FOR_OTHER_PROGRAMS = 5
 
 
@@ -37,7 +38,7 @@ class Database:
             self._lock.prove()
             with self._lock.held(), self._naming_errors():
                 self._connection = opened.enter_context(closing(self._connect(is_read_only)))
-                self._connection.executescript(SETTINGS + _TUNING)
+                self._connection.executescript(_TUNING + SETTINGS)
                 self._connection.execute(f"PRAGMA query_only = {is_read_only}")
                 prepare(self._connection)
                 self.anchor = Anchor(path, lock_path)
