@@ -106,14 +106,18 @@ class Worlds:
 
     def _find(self, name: str) -> _Served:
         identity = self._identity(name)
+        is_world = (self._folder / name / CONFIG).exists()
         # By the listing, as a file system that ignores case would give one world several names.
-        if identity is None or name not in (names := world_names(self._folder)):
+        if not (identity and is_world and any(path.name == name for path in self._folder.iterdir())):
             raise NotFound(f"there is no world named {name}")
-        secrets = [self._secret_of(other) for other in names if other != name]
-        # A copy of a world has its secret.
-        is_shared = bool(self._settings.secret) or (self._secret_of(name) or object()) in secrets
+        is_shared = bool(self._settings.secret) or self._has_twin(name)
         settings = self._settings.model_copy(update={"world": self._folder / name, "worlds": None})
         return _Served(Application(settings, Audience(name, is_required=is_shared)), identity)
+
+    def _has_twin(self, name: str) -> bool:
+        """A copy of a world has its secret."""
+        others = (self._secret_of(other) for other in world_names(self._folder) if other != name)
+        return (self._secret_of(name) or object()) in others
 
     def _secret_of(self, name: str) -> bytes | None:
         with suppress(OSError):
