@@ -7,10 +7,12 @@ import queue
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from multiprocessing.connection import wait
 from typing import cast
+
+from llvmlite.binding import ffi
 
 from chunkserve import jit
 from chunkserve.runtime.builds import usable_cores
@@ -25,8 +27,10 @@ _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 def compile_in_processes(urgent: Sequence[str], others: Sequence[str]) -> Iterator[set[str]]:
     """Each is a module or a kernel. Keeps yielding those that are done; closing it abandons the rest."""
-    jobs = [f"{name} {0 if name in urgent else _NICENESS}\n" for name in reversed([*urgent, *others])]
+    waiting_urgent, waiting_others = list(urgent), list(others)
     done: set[str] = set()
+    # By process, the package of its job.
+    packages: dict[int, str] = {}
     with ExitStack() as processes:
         inputs = dict(_start(processes) for _ in range(min(usable_cores(), _MOST_PROCESSES)))
         while inputs:
@@ -34,11 +38,25 @@ def compile_in_processes(urgent: Sequence[str], others: Sequence[str]) -> Iterat
                 # A process says each time what it has finished, and nothing once it has died.
                 said = os.read(output, 1024)
                 done.update(said.decode().split())
-                if said and jobs:
-                    os.write(inputs[output], jobs.pop().encode())
+                packages.pop(output, None)
+                if said and waiting_urgent:
+                    os.write(inputs[output], f"{waiting_urgent.pop(0)} 0\n".encode())
+                elif said and waiting_others:
+                    waiting_others.remove(name := _next_job(waiting_others, packages.values()))
+                    packages[output] = _package_of(name)
+                    os.write(inputs[output], f"{name} {_NICENESS}\n".encode())
                 else:
                     del inputs[output]
             yield done
+
+
+def _next_job(waiting: Sequence[str], taken_packages: Collection[str]) -> str:
+    """A package's kernels share many helpers, and each process that has one of them compiles those anew."""
+    return next((name for name in waiting if _package_of(name) not in taken_packages), waiting[0])
+
+
+def _package_of(module: str) -> str:
+    return module.rpartition(".")[0]
 
 
 def _start(processes: ExitStack) -> tuple[int, int]:
@@ -64,6 +82,8 @@ def compile_jobs() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # Numba times each call into LLVM, for statistics that nobody reads here. That is a twentieth of its time.
+    ffi.lib._lock._cblist.clear()
     modules, name, niceness = jit.kernel_modules(), "", 0
     while True:
         try:
