@@ -61,12 +61,13 @@ class Ground(NamedTuple):
 def mark_materials(cells: Cells, present: Annotated[NDArray[np.uint8], 1, WRITABLE]) -> None:
     for material in range(len(present)):
         present[material] = 0
-    for i in range(CHUNK_SIZE):
-        for k in range(CHUNK_SIZE):
+    nx, nz, ny = cells.shape
+    for i in range(nx):
+        for k in range(nz):
             column, differing_bits = cells[i, k], np.uint32(0)
-            for j in range(CHUNK_SIZE):
+            for j in range(ny):
                 differing_bits |= column[j] ^ column[0]
-            for j in range(CHUNK_SIZE if differing_bits else 1):
+            for j in range(ny if differing_bits else 1):
                 present[side_a_of(column[j])] = present[side_b_of(column[j])] = 1
 
 

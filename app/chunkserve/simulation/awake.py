@@ -137,10 +137,8 @@ class AwakeChunks:
     def _wake_around(self, snapshot: Snapshot, changed_slots: Integers, queue: dict[int, bool]) -> None:
         held = self.held
         around, keys = held.around[changed_slots], held.neighbour_keys[changed_slots]
-        is_current, sees_change = (
-            held.is_current[around],
-            held.occupancies[around, SIGHT] >> OPPOSITE_NUMBERS & 1,
-        )
+        is_current = held.is_current[around]
+        sees_change = held.occupancies[around, SIGHT] >> OPPOSITE_NUMBERS & 1
         self._moving.update(dict.fromkeys(_distinct(keys[is_current & (sees_change > 0)]).tolist()))
         # Generators place nothing loose, so only edited chunks are worth reading.
         strangers = _distinct(keys[~is_current & (keys != OUTSIDE)])
