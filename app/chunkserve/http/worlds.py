@@ -116,8 +116,8 @@ class Worlds:
 
     def _has_twin(self, name: str) -> bool:
         """A copy of a world has its secret."""
-        others = (self._secret_of(other) for other in world_names(self._folder) if other != name)
-        return (self._secret_of(name) or object()) in others
+        secret, others = self._secret_of(name), set(world_names(self._folder)) - {name}
+        return bool(secret) and any(self._secret_of(other) == secret for other in others)
 
     def _secret_of(self, name: str) -> bytes | None:
         with suppress(OSError):
