@@ -1,4 +1,7 @@
 import itertools
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -128,6 +131,27 @@ def test_the_fullest_region_fits():
 def test_a_grid_of_the_wrong_size_is_refused(shape):
     with pytest.raises(ValueError, match="size"):
         mesh(np.zeros(shape, np.uint32))
+
+
+@pytest.mark.skipif(sys.platform != "linux" or "NUMBA_BOUNDSCHECK" in os.environ, reason="caps memory")
+def test_a_lack_of_memory_is_an_error_and_the_mesher_goes_on():
+    """The kernel has given up the GIL by then."""
+    script = """if True:
+        import resource, numpy as np
+        from chunkserve.meshing.mesher import mesh_cells
+        cells, hides = np.zeros((64, 64, 64), np.uint32), np.zeros(256, np.uint8)
+        mesh_cells(cells[:3, :3, :3].copy(), hides)
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        before = resource.getrlimit(resource.RLIMIT_AS)
+        resource.setrlimit(resource.RLIMIT_AS, (used + 2**21, before[1]))
+        try:
+            mesh_cells(cells, hides)
+        except MemoryError:
+            resource.setrlimit(resource.RLIMIT_AS, before)
+            print(mesh_cells(cells, hides)[1])
+    """
+    mesh(some_cells(0))  # so that it is not compiled there, which would leave memory to spare
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "0\n"
 
 
 def darkness(cells):

@@ -32,5 +32,6 @@ def mesh_within(snapshot: Snapshot, region: Region, box: Box, options: MeshOptio
     cells[x, z, y] = reader.sample(Grid.of_box(Box(tuple(low.tolist()), tuple(high.tolist()))))
     meshed = mesh_cells(cells, reader.hides, ground=reader.ground, ao=options.ao, greedy=options.greedy)
     if options.light:
-        meshed = lit(meshed, snapshot, region, grid, options, kept=(x, z, y))
+        kept = x.start, z.start, y.start, x.stop, z.stop, y.stop
+        meshed = lit(meshed, snapshot, region, grid, options, kept=kept)
     return PlacedMesh(region, Mesh.pack(b"", *meshed, planes=options.planes))

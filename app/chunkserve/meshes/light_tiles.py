@@ -1,4 +1,4 @@
-"""The light of a grid, from what is dark and what shines around and above it.
+"""What lights a grid: all that is dark or shines around and above it.
 
 That is read in tiles, each the footprint of a level-1 region at every height, and kept under the tile's
 stamp. So neighbours share the reading, and a tile shares its survey with its own regions' meshes.
@@ -22,11 +22,12 @@ from chunkserve.meshing.darkness import (
     Part,
     Roofs,
     Slab,
+    Slabs,
     copy_heights,
     glows_of,
     read_slab,
 )
-from chunkserve.meshing.flood import MARGIN, REACH, Light, flood
+from chunkserve.meshing.flood import MARGIN, REACH
 from chunkserve.runtime import budget
 from chunkserve.voxels.arrays import IntegerRows
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_CELL_Y, MIN_CELL_Y, Grid
@@ -61,7 +62,9 @@ class _Tile:
         self._slabs: dict[int, _Read] = {}
         self._key, self._bytes = key, _TILE_BYTES
         low_y, height = _FIRST_Y + _SLABS.start * WORD_BITS - 1, len(_SLABS) * WORD_BITS + 2
-        self._profile = snapshot.classify(Grid((key[0], low_y, key[1]), (_READ_CELLS, height, _READ_CELLS)))
+        x, z, stamp, _ = key
+        volume = snapshot.generator if stamp == UNEDITED else snapshot
+        self._profile = volume.classify(Grid((x, low_y, z), (_READ_CELLS, height, _READ_CELLS)))
         self._top = min((self._profile.air_from_y - 1 - _FIRST_Y) // WORD_BITS, _SLABS[-1])
         # From the top down, and no deeper than the sky reaches.
         roofs = _zeros((_READ_CELLS, _READ_CELLS), np.uint8)
@@ -90,12 +93,13 @@ class _Tile:
 
     def _read(self, snapshot: Snapshot, number: int, roofs: Roofs) -> bool:
         """Says whether the sky reaches through the slab."""
-        (x, z, _, _), y = self._key, _FIRST_Y + number * WORD_BITS
+        (x, z, stamp, _), y = self._key, _FIRST_Y + number * WORD_BITS
         profile = self._profile.between(y - 1, y + WORD_BITS + 1)
         # A buried lamp shines only if it has a face.
         low_y, high_y = profile.with_faces(1)
         if low_y < high_y:
-            cells = snapshot.sample_shapes(Grid((x, low_y, z), (_READ_CELLS, high_y - low_y, _READ_CELLS)))
+            sample = snapshot.generator.sample if stamp == UNEDITED else snapshot.sample_shapes
+            cells = sample(Grid((x, low_y, z), (_READ_CELLS, high_y - low_y, _READ_CELLS)))
         elif profile.buried >> 1 & 1:
             self._slabs[number] = _ALL_DARK
             return False
@@ -104,12 +108,9 @@ class _Tile:
         buried = ctypes.c_int64(profile.buried >> 1).value
         slab, shade, tiles, is_open = read_slab(cells, low_y - y, buried, _glows(snapshot.palette), roofs)
         # Under a high roof there are many slabs of air, all alike.
-        if (
-            cells is _NO_CELLS
-            and number + 1 in self._slabs
-            and np.array_equal(slab, self._slabs[number + 1][0])
-        ):
-            slab = self._slabs[number + 1][0]
+        above = self._slabs.get(number + 1) if cells is _NO_CELLS else None
+        if above and np.array_equal(slab, above[0]):
+            slab = above[0]
         else:
             self._bytes += slab.nbytes
         self._slabs[number] = slab, shade, tiles
@@ -124,8 +125,8 @@ class _Overlap(NamedTuple):
     part: Part
 
 
-def light_of(snapshot: Snapshot, region: Region, grid: Grid, *, may_skip: bool) -> Light | None:
-    """`grid` is the region's padded grid, or some of its heights.
+def slabs_around(snapshot: Snapshot, region: Region, grid: Grid, *, may_skip: bool) -> Slabs | None:
+    """As `flood` takes them. `grid` is the region's padded grid, or some of its heights.
 
     With `may_skip`, open ground that is far from any lamp gives None, and only the neighbours that can light
     its shade are read.
@@ -168,7 +169,7 @@ def light_of(snapshot: Snapshot, region: Region, grid: Grid, *, may_skip: bool) 
     slabs = _zeros((planes, len(places), count + 2 * MARGIN, count + 2 * MARGIN), np.int64)
     for lower, upper, part, place in copies:
         copy_heights(lower, upper, first_bit, part, slabs, place)
-    return flood(slabs, ny)
+    return slabs
 
 
 def _zeros(shape: tuple[int, ...], item: type[np.generic]) -> NDArray[Any]:
@@ -178,7 +179,8 @@ def _zeros(shape: tuple[int, ...], item: type[np.generic]) -> NDArray[Any]:
 
 def _tile_at(snapshot: Snapshot, x: int, z: int, stamp: bytes) -> _Tile:
     """All that a tile depends on is in its key, so worlds that are alike may share it."""
-    key = x % snapshot.size.cells, z % snapshot.size.cells, stamp, snapshot.fingerprint
+    around = snapshot.size.cells
+    key = x % around, z % around, stamp, snapshot.fingerprint
     return budget.LIGHT.get(key) or _Tile(snapshot, key)
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, kernel
+from chunkserve.jit import helper, routine
 from chunkserve.meshing.bits import WORD_BITS, at, trailing_zeros, word
 from chunkserve.meshing.darkness import DARK, FIRST_LAMP_DIGIT, LAMP_DIGITS, SHADE, Slabs, bits_below
 from chunkserve.meshing.lanes import LANES, load, store
@@ -25,6 +25,9 @@ Levels = Annotated[NDArray[np.uint8], 3]
 Columns = Annotated[NDArray[np.int64], 2]
 # Of a grid: its levels, its dark cells, and the graded ones. All others have no lamp, and full sky or none.
 Light = tuple[Levels, Columns, Columns]
+# The cells of a grid that are the world's, with daylight around them: the first x, z and y, and those past.
+Kept = tuple[int, int, int, int, int, int]
+ALL_KEPT = 0, 0, 0, 0, 0, 0
 
 _Words = NDArray[np.int64]
 
@@ -173,8 +176,21 @@ def _spread(
             front.cells[at(index)] = 0
 
 
-@kernel
-def flood(slabs: Slabs, ny: int) -> Light:
+@helper
+def _surround_with_daylight(kept: Kept, levels: Levels, dark: Columns, graded: Columns) -> None:
+    low_x, low_z, low_y, high_x, high_z, high_y = kept
+    for x in range(levels.shape[0]):
+        for z in range(levels.shape[1]):
+            is_kept = low_x <= x < high_x and low_z <= z < high_z
+            outside = ~(bits_below(high_y) & ~bits_below(low_y)) if is_kept else -1
+            dark[x, z], graded[x, z] = dark[x, z] & ~outside, graded[x, z] | outside
+            for y in range(levels.shape[2]):
+                if outside >> y & 1:
+                    levels[x, z, y] = FULL_LIGHT
+
+
+@routine
+def flood(slabs: Slabs, ny: int, kept: Kept) -> Light:
     """The light of a grid of `ny` heights, at most a word's. `slabs` are overwritten.
 
     They have at least the plane SHADE. They start REACH cells below the grid and MARGIN cells beside it, and
@@ -191,4 +207,6 @@ def flood(slabs: Slabs, ny: int) -> Light:
         words[0, index] = words[1, index] = 0
     front, ahead = _Front(words[0], words[2]), _Front(words[1], words[3])
     _spread(planes, front, ahead, words[4], levels, graded)
+    if kept[-1]:
+        _surround_with_daylight(kept, levels, dark, graded)
     return levels, dark, graded

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from chunkserve.jit import helper, kernel
 from chunkserve.meshing.bits import at, word
 from chunkserve.meshing.corner_light import cell_level, corner_level
-from chunkserve.meshing.flood import Columns, Levels
+from chunkserve.meshing.darkness import Slabs
+from chunkserve.meshing.flood import Kept, flood
 from chunkserve.meshing.lanes import LANES
 from chunkserve.meshing.records import field_of, place, places_of, write_planes
 from chunkserve.voxels.faces import (
@@ -51,14 +52,9 @@ _FACED = FACING * (np.arange(len(FACING)) < SIDES)[:, None]
 # corner; its edges; and from that corner to the least of its box, and what its height adds to the box.
 _TO_FACED, _TO_EIGHT, _U, _V, _TO_LOW, _V_SIZE = range(6)
 _STEPS = places_of(np.stack([_FACED, OFFSET - 1, EDGE_U, EDGE_V, np.minimum(EDGE_V, 0), abs(EDGE_V)], axis=1))
-# [direction, whether at the end of the height, and of the width]: which of a corner's eight is faced.
-_FACED_OF_EIGHT = (
-    np.array(
-        [[(_FACED - OFFSET + 1 - u * EDGE_U - v * EDGE_V) @ (4, 1, 2) for u in range(2)] for v in range(2)],
-        np.uint8,
-    )
-    .transpose(2, 0, 1)
-    .copy()
+# [whether at the end of the height, and of the width, direction]: which of a corner's eight is faced.
+_FACED_OF_EIGHT = np.array(
+    [[(_FACED - OFFSET + 1 - u * EDGE_U - v * EDGE_V) @ (4, 1, 2) for u in range(2)] for v in range(2)]
 )
 
 
@@ -90,13 +86,9 @@ def _column_of(grid: _Grid, position: int) -> int:
 def _has_graded(grid: _Grid, low: int, size: int) -> bool:
     """Among the corners of a box. Most boxes have no more than the four columns at their edges."""
     first, nx, nz = _column_of(grid, low), field_of(size, X), field_of(size, Z)
-    last_row = first + nx * grid.nz
-    found = (
-        grid.graded[at(first)]
-        | grid.graded[at(first + nz)]
-        | grid.graded[at(last_row)]
-        | grid.graded[at(last_row + nz)]
-    )
+    found = 0
+    for row in (first, first + nx * grid.nz):
+        found |= grid.graded[at(row)] | grid.graded[at(row + nz)]
     if nx | nz > 1:
         for x in range(nx + 1):
             for z in range(nz + 1):
@@ -124,16 +116,9 @@ def _find_keys(
         for u in range(width + smooth):
             if smooth:
                 eight = first + u * steps[_U] + v * steps[_V]
-                which = word(_FACED_OF_EIGHT[at(direction), at(v == height), at(u == width)])
-                level = corner_level(
-                    grid.levels,
-                    grid.dark,
-                    grid.nz,
-                    grid.ny,
-                    _column_of(grid, eight),
-                    field_of(eight, Y),
-                    which,
-                )
+                which = word(_FACED_OF_EIGHT[at(v == height), at(u == width), at(direction)])
+                column, y = _column_of(grid, eight), field_of(eight, Y)
+                level = corner_level(grid.levels, grid.dark, grid.nz, grid.ny, column, y, which)
             else:
                 level = cell_level(grid.levels, _index_of(grid, faced + u * steps[_U] + v * steps[_V]))
             keys[v, u], any_bits, all_bits = level, any_bits | level, all_bits & level
@@ -144,10 +129,8 @@ def _find_keys(
         for u in range(width):
             key = 0
             for corner in range(4):
-                key |= (
-                    keys[at(v + CORNERS[corner, 1] * smooth), at(u + CORNERS[corner, 0] * smooth)]
-                    << LIGHT_BITS * corner
-                )
+                level = keys[at(v + CORNERS[corner, 1] * smooth), at(u + CORNERS[corner, 0] * smooth)]
+                key |= level << LIGHT_BITS * corner
             keys[v, u] = key
     return width * height == 1
 
@@ -166,11 +149,8 @@ def _cut(keys: _Words, face: int, slope: int, pieces: _Words, count: int) -> int
 
     Corners 0 to 3 are hexadecimal digits from the right: 0x7799 is level along u, and 0x9779 along v.
     """
-    width, height, direction = (
-        field_of(face, WIDTH) & WIDTH_MASK,
-        field_of(face, HEIGHT),
-        at(field_of(face, KIND) // SHAPES),
-    )
+    width, height = field_of(face, WIDTH) & WIDTH_MASK, field_of(face, HEIGHT)
+    steps = _STEPS[at(field_of(face, KIND) // SHAPES)]
     for v in range(height):
         for u in range(width):
             key, wide, high = keys[v, u], 1, 1
@@ -185,10 +165,8 @@ def _cut(keys: _Words, face: int, slope: int, pieces: _Words, count: int) -> int
             for taken in range(1, wide * high):
                 keys[at(v + taken // wide), at(u + taken % wide)] = _TAKEN
             resized = face + (wide - width << 8 * WIDTH) + (high - height << 8 * HEIGHT)
-            pieces[0, at(count)], pieces[1, at(count)] = (
-                resized + u * _STEPS[direction, _U] + v * _STEPS[direction, _V],
-                slope | key << 8,
-            )
+            pieces[0, at(count)] = resized + u * steps[_U] + v * steps[_V]
+            pieces[1, at(count)] = slope | key << 8
             count += 1
     return count
 
@@ -216,13 +194,14 @@ def _light_all(
 
 @kernel
 def light_faces(
-    faces: Faces, levels: Levels, dark: Columns, graded: Columns, smooth: bool, lift: int
+    faces: Faces, slabs: Slabs, ny: int, kept: Kept, smooth: bool, lift: int
 ) -> tuple[Faces, int]:
-    """The faces with light, and the triangle count. The `Light` is of the grid that was meshed with `lift`.
+    """The faces with light, and the triangle count. The grid that is flooded was meshed with `lift`.
 
     Pieces keep their face's ambient occlusion, which is level along any edge that can be cut.
     """
-    (nx, nz, ny), area = levels.shape, 0
+    levels, dark, graded = flood(slabs, ny, kept)
+    (nx, nz), area = dark.shape, 0
     for face in range(faces.shape[1]):
         area += word(faces[WIDTH, face] & WIDTH_MASK) * faces[HEIGHT, face]
     grid = _Grid(nz, ny, levels.reshape(levels.size), dark.reshape(dark.size), np.empty(nx * nz, np.int64))

@@ -140,8 +140,9 @@ def _mesh_cells(
     thread = release_gil(len(cells) > _MOST_CELLS_WITH_GIL)
     try:
         meshed = _mesh(cells, occluders, layout, hides, ground, ao, greedy, lift)
+        take_gil(thread)
+        return meshed
     except Exception:
         take_gil(thread)
-        raise _FAILURE  # noqa: B904
-    take_gil(thread)
-    return meshed
+    # Numba cannot raise from a handler.
+    raise _FAILURE
