@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from chunkserve.voxels.arrays import IntegerRows
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Vector
-from chunkserve.voxels.size import WorldSize
 
 MAX_LEVEL = 3
 HIGHEST_EXACT_LEVEL = 1
@@ -49,6 +48,3 @@ class Region(NamedTuple):
     @property
     def step(self) -> int:
         return STEP[self.level]
-
-    def wrapped(self, size: WorldSize) -> "Region":
-        return Region(self.level, *size.wrap_chunk(self.center_chunk))

@@ -96,11 +96,9 @@ def _subdivide(player: Vector, anchor: Vector, radius: int, split_within: _ByLev
         for axis in range(3):
             count *= len(_children(player[axis], anchor[axis], level, radius, split_within))
         most += count
-    found, distances, squares = (
-        np.empty((most, 4), np.int64),
-        np.empty(most, np.int64),
-        np.empty(most, np.int64),
-    )
+    found = np.empty((most, 4), np.int64)
+    distances = np.empty(most, np.int64)
+    squares = np.empty(most, np.int64)
     order, count = np.empty(most, np.int64), 0
     for level in range(MAX_LEVEL + 1):
         reach = REACH_CHUNKS[level]

@@ -48,10 +48,8 @@ def lanes_of_cells(places: IntegerRows, origin_cell: Vector, size_cells: int, gr
     inputs = np.zeros((4, places.shape[1] // LANES, LANES), np.float32)
     for index in range(places.shape[1]):
         i, k, tile, lane = places[0, index], places[1, index], index // LANES, index % LANES
-        inputs[X, tile, lane], inputs[Z, tile, lane] = (
-            _wrapped(x0 + i, size_cells),
-            _wrapped(z0 + k, size_cells),
-        )
+        inputs[X, tile, lane] = _wrapped(x0 + i, size_cells)
+        inputs[Z, tile, lane] = _wrapped(z0 + k, size_cells)
         inputs[Y, tile, lane] = y0 + places[2, index]
         if len(ground_ys):
             inputs[GROUND, tile, lane] = ground_ys[i, k]

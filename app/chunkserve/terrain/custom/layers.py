@@ -142,10 +142,8 @@ class Layers:
     ) -> Profile:
         bits = np.zeros((2, (high_y - low_y + 7) // 8), np.uint8)
         classify_heights(program, self.materials, relief, known, ranges, from_step, low_y, high_y, bits)
-        air, buried = (
-            int.from_bytes(bits[ALL_AIR].data, "little"),
-            int.from_bytes(bits[ALL_BURIED].data, "little"),
-        )
+        air = int.from_bytes(bits[ALL_AIR].data, "little")
+        buried = int.from_bytes(bits[ALL_BURIED].data, "little")
         return Profile(low_y, high_y - low_y, air, buried)
 
 

@@ -139,10 +139,8 @@ def sample_noise(
         elif is_upright and is_one_height:
             number, part = _between_planes(ys[0], octave)
             _lay_planes(lattices, row, whole(number), whole(number) + 1, count)
-            below, above = (
-                lattices.planes[row, number & _RING - 1],
-                lattices.planes[row, number + 1 & _RING - 1],
-            )
+            below = lattices.planes[row, number & _RING - 1]
+            above = lattices.planes[row, number + 1 & _RING - 1]
             for lane in range(count):
                 low = below[lane] + below[lane + LANES] * part
                 out[lane] += _blend(low, above[lane] + above[lane + LANES] * (part - _F(1)), part)
@@ -179,10 +177,8 @@ def bound_upright_noise(
     low = high = _F(0)
     for row in range(whole(step[FIRST]), whole(step[SECOND])):
         octave, ring = octaves[row], lattices.plane_bounds[row]
-        (lowest, from_part), (highest, to_part) = (
-            _between_planes(ys[0], octave),
-            _between_planes(ys[1], octave),
-        )
+        lowest, from_part = _between_planes(ys[0], octave)
+        highest, to_part = _between_planes(ys[1], octave)
         if highest - lowest > _RING - 2:
             return _F(-1), _F(1)
         if not lattices.is_located[row]:

@@ -124,16 +124,12 @@ def paint_tiles(
 
     A base's cells must be on the canvas, up to `program.reach_up` heights above those that are wanted.
     """
-    count, shown, solid, has_base = (
-        tiles.shape[1],
-        canvas.shape[1],
-        materials.solid,
-        len(materials.of_base) > 0,
-    )
-    registers, rows = (
-        np.empty((len(program.steps), LANES), np.float32),
-        np.empty((BLOCK_HEIGHT, LANES), np.uint32),
-    )
+    count = tiles.shape[1]
+    shown = canvas.shape[1]
+    solid = materials.solid
+    has_base = len(materials.of_base) > 0
+    registers = np.empty((len(program.steps), LANES), np.float32)
+    rows = np.empty((BLOCK_HEIGHT, LANES), np.uint32)
     depths = np.empty((program.depth_counters, LANES), np.int32)
     in_place = has_base and program.depth_counters == 0
     everywhere, lattices = np.ones(LANES, np.float32), new_lattices(len(program.octaves))

@@ -61,10 +61,8 @@ def _run_steps(
 @kernel_with_gil
 def run_survey(program: Program, inputs: Inputs) -> tuple[Values, Ranges]:
     (_, tiles, lanes), kept = inputs.shape, program.kept
-    values, ranges = (
-        np.empty((tiles, len(kept), lanes), np.float32),
-        np.empty((tiles, len(kept), 2), np.float32),
-    )
+    values = np.empty((tiles, len(kept), lanes), np.float32)
+    ranges = np.empty((tiles, len(kept), 2), np.float32)
     registers = np.empty((program.first_by_height, LANES), np.float32)
     lattices = new_lattices(len(program.octaves))
     thread = release_gil(is_long(program, tiles * lanes))
