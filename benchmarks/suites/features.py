@@ -1,7 +1,7 @@
 """Every feature, cold, through each interface, small and large, on three grounds; and the worst gaps.
 
 The table has milliseconds of CPU: the server's for HTTP and the stream. `FEATURES=ray,map` picks rows.
-A verb runs in this process, and once as a process of its own.
+Verbs run in this process, and each once as a process of its own.
 """
 
 import gc
@@ -87,7 +87,13 @@ def _places(home):
 def _measure(feature, server, home, place, cpu, clock):
     """All interfaces read at one place. Each writes beside the last, so that it has as much to change."""
     ways = {way: ask for way in ("http", "stream", "library", "verb") if (ask := getattr(feature, way))}
-    for number, (way, ask) in enumerate((ways | ({"process": feature.verb} if feature.verb else {})).items()):
+    started = {name.split()[0] for name, way, *_ in cpu if way == "process"}
+    if feature.verb and feature.name.split()[0] not in started:
+        ways["process"] = feature.verb
+    for number, (way, ask) in enumerate(ways.items()):
+        if feature in READS and way in ("http", "library"):  # the first call of some code costs extra
+            with getattr(interfaces, way)(server, home / GROUNDS[0]) as entrance:
+                ask(entrance, place[GROUNDS[0]], feature.sizes[0])
         is_served, row = way in ("http", "stream"), ""
         cpu_now = (lambda: interfaces.cpu_seconds_of(server)) if is_served else interfaces.own_cpu_seconds
         for ground, size in itertools.product(GROUNDS, feature.sizes):
