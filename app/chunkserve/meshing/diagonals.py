@@ -51,9 +51,8 @@ def write_diagonals(
     for spot in splits:
         if is_inner(layout, spot):
             cell, firsts[at(count)] = cells[at(cell_index(layout, spot))], spot
-            count += 1 - (
-                greedy & _are_alike(cells, layout, cell, spot - steps[_AXIS[at(rotation_of(cell))]])
-            )
+            before = spot - steps[_AXIS[at(rotation_of(cell))]]
+            count += 1 - (greedy & _are_alike(cells, layout, cell, before))
     for first in firsts[:count]:
         cell = cells[at(cell_index(layout, first))]
         a, b, direction = side_a_of(cell), side_b_of(cell), word(_DIAGONAL_B[at(rotation_of(cell))])
@@ -62,16 +61,14 @@ def write_diagonals(
         while goes_on:
             last, spot, width = spot, spot + steps[at(axis)], width + 1
             goes_on = greedy & _are_alike(cells, layout, cell, spot)
-            if goes_on and (
-                not len(occlusion.ones)
-                or is_level(occlusion, layout, last, direction, axis)
-                & is_level(occlusion, layout, spot, direction, axis)
-            ):
+            stretches = goes_on
+            for each in (last, spot):
+                stretches = stretches and is_level(occlusion, layout, each, direction, axis)
+            if stretches:
                 continue
+            start = spot - width * steps[at(axis)]
             for material, against, facing in ((a, b, direction ^ 1), (b, a, direction)):
-                found[at(total)] = as_face(
-                    record(spot - width * steps[at(axis)], width, 1, SHAPES * facing, 0), material
-                )
+                found[at(total)] = as_face(record(start, width, 1, SHAPES * facing, 0), material)
                 total += shows(material, against, hides)
             width = 0
     return total

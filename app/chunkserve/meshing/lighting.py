@@ -188,7 +188,7 @@ def _light_all(
             pieces[0, at(count)], pieces[1, at(count)] = face, slope | keys[0, 0] << 8
             count += 1
         else:
-            count = _cut(keys, face, slope, pieces, count)
+            count = _cut(keys, face, slope, pieces, word(count))
     return count, 2 * count - halves
 
 

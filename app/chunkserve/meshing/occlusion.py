@@ -95,6 +95,8 @@ def _line_of(layout: Layout, position: int) -> int:
 @helper
 def is_level(occlusion: Occlusion, layout: Layout, spot: int, direction: int, axis: int) -> bool:
     """Whether the shading of a cell's face stays the same along its width, which runs along `axis`."""
+    if len(occlusion.ones) == 0:
+        return True
     level = 1
     for corner in (spot + _OFFSET[at(direction)], spot + _OFFSET[at(direction)] + _EDGE_V[at(direction)]):
         level &= occlusion.level[at(axis), at(_line_of(layout, corner))] >> field_of(corner, X)

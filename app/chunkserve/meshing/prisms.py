@@ -105,20 +105,17 @@ def _write_walls(
     cells: FlatCells, layout: Layout, walls: Words, steps: Words, hides: MaterialTable, found: Words
 ) -> int:
     """The faces on both sides of each wall, but not those of another split cell."""
-    total = 0
+    total = word(0)
     for wall in walls:
         index, position = cell_index(layout, wall), wall & (1 << _DIRECTION_SHIFT) - 1
         direction = wall >> _DIRECTION_SHIFT & 7
         cell, beside = cells[at(index)], cells[at(index + steps[at(direction)])]
         a, b, rotation = side_a_of(cell), side_b_of(cell), at(rotation_of(cell))
         if is_inner(layout, position):
-            own_a, facing_a = (
-                word(_OWN_A[rotation, at(direction)]),
-                _NEIGHBOUR_A[at(rotation_of(beside)), at(direction)],
-            )
-            total = _write(
-                position, direction, a, own_a & _open_quarters(a, beside, facing_a, hides), found, total
-            )
+            own_a = word(_OWN_A[rotation, at(direction)])
+            facing_a = _NEIGHBOUR_A[at(rotation_of(beside)), at(direction)]
+            quarters = own_a & _open_quarters(a, beside, facing_a, hides)
+            total = _write(position, direction, a, quarters, found, total)
             if b != AIR:
                 quarters = ~own_a & _open_quarters(b, beside, facing_a, hides)
                 total = _write(position, direction, b, quarters, found, total)
