@@ -194,25 +194,25 @@ def _write_sides(
     low_y = _first_used_y(masks.exposes, layout, word(0), word(1))
     low_y = low_y - 1 if low_y > 1 else 1
     high_y = _first_used_y(masks.cube, layout, layout.ny - 1, word(-1)) + 1
-    faces = words[0]
+    faces, apart, grows = masks.spare[0], masks.spare[1], masks.spare[2]
     # Joining looks at the lines around those that may have faces.
     for y in range(layout.ny):
         faces[y] = faces[at((layout.nz - 1) * layout.ny + y)] = 0
     for z in range(layout.nz):
         faces[at(z * layout.ny + low_y - 1)] = 0
     for line in range(0 if greedy else words.shape[1]):
-        words[1, line] = words[2, line] = 0
+        words[0, line] = words[1, line] = 0
     total = 0
     for direction in range(SIDES):
         run_axis = Z_AXIS if direction // 2 == X_AXIS else X_AXIS
         row_axis = Z_AXIS if direction // 2 == Y_AXIS else Y_AXIS
-        in_run, in_row = words[1], words[2]
+        in_run, in_row = words[0], words[1]
         if greedy and len(occlusion.ones):
             for axis, like in ((run_axis, in_run), (row_axis, in_row)):
                 _like_and_level(masks, occlusion, layout, direction, axis, like)
         elif greedy:
             in_run, in_row = masks.same[run_axis], masks.same[row_axis]
-        work = _Work(low_y, high_y, faces, in_run, in_row, words[3], words[4], words[5], words[6], words[7])
+        work = _Work(low_y, high_y, faces, in_run, in_row, apart, grows, words[2], words[3], words[4])
         # Spelt out so that each axis gets code of its own, with the other axes as constants.
         if row_axis == Z_AXIS:
             total += _write_side(masks, layout, _Side(direction, X_AXIS, Z_AXIS), work, found)
@@ -225,6 +225,6 @@ def _write_sides(
 
 @routine
 def find_cube_faces(layout: Layout, masks: Masks, occlusion: Occlusion, greedy: bool, found: Bins) -> int:
-    """Drops them by material, in the order of kind and height, and returns how many."""
-    words = np.empty((8, mask_length(layout)), np.int64)
+    """Drops them by material, in the order of kind and height, and returns how many. Spoils `clear`."""
+    words = np.empty((5, mask_length(layout)), np.int64)
     return _write_sides(layout, masks, occlusion, greedy, words, found)

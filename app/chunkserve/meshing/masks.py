@@ -43,7 +43,7 @@ _Bytes = NDArray[np.uint8]
 # What each cell's side A is compared with: the cell before it on each axis, air, and its side B.
 _AIR, _SIDE_B, _COMPARISONS = 3, 4, 5
 # The masks that follow from those. The first takes the place of the comparison with side B.
-_SPLIT, _CUBE, _EXPOSES, _FIRSTS, _ROWS = range(_SIDE_B, _SIDE_B + 5)
+_SPLIT, _FIRSTS, _CUBE, _EXPOSES, _ROWS = range(_SIDE_B, _SIDE_B + 5)
 # A slice is the cells of one x. This many give each line a byte of each comparison.
 _SLICES = 8
 
@@ -57,6 +57,7 @@ class Masks(NamedTuple):
     same: Words  # [axis, line]: side A equals that of the cell before it on that axis
     materials: _Bytes  # [x, line]: side A
     splits: Words  # the spots of the cells that have two materials, of which one may be air
+    spare: Words  # three masks to work in, which are in the CPU's cache already; the first is `clear`
 
 
 @helper
@@ -168,7 +169,9 @@ def build_masks(cells: FlatCells, layout: Layout, hides: MaterialTable) -> Masks
     words = np.empty((_ROWS, mask_length(layout)), np.int64)
     _compare_all(cells, layout, sides_a, np.empty((_SLICES, slice_bytes), np.uint8), words)
     splits = list_cells(words[_SPLIT], layout) if _derive(words, layout) else words[_SPLIT][:0]
-    masks = Masks(words[_CUBE], words[_AIR], words[_EXPOSES], words[:3], sides_a[1:], splits)
+    masks = Masks(
+        words[_CUBE], words[_AIR], words[_EXPOSES], words[:3], sides_a[1:], splits, words[_AIR:_CUBE]
+    )
     # Few cells equal none of the three before them, and only those are looked up.
     sees_through = False
     for spot in list_cells(words[_FIRSTS], layout):
