@@ -7,6 +7,7 @@ import pytest
 
 from chunkserve_storage.chunk_files import chunk_path
 from chunkserve_storage.files.generated import QUEUE_CHUNKS, GeneratedChunks
+from tests.support.daemons import eventually
 from tests.support.raws import raw
 
 
@@ -31,6 +32,16 @@ def test_queued_chunk_is_read_after_a_restart_and_not_made_twice(folder):
     with opened(folder) as chunks:
         assert (chunks.get(0x00FF0C), chunks.get(1), made) == (raw(1), None, [1])
     assert (folder / "000/000-255-012.bytes.lz4").is_file()
+
+
+def test_queued_chunks_wait_while_the_server_is_busy(folder):
+    looks, is_idle = [], threading.Event()
+    with opened(folder, is_busy=lambda: looks.append(1) or not is_idle.is_set()) as chunks:
+        chunks.put_later(1, lambda: raw(1))
+        eventually(lambda: len(looks) > 1)
+        assert not chunks.has(1)
+        is_idle.set()
+        eventually(lambda: chunks.has(1))
 
 
 def test_damaged_file_reads_as_absent_and_is_written_again(folder):

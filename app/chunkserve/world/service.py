@@ -30,7 +30,9 @@ class Service:
         # Two builds of one region take the same lock, so the second finds the first's mesh.
         self.build_locks = [threading.Lock() for _ in range(509)]
         folder = world_folder(location) if location else None
-        self.generated = GeneratedChunks(folder / "generated") if folder else None
+        self.generated = (
+            GeneratedChunks(folder / "generated", is_busy=lambda: BUILDS.queued_jobs) if folder else None
+        )
 
     async def snapshot(self) -> Snapshot:
         return self.world.current_snapshot() or await asyncio.to_thread(self.world.snapshot)

@@ -36,9 +36,15 @@ _GRANTS = 1024
 
 class GeneratedChunks:
     def __init__(
-        self, folder: Path, *, max_bytes: int = MAX_BYTES, min_free_bytes: int = MIN_FREE_BYTES
+        self,
+        folder: Path,
+        *,
+        max_bytes: int = MAX_BYTES,
+        min_free_bytes: int = MIN_FREE_BYTES,
+        is_busy: Callable[[], object] = lambda: False,
     ) -> None:
-        """`folder` is the `generated/` folder itself, which is made when first needed."""
+        """`folder` is the `generated/` folder itself. Nothing queued is written while `is_busy()`."""
+        self._is_busy = is_busy
         self._folder = folder
         self._min_free_bytes = min_free_bytes
         self._quota = _Quota(folder, max_bytes)
@@ -108,7 +114,8 @@ class GeneratedChunks:
         return spare_bytes(self._folder.parent, self._min_free_bytes) > 0 and self._anchor.holds()
 
     def _write_some(self) -> None:
-        self._write_queued(_CHUNKS_IN_A_TURN)
+        if not self._is_busy():
+            self._write_queued(_CHUNKS_IN_A_TURN)
         if self._queued:
             self._writer.wake()
 
