@@ -156,6 +156,12 @@ def test_a_batch_of_moves_that_would_take_too_long_is_refused(world):
         ask(world, [largest] * 4)
 
 
+@pytest.mark.parametrize("y", [2400, 2**31])
+def test_a_move_that_takes_several_turns_may_be_above_the_world(world, y):
+    moved = move(world, [0, y, 0], [64, -256, 0], half_extents=[8, 8, 8])
+    assert moved["position"] == near(64, y - 256, 0)
+
+
 def test_the_largest_box_fits_among_solid_cells(world):
     largest = {"half_extents": [8, 8, 8], "step_height": 8}
     fill(world, (-9, -108, -9), (8, -93, 8), 0)

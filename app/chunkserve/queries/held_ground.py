@@ -17,7 +17,7 @@ from chunkserve.physics.ground import (
 )
 from chunkserve.physics.hits import WAITING, Hits
 from chunkserve.runtime import budget
-from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SIZE, MAX_CELL_Y, Grid, Vector
+from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SIZE, MAX_CELL_Y, MAX_CHUNK_Y, Grid, Vector
 from chunkserve.voxels.volume import Profile
 from chunkserve.world.snapshot import Snapshot
 
@@ -57,10 +57,9 @@ class HeldGround:
             self._drop_what_changed(snapshot)
             advance(self._ground)
             while awaited := hits.awaited_chunk[hits.status == WAITING].tolist():
-                self._read_all(
-                    snapshot,
-                    {snapshot.size.wrap_chunk((x, max(y, BOTTOM_CHUNK_Y), z)) for x, y, z in awaited},
-                )
+                # A query that only ends its turn names the chunk of its origin, which may be at any height.
+                chunks = ((x, min(max(y, BOTTOM_CHUNK_Y), MAX_CHUNK_Y), z) for x, y, z in awaited)
+                self._read_all(snapshot, set(map(snapshot.size.wrap_chunk, chunks)))
                 advance(self._ground)
                 if time.monotonic() > deadline:
                     return WAITING not in hits.status
