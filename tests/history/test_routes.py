@@ -117,6 +117,8 @@ def test_only_admins_may_ask(site, request_line):
         ({"min": "1,2,3"}, 422, "min and max go together"),
         ({"wait": "nan"}, 422, "wait"),
         ({"since": "yesterday"}, 422, "since"),
+        ({"since": "2027"}, 422, "since: a time is written like"),
+        ({"since": "20270102"}, 422, "since: a time is written like"),
         ({"autor": "ada"}, 422, "autor is unknown"),
         ({"after": 10**9}, 409, "restored from a backup"),
         ({"path": "/v1/history/999999"}, 404, "no entry 999999"),
@@ -124,6 +126,10 @@ def test_only_admins_may_ask(site, request_line):
 )
 def test_a_bad_question_is_refused_with_its_cause(site, parameters, status, cause):
     assert cause in ask(site, status=status, **parameters)["detail"]
+
+
+def test_a_number_as_since_does_not_roll_back_all_since_1970(site):
+    assert "since: a time is written like" in roll_back(site, since=2)["detail"]
 
 
 def test_a_rollback_takes_its_corners_in_each_form_that_the_schema_lists(site):

@@ -38,6 +38,18 @@ Corner = Annotated[
 ]
 
 
+def _refuse_number(value: Any) -> Any:
+    """Pydantic would take a year, or a number of hours, for seconds after 1970."""
+    try:
+        float(value)
+    except (TypeError, ValueError, OverflowError):
+        return value
+    raise ValueError("a time is written like 2027-01-02T09:00:00Z")
+
+
+Moment = Annotated[AwareDatetime, BeforeValidator(_refuse_number)]
+
+
 class Within(Strict):
     min: Corner = Field(None, description="With `max`: only cells in this box, corners included.")
     max: Corner = None
@@ -57,7 +69,7 @@ class Within(Strict):
 
 class Matching(Within):
     author: AuthorName | None = None
-    since: AwareDatetime | None = Field(None, description="Such as 2027-01-02T09:00:00Z.")
+    since: Moment | None = Field(None, description="Such as 2027-01-02T09:00:00Z.")
 
     def selection(self) -> Selection:
         since_ms = max((self.since - EPOCH) // timedelta(milliseconds=1), 0) if self.since else 0
