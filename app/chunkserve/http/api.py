@@ -29,4 +29,7 @@ def shared_api() -> FastAPI:
     answer_errors_as_problems(api)
     for module in pkgutil.iter_modules(routes.__path__):
         api.include_router(importlib.import_module(f"{routes.__name__}.{module.name}").router)
+    # FastAPI builds a router's routes when it is first asked to match, which would delay the first view.
+    for route in api.routes:
+        route.matches({"type": "http", "method": "GET", "path": "/-", "headers": []})
     return api

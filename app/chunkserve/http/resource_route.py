@@ -19,13 +19,8 @@ class ResourceRoute(APIRoute):
     """For an endpoint that takes its path's parameters, a model named `query`, and perhaps the `prefix`."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        self._parameters = _model_of(self.endpoint)
         return self._handle
-
-    @functools.cached_property
-    def _parameters(self) -> type[BaseModel]:
-        hints = typing.get_type_hints(self.endpoint, include_extras=True)
-        fields = {name: hint for name, hint in hints.items() if name not in ("prefix", "return")}
-        return create_model(self.name, **fields)
 
     async def _handle(self, request: Request) -> Response:
         try:
@@ -36,6 +31,13 @@ class ResourceRoute(APIRoute):
             arguments["prefix"] = prefix_of(request.scope)
         response: Response = await self.endpoint(**arguments)
         return response
+
+
+@functools.cache
+def _model_of(endpoint: Callable[..., Any]) -> type[BaseModel]:
+    hints = typing.get_type_hints(endpoint, include_extras=True)
+    fields = {name: hint for name, hint in hints.items() if name not in ("prefix", "return")}
+    return create_model(endpoint.__name__, **fields)
 
 
 def _with_source(complaint: ErrorDetails) -> ErrorDetails:

@@ -108,19 +108,20 @@ class GeneratedChunks:
     def close(self) -> None:
         """Write what is queued."""
         self._writer.close()
-        self._write_queued(QUEUE_CHUNKS)
+        self._write_queued(QUEUE_CHUNKS, lambda: False)
 
     def _may_write(self) -> bool:
         return spare_bytes(self._folder.parent, self._min_free_bytes) > 0 and self._anchor.holds()
 
     def _write_some(self) -> None:
-        if not self._is_busy():
-            self._write_queued(_CHUNKS_IN_A_TURN)
+        self._write_queued(_CHUNKS_IN_A_TURN, self._is_busy)
         if self._queued:
             self._writer.wake()
 
-    def _write_queued(self, count: int) -> None:
+    def _write_queued(self, count: int, must_stop: Callable[[], object]) -> None:
         for key, make_raw in itertools.islice(self._queued.copy().items(), count):
+            if must_stop():
+                return
             try:
                 if not self.has(key):
                     self.put(key, make_raw())
