@@ -24,7 +24,7 @@ from tests.support.stream_client import move
 
 # Players, and over how many laps of the world along each axis. Each lap has a lattice of regions of its own,
 # so with three of them neighbours share no mesh.
-CROWDS = ((350, 1), (500, 1), (250, 3), (500, 3))
+CROWDS = ((350, 1), (500, 1), (200, 3), (500, 3))
 WALK_CELLS_PER_SECOND = 10
 WALK_SECONDS = 12
 MOVES_PER_SECOND = 10
