@@ -27,11 +27,6 @@ def own_cpu_seconds():
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
-def cpu_seconds_of(server):
-    """Linux numbers a process's clock like this, and it is far finer than the ticks in /proc."""
-    return time.clock_gettime(~server.process.pid << 3 | 2)
-
-
 @contextmanager
 def http(server, folder):
     """`ask(path, body=None, **query)`. A server of many worlds takes each new link for another world."""

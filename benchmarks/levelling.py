@@ -1,12 +1,12 @@
 """What a server uses, and whether that has stopped growing."""
 
-import os
 import re
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from benchmarks.timing import cpu_seconds
 from chunkserve_storage.files.generated import MAX_BYTES
 
 MIB = 1 << 20
@@ -29,7 +29,6 @@ def read_usage(server):
     history, generated = _disk_mib(world.glob("history.*")), _disk_mib(world.glob("generated/**/*"))
     metrics = server.http.get("/metrics", headers={"Connection": "close"}).text
     cached_bytes = re.search(r"^chunkserve_cache_bytes (.+)", metrics, re.MULTILINE)[1]
-    user_ticks, system_ticks = (process / "stat").read_text().rpartition(")")[2].split()[11:13]
     return Reading(
         resident_mib=server.resident_mib(),
         cached_mib=float(cached_bytes) / MIB,
@@ -37,7 +36,7 @@ def read_usage(server):
         history_mib=history,
         generated_mib=generated,
         other_disk_mib=_disk_mib(world.rglob("*")) - history - generated,
-        cpu_seconds=(int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK"),
+        cpu_seconds=cpu_seconds(server),
     )
 
 

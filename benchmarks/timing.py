@@ -25,6 +25,11 @@ def best_seconds(action, repeats=30):
     return min(seconds(action) for _ in range(repeats))
 
 
+def cpu_seconds(server):
+    """Linux numbers a process's clock like this, and it is far finer than the ticks in /proc."""
+    return time.clock_gettime(~server.process.pid << 3 | 2)
+
+
 def fetch(port, path, headers=""):
     """Seconds from connecting to the last byte of a 200, and the body's length."""
     start, length = time.perf_counter(), 0

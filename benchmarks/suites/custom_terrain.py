@@ -9,8 +9,7 @@ from statistics import mean, median
 
 import chunkserve
 from benchmarks.peers import luanti
-from benchmarks.suites.walkers import cpu_seconds
-from benchmarks.timing import distant_chunks, fetch
+from benchmarks.timing import cpu_seconds, distant_chunks, fetch
 from chunkserve.world.custom.reading import PRESETS, copy_preset
 from tests.support.server import PreviewServer, Server
 from tests.support.stream_client import ModelClient

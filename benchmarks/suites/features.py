@@ -18,6 +18,7 @@ from PIL import Image
 import chunkserve
 from benchmarks import interfaces
 from benchmarks.feature_table import READS, WRITES, box, flags, joined, moved
+from benchmarks.timing import cpu_seconds
 from chunkserve.runtime.compiling import KERNELS
 from tests.support.server import Server
 from tests.support.textures import png
@@ -95,7 +96,7 @@ def _measure(feature, server, home, place, cpu, clock):
             with getattr(interfaces, way)(server, home / GROUNDS[0]) as entrance:
                 ask(entrance, place[GROUNDS[0]], feature.sizes[0])
         is_served, row = way in ("http", "stream"), ""
-        cpu_now = (lambda: interfaces.cpu_seconds_of(server)) if is_served else interfaces.own_cpu_seconds
+        cpu_now = (lambda: cpu_seconds(server)) if is_served else interfaces.own_cpu_seconds
         for ground, size in itertools.product(GROUNDS, feature.sizes):
             case = feature.name, way, ground, size
             if case not in cpu and (way != "process" or (ground, size) == (GROUNDS[0], feature.sizes[0])):

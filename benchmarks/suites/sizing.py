@@ -4,18 +4,16 @@ import asyncio
 import contextlib
 import itertools
 import json
-import os
 import random
 import subprocess
 import tempfile
 import time
-from pathlib import Path
 
 import httpx
 from websockets.asyncio.client import connect
 
 from benchmarks.suites.edits import WRK_SCRIPT
-from benchmarks.timing import fetch, requests_per_second
+from benchmarks.timing import cpu_seconds, fetch, requests_per_second
 from tests.support.cluster import ADMIN, SECRET
 from tests.support.editing import set_cell
 from tests.support.nginx import running_nginx
@@ -45,11 +43,6 @@ def run(report):
 
 def _server(url):
     return Server(url, "--seed", 1, env={"CHUNKSERVE_SECRET": SECRET})
-
-
-def _cpu_seconds(server):
-    user, system = Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 class Player:
@@ -98,11 +91,11 @@ async def _players(report, server):
 
         async def cost(work):
             """The server's CPU seconds, and the bytes that it sent, for each player."""
-            cpu_before, bytes_before = _cpu_seconds(server), sum(each.received_bytes for each in players)
+            cpu_before, bytes_before = cpu_seconds(server), sum(each.received_bytes for each in players)
             await asyncio.wait_for(asyncio.gather(*work), 120)
             await asyncio.sleep(0.3)  # for the last updates
             sent_bytes = sum(each.received_bytes for each in players) - bytes_before
-            return (_cpu_seconds(server) - cpu_before) / PLAYERS, sent_bytes / PLAYERS
+            return (cpu_seconds(server) - cpu_before) / PLAYERS, sent_bytes / PLAYERS
 
         cpu, sent = await cost(itertools.chain(*((each.move(), each.has_view.wait()) for each in players)))
         report.figure("a player joins on new ground: server CPU", 1000 * cpu, "ms")
@@ -120,13 +113,13 @@ def _edits(report, writer, follower, url):
         async with connect(f"ws://127.0.0.1:{follower.port}/v1/stream?radius=0", proxy=None) as socket:
             await socket.send(json.dumps({"type": "move", "position": [0, 1000, 0]}))
             await socket.recv()
-            before = _cpu_seconds(follower), time.monotonic()
+            before = cpu_seconds(follower), time.monotonic()
             with tempfile.NamedTemporaryFile("w") as script:
                 script.write(WRK_SCRIPT.format(authorization=ADMIN["Authorization"], width=4095))
                 script.flush()
                 command = ["wrk", "-t1", "-c32", "-d4s", "-s", script.name, f"{writer.url}/v1/edits"]
                 rate = float(subprocess.check_output(command, text=True).split()[-1])
-            return rate, (_cpu_seconds(follower) - before[0]) / (time.monotonic() - before[1])
+            return rate, (cpu_seconds(follower) - before[0]) / (time.monotonic() - before[1])
 
     rate, follower_cores = asyncio.run(flood())
     report.figure("single-cell edits all over the world, 32 clients of one server", rate, "/s")

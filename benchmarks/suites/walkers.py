@@ -10,14 +10,13 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
-from pathlib import Path
 
 import numpy as np
 import orjson
 import uvloop
 
 from benchmarks.suites.stream import on_ground
-from benchmarks.timing import new_server
+from benchmarks.timing import cpu_seconds, new_server
 from tests.support.editing import bearer, set_cell
 from tests.support.raw_streams import raw_frame, raw_request
 from tests.support.stream_client import move
@@ -123,11 +122,6 @@ class Walker(asyncio.Protocol):
             count = chunks.index(self._update["player"]) + 1 if self._update["player"] in chunks else 0
             self.lags += [time.monotonic() - due for _, due in self._awaited[:count]]
             del self._awaited[:count]
-
-
-def cpu_seconds(server):
-    fields = Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / 100
 
 
 def post_edits(server, cells, headers):
