@@ -41,6 +41,10 @@ class Busy(Problem):
     """The cause will pass by itself, so try again."""
 
 
+class KernelError(RuntimeError):
+    """This install cannot compile or load its kernels. No input is at fault, so it is no `Problem`."""
+
+
 def describe_invalid(errors: Iterable[Mapping[str, Any]]) -> str:
     """Pydantic's first few complaints on one line, each with the place and the value."""
     return "; ".join(_describe(error) for error in itertools.islice(errors, 5))

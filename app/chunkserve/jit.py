@@ -11,6 +11,7 @@ import contextlib
 import functools
 import hashlib
 import os
+import platform
 import re
 import shutil
 import sys
@@ -28,6 +29,7 @@ from numba.core.caching import CompileResultCacheImpl, FunctionCache, UserProvid
 from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
+from chunkserve.errors import KernelError
 from chunkserve.linking import KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -65,22 +67,34 @@ def kernel_with_gil(function: Function) -> Function:
 
 
 def _loaded_late(function: Function, *, nogil: bool) -> Function:
+    name = f"{function.__module__}.{function.__name__}"
+
     @functools.cache
     def load() -> Any:
-        hints = typing.get_type_hints(function, include_extras=True)
-        signature = tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
-        dispatcher = numba.njit(function, nogil=nogil, pipeline_class=KernelCompiler, **_OPTIONS)
-        dispatcher._cache = _KernelCache(function)
-        dispatcher.compile(signature)
-        dispatcher.disable_compile()
-        return dispatcher
+        try:
+            return _compiled(function, nogil=nogil)
+        except Exception as error:
+            raise KernelError(
+                f"the kernel {name} cannot be compiled with Python {platform.python_version()}, "
+                f"NumPy {np.__version__} and Numba {numba.__version__}: {type(error).__name__}: {error}"
+            ) from error
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         return load()(*arguments)
 
-    _loaders[f"{function.__module__}.{function.__name__}"] = load
+    _loaders[name] = load
     return cast(Function, call)
+
+
+def _compiled(function: Callable[..., Any], *, nogil: bool) -> Any:
+    hints = typing.get_type_hints(function, include_extras=True)
+    signature = tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
+    dispatcher = numba.njit(function, nogil=nogil, pipeline_class=KernelCompiler, **_OPTIONS)
+    dispatcher._cache = _KernelCache(function)
+    dispatcher.compile(signature)
+    dispatcher.disable_compile()
+    return dispatcher
 
 
 class _CacheLocator(UserProvidedCacheLocator):  # type: ignore[misc]
@@ -108,8 +122,12 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba would first import all that it compiles with, which takes a quarter of a second."""
         rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
+        try:
             return self._load_overload(signature, context)
+        except Exception:
+            # A power cut may leave a file short. With an empty index, the kernel is compiled again.
+            self.flush()
+            return None
 
 
 @contextlib.contextmanager
@@ -145,7 +163,8 @@ def kernel_modules() -> list[str]:
 @functools.cache
 def cache_folder(module: str) -> Path:
     """Named by a hash of all that it imports, as Numba's own cache misses a change to a callee elsewhere."""
-    digest = hashlib.sha256(f"{numba.__version__} {sys.version} {numba.config.BOUNDSCHECK}".encode())
+    versions = f"{numba.__version__} {np.__version__} {sys.version} {numba.config.BOUNDSCHECK}"
+    digest = hashlib.sha256(versions.encode())
     modules = [module]
     for found in modules:
         digest.update(_source(found))
@@ -190,10 +209,16 @@ def _numba_type(hint: Any, *, in_tuple: bool = False) -> Any:
         return _SCALARS[hint]
     if typing.get_origin(hint) is Annotated:
         array, dimensions, *flags = typing.get_args(hint)
-        element = numba.from_dtype(np.dtype(typing.get_args(typing.get_args(array)[1])[0]))
+        element = numba.from_dtype(np.dtype(_innermost(array)))
         # Numba lets a writable array stand for a read-only one, but not inside a named tuple.
         return numba.types.Array(element, dimensions, "C", readonly=not in_tuple and WRITABLE not in flags)
     if typing.get_origin(hint) is tuple:
         return numba.types.BaseTuple.from_types([_numba_type(item) for item in typing.get_args(hint)])
     fields = typing.get_type_hints(hint, include_extras=True).values()
     return numba.types.BaseTuple.from_types([_numba_type(field, in_tuple=True) for field in fields], hint)
+
+
+def _innermost(hint: Any) -> Any:
+    """The `T` of `NDArray[T]`, which NumPy before 2.5 expands to `ndarray[shape, dtype[T]]`."""
+    arguments = typing.get_args(hint)
+    return _innermost(arguments[-1]) if arguments else hint
