@@ -22,7 +22,7 @@ def preview(tmp_path_factory):
         folder / "new" / "mine.toml", "--from", "islands", env={"TMPDIR": str(scratch)}
     ) as server:
         yield server
-        assert len(list(scratch.glob("chunkserve-preview-*/*"))) <= 2
+        eventually(lambda: len(list(scratch.glob("chunkserve-preview-*/*"))) <= 2)
         assert server.stop() == 0
         assert not list(scratch.iterdir())
         assert "Traceback" not in server.log
@@ -107,3 +107,12 @@ def test_from_never_overwrites_a_file(preview):
     refused = chunkserve("preview", preview.location, "--from", "flat", "--port", 0)
     assert (refused.returncode, "exists already" in refused.stderr) == (1, True)
     assert Path(preview.location).read_bytes() == before
+
+
+def test_a_slip_is_refused_and_a_scaled_noise_gets_a_warning(preview):
+    show(preview, lawn("y < 5"), 5)
+    save(preview, lawn("6 + 20 * noise(x, z)"))
+    eventually(lambda: "a condition belongs here" in preview.log)
+    assert ground_y(preview) == 5
+    show(preview, lawn("y < 8.5 + noise(x / 30, z / 30) / 9"), 9)
+    eventually(lambda: "noise(x, z, size=30)" in preview.log)

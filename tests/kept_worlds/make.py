@@ -1,6 +1,7 @@
 """`python -m tests.kept_worlds.make NAME GENERATOR…` stores a small world of each in a new folder NAME.
 
 Each is kept as a folder, a backup and a PostgreSQL dump. Run it when a release changes a stored format.
+If only a terrain file's meaning changes, keep just the backup and the `.json`: both stores restore that.
 Never change or remove the worlds that are already here: they stand for the worlds of users.
 """
 
@@ -46,16 +47,33 @@ structures = [{ model = "post.vox", on = ["gold"], spacing = 16, turn = true }]
 palette = [{ id = 40, name = "gold", color = "#e8c547", texture = "gold.png", data = { worth = 9 } }]
 """
 _TERRAIN_FILES = {
-    "terrain.toml": _TERRAIN.encode(),
     "bumps.png": png((90, 90, 90, 255)),
     "gold.png": png((232, 197, 71, 255)),
     "post.vox": vox_file(model((2, 1, 3), [(0, 0, 0, 1), (0, 0, 1, 1), (0, 0, 2, 1), (1, 0, 2, 2)])),
+}
+# Its structures have no `on`, and meet both a sea and leaves.
+_SHORES = """
+structures = [{ model = "post.vox", spacing = 4 }]
+layers = [
+    { material = "stone", where = "y < land" },
+    { material = "sea", over = ["air"], where = "y < 0" },
+    { material = "leaves", where = "y == 9 and %s" },
+]
+[values]
+land = "12 * noise(x, z, size=16)%s"
+"""
+_TEXTS = {
+    "custom": _TERRAIN,
+    "shores": _SHORES % ("x % 3 == 0", " + sin(x) * cos(z) + log(abs(x)) ** 0.5 - exp(sign(round(z / pi)))"),
+    # Only release 0.2.0 makes a world of this.
+    "slips": _SHORES % ("x % 3", " + pi - sin") + "pi = 4\nsin = 3\nslopes = true\nsize = 256\n",
 }
 _LASTING_HISTORY = b"\n[history]\ndays = 36500\n"
 
 
 def options_of(generator, scratch):
-    if generator == "custom":
+    if generator in _TEXTS:
+        (scratch / "terrain.toml").write_text(_TEXTS[generator])
         for name, content in _TERRAIN_FILES.items():
             (scratch / name).write_bytes(content)
         return WorldOptions(seed=7, file=read_terrain(scratch / "terrain.toml"))

@@ -55,6 +55,15 @@ def test_kept_world_opens_as_it_was_and_takes_edits(kept, new_location):
                 Path(location, "journal.sqlite").unlink()
 
 
+def test_a_program_that_names_a_file_with_slips_still_opens_the_world_that_it_made_of_it(tmp_path):
+    restore.run(str(HERE / "format-2-slips" / "slips.backup"), store=str(folder := tmp_path / "world"))
+    (tmp_path / "post.vox").write_bytes((folder / "terrain-1-post.vox").read_bytes())
+    file = shutil.copy(folder / "terrain.toml", tmp_path)
+    chunkserve.open(folder, create=True, terrain=file).close()
+    with pytest.raises(chunkserve.Problem, match="belongs above the first table"):
+        chunkserve.open(tmp_path / "new", create=True, terrain=file)
+
+
 def assert_whole(location, expected, revision):
     with closing(open_world(location)) as world:
         snapshot = world.snapshot()

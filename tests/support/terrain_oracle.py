@@ -38,6 +38,13 @@ def smoothstep(low, high, a):
     return np.minimum(t * t * (3 - 2 * t), 1)
 
 
+def power(a, b):
+    """The functions of the C library, in 64 bits, are the oracle for this and for the other series."""
+    has_value = ((a >= 0) | (b == np.floor(b))) & ((a != 0) | (b >= 0))
+    with np.errstate(all="ignore"):
+        return np.where(has_value, held(np.power(a.astype(float), b.astype(float))), 0).astype(F)
+
+
 OPERATORS = {
     ast.Add: lambda a, b: held(a + b),
     ast.Sub: lambda a, b: held(a - b),
@@ -45,10 +52,18 @@ OPERATORS = {
     ast.Div: divide,
     ast.FloorDiv: lambda a, b: np.floor(divide(a, b)),
     ast.Mod: remainder,
+    ast.Pow: power,
 }
 FUNCTIONS = {
     "abs": np.abs,
     "floor": np.floor,
+    "round": np.round,
+    "sign": np.sign,
+    "pow": power,
+    "exp": lambda a: held(np.exp(np.minimum(a.astype(float), 99))).astype(F),
+    "log": lambda a: np.log(np.where(a > 0, a, 1).astype(float)).astype(F),
+    "sin": lambda a: np.sin(a.astype(float)).astype(F),
+    "cos": lambda a: np.cos(a.astype(float)).astype(F),
     "sqrt": lambda a: np.sqrt(np.maximum(a, 0)),
     "min": lambda *values: functools.reduce(np.minimum, values),
     "max": lambda *values: functools.reduce(np.maximum, values),

@@ -13,6 +13,7 @@ IMAGES = {"a.png": (np.arange(84).reshape(7, 12) ** 3 * 101 % 59_000 + 900).asty
 
 
 def custom(table, seed=0, *, models=None, base=None):
+    """Its structures stand on anything, as in the worlds of release 0.2.0."""
     return Custom(seed, Recipe.model_validate(table), Assets(PALETTE, models or {}, IMAGES.__getitem__), base)
 
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from chunkserve.cli.main import describe_error
+from chunkserve.cli.terrain_warnings import print_warnings
 from chunkserve.errors import Problem
 from chunkserve.http.application import Application
 from chunkserve.http.parts import Parts
@@ -41,6 +42,7 @@ class Preview:
     def make_world(self) -> tuple[Settings, World]:
         self._versions = {self._path: _version(self._path)}
         file = read_terrain(self._path, lambda named: self._versions.setdefault(named, _version(named)))
+        print_warnings(file)
         self._made += 1
         settings = self._settings.model_copy(update={"world": self._settings.world / str(self._made)})
         return settings, open_world(settings.location, WorldOptions(settings.seed, file=file))

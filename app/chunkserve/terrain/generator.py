@@ -11,6 +11,10 @@ from chunkserve.voxels.arrays import WritableCells
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_CELL_Y, MIN_CELL_Y, Box, Grid
 from chunkserve.voxels.volume import Volume, empty_cells
 
+# A fill takes several times its cells in scratch memory, so it works on pieces of at most this height, and of
+# at most so many cells for each of `most_columns`.
+_MAX_HEIGHT, _CELLS_PER_COLUMN = 1 << 16, 128
+
 
 class Generator(Volume):
     """Terrain as a pure function of wrapped position. It knows no palette."""
@@ -25,23 +29,18 @@ class Generator(Volume):
     def fill_at_once(self, grid: Grid, out: WritableCells) -> None: ...
 
     def fill(self, grid: Grid, out: WritableCells) -> None:
-        if parts := self.halves(grid):
-            nx, _, nz = parts[0].shape
-            self.fill(parts[0], out[:nx, :nz])
-            self.fill(parts[1], out[nx:] if nx < len(out) else out[:, nz:])
-        else:
+        nx, ny, nz = grid.shape
+        if (
+            ny <= _MAX_HEIGHT
+            and nx * nz * max(ny, _CELLS_PER_COLUMN) <= self.most_columns * _CELLS_PER_COLUMN
+        ):
             self.fill_at_once(grid, out)
-
-    def halves(self, grid: Grid) -> tuple[Grid, Grid] | None:
-        """Of a grid with too many columns, cut so that the cells of each stay in one piece."""
-        (x, y, z), (nx, ny, nz), step = grid
-        if nx * nz <= self.most_columns:
-            return None
-        if nx > 1:
-            second = Grid((x + nx // 2 * step, y, z), (nx - nx // 2, ny, nz), step)
-            return grid._replace(shape=(nx // 2, ny, nz)), second
-        second = Grid((x, y, z + nz // 2 * step), (1, ny, nz - nz // 2), step)
-        return grid._replace(shape=(1, ny, nz // 2)), second
+            return
+        first, second = halves(grid)
+        nx, ny, nz = first.shape
+        self.fill(first, out[:nx, :nz, :ny])
+        nx, ny, nz = second.shape
+        self.fill(second, out[-nx:, -nz:, -ny:])
 
     def sample_surfaces(self, grid: Grid) -> WritableCells:
         """As `sample` for a region's adjacent columns, but ground that has no face may be of any kind."""
@@ -54,6 +53,18 @@ class Generator(Volume):
         last, margin = self.size.cells - 1, 2 * CHUNK_SIZE
         box = Box((0, MIN_CELL_Y - margin, 0), (last, MAX_CELL_Y + margin, last))
         return self.classify_box(box).with_faces(CHUNK_SIZE)
+
+
+def halves(grid: Grid) -> tuple[Grid, Grid]:
+    """Cuts a grid so that the cells of each half lie in one piece of memory."""
+    (x, y, z), (nx, ny, nz), step = grid
+    if nx > 1:
+        second = Grid((x + nx // 2 * step, y, z), (nx - nx // 2, ny, nz), step)
+        return grid._replace(shape=(nx // 2, ny, nz)), second
+    if nz > 1:
+        second = Grid((x, y, z + nz // 2 * step), (1, ny, nz - nz // 2), step)
+        return grid._replace(shape=(1, ny, nz // 2)), second
+    return grid.between(y, y + ny // 2), grid.between(y + ny // 2, y + ny)
 
 
 def seeded_bytes(seed: int, purpose: str, count: int) -> NDArray[np.uint8]:

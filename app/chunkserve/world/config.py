@@ -23,6 +23,8 @@ from chunkserve_storage.formats import FORMAT, WORLD_DOCUMENT
 CONFIG = WORLD_DOCUMENT
 # What `world.toml` said of the terrain at creation, to tell when someone has changed it since.
 CREATED = "created.json"
+# A key of that document which only keeps older releases out.
+NEEDS = "needs"
 
 _FILE_DIGEST = "terrain_file"
 
@@ -126,7 +128,9 @@ def load_config(read: ReadDocument, options: WorldOptions | None = None) -> Worl
     if created.get("generator") in SETTINGS:
         created.setdefault(f"{created['generator']}.slopes", True)  # a setting that format 1 lacks
     _check_unchanged(
-        created, dict.fromkeys(created.keys() - {_FILE_DIGEST}) | config.terrain(), f"{CONFIG} now says"
+        created,
+        dict.fromkeys(created.keys() - {_FILE_DIGEST, NEEDS}) | config.terrain(),
+        f"{CONFIG} now says",
     )
     if config.generator == "custom" and digest_of(terrain_text(read)) != created.get(_FILE_DIGEST):
         raise Problem(

@@ -25,6 +25,7 @@ from chunkserve.voxels.palette import Palette
 from chunkserve.world.config import (
     CONFIG,
     CREATED,
+    NEEDS,
     ReadDocument,
     WorldConfig,
     WorldOptions,
@@ -42,8 +43,13 @@ HEIGHTMAP = "heightmap.npy.lz4"
 
 
 def new_documents(options: WorldOptions) -> dict[str, bytes]:
-    config = new_config(options)
-    file, created = options.file, options.terrain() | config.terrain()
+    config, file = new_config(options), options.file
+    if file and file.slip:
+        raise Problem(file.slip)
+    created = options.terrain() | config.terrain()
+    if file:
+        # That release would place structures elsewhere. It refuses an unknown key, and quotes it.
+        created[NEEDS] = "a chunkserve newer than 0.2.0"
     documents = {CONFIG: render_config(config).encode(), CREATED: json.dumps(created, indent=2).encode()}
     documents |= file.documents if file else stock_files(config.palette)
     settings = file.recipe.base_settings if file else config.landscape or config.heightmap

@@ -37,7 +37,9 @@ def random_formula(rng, names, size):
             lambda: f"({rng.choice(['-', '+', 'not '])}{part()})",
             lambda: f"({part()} if {part()} else {part()})",
             lambda: f"{rng.choice(['abs', 'floor', 'sqrt'])}({part()})",
-            lambda: f"{rng.choice(['min', 'max'])}({part()}, {part()})",
+            lambda: f"(9 * {rng.choice(['sin', 'cos', 'exp', 'log', 'round', 'sign'])}({part()} / 7))",
+            lambda: f"({part()} ** {rng.choice([*NUMBERS, part()])})",
+            lambda: f"{rng.choice(['min', 'max', 'pow'])}({part()}, {part()})",
             lambda: f"{rng.choice(['min', 'clamp', 'mix', 'smoothstep'])}({part()}, {part()}, {part()})",
             lambda: (
                 f"(9 * noise({place()}, size={rng.choice([1, 5, 20, 300])}, octaves={rng.randint(1, 3)}))"
@@ -125,12 +127,25 @@ def holds(formula, cell=(0, 0, 0), **table):
         "(x or 5) == 5 and (x + 2 or 5) == 2 and (x + 2 and 5) == 5 and (x and 5) == 0",
         "(x + 1e30) * 1e30 - (x + 1e30) * 1e999 == 0",
         "smoothstep(2, 4, x + 3) == 0.5 and smoothstep(4, 2, x) == 1 and mix(2, 4, x + 0.5) == 3",
+        "(x + 2) ** 10 == 1024 and pow(x + 10, 7) == 1e7 and (x + 81) ** 0.5 == 9 and (x + 4) ** -1 == 0.25",
+        "(x - 2) ** 3 == -8 and (x - 2) ** 4 == 16 and (x - 8) ** 0.5 == 0 and -2 ** 2 == -4",
+        "x ** 0 == 1 and x ** -1 == 0 and (x + 9) ** 1e30 == 2 ** 60 == exp(x + 1e30) and exp(x - 200) == 0",
+        "log(x) == 0 and log(x - 1) == 0 and log(x + 1) == 0 and exp(x) == 1",
+        "sin(x) == 0 and cos(x) == 1 and sin(x + pi / 2) == 1 and cos(x + pi) == -1",
+        "round(x + 2.5) == 2 and round(x + 3.5) == 4 and round(x - 0.6) == -1 and round(x + 0.49999997) == 0",
+        "sign(x) == 0 and sign(x + 1e-30) == 1 and sign(x - 7) == -1",
         "  x == 0  # a comment\n  and y == 0",
     ],
 )
 def test_arithmetic_gives_its_documented_results(formula):
     assert holds(formula)
     assert not holds(f"not ({formula}\n)")
+
+
+def test_a_files_own_values_may_have_the_names_of_pi_and_of_functions():
+    assert holds(
+        "pi == 3 and sin == 5 and exp == 6 and sin(x) == 0", values={"pi": 3, "sin": 5, "exp": "sin + 1"}
+    )
 
 
 @pytest.mark.parametrize("size", [256, 2**20])

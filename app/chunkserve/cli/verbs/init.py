@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from chunkserve.cli.options import GeneratorOption, SeedOption, StoreOption, WorldOption
+from chunkserve.cli.terrain_warnings import print_warnings
 from chunkserve.errors import Problem
 from chunkserve.formats.height_image import Encoding
 from chunkserve.settings import load_settings
@@ -90,6 +91,8 @@ def run(
     created = open_world(settings.location, options)
     print(f"Created a {config.generator} world with seed {config.seed} in {created.store}")
     created.close()
+    if file:
+        print_warnings(file)
 
 
 def _parse_assignment(text: str) -> tuple[str, Any]:

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.jit import helper
+from chunkserve.terrain.custom.elementary import exponential, logarithm, phase, power, sine
 from chunkserve.terrain.custom.lattice import Lanes, scramble, whole
 from chunkserve.terrain.custom.program import (
     ABS,
@@ -12,16 +13,21 @@ from chunkserve.terrain.custom.program import (
     CODE,
     DIVIDE,
     EQUAL,
+    EXP,
     FIRST,
     FLOOR,
     HEIGHT,
     LESS,
+    LOG,
     MAX,
     MIN,
     MULTIPLY,
+    POWER,
     RANDOM,
     REMAINDER,
+    ROUND,
     SELECT,
+    SINE,
     SMOOTH,
     SQRT,
     START,
@@ -132,12 +138,28 @@ def run_step(
     elif code == FLOOR:
         for lane in range(count):
             out[lane] = np.floor(a[lane])
+    elif code == ROUND:
+        for lane in range(count):
+            out[lane] = np.rint(a[lane])
     elif code == SQRT:
         for lane in range(count):
             out[lane] = np.sqrt(max(a[lane], ZERO))
     elif code == SMOOTH:
         for lane in range(count):
             out[lane] = smooth(a[lane])
+    elif code == EXP:
+        for lane in range(count):
+            out[lane] = exponential(np.float64(a[lane]))
+    elif code == LOG:
+        for lane in range(count):
+            out[lane] = logarithm(a[lane])
+    elif code == POWER:
+        for lane in range(count):
+            out[lane] = power(a[lane], b[lane])
+    elif code == SINE:
+        quarter_turns = step[FIRST]
+        for lane in range(count):
+            out[lane] = sine(phase(a[lane], quarter_turns))
     elif code == SELECT:
         for lane in range(count):
             chosen, other = b[lane], c[lane]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chunkserve.terrain.custom.elementary import LEAST_LOG
 from chunkserve.terrain.custom.lattice import OCTAVE_FIELDS, ROW_HEIGHT
 from chunkserve.terrain.custom.program import (
     ADD,
@@ -16,17 +17,21 @@ from chunkserve.terrain.custom.program import (
     DEPTH,
     DIVIDE,
     EQUAL,
+    EXP,
     FLAT_NOISE,
     IMAGE,
     LARGEST,
     LESS,
+    LOG,
     MAX,
     MAX_DEPTH,
     MIN,
     MULTIPLY,
     PAINT,
+    POWER,
     RANDOM,
     SELECT,
+    SINE,
     SMOOTH,
     SPREAD,
     STEP_FIELDS,
@@ -63,7 +68,7 @@ class Step(NamedTuple):
 class Assembler:
     def __init__(self, seed: int, size_cells: int) -> None:
         self.steps: list[Step] = []
-        self._seed, self._size_cells = seed, size_cells
+        self._seed, self.size_cells = seed, size_cells
         self._registers: dict[Step, int] = {}
         self._truths: set[int] = set()  # registers that hold only 0 and 1
         self._magnitudes: dict[int, float] = {}
@@ -79,6 +84,10 @@ class Assembler:
         """None unless it is constant."""
         step = self.steps[register]
         return float(np.int32(step.first).view(np.float32)) if step.code == CONSTANT else None
+
+    def is_truth(self, register: int) -> bool:
+        """Whether it is known to hold only 0 and 1, as a condition does."""
+        return register in self._truths
 
     def input(self, code: int) -> int:
         return self._add(Step(code, (), BY_HEIGHT if code == Y else BY_COLUMN))
@@ -96,8 +105,7 @@ class Assembler:
         varies = 0
         for operand in operands:
             varies |= self.steps[operand].varies
-        is_truth = code in _COMPARISONS or (code == SELECT and self._truths.issuperset(operands[1:]))
-        register = self._add(Step(code, operands, varies, first), is_truth=is_truth)
+        register = self._add(Step(code, operands, varies, first), is_truth=self._gives_truth(code, operands))
         if not varies:
             return self._work_out(register)
         magnitude = self._magnitude(code, operands)
@@ -187,6 +195,13 @@ class Assembler:
             self._truths.add(register)
         return register
 
+    def _gives_truth(self, code: int, operands: Sequence[int]) -> bool:
+        if code in (MULTIPLY, MIN, MAX):
+            return self._truths.issuperset(operands)
+        if code == SELECT or (code == SUBTRACT and self.value_of(operands[0]) == 1):
+            return self._truths.issuperset(operands[1:])
+        return code in _COMPARISONS
+
     def _spread(self, operand: int, user: Step, steps: dict[int, Step]) -> int:
         """The register that has the operand in the lanes that its user reads. Adds it to `steps`."""
         if self.steps[operand].varies != BY_HEIGHT or user.code in (PAINT, UPRIGHT_NOISE):
@@ -202,7 +217,9 @@ class Assembler:
             return (known[0] * known[1] if code == MULTIPLY else known[0] + known[1]) * _ROUNDING
         if code == DIVIDE:
             return known[0] / known[1] * _ROUNDING if self.value_of(operands[1]) else math.inf
-        if code in _COMPARISONS or code == SMOOTH or code >= RANDOM:
+        if code in (EXP, LOG, POWER):
+            return -LEAST_LOG if code == LOG else _LARGEST
+        if code in _COMPARISONS or code in (SMOOTH, SINE) or code >= RANDOM:
             return 1
         return min(max(known) + 1, _LARGEST)
 
@@ -215,11 +232,11 @@ class Assembler:
 
     def _octave(self, name: str, size: float, octave: int, octaves: int) -> tuple[float, ...]:
         spacing = max(size / 2**octave, _LEAST_OCTAVE_SIZE) * _SPACING
-        places = 2 * max(round(self._size_cells / spacing), 2)
-        rows = 2 * max(round(self._size_cells / spacing / float(ROW_HEIGHT) / 2), 1)
+        places = 2 * max(round(self.size_cells / spacing), 2)
+        rows = 2 * max(round(self.size_cells / spacing / float(ROW_HEIGHT) / 2), 1)
         x, z, y, salt = seeded_bytes(self._seed, f"{name} {octave}", 16).view("<u4").tolist()
         amplitude = 2 ** (octaves - 1 - octave) / (2**octaves - 1)
-        return 1 / self._size_cells, places, rows, x, z, 1 / spacing, y / 2**32, amplitude, salt, octave & 1
+        return 1 / self.size_cells, places, rows, x, z, 1 / spacing, y / 2**32, amplitude, salt, octave & 1
 
     def _program(
         self, steps: Mapping[int, Step], first_by_height: int, first_by_cell: int, kept: Sequence[int]

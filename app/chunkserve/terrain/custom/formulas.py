@@ -1,17 +1,17 @@
-"""Reads formulas with Python's parser, and turns them into steps. Nothing in them is ever executed."""
+"""Turns formulas into steps. Nothing in them is ever executed."""
 
 import ast
 import keyword
-import re
-import warnings
+import math
 from collections.abc import Callable, Generator, Mapping
-from typing import NamedTuple
 
 from chunkserve.errors import Problem
 from chunkserve.terrain.custom import program as op
 from chunkserve.terrain.custom.assembler import Assembler
 from chunkserve.terrain.custom.functions import FUNCTIONS, SETTINGS, call_function
 from chunkserve.terrain.custom.recipe import MAX_OPERATIONS, Mistake, Place, suggest
+from chunkserve.terrain.custom.syntax import TOO_MANY, Source, describe_unknown_function, parse
+from chunkserve.terrain.custom.wrapping import stepping_at_wrap
 from chunkserve.terrain.heightmap import Levels
 
 _OPERATORS = {
@@ -22,8 +22,8 @@ _OPERATORS = {
     ast.FloorDiv: op.DIVIDE,
     ast.Mod: op.REMAINDER,
 }
-# −a is 0 − a, and `not a` is 0 == a.
-_WITH_ZERO = {ast.USub: op.SUBTRACT, ast.UAdd: op.ADD, ast.Not: op.EQUAL}
+# −a is 0 − a.
+_WITH_ZERO = {ast.USub: op.SUBTRACT, ast.UAdd: op.ADD}
 _COMPARISONS = {
     ast.Lt: op.LESS,
     ast.Gt: op.LESS,
@@ -32,33 +32,27 @@ _COMPARISONS = {
     ast.Eq: op.EQUAL,
     ast.NotEq: op.EQUAL,
 }
-_HINTS = {
-    ast.Pow: "write a * a or sqrt(a)",
-    ast.BitXor: "write a * a",
-    ast.BitAnd: "write and",
-    ast.BitOr: "write or",
-}
-_SYNTAX = "a formula has numbers, names, calls, + - * / % //, comparisons, and, or, not, and if … else"
-_QUOTED_OR_BLANK = re.compile(r"""("[^"\n]*"|'[^'\n]*')|#[^\n]*|\s""")
-_TOO_MANY = f"the formulas have more than the limit of {MAX_OPERATIONS:,} operations"
-
-
-class _Source(NamedTuple):
-    place: Place
-    # On one line, with as many characters as the formula, less `indent`.
-    line: str
-    indent: int
-
-    def mistake(self, cause: str, node: ast.expr | ast.keyword) -> Mistake:
-        before = self.line.encode()[: node.col_offset].decode()
-        return Mistake(cause, self.place, self.indent + len(before))
-
+_SYNTAX = "a formula has numbers, names, calls, + - * / % // **, comparisons, and, or, not, and if … else"
+_NO_CONDITION = (
+    "this is a number, and a condition belongs here: compare it with something, as in y < height or a != 0"
+)
+_NOISE_SEAM = (
+    "this noise has a step where the world wraps, and dividing x and z makes it nearly flat. "
+    "Leave them as they are, and give the width of its features: noise(x, z, size=30)"
+)
+_WAVE_SEAM = (
+    "this wave has a step where the world wraps. It has none if its length divides the world's size, "
+    "as 128 does in sin(2 * pi * x / 128)"
+)
+_SEAMS = {"noise": _NOISE_SEAM, "sin": _WAVE_SEAM, "cos": _WAVE_SEAM}
 
 # Yields each part that it needs and is sent its register, so that a long formula takes no deep recursion.
-_Reading = Generator[tuple[_Source, ast.expr], int, int]
+_Reading = Generator[tuple[Source, ast.expr], int, int]
 
 
 class Formulas:
+    """The formulas of one file, which share its values and its limit of operations."""
+
     def __init__(
         self,
         assembler: Assembler,
@@ -75,16 +69,37 @@ class Formulas:
         # By name, and by depth counter for those that use it.
         self._known: dict[str | tuple[str, int | None], int] = {}
         self._open: list[str] = []
+        # Numbers that stand where a condition belongs. Stored worlds may have some: all but 0 are true there.
+        self.slips: list[Mistake] = []
+        # By the register of a call, what to say if it has a step where the world wraps.
+        self._seams: dict[int, Mistake] = {}
         for name in values:
             if name in self._inputs or name == "depth" or keyword.iskeyword(name):
                 raise Mistake(f"{name!r} has a meaning already, so choose another name", ("values", name))
             if not name.isidentifier():
                 raise Mistake("a name has letters, digits and _, and starts with a letter", ("values", name))
 
-    def read(self, text: str, place: Place, *, depth_counter: int | None = None) -> int:
-        """The register of its result. With no counter, `depth` is 0."""
+    def read(self, text: str, place: Place) -> int:
+        """The register of its result, in which `depth` is 0."""
+        return self._finish(self._read(*parse(text, place)), None)
+
+    def read_condition(self, text: str, place: Place, *, depth_counter: int | None = None) -> int:
+        """As `read`, for a formula that should be true or false. `depth` comes from the counter, if any."""
+        return self._finish(self._read_condition(*parse(text, place)), depth_counter)
+
+    def check_unused_values(self) -> None:
+        used = {key if isinstance(key, str) else key[0] for key in self._known}
+        for name in self._values:
+            if name not in used:
+                self.read(name, ("values", name))
+
+    def find_seams(self) -> list[Mistake]:
+        """The calls, among those read so far, that give a step where the world wraps."""
+        return [self._seams[register] for register in stepping_at_wrap(self._assembler, self._seams)]
+
+    def _finish(self, reading: _Reading, depth_counter: int | None) -> int:
         self._counter = depth_counter
-        pending = [self._read(*_parse(text, place))]
+        pending = [reading]
         result: int | None = None
         while pending:
             try:
@@ -97,13 +112,13 @@ class Formulas:
         assert result is not None
         return result
 
-    def check_unused_values(self) -> None:
-        used = {key if isinstance(key, str) else key[0] for key in self._known}
-        for name in self._values:
-            if name not in used:
-                self.read(name, ("values", name))
+    def _read_condition(self, source: Source, node: ast.expr) -> _Reading:
+        register = yield source, node
+        if not self._assembler.is_truth(register):
+            self.slips.append(source.mistake(_NO_CONDITION, node))
+        return register
 
-    def _read(self, source: _Source, node: ast.expr) -> _Reading:
+    def _read(self, source: Source, node: ast.expr) -> _Reading:
         steps = self._assembler
         match node:
             case ast.Constant(value=int() | float() as number):
@@ -120,15 +135,24 @@ class Formulas:
                     _OPERATORS[type(operator)], (yield source, node.left), (yield source, node.right)
                 )
                 return steps.apply(op.FLOOR, result) if isinstance(operator, ast.FloorDiv) else result
+            case ast.BinOp(op=ast.Pow()):
+                self._count(1, source, node)
+                return call_function(
+                    steps, "pow", [(yield source, node.left), (yield source, node.right)], {}
+                )
+            case ast.UnaryOp(op=ast.Not()):
+                self._count(1, source, node)
+                operand = yield from self._read_condition(source, node.operand)
+                return steps.apply(op.EQUAL, steps.constant(0), operand)
             case ast.UnaryOp(op=sign) if type(sign) in _WITH_ZERO:
                 self._count(1, source, node)
                 return steps.apply(_WITH_ZERO[type(sign)], steps.constant(0), (yield source, node.operand))
             case ast.BoolOp():
                 self._count(len(node.values) - 1, source, node)
                 join = steps.both if isinstance(node.op, ast.And) else steps.either
-                result = yield source, node.values[0]
+                result = yield from self._read_condition(source, node.values[0])
                 for value in node.values[1:]:
-                    result = join(result, (yield source, value))
+                    result = join(result, (yield from self._read_condition(source, value)))
                 return result
             case ast.Compare() if all(type(operator) in _COMPARISONS for operator in node.ops):
                 return (yield from self._read_comparison(source, node))
@@ -136,15 +160,13 @@ class Formulas:
                 self._count(1, source, node)
                 return steps.apply(
                     op.SELECT,
-                    (yield source, node.test),
+                    (yield from self._read_condition(source, node.test)),
                     (yield source, node.body),
                     (yield source, node.orelse),
                 )
-            case ast.BinOp(op=operator) if type(operator) in _HINTS:
-                raise source.mistake(f"formulas lack this operator: {_HINTS[type(operator)]}", node)
-        raise source.mistake(f"this is not allowed: {_SYNTAX}", node)
+        raise source.foreign_operator() or source.mistake(f"this is not allowed: {_SYNTAX}", node)
 
-    def _read_comparison(self, source: _Source, node: ast.Compare) -> _Reading:
+    def _read_comparison(self, source: Source, node: ast.Compare) -> _Reading:
         self._count(len(node.ops), source, node)
         steps = self._assembler
         result, left = steps.constant(1), (yield source, node.left)
@@ -157,7 +179,7 @@ class Formulas:
             result, left = steps.both(result, holds), right
         return result
 
-    def _read_name(self, source: _Source, node: ast.Name) -> _Reading:
+    def _read_name(self, source: Source, node: ast.Name) -> _Reading:
         name = node.id
         if name in self._inputs:
             return self._assembler.input(self._inputs[name])
@@ -175,10 +197,12 @@ class Formulas:
             cycle = " → ".join([*self._open[self._open.index(name) :], name])
             raise source.mistake(f"these values form a cycle: {cycle}", node)
         if name not in self._values:
+            if name == "pi":  # a file's own `pi` comes first
+                return self._assembler.constant(math.pi)
             raise source.mistake(self._describe_unknown(name), node)
         self._open.append(name)
         depths_read = self._depths_read
-        register = yield _parse(self._values[name], ("values", name))
+        register = yield parse(self._values[name], ("values", name))
         self._known[name if depths_read == self._depths_read else (name, self._counter)] = register
         self._open.pop()
         return register
@@ -188,15 +212,13 @@ class Formulas:
             return "'ground' is the height of a base, and this file has no base"
         if name in FUNCTIONS:
             return f"{name!r} is a function: write {FUNCTIONS[name].usage}"
-        return (
-            f"unknown name {name!r}{suggest(name, [*self._values, *self._inputs, 'depth', 'True', 'False'])}"
-        )
+        known = [*self._values, *self._inputs, "depth", "pi", "True", "False"]
+        return f"unknown name {name!r}{suggest(name, known)}"
 
-    def _read_call(self, source: _Source, node: ast.Call) -> _Reading:
-        name = node.func.id if isinstance(node.func, ast.Name) else None
+    def _read_call(self, source: Source, node: ast.Call) -> _Reading:
+        name = node.func.id if isinstance(node.func, ast.Name) else ""
         if name not in FUNCTIONS:
-            ending = suggest(name or "", FUNCTIONS) or f"; there are {', '.join(FUNCTIONS)}"
-            raise source.mistake(f"unknown function{f' {name!r}' if name else ''}{ending}", node)
+            raise source.foreign_operator() or source.mistake(describe_unknown_function(name), node)
         function = FUNCTIONS[name]
         if len(node.args) not in function.argument_counts:
             raise source.mistake(f"{name} is written {function.usage}", node)
@@ -224,9 +246,12 @@ class Formulas:
             arguments.append((yield source, argument))
         if name == "image":
             return self._assembler.image(*self._read_image(source, node.args[0]), *arguments)
-        return call_function(self._assembler, name, arguments, settings)
+        result = call_function(self._assembler, name, arguments, settings)
+        if name in _SEAMS:
+            self._seams.setdefault(result, source.mistake(_SEAMS[name], node))
+        return result
 
-    def _read_image(self, source: _Source, node: ast.expr) -> tuple[str, Levels]:
+    def _read_image(self, source: Source, node: ast.expr) -> tuple[str, Levels]:
         if not isinstance(node, ast.Constant) or not isinstance(node.value, str):
             raise source.mistake("this must be a file's name, in quotes", node)
         try:
@@ -234,28 +259,7 @@ class Formulas:
         except Problem as problem:
             raise source.mistake(str(problem), node) from None
 
-    def _count(self, operations: int, source: _Source, node: ast.expr) -> None:
+    def _count(self, operations: int, source: Source, node: ast.expr) -> None:
         self._operations += operations
         if self._operations > MAX_OPERATIONS:
-            raise source.mistake(_TOO_MANY, node)
-
-
-def _parse(text: str, place: Place) -> tuple[_Source, ast.expr]:
-    blanked = _QUOTED_OR_BLANK.sub(lambda found: found[1] or " " * len(found[0]), text)
-    line = blanked.lstrip()
-    source = _Source(place, line, len(text) - len(line))
-    if not line:
-        raise Mistake("the formula is empty", place)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return source, ast.parse(line, mode="eval").body
-    except SyntaxError as error:
-        offset = min(error.offset - 1 if error.offset else len(line), len(line.rstrip()))
-        is_assignment = line[offset : offset + 1] == "=" and error.msg == "invalid syntax"
-        raise Mistake(
-            "write == to compare" if is_assignment else error.msg, place, source.indent + offset
-        ) from None
-    except ValueError as error:
-        raise Mistake(str(error), place) from None
-    except (RecursionError, MemoryError):  # how the parser says that it is nested too deeply
-        raise Mistake(f"{_TOO_MANY}, or are nested too deeply", place) from None
+            raise source.mistake(TOO_MANY, node)

@@ -39,7 +39,14 @@ FUNCTIONS = {
     "min": Function("min(a, b, …)", _TWO_OR_MORE),
     "max": Function("max(a, b, …)", _TWO_OR_MORE),
     "floor": Function("floor(a)", (1,)),
+    "round": Function("round(a)", (1,)),
+    "sign": Function("sign(a)", (1,)),
     "sqrt": Function("sqrt(a)", (1,)),
+    "pow": Function("pow(a, exponent)", (2,)),
+    "exp": Function("exp(a)", (1,)),
+    "log": Function("log(a)", (1,)),
+    "sin": Function("sin(radians)", (1,)),
+    "cos": Function("cos(radians)", (1,)),
     "clamp": Function("clamp(a, low, high)", (3,)),
     "mix": Function("mix(a, b, share)", (3,)),
     "smoothstep": Function("smoothstep(low, high, a)", (3,)),
@@ -49,7 +56,14 @@ SETTINGS = {
     "octaves": Setting(1, 1, 16, is_whole=True),
     "seed": Setting(0, -(2**31), 2**32, is_whole=True),
 }
-_ONE_STEP = {"abs": op.ABS, "floor": op.FLOOR, "sqrt": op.SQRT}
+_ONE_STEP = {
+    "abs": op.ABS,
+    "floor": op.FLOOR,
+    "round": op.ROUND,
+    "sqrt": op.SQRT,
+    "exp": op.EXP,
+    "log": op.LOG,
+}
 
 
 def call_function(steps: Assembler, name: str, arguments: Sequence[int], given: Mapping[str, float]) -> int:
@@ -63,6 +77,13 @@ def call_function(steps: Assembler, name: str, arguments: Sequence[int], given: 
             return functools.reduce(
                 functools.partial(steps.apply, op.MIN if name == "min" else op.MAX), arguments
             )
+        case "sin" | "cos", int(a):
+            return steps.apply(op.SINE, a, first=int(name == "cos"))
+        case "sign", int(a):
+            zero = steps.constant(0)
+            return steps.apply(op.SUBTRACT, steps.apply(op.LESS, zero, a), steps.apply(op.LESS, a, zero))
+        case "pow", int(a), int(exponent):
+            return _power(steps, a, exponent)
         case "clamp", int(a), int(low), int(high):
             return steps.apply(op.MIN, steps.apply(op.MAX, a, low), high)
         case "mix", int(a), int(b), int(share):
@@ -72,3 +93,16 @@ def call_function(steps: Assembler, name: str, arguments: Sequence[int], given: 
             past_low, span = steps.apply(op.SUBTRACT, a, low), steps.apply(op.SUBTRACT, high, low)
             return steps.apply(op.SMOOTH, steps.apply(op.DIVIDE, past_low, span))
     return steps.apply(_ONE_STEP[name], *arguments)
+
+
+def _power(steps: Assembler, a: int, exponent: int) -> int:
+    """A negative number has only whole powers. Its others are 0, as its root is."""
+    if steps.value_of(exponent) == 2:
+        return steps.apply(op.MULTIPLY, a, a)
+    zero, one, two = map(steps.constant, range(3))
+    parity = steps.apply(op.REMAINDER, steps.apply(op.ABS, exponent), two)
+    if_negative = steps.apply(
+        op.SUBTRACT, steps.apply(op.EQUAL, parity, zero), steps.apply(op.EQUAL, parity, one)
+    )
+    sign = steps.apply(op.SELECT, steps.apply(op.LESS, a, zero), if_negative, one)
+    return steps.apply(op.MULTIPLY, sign, steps.apply(op.POWER, steps.apply(op.ABS, a), exponent))

@@ -18,7 +18,7 @@ from chunkserve.terrain.custom.recipe import Recipe
 from chunkserve.terrain.custom.structures import Structures
 from chunkserve.terrain.custom.surveying import run_survey
 from chunkserve.terrain.custom.wedges import lay_wedges
-from chunkserve.terrain.generator import Generator
+from chunkserve.terrain.generator import Generator, halves
 from chunkserve.terrain.height_field import HeightField, footprint_of
 from chunkserve.terrain.heightmap import Levels
 from chunkserve.voxels.arrays import Cells, WritableCells
@@ -36,6 +36,8 @@ class Assets(NamedTuple):
     palette: Palette
     models: Mapping[str, Cells]
     image: Callable[[str], Levels]
+    # Whether structures with no `on` keep to dry ground. In worlds of release 0.2.0 they stand on anything.
+    on_dry_ground: bool = False
 
 
 class Custom(Generator):
@@ -46,7 +48,7 @@ class Custom(Generator):
         self.size = WorldSize(recipe.size)
         self._base, self._slopes = base, bool(recipe.slopes)
         assembler, palette = Assembler(seed, recipe.size), assets.palette
-        formulas = Formulas(assembler, recipe.values, assets.image, has_base=base is not None)
+        self.formulas = formulas = Formulas(assembler, recipe.values, assets.image, has_base=base is not None)
         self._layers = Layers(recipe.layers, assembler, formulas, palette, self.size, base)
         # Whether a base's cell gets a wedge depends on whether any layer has painted it.
         self._veins = None if base and self._slopes else self._layers.veins
@@ -62,6 +64,7 @@ class Custom(Generator):
                 palette=palette,
                 models=assets.models,
                 base=base,
+                on_dry_ground=assets.on_dry_ground,
             )
         formulas.check_unused_values()
         self.ground_materials = frozenset(self._layers.ground)
@@ -72,8 +75,8 @@ class Custom(Generator):
         self._surveys: Section[Survey] = budget.SURVEYS.section()
 
     def classify(self, grid: Grid) -> Profile:
-        if parts := self.halves(grid):
-            first, second = map(self.classify, parts)
+        if grid.shape[0] * grid.shape[2] > self.most_columns:
+            first, second = map(self.classify, halves(grid))
             return first._replace(air=first.air & second.air, buried=first.buried & second.buried)
         low_y, high_y = _heights(grid)
         # Veins change no profile, so it takes the survey that a mesh will need next.
@@ -103,7 +106,8 @@ class Custom(Generator):
         return cells
 
     def _fill(self, program: Program, grid: Grid, out: WritableCells) -> None:
-        if self._has_wedges(grid):
+        low_y, high_y = _heights(grid)
+        if self._has_wedges(grid) and low_y <= MAX_CELL_Y and high_y > MIN_CELL_Y:
             self._fill_with_wedges(program, grid, out)
         else:
             self._fill_with_cubes(program, grid, out)

@@ -3,11 +3,14 @@
 Rounding keeps the order of numbers, so an operation on the ends, rounded like the cells', needs no slack.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper
+from chunkserve.jit import helper, routine
 from chunkserve.terrain.custom.arithmetic import ONE, WHITE, ZERO, divide, remainder, smooth
+from chunkserve.terrain.custom.elementary import LEAST_LOG, exponential, logarithm, phase, power, sine
 from chunkserve.terrain.custom.program import (
     ABS,
     ADD,
@@ -17,16 +20,22 @@ from chunkserve.terrain.custom.program import (
     DARKEST,
     DIVIDE,
     EQUAL,
+    EXP,
     FIRST,
     FLOOR,
     IMAGE,
+    LARGEST,
     LESS,
+    LOG,
     MAX,
     MIN,
     MULTIPLY,
+    POWER,
     RANDOM,
     REMAINDER,
+    ROUND,
     SELECT,
+    SINE,
     SMOOTH,
     SPREAD,
     SQRT,
@@ -93,6 +102,46 @@ def _smooth(a: Interval) -> Interval:
 
 
 @helper
+def _widened(low: np.float32, high: np.float32, limit: np.float32) -> Interval:
+    """For the results of a series, whose roundings may undo the order of close numbers."""
+    return max(low - abs(low) * _SLACK, -limit), min(high + abs(high) * _SLACK, limit)
+
+
+@helper
+def _sine(a: Interval, quarter_turns: int) -> Interval:
+    start = phase(a[0], quarter_turns)
+    first, last = sine(start), sine(phase(a[1], quarter_turns))
+    if a[0] == a[1]:
+        return first, first
+    end = start + (np.float64(a[1]) - a[0]) / math.tau
+    has_trough, has_crest = np.ceil(start + 0.25) <= end + 0.25, np.ceil(start - 0.25) <= end - 0.25
+    return _widened(-ONE if has_trough else min(first, last), ONE if has_crest else max(first, last), ONE)
+
+
+@routine
+def _series_at(code: int, a: np.float32, b: np.float32) -> np.float32:
+    """EXP, LOG or POWER."""
+    if code == POWER:
+        return power(a, b)
+    return exponential(np.float64(a)) if code == EXP else np.float32(logarithm(a))
+
+
+@helper
+def _series(code: int, a: Interval, b: Interval) -> Interval:
+    """Each only rises or only falls along an operand, but for a jump to 0 where it has no value."""
+    first, last = _series_at(code, a[0], b[0]), _series_at(code, a[1], b[1])
+    if (a[0] == a[1]) & (b[0] == b[1]):
+        return first, first
+    if code == LOG and a[0] <= ZERO < a[1]:
+        first, last = np.float32(LEAST_LOG), max(last, ZERO)
+    elif code == POWER and a[0] == ZERO > b[0]:
+        first, last = ZERO, LARGEST
+    elif code == POWER:
+        first, last = _hull(first, last, _series_at(code, a[0], b[1]), _series_at(code, a[1], b[0]))
+    return _widened(first, last, LARGEST)
+
+
+@helper
 def bound_step(
     step: NDArray[np.int32], a: Interval, b: Interval, c: Interval, images: NDArray[np.int64]
 ) -> Interval:
@@ -125,10 +174,16 @@ def bound_step(
         return _magnitude(a)
     if code == FLOOR:
         return np.floor(a[0]), np.floor(a[1])
+    if code == ROUND:
+        return np.rint(a[0]), np.rint(a[1])
     if code == SQRT:
         return np.sqrt(max(a[0], ZERO)), np.sqrt(max(a[1], ZERO))
     if code == SMOOTH:
         return _smooth(a)
+    if EXP <= code <= POWER:
+        return _series(code, a, b)
+    if code == SINE:
+        return _sine(a, step[FIRST])
     if code == SELECT:
         return b if is_true(a) else c if is_false(a) else (min(b[0], c[0]), max(b[1], c[1]))
     if code == RANDOM:

@@ -80,7 +80,7 @@ class Layers:
         for number, layer in enumerate(layers):
             material = material_named(palette, layer.material, ("layers", number, "material"))
             over = [material_named(palette, name, ("layers", number, "over")) for name in layer.over or ()]
-            where = formulas.read(layer.where, ("layers", number, "where"), depth_counter=counter)
+            where = formulas.read_condition(layer.where, ("layers", number, "where"), depth_counter=counter)
             paints += [
                 assembler.paint(where, material, each) for each in dict.fromkeys(over or [ANY_MATERIAL])
             ]

@@ -25,15 +25,17 @@ BY_COLUMN, BY_HEIGHT = 1, 2
 X, Y, Z, GROUND = range(4)  # the inputs
 CONSTANT = 4  # FIRST has its bits
 ADD, SUBTRACT, MULTIPLY, DIVIDE, REMAINDER, LESS, AT_MOST, EQUAL, MIN, MAX = range(5, 15)
-ABS, FLOOR, SQRT, SMOOTH = range(15, 19)
-SELECT = 19  # b if a else c
-RANDOM = 20  # FIRST is its salt
-IMAGE = 21  # FIRST is its row of `images`
+ABS, FLOOR, ROUND, SQRT, SMOOTH, EXP, LOG = range(15, 22)
+POWER = 22  # a is not negative
+SINE = 23  # of a plus FIRST quarter turns
+SELECT = 24  # b if a else c
+RANDOM = 25  # FIRST is its salt
+IMAGE = 26  # FIRST is its row of `images`
 # Their octaves go from FIRST up to SECOND. In UPRIGHT_NOISE only b, the y, varies with the height.
-FLAT_NOISE, UPRIGHT_NOISE, WARPED_NOISE = range(22, 25)
-DEPTH = 25  # FIRST numbers its counter
-PAINT = 26  # material FIRST over material SECOND, where a
-SPREAD = 27  # gives all lanes what a has for the height that is being painted
+FLAT_NOISE, UPRIGHT_NOISE, WARPED_NOISE = range(27, 30)
+DEPTH = 30  # FIRST numbers its counter
+PAINT = 31  # material FIRST over material SECOND, where a
+SPREAD = 32  # gives all lanes what a has for the height that is being painted
 
 # An image's fields: where its pixels start, its sides, and its darkest and brightest level.
 START, WIDTH, HEIGHT, DARKEST, BRIGHTEST = range(5)

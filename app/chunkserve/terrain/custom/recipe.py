@@ -31,11 +31,16 @@ class Mistake(Problem):
         self.offset = offset
 
 
+def nearest(name: str, known: Iterable[str], least_likeness: float = 0.7) -> str | None:
+    """The known name that this one may be a misspelling of. One wrong letter in three is too many."""
+    by_folded = {each.casefold(): each for each in known}
+    matches = difflib.get_close_matches(name[:100].casefold(), by_folded, n=1, cutoff=least_likeness)
+    return by_folded[matches[0]] if matches else None
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name."""
-    by_folded = {each.casefold(): each for each in known}
-    nearest = difflib.get_close_matches(name[:100].casefold(), by_folded, n=1, cutoff=0.5)
-    return f"; did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+    return f"; did you mean {found!r}?" if (found := nearest(name, known)) else ""
 
 
 def _as_formula(value: Any) -> Any:

@@ -12,6 +12,7 @@ from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
 from chunkserve.terrain.columns import GROUND_Y, Columns, measure_relief, paint_columns
 from chunkserve.terrain.custom.assembler import Assembler
+from chunkserve.terrain.custom.dry_ground import DryGround
 from chunkserve.terrain.custom.formulas import Formulas
 from chunkserve.terrain.custom.inputs import lanes_of_list
 from chunkserve.terrain.custom.layers import NO_BASE, Layers, Survey, material_named, tile_list
@@ -60,6 +61,8 @@ class _Tops(NamedTuple):
     ys: Integers
     materials: Integers
     ground_ys: NDArray[np.int16]
+    # All true unless it was asked for.
+    is_dry_ground: NDArray[np.bool_]
 
 
 class Structures:
@@ -75,6 +78,7 @@ class Structures:
         palette: Palette,
         models: Mapping[str, Cells],
         base: HeightField | None,
+        on_dry_ground: bool,
     ) -> None:
         self._layers, self._size, self._base, self._solid = layers, size, base, palette.solid
         self.scatter = _scatter(structures, models, seed, size)
@@ -85,6 +89,8 @@ class Structures:
         self._unevenness = np.array(
             [_ANY_UNEVENNESS if each.level_within is None else each.level_within for each in structures]
         )
+        self._dry_ground = DryGround(palette)
+        self._needs_dry_ground = np.array([on_dry_ground and not each.on for each in structures])
         self._stands_on = np.zeros((len(structures), 256), bool)
         wheres = []
         for number, structure in enumerate(structures):
@@ -93,7 +99,7 @@ class Structures:
             if loose := [material for material in on if not palette.solid[material]]:
                 raise Mistake(f"{palette.name_of(loose[0])!r} is not solid, so nothing stands on it", place)
             self._stands_on[number, on or np.flatnonzero(palette.solid)] = True
-            wheres.append(formulas.read(structure.where, ("structures", number, "where")))
+            wheres.append(formulas.read_condition(structure.where, ("structures", number, "where")))
         self._where = assembler.computing(wheres)
         self._might = assembler.computing([_without_heights(assembler, where) for where in wheres])
         last = size.cells - 1
@@ -148,9 +154,11 @@ class Structures:
         if not len(sites):
             return sites
         numbers, middles = sites[:, STRUCTURE], columns_of_sites(models, sites, origin, False)
-        tops = self._tops(middles)
+        needs_dry_ground = self._needs_dry_ground[numbers]
+        tops = self._tops(middles, finds_dry_ground=bool(needs_dry_ground.any()))
         sites[:, CORNER_Y] = tops.ys - self._sinks[numbers]
         kept = self._stands_on[numbers, tops.materials] & self._holds(self._where, sites, middles, tops)
+        kept &= tops.is_dry_ground | ~needs_dry_ground
         if (tested := kept & (self._unevenness[numbers] != _ANY_UNEVENNESS)).any():
             around = self._tops(columns_of_sites(models, sites[tested], origin, True))
             rises = np.abs(around.ys.reshape(-1, 4) - tops.ys[tested, None]).max(axis=1)
@@ -167,7 +175,7 @@ class Structures:
             inputs[Y], inputs[GROUND] = tops.ys[tiles], tops.ground_ys[tiles]
         return own_conditions(run_survey(program, inputs)[0], sites)
 
-    def _tops(self, columns: IntegerRows) -> _Tops:
+    def _tops(self, columns: IntegerRows, *, finds_dry_ground: bool = False) -> _Tops:
         layers, base, tiles = self._layers, self._base, tile_list(len(columns))
         inputs, runs, relief = lanes_of_list(columns, tiles, self._size.cells), None, NO_BASE
         ground_ys = np.zeros(len(columns), np.int16)
@@ -190,7 +198,10 @@ class Structures:
         tops = look_down(in_a_row, layers.classify(survey, *self._top_ys), sample, self._solid)[:, 0]
         # Over no ground a column is far from level with any that has some.
         ys = np.where(tops[:, STOP] == AIR, 4 * MIN_CELL_Y, tops[:, STOP_Y] + 1).astype(np.int64)
-        return _Tops(ys, tops[:, STOP].astype(np.int64), ground_ys)
+        is_dry_ground = np.ones(len(columns), bool)
+        if finds_dry_ground:
+            is_dry_ground = self._dry_ground.find(tops, sample, runs)
+        return _Tops(ys, tops[:, STOP].astype(np.int64), ground_ys, is_dry_ground)
 
 
 def _survey_each(base: HeightField, columns: IntegerRows) -> Columns:

@@ -26,10 +26,11 @@ TERRAIN = "terrain.toml"
 ASSETS = "terrain.npz"
 
 _FIXED_FIELDS = {"id", "name", "color", "group", "solid"}
+_ON_DRY_GROUND = "on_dry_ground"
 
 
 class TerrainFile(NamedTuple):
-    """One that has passed every check."""
+    """One that gives terrain. It gives a new world only if it has no slip."""
 
     recipe: Recipe
     # Of what the file says, whatever its comments, spacing and line ends.
@@ -38,6 +39,9 @@ class TerrainFile(NamedTuple):
     # Of a base that is a heightmap.
     levels: Levels | None
     documents: dict[str, bytes]
+    # The message about something that it would ignore or misread. Release 0.2.0 made worlds of such files.
+    slip: str | None
+    warnings: list[str]
 
 
 def digest_of(text: TerrainText) -> str:
@@ -53,8 +57,11 @@ def name_copies(files: Mapping[str, bytes]) -> dict[str, bytes]:
 
 
 def pack_assets(palette: Palette, models: Mapping[str, Cells], images: Mapping[str, Levels]) -> bytes:
+    """For a new world."""
     entries = [material.model_dump(include=_FIXED_FIELDS) for material in palette.materials]
-    index = json.dumps({"palette": entries, "models": list(models), "images": list(images)})
+    index = json.dumps(
+        {"palette": entries, "models": list(models), "images": list(images), _ON_DRY_GROUND: True}
+    )
     arrays: dict[str, Any] = {f"model{number}": cells for number, cells in enumerate(models.values())}
     arrays |= {f"image{number}": levels for number, levels in enumerate(images.values())}
     np.savez_compressed(file := io.BytesIO(), index=np.frombuffer(index.encode(), np.uint8), **arrays)
@@ -67,6 +74,7 @@ def unpack_assets(document: bytes) -> Assets:
             index = json.loads(arrays["index"].tobytes())
             models = {name: arrays[f"model{number}"] for number, name in enumerate(index["models"])}
             images = {name: arrays[f"image{number}"] for number, name in enumerate(index["images"])}
-        return Assets(Palette(map(Material.model_validate, index["palette"])), models, images.__getitem__)
+        palette = Palette(map(Material.model_validate, index["palette"]))
+        return Assets(palette, models, images.__getitem__, index.get(_ON_DRY_GROUND, False))
     except NPZ_DAMAGE as error:
         raise Problem(f"{ASSETS} is damaged ({error}); copy it from a backup of this world") from None

@@ -26,6 +26,7 @@ from chunkserve.world.custom.documents import (
     name_copies,
     pack_assets,
 )
+from chunkserve.world.custom.misplaced import find_misplaced_setting
 from chunkserve.world.custom.models import read_model
 from chunkserve.world.custom.text import TerrainText
 from chunkserve.world.heightmaps import fit_heightmap
@@ -36,6 +37,7 @@ PRESET_FOLDER = Path(__file__).with_name("presets")
 PRESETS = ("flat", "void", "islands", "canyons", "villages")
 MAX_NAMED_BYTES = 256 << 20
 
+_MAX_WARNINGS = 5
 _STILL_TWINS = {"sand": "beach", "water": "sea"}
 
 
@@ -69,10 +71,23 @@ def read_terrain(path: Path, on_named: Callable[[Path], object] = lambda _: None
         content = file.read(MAX_TEXT_BYTES + 1)
     text = TerrainText(str(path), content)
     with text.placing_mistakes():
-        reader = _Reader(path.parent, text.recipe, on_named)
+        misplaced = find_misplaced_setting(text)
+        try:
+            reader = _Reader(path.parent, text.recipe, on_named)
+        except Mistake as mistake:
+            raise misplaced or mistake from None  # it is the likely cause
+    slip = misplaced or next(iter(reader.formulas.slips), None)
     documents = {TERRAIN: content, ASSETS: pack_assets(reader.palette, reader.models, reader.images)}
     documents |= name_copies(reader.files) | reader.textures
-    return TerrainFile(text.recipe, digest_of(text), list(reader.palette.materials), reader.levels, documents)
+    return TerrainFile(
+        text.recipe,
+        digest_of(text),
+        list(reader.palette.materials),
+        reader.levels,
+        documents,
+        slip=text.describe(slip) if slip else None,
+        warnings=[text.describe(seam) for seam in reader.formulas.find_seams()[:_MAX_WARNINGS]],
+    )
 
 
 @contextmanager
@@ -110,7 +125,8 @@ class _Reader:
             }
         self.textures = {name: content for name, content in self.textures.items() if name in used}
         # Any base will do to check the formulas, and this one costs nothing.
-        Custom(0, recipe, Assets(self.palette, self.models, self._image), Classic(0) if recipe.base else None)
+        base = Classic(0) if recipe.base else None
+        self.formulas = Custom(0, recipe, Assets(self.palette, self.models, self._image), base).formulas
 
     def _add_entry(self, entry: Material) -> None:
         for name in entry.texture_names:

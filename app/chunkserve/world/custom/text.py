@@ -1,6 +1,7 @@
 """A terrain file's text: its recipe, and where in it a mistake is."""
 
 import codecs
+import functools
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -24,7 +25,7 @@ from chunkserve.terrain.landscape.recipe import LandscapeSettings
 from chunkserve.voxels.palette import Material
 from chunkserve.world.toml_text import SHOWN_CHARACTERS, decode_text, parse_toml, point_at
 
-_TABLES: dict[str | int, type[BaseModel]] = {
+TABLES: dict[str | int, type[BaseModel]] = {
     "layers": Layer,
     "structures": Structure,
     "palette": Material,
@@ -40,6 +41,8 @@ _MARK = "at offset "
 
 
 class TerrainText:
+    """A terrain file as it was typed, with the table and the recipe that it gives."""
+
     def __init__(self, name: str, content: bytes) -> None:
         self._name = name
         if len(content) > MAX_TEXT_BYTES:
@@ -58,29 +61,39 @@ class TerrainText:
 
     @contextmanager
     def placing_mistakes(self) -> Iterator[None]:
-        """Turns a `Mistake` into a message with the file, the line, and the place in the formula."""
+        """Turns a `Mistake` into a `Problem` that says where it is."""
         try:
             yield
         except Mistake as mistake:
-            offset, value = self._find(mistake.place)
-            line = self._text.count("\n", 0, offset) + 1
-            label, picture = _label(mistake.place), ""
-            if mistake.offset is not None and isinstance(value, str):
-                start = value.rfind("\n", 0, mistake.offset) + 1
-                line += value.count("\n", 0, start) + bool(_OPENS_ON_NEXT_LINE.match(self._text, offset))
-                label += f", column {mistake.offset - start + 1}"
-                picture = point_at(value[start:].partition("\n")[0], mistake.offset - start)
-            raise Problem(f"{self._name}, line {line}: {label}: {mistake}{picture}") from None
+            raise Problem(self.describe(mistake)) from None
+
+    def describe(self, mistake: Mistake) -> str:
+        """A message with the file, the line, and the place in the formula."""
+        offset, value = self._find(mistake.place)
+        line = self._text.count("\n", 0, offset) + 1
+        label, picture = _label(mistake.place), ""
+        if mistake.offset is not None and isinstance(value, str):
+            start = value.rfind("\n", 0, mistake.offset) + 1
+            line += value.count("\n", 0, start) + bool(_OPENS_ON_NEXT_LINE.match(self._text, offset))
+            label += f", column {mistake.offset - start + 1}"
+            picture = point_at(value[start:].partition("\n")[0], mistake.offset - start)
+        return f"{self._name}, line {line}: {label}: {mistake}{picture}"
+
+    def is_below_header(self, place: Place) -> bool:
+        """Whether a key starts its line, so that only a header above it says which table it is in."""
+        offset, _ = self._find(place)
+        return self._text[self._text.rfind("\n", 0, offset) + 1 : offset].strip(" \t\"'") == place[-1]
+
+    @functools.cached_property
+    def _marked(self) -> Any:
+        """tomllib gives no positions, so each `key = value` is read again as `key."at offset N" = value`."""
+        return tomllib.loads(
+            _TOKEN.sub(lambda token: f'."{_MARK}{token.start()}" =' if token[1] else token[0], self._text)
+        )
 
     def _find(self, place: Place) -> tuple[int, Any]:
-        """The offset of a value's equals sign, or else of the nearest that there is, and the value.
-
-        tomllib gives no positions, so each `key = value` is parsed again as `key."at offset N" = value`.
-        """
-        marked = _TOKEN.sub(
-            lambda token: f'."{_MARK}{token.start()}" =' if token[1] else token[0], self._text
-        )
-        offset, node = 0, tomllib.loads(marked)
+        """The offset of a value's equals sign, or else of the nearest that there is, and the value."""
+        offset, node = 0, self._marked
         for key in place:
             if key not in (
                 node if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ()
@@ -102,10 +115,12 @@ def _unmarked(node: Any, offset: int) -> tuple[int, Any]:
 def _as_mistake(complaint: Mapping[str, Any]) -> Mistake:
     place = complaint["loc"]
     if complaint["type"] == "extra_forbidden":
-        keys = (_TABLES[place[0]] if len(place) > 1 else Recipe).model_fields
+        keys = (TABLES[place[0]] if len(place) > 1 else Recipe).model_fields
         is_misplaced = len(place) > 1 and place[-1] in Recipe.model_fields
         ending = "; it belongs above the first table" if is_misplaced else suggest(place[-1], keys)
         return Mistake(f"this key is unknown{ending or '; there are ' + ', '.join(keys)}", place)
+    if place[0] == "values" and place[-1] in Recipe.model_fields.keys() - {"values"}:
+        return Mistake("this belongs above the first table", place)
     if complaint["type"] == "missing":
         return Mistake("this key is missing", place)
     if complaint["type"] == "list_type" and len(place) == 1:

@@ -1,0 +1,10 @@
+"""Shows what is doubtful in a terrain file, for the verbs that make a world from one."""
+
+import sys
+
+from chunkserve.world.custom.documents import TerrainFile
+
+
+def print_warnings(file: TerrainFile) -> None:
+    for warning in file.warnings:
+        print(f"chunkserve: warning: {warning}", file=sys.stderr, flush=True)
