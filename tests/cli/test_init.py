@@ -67,13 +67,13 @@ def test_a_power_of_two_plus_one_loses_its_last_lines_and_keeps_its_peaks(tmp_pa
     pixels = np.zeros((513, 513), np.uint8)
     pixels[256, 256], pixels[-1], pixels[:, -1] = 250, 255, 255
     Image.fromarray(pixels).save(tmp_path / "a.png")
-    _, report = fit_heightmap(tmp_path / "a.png", HeightmapSettings(low=0, high=255, span=span))
+    *_, report = fit_heightmap(tmp_path / "a.png", HeightmapSettings(low=0, high=255, span=span))
     assert report[1:] == ["The ground runs from y = 0 to 250, and 0.0% is under the sea."]
 
 
 def test_elevations_span_low_to_high_even_when_shrunk(tmp_path):
     np.random.default_rng(0).integers(0, 3000, (121, 121)).astype(">i2").tofile(tmp_path / "a.hgt")
-    _, report = fit_heightmap(tmp_path / "a.hgt", HeightmapSettings(low=5, high=90, span=16), blend=True)
+    *_, report = fit_heightmap(tmp_path / "a.hgt", HeightmapSettings(low=5, high=90, span=16), blend=True)
     assert "from y = 5 to 90" in report[-1]
 
 

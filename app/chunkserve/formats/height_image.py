@@ -39,8 +39,13 @@ class HeightImage(NamedTuple):
     levels: Levels
     # What the user should know about how the file was read.
     notes: list[str]
-    # Whether black and white stand for the file's own lowest and highest value.
-    is_elevation: bool = False
+    # In a file of elevations, black and white are its lowest and highest value, and this is the level of 0 m.
+    # It may lie outside black and white. A picture has none.
+    zero_level: int | None = None
+
+    @property
+    def is_elevation(self) -> bool:
+        return self.zero_level is not None
 
 
 def read_height_image(path: Path, encoding: Encoding | None = None) -> HeightImage:
@@ -54,12 +59,26 @@ def read_height_image(path: Path, encoding: Encoding | None = None) -> HeightIma
 
 
 def shrink(levels: Levels, max_side: int) -> Levels:
-    """Averages pixels away along a side that is longer."""
-    rows, columns = (min(side, max_side) for side in levels.shape)
-    if (rows, columns) == levels.shape:
+    """Averages pixels away until no side is longer than `max_side`, and keeps the proportions."""
+    if max(levels.shape) <= max_side:
         return levels
+    rows, columns = (max(round(side * max_side / max(levels.shape)), 1) for side in levels.shape)
     image = Image.fromarray(levels.astype(np.float32)).resize((columns, rows), Image.Resampling.BILINEAR)
     return np.asarray(np.rint(np.asarray(image)), np.uint16)
+
+
+def fill_square(levels: Levels) -> Levels:
+    """Adds rows or columns until the image is square, and fills them in as missing pixels are."""
+    rows, columns = levels.shape
+    if rows == columns:
+        return levels
+    if rows > columns:
+        return fill_square(levels.T).T
+    # The world wraps, so the first row comes again after the gap.
+    heights, is_known = np.zeros((columns + 1, columns), np.float32), np.ones((columns + 1, columns), bool)
+    heights[:rows], heights[-1], is_known[rows:-1] = levels, levels[0], False
+    fill_gaps(heights, is_known)
+    return np.asarray(np.rint(heights[:-1]), np.uint16)
 
 
 def stretch(values: NDArray[Any]) -> Levels:
@@ -127,4 +146,5 @@ def _from_elevations(samples: Samples) -> HeightImage:
     heights = np.zeros(values.shape, np.float32)
     np.subtract(values, np.float64(lowest), out=heights, where=is_known)
     fill_gaps(heights, is_known)
-    return HeightImage(stretch(heights), notes, is_elevation=True)
+    zero_level = round(-lowest / (highest - lowest or abs(lowest) or 1) * WHITE)
+    return HeightImage(stretch(heights), notes, zero_level)

@@ -19,8 +19,9 @@ from chunkserve.voxels.stock import Stock
 WHITE = 65_535
 # Indexed [row, column], from 0 for black to WHITE.
 Levels = Annotated[NDArray[np.uint16], 2]
+LOWEST_Y = -2000
 
-_Height = Annotated[int, Field(ge=-2000, le=2000)]
+_Height = Annotated[int, Field(ge=LOWEST_Y, le=2000)]
 _BIOMES = [SEABED, SHORE, PLAINS, CRAGS, GLACIER]
 _SEABED_Y = -16
 _CRAGS_UNDER_SNOW_LINE = 30

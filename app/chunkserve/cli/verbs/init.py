@@ -62,7 +62,7 @@ def run(
     grey GeoTIFF, a signed, 32-bit or floating-point TIFF, or SRTM's .hgt. Terrarium and Mapbox tiles need
     --encoding, and so does a PNG that holds metres.
 
-    It may have 8,193 by 8,193 pixels. For one pixel a cell, make span its side; a side such as 513 loses its
+    It may have 8,193 by 8,193 pixels. For one pixel a cell, make span its longer side; a side such as 513 loses its
     last line. Pixels with no elevation are filled in from around them: those that the file declares or masks,
     those that are not a number, and -9999, -32767 or -32768 far below all others. --blend-edges changes the
     outer eighth of each side.
@@ -83,9 +83,11 @@ def run(
     config = new_config(options)
     _check_vacant(settings.location)
     if heightmap and config.heightmap:
-        levels, report = fit_heightmap(heightmap, config.heightmap, encoding=encoding, blend=blend)
+        levels, low, report = fit_heightmap(
+            heightmap, config.heightmap, encoding=encoding, blend=blend, may_change_low=True
+        )
         print(*report, sep="\n")
-        options = dataclasses.replace(options, levels=levels)
+        options = dataclasses.replace(options, levels=levels, settings={**options.settings, "low": low})
     if file and not (file.recipe.layers or file.recipe.base):
         print(f"{terrain} has no layers and no base, so the world is all air.")
     created = open_world(settings.location, options)

@@ -19,9 +19,10 @@ def read_picture(path: Path) -> Samples:
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
             check_size(*image.size)
             orientation = image.getexif().get(ORIENTATION_TAG, 1)
-            is_deep = image.format == "PNG" and _png_depth(path) == 16
-            # Pillow keeps only eight bits of colour.
-            pixels = imagecodecs.png_decode(path.read_bytes()) if is_deep else np.asarray(_plain(image))
+            depth = _png_depth(path) if image.format == "PNG" else 8
+            # Pillow keeps only eight bits of colour, and loses a colour key of two or four.
+            needs_libpng = depth == 16 or (depth < 8 and image.mode == "L")
+            pixels = imagecodecs.png_decode(path.read_bytes()) if needs_libpng else np.asarray(_plain(image))
     except Image.DecompressionBombError:
         raise Problem(f"it is too large: the limit is {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
@@ -30,7 +31,7 @@ def read_picture(path: Path) -> Samples:
     channels = np.atleast_3d(pixels)
     return Samples(
         channels[..., :3] if channels.shape[2] >= 3 else channels[..., 0],
-        white=65_535 if is_deep else 255,
+        white=65_535 if depth == 16 else 255,
         is_blank=channels[..., -1] == 0 if channels.shape[2] in (2, 4) else None,
         orientation=orientation,
     )

@@ -118,7 +118,7 @@ class _Reader:
             self._check_still({material_named(self.palette, layer.material, place)}, place)
         if recipe.heightmap:
             with _blaming("heightmap", "image"):
-                self.levels, _ = fit_heightmap(self._copy(recipe.heightmap.image), recipe.heightmap)
+                self.levels = fit_heightmap(self._copy(recipe.heightmap.image), recipe.heightmap).levels
         with _blaming("palette"):
             used = {
                 texture.name for texture in load_textures(list(self.palette.materials), self.textures.get)
