@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 FORMAT = 2
 WORLD_DOCUMENT = "world.toml"
+DOCUMENT_NAME = re.compile(r"\w[\w.() -]*", re.ASCII)
 
 EARLIER_SERVER_RUNS = "a server of an earlier release is running on this world; stop it, and try again"
 

@@ -13,7 +13,7 @@ from tests.support.programs import ROOT
 from tests.support.stream_client import ModelClient
 from tests.support.textures import pixels_of, png
 
-RED, BLUE = (200, 0, 0, 255), (0, 0, 200, 128)
+RED, BLUE = (200, 0, 0, 255), (0, 0, 200, 255)
 GROUND = "/v1/meshes/1/0/0/0.glb?textures=true"
 
 

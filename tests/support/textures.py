@@ -7,7 +7,11 @@ from PIL import Image
 
 
 def png(color=(200, 30, 30, 255), size=16):
-    Image.new("RGBA", (size, size), color).save(file := io.BytesIO(), "PNG")
+    return saved(Image.new("RGBA", (size, size), color))
+
+
+def saved(image, format="PNG", **options):
+    image.save(file := io.BytesIO(), format, **options)
     return file.getvalue()
 
 

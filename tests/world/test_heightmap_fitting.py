@@ -59,7 +59,9 @@ def test_init_puts_zero_metres_at_the_sea_surface_and_the_peak_at_high(tmp_path,
 def test_a_terrain_file_has_the_same_shore_and_land(tmp_path):
     metres = ramp(-200, 799)
     geotiff(tmp_path, metres)
-    (file := tmp_path / "t.toml").write_text('base = "heightmap"\n[heightmap]\nimage = "dem.tif"\nspan = 64\n')
+    (file := tmp_path / "t.toml").write_text(
+        'base = "heightmap"\n[heightmap]\nimage = "dem.tif"\nspan = 64\n'
+    )
     chunkserve.open(tmp_path / "world", create=True, terrain=file).close()
     expected = np.interp(metres[0], [-200, 0, 799], [-32, SEA_SURFACE_Y, 223])
     above = ground_along_x(tmp_path / "world") - expected

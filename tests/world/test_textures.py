@@ -1,6 +1,5 @@
 """Textures in the palette, in both stores, and over HTTP."""
 
-import io
 import struct
 import tomllib
 import zlib
@@ -16,7 +15,7 @@ from chunkserve.world.config import CONFIG, WorldOptions
 from chunkserve.world.config_editing import with_textures
 from chunkserve.world.texture_editing import put_textures
 from chunkserve.world.world import open_world
-from tests.support.textures import pixels_of, png
+from tests.support.textures import pixels_of, png, saved
 from tools.draw_textures import draw_all
 
 
@@ -32,11 +31,6 @@ def test_a_new_world_has_the_textures_that_the_script_draws(new_world):
     assert set(kept["lattice.png"][..., 3].flat) == {0, 255}
 
 
-def saved(image, format="PNG", **options):
-    image.save(file := io.BytesIO(), format, **options)
-    return file.getvalue()
-
-
 def claiming(width, height):
     header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 6, 0, 0, 0)
     return png()[:12] + header + struct.pack(">I", zlib.crc32(header)) + png()[33:]
@@ -46,14 +40,16 @@ def claiming(width, height):
     ("content", "cause"),
     [
         (b"", "not a PNG"),
-        (saved(Image.new("RGB", (16, 16)), "JPEG"), "not a PNG"),
-        (saved(Image.new("RGB", (16, 32))), "16×32 pixels; a texture is square"),
+        (saved(Image.new("RGB", (16, 16)), "GIF"), "not a PNG or JPEG"),
+        (saved(Image.new("RGB", (16, 16)), "JPEG")[:-20], "damaged"),
+        (saved(Image.new("RGB", (16, 40))), "16×40 pixels; a texture is square"),
+        (claiming(256, 256_000), "the limit is 8,388,608 for all frames"),
         (png(size=257), "at most 256 pixels"),
         (claiming(100_000, 100_000), "100,000×100,000"),
         (claiming(0, 0), "damaged"),
         (png() + bytes(1 << 20), "1,048,576 bytes"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_bad_image_is_refused_with_its_cause_and_nothing_changes(new_world, content, cause):
     world = new_world(generator="classic")

@@ -45,7 +45,7 @@ class Clip(NamedTuple):
     cells: Cells
     # None if the file has no palette.
     materials: tuple[Material, ...] | None
-    # PNG files by name.
+    # Their files by name.
     textures: Mapping[str, bytes] = {}
 
     @classmethod
@@ -53,7 +53,7 @@ class Clip(NamedTuple):
         used = materials_in(cells)
         materials = tuple(material for material in palette.materials if material.id in used)
         textures = (texture for material in materials for texture in palette.textures_of(material.id))
-        return cls(cells, materials, {texture.name: texture.png for texture in textures})
+        return cls(cells, materials, {each.name: each.clear_png or each.png for each in textures})
 
 
 def encode_clip(clip: Clip) -> bytes:

@@ -72,11 +72,11 @@ def _materials(palette: Palette, options: MeshOptions) -> tuple[list[GltfMateria
     materials = [GltfMaterial(members, None) for members in _MATERIALS]
     groups = np.zeros(256) if options.collision else palette.group
     by_side = np.repeat(groups.astype(np.uint16)[:, None], len(TEXTURE_SIDES), axis=1)
-    numbers: dict[tuple[str, int], int] = {}
+    numbers: dict[tuple[Texture, int], int] = {}
     for entry in palette.materials if options.textures and not options.collision else ():
         group = int(groups[entry.id])
         for side, texture in enumerate(palette.textures_of(entry.id)):
-            by_side[entry.id, side] = number = numbers.setdefault((texture.name, group), len(materials))
+            by_side[entry.id, side] = number = numbers.setdefault((texture, group), len(materials))
             if number == len(materials):
                 name = texture.name.rpartition(".")[0] + (f" ({entry.group})" if group else "")
                 materials.append(GltfMaterial(_MATERIALS[group] | {"name": name}, texture))

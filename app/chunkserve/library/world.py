@@ -154,9 +154,9 @@ class World:
         materials: Mapping[str, str | Mapping[str, str]] | None = None,
         stock: bool = False,
     ) -> None:
-        """Adds or replaces PNG `files` by name, and sets the `texture` of `materials`, in one commit.
+        """Adds or replaces image `files` by name, and sets the `texture` of `materials`, in one commit.
 
-        `stock` gives the stock textures to the stock materials that have none.
+        A file that is given to a material changes no other. `stock` is as in `chunkserve textures`.
         """
         asked = checked(_Textures, files=files or {}, materials=materials or {}, stock=stock)
         with self._call():

@@ -121,7 +121,9 @@ class Palette:
     ) -> None:
         """An entry is drawn in its colour unless its textures are among `textures`."""
         self.textures = tuple(textures)
-        self._layers = {texture.name: layer for layer, texture in enumerate(textures)}
+        self._layers = {
+            (id_, each.name): layer for layer, each in enumerate(textures) for id_ in each.material_ids
+        }
         self.layers = np.full((256, len(TEXTURE_SIDES)), NO_LAYER, np.int64)
         self.light = np.zeros(256, np.uint8)
         self.materials = tuple(sorted(materials, key=lambda material: material.id))
@@ -152,7 +154,9 @@ class Palette:
         default_light = EMISSIVE_LIGHT if material.group == "emissive" else 0
         self.light[material.id] = default_light if material.light is None else material.light
         if material.texture:
-            self.layers[material.id] = [self._layers.get(name, NO_LAYER) for name in material.texture_names]
+            self.layers[material.id] = [
+                self._layers.get((material.id, name), NO_LAYER) for name in material.texture_names
+            ]
 
     def describe(self) -> list[dict[str, Any]]:
         """The entries as clients get them."""

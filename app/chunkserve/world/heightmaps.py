@@ -57,7 +57,9 @@ def fit_heightmap(
     else:
         scale = f"0 m at the sea's surface, y = {SEA_Y}"
         if (share := np.count_nonzero(levels == zero_level) / levels.size) > _FLAT_SEA_SHARE:
-            notes.append(f"{share:.0%} of it is at exactly 0 m, so dry. To flood that, set low to {SEA_Y - 3}.")
+            notes.append(
+                f"{share:.0%} of it is at exactly 0 m, so dry. To flood that, set low to {SEA_Y - 3}."
+            )
         levels, settings = _at_sea_level(levels, zero_level, settings, may_change_low)
     if not blend:
         notes += [

@@ -19,13 +19,13 @@ from chunkserve.voxels.size import WorldSize
 from chunkserve.world.accepting import Proposal, hand_edit, put_config
 from chunkserve.world.areas import check_fits
 from chunkserve.world.authors import IMPORT
-from chunkserve.world.clip_textures import adopt_textures
 from chunkserve.world.config import CONFIG, parse_config, require_document
 from chunkserve.world.config_editing import with_materials
 from chunkserve.world.draft import Draft
 from chunkserve.world.materials_in_use import materials_in_use
 from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.stored_chunks import cells_of_raw
+from chunkserve.world.texture_adopting import adopt_textures
 from chunkserve.world.world import World
 
 # A transaction is held in memory, at about 70 kB a chunk.

@@ -1,11 +1,19 @@
 """A world's textures are documents, each under the file name that palette entries call it by."""
 
+import shlex
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from chunkserve.errors import Problem
-from chunkserve.formats.texture_images import MAX_FILE_BYTES, check_strip, read_texture
-from chunkserve.voxels.palette import DEFAULT_MATERIALS, Material
+from chunkserve.formats.texture_images import (
+    MAX_FILE_BYTES,
+    check_strip,
+    max_layers,
+    painted_on,
+    read_texture,
+    with_key_as_alpha,
+)
+from chunkserve.voxels.palette import DEFAULT_MATERIALS, HIDING_GROUPS, Material
 from chunkserve.voxels.textures import Texture, TextureNames
 
 _STOCK_FOLDER = Path(__file__).with_name("stock_textures")
@@ -37,7 +45,8 @@ def stock_files(materials: Iterable[Material]) -> dict[str, bytes]:
 
 def files_in(folder: Path, materials: Iterable[Material]) -> dict[str, bytes]:
     """Those of the materials' textures that the folder has."""
-    return {name: read_file(folder / name) for name in texture_names(materials) if (folder / name).is_file()}
+    names = (name for name in texture_names(materials) if (folder / name).is_file())
+    return {name: with_key_as_alpha(name, read_file(folder / name)) for name in names}
 
 
 def read_file(path: Path) -> bytes:
@@ -47,15 +56,40 @@ def read_file(path: Path) -> bytes:
 
 
 def load_textures(materials: list[Material], read: Callable[[str], bytes | None]) -> tuple[Texture, ...]:
+    """The layers of the strip."""
     textures = []
     for name in texture_names(materials):
         content = read(name)
         if content is None:
-            user = next(material for material in materials if name in material.texture_names)
+            user = users_of(name, materials)[0]
             raise Problem(
                 f"the material {user.name!r} names the texture {name}, which the world does not have: "
-                f"add it with `chunkserve textures {name}`"
+                f"add it with `chunkserve textures {shlex.quote(name)}`"
             )
         textures.append(read_texture(name, content))
     check_strip(textures)
-    return tuple(textures)
+    layers, spare_count = [], max_layers(textures) - len(textures)
+    for texture in textures:
+        own = _layers_of(texture, users_of(texture.name, materials), max_count=1 + spare_count)
+        layers += own
+        spare_count -= len(own) - 1
+    return tuple(layers)
+
+
+def users_of(name: str, materials: Iterable[Material]) -> list[Material]:
+    return [material for material in materials if name in material.texture_names]
+
+
+def _layers_of(texture: Texture, users: list[Material], max_count: int) -> list[Texture]:
+    """A material that hides what is behind it shows its colour in clear pixels, so each colour takes a layer.
+
+    Past `max_count`, a material shares the first layer, so that a palette with a full strip still opens.
+    """
+    ids_by_layer: dict[Texture, set[int]] = {}
+    # Those that need the holes come first.
+    for user in sorted(users, key=lambda user: (user.group in HIDING_GROUPS, user.id)):
+        layer = painted_on(texture, user.color) if user.group in HIDING_GROUPS else texture
+        if layer not in ids_by_layer and len(ids_by_layer) == max_count:
+            layer = next(iter(ids_by_layer))
+        ids_by_layer.setdefault(layer, set()).add(user.id)
+    return [layer._replace(material_ids=frozenset(ids)) for layer, ids in ids_by_layer.items()]

@@ -20,13 +20,15 @@ import lz4.frame
 from chunkserve_storage.backup.history import HistoryCopy, segments_in
 from chunkserve_storage.backup.places import Place
 from chunkserve_storage.backup.receipts import ReceiptCopy, receipts_in
-from chunkserve_storage.formats import FORMAT
+from chunkserve_storage.formats import DOCUMENT_NAME, FORMAT
 from chunkserve_storage.history import Segment
 from chunkserve_storage.store import CHUNK_BYTES, Commit, Receipt, Store, StoreError
 
 MANIFEST = "manifest.json"
 PARTS = "parts"
 KEY_BYTES_BY_FORMAT = {1: 3, 2: 5}
+# That of a backup with a space or a bracket in a document's name, which release 0.2.0 would take for damage.
+_WIDE_NAMES_FORMAT = max(FORMAT, 2.1)
 CHUNKS_PER_PACK = 1024
 # Writers wait while the last chunks are read, so the backup first tries to leave only this few.
 CHUNKS_UNDER_LOCK = 256
@@ -42,7 +44,7 @@ Check = Callable[[Callable[[str], bytes | None]], None]
 class Manifest:
     """A field that a later format adds needs a default, for the backups of earlier ones."""
 
-    format: int
+    format: float
     taken: str
     revision: int
     chunks: int
@@ -111,7 +113,7 @@ def back_up(
     store.commit(finish)
     check_documents(documents.get)
     manifest = Manifest(
-        format=FORMAT,
+        format=_WIDE_NAMES_FORMAT if re.search("[ ()]", "".join(documents)) else FORMAT,
         taken=datetime.now(UTC).isoformat(timespec="seconds"),
         revision=chunks.revision,
         chunks=len(chunks.edited),
@@ -192,7 +194,7 @@ class Backup:
 
     def raws(self) -> Iterable[tuple[int, bytes]]:
         """Each edited chunk once, one pack in memory at a time."""
-        seen, key_bytes = set(self.manifest.dropped), KEY_BYTES_BY_FORMAT[self.manifest.format]
+        seen, key_bytes = set(self.manifest.dropped), KEY_BYTES_BY_FORMAT[int(self.manifest.format)]
         for part in reversed(self.manifest.packs):
             pack = lz4.frame.decompress(self._read_part(part))
             for start in range(0, len(pack), key_bytes + CHUNK_BYTES):
@@ -217,11 +219,11 @@ class Backup:
             raise StoreError(f"there is no backup in {self._place}")
         try:
             fields = dict(json.loads(text))
-            if fields["format"] > FORMAT:
+            if fields["format"] > _WIDE_NAMES_FORMAT:
                 raise StoreError(f"the backup has format {fields['format']}, and needs a newer chunkserve")
             is_whole = fields.pop("sha256") == _checksum(fields)
             # Document names become file names.
-            if is_whole and all(re.fullmatch(r"\w[\w.-]*", name) for name in fields["documents"]):
+            if is_whole and all(DOCUMENT_NAME.fullmatch(name) for name in fields["documents"]):
                 return Manifest(**fields)
         except (ValueError, TypeError, KeyError):
             pass

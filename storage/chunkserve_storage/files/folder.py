@@ -1,7 +1,7 @@
 """What a world's folder holds, and how one is made."""
 
 import os
-import re
+import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -9,13 +9,12 @@ from pathlib import Path
 from chunkserve_storage.disk import make_folder, no_check, replace_durably, staging_path, sync_folder
 from chunkserve_storage.files import history, inventory, journal
 from chunkserve_storage.files.edited import EditedFiles
-from chunkserve_storage.formats import WORLD_DOCUMENT, is_of_later_format, upgraded
+from chunkserve_storage.formats import DOCUMENT_NAME, WORLD_DOCUMENT, is_of_later_format, upgraded
 from chunkserve_storage.locks import FileLock
 from chunkserve_storage.store import Contents, Index, StoreError
 
 SECRET_DOCUMENT = "secret"
 
-_DOCUMENT_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
 # Each is made first and renamed to world.toml last, so it marks a folder that holds only an unfinished world.
 _CREATING = ".creating"
 _RESTORING = ".restoring"
@@ -92,7 +91,7 @@ def _fill(mark: Path, contents: Contents) -> None:
         mark.touch()
         sync_folder(folder)
         _remove_unfinished(folder)
-        replace_durably({folder / _LISTING: " ".join(names).encode()})
+        replace_durably({folder / _LISTING: shlex.join(names).encode()})
         inventory.Inventory(folder).rewrite(Index.from_records(revision, edited.write_new(raws)))
         edited.save_revision(revision)
         history.write_history(folder, segments, lock_path=mark)
@@ -114,9 +113,8 @@ def _fill(mark: Path, contents: Contents) -> None:
 def _remove_unfinished(folder: Path) -> None:
     EditedFiles(folder).remove_all()
     listing = folder / _LISTING
-    documents = (
-        [document_path(folder, name) for name in listing.read_text().split()] if listing.exists() else []
-    )
+    names = shlex.split(listing.read_text()) if listing.exists() else []
+    documents = [document_path(folder, name) for name in names]
     databases = [path for name in (journal.FILE_NAME, history.FILE_NAME) for path in folder.glob(f"{name}*")]
     for path in (
         *documents,
@@ -154,4 +152,4 @@ def documents_in(folder: Path) -> list[str]:
 
 def _is_document_name(name: str) -> bool:
     is_reserved = name.startswith((journal.FILE_NAME, history.FILE_NAME)) or name == inventory.FILE_NAME
-    return bool(_DOCUMENT_NAME.fullmatch(name)) and not is_reserved
+    return bool(DOCUMENT_NAME.fullmatch(name)) and not is_reserved

@@ -62,7 +62,7 @@ def run(
     grey GeoTIFF, a signed, 32-bit or floating-point TIFF, or SRTM's .hgt. Terrarium and Mapbox tiles need
     --encoding, and so does a PNG that holds metres.
 
-    It may have 8,193 by 8,193 pixels. For one pixel a cell, make span its longer side; a side such as 513 loses its
+    It may have 8,193 by 8,193 pixels. For one pixel a cell, make span its side; a side such as 513 loses its
     last line. Pixels with no elevation are filled in from around them: those that the file declares or masks,
     those that are not a number, and -9999, -32767 or -32768 far below all others. --blend-edges changes the
     outer eighth of each side.

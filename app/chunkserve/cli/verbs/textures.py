@@ -11,21 +11,26 @@ from chunkserve.voxels.textures import TEXTURE_SIDES, TextureNames
 from chunkserve.world.accepting import hand_edit
 from chunkserve.world.config import CONFIG, parse_config, require_document
 from chunkserve.world.texture_editing import put_textures
-from chunkserve.world.textures import read_file, texture_names
+from chunkserve.world.textures import read_file, texture_names, users_of
 from chunkserve.world.world import open_world
 from chunkserve_storage.opening import open_store
 
 
 def run(
     files: Annotated[
-        list[Path] | None, typer.Argument(metavar="[PNG]...", help="Each is kept under its file name.")
+        list[Path] | None,
+        typer.Argument(metavar="[FILE]...", help="PNG or JPEG. Each is kept under its file name."),
     ] = None,
     material: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Give it to this material; or three: top, side and bottom."),
+        typer.Option(metavar="NAME", help="Give it to this material alone; or three: top, side and bottom."),
     ] = None,
     stock: Annotated[
-        bool, typer.Option("--stock", help="Give the stock textures to the stock materials that have none.")
+        bool,
+        typer.Option(
+            "--stock",
+            help="Bring back the stock files, and texture the stock materials that have none.",
+        ),
     ] = False,
     world: WorldOption = None,
     store: StoreOption = None,
@@ -40,14 +45,21 @@ def run(
     materials = {} if material is None else {material: _texture([path.name for path in paths])}
     contents = {path.name: read_file(path) for path in paths}
     location = load_settings(world=world, store=store).location
+    names = list(contents)
     with closing(open_store(location)) as opened:
         if contents or stock:
-            print(f"Stored the textures at revision {put_textures(opened, contents, materials, stock=stock)}")
+            revision, new_names, set_aside = put_textures(opened, contents, materials, stock=stock)
+            print(f"Stored the textures at revision {revision}")
+            for name, new_name in new_names.items():
+                print(f"Other materials keep their {name}, so yours is stored as {new_name}")
+            for name, new_name in set_aside.items():
+                print(f"The stock {name} is back, and the file that had replaced it is now {new_name}")
+            names = [new_names.get(name, name) for name in names]
             if hand_edit(opened):
                 open_world(location).close()  # which checks it, so that running servers can follow
         entries = parse_config(require_document(opened.document, CONFIG)).palette
-    for name in contents or texture_names(entries):
-        users = ", ".join(entry.name for entry in entries if name in entry.texture_names)
+    for name in names or texture_names(entries):
+        users = ", ".join(entry.name for entry in users_of(name, entries))
         print(f"{name}: {users or 'no material has it yet; see --material'}")
 
 

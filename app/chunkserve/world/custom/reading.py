@@ -17,7 +17,6 @@ from chunkserve.terrain.heightmap import Levels
 from chunkserve.voxels.arrays import Cells
 from chunkserve.voxels.cell_bytes import materials_in
 from chunkserve.voxels.palette import HIDING_GROUPS, Material, Palette
-from chunkserve.world.clip_textures import adopt_textures
 from chunkserve.world.custom.documents import (
     ASSETS,
     TERRAIN,
@@ -31,6 +30,7 @@ from chunkserve.world.custom.models import read_model
 from chunkserve.world.custom.text import TerrainText
 from chunkserve.world.heightmaps import fit_heightmap
 from chunkserve.world.terrain_documents import generated_motions
+from chunkserve.world.texture_adopting import adopt_textures, reader_of_used
 from chunkserve.world.textures import STOCK_MATERIALS, load_textures, stock_files
 
 PRESET_FOLDER = Path(__file__).with_name("presets")
@@ -129,13 +129,16 @@ class _Reader:
         self.formulas = Custom(0, recipe, Assets(self.palette, self.models, self._image), base).formulas
 
     def _add_entry(self, entry: Material) -> None:
+        brought = {}
         for name in entry.texture_names:
             if name not in self.textures or (self._folder / name).exists():
-                self.textures[name] = self._find(name).read_bytes()
-                read_texture(name, self.textures[name])
+                brought[name] = self._find(name).read_bytes()
+                read_texture(name, brought[name])
         others = [material for material in self.palette.materials if material.id != entry.id]
         if stock := next((material for material in STOCK_MATERIALS if material.id == entry.id), None):
             entry = _restyled(stock, entry, free_id=max(material.id for material in others) + 1)
+        [entry], textures = adopt_textures([entry], brought, reader_of_used(others, self.textures.get))
+        self.textures |= textures
         self.palette = Palette([*(others if stock else self.palette.materials), entry])
 
     def _add_model(self, name: str, place: Place) -> None:
