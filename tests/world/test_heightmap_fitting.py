@@ -36,14 +36,11 @@ def ground_along_x(folder):
     return np.count_nonzero((sides != 0) & (sides != Stock.SEA), axis=1) - 100
 
 
-def fitted_ground(path, *, may_change_low=None, **given):
+def fitted_ground(path, **given):
     """The ground's y by [z, x], as the image's pixels lie."""
-    options = {"may_change_low": True} if may_change_low else {}
-    settings = HeightmapSettings(**given)
-    fitted = fit_heightmap(path, settings, **options)
-    if may_change_low:
-        settings = settings.model_copy(update={"low": fitted.low})
-    return Heightmap(0, settings, fitted[0]).survey((0, 0, settings.span, settings.span, 1))[GROUND_Y].T
+    levels, low, _ = fit_heightmap(path, HeightmapSettings(**given), may_change_low=True)
+    settings = HeightmapSettings(**given | {"low": low})
+    return Heightmap(0, settings, levels).survey((0, 0, settings.span, settings.span, 1))[GROUND_Y].T
 
 
 @pytest.mark.parametrize("extremes", [(-200, 799), (400, 3200)])
@@ -84,7 +81,7 @@ def test_a_terrain_file_has_the_same_shore_and_land(tmp_path):
     ],
 )
 def test_any_range_of_elevations_fits_the_world(tmp_path, extremes, given, ys):
-    ground = fitted_ground(geotiff(tmp_path, ramp(*extremes)), may_change_low=True, span=64, **given)
+    ground = fitted_ground(geotiff(tmp_path, ramp(*extremes)), span=64, **given)
     assert (ground.min(), ground.max()) == ys
 
 
@@ -94,7 +91,7 @@ def test_zero_metres_is_exactly_level_with_the_sea_and_a_flat_sea_is_pointed_out
     metres = ramp(-random.uniform(1, 900), random.uniform(10, 9000))
     metres[8:24] = 0
     path, high = geotiff(tmp_path, metres), int(random.integers(5, 2000))
-    assert np.all(fitted_ground(path, may_change_low=True, span=64, high=high)[8:24] == SEA_SURFACE_Y)
+    assert np.all(fitted_ground(path, span=64, high=high)[8:24] == SEA_SURFACE_Y)
     assert "25% of it is at exactly 0 m" in "".join(fit_heightmap(path, HeightmapSettings(span=64)).report)
 
 
