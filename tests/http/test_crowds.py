@@ -1,9 +1,10 @@
 """More clients than a server has room for."""
 
+import asyncio
 import json
 import resource
 import socket
-from contextlib import ExitStack, closing
+from contextlib import AsyncExitStack, ExitStack, closing
 from http.client import HTTPResponse
 from pathlib import Path
 
@@ -79,29 +80,30 @@ def test_low_soft_limit_is_raised_and_unfinished_messages_are_bounded(start_serv
 
 
 def test_largest_views_leave_room_for_ordinary_ones_and_give_theirs_back():
-    things = [object() for _ in range(20_000)]
-
-    def count_taken(streams, view):
-        for count in range(len(things)):
+    async def count_taken(streams, view):
+        for count in range(20_000):
             try:
-                streams.enter_context(budget.STREAMS.taken(things.pop(), most_bytes(view, 0), "stream"))
+                await streams.enter_async_context(budget.STREAMS.taken(most_bytes(view, 0)))
             except Busy:
                 return count
         pytest.fail("there is no bound")
 
-    with ExitStack() as streams:
-        largest = count_taken(streams, ViewOptions(127, 4, 24))
-        assert 50 < largest < 300
-        assert count_taken(streams, ViewOptions()) > 200
-    with ExitStack() as streams:
-        assert count_taken(streams, ViewOptions(127, 4, 24)) == largest
+    async def scenario():
+        async with AsyncExitStack() as streams:
+            largest = await count_taken(streams, ViewOptions(127, 4, 24))
+            assert 50 < largest < 300
+            assert await count_taken(streams, ViewOptions()) > 200
+        async with AsyncExitStack() as streams:
+            assert await count_taken(streams, ViewOptions(127, 4, 24)) == largest
+
+    asyncio.run(scenario())
 
 
 def test_past_their_memory_streams_and_downloads_get_a_503_but_a_shared_answer_counts_once(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(budget, "STREAMS", Allowance(1, room_for=1))
-    monkeypatch.setattr(budget, "DOWNLOADS", Allowance(1, room_for=1))
+    monkeypatch.setattr(budget, "STREAMS", Allowance(1, "bytes"))
+    monkeypatch.setattr(budget, "DOWNLOADS", Allowance(1, "bytes"))
     with ExitStack() as stack:
         app = stack.enter_context(closing(chunkserve.create_app(tmp_path)))
         site = stack.enter_context(closing(Site(stack.enter_context(hosted(app)), tmp_path)))

@@ -147,6 +147,19 @@ def test_a_move_past_a_limit_is_refused(world, members):
         ask(world, [move_query([0, 0, 0], [0, 0, 0]) | members])
 
 
+def test_ways_out_of_the_ground_count_in_a_batchs_limit(world, reads):
+    buried = [move_query([40 * number, -2000, 0], [0, 0, 0], half_extents=[8, 8, 8]) for number in range(256)]
+    with pytest.raises(Problem, match="ways out of the ground count too") as refusal:
+        ask(world, buried)
+    assert refusal.value.members == {"limit": 50_000_000}
+    assert len(reads) < 3000, "all of them would read over 100,000 chunks"
+
+    under_the_world = buried[0] | {"origin": [0, -(2**30), 0]}
+    players = [move_query([0.5, -2000, 0.5], [0, 0, 0])] * 256
+    for batch in (buried[:3], [under_the_world], players):
+        assert all(result["position"][1] > -100 for result in ask(world, batch))
+
+
 def test_a_batch_of_moves_that_would_take_too_long_is_refused(world):
     high, far = [0, 1000, 0], [512, 512, 512]
     assert len(ask(world, [move_query(high, far)] * 256)) == 256

@@ -16,7 +16,7 @@ QUICK = [Ray(kind="ray", origin=(0, 300, 0), direction=(0, 1, 0))]
 def test_slow_batches_are_bounded_let_quick_ones_by_and_stop_when_their_client_leaves(
     world, monkeypatch, reads
 ):
-    monkeypatch.setattr(query_service, "MAX_SLOW_BATCHES", 1)
+    monkeypatch.setattr(query_service.SLOW_BATCHES, "capacity", 1)
     monkeypatch.setattr(held_ground, "TURN_SECONDS", 0)
 
     async def stays():

@@ -6,6 +6,7 @@ import pytest
 
 from chunkserve.errors import Busy
 from chunkserve.runtime.builds import HEAVY_JOBS, MAX_HEAVY_BUILDS, Builds
+from tests.support.callers import as_caller
 
 HORIZON = range(1000)
 
@@ -71,10 +72,41 @@ def test_a_flood_of_small_work_does_not_starve_a_heavy_build(work):
     assert work.done[:100].count("heavy") == 50
 
 
+def test_callers_share_the_time_evenly_however_much_each_has_queued_and_in_whichever_lanes(work):
+    async def scenario(builds, gate):
+        sizes = (1, 10, HEAVY_JOBS, 300, 2000) * 10
+        flood = [as_caller("greedy", builds.map(work("greedy"), range(size))) for size in sizes]
+        tasks = await queued(*flood, as_caller("modest", builds.map(work("modest"), HORIZON)))
+        gate.set()
+        await asyncio.gather(*tasks)
+
+    on_one_thread(scenario)
+    assert work.done[:2000].count("modest") == 1000
+
+
+def test_a_caller_with_slow_jobs_gets_no_more_time_by_sending_them_one_after_another(work):
+    async def slow_jobs(builds):
+        for _ in range(20):
+            await builds.run(lambda: work.done.extend(["slow"] * 50))
+
+    async def scenario(builds, gate):
+        tasks = await queued(
+            as_caller("a", slow_jobs(builds)), as_caller("b", builds.map(work("b"), HORIZON))
+        )
+        gate.set()
+        await asyncio.gather(*tasks)
+
+    on_one_thread(scenario)
+    assert work.done[:1000].count("b") >= 450
+
+
 def test_past_the_bound_only_builds_of_that_size_are_refused(work):
     async def scenario(builds, gate):
         tasks = await queued(*(builds.map(str, [0], cost=len(HORIZON)) for _ in range(MAX_HEAVY_BUILDS)))
-        for refused in (builds.map(work("refused"), HORIZON), builds.plan(work("refused"))):
+        for refused in (
+            builds.map(work("refused"), HORIZON),
+            builds.plan(work("refused"), size=len(HORIZON)),
+        ):
             with pytest.raises(Busy):
                 await refused
         tasks += await queued(builds.map(str, range(HEAVY_JOBS)))

@@ -18,12 +18,12 @@ def raw_request(query=None, headers=()):
     return "\r\n".join([*lines, "", ""]).encode()
 
 
-def raw_handshake(server, query=None):
+def raw_handshake(server, query=None, headers=()):
     connection = socket.socket()
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
     connection.settimeout(60)
     connection.connect(("127.0.0.1", server.port))
-    connection.sendall(raw_request(query))
+    connection.sendall(raw_request(query, headers))
     return connection
 
 

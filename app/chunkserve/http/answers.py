@@ -3,15 +3,17 @@
 import asyncio
 import itertools
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from chunkserve.errors import Busy
 from chunkserve.formats.compression import Coding, compressed
 from chunkserve.formats.encoded import Encoded, Piece
 from chunkserve.runtime import metrics
-from chunkserve.runtime.builds import overloaded
+from chunkserve.runtime.allowance import Allowance, must_make_way
 from chunkserve.runtime.cache import MIB
+from chunkserve.runtime.callers import current_caller
 from chunkserve.world.resource import Rendered, Resource
 from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
@@ -19,8 +21,10 @@ from chunkserve.world.snapshot import Snapshot
 # A body that would take more than this to keep is made again from its faces as it is sent.
 WHOLE_BODY_BYTES = 2 * MIB
 # Of any size; heavy ones have a lower bound of their own.
-MAX_WAITING_ANSWERS = 4096
+_WAITING_ANSWERS = Allowance(4096, "waiting answers")
 _MOST_JSON_BYTES_PER_FACE = 300
+
+_Key = tuple[str, Coding | None]
 
 
 class Answer(NamedTuple):
@@ -34,36 +38,50 @@ class Answer(NamedTuple):
 @dataclass
 class _Making:
     task: asyncio.Task[Answer]
+    # Whose turns and places it uses.
+    caller: Hashable
     waiters: int = 0
 
 
 class Answers:
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._making: dict[tuple[str, Coding | None], _Making] = {}
+        self._making: dict[_Key, _Making] = {}
 
     def cached(self, name: str, coding: Coding | None) -> Answer | None:
         """`name` joins a resource's `repr` and its stamp."""
         return self._service.cache.get((name, coding))
 
     async def make(self, name: str, coding: Coding | None, resource: Resource, snapshot: Snapshot) -> Answer:
-        """The work is cancelled when all who wait for it are."""
-        key = name, coding
-        making = self._making.get(key)
-        if making is None:
-            if len(self._making) >= MAX_WAITING_ANSWERS:
-                raise overloaded(MAX_WAITING_ANSWERS, "builds")
-            making = self._making[key] = _Making(asyncio.create_task(self._make(key, resource, snapshot)))
-        making.waiters += 1
-        try:
-            return await asyncio.shield(making.task)
-        finally:
-            making.waiters -= 1
-            if (making.task.done() or not making.waiters) and self._making.get(key) is making:
-                del self._making[key]
-                making.task.cancel()
+        """The work is cancelled when all who wait for it are.
 
-    async def _make(self, key: tuple[str, Coding | None], resource: Resource, snapshot: Snapshot) -> Answer:
+        Work that another caller began is shared, unless that would mean waiting in that caller's longer
+        queue, or being refused with it.
+        """
+        key, caller, held_by = (name, coding), current_caller(), _WAITING_ANSWERS.held_by
+        while True:
+            making = self._making.get(key)
+            if making is None or must_make_way(held_by(making.caller), held_by(caller)):
+                task = asyncio.create_task(self._make_if_room(key, resource, snapshot))
+                making = self._making[key] = _Making(task, caller)
+            making.waiters += 1
+            try:
+                return await asyncio.shield(making.task)
+            except Busy:
+                if making.caller == caller:
+                    raise
+            finally:
+                making.waiters -= 1
+                if making.task.done() or not making.waiters:
+                    making.task.cancel()
+                    if self._making.get(key) is making:
+                        del self._making[key]
+
+    async def _make_if_room(self, key: _Key, resource: Resource, snapshot: Snapshot) -> Answer:
+        async with _WAITING_ANSWERS.taken():
+            return await self._make(key, resource, snapshot)
+
+    async def _make(self, key: _Key, resource: Resource, snapshot: Snapshot) -> Answer:
         start = time.perf_counter()
         rendered = await resource.render(self._service, snapshot)
         body: bytes | Encoded = compressed(rendered.body, key[1]) if key[1] else rendered.body

@@ -10,6 +10,7 @@ from urllib.parse import quote, urlencode
 from starlette.datastructures import QueryParams
 from starlette.types import Receive, Scope, Send
 
+from chunkserve.errors import Busy
 from chunkserve.formats.compression import Coding
 from chunkserve.formats.encoded import Encoded
 from chunkserve.http.answers import Answer, Answers, in_blocks
@@ -85,13 +86,25 @@ class Delivery:
             if status != 307:
                 (_NOT_MODIFIED if status == 304 else outcome).inc()
             if status == 200 and answer.held_bytes > BLOCK_BYTES:
-                # A slow reader keeps it alive after the cache has dropped it.
-                with budget.DOWNLOADS.taken(answer, answer.held_bytes, "download"):
-                    await self._send(status, headers, answer.body, scope, receive, send)
+                await self._download(headers, answer, scope, receive, send)
             else:
                 await self._send(status, headers, answer.body if status == 200 else b"", scope, receive, send)
         except ClientLeft:
             return
+
+    async def _download(
+        self, headers: Headers, answer: Answer, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        """Sends a large answer, which a slow reader keeps alive after the cache has dropped it."""
+        has_begun = False
+        try:
+            async with budget.DOWNLOADS.taken(answer.held_bytes, thing=answer):
+                has_begun = True
+                await self._send(200, headers, answer.body, scope, receive, send)
+        except Busy:
+            # Too late for a status. The server closes the connection of an answer that is left unfinished.
+            if not has_begun:
+                raise
 
     async def _newest(self, request: ResourceRequest, coding: Coding | None) -> tuple[int, Answer]:
         async def answer_from(snapshot: Snapshot) -> tuple[int, Answer]:

@@ -7,7 +7,7 @@ from chunkserve.meshes.gathering import MAX_FACES
 from chunkserve.meshes.resources import MAX_JSON_FACES
 from chunkserve.queries import models as query_models
 from chunkserve.queries.maps import MAX_MAP_CELLS, MAX_MAP_PIXELS
-from chunkserve.queries.service import MAX_SLOW_BATCHES
+from chunkserve.queries.service import SLOW_BATCHES
 from chunkserve.runtime.budget import CACHE_BYTES, DOWNLOADS, STREAMS
 from chunkserve.runtime.builds import MAX_HEAVY_BUILDS
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MAX_COORDINATE, MIN_CELL_Y
@@ -41,10 +41,10 @@ LIMITS = {
     "query_bytes": query_models.MAX_QUERY_BYTES,
     "query_reach_cells": query_models.MAX_REACH_CELLS,
     "query_swept_chunks": query_models.MAX_SWEPT_CHUNKS,
-    "slow_query_batches": MAX_SLOW_BATCHES,
+    "slow_query_batches": SLOW_BATCHES.capacity,
     "cache_bytes": CACHE_BYTES,
-    "streams_bytes": STREAMS.capacity_bytes,
-    "downloads_bytes": DOWNLOADS.capacity_bytes,
+    "streams_bytes": STREAMS.capacity,
+    "downloads_bytes": DOWNLOADS.capacity,
     "heavy_builds": MAX_HEAVY_BUILDS,
     "header_bytes": MAX_HEAD_BYTES,
     "stall_seconds": STALL_SECONDS,

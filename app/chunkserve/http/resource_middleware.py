@@ -10,6 +10,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from chunkserve.errors import Problem
+from chunkserve.http.callers import note_caller
 from chunkserve.http.delivery import ResourceRequest
 from chunkserve.http.parts import PARTS, Parts, parts_of
 from chunkserve.http.prefixes import prefix_of
@@ -44,6 +45,7 @@ class ResourceMiddleware:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope[PARTS] = parts = self.parts
+        note_caller(scope, parts.access)
         if scope["type"] == "websocket":
             await self._stream(scope, receive, send)
             return

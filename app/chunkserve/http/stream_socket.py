@@ -17,6 +17,7 @@ from chunkserve.http.answers import in_blocks
 from chunkserve.http.errors import HttpProblem
 from chunkserve.http.limits import STALL_SECONDS
 from chunkserve.http.problems import problem_response
+from chunkserve.runtime import budget
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.stream.moves import Message, Move, Ping, Renewal, Sync, parse_message
 from chunkserve.stream.stream import Stream
@@ -78,17 +79,18 @@ class Conversation:
         self._admit = admit
         self._sending = asyncio.Lock()
 
-    async def run(self, watcher: Watcher, expiry: float | None) -> None:
-        """Ends by raising: when the client leaves, sends a bad message, or reaches `expiry`."""
+    async def run(self, watcher: Watcher, expiry: float | None, cost_bytes: int) -> None:
+        """Ends by raising: when the client leaves, sends a bad message, reaches `expiry` or has no room."""
         (self._socket.scope.get("extensions") or {}).get(SHORTCUT, {})["take"] = self._take_if_move
-        listening = asyncio.create_task(self._listen(expiry))
+        listening = asyncio.create_task(self._listen(expiry, cost_bytes))
         listening.add_done_callback(lambda _: self._stream.wakeup.set())
         try:
             # The listener's error waits for the update under way, which it must not cut in two.
             while not listening.done():
                 await watcher.await_turn()
-                await self._send_next_update(watcher)
-                await self._stream.wakeup.wait()
+                if not listening.done():
+                    await self._send_next_update(watcher)
+                    await self._stream.wakeup.wait()
             await listening
         finally:
             if not listening.cancel():
@@ -103,9 +105,12 @@ class Conversation:
             self._stream.move(message)
         return is_move
 
-    async def _listen(self, expiry: float | None) -> None:
+    async def _listen(self, expiry: float | None, cost_bytes: int) -> None:
         with suppress(TimeoutError):
-            async with asyncio.timeout_at(_on_loop_clock(expiry)) as deadline:
+            async with (
+                budget.STREAMS.taken(cost_bytes),
+                asyncio.timeout_at(_on_loop_clock(expiry)) as deadline,
+            ):
                 while True:
                     match await _receive(self._socket, first=False):
                         case Move() as move:

@@ -101,9 +101,9 @@ class HttpProtocol(DropsStalledReaders, HttpToolsProtocol):
         return self._head_bytes + self._body_bytes
 
     def on_headers_complete(self) -> None:
-        CONNECTIONS.idle.pop(self.transport, None)
+        CONNECTIONS.note_request(self.transport, self.scope)
         self.app = self.config.loaded_app
-        refusal = CONNECTIONS.refusal_of_read()
+        refusal = CONNECTIONS.refusal_of_read(self.transport)
         if refusal and not self.url.partition(b"?")[0].endswith(_ESSENTIAL_PATHS):
             self.app = problem_response(refusal)
         super().on_headers_complete()
@@ -117,7 +117,7 @@ class HttpProtocol(DropsStalledReaders, HttpToolsProtocol):
             self._body_bytes = 0
             self.note_buffered()
         if not self.pipeline and not self.transport.is_closing():
-            CONNECTIONS.idle[self.transport] = None
+            CONNECTIONS.note_idle(self.transport)
         super().on_response_complete()
 
     def shutdown(self) -> None:
@@ -125,7 +125,7 @@ class HttpProtocol(DropsStalledReaders, HttpToolsProtocol):
         super().shutdown()
 
     def handle_websocket_upgrade(self) -> None:
-        if refusal := CONNECTIONS.refusal_of_stream():
+        if refusal := CONNECTIONS.refusal_of_stream(self.transport):
             self._refuse(refusal)
         else:
             CONNECTIONS.streams.add(self.transport)

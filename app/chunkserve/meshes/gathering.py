@@ -29,6 +29,8 @@ MAX_FACES = 4_000_000
 # More than a default view has.
 MOST_REGIONS_ON_THE_LOOP = 2048
 
+# About so many, in a view.
+_REGIONS_IN_A_STACK = 12
 # A built region with more is first only counted, as it may well be left out.
 _HEAVY_FACES = 16_384
 _BYTES_PER_REGION, _BYTES_PER_MESH = 64, 350
@@ -67,8 +69,10 @@ async def gather(
     gathering, builds = _Gathering(service, snapshot, options, max_faces), service.builds
     is_large = len(regions) > MOST_REGIONS_ON_THE_LOOP
     look_up = functools.partial(gathering.look_up, regions, stamps)
-    stacks = await builds.plan(look_up) if is_large else look_up()
-    await builds.map(gathering.build_stack, stacks, cost=sum(STEP[level] for (level, _, _), _ in stacks))
+    size = int(np.take(STEP, regions[:, 0]).sum()) // _REGIONS_IN_A_STACK if is_large else 0
+    stacks = await builds.plan(look_up, size=size) if is_large else look_up()
+    cost = sum(STEP[level] for (level, _, _), _ in stacks)
+    await builds.map(gathering.build_stack, stacks, cost=cost, size=size)
     too_dense = gathering.drop_densest(may_omit)
     if lacking_blocks := gathering.lacking_blocks():
         await builds.map(gathering.add_block, lacking_blocks)

@@ -4,6 +4,7 @@ A move is cut into strides. A stride goes straight until it touches something. W
 split: its level part slides and climbs, and its vertical part only stops, which is why a slope holds.
 """
 
+import math
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from chunkserve.jit import helper, kernel, routine
 from chunkserve.physics.blocks import Blocks, Body, cast_box, distance_to_clear, list_blocks
-from chunkserve.physics.escape import Cases, empty_cases, find_way_out
+from chunkserve.physics.escape import SEARCH_CELLS, Cases, empty_cases, find_way_out
 from chunkserve.physics.ground import MISSING, Ground, MaterialTables, chunk_around
 from chunkserve.physics.hits import HIT, SKIN, WAITING, Hits
 from chunkserve.physics.vectors import (
@@ -29,6 +30,7 @@ from chunkserve.physics.vectors import (
     store,
 )
 from chunkserve.voxels.arrays import Integers
+from chunkserve.voxels.coordinates import MIN_CELL_Y
 
 MAX_BODY_HALF_EXTENT = 8
 MAX_STEP_HEIGHT = 8
@@ -72,6 +74,8 @@ class Strides(NamedTuple):
     """With the normal in `Hits`, how far each walk has come; and room to work in."""
 
     taken: WritableIntegers
+    # The length of each way out of the ground, rounded up.
+    way_out_cells: WritableIntegers
     offset: WritablePoints
     grounded: Annotated[NDArray[np.bool_], 1]
     blocks: Blocks
@@ -80,8 +84,8 @@ class Strides(NamedTuple):
     @classmethod
     def at_start(cls, count: int) -> "Strides":
         blocks = Blocks(np.empty((_MAX_BLOCKS, 3)), np.empty((_MAX_BLOCKS, 3)), np.zeros((1, 3), np.int64))
-        taken = np.full(count, _NOT_STARTED)
-        return cls(taken, np.zeros((count, 3)), np.zeros(count, bool), blocks, empty_cases())
+        taken, way_out_cells = np.full(count, _NOT_STARTED), np.zeros(count, np.int64)
+        return cls(taken, way_out_cells, np.zeros((count, 3)), np.zeros(count, bool), blocks, empty_cases())
 
 
 class _Walker(NamedTuple):
@@ -114,7 +118,10 @@ def walk_boxes(
                     ground, body, strides.blocks, strides.cases, strides.offset[query, 1]
                 )
                 store(strides.offset, query, way)
-                cells_left -= _CELLS_PER_CALL // 16 if length_of(way) > 1 else 0
+                # The part of a rise that is under the world is skipped, so it costs nothing.
+                length = math.ceil(max(length_of(way) - max(MIN_CELL_Y - y, 0.0), 0.0))
+                strides.way_out_cells[query] = length
+                cells_left -= (length + SEARCH_CELLS) * walks.stride_cells[query] if length else 0
             else:
                 went_on = _take_stride(ground, body, walks, strides, hits, query)
                 cells_left -= walks.stride_cells[query]

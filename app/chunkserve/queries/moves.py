@@ -9,6 +9,7 @@ from chunkserve.physics.walking import Strides, Walks, walk_boxes
 from chunkserve.queries.arrays import array_of, listed
 from chunkserve.queries.models import MAX_MOVED_THROUGH_CELLS, Move, Moved
 from chunkserve.voxels.arrays import Integers
+from chunkserve.voxels.coordinates import MIN_CELL_Y
 
 
 class Moves:
@@ -22,15 +23,34 @@ class Moves:
             step_height=np.array([query.step_height for query in queries], np.float64),
             targets_row=table_rows,
         )
-        if self._walks.stride_count @ self._walks.stride_cells > MAX_MOVED_THROUGH_CELLS:
-            raise Problem(
-                f"the moves of this batch would look at more than {MAX_MOVED_THROUGH_CELLS:,} cells in all; "
-                "make them shorter or split the batch",
-                limit=MAX_MOVED_THROUGH_CELLS,
-            )
+        self._check_size()
+
+    @property
+    def size_cells(self) -> int:
+        """Ways out of the ground are not known yet, so it supposes that all under y = 0 is solid."""
+        return self._cells_with((-self._walks.origin[:, 1]).clip(0, -MIN_CELL_Y).astype(np.int64))
 
     def advance(self, ground: Ground) -> None:
         walk_boxes(ground, self._walks, self._tables, self._strides, self.hits)
+        self._check_size()
+
+    def _cells_with(self, way_out_cells: Integers) -> int:
+        return int((self._walks.stride_count + way_out_cells) @ self._walks.stride_cells)
+
+    def _check_size(self) -> None:
+        """A way out of the ground counts as motion, as far as it has been found."""
+        if self._cells_with(self._strides.way_out_cells) > MAX_MOVED_THROUGH_CELLS:
+            is_buried = self._strides.way_out_cells.any()
+            remedy = (
+                "their ways out of the ground count too, so start them above it"
+                if is_buried
+                else "make them shorter"
+            )
+            raise Problem(
+                f"the moves of this batch would look at more than {MAX_MOVED_THROUGH_CELLS:,} cells in all; "
+                f"{remedy} or split the batch",
+                limit=MAX_MOVED_THROUGH_CELLS,
+            )
 
     def results(self) -> list[Moved]:
         # Rounded, or the strides of a motion of 3 would add up to 2.999999999999984.

@@ -45,6 +45,11 @@ class QueryRun:
             self._parts.append((numbers, part(its_queries, tables, table_rows[numbers])))
         self._results: list[Result] = [None] * len(queries)
 
+    @property
+    def size_cells(self) -> int:
+        """About how many cells the queries that are not yet answered may look at."""
+        return sum(part.size_cells for _, part in self._parts)
+
     def take_turn(self, ground: HeldGround) -> list[Result] | None:
         """Works for some milliseconds. Returns the results once they are all there."""
         while self._parts:

@@ -10,6 +10,7 @@ from chunkserve.physics.vectors import ZERO
 from chunkserve.queries.arrays import array_of, listed, results_of, unit_vectors
 from chunkserve.queries.models import MAX_SWEPT_CHUNKS, Hit, Overlap, ShapeQuery, Sweep
 from chunkserve.voxels.arrays import Integers
+from chunkserve.voxels.coordinates import CHUNK_SIZE
 
 
 class Searches:
@@ -25,6 +26,10 @@ class Searches:
                 limit=MAX_SWEPT_CHUNKS,
             )
         self._search = search
+
+    @property
+    def size_cells(self) -> int:
+        return len(self._search.stops.query) * CHUNK_SIZE**3
 
     def advance(self, ground: Ground) -> None:
         search_sweeps(ground, self._sweeps, self._tables, self._search, self.hits)

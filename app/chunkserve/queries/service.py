@@ -7,13 +7,13 @@ from chunkserve.queries.held_ground import HeldGround
 from chunkserve.queries.models import Query, Result
 from chunkserve.queries.run import QueryRun
 from chunkserve.runtime import budget
-from chunkserve.runtime.builds import overloaded
+from chunkserve.runtime.allowance import Allowance
 from chunkserve.runtime.cache import Section
 from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
 
 # Batches that need more than one turn.
-MAX_SLOW_BATCHES = 32
+SLOW_BATCHES = Allowance(32, "slow query batches")
 
 Results = list[Result]
 ClientLeft = Callable[[], Awaitable[bool]]
@@ -23,7 +23,6 @@ class QueryService:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._held: Section[HeldGround] = budget.GROUND.section()
-        self._slow_batches = 0
 
     async def answer(self, queries: Sequence[Query], client_left: ClientLeft) -> tuple[int, Results]:
         """The revision that all the results are of, and the results."""
@@ -58,14 +57,9 @@ class QueryService:
             self._held.put("ground", ground, ground.held_bytes)
 
     async def _finish(self, run: QueryRun, client_left: ClientLeft) -> Results:
-        if self._slow_batches >= MAX_SLOW_BATCHES:
-            raise overloaded(MAX_SLOW_BATCHES, "slow query batches")
-        self._slow_batches += 1
-        try:
+        async with SLOW_BATCHES.taken(size=run.size_cells):
             while not await client_left():
                 results = await self._service.builds.run(lambda: self._take_turn(run), bulk=True)
                 if results is not None:
                     return results
             raise Problem("the client left before its answer was ready")
-        finally:
-            self._slow_batches -= 1

@@ -7,7 +7,7 @@ from chunkserve.physics.hits import Hits
 from chunkserve.physics.paths import Paths, Progress, trace_paths
 from chunkserve.physics.vectors import ZERO
 from chunkserve.queries.arrays import array_of, results_of, unit_vectors
-from chunkserve.queries.models import Arc, Curve, Hit, PathQuery, Ray
+from chunkserve.queries.models import MAX_REACH_CELLS, Arc, Curve, Hit, PathQuery, Ray
 from chunkserve.voxels.arrays import Integers
 
 # By the number of control points: the weights of their offsets from the first in the terms t, t² and t³.
@@ -22,6 +22,10 @@ class Traces:
         self.hits = Hits.empty(len(queries))
         self._queries, self._tables = queries, tables
         self._paths, self._progress = _paths_of(queries, table_rows), Progress.at_start(len(queries))
+
+    @property
+    def size_cells(self) -> int:
+        return len(self._queries) * MAX_REACH_CELLS
 
     def advance(self, ground: Ground) -> None:
         trace_paths(ground, self._paths, self._tables, self._progress, self.hits)

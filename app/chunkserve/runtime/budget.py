@@ -27,8 +27,8 @@ LIGHT = _share(16 * MIB)
 ANSWERS = _share(CACHE_BYTES - sum(share.capacity_bytes for share in _shares))
 
 # Beside the caches.
-STREAMS = Allowance(448 * MIB, room_for=32)
-DOWNLOADS = Allowance(256 * MIB, room_for=4)
+STREAMS = Allowance(448 * MIB, "bytes of streams", room_for=32)
+DOWNLOADS = Allowance(256 * MIB, "bytes of downloads", room_for=4)
 
 
 def used_bytes() -> int:

@@ -1,16 +1,19 @@
 """A world's open streams, and the one task that wakes those whose ground has changed."""
 
 import asyncio
+import contextvars
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from chunkserve.errors import Busy
 from chunkserve.lod.boxes import touching
 from chunkserve.runtime.builds import BUILDS
+from chunkserve.runtime.callers import current_caller
 from chunkserve.runtime.polling import until
 from chunkserve.stream.stream import Source, Stream, Update
 from chunkserve.stream.trail import Trail
@@ -65,12 +68,16 @@ class Watcher:
         self._owner = owner
         self._closed = closed
         self._turns = asyncio.Semaphore(_UPDATES_IN_A_ROUND)
-        self.task = asyncio.create_task(self._watch())
+        # A caller's streams wait here first, so that only a few of them are ever ahead of another's.
+        self._callers_turns: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
+        # It works for all streams, and not for the caller of the first.
+        self.task = asyncio.create_task(self._watch(), context=contextvars.Context())
         self.task.add_done_callback(lambda _: self._wake_all())
 
     async def await_turn(self) -> None:
         """Before each update."""
-        async with self._turns:
+        own_turns = self._callers_turns.setdefault(current_caller(), asyncio.Semaphore(_UPDATES_IN_A_ROUND))
+        async with own_turns, self._turns:
             await asyncio.sleep(0)
         if self._closed.is_set():
             raise Busy("the world has been closed")

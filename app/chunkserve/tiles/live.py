@@ -1,6 +1,5 @@
 """The tilesets that a server gives. Each is made when it is asked for, from the meshes that views use."""
 
-import threading
 from dataclasses import dataclass
 
 from chunkserve.errors import NotFound
@@ -8,7 +7,7 @@ from chunkserve.formats.encoded import Encoded
 from chunkserve.formats.mesh import PlacedMesh
 from chunkserve.lod.regions import MAX_LEVEL, Region
 from chunkserve.meshes.listing import mesh_query, mesh_url
-from chunkserve.runtime.builds import overloaded
+from chunkserve.runtime.allowance import Allowance
 from chunkserve.tiles.bounds import Bounds
 from chunkserve.tiles.document import GEOMETRIC_ERRORS, Tile, encode_tileset, mesh_tile, root_tile
 from chunkserve.tiles.lattice import cells_of, common_box, regions_in, whole_world
@@ -21,8 +20,7 @@ from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.store import Damaged
 
 # Far more than views have, since a client asks for dozens at once and does not ask again after a refusal.
-MAX_TILESET_BUILDS = 512
-_BUILD_SLOTS = threading.BoundedSemaphore(MAX_TILESET_BUILDS)
+_TILESET_BUILDS = Allowance(512, "waiting tilesets")
 
 
 @dataclass(frozen=True)
@@ -40,12 +38,8 @@ class TilesetResource(Resource):
 
     async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
         tree = _LiveTree(service, whole_world(snapshot.size), self.options)
-        if not _BUILD_SLOTS.acquire(blocking=False):
-            raise overloaded(MAX_TILESET_BUILDS, "tilesets")
-        try:
+        async with _TILESET_BUILDS.taken():
             root = await (tree.root_below(snapshot, self.region) if self.region else tree.root(snapshot))
-        finally:
-            _BUILD_SLOTS.release()
         content = encode_tileset(root, below=self.region, base=self.prefix)
         omitted = tuple(sorted(set(tree.omitted)))
         return Rendered(

@@ -7,13 +7,13 @@ from fastapi import APIRouter, WebSocket
 from pydantic import ValidationError
 
 from chunkserve.errors import Problem, Refused, describe_invalid
+from chunkserve.http.callers import note_caller
 from chunkserve.http.errors import HttpProblem
 from chunkserve.http.outer_middleware import allows_origin
 from chunkserve.http.parts import CurrentParts, Parts
 from chunkserve.http.prefixes import prefix_of
 from chunkserve.http.stream_socket import Conversation, receive_first_move, reporting_errors
 from chunkserve.meshes.options import ViewChoices
-from chunkserve.runtime import budget
 from chunkserve.runtime.compiling import KERNELS
 from chunkserve.stream.memory import most_bytes
 from chunkserve.stream.options import StreamFormat, StreamOptions
@@ -39,12 +39,13 @@ async def follow_player(socket: WebSocket, parts: CurrentParts) -> None:
         first = await receive_first_move(socket)
         admit = functools.partial(_admit, socket, parts)
         expiry = admit(first.token)
+        note_caller(socket.scope, parts.access, first.token)
         await KERNELS.wait()
         stream = Stream(parts.service, options, first)
         cost_bytes = most_bytes(options.view, len(first.have or ()))
         del first  # its `have` may be large
-        with budget.STREAMS.taken(stream, cost_bytes, "stream"), parts.streams.watching(stream) as watcher:
-            await Conversation(socket, stream, parts.freshness, admit).run(watcher, expiry)
+        with parts.streams.watching(stream) as watcher:
+            await Conversation(socket, stream, parts.freshness, admit).run(watcher, expiry, cost_bytes)
 
 
 def _check_origin(socket: WebSocket, parts: Parts) -> None:
