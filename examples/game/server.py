@@ -2,7 +2,7 @@
 
 import itertools
 import json
-import secrets
+import os
 import threading
 import time
 from collections import defaultdict
@@ -41,12 +41,13 @@ class Inventories:
                     before = held.get(entry["author"], STARTING_KIT)
                     held[entry["author"]] = self._changed(before, entry.get("cells") or [])
                 self._saved["after"] = page["next"]
-                draft = self._file.with_suffix(".new")
+                draft = self._file.with_suffix(f".{os.getpid()}")  # other workers save it too
                 draft.write_text(json.dumps(self._saved))
                 draft.replace(self._file)
             return held.get(name, STARTING_KIT)
 
     def check(self, author: str, cells: Changes) -> None:
+        """The server commits a batch only if this has seen all the earlier ones of its author."""
         before = self.of(author)
         for material, count in self._changed(before, cells).items():
             if count < min(before.get(material, 0), 0):
@@ -69,7 +70,7 @@ class Inventories:
 
 def create_game(folder: Path = HERE / "world") -> FastAPI:
     inventories = Inventories(chunkserve.open(folder, create=True), folder / "inventories.json")
-    secret = secrets.token_hex(32)
+    secret = (folder / "secret").read_text().strip()
     game = FastAPI()
     game.mount("/world", chunkserve.create_app(folder, private=True, secret=secret, check=inventories.check))
 

@@ -55,6 +55,11 @@ def test_edit_without_a_token_of_this_world_is_a_401(server, authorization, caus
         (without(player("a"), "role"), 401, "role"),
         (player("a", aud="the shop"), 401, "another service"),
         (player("a", rate=0), 401, "rate"),
+        *((player(name), 401, "keeps this name") for name in ("admin", "import", "verify", ":falling")),
+        *(
+            ({"role": "admin", "sub": name}, 401, "keeps this name")
+            for name in ("import", "verify", ":falling")
+        ),
         (without(player("a"), "box"), 403, "may only read"),
         (player("a", max_cells=3), 403, "covers 4 cells, and this token allows 3"),
     ],
@@ -95,10 +100,11 @@ def test_player_edits_inside_their_box_on_any_lap_and_nowhere_else(server, op, s
 
 
 def test_players_do_not_share_idempotency_keys(server):
-    for x, name in enumerate(("ada", "bob", "admin")):
+    for x, name in enumerate(("ada", "bob", "mod")):
         headers = bearer(server, player(name)) | {"Idempotency-Key": "1"}
         assert edit(server, set_cell((x, 517, 1019), 3), headers=headers)["changed"] == 1
-    assert edit(server, set_cell((5, 517, 1019), 3), headers={"Idempotency-Key": "1"})["changed"] == 1
+    headers = bearer(server, {"role": "admin", "sub": "mod"}) | {"Idempotency-Key": "1"}
+    assert edit(server, set_cell((5, 517, 1019), 3), headers=headers)["changed"] == 1
 
 
 def test_rate_is_shared_by_servers_and_spares_other_players(server, start_server):
@@ -152,6 +158,7 @@ def test_token_verb_prints_one_token_that_works(server):
         ((), "short", "at least 32"),
         (("--rate", 5), SECRET, "need --player"),
         (("--player", "ada", "--box", "1,2,3"), SECRET, "six whole numbers"),
+        (("--player", "admin"), SECRET, "keeps this name"),
         (("--expires", "soon"), SECRET, "such as 90s"),
     ],
 )

@@ -51,10 +51,10 @@ def after_the_first_trial(monkeypatch, action):
 
 @pytest.mark.parametrize("meanwhile", [[], [set_cell(PLUGS[7], "brick")]])
 def test_no_opening_is_followed_under_the_write_lock(site, monkeypatch, meanwhile):
-    follow, threads = spills._spilled_through, set()
+    follow, threads = spills.mark_materials, set()
     monkeypatch.setattr(
         spills,
-        "_spilled_through",
+        "mark_materials",
         lambda *given: threads.add(threading.current_thread().name) or follow(*given),
     )
     after_the_first_trial(monkeypatch, lambda: edit(site, *meanwhile))

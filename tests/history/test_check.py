@@ -1,15 +1,20 @@
 """`create_app(check=…)`."""
 
 import asyncio
+import json
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, closing
 
+import httpx
+import jwt
 import pytest
 
 import chunkserve
 from chunkserve.http import checks
+from chunkserve.http.edit_requests import MAX_WAITING_BYTES
+from chunkserve.world.edits import MAX_BATCH_BYTES
 from tests.support.daemons import eventually
 from tests.support.editing import bearer, edit, fill, post_edits, read_cell, set_cell
 from tests.support.host import Site, hosted
@@ -79,21 +84,74 @@ def test_a_check_that_raises_fails_its_batch_or_rollback(site, rule, status, det
     assert read_cell(site, (0, 91, 0)) == before
 
 
-def test_checks_that_hang_fail_their_own_batches_and_hold_up_no_other(site, monkeypatch):
-    count, waiting, release = 40, [], threading.Event()
-    monkeypatch.setattr(checks, "CHECK_SECONDS", 3)
-    site.rules["eve"] = lambda cells: waiting.append(cells) or release.wait(60)
+def test_checks_that_hang_fail_their_own_batches_and_hold_up_no_other_author(site, monkeypatch):
+    release = threading.Event()
+    site.rules["eve"] = lambda _: release.wait(60)
     send = lambda x: post_edits(site, set_cell((x, 92, 0), "lamp"), headers=as_author(site, "eve"))  # noqa: E731
-    with ThreadPoolExecutor(count) as pool:
-        hung = [pool.submit(send, x) for x in range(count)]
-        eventually(lambda: len(waiting) == count)
-        assert edit(site, set_cell((0, 92, 0), "brick"))["changed"] == 1
-        assert all("took over 3 s" in future.result().json()["detail"] for future in hung)
+    monkeypatch.setattr(checks, "CHECK_SECONDS", 0.01)
+    assert all("took over 0.01 s" in send(0).json()["detail"] for _ in range(checks.MAX_OVERDUE_CHECKS))
+    monkeypatch.undo()
     assert "still hangs" in send(0).json()["detail"]
-    assert edit(site, set_cell((1, 92, 0), "brick"))["changed"] == 1
+    assert edit(site, set_cell((0, 92, 0), "brick"))["changed"] == 1
     release.set()
     eventually(lambda: send(99).is_success)
-    assert [read_cell(site, (x, 92, 0))["side_a"] for x in range(3)] == [22, 22, 0]
+    assert [read_cell(site, (x, 92, 0))["side_a"] for x in range(2)] == [22, 0]
+
+
+def test_batches_that_wait_for_their_authors_slow_check_take_no_room_from_others(site, monkeypatch):
+    release, fitting = threading.Event(), MAX_WAITING_BYTES // MAX_BATCH_BYTES
+    monkeypatch.setattr(checks, "CHECK_SECONDS", 60)
+    site.rules["sloth"] = lambda _: release.wait(60)
+
+    def send(x):
+        body = json.dumps({"ops": [set_cell((x, 95, 0), "lamp")]}).ljust(MAX_BATCH_BYTES)
+        return site.http.post("/v1/edits", content=body, headers=as_author(site, "sloth")).status_code
+
+    with ThreadPoolExecutor(fitting + 1) as pool:
+        sending = [pool.submit(send, x) for x in range(fitting + 1)]
+        first_status = next(as_completed(sending)).result()
+        other = post_edits(site, set_cell((0, 96, 0), "brick"))
+        release.set()
+    assert (first_status, other.status_code) == (503, 200)
+    assert [future.result() for future in sending].count(200) == fitting
+
+
+def test_a_batch_gives_up_waiting_for_its_turn(site, monkeypatch):
+    monkeypatch.setattr("chunkserve.http.turns.TURN_SECONDS", 0.01)
+    headers, answers = as_author(site, "twice"), []
+    site.rules["twice"] = lambda _: answers.append(post_edits(site, set_cell((1, 97, 0), 3), headers=headers))
+    edit(site, set_cell((0, 97, 0), 3), headers=headers)
+    assert [(answer.status_code, "earlier batches" in answer.text) for answer in answers] == [(503, True)]
+
+
+def test_a_check_sees_every_earlier_batch_of_its_author_on_any_server(either_world, store_location):
+    """Ada may have three entries. Her first two checks run at once, and a program adds one during them."""
+    secret, overlap = (
+        "s" * 32,
+        threading.Barrier(2, lambda: either_world.edit([set_cell((0, 98, 0), 3)], author="ada")),
+    )
+
+    def check(author, _cells):
+        if (count := len(either_world.history(author=author)["entries"])) >= 3:
+            raise chunkserve.Refused("no lamps left")
+        if count == 0:
+            overlap.wait(60)
+
+    with ExitStack() as stack, ThreadPoolExecutor(10) as pool:
+        urls = []
+        for _ in range(2):
+            application = chunkserve.create_app(store_location, secret=secret, check=check)
+            urls.append(stack.enter_context(hosted(stack.enter_context(closing(application)))))
+        headers = {"Authorization": f"Bearer {jwt.encode({'role': 'admin', 'sub': 'ada'}, secret)}"}
+
+        def place(x):
+            body = {"ops": [set_cell((x, 99, 0), "lamp")]}
+            return httpx.post(
+                f"{urls[x % 2]}/v1/edits", json=body, headers=headers, timeout=60, trust_env=False
+            )
+
+        statuses = sorted(answer.status_code for answer in pool.map(place, range(10)))
+    assert statuses == [200] * 2 + [403] * 8
 
 
 def test_an_async_check_runs_on_the_hosts_loop_and_is_cancelled_when_overdue(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ import chunkserve
 from chunkserve.simulation.simulator import Simulator
 from chunkserve.world.accepting import Proposal
 from chunkserve.world.edits import EditBatch
-from chunkserve.world.history import rollback, segments, upkeep
+from chunkserve.world.history import segments, upkeep
 from chunkserve.world.history.reading import Selection
 from tests.support.daemons import eventually
 from tests.support.editing import fill, set_cell
@@ -157,17 +157,6 @@ def test_an_id_stays_in_use_for_as_long_as_an_entry_has_it(world):
     assert "gold" not in [material["name"] for material in world.palette]
 
 
-@pytest.mark.parametrize("limit", ["CHUNKS", "CELLS", "ENTRIES"])
-def test_rollback_past_a_limit_changes_nothing_and_says_how_to_narrow_it(world, monkeypatch, limit):
-    for x in range(4):
-        world.edit([set_cell((16 * x, 99, 0), "brick")], author="ada")
-    monkeypatch.setattr(rollback, f"MAX_ROLLBACK_{limit}", 3)
-    with pytest.raises(chunkserve.Problem, match=r"limit of 3 .* smaller box"):
-        world.rollback(author="ada")
-    assert world.revision == 4
-    assert world.rollback(author="ada", min=(0, 0, 0), max=(47, 99, 0))["changed"] == 3
-
-
 def test_a_search_that_merges_overtake_misses_and_repeats_nothing(either_world, monkeypatch):
     monkeypatch.setattr(upkeep, "MERGED_RECORDS", 7)
     monkeypatch.setattr(upkeep, "_MERGE_AFTER_SEGMENTS", 1000)
@@ -240,6 +229,9 @@ def test_a_wait_ends_with_the_first_matching_entry_or_with_the_world(world):
         ("rollback", {"ids": [7]}, "no entry 7"),
         ("rollback", {"author": "ada", "by": ":falling"}, "falling cells"),
         ("edit", {"ops": [], "author": ":falling"}, "falling cells"),
+        *(("edit", {"ops": [], "author": name}, "keeps this name") for name in ("admin", "import", "verify")),
+        ("write", {"origin": (0, 0, 0), "cells": [[[1]]], "author": "admin"}, "keeps this name"),
+        ("rollback", {"author": "ada", "by": "import"}, "keeps this name"),
     ],
 )
 def test_bad_arguments_are_refused_with_their_cause(world, call, arguments, cause):

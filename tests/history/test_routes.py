@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 import chunkserve
+from chunkserve.voxels.stock import Stock
 from tests.support.daemons import eventually
 from tests.support.editing import bearer, edit, fill, post_edits, read_cell, set_cell
 from tests.support.host import Site, hosted
@@ -163,11 +164,6 @@ def test_the_games_data_is_passed_through(site):
     )
 
 
-def test_no_token_can_have_the_name_of_falling_cells(site):
-    for headers in (player(site, ":falling"), bearer(site, {"role": "admin", "sub": ":falling"})):
-        assert post_edits(site, set_cell((0, 31, 0), "brick"), headers=headers).status_code == 401
-
-
 AT, BEDROCK, SAND, LAMP, HOLE = [20, 40, 20], [21, 40, 20], [22, 40, 20], [23, 40, 20], [20, -6, 20]
 OUTSIDE = [32, 40, 20]
 WEDGE = {"type": 1, "rotation": 4, "side_a": 3, "side_b": 0}
@@ -219,10 +215,34 @@ def test_no_op_lets_a_player_read_place_or_break_past_their_token(site, op, mate
     assert site.get("/v1/world").json()["revision"] == revision
 
 
-def test_a_player_may_place_what_is_listed_and_dig_or_trim_anything_breakable(site):
-    edit(site, fill((10, 50, 10), (12, 50, 10), "stone"), set_cell((13, 50, 10), "bedrock"))
-    ops = [set_cell((10, 50, 10), WEDGE), fill((11, 50, 10), (13, 50, 10), "air") | {"replace": ["stone"]}]
-    assert edit(site, *ops, headers=player(site, materials=[]))["removed"] == {"stone": 2.5}
+FLOWED_SEA = {"type": 1, "rotation": 16, "side_a": Stock.SEA, "side_b": Stock.SEA}
+STONE = WEDGE | {"side_b": 3}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "material"),
+    [
+        (FLOWED_SEA, FLOWED_SEA | {"rotation": 0}, "sea"),
+        (FLOWED_SEA, "sea", "sea"),
+        (FLOWED_SEA, FLOWED_SEA | {"side_b": 0}, "sea"),
+        (STONE, STONE | {"type": 2}, "stone"),
+        (STONE, WEDGE, "stone"),
+        (WEDGE, WEDGE | {"rotation": 7}, "stone"),
+        (WEDGE, WEDGE | {"side_a": 0, "side_b": 3}, "stone"),
+    ],
+)
+def test_to_change_a_cell_in_any_byte_is_to_place_it(site, before, after, material):
+    edit(site, fill((19, 57, 19), (21, 59, 21), "brick"), set_cell(at := (20, 58, 20), before))
+    refusal = post_edits(site, set_cell(at, after), headers=player(site, materials=[]))
+    assert (refusal.status_code, refusal.json().get("material")) == (403, material)
+    assert edit(site, set_cell(at, after), headers=player(site, materials=[material]))["changed"] == 1
+
+
+def test_a_player_may_place_what_is_listed_and_dig_anything_breakable(site):
+    shore = set_cell((10, 50, 10), WEDGE | {"side_b": 8})
+    edit(site, shore, fill((11, 50, 10), (12, 50, 10), "stone"), set_cell((13, 50, 10), "bedrock"))
+    digging = fill((10, 50, 10), (13, 50, 10), "air") | {"replace": ["stone"]}
+    assert edit(site, digging, headers=player(site, materials=[]))["removed"] == {"stone": 2.5}
     ops = [set_cell((x, 51, 10), cell) for x, cell in enumerate(["sand", "water", "bedrock"])]
     listed = player(site, materials=[" Sand", 8, "bedrock", "unheard of"])
     assert edit(site, *ops, headers=listed)["placed"] == {"sand": 1, "water": 1, "Bedrock": 1}

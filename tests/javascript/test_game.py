@@ -3,6 +3,7 @@
 import runpy
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import httpx
@@ -118,3 +119,23 @@ def test_the_backend_refuses_what_a_player_lacks_and_remembers_what_they_have(fo
         assert http.get("/world/v1/world").status_code == 401
     with hosted(create_game(folder)) as restarted:
         assert httpx.get(f"{restarted}/inventory?name=cy", trust_env=False).json() == held
+
+
+def test_a_player_with_one_item_places_one_of_ten_that_are_sent_at_once_to_two_workers(folder, url, world):
+    world.edit([fill((-30, 10, -30), (-24, 10, -30), "lamp")], author="di")
+    with (
+        hosted(create_game(folder)) as other_url,
+        closing(httpx.Client(trust_env=False, timeout=120)) as http,
+        ThreadPoolExecutor(10) as pool,
+    ):
+        urls = [url, other_url]
+        tokens = [http.post(f"{each}/token?name=di").json() for each in urls]
+        assert [http.get(f"{each}/inventory?name=di").json()["lamp"] for each in urls] == [1, 1]
+
+        def place(number):
+            body = {"ops": [set_cell((number - 30, 10, -28), "lamp")]}
+            headers = {"Authorization": f"Bearer {tokens[number % 2]}"}
+            return http.post(f"{urls[number % 2]}/world/v1/edits", json=body, headers=headers).status_code
+
+        assert sorted(pool.map(place, range(10))) == [200] + [403] * 9
+        assert http.get(f"{url}/inventory?name=di").json()["lamp"] == 0

@@ -144,6 +144,24 @@ def test_full_queue_refuses_and_a_cancelled_change_never_runs(world, monkeypatch
     assert len(world.snapshot().edits) == 1
 
 
+def test_authors_take_turns_and_one_who_fills_the_queue_leaves_room_for_another(world, monkeypatch):
+    monkeypatch.setattr(transactions, "MAX_WAITING", 6)
+    order = []
+
+    def submit(author, number):
+        return world.submit(lambda _: order.append((author, number)), author=author)
+
+    def while_locked(_):
+        outcomes = [submit("mallory", number) for number in range(6)]
+        with pytest.raises(Busy):
+            submit("mallory", 6)
+        return outcomes + [submit("ada", number) for number in range(2)]
+
+    for outcome in world.transact(while_locked).result:
+        outcome.result()
+    assert order[:5] == [("mallory", 0), ("ada", 0), ("mallory", 1), ("ada", 1), ("mallory", 2)]
+
+
 def test_deleted_secret_is_replaced_by_a_new_one(world, tmp_path):
     old = world.secret()
     (tmp_path / "secret").unlink()

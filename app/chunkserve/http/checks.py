@@ -1,7 +1,8 @@
 """Puts each batch to the game's own `check` before it commits.
 
 The check sees a trial of the batch, made with no lock. The batch then commits only if it changes exactly
-those cells in exactly that way. If others have changed them meanwhile, it is tried and checked again.
+those cells in exactly that way, and if its author has committed nothing since. Otherwise it is tried and
+checked again. So the check has seen all of an author's earlier batches, whichever process took them.
 """
 
 import asyncio
@@ -9,17 +10,18 @@ import inspect
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from http import HTTPStatus
 from typing import Any
 
 from chunkserve.errors import Busy, Problem
 from chunkserve.http.errors import HttpProblem
+from chunkserve.http.turns import Turns
 from chunkserve.runtime.threads import on_own_thread
 from chunkserve.world.changes import ChangedCells
 from chunkserve.world.chunk_changes import CellChange
 from chunkserve.world.draft import Draft
-from chunkserve.world.editor import Change, Editor, Overtaken, RequestKey
+from chunkserve.world.editor import Change, Editor, Overtaken, RequestKey, latest_entry_id
 from chunkserve.world.receipts import Outcome
 
 # What it returns is awaited if it can be.
@@ -29,17 +31,28 @@ CHECK_SECONDS = 5.0
 # A thread cannot be stopped, so one author's hung checks must not use them all up.
 MAX_OVERDUE_CHECKS = 32
 _ATTEMPTS = 5
+# Each time another batch of the author has got through, so this can be far more.
+_ATTEMPTS_BEHIND_OWN_BATCHES = 64
+# More could take all the threads that reads need too. An author has only one of them.
+_LONG_TRIALS_AT_ONCE = 2
 
 logger = logging.getLogger("chunkserve.check")
 
 
+class _OvertakenByAuthor(Overtaken):
+    """The author has committed a batch that the check may not have seen."""
+
+
 class CheckedEditor:
+    """Commits a change, after a trial with no lock if it needs one or the game has a check."""
+
     def __init__(self, editor: Editor, check: Check | None) -> None:
         self.size = editor.size
         self._editor = editor
         self._check = check
         self._overdue: Counter[str] = Counter()
-        self._long_trial = asyncio.Lock()
+        self._long_trials = asyncio.Semaphore(_LONG_TRIALS_AT_ONCE)
+        self._turns = Turns()
 
     async def commit(
         self, change: Change, *, author: str, key: RequestKey | None = None, trial: Change | None = None
@@ -47,15 +60,43 @@ class CheckedEditor:
         """`trial` is the same change, for one that has long work to do before it takes the write lock."""
         if self._check is None and trial is None:
             return await self._submit(change, author, key)
-        for _ in range(_ATTEMPTS):
-            # One at a time, or they could take all the threads that reads need too.
-            async with self._long_trial if trial else nullcontext():
-                _, cells = await asyncio.to_thread(self._editor.preview, trial or change, key=key)
-            if self._check and cells:
-                await self._ask(self._check, author, cells)
-            with suppress(Overtaken):
-                return await self._submit(_only_as(change, cells) if self._check else change, author, key)
+        failures: Counter[type[Overtaken]] = Counter()
+        async with self._turns.taken(author):
+            while failures[Overtaken] < _ATTEMPTS:
+                if failures[_OvertakenByAuthor] >= _ATTEMPTS_BEHIND_OWN_BATCHES:
+                    raise Busy(
+                        "this author's batches come faster than they can be checked; nothing was changed"
+                    )
+                try:
+                    return await self._attempt(change, author, key, trial)
+                except Overtaken as overtaken:
+                    failures[type(overtaken)] += 1
         raise Busy("these cells change faster than the batch can be checked; nothing was changed")
+
+    async def _attempt(
+        self, change: Change, author: str, key: RequestKey | None, trial: Change | None
+    ) -> Outcome:
+        seen_entry_id = 0
+
+        def tried_change(draft: Draft) -> None:
+            nonlocal seen_entry_id
+            seen_entry_id = latest_entry_id(draft, author)
+            (trial or change)(draft)
+
+        def approved_change(draft: Draft) -> None:
+            change(draft)
+            if not draft.changes():
+                return
+            if latest_entry_id(draft, author) != seen_entry_id:
+                raise _OvertakenByAuthor
+            if draft.changes() != cells:
+                raise Overtaken
+
+        async with self._long_trials if trial else nullcontext():
+            _, cells = await asyncio.to_thread(self._editor.preview, tried_change, key=key)
+        if self._check and cells:
+            await self._ask(self._check, author, cells)
+        return await self._submit(approved_change if self._check else change, author, key)
 
     async def _submit(self, change: Change, author: str, key: RequestKey | None) -> Outcome:
         return (await asyncio.wrap_future(self._editor.submit(change, author=author, key=key))).result
@@ -101,12 +142,3 @@ class CheckedEditor:
 
         self._overdue[author] += 1
         running.add_done_callback(forget)
-
-
-def _only_as(change: Change, approved: ChangedCells) -> Change:
-    def checked_change(draft: Draft) -> None:
-        change(draft)
-        if draft.changes() and draft.changes() != approved:
-            raise Overtaken
-
-    return checked_change

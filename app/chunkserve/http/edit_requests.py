@@ -4,6 +4,9 @@ import asyncio
 import functools
 import hashlib
 import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from starlette.requests import Request
 
@@ -12,14 +15,18 @@ from chunkserve.http.access import Access
 from chunkserve.http.bodies import parse_body, read_body
 from chunkserve.http.checks import CheckedEditor
 from chunkserve.http.grants import Grant, Player
-from chunkserve.http.rates import WorkerRates, charge_world
+from chunkserve.http.rates import BODY_BYTES_PER_WORK, WORK_PER_SPILL, WorkerRates, WorldRate
+from chunkserve.http.turns import Turns
 from chunkserve.runtime.cache import MIB
+from chunkserve.voxels.coordinates import Vector
 from chunkserve.voxels.size import WorldSize
 from chunkserve.world.draft import Draft
 from chunkserve.world.editor import RequestKey
 from chunkserve.world.edits import MAX_BATCH_BYTES, EditBatch
 from chunkserve.world.receipts import Outcome, receipt_name
+from chunkserve.world.remembered_batch import RememberedBatch
 from chunkserve.world.spills import MOST_LOCKED_OPENINGS, Spills
+from chunkserve.world.waiting import has_room
 
 MAX_KEY_CHARACTERS = 255
 # Parsed, a batch takes several times its bytes.
@@ -29,51 +36,76 @@ _SMALL_BODY_BYTES = 1024
 
 
 class EditRequests:
+    """One worker's way in for batches. It holds players to their tokens."""
+
     def __init__(self, editor: CheckedEditor, access: Access) -> None:
         self._editor = editor
         self._access = access
         self._rates = WorkerRates()
-        self._waiting_bytes = 0
+        self._parsing = Turns()
+        self._waiting_bytes: Counter[str] = Counter()
 
     async def edit(self, request: Request) -> Outcome:
         grant, arrived = self._access.admit(request.headers.get("authorization")), time.time()
         if isinstance(grant, Player):
-            self._rates.charge(grant, arrived)
+            self._rates.admit(grant, arrived)
         key = request.headers.get("idempotency-key")
         if key is not None and not 1 <= len(key) <= MAX_KEY_CHARACTERS:
             raise Problem(
                 f"an Idempotency-Key has 1 to {MAX_KEY_CHARACTERS} characters", limit=MAX_KEY_CHARACTERS
             )
         body = await read_body(request, MAX_BATCH_BYTES)
-        if self._waiting_bytes + len(body) > MAX_WAITING_BYTES:
-            raise Busy(f"{MAX_WAITING_BYTES // MIB} MiB of edits are already waiting; nothing was changed")
-        self._waiting_bytes += len(body)
-        try:
-            if len(body) <= _SMALL_BODY_BYTES:
-                batch, chunk_count = _checked_batch(body, grant, self._editor.size)
-            else:
-                batch, chunk_count = await asyncio.to_thread(_checked_batch, body, grant, self._editor.size)
-            return await self._commit(batch, chunk_count, grant, key, arrived)
-        finally:
-            self._waiting_bytes -= len(body)
+        with self._waiting(grant.sub, len(body)):
+            if isinstance(grant, Player):
+                return await self._edit_as_player(body, grant, key, arrived)
+            batch, _ = await self._parse(body, grant)
+            return await self._editor.commit(
+                batch.apply, author=grant.sub, key=_request_key(batch, grant, key)
+            )
 
-    async def _commit(
-        self, batch: EditBatch, chunk_count: int, grant: Grant, key: str | None, arrived: float
-    ) -> Outcome:
-        request_key = _request_key(batch, grant, key)
-        if not isinstance(grant, Player):
-            return await self._editor.commit(batch.apply, author=grant.sub, key=request_key)
-        assert grant.box is not None
-        spills = Spills(grant.box.box)
+    @contextmanager
+    def _waiting(self, author: str, body_bytes: int) -> Iterator[None]:
+        waiting = self._waiting_bytes
+        if not has_room(waiting, author, body_bytes, MAX_WAITING_BYTES):
+            raise Busy(f"{MAX_WAITING_BYTES // MIB} MiB of edits are already waiting; nothing was changed")
+        waiting[author] += body_bytes
+        try:
+            yield
+        finally:
+            waiting[author] -= body_bytes
+            if not waiting[author]:
+                del waiting[author]
+
+    async def _parse(self, body: bytes, grant: Grant) -> tuple[EditBatch, set[Vector]]:
+        if len(body) <= _SMALL_BODY_BYTES:
+            return _checked_batch(body, grant, self._editor.size)
+        return await asyncio.to_thread(_checked_batch, body, grant, self._editor.size)
+
+    async def _edit_as_player(self, body: bytes, player: Player, key: str | None, arrived: float) -> Outcome:
+        # In turn, so that batches which come together are refused for what the first of them costs.
+        async with self._parsing.taken(player.sub):
+            self._rates.check_work(player)
+            self._rates.charge_work(player, body_work := len(body) / BODY_BYTES_PER_WORK)
+            batch, chunks = await self._parse(body, player)
+            self._rates.charge_work(player, len(chunks))
+        assert player.box is not None
+        spills, work = Spills(player.box.box), body_work + len(chunks)
+        is_long = work > MOST_LOCKED_OPENINGS
+        apply = RememberedBatch(batch, chunks).apply if is_long else batch.apply
 
         def change(draft: Draft, *, is_trial: bool = False) -> None:
-            charge_world(draft, grant, arrived)
-            batch.apply(draft)
-            grant.check_changes(draft.changes(), draft.palette)
-            grant.check_spills(spills.materials(draft, is_trial=is_trial), draft.palette)
+            rate = WorldRate(draft, player, arrived)
+            apply(draft)
+            player.check_changes(draft.changes(), draft.palette)
+            player.check_spills(spills.materials(draft, is_trial=is_trial), draft.palette)
+            rate.charge(work + WORK_PER_SPILL * spills.followed_count)
 
-        trial = functools.partial(change, is_trial=True) if chunk_count > MOST_LOCKED_OPENINGS else None
-        return await self._editor.commit(change, author=grant.sub, key=request_key, trial=trial)
+        trial = functools.partial(change, is_trial=True) if is_long else None
+        try:
+            request_key = _request_key(batch, player, key)
+            return await self._editor.commit(change, author=player.sub, key=request_key, trial=trial)
+        finally:
+            self._rates.charge_work(player, WORK_PER_SPILL * spills.followed_count)
 
 
 def _request_key(batch: EditBatch, grant: Grant, key: str | None) -> RequestKey | None:
@@ -84,8 +116,8 @@ def _request_key(batch: EditBatch, grant: Grant, key: str | None) -> RequestKey 
     return RequestKey(receipt_name("request", grant.role, grant.sub, key), digest)
 
 
-def _checked_batch(body: bytes, grant: Grant, size: WorldSize) -> tuple[EditBatch, int]:
-    """With the number of chunks that it may change."""
+def _checked_batch(body: bytes, grant: Grant, size: WorldSize) -> tuple[EditBatch, set[Vector]]:
+    """With the chunks that it may change or copies from."""
     batch = parse_body(EditBatch, body)
     if isinstance(grant, Player):
         grant.check_batch(batch, size)

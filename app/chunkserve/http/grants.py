@@ -11,10 +11,12 @@ from chunkserve.voxels.cell import AIR
 from chunkserve.voxels.coordinates import Box
 from chunkserve.voxels.palette import Material, Palette, plain_name
 from chunkserve.voxels.size import WorldSize
-from chunkserve.world.authors import DEFAULT_AUTHOR, Author
+from chunkserve.world.authors import DEFAULT_AUTHOR, AdminName, PlayerName
 from chunkserve.world.changes import ChangedCells
 from chunkserve.world.edits import EditBatch
 from chunkserve.world.fields import Corners, MaterialSpec
+
+DEFAULT_MAX_CELLS = 4096
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 
@@ -23,7 +25,7 @@ class Admin(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     role: Literal["admin"] = "admin"
-    sub: Author = DEFAULT_AUTHOR
+    sub: AdminName = DEFAULT_AUTHOR
     exp: Finite | None = None
 
 
@@ -42,11 +44,11 @@ class Player(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     role: Literal["player"] = "player"
-    sub: Author
+    sub: PlayerName
     exp: Finite
     # With no box a player may only read.
     box: AllowedBox | None = None
-    max_cells: Annotated[int, Field(ge=1)] = 4096
+    max_cells: Annotated[int, Field(ge=1)] = DEFAULT_MAX_CELLS
     rate: Annotated[Finite, Field(ge=0.001)] = 10
     # What they may place. By default: whatever has an entry, does not move and is breakable.
     materials: Annotated[tuple[MaterialSpec, ...], Field(max_length=256)] | None = None
@@ -74,9 +76,8 @@ class Player(BaseModel):
                 raise Refused(
                     f"players cannot change {entry.name!r}, which is not breakable", material=entry.name
                 )
-        placed = {new for sides in changes.sides for _, new in sides.swapped_prisms()}
-        for material in sorted(placed - {AIR}):
-            if reason := self._reason_against(entries.get(material)):
+        for material in sorted({material for sides in changes.sides for material in sides.after} - {AIR}):
+            if (reason := self._reason_against(entries.get(material))) and changes.places(material):
                 name = palette.name_of(material)
                 raise Refused(f"this token may not place {name!r}: {reason}", material=name)
 

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -23,7 +23,7 @@ from chunkserve.queries.models import QueryBatch, Result
 from chunkserve.queries.service import QueryService
 from chunkserve.runtime.loop import LOOP
 from chunkserve.world import world as worlds
-from chunkserve.world.authors import DEFAULT_AUTHOR, Author
+from chunkserve.world.authors import DEFAULT_AUTHOR, AdminName, PlayerName
 from chunkserve.world.config import Seed, WorldOptions
 from chunkserve.world.custom.reading import find_terrain, read_terrain
 from chunkserve.world.draft import Draft
@@ -52,7 +52,7 @@ class _Opening(BaseModel):
 
 
 class _Authored(BaseModel):
-    author: Author
+    author: PlayerName | None
 
 
 class _Writing(_Authored):
@@ -64,7 +64,7 @@ class _Entry(CellsRequest):
 
 
 class _Rollback(RollbackRequest):
-    by: Author
+    by: AdminName
 
 
 class _Mesh(MeshChoices):
@@ -127,7 +127,7 @@ class World:
         with self._call():
             return self._world.read(lambda snapshot: read_box(snapshot, box))
 
-    def write(self, origin: Coordinates, cells: ArrayLike, *, author: str = DEFAULT_AUTHOR) -> dict[str, Any]:
+    def write(self, origin: Coordinates, cells: ArrayLike, *, author: str | None = None) -> dict[str, Any]:
         """Replaces the box that starts at the cell `origin`, in one commit.
 
         `cells` is shaped as `read` gives them, or holds material ids indexed [x, y, z].
@@ -140,7 +140,7 @@ class World:
                 lambda draft: draft.write(asked.origin, packed, any_rotation=are_ids), asked.author
             )
 
-    def edit(self, ops: Sequence[Mapping[str, Any]], *, author: str = DEFAULT_AUTHOR) -> dict[str, Any]:
+    def edit(self, ops: Sequence[Mapping[str, Any]], *, author: str | None = None) -> dict[str, Any]:
         """Applies all the ops or none, and answers as `POST /v1/edits` does."""
         batch, author = checked(EditBatch, ops=ops), checked(_Authored, author=author).author
         with self._call():
@@ -209,11 +209,10 @@ class World:
         asked = checked(
             _Rollback, ids=ids, author=author, since=since, min=min, max=max, dry_run=dry_run, by=by
         )
-        with self._call():
-            rollback = Rollback(self._world.history, asked.selection())
+        with self._call(), closing(Rollback(self._world.history, asked.selection())) as rollback:
             if asked.dry_run:
-                return rollback.document(self._editor.preview(rollback.apply)[0])
-            return rollback.document(self._editor.submit(rollback.apply, author=asked.by).result().result)
+                return rollback.run(lambda part: self._editor.preview(part)[0]).document()
+            return rollback.run(lambda part: self._editor.commit(part, author=asked.by)).document()
 
     def query(self, queries: Sequence[Mapping[str, Any]]) -> list[Result]:
         """The `results` of `POST /v1/queries`."""
@@ -266,5 +265,5 @@ class World:
         with self._call():
             return render(self._service, resource).join()
 
-    def _commit(self, change: Callable[[Draft], int], author: str) -> dict[str, Any]:
-        return self._editor.submit(change, author=author).result().result.document()
+    def _commit(self, change: Callable[[Draft], int], author: str | None) -> dict[str, Any]:
+        return self._editor.commit(change, author=author or DEFAULT_AUTHOR).document()

@@ -10,15 +10,25 @@ VERIFY = "verify"
 FALLING = ":falling"
 MAX_AUTHOR_CHARACTERS = 256
 
+# The names that the server itself uses, and what for.
+_RESERVED = {
+    DEFAULT_AUTHOR: "an admin who gives no name",
+    IMPORT: "imports",
+    VERIFY: "`chunkserve verify`",
+    FALLING: "falling cells",
+}
+
 # Any name that an entry may have.
 AuthorName = Annotated[StrictStr, Field(min_length=1, max_length=MAX_AUTHOR_CHARACTERS)]
 
 
-def _refuse_falling(name: str) -> str:
-    if name == FALLING:
-        raise ValueError("history keeps this name for falling cells, so choose any other")
+def _refuse_reserved(name: str) -> str:
+    if name in _RESERVED:
+        raise ValueError(f"history keeps this name for {_RESERVED[name]}, so choose any other")
     return name
 
 
-# A name that a token or a caller may take.
-Author = Annotated[AuthorName, AfterValidator(_refuse_falling)]
+PlayerName = Annotated[AuthorName, AfterValidator(_refuse_reserved)]
+AdminName = Annotated[
+    AuthorName, AfterValidator(lambda name: name if name == DEFAULT_AUTHOR else _refuse_reserved(name))
+]

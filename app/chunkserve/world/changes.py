@@ -117,6 +117,19 @@ class ChangedCells(Sequence[CellChange]):
             for kind, count in counts.items()
         }
 
+    def places(self, material: int) -> bool:
+        """Whether a changed cell holds the material, in whichever byte it changed.
+
+        Only a prism of a wedge that stays just as it was, while the other prism changes, does not count.
+        """
+        for change in self.chunks:
+            before, after = _byte_rows(change.before), _byte_rows(change.after)
+            is_same = before == after
+            keeps_wedge = is_same[:2].all(axis=0) & (before[2] != before[3]) & (after[2] != after[3])
+            if ((after[2:] == material) & ~(is_same[2:] & keeps_wedge)).any():
+                return True
+        return False
+
     def removed_and_placed(self, palette: Palette) -> tuple[dict[str, float], dict[str, float]]:
         """Cells of each material but air. A prism counts half."""
         removed: dict[int, int] = {}
@@ -136,6 +149,11 @@ class ChangedCells(Sequence[CellChange]):
     @cached_property
     def _starts(self) -> NDArray[np.int64]:
         return np.cumsum([0, *(len(change.indices) for change in self.chunks)])
+
+
+def _byte_rows(cells: NDArray[np.uint32]) -> NDArray[np.uint8]:
+    """The types, the rotations, the sides A and the sides B."""
+    return cells[:, None].view(np.uint8).T
 
 
 def _by_name(prisms: dict[int, int], palette: Palette) -> dict[str, float]:

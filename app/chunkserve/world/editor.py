@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from chunkserve.world.changes import ChangedCells
 from chunkserve.world.draft import Draft
-from chunkserve.world.receipts import Outcome, once
+from chunkserve.world.receipts import Outcome, once, receipt_name
 from chunkserve.world.transactions import Committed
 from chunkserve.world.world import World
 
@@ -32,7 +32,17 @@ class Editor:
     def submit(
         self, change: Change, *, author: str, key: RequestKey | None = None
     ) -> Future[Committed[Outcome]]:
-        return self._world.submit(lambda draft: _apply(change, key, draft), author=author)
+        def noted_change(draft: Draft) -> Outcome:
+            outcome = _apply(change, key, draft)
+            if entry_id := draft.entry_id():
+                draft.put_receipt(receipt_name("latest", author), b"%d" % entry_id)
+            return outcome
+
+        return self._world.submit(noted_change, author=author)
+
+    def commit(self, change: Change, *, author: str) -> Outcome:
+        """Submits the change, and waits for it."""
+        return self.submit(change, author=author).result().result
 
     def preview(self, change: Change, *, key: RequestKey | None = None) -> tuple[Outcome, ChangedCells]:
         """What `submit` would do now. It runs on this thread, takes no lock and writes nothing."""
@@ -42,6 +52,11 @@ class Editor:
             return outcome._replace(id=None, revision=draft.snapshot.revision), draft.changes()
 
         return self._world.preview(attempt)
+
+
+def latest_entry_id(draft: Draft, author: str) -> int:
+    """The id of the author's latest entry, whichever process made it. 0 if there was none for a day."""
+    return int(draft.receipt(receipt_name("latest", author)) or 0)
 
 
 def _apply(change: Change, key: RequestKey | None, draft: Draft) -> Outcome:

@@ -42,15 +42,14 @@ class EditBatch(Strict):
         """Summed over the ops. A sphere counts as the box around it."""
         return sum(math.prod(Grid.of_box(op.box).shape) for op in self.ops)
 
-    def check_limits(self) -> int:
-        """Counts the chunks that it may change."""
+    def check_limits(self) -> set[Vector]:
+        """Gives the chunks that it may change or copies from."""
         if (count := self.cell_count()) > MAX_CELLS:
             raise Problem(
                 f"the batch covers {count:,} cells, and the limit is {MAX_CELLS:,}", limit=MAX_CELLS
             )
-        chunk_count = _check_boxes(self.written_boxes(), "touches")
-        _check_boxes(self.copied_boxes(), "copies from")
-        return chunk_count
+        written = _check_boxes(self.written_boxes(), "touches")
+        return written | _check_boxes(self.copied_boxes(), "copies from")
 
     def apply(self, draft: Draft) -> int:
         """Counts the cells that end up changed."""
@@ -64,7 +63,7 @@ class EditBatch(Strict):
         return draft.changed_count()
 
 
-def _check_boxes(numbered_boxes: Iterable[tuple[int, Box]], verb: str) -> int:
+def _check_boxes(numbered_boxes: Iterable[tuple[int, Box]], verb: str) -> set[Vector]:
     chunks: set[Vector] = set()
     for number, box in numbered_boxes:
         if box.min[1] < MIN_CELL_Y or box.max[1] > MAX_CELL_Y:
@@ -79,4 +78,4 @@ def _check_boxes(numbered_boxes: Iterable[tuple[int, Box]], verb: str) -> int:
                 raise Problem(
                     f"the batch {verb} more than the limit of {MAX_CHUNKS:,} chunks", limit=MAX_CHUNKS
                 )
-    return len(chunks)
+    return chunks

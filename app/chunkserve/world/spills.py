@@ -28,8 +28,13 @@ class Spills:
     """Those of one batch, which may be run several times. Its box is the one that nothing is to leave."""
 
     def __init__(self, box: Box) -> None:
+        # How often a material that moves was found near an opening and followed, in all runs.
+        self.followed_count = 0
         self._box = box
-        self._changes = ChangedCells()
+        # Those of the last run, with the fingerprint of its palette, and what follows from the two.
+        self._changes: tuple[bytes, ChangedCells] | None = None
+        self._openings: list[Box] = []
+        self._surroundings: list[Box] = []
         # What trials of those changes found to spill through an opening, by the stamp of the ground round it.
         self._found: dict[tuple[Box, bytes], list[int]] = {}
 
@@ -38,24 +43,44 @@ class Spills:
 
         Raises `Overtaken` if it needs a trial, or another one.
         """
-        weights, changes = weights_of(draft.palette), draft.changes()
-        openings = list(_openings(changes, weights))
-        if len(openings) <= MOST_LOCKED_OPENINGS:
-            for opening in openings:
-                yield from _spilled_through(opening, draft, self._box, weights)
-            return
+        weights, changes = weights_of(draft.palette), (draft.snapshot.fingerprint, draft.changes())
         if changes != self._changes:
             self._changes, self._found = changes, {}
-        stamps = draft.stamps_before([_followed(opening).box for opening in openings])
-        keys = list(zip(openings, stamps, strict=True))
+            self._openings = list(_openings(draft.changes(), weights))
+            self._surroundings = [_followed(opening).box for opening in self._openings]
+        if len(self._openings) <= MOST_LOCKED_OPENINGS:
+            for opening in self._openings:
+                yield from self._spilled_through(opening, draft, weights)
+            return
+        keys = list(zip(self._openings, draft.stamps_before(self._surroundings), strict=True))
         if not is_trial and sum(key not in self._found for key in keys) > MOST_LOCKED_OPENINGS:
             raise Overtaken
         for opening, stamp in keys:
             if (found := self._found.get((opening, stamp))) is None:
-                found = list(_spilled_through(opening, draft, self._box, weights))
+                found = list(self._spilled_through(opening, draft, weights))
             if is_trial:
                 self._found[opening, stamp] = found
             yield from found
+
+    def _spilled_through(self, opening: Box, draft: Draft, weights: MaterialTable) -> Iterator[int]:
+        grid = _followed(opening)
+        if not (is_out := _out_of(self._box, grid, draft.snapshot.size)).any():
+            return
+        is_near = np.empty(256, np.uint8)
+        mark_materials(draft.sample(_followed(opening, down_cells=0)), is_near)
+        materials = [
+            material for material in np.flatnonzero(is_near).tolist() if weights[material] in _SPILLING
+        ]
+        if not materials:
+            return
+        self.followed_count += len(materials)
+        after, generated = draft.sample(grid), draft.snapshot.generator.sample(grid)
+        for material in materials:
+            reached = _reached(Spill(after, generated, weights, material)) & is_out
+            if reached.any():
+                reached_before = _reached(Spill(draft.sample_before(grid), generated, weights, material))
+                if (reached & ~reached_before).any():
+                    yield material
 
 
 def _openings(changes: ChangedCells, weights: MaterialTable) -> Iterator[Box]:
@@ -69,24 +94,6 @@ def _openings(changes: ChangedCells, weights: MaterialTable) -> Iterator[Box]:
 def _followed(opening: Box, *, down_cells: int = DOWN_CELLS) -> Grid:
     around = Grid.of_box(Grid.of_box(opening).padded_box(AROUND_CELLS))
     return around.between(opening.min[1] - down_cells, opening.max[1] + AROUND_CELLS + 1)
-
-
-def _spilled_through(opening: Box, draft: Draft, box: Box, weights: MaterialTable) -> Iterator[int]:
-    grid = _followed(opening)
-    if not (is_out := _out_of(box, grid, draft.snapshot.size)).any():
-        return
-    is_near = np.empty(256, np.uint8)
-    mark_materials(draft.sample(_followed(opening, down_cells=0)), is_near)
-    materials = [material for material in np.flatnonzero(is_near).tolist() if weights[material] in _SPILLING]
-    if not materials:
-        return
-    after, generated = draft.sample(grid), draft.snapshot.generator.sample(grid)
-    for material in materials:
-        reached = _reached(Spill(after, generated, weights, material)) & is_out
-        if reached.any():
-            reached_before = _reached(Spill(draft.sample_before(grid), generated, weights, material))
-            if (reached & ~reached_before).any():
-                yield material
 
 
 def _reached(spill: Spill) -> NDArray[np.bool_]:

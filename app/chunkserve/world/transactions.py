@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -14,6 +13,7 @@ from chunkserve.voxels.arrays import Cells
 from chunkserve.world.draft import Draft
 from chunkserve.world.group import CommitGroup
 from chunkserve.world.snapshot import Snapshot
+from chunkserve.world.waiting import AuthorQueue, has_room
 from chunkserve_storage.background import Background
 from chunkserve_storage.store import Commit, Store
 
@@ -47,7 +47,7 @@ class Transactions:
         self._generated_cache: Section[Cells] = budget.CHUNKS.section()
         # History's last id as of the last commit from here. It spares asking if no other has come since.
         self._newest_ids: dict[int, int] = {}
-        self._waiting: deque[_Job] = deque()
+        self._waiting: AuthorQueue[_Job] = AuthorQueue()
         self._admitting = threading.Lock()
         self._is_closed = False
         self._writer = Background("commit", self._commit_waiting)
@@ -62,9 +62,9 @@ class Transactions:
         with self._admitting:
             if self._is_closed:
                 raise _refusal("the server is stopping")
-            if len(self._waiting) >= MAX_WAITING:
+            if not has_room(self._waiting.counts, author, 1, MAX_WAITING):
                 raise _refusal(f"{MAX_WAITING} edits are already waiting")
-            self._waiting.append(_Job(change, author, outcome))
+            self._waiting.append(author, _Job(change, author, outcome))
         self._writer.wake()
         return outcome
 
@@ -88,9 +88,10 @@ class Transactions:
     def _next_group(self) -> Iterator[_Job]:
         """Lazy, so that changes which arrive while the group waits for the lock still join it."""
         for _ in range(_GROUP_CHANGES):
-            if not self._waiting:
-                return
-            job = self._waiting.popleft()
+            with self._admitting:
+                if not self._waiting:
+                    return
+                job = self._waiting.pop_next()
             if job.outcome.set_running_or_notify_cancel():
                 yield job
 

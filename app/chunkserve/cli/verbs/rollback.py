@@ -2,6 +2,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from typing import Annotated
 
+import numpy as np
 import typer
 
 from chunkserve.cli.amounts import counted
@@ -12,10 +13,12 @@ from chunkserve.cli.times import SinceOption
 from chunkserve.errors import Problem
 from chunkserve.library.arguments import checked
 from chunkserve.settings import load_settings
+from chunkserve.voxels.coordinates import Box, Vector
 from chunkserve.world.authors import DEFAULT_AUTHOR
-from chunkserve.world.editor import Editor
+from chunkserve.world.editor import Change, Editor
 from chunkserve.world.history.requests import RollbackRequest
-from chunkserve.world.history.rollback import Rollback
+from chunkserve.world.history.rollback import Rollback, Undone
+from chunkserve.world.receipts import Outcome
 from chunkserve.world.world import open_world
 
 
@@ -39,27 +42,41 @@ def run(
     Example: chunkserve rollback --author mallory --since 2h
     """
     asked = checked(RollbackRequest, ids=ids or None, **matching(author, since, low, high, at))
-    with closing(open_world(load_settings(world=world, store=store).location)) as opened:
-        editor, rollback = Editor(opened), Rollback(opened.history, asked.selection())
-        outcome, cells = editor.preview(rollback.apply)
-        authors = ", ".join(
-            f"{show_name(name)} ({count:,})" for name, count in rollback.authors.most_common()
-        )
-        print(f"Entries: {authors or 'none'}")
-        print(
-            f"Would change {counted(len(cells), 'cell')}" + (f", in {show_box(cells.box())}" if cells else "")
-        )
-        _print_counts("removing", outcome.removed)
-        _print_counts("placing", outcome.placed)
-        if rollback.kept:
-            print(f"Would keep {counted(rollback.kept, 'cell')} that changed again since")
-        if dry_run or not cells:
+    with (
+        closing(open_world(load_settings(world=world, store=store).location)) as opened,
+        closing(Rollback(opened.history, asked.selection())) as rollback,
+    ):
+        editor = Editor(opened)
+        if not _show(rollback, editor).changed or dry_run:
             return
         if not (yes or _is_confirmed()):
             raise Problem("nothing was changed; answer y, or give --yes")
-        done = editor.submit(rollback.apply, author=DEFAULT_AUTHOR).result().result
-    undoing = f"; `chunkserve rollback {done.id}` undoes this" if done.id else ""
-    print(f"Changed {counted(done.changed, 'cell')}, and kept {rollback.kept:,}{undoing}")
+        done = rollback.run(lambda part: editor.commit(part, author=DEFAULT_AUTHOR))
+    undoing = f"; `chunkserve rollback {' '.join(map(str, done.ids))}` undoes this" if done.ids else ""
+    print(f"Changed {counted(done.changed, 'cell')}, and kept {done.kept:,}{undoing}")
+
+
+def _show(rollback: Rollback, editor: Editor) -> Undone:
+    """Prints what the rollback would change."""
+    corners: list[Vector] = []
+
+    def preview(part: Change) -> Outcome:
+        outcome, cells = editor.preview(part)
+        corners.extend(cells.box() if cells else ())
+        return outcome
+
+    undone, place = rollback.run(preview), ""
+    if corners:
+        box = Box(tuple(np.min(corners, axis=0).tolist()), tuple(np.max(corners, axis=0).tolist()))
+        place = f", in {show_box(box)}"
+    authors = ", ".join(f"{show_name(name)} ({count:,})" for name, count in rollback.authors.most_common())
+    print(f"Entries: {authors or 'none'}")
+    print(f"Would change {counted(undone.changed, 'cell')}{place}")
+    _print_counts("removing", undone.removed)
+    _print_counts("placing", undone.placed)
+    if undone.kept:
+        print(f"Would keep {counted(undone.kept, 'cell')} that changed again since")
+    return undone
 
 
 def _print_counts(verb: str, counts: Mapping[str, float]) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import closing
 from typing import Annotated
 
 import orjson
@@ -16,10 +17,13 @@ from chunkserve.http.grants import Admin
 from chunkserve.http.parameters import NO_QUERY
 from chunkserve.http.parts import CurrentParts
 from chunkserve.http.schemas import CellDocument, Vector
+from chunkserve.runtime.threads import on_own_thread
+from chunkserve.world.editor import Change
 from chunkserve.world.edits import MAX_BATCH_BYTES
 from chunkserve.world.history.pages import MAX_LISTED_CELLS, Document, cells_page, history_page
 from chunkserve.world.history.requests import CellsRequest, PageRequest, RollbackRequest
-from chunkserve.world.history.rollback import Rollback
+from chunkserve.world.history.rollback import Rollback, Undone
+from chunkserve.world.receipts import Outcome
 
 _LOOK_AT_CLIENT_SECONDS = 0.25
 
@@ -58,6 +62,7 @@ class RollbackOutcome(BaseModel):
     revision: int
     changed: int
     kept: int = Field(description="Cells that were left, as they had been changed again.")
+    ids: list[int] | None = Field(None, description="Only if it made several entries; `id` is their last.")
 
 
 async def _admin(request: Request, parts: CurrentParts) -> Admin:
@@ -100,14 +105,23 @@ async def entry(
 async def rollback(
     request: Request, admin: Annotated[Admin, Depends(_admin)], parts: CurrentParts
 ) -> Response:
-    """Undo the entries that match all the given members, newest first, all or nothing."""
+    """Undo the entries that match all the given members, newest first. A very large one is done in parts."""
     asked = parse_body(RollbackRequest, await read_body(request, MAX_BATCH_BYTES))
-    undoing = await asyncio.to_thread(Rollback, parts.world.history, asked.selection())
-    if asked.dry_run:
-        outcome, _ = await asyncio.to_thread(parts.editor.preview, undoing.apply)
-    else:
-        outcome = await parts.checked_editor.commit(undoing.apply, author=admin.sub)
-    return _answer(undoing.document(outcome), {"World-Revision": str(outcome.revision)})
+    loop = asyncio.get_running_loop()
+
+    def commit(part: Change) -> Outcome:
+        if asked.dry_run:
+            return parts.editor.preview(part)[0]
+        return asyncio.run_coroutine_threadsafe(
+            parts.checked_editor.commit(part, author=admin.sub), loop
+        ).result()
+
+    def undo() -> Undone:
+        with closing(Rollback(parts.world.history, asked.selection())) as undoing:
+            return undoing.run(commit)
+
+    undone = await on_own_thread("rollback", undo)
+    return _answer(undone.document(), {"World-Revision": str(undone.revision)})
 
 
 def _answer(document: Document, headers: Mapping[str, str] = {}) -> Response:

@@ -14,7 +14,7 @@ from chunkserve.world.history.reading import Selection
 MAX_PAGE_ENTRIES = 1000
 MAX_PAGE_CELLS = 65_536
 MAX_WAIT_SECONDS = 60
-MAX_ROLLBACK_ENTRIES = 100_000
+MAX_ROLLBACK_IDS = 100_000
 
 EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -94,7 +94,7 @@ class CellsRequest(Within):
 
 
 class RollbackRequest(Matching):
-    ids: Annotated[list[Id], Field(min_length=1, max_length=MAX_ROLLBACK_ENTRIES)] | None = None
+    ids: Annotated[list[Id], Field(min_length=1, max_length=MAX_ROLLBACK_IDS)] | None = None
     dry_run: StrictBool = False
 
     @model_validator(mode="after")

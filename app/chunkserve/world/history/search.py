@@ -24,7 +24,7 @@ class History:
         self._log = store.history
         # With no I/O. No entry comes without a rise in it.
         self.revision = store.revision
-        self._size = size
+        self.size = size
         self.upkeep = Upkeep(store.history, settings)
 
     def newest_id(self) -> int:
@@ -68,12 +68,12 @@ class History:
             for start in self._log.read(some, 0, START_BYTES):
                 # A merger comes once for each of its parts.
                 if start.label.last_id > after and not start.label.is_gap:
-                    yield from entries_in(start, selection._replace(after=after), self._log, self._size)
+                    yield from entries_in(start, selection._replace(after=after), self._log, self.size)
                 after = max(after, start.label.last_id)
 
     def _candidates(self, series: Series, selection: Selection) -> Iterator[Label]:
         after, until, ids = selection.after, self._last_id(selection), selection.ids
-        probe = Probe(selection.author, selection.box and centered_boxes(selection.box, self._size))
+        probe = Probe(selection.author, selection.box and centered_boxes(selection.box, self.size))
         while after < until:
             limit, since_ms = min(LABELS_AT_ONCE, until - after), selection.since_ms
             labels = self._log.labels(

@@ -1,0 +1,86 @@
+"""Sorts any number of changes by chunk, in bounded memory."""
+
+import itertools
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import lz4.block
+import numpy as np
+
+from chunkserve.voxels.coordinates import Vector
+from chunkserve.voxels.size import WorldSize, chunk_of_key
+from chunkserve.world.chunk_changes import ChunkChange
+from chunkserve.world.differences import CHUNK_CELLS
+from chunkserve_storage.store import Unavailable
+
+_SCHEMA = """
+PRAGMA cache_size = -32768; PRAGMA journal_mode = OFF;
+CREATE TABLE changes (key, number, cell_count, content);
+CREATE INDEX by_chunk ON changes (key, number DESC, cell_count);
+"""
+_COUNTING = np.arange(CHUNK_CELLS, dtype=np.uint32)
+
+
+class StagedChunk(NamedTuple):
+    """How much there is to undo in one chunk."""
+
+    key: int
+    change_count: int
+    cell_count: int
+
+
+class StagedChanges:
+    """A temporary database, which SQLite moves to a nameless file once it outgrows its cache."""
+
+    def __init__(self, size: WorldSize) -> None:
+        self._size = size
+        self._numbers = itertools.count()
+        self._database = sqlite3.connect("", check_same_thread=False)
+        self._database.executescript(_SCHEMA)
+
+    def add(self, changes: Iterable[ChunkChange]) -> None:
+        """They must come oldest first."""
+        rows = (
+            (self._size.key_of(change.chunk), next(self._numbers), len(change.indices), _packed(change))
+            for change in changes
+        )
+        with _naming_errors():
+            self._database.executemany("INSERT INTO changes VALUES (?, ?, ?, ?)", rows)
+
+    def chunks(self) -> Iterator[StagedChunk]:
+        """In the order of their keys."""
+        query = "SELECT key, count(*), sum(cell_count) FROM changes GROUP BY key ORDER BY key"
+        with _naming_errors():
+            yield from map(StagedChunk._make, self._database.execute(query))
+
+    def newest_first(self, first_key: int, last_key: int) -> Iterator[ChunkChange]:
+        """The changes of those chunks, one chunk after another."""
+        query = "SELECT key, content FROM changes WHERE key BETWEEN ? AND ? ORDER BY key, number DESC"
+        with _naming_errors():
+            for key, content in self._database.execute(query, (first_key, last_key)):
+                yield _unpacked(chunk_of_key(key), content)
+
+    def close(self) -> None:
+        self._database.close()
+
+
+def _packed(change: ChunkChange) -> bytes:
+    # Cells that follow each other skip the same number, which compresses well.
+    skipped = change.indices - _COUNTING[: len(change.indices)]
+    content: bytes = lz4.block.compress(np.concatenate([skipped, change.before, change.after]))
+    return content
+
+
+def _unpacked(chunk: Vector, content: bytes) -> ChunkChange:
+    skipped, before, after = np.frombuffer(lz4.block.decompress(content), np.uint32).reshape(3, -1)
+    return ChunkChange(chunk, (skipped + _COUNTING[: len(skipped)]).astype(np.uint16), before, after)
+
+
+@contextmanager
+def _naming_errors() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise Unavailable(f"a rollback of this size needs room in the temporary folder: {error}") from error
