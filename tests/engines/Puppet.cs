@@ -20,7 +20,7 @@ class Puppet : SynchronizationContext, ITerrainScene
     readonly Thread mainThread = Thread.CurrentThread;
     readonly JObject etags = new JObject(), colliders = new JObject();
     TerrainClient client;
-    int puts, retries;
+    int puts, retries, loadsToFail, failedLoads;
 
     static void Main(string[] arguments)
     {
@@ -39,6 +39,12 @@ class Puppet : SynchronizationContext, ITerrainScene
     public async Task SwapMeshes(StreamUpdate update)
     {
         await Task.Yield();
+        if (update.Put.Count > 0 && loadsToFail > 0)
+        {
+            loadsToFail--;
+            failedLoads++;
+            throw new IOException("no shader");
+        }
         var gltf = JObject.Parse(Encoding.UTF8.GetString(update.Glb, 20, BitConverter.ToInt32(update.Glb, 12)));
         var names = gltf["nodes"].Select(node => (string)node["name"]).ToList();
         Swap(etags, update, entry => names.Contains(entry.Id) ? entry.Etag : "not in the file");
@@ -83,7 +89,7 @@ class Puppet : SynchronizationContext, ITerrainScene
                 };
                 client = new TerrainClient(options, this) { Token = (string)given[1]["token"] };
                 client.EditRetrying += _ => retries++;
-                puts = retries = 0;
+                puts = retries = loadsToFail = failedLoads = 0;
                 return true;
             case "stop":
                 client.Dispose();
@@ -93,6 +99,8 @@ class Puppet : SynchronizationContext, ITerrainScene
             case "move":
                 client.Move((int)given[0], (int)given[1], (int)given[2]);
                 return true;
+            case "fail_loads":
+                return loadsToFail = (int)given[0];
             case "set_token":
                 return client.Token = (string)given[0];
             case "has_colliders_at":
@@ -112,6 +120,7 @@ class Puppet : SynchronizationContext, ITerrainScene
                     ["materials"] = client.Palette.Count,
                     ["puts"] = puts,
                     ["retries"] = retries,
+                    ["failed_loads"] = failedLoads,
                 };
             default:
                 throw new ArgumentException(name);

@@ -127,6 +127,11 @@ def godot(godot_process):
     yield from _for_one_test(godot_process)
 
 
+@pytest.fixture
+def unity(unity_process):
+    yield from _for_one_test(unity_process)
+
+
 @pytest.fixture(params=["godot", "unity"])
 def client(request):
     yield from _for_one_test(request.getfixturevalue(f"{request.param}_process"))

@@ -66,9 +66,10 @@ namespace Chunkserve
         {
             regions = new RegionObjects(this);
             Client = new TerrainClient(Options, regions);
-            Client.StateChanged += _ =>
+            Client.StateChanged += state =>
             {
-                if (Client.Problem != null) Debug.LogWarning($"chunkserve: {Client.Problem.Message}", this);
+                if (state == TerrainState.Failed) Debug.LogError($"chunkserve: {Client.Problem.Message}", this);
+                else if (Client.Problem != null) Debug.LogWarning($"chunkserve: {Client.Problem.Message}", this);
             };
         }
 

@@ -6,6 +6,7 @@ using System.IO;
 using System.Linq;
 using System.Threading.Tasks;
 using GLTFast;
+using GLTFast.Logging;
 using UnityEngine;
 using UnityEngine.Rendering;
 using Object = UnityEngine.Object;
@@ -32,15 +33,17 @@ namespace Chunkserve
                 Swap(drawn, update, null);
                 return;
             }
-            var file = new GltfImport();
+            var log = new CollectingLogger();
+            var file = new GltfImport(logger: log);
             var hidden = new GameObject("loading");
             hidden.SetActive(false);
             try
             {
                 var settings = new InstantiationSettings { SceneObjectCreation = SceneObjectCreation.Never };
                 var isLoaded = await file.Load(update.Glb, null, new ImportSettings { GenerateMipMaps = true })
-                    && await file.InstantiateMainSceneAsync(new GameObjectInstantiator(file, hidden.transform, null, settings));
-                if (!isLoaded || isDisposed) throw new IOException("glTFast did not load an update");
+                    && await file.InstantiateMainSceneAsync(new GameObjectInstantiator(file, hidden.transform, log, settings));
+                if (isDisposed) throw new ObjectDisposedException(nameof(RegionObjects));
+                if (!isLoaded) throw new IOException($"glTFast failed: {string.Join("; ", log.Items ?? new LogItem[0])}");
 
                 // Not Transform.Find, which takes the slashes of an id for a path.
                 var nodes = hidden.transform.Cast<Transform>().ToDictionary(node => node.name);
@@ -58,6 +61,8 @@ namespace Chunkserve
             }
             finally
             {
+                // Also after a load that worked, which may have lacked a shader.
+                log.LogAll();
                 Object.Destroy(hidden);
             }
         }

@@ -13,6 +13,8 @@ namespace Chunkserve
     /// <summary>Keeps one set of regions in step with the server, and resumes after a break.</summary>
     sealed class RegionStream
     {
+        const int LoadAttempts = 3;
+
         readonly Dictionary<string, string> etags = new Dictionary<string, string>();
         readonly Uri address;
         readonly Func<StreamUpdate, Task> apply;
@@ -25,6 +27,8 @@ namespace Chunkserve
         StreamUpdate applied;
         JObject sync;
         int failures;
+        // Since the view was last whole, as good updates may come before the bad one each time.
+        int failedLoads;
         TaskCompletionSource<bool> tokenChanged = new TaskCompletionSource<bool>();
 
         public RegionStream(string server, string query, Func<StreamUpdate, Task> apply, Action onChange)
@@ -121,7 +125,16 @@ namespace Chunkserve
         async Task Apply(StreamUpdate update, CancellationToken closed)
         {
             closed.ThrowIfCancellationRequested();
-            await apply(update);
+            try
+            {
+                await apply(update);
+            }
+            catch (Exception cause)
+            {
+                var message = $"an update could not be loaded: {cause.Message}";
+                throw new TerrainException(0, message, cause: cause) { IsFinal = ++failedLoads >= LoadAttempts };
+            }
+            if (update.IsWhole) failedLoads = 0;
             foreach (var id in update.Remove) etags.Remove(id);
             foreach (var entry in update.Put) etags[entry.Id] = entry.Etag;
             applied = update;

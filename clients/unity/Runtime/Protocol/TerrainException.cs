@@ -25,7 +25,10 @@ namespace Chunkserve
         public bool IsUncertain { get; internal set; }
 
         // A `key` names a damaged chunk, which no waiting mends.
-        public bool IsTemporary => TemporaryStatuses.Contains(Status) && Problem["key"] == null;
+        public bool IsTemporary => !IsFinal && TemporaryStatuses.Contains(Status) && Problem["key"] == null;
+
+        /// <summary>The client has tried often enough.</summary>
+        internal bool IsFinal { get; set; }
 
         internal TimeSpan? RetryAfter { get; set; }
 
