@@ -60,11 +60,11 @@ def open_page(project):
     """`open_page(open_tab, folder)` gives a tab on another origin, with the package in `folder`."""
     with static_host(project) as url:
 
-        def open_one(open_tab, folder):
+        def open_one(open_tab, folder, three="three.module.js"):
             imports = {
                 "chunkserve": f"{folder}/index.js",
                 "chunkserve/three": f"{folder}/three.js",
-                "three": "./node_modules/three/build/three.module.js",
+                "three": f"./node_modules/three/build/{three}",
             }
             page = project / f"{len(list(project.iterdir()))}.html"
             script = json.dumps({"imports": imports})
@@ -131,7 +131,7 @@ DRAW = """async ([url, options, daylight]) => {
   camera.rotation.x = -Math.PI / 2;
   const group = Object.assign(new TerrainGroup(terrain, camera), { daylight });
   const scene = new THREE.Scene().add(group, new THREE.AmbientLight("white", Math.PI));
-  const renderer = new THREE.WebGLRenderer();
+  const renderer = THREE.WebGLRenderer ? new THREE.WebGLRenderer() : await new THREE.WebGPURenderer().init();
   renderer.setSize(128, 128);
   await Promise.all([terrain.settled(), group.painted]);
   renderer.render(scene, camera);
@@ -156,3 +156,12 @@ def test_three_draws_the_palettes_colours_textures_and_light(open_page, open_tab
     assert abs(day[16:32, 48:64] - strip.reshape(-1, 16, 16, 3)[brick["layers"]["top"]]).max() <= 1
     assert (night[:16, :16] == day[:16, :16]).all()
     assert day[-16:, -16:].mean() > night[16:32, 16:32].mean() > 2 * night[-16:, -16:].mean()
+
+
+def test_under_webgpu_renderer_three_says_once_which_renderer_it_needs(open_page, open_tab, server):
+    edit(server, fill((-8, 299, -8), (7, 299, 7), "stone"), fill((4, 301, 4), (4, 301, 4), "glass"))
+    tab = open_page(open_tab, f"{server.url}/client", three="three.webgpu.js")
+    tab.page.evaluate(DRAW, [server.url, {}, 1])
+    edit(server, fill((-8, 299, -8), (7, 299, 7), "air"), fill((4, 301, 4), (4, 301, 4), "air"))
+    errors, tab.errors[:] = list(tab.errors), []
+    assert sum("needs THREE.WebGLRenderer" in error for error in errors) == 1, errors

@@ -1,6 +1,6 @@
 import { Box3, BufferAttribute, BufferGeometry, Group, Mesh, Sphere, Vector3 } from "three";
 import { GROUPS } from "./palette.js";
-import { layersTexture, makeMaterials, paletteTexture } from "./three_materials.js";
+import { layersTexture, makeMaterials, paletteTexture, rendererCheck } from "./three_materials.js";
 import { backoffMs, sleep } from "./waiting.js";
 
 /** @import { IUniform, Object3D, Texture } from "three" */
@@ -23,6 +23,7 @@ export class TerrainGroup extends Group {
   #layersUrl;
   #life = new AbortController();
   #eye = new Vector3();
+  #checkRenderer;
 
   /**
    * @param {Terrain} terrain
@@ -34,6 +35,7 @@ export class TerrainGroup extends Group {
     this.camera = camera;
     /** By render group. All meshes share them. */
     this.materials = makeMaterials(terrain.options, this.#uniforms);
+    this.#checkRenderer = rendererCheck(Object.values(this.materials));
     const { signal } = this.#life;
     terrain.addEventListener("update", ({ put, remove }) => this.#swap(put, remove), { signal });
     terrain.addEventListener("palette", () => (this.painted = this.#paint()), { signal });
@@ -80,6 +82,7 @@ export class TerrainGroup extends Group {
       const mesh = new Mesh(bufferGeometry(region), materials);
       const { castShadow, receiveShadow } = this;
       Object.assign(mesh, { name: region.id, castShadow, receiveShadow, matrixAutoUpdate: false });
+      mesh.onBeforeRender = this.#checkRenderer;
       mesh.position.fromArray(region.origin);
       mesh.updateMatrix();
       this.meshes.set(region.id, mesh);

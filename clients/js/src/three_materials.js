@@ -5,7 +5,7 @@ import {
   NearestMipmapLinearFilter, RGBAFormat, RepeatWrapping, SRGBColorSpace,
 } from "three";
 
-/** @import { IUniform } from "three" */
+/** @import { IUniform, Object3D } from "three" */
 /** @import { Material, StreamOptions } from "./types.js" */
 
 const TRANSLUCENT_ALPHA = 0.7;
@@ -71,6 +71,21 @@ export function makeMaterials({ ao, light, textures }, uniforms) {
     };
   }
   return materials;
+}
+
+/**
+ * Gives an `onBeforeRender` that logs an error, once, if one of these materials meets another renderer.
+ * Only WebGLRenderer calls `onBeforeCompile`. A game's own materials may work under any.
+ * @param {object[]} materials
+ * @returns {Object3D["onBeforeRender"]}
+ */
+export function rendererCheck(materials) {
+  let hasTold = false;
+  return (renderer, _scene, _camera, _geometry, material) => {
+    if (hasTold || "isWebGLRenderer" in renderer || !materials.includes(material)) return;
+    hasTold = true;
+    console.error("chunkserve/three needs THREE.WebGLRenderer. Under this renderer, the terrain has no colours.");
+  };
 }
 
 /** @type {(source: string, head: string, chunk: string, body: string) => string} */
