@@ -120,15 +120,6 @@ def replace_quickly(path: str, content: bytes) -> None:
         os.close(descriptor)
 
 
-def read_quickly(path: str) -> bytes:
-    """In half the system calls of `Path.read_bytes`, for a file that is only ever replaced."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        return os.read(descriptor, os.fstat(descriptor).st_size)
-    finally:
-        os.close(descriptor)
-
-
 def write_all(descriptor: int, content: bytes) -> None:
     while content:
         content = content[os.write(descriptor, content) :]

@@ -1,5 +1,6 @@
 """`serve --worlds`."""
 
+import json
 import resource
 import shutil
 from contextlib import ExitStack, closing
@@ -13,7 +14,7 @@ from tests.support.daemons import eventually
 from tests.support.editing import bearer, edit, post_edits, read_cell, set_cell
 from tests.support.host import Site
 from tests.support.server import Server
-from tests.support.stream_client import ModelClient, open_stream
+from tests.support.stream_client import ModelClient, move, open_stream, token_for
 
 SHARED_SECRET = {"CHUNKSERVE_SECRET": "s" * 32}
 LAMP = set_cell((0, 900, 0), "lamp")
@@ -38,11 +39,18 @@ def server(folder):
         yield server
 
 
+@pytest.fixture(scope="module")
+def private_server(tmp_path_factory):
+    (folder := tmp_path_factory.mktemp("twins") / "worlds").mkdir()
+    with Server(folder, "--private", "--workers", 2, many=True) as server:
+        yield server
+
+
 @pytest.fixture
-def site(server, folder):
+def site(server):
     with ExitStack() as sites:
         yield lambda name, server=server: sites.enter_context(
-            closing(Site(f"{server.url}/worlds/{name}", folder / name))
+            closing(Site(f"{server.url}/worlds/{name}", Path(server.location) / name))
         )
 
 
@@ -82,7 +90,48 @@ def test_token_works_on_its_own_world_only_even_where_that_was_copied(site, fold
 
     assert [status(red, red), status(red, red, aud="red"), status(copy, copy, aud=["copy"])] == [200] * 3
     assert [status(blue, red), status(red, red, aud="blue"), status(copy, site("first"))] == [401] * 3
-    assert status(copy, copy, aud=["copy", "first"]) == 401
+    assert status(copy, copy, aud=["chat", "copy"]) == 200
+    assert [status(copy, copy, aud=aud) for aud in (["first", "chat"], "copycat", {"copy": 1})] == [401] * 3
+
+
+@pytest.mark.parametrize("how", ["restore", "copy", "secret"])
+def test_a_twin_that_appears_while_a_world_is_open_gets_nothing_from_it(how, private_server, site):
+    folder = Path(private_server.location)
+    first, second = folder / f"first-{how}", folder / f"second-{how}"
+    make_world(first)
+    if how == "secret":
+        make_world(second)
+    world, twin = site(first.name, private_server), site(second.name, private_server)
+    # Each request has a new connection, so that both workers answer some.
+    world.http.headers["Connection"] = "close"
+
+    def statuses(headers):
+        paths = ("/v1/world", "/v1/history", "/v1/token", "/metrics") * 3
+        answers = [world.http.get(path, headers=headers) for path in paths]
+        return {answer.status_code for answer in [*answers, post_edits(world, LAMP, headers=headers)]}
+
+    assert statuses(old := bearer(world)) == {200}
+    with open_stream(world, {"radius": 0}) as stream:
+        stream.send(move((0, 900, 0), token=token_for(world)))
+        stream.recv(60)
+        if how == "restore":
+            command.chunkserve("backup", folder.parent / "backup", "--world", first, check=True)
+            command.chunkserve("restore", folder.parent / "backup", "--world", second, check=True)
+        elif how == "copy":
+            shutil.copytree(first, second)
+        else:
+            (second / "secret").write_text((first / "secret").read_text().strip() + "\r\n")
+        assert statuses(bearer(twin, {"role": "admin", "sub": "new"})) == {401}
+        assert statuses(old) == {401}
+        stream.send(json.dumps({"type": "token", "token": token_for(twin)}))
+        while '"status":401' not in str(stream.recv(60)):
+            pass
+    assert statuses(bearer(world, {"role": "admin", "aud": first.name})) == {200}
+
+    # An open world keeps its old secret, which no file has any more.
+    for each in (first, second):
+        (each / "secret").write_text(each.name * 9)
+    assert statuses(old) == {401}
 
 
 def test_worlds_that_share_a_secret_need_the_aud_that_the_token_verb_mints(site, folder):

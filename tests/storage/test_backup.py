@@ -183,7 +183,9 @@ def test_any_damaged_or_missing_file_restores_nothing(store, store_location, pla
 )
 def test_a_changed_manifest_is_refused(store, place, change, cause):
     back_up(store, place)
-    place.write("manifest.json", json.dumps(json.loads(place.read("manifest.json")) | change).encode())
+    place.write(
+        "manifest.json", json.dumps(json.loads(place.read("manifest.json", 1 << 20)) | change).encode()
+    )
     with pytest.raises(StoreError, match=cause):
         Backup(place)
 

@@ -11,6 +11,7 @@ from pydantic import Discriminator, TypeAdapter, ValidationError
 from chunkserve.errors import Problem, Refused, describe_invalid
 from chunkserve.http.errors import HttpProblem
 from chunkserve.http.grants import Admin, Grant
+from chunkserve.http.twins import SecretOwners
 
 MIN_SECRET_BYTES = 32
 _ALGORITHM = "HS256"
@@ -22,10 +23,10 @@ _CLAIMS: TypeAdapter[Grant] = TypeAdapter(Annotated[Grant, Discriminator("role")
 
 
 class Audience(NamedTuple):
-    """The `aud` of a world's tokens. They must have it where other worlds have the same secret."""
+    """The `aud` of a world's tokens. They may leave it out only while `owners` finds no twin of the world."""
 
     name: str
-    is_required: bool
+    owners: SecretOwners | None = None
 
 
 class Access:
@@ -33,6 +34,7 @@ class Access:
 
     def __init__(self, secret: str, audience: Audience | None = None) -> None:
         self._audience = audience
+        self._secret = secret
         self._key = secret.encode()
         if len(self._key) < MIN_SECRET_BYTES:
             raise Problem(
@@ -59,13 +61,15 @@ class Access:
         return grant
 
     def admit_token(self, token: str) -> Grant:
-        grant = self._verify(token)
+        grant, claimed = self._verify(token)
+        self._check_audience(claimed)
         if grant.exp is not None and grant.exp <= time.time():
             raise _unauthorized("the token has expired")
         return grant
 
     @functools.lru_cache(_REMEMBERED_TOKENS)  # noqa: B019 (one bound for all the worlds of the process)
-    def _verify(self, token: str) -> Grant:
+    def _verify(self, token: str) -> tuple[Grant, object]:
+        """Returns the grant and the `aud`, which is judged at every use, as a twin may appear at any time."""
         try:
             claims = jwt.decode(
                 token.encode(errors="replace"),
@@ -74,8 +78,9 @@ class Access:
                 options={"verify_exp": False, "verify_aud": False},
                 leeway=_CLOCK_SKEW_SECONDS,
             )
-            self._check_audience(claims.get("aud"))
-            return _CLAIMS.validate_python(claims)
+            if not claims.get("aud") and self._audience and self._audience.owners:
+                self._audience.owners.forget()  # a new token may come from a twin that has only just appeared
+            return _CLAIMS.validate_python(claims), claims.get("aud")
         except jwt.InvalidSignatureError:
             raise _unauthorized("the token was not signed with this world's secret") from None
         except jwt.DecodeError:
@@ -90,8 +95,12 @@ class Access:
             if claimed:
                 raise _unauthorized("the token names an audience, so it is meant for another service")
             return
-        name, is_required = self._audience
-        if claimed not in (name, [name]) and (claimed or is_required):
+        name, owners = self._audience
+        if claimed:
+            is_ours = name in (claimed if isinstance(claimed, list) else [claimed])
+        else:
+            is_ours = owners is not None and owners.is_only_owner(name, self._secret)
+        if not is_ours:
             raise _unauthorized(
                 f'the token needs the aud "{name}"; `chunkserve token --aud {name}` prints one'
             )

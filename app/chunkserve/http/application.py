@@ -75,7 +75,7 @@ def create_app(
     open_world(settings.location, WorldOptions(settings.seed, settings.generator)).close()
     if settings.threads:
         BUILDS.threads = settings.threads
-    return Application(settings, Audience(audience, is_required=True) if audience else None, check)
+    return Application(settings, Audience(audience) if audience else None, check)
 
 
 class Application:

@@ -16,10 +16,10 @@ from chunkserve.http.application import Application, follow_lifespan
 from chunkserve.http.outer_middleware import OuterMiddleware
 from chunkserve.http.prefixes import inside
 from chunkserve.http.problems import problem_response
+from chunkserve.http.twins import SecretOwners
 from chunkserve.runtime.compiling import KERNELS
 from chunkserve.settings import WORLD_NAME, Settings
 from chunkserve.world.config import CONFIG
-from chunkserve_storage.files.folder import SECRET_DOCUMENT
 
 _WORLD_PATH = re.compile(rf"/worlds/({WORLD_NAME})(?:/|\Z)")
 
@@ -37,6 +37,7 @@ class Worlds:
         self._settings = settings
         self._folder = folder
         self._max_open = max_open
+        self._owners = None if settings.secret else SecretOwners(folder)
         self._api = shared_api()
         self._own_paths = {"/healthz", "/readyz"} | (set() if settings.private else {"/metrics"})
         self._outer = OuterMiddleware(self._answer_without_world, settings.cors_origin)
@@ -110,19 +111,8 @@ class Worlds:
         # By the listing, as a file system that ignores case would give one world several names.
         if not (identity and is_world and any(path.name == name for path in self._folder.iterdir())):
             raise NotFound(f"there is no world named {name}")
-        is_shared = bool(self._settings.secret) or self._has_twin(name)
         settings = self._settings.model_copy(update={"world": self._folder / name, "worlds": None})
-        return _Served(Application(settings, Audience(name, is_required=is_shared)), identity)
-
-    def _has_twin(self, name: str) -> bool:
-        """A copy of a world has its secret."""
-        secret, others = self._secret_of(name), set(world_names(self._folder)) - {name}
-        return bool(secret) and any(self._secret_of(other) == secret for other in others)
-
-    def _secret_of(self, name: str) -> bytes | None:
-        with suppress(OSError):
-            return (self._folder / name / SECRET_DOCUMENT).read_bytes().strip()
-        return None
+        return _Served(Application(settings, Audience(name, self._owners)), identity)
 
 
 def world_names(folder: Path) -> list[str]:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from chunkserve.voxels.palette import Motion, Palette
 from chunkserve_storage.keys import KEY_BITS
+from chunkserve_storage.reading import TooLarge
 from chunkserve_storage.store import Store
 
 DOCUMENT = "falling.json"
@@ -25,7 +26,7 @@ class Checkpoint(BaseModel):
         """None if there is none that holds for this palette and this history."""
         try:
             checkpoint = cls.model_validate_json(store.document(DOCUMENT) or b"")
-        except ValidationError:
+        except (ValidationError, TooLarge):
             return None
         return (
             checkpoint

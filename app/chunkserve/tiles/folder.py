@@ -33,6 +33,7 @@ from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.disk import replace_durably, replace_quickly
 from chunkserve_storage.locks import FileLock
+from chunkserve_storage.reading import TooLarge, read_limited
 from chunkserve_storage.store import Damaged
 
 ROOT_NAME, _TILES = "tileset.json", "tiles"
@@ -41,6 +42,8 @@ _CACHE_BYTES = 4 * MIB
 # Only what is so named is ever deleted. A file that was being written has a process and a thread at its end.
 _OUR_FOLDER = re.compile(r"\d(_-?\d+){3}")
 _OUR_FILE = re.compile(r"(\d(_-?\d+){3}_)?[0-9a-f]{16}c?\.(glb|json)(\.\d+-\d+)?")
+# Far above that of any export.
+_MAX_ROOT_BYTES = 64 * MIB
 
 
 class Exported(NamedTuple):
@@ -51,10 +54,10 @@ class Exported(NamedTuple):
 
 
 def holds_other_tileset(folder: Path) -> bool:
-    with suppress(ValueError, LookupError, TypeError, IsADirectoryError):
+    with suppress(ValueError, LookupError, TypeError, IsADirectoryError, TooLarge):
         if (
             not (folder / ROOT_NAME).exists()
-            or orjson.loads((folder / ROOT_NAME).read_bytes())["asset"] == ASSET
+            or orjson.loads(read_limited(folder / ROOT_NAME, _MAX_ROOT_BYTES))["asset"] == ASSET
         ):
             return False
     return True
@@ -135,7 +138,7 @@ class _FolderTree(Tree):
 
     def is_new(self, content: bytes, path: Path) -> bool:
         """Counts the file."""
-        is_there = path.exists() and path.read_bytes() == content
+        is_there = path.exists() and path.stat().st_size == len(content) and path.read_bytes() == content
         self._count(None if is_there else content)
         return not is_there
 

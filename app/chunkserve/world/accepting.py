@@ -23,6 +23,7 @@ from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.terrain_documents import load_palette
 from chunkserve_storage.background import Background
 from chunkserve_storage.formats import upgraded
+from chunkserve_storage.reading import TooLarge
 from chunkserve_storage.store import Commit, Store, StoreError
 
 ACCEPTED = f"{CONFIG}.accepted"
@@ -75,8 +76,10 @@ def put_config(proposal: Proposal, store: Store, draft: Draft) -> None:
     for name, content in {**proposal.others, ACCEPTED: document}.items():
         draft.put_document(name, content)
     # Writing it back unchanged could undo what its owner is saving just now.
-    if document != store.document(CONFIG):
-        draft.put_document(CONFIG, document)
+    with suppress(TooLarge):
+        if document == store.document(CONFIG):
+            return
+    draft.put_document(CONFIG, document)
 
 
 def accept_first(store: Store) -> None:
@@ -98,17 +101,23 @@ class HandEditLog(Background):
         super().__init__("settings", self._look, delay_seconds=1)
         self._store = store
         self._check_config = check_config
-        self._seen: Proposal | None = None
+        self._seen: Proposal | str | None = None
 
     def _look(self) -> None:
         with suppress(StoreError):
-            edit = hand_edit(self._store)
+            try:
+                edit = hand_edit(self._store)
+            except TooLarge as error:
+                if self._seen != str(error):
+                    log_refusal(self._store, error)
+                self._seen = str(error)
+                return
             try:
                 if edit and edit != self._seen:
                     self._check_config(edit)
             except Busy:
                 return  # the next commit brings another look
-            except Problem as problem:
+            except (Problem, TooLarge) as problem:
                 if edit == hand_edit(self._store):  # else a commit came between the reads
                     log_refusal(self._store, problem)
             self._seen = edit

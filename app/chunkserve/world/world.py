@@ -21,8 +21,9 @@ from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.stored_chunks import StoredChunks, Superseded
 from chunkserve.world.terrain_documents import fingerprint, load_generator, load_palette, new_documents
 from chunkserve.world.transactions import Committed, Transactions
-from chunkserve_storage.files.folder import SECRET_DOCUMENT
+from chunkserve_storage.documents import SECRET_DOCUMENT, secret_text
 from chunkserve_storage.opening import open_store
+from chunkserve_storage.reading import TooLarge
 from chunkserve_storage.store import Changes, Commit, Damaged, DiskFull, Store
 
 Result = TypeVar("Result")
@@ -36,7 +37,7 @@ class World:
         index = store.index()
         try:
             self.config = accepting.load_accepted(store, options)
-        except Problem:
+        except (Problem, TooLarge):
             # A hand edit may be what mends it, as when a texture has been removed.
             self.config = load_config(store.document, options)
         generator = load_generator(self.config, store.document)
@@ -135,7 +136,7 @@ class World:
                 self.transact(take)
         except DiskFull as error:
             accepting.log_refusal(self.store, error)
-        except (Problem, Damaged):
+        except (Problem, Damaged, TooLarge):
             if not is_restart:
                 raise
             self._hand_edits.wake()
@@ -148,7 +149,7 @@ class World:
 
         if not self.store.document(SECRET_DOCUMENT):
             self.store.commit(renew)
-        return (self.store.document(SECRET_DOCUMENT) or b"").decode(errors="replace").strip()
+        return secret_text(self.store.document(SECRET_DOCUMENT) or b"")
 
     def close(self) -> None:
         self._transactions.close()
@@ -187,7 +188,7 @@ class World:
                 load_palette(config, snapshot.generator),
                 fingerprint(config, self.store.document),
             )
-        except Problem as problem:
+        except (Problem, TooLarge) as problem:
             accepting.log_refusal(self.store, problem)
             return snapshot
         self.config = config

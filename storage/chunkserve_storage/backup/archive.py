@@ -9,7 +9,9 @@ Where several packs hold a key, the last one in the manifest counts.
 
 import hashlib
 import json
+import logging
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, field
@@ -20,8 +22,11 @@ import lz4.frame
 from chunkserve_storage.backup.history import HistoryCopy, segments_in
 from chunkserve_storage.backup.places import Place
 from chunkserve_storage.backup.receipts import ReceiptCopy, receipts_in
+from chunkserve_storage.disk import MIB
+from chunkserve_storage.documents import SECRET_DOCUMENT, check_sizes, max_document_bytes
 from chunkserve_storage.formats import DOCUMENT_NAME, FORMAT
 from chunkserve_storage.history import Segment
+from chunkserve_storage.reading import TooLarge
 from chunkserve_storage.store import CHUNK_BYTES, Commit, Receipt, Store, StoreError
 
 MANIFEST = "manifest.json"
@@ -33,6 +38,11 @@ CHUNKS_PER_PACK = 1024
 # Writers wait while the last chunks are read, so the backup first tries to leave only this few.
 CHUNKS_UNDER_LOCK = 256
 CATCH_UP_ROUNDS = 8
+MAX_MANIFEST_BYTES = 64 * MIB
+# Only the history of a huge edit makes a larger pack, so that is read whole only once its hash is right.
+USUAL_PACK_BYTES = 32 * MIB
+
+logger = logging.getLogger("chunkserve.storage")
 
 # Given a number of chunks, gives a function to call as some of them are done.
 Progress = Callable[[int], AbstractContextManager[Callable[[int], None]]]
@@ -106,8 +116,14 @@ def back_up(
         last_history_packs.extend(history.new_packs())
         last_receipt_packs.extend(receipts.new_packs())
         for name in sorted(needed_names.union(store.document_names())):
-            if (content := store.document(name)) is not None:
-                documents[name] = content
+            try:
+                if (content := store.document(name)) is not None:
+                    check_sizes({name: content})  # an earlier release may have put it into a database
+                    documents[name] = content
+            except TooLarge as error:
+                if name in needed_names or name == SECRET_DOCUMENT:
+                    raise
+                logger.warning("%s. The world does not use it, so it is left out", error)
         return Commit()
 
     store.commit(finish)
@@ -190,13 +206,20 @@ class Backup:
         self.manifest = self._read_manifest()
 
     def documents(self) -> dict[str, bytes]:
-        return {name: self._read_part(part) for name, part in self.manifest.documents.items()}
+        """It leaves out any that is too large, as an earlier release copied stray files of any size."""
+        documents = {}
+        for name, part in self.manifest.documents.items():
+            try:
+                documents[name] = self._read_part(part, max_document_bytes(name))
+            except TooLarge:
+                logger.warning("%s is too large for a world, so it stays in %s/%s", name, PARTS, part)
+        return documents
 
     def raws(self) -> Iterable[tuple[int, bytes]]:
         """Each edited chunk once, one pack in memory at a time."""
         seen, key_bytes = set(self.manifest.dropped), KEY_BYTES_BY_FORMAT[int(self.manifest.format)]
         for part in reversed(self.manifest.packs):
-            pack = lz4.frame.decompress(self._read_part(part))
+            pack = lz4.frame.decompress(self._read_pack(part))
             for start in range(0, len(pack), key_bytes + CHUNK_BYTES):
                 key = int.from_bytes(pack[start : start + key_bytes], "big")
                 if key not in seen:
@@ -205,14 +228,14 @@ class Backup:
 
     def segments(self) -> Iterator[Segment]:
         for part in self.manifest.history:
-            yield from segments_in(self._read_part(part))
+            yield from segments_in(self._read_pack(part))
 
     def receipts(self) -> Iterator[Receipt]:
         for part in self.manifest.receipts:
-            yield from receipts_in(self._read_part(part))
+            yield from receipts_in(self._read_pack(part))
 
     def _read_manifest(self) -> Manifest:
-        text = self._place.read(MANIFEST)
+        text = self._place.read(MANIFEST, MAX_MANIFEST_BYTES)
         if text is None:
             if PARTS in self._place.names():
                 raise StoreError(f"the backup in {self._place} was never finished: it has no {MANIFEST}")
@@ -229,9 +252,23 @@ class Backup:
             pass
         raise StoreError(f"the backup in {self._place} has a damaged {MANIFEST}")
 
-    def _read_part(self, name: str) -> bytes:
-        data = self._place.read(f"{PARTS}/{name}")
+    def _read_pack(self, name: str) -> bytes:
+        try:
+            return self._read_part(name, USUAL_PACK_BYTES)
+        except TooLarge:
+            return self._read_part(name, sys.maxsize)
+
+    def _read_part(self, name: str, max_bytes: int) -> bytes:
+        """Raises `TooLarge` only for a part that is sound."""
+        try:
+            data = self._place.read(f"{PARTS}/{name}", max_bytes)
+        except TooLarge:
+            if self._place.sha256(f"{PARTS}/{name}") != name:
+                raise self._not_whole(name, "damaged") from None
+            raise
         if data is None or hashlib.sha256(data).hexdigest() != name:
-            state = "missing" if data is None else "damaged"
-            raise StoreError(f"the backup in {self._place} is not whole: {PARTS}/{name} is {state}")
+            raise self._not_whole(name, "missing" if data is None else "damaged")
         return data
+
+    def _not_whole(self, part: str, state: str) -> StoreError:
+        return StoreError(f"the backup in {self._place} is not whole: {PARTS}/{part} is {state}")

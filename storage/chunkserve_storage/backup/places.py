@@ -1,16 +1,22 @@
 """Where backups are kept: a folder, or a prefix in an S3 bucket."""
 
 import contextlib
+import hashlib
 import re
 from pathlib import Path
 from typing import Protocol
 
 from chunkserve_storage.disk import naming_disk_errors, replace_durably
+from chunkserve_storage.reading import read_limited
 from chunkserve_storage.store import DiskFull, StoreError
 
 
 class Place(Protocol):
-    def read(self, name: str) -> bytes | None: ...
+    def read(self, name: str, max_bytes: int) -> bytes | None:
+        """Returns None if it is missing, and raises `TooLarge` without reading it."""
+
+    def sha256(self, name: str) -> str:
+        """Returns its hash, for which it is read in pieces."""
 
     def write(self, name: str, data: bytes) -> None:
         """Durable on return, and never seen in part."""
@@ -41,10 +47,14 @@ class Folder:
     def __str__(self) -> str:
         return str(self._path)
 
-    def read(self, name: str) -> bytes | None:
+    def read(self, name: str, max_bytes: int) -> bytes | None:
         with naming_disk_errors(self._path), contextlib.suppress(FileNotFoundError):
-            return (self._path / name).read_bytes()
+            return read_limited(self._path / name, max_bytes)
         return None
+
+    def sha256(self, name: str) -> str:
+        with naming_disk_errors(self._path), (self._path / name).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
     def write(self, name: str, data: bytes) -> None:
         try:

@@ -1,6 +1,7 @@
 """Backups in an S3 bucket, set up as for AWS's own tools: by AWS_* variables and ~/.aws."""
 
 import contextlib
+import hashlib
 import os
 from collections.abc import Iterator
 from urllib.parse import unquote
@@ -9,6 +10,8 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
+from chunkserve_storage.disk import MIB
+from chunkserve_storage.reading import TooLarge
 from chunkserve_storage.store import StoreError
 
 _CLIENT_CONFIG = Config(
@@ -35,10 +38,22 @@ class Bucket:
     def __str__(self) -> str:
         return self._url
 
-    def read(self, name: str) -> bytes | None:
+    def read(self, name: str, max_bytes: int) -> bytes | None:
         with self._as_store_errors(), contextlib.suppress(self._client.exceptions.NoSuchKey):
-            return bytes(self._client.get_object(Bucket=self._bucket, Key=self._prefix + name)["Body"].read())
+            answer = self._client.get_object(Bucket=self._bucket, Key=self._prefix + name)
+            with contextlib.closing(answer["Body"]) as body:
+                if answer["ContentLength"] > max_bytes:
+                    raise TooLarge(f"{name} in {self}", max_bytes)
+                return bytes(body.read())
         return None
+
+    def sha256(self, name: str) -> str:
+        with self._as_store_errors():
+            hashed = hashlib.sha256()
+            body = self._client.get_object(Bucket=self._bucket, Key=self._prefix + name)["Body"]
+            for piece in body.iter_chunks(MIB):
+                hashed.update(piece)
+            return hashed.hexdigest()
 
     def write(self, name: str, data: bytes) -> None:
         with self._as_store_errors():

@@ -24,6 +24,7 @@ from chunkserve_storage.disk import (
     sync_folder,
     write_all,
 )
+from chunkserve_storage.reading import TooLarge, read_limited
 from chunkserve_storage.store import Damaged, digest_of
 
 # Syncs that come together share a wait for the disk.
@@ -114,8 +115,8 @@ class EditedFiles:
     def saved_revision(self) -> int:
         """The revision at the last clean stop, from which a rebuilt journal counts on."""
         try:
-            return int(self._revision_path.read_bytes())
-        except (FileNotFoundError, ValueError):
+            return int(read_limited(self._revision_path, max_bytes=64))
+        except (FileNotFoundError, ValueError, TooLarge):
             return 0
 
     def save_revision(self, revision: int) -> None:

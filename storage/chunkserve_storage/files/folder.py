@@ -7,13 +7,13 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from chunkserve_storage.disk import make_folder, no_check, replace_durably, staging_path, sync_folder
+from chunkserve_storage.documents import SECRET_DOCUMENT, max_document_bytes
 from chunkserve_storage.files import history, inventory, journal
 from chunkserve_storage.files.edited import EditedFiles
 from chunkserve_storage.formats import DOCUMENT_NAME, WORLD_DOCUMENT, is_of_later_format, upgraded
 from chunkserve_storage.locks import FileLock
+from chunkserve_storage.reading import read_limited
 from chunkserve_storage.store import Contents, Index, StoreError
-
-SECRET_DOCUMENT = "secret"
 
 # Each is made first and renamed to world.toml last, so it marks a folder that holds only an unfinished world.
 _CREATING = ".creating"
@@ -27,7 +27,7 @@ _NOT_CONTENT = {"lost+found", ".DS_Store"}
 def ensure_world(folder: Path, create: Callable[[], Mapping[str, bytes]] | None) -> None:
     if (path := folder / WORLD_DOCUMENT).exists():
         # A journal would say so itself. Making one could spoil what a later release keeps here.
-        if not (folder / journal.FILE_NAME).exists() and is_of_later_format(path.read_bytes()):
+        if not (folder / journal.FILE_NAME).exists() and is_of_later_format(read_document(path)):
             raise StoreError(f"{path} was written by a newer release of chunkserve: upgrade it")
         return
     _refuse_unfinished_restore(folder)
@@ -113,7 +113,7 @@ def _fill(mark: Path, contents: Contents) -> None:
 def _remove_unfinished(folder: Path) -> None:
     EditedFiles(folder).remove_all()
     listing = folder / _LISTING
-    names = shlex.split(listing.read_text()) if listing.exists() else []
+    names = shlex.split(read_document(listing).decode()) if listing.exists() else []
     documents = [document_path(folder, name) for name in names]
     databases = [path for name in (journal.FILE_NAME, history.FILE_NAME) for path in folder.glob(f"{name}*")]
     for path in (
@@ -138,6 +138,10 @@ def document_path(folder: Path, name: str) -> Path:
     if not _is_document_name(name):
         raise StoreError(f"{name!r} cannot be the name of a world's document")
     return folder / name
+
+
+def read_document(path: Path) -> bytes:
+    return read_limited(path, max_document_bytes(path.name))
 
 
 def write_document(folder: Path, name: str, content: bytes, check: Callable[[], None] = no_check) -> None:

@@ -21,6 +21,7 @@ from chunkserve_storage.disk import GIB, make_folder, replace_quickly, spare_byt
 from chunkserve_storage.files import journal
 from chunkserve_storage.files.anchor import Anchor
 from chunkserve_storage.locks import FileLock
+from chunkserve_storage.reading import TooLarge, read_limited
 
 MAX_BYTES = 2 * GIB
 MIN_FREE_BYTES = GIB
@@ -157,7 +158,9 @@ class _Quota:
         return self._max_bytes - self._used_bytes(recount)
 
     def _used_bytes(self, recount: bool) -> int:
-        recorded = self._ledger.read_bytes() if self._ledger.exists() else b""
+        recorded = b""
+        with suppress(FileNotFoundError, NotADirectoryError, TooLarge):
+            recorded = read_limited(self._ledger, max_bytes=64)
         if not recorded.isdigit():
             return self._count()
         # The margin stands for grants that other processes have yet to use.

@@ -21,6 +21,7 @@ FILE_NAME = "inventory"
 # It is written whole again once it has doubled and grown by this.
 SLACK_RECORDS = 65_536
 
+_SLICE_RECORDS = 65_536
 _MAGIC = b"chunkserve list\n"
 _HEADER = struct.Struct(f">{len(_MAGIC)}sQ")
 _RECORD = struct.Struct(f">Q{DIGEST_BYTES}s")
@@ -37,10 +38,7 @@ class Inventory:
         """None if there is no inventory, as in format 1."""
         if not self._path.exists():
             return None
-        counts = self._counts()
-        records = self._path.read_bytes()[_HEADER.size :][: counts[1] * _RECORD.size] if counts else b""
-        latest = dict(_RECORD.iter_unpack(records))
-        if not counts or max(latest, default=0) >> KEY_BITS:
+        if not self.is_whole() or (latest := self._latest_records()) is None:
             raise StoreError(
                 f"{self._path} is damaged and the journal is gone, so nothing tells whether chunks are lost. "
                 "Restore a backup, or remove that file to take edited/ as it is"
@@ -72,6 +70,18 @@ class Inventory:
                 sync_files([descriptor])
         finally:
             os.close(descriptor)
+
+    def _latest_records(self) -> dict[int, bytes] | None:
+        """Returns None at the first impossible key. The file has no size limit, so it is read in slices."""
+        latest: dict[int, bytes] = {}
+        with self._path.open("rb") as file:
+            file.seek(_HEADER.size)
+            while records := file.read(_SLICE_RECORDS * _RECORD.size):
+                some = dict(_RECORD.iter_unpack(records[: len(records) - len(records) % _RECORD.size]))
+                if max(some, default=0) >> KEY_BITS:
+                    return None
+                latest |= some
+        return latest
 
     def _counts(self) -> tuple[int, int] | None:
         """Of records when it was written whole, and now. None if it is missing or damaged."""

@@ -12,25 +12,27 @@ from chunkserve_storage.disk import (
     free_bytes,
     make_folder,
     naming_disk_errors,
-    read_quickly,
     replace_quickly,
     spare_bytes,
 )
+from chunkserve_storage.documents import check_sizes
 from chunkserve_storage.files.adopting import adopt_files
 from chunkserve_storage.files.edited import EditedFiles
 from chunkserve_storage.files.flusher import SLICE_CHUNKS, Flusher
-from chunkserve_storage.files.folder import document_path, hide_secrets, write_document
+from chunkserve_storage.files.folder import document_path, hide_secrets, read_document, write_document
 from chunkserve_storage.files.history import LOCK_PATH as HISTORY_LOCK_PATH
 from chunkserve_storage.files.history import FileHistory
 from chunkserve_storage.files.journal import Journal
 from chunkserve_storage.formats import WORLD_DOCUMENT, upgraded
 from chunkserve_storage.locks import FairLock, FileLock
+from chunkserve_storage.reading import TooLarge, read_limited
 from chunkserve_storage.store import Changes, Commit, Damaged, DiskFull, Index, Receipt, Store, StoreError
 
 MIN_FREE_BYTES = 256 * MIB
 FLUSH_SECONDS = 1.0
 # Past this a commit flushes first, which bounds the journal and the time that a clean stop takes.
 MAX_PENDING_CHUNKS = 2048
+MAX_DERIVED_BYTES = 64 * MIB
 
 logger = logging.getLogger("chunkserve.storage")
 
@@ -69,7 +71,8 @@ class FileStore(Store):
             adopt_files(folder, journal, self._write_lock, is_read_only=is_read_only)
             if not is_read_only:
                 hide_secrets(folder)
-                self._upgrade_world_document()
+                with suppress(TooLarge):  # a server that opens it again has its last good settings
+                    self._upgrade_world_document()
                 self._flusher.resume()
                 opened.callback(self._leave_files_whole)
             self._opened = opened.pop_all()
@@ -104,7 +107,7 @@ class FileStore(Store):
             return pending
         path = document_path(self.folder, name)
         with naming_disk_errors(self.folder):
-            return path.read_bytes() if path.exists() else None
+            return read_document(path) if path.exists() else None
 
     def document_names(self) -> list[str]:
         return self._journal.document_names()
@@ -116,8 +119,8 @@ class FileStore(Store):
         return self._journal.receipts(earliest_expiry, limit)
 
     def derived(self, name: str) -> bytes | None:
-        with suppress(OSError):
-            return read_quickly(f"{self._derived_folder}/{name}")
+        with suppress(OSError, TooLarge):
+            return read_limited(f"{self._derived_folder}/{name}", MAX_DERIVED_BYTES)
         return None
 
     def put_derived(self, name: str, content: bytes) -> None:
@@ -176,6 +179,7 @@ class FileStore(Store):
             logger.error("the latest edits are in the journal only, so keep it: %s", error)
 
     def _append(self, commit: Commit, pending_count: int) -> None:
+        check_sizes(commit.documents)
         for name in commit.documents:
             document_path(self.folder, name)
         if (free := free_bytes(self.folder)) < MIN_FREE_BYTES:

@@ -8,6 +8,7 @@ from typing import Any
 
 from chunkserve_storage.chunk_files import encode
 from chunkserve_storage.damage import checked_raw
+from chunkserve_storage.documents import check_sizes
 from chunkserve_storage.formats import upgraded
 from chunkserve_storage.postgres.connections import Connections, last_row
 from chunkserve_storage.postgres.history import PostgresHistory, add_segments
@@ -206,6 +207,7 @@ class PostgresStore(Store):
             if commit.makes_revision:
                 cursor.execute(WRITE_REVISION, _chunk_columns(commit) | {"revision": revision, "mark": mark})
             if commit.documents:
+                check_sizes(commit.documents)
                 documents = upgraded(commit.documents)
                 cursor.execute(WRITE_DOCUMENTS, [list(documents), list(documents.values())])
             if commit.receipts:

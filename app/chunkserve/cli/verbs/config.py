@@ -12,7 +12,9 @@ from chunkserve.world.accepting import Proposal
 from chunkserve.world.config import CONFIG, parse_config, require_document
 from chunkserve.world.textures import files_in
 from chunkserve.world.world import open_world
+from chunkserve_storage.documents import max_document_bytes
 from chunkserve_storage.opening import open_to_read
+from chunkserve_storage.reading import read_limited
 
 
 def run(
@@ -38,7 +40,7 @@ def run(
         with closing(open_to_read(location)) as opened_store:
             sys.stdout.buffer.write(require_document(opened_store.document, CONFIG))
         return
-    document = replace.read_bytes()
+    document = read_limited(replace, max_document_bytes(CONFIG))
     beside = files_in(replace.parent, parse_config(document).palette)
     with closing(open_world(location, is_restart=True)) as opened:
         textures = {name: content for name, content in beside.items() if not opened.store.document(name)}

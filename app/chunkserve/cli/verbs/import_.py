@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from chunkserve.cli.amounts import counted, show_bytes
+from chunkserve.cli.amounts import counted
 from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.cli.places import parse_cell, show_box
 from chunkserve.cli.progress import progress, track
@@ -27,6 +27,7 @@ from chunkserve.world.importing import (
     unknown_materials,
 )
 from chunkserve.world.world import World, open_world
+from chunkserve_storage.reading import read_limited
 
 
 def run(
@@ -89,10 +90,8 @@ def run(
 
 
 def _import_vox(location: str, path: Path, min_cell: Vector, turns: int, keep_palette: bool) -> None:
-    if (size := path.stat().st_size) > MAX_FILE_BYTES:
-        raise Problem(f"{path} has {show_bytes(size)}; the limit is {show_bytes(MAX_FILE_BYTES)}")
     try:
-        scene = read_vox(path.read_bytes(), turns=turns)
+        scene = read_vox(read_limited(path, MAX_FILE_BYTES), turns=turns)
         raster = rasterize(scene, min_cell, MAX_IMPORT_CHUNKS)
     except Problem as problem:
         raise Problem(f"{path}: {problem}") from None

@@ -15,6 +15,7 @@ from chunkserve_storage import damage
 from chunkserve_storage.chunk_files import chunk_path, keys_in
 from chunkserve_storage.history import HistoryLog, Segment, Series
 from chunkserve_storage.opening import open_store, open_to_read, world_folder
+from chunkserve_storage.reading import TooLarge
 from chunkserve_storage.store import Damaged, Store
 
 
@@ -54,7 +55,7 @@ def _verify_documents(store: Store, location: str) -> bool:
     try:
         check_documents(store.document)
         check_hand_edit(location)
-    except (Problem, Damaged) as error:
+    except (Problem, Damaged, TooLarge) as error:
         print(error)
         return False
     return True

@@ -12,9 +12,13 @@ from chunkserve.formats.heights.samples import MAX_PIXELS, ORIENTATION_TAG, Samp
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "TGA")
 _PNG_DEPTH_OFFSET = 24
+# Four channels of 16 bits that do not compress, and the bytes around them.
+_MAX_FILE_BYTES = 9 * MAX_PIXELS
 
 
 def read_picture(path: Path) -> Samples:
+    if path.stat().st_size > _MAX_FILE_BYTES:
+        raise Problem(f"it is too large: a picture's file may have {_MAX_FILE_BYTES:,} bytes")
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
             check_size(*image.size)

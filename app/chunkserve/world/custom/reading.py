@@ -31,7 +31,7 @@ from chunkserve.world.custom.text import TerrainText
 from chunkserve.world.heightmaps import fit_heightmap
 from chunkserve.world.terrain_documents import generated_motions
 from chunkserve.world.texture_adopting import adopt_textures, reader_of_used
-from chunkserve.world.textures import STOCK_MATERIALS, load_textures, stock_files
+from chunkserve.world.textures import STOCK_MATERIALS, load_textures, read_file, stock_files
 
 PRESET_FOLDER = Path(__file__).with_name("presets")
 PRESETS = ("flat", "void", "islands", "canyons", "villages")
@@ -132,7 +132,7 @@ class _Reader:
         brought = {}
         for name in entry.texture_names:
             if name not in self.textures or (self._folder / name).exists():
-                brought[name] = self._find(name).read_bytes()
+                brought[name] = read_file(self._find(name))
                 read_texture(name, brought[name])
         others = [material for material in self.palette.materials if material.id != entry.id]
         if stock := next((material for material in STOCK_MATERIALS if material.id == entry.id), None):
