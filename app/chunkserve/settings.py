@@ -8,6 +8,7 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from chunkserve.errors import Problem, describe_invalid
+from chunkserve.locations import check_location, check_path
 
 # Safe in a path and in a URL.
 WORLD_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}"
@@ -63,6 +64,11 @@ def load_settings(**flags: Any) -> Settings:
     if places:
         given = {"store": None, "worlds": None} | given  # a flag outranks the others' variables too
     try:
-        return Settings(**given)
+        settings = Settings(**given)
     except ValidationError as error:
         raise Problem(describe_invalid(error.errors())) from None
+    if settings.store is None:
+        check_path("the world's folder", str(settings.world))
+    else:
+        check_location("the store", settings.store.get_secret_value())
+    return settings

@@ -1,7 +1,9 @@
 """The library, against a server on the same world and against plain NumPy."""
 
 import asyncio
+import functools
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -133,3 +135,52 @@ def test_closed_world_says_so(world):
     world.close()
     with pytest.raises(chunkserve.Problem, match="closed"):
         world.read((0, 0, 0), (0, 0, 0))
+
+
+@pytest.mark.parametrize("form", ["ids", "bytes", "nested lists"])
+def test_masked_cells_leave_the_world_as_it_is(world, form):
+    low, high = (-9, -40, 3), (10, -23, 7)
+    before = world.read(low, high)
+    is_masked = np.random.default_rng(1).random(before.shape[:3]) < 0.5
+    is_masked[:12] = True
+    assert before[is_masked][:, 2].any()
+    glass = next(material["id"] for material in world.palette if material["name"] == "glass")
+    # What lies under a mask need not be a cell.
+    cells = np.ma.array(np.where(is_masked, -1, glass), mask=is_masked)
+    if form == "bytes":
+        cells = np.ma.stack([cells * 0, cells * 0, cells, cells], axis=3)
+    changed = world.write(low, [list(plane) for plane in cells] if form == "nested lists" else cells)[
+        "changed"
+    ]
+    after = world.read(low, high)
+    assert np.array_equal(after[is_masked], before[is_masked])
+    assert (after[~is_masked][:, 2:] == glass).all()
+    assert changed == (~is_masked).sum()
+
+
+def test_a_mask_with_no_clear_meaning_is_refused(world):
+    with pytest.raises(chunkserve.Problem, match="cell 0,0,0 is masked in part"):
+        world.write((0, 900, 0), np.ma.masked_equal([[[[0, 0, 3, 3]]]], 0))
+    with pytest.raises(chunkserve.Problem, match="may be masked"):
+        world.edit([LAMP | {"expect": np.ma.masked}])
+    assert world.revision == 0
+
+
+@pytest.mark.parametrize(
+    "location",
+    [":memory:", " ", "file::memory:", "sqlite:a.db", Path("postgresql://host/game"), "host=a dbname=b"],
+)
+def test_a_location_of_another_program_makes_no_folder(location, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for make in (functools.partial(chunkserve.open, create=True), chunkserve.create_app):
+        with pytest.raises(chunkserve.Problem, match="location"):
+            make(location)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_folder_with_such_a_name_or_with_a_time_in_it_still_opens(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for made, name in ((tmp_path / ":memory:", ":memory:"), ("match-09:30",) * 2):
+        chunkserve.open(made, create=True, generator="classic").close()
+        with chunkserve.open(name) as world:
+            assert world.revision == 0

@@ -43,7 +43,7 @@ class Server:
         self.place = (flag, self.location)
         self._log = tempfile.NamedTemporaryFile(suffix=".log")  # noqa: SIM115
         self.process = subprocess.Popen(
-            [*command, *self.verb(), "--port", "0", *map(str, flags)],
+            [*command, *self.verb(), *(() if "--port" in flags else ("--port", "0")), *map(str, flags)],
             env=environment(**env or {}),
             stdout=self._log,
             stderr=subprocess.STDOUT,

@@ -57,6 +57,8 @@ def _command(asked: list[str]) -> Callable[..., object]:
     """Imports only the verb that is asked for, if one is."""
     import typer
 
+    from chunkserve.cli.command import StrictCommand
+
     command = typer.Typer(
         no_args_is_help=True,
         add_completion=False,
@@ -74,7 +76,8 @@ def _command(asked: list[str]) -> Callable[..., object]:
     modules = {module.name.rstrip("_"): module.name for module in pkgutil.iter_modules(verbs.__path__)}
     gc.disable()
     for name in [name for name in asked if name in modules] or modules:
-        command.command(name)(importlib.import_module(f"{verbs.__name__}.{modules[name]}").run)
+        verb = importlib.import_module(f"{verbs.__name__}.{modules[name]}")
+        command.command(name, cls=StrictCommand)(verb.run)
     gc.freeze()
     gc.enable()
     return command

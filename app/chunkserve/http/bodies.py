@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect, Request
 from chunkserve.errors import Problem, describe_invalid
 from chunkserve.http.errors import HttpProblem
 from chunkserve.http.limits import STALL_SECONDS
+from chunkserve.http.repeats import distinct_members
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -38,7 +39,7 @@ async def read_body(request: Request, max_bytes: int) -> bytes:
 def parse_body(model: type[Model], body: bytes) -> Model:
     """Whatever the `Content-Type`, so that a bare `curl -d` works."""
     try:
-        document = json.loads(body)
+        document = json.loads(body, object_pairs_hook=distinct_members)
     except (ValueError, RecursionError) as error:
         raise HttpProblem(f"the body is not JSON: {error}", HTTPStatus.BAD_REQUEST) from None
     if not isinstance(document, dict):

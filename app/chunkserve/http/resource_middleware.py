@@ -15,6 +15,7 @@ from chunkserve.http.delivery import ResourceRequest
 from chunkserve.http.parts import PARTS, Parts, parts_of
 from chunkserve.http.prefixes import prefix_of
 from chunkserve.http.problems import problem_response
+from chunkserve.http.repeats import check_query
 from chunkserve.http.routes.edits import edit
 from chunkserve.runtime import metrics
 from chunkserve.runtime.compiling import KERNELS
@@ -65,6 +66,7 @@ class ResourceMiddleware:
             await parts.delivery.deliver(request, scope, receive, send)
             return
         if scope["path"].startswith("/v1/"):
+            check_query(scope["query_string"])
             await KERNELS.wait()
         if scope["path"] == _EDITS_PATH and scope["method"] == "POST":
             await self._edit(scope, receive, send)

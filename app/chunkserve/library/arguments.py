@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
 from chunkserve.errors import Problem, describe_invalid
+from chunkserve.locations import check_location
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -28,6 +29,7 @@ def location_of(location: object) -> str:
     text = os.fspath(location) if isinstance(location, os.PathLike) else location
     if not isinstance(text, str) or not text or "\0" in text:
         raise Problem("location must be a folder's path or a store's URL")
+    check_location("location", text)
     return text
 
 
@@ -36,6 +38,8 @@ def _plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, str | int) or depth > _DEEPEST:
         return value
     if isinstance(value, np.ndarray | np.generic):
+        if np.ma.is_masked(value):  # it would become None, which may mean "any"
+            raise Problem("only the cells of `write` may be masked")
         return value.tolist()
     if isinstance(value, list | tuple):
         return [_plain(item, depth + 1) for item in value]

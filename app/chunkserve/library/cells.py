@@ -1,9 +1,10 @@
 """Boxes of cells, between the world and a caller's arrays."""
 
 import math
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from chunkserve.errors import Problem
 from chunkserve.voxels.arrays import WritableCells
@@ -32,8 +33,10 @@ def read_box(snapshot: Snapshot, box: Box) -> CellBytes:
     )
 
 
-def cells_to_write(origin_cell: Vector, cells: ArrayLike, size: WorldSize) -> WritableCells:
-    """Packed, in a new array."""
+def cells_to_write(
+    origin_cell: Vector, cells: ArrayLike, size: WorldSize
+) -> tuple[WritableCells, NDArray[np.bool_] | None]:
+    """Returns the cells packed in a new array, and, if any are masked, which of them to write."""
     try:
         array = np.asarray(cells)
     except ValueError as error:
@@ -43,6 +46,32 @@ def cells_to_write(origin_cell: Vector, cells: ArrayLike, size: WorldSize) -> Wr
     if array.dtype.kind not in "iu":
         raise Problem(f"cells must hold whole numbers, not {array.dtype}")
     check_replaceable(Grid(origin_cell, array.shape[:3]).box, size, "the box of origin and cells")
+    if (mask := _mask_of(cells)) is None:
+        return _packed(array), None
+    is_masked = mask if mask.ndim == 3 else _masked_cells(mask)
+    return _packed(np.where(mask, 0, array)), ~is_masked.swapaxes(1, 2)
+
+
+def _mask_of(cells: Any) -> NDArray[np.bool_] | None:
+    """Returns None if nothing is masked. NumPy itself drops the masks of arrays that lie in nested lists."""
+    if isinstance(cells, list | tuple):
+        masks = {at: mask for at, part in enumerate(cells) if (mask := _mask_of(part)) is not None}
+        if not masks:
+            return None
+        unmasked = np.zeros_like(masks[min(masks)])
+        return np.array([masks.get(at, unmasked) for at in range(len(cells))])
+    return np.ma.getmaskarray(cells) if isinstance(cells, np.ma.MaskedArray) and cells.mask.any() else None
+
+
+def _masked_cells(masked_bytes: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    is_masked = np.asarray(masked_bytes.all(axis=3))
+    if (is_in_part := masked_bytes.any(axis=3) & ~is_masked).any():
+        x, y, z = np.unravel_index(np.argmax(is_in_part), is_in_part.shape)
+        raise Problem(f"cells: cell {x},{y},{z} is masked in part; mask all four of its bytes, or none")
+    return is_masked
+
+
+def _packed(array: NDArray[Any]) -> WritableCells:
     for extreme in (array.min(initial=0), array.max(initial=0)):
         if not 0 <= extreme <= 255:
             raise Problem(f"cells must hold numbers from 0 to 255, not {extreme}")

@@ -92,7 +92,7 @@ def open(
     must agree with them.
     """
     asked = checked(_Opening, create=create, seed=seed, generator=generator, terrain=terrain)
-    file = read_terrain(find_terrain(asked.terrain)) if asked.terrain else None
+    file = None if asked.terrain is None else read_terrain(find_terrain(asked.terrain))
     options = WorldOptions(asked.seed, asked.generator, file=file)
     return World(worlds.open_world(location_of(location), options, may_create=asked.create))
 
@@ -130,14 +130,15 @@ class World:
     def write(self, origin: Coordinates, cells: ArrayLike, *, author: str | None = None) -> dict[str, Any]:
         """Replaces the box that starts at the cell `origin`, in one commit.
 
-        `cells` is shaped as `read` gives them, or holds material ids indexed [x, y, z].
+        `cells` is shaped as `read` gives them, or holds material ids indexed [x, y, z]. Where it is masked,
+        the world stays as it is.
         """
         asked = checked(_Writing, origin=origin, author=author)
         with self._call():
-            packed = cells_to_write(asked.origin, cells, self._world.size)
+            packed, is_given = cells_to_write(asked.origin, cells, self._world.size)
             are_ids = np.ndim(cells) == 3
             return self._commit(
-                lambda draft: draft.write(asked.origin, packed, any_rotation=are_ids), asked.author
+                lambda draft: draft.write(asked.origin, packed, is_given, any_rotation=are_ids), asked.author
             )
 
     def edit(self, ops: Sequence[Mapping[str, Any]], *, author: str | None = None) -> dict[str, Any]:

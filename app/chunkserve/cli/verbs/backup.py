@@ -5,6 +5,7 @@ import typer
 
 from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.cli.progress import progress
+from chunkserve.locations import check_location
 from chunkserve.settings import load_settings
 from chunkserve.world.start_checks import check_documents, check_hand_edit
 from chunkserve_storage.backup.archive import back_up
@@ -23,6 +24,7 @@ def run(
 
     Example: chunkserve backup backups/monday
     """
+    check_location("the destination", destination)
     place = open_place(destination)
     location = load_settings(world=world, store=store).location
     check_hand_edit(location)

@@ -78,7 +78,7 @@ def run(
     )
     file = read_terrain(find_terrain(terrain)) if terrain else None
     options = WorldOptions(
-        settings.seed, settings.generator, dict(map(_parse_assignment, assignments or [])), file=file
+        settings.seed, settings.generator, _parse_assignments(assignments or []), file=file
     )
     config = new_config(options)
     _check_vacant(settings.location)
@@ -95,6 +95,15 @@ def run(
     created.close()
     if file:
         print_warnings(file)
+
+
+def _parse_assignments(texts: list[str]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, value in map(_parse_assignment, texts):
+        if name in values:
+            raise Problem(f"--set gives {name} more than once")
+        values[name] = value
+    return values
 
 
 def _parse_assignment(text: str) -> tuple[str, Any]:

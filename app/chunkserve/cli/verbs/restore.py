@@ -5,6 +5,7 @@ import typer
 from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.cli.progress import track
 from chunkserve.errors import Problem
+from chunkserve.locations import check_location
 from chunkserve.settings import load_settings
 from chunkserve.world.start_checks import check_documents
 from chunkserve_storage.backup.archive import Backup
@@ -21,6 +22,7 @@ def run(
 
     Example: chunkserve restore backups/monday --world ./restored
     """
+    check_location("the source", source)
     location = load_settings(world=world, store=store).location
     backup = Backup(open_place(source))
     manifest, documents = backup.manifest, backup.documents()

@@ -12,6 +12,7 @@ from chunkserve.http.errors import HttpProblem
 from chunkserve.http.outer_middleware import allows_origin
 from chunkserve.http.parts import CurrentParts, Parts
 from chunkserve.http.prefixes import prefix_of
+from chunkserve.http.repeats import check_query
 from chunkserve.http.stream_socket import Conversation, receive_first_move, reporting_errors
 from chunkserve.meshes.options import ViewChoices
 from chunkserve.runtime.compiling import KERNELS
@@ -59,6 +60,7 @@ def _check_origin(socket: WebSocket, parts: Parts) -> None:
 
 
 def _read_options(socket: WebSocket) -> StreamOptions:
+    check_query(socket.scope["query_string"])
     try:
         query = StreamQuery.model_validate(dict(socket.query_params))
     except ValidationError as error:
