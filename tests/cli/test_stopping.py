@@ -7,28 +7,17 @@ import struct
 import subprocess
 import sys
 import time
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import closing
 
 import pytest
 
 from chunkserve_storage.locks import FileLock
 from tests.support.daemons import eventually
 from tests.support.raw_streams import raw_frame, raw_stream
-from tests.support.server import COMMAND, environment
+from tests.support.server import COMMAND, compilers, environment
 from tests.support.stream_client import move
 
 CLASSIC = ("--generator", "classic")
-
-
-def compilers(cache):
-    """The processes that compile into this cache folder."""
-    found = []
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if b"compile_jobs" in (process / "cmdline").read_bytes():
-                found += [process] * (str(cache).encode() in (process / "environ").read_bytes())
-    return found
 
 
 @pytest.mark.parametrize(("number", "workers"), [(signal.SIGTERM, 1), (signal.SIGINT, 1), (signal.SIGINT, 2)])

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from chunkserve.runtime.compilers import compile_in_processes
 from chunkserve.runtime.compiling import FIRST_VIEW
 from tests.support.server import environment
@@ -20,9 +22,11 @@ def test_the_kernels_that_are_compiled_first_are_those_of_a_first_view(tmp_path)
     assert [first for first in FIRST_VIEW if not any(name.startswith(first) for name in called)] == []
 
 
-def test_jobs_reach_the_cache_and_one_that_kills_its_process_is_not_reported_done(tmp_path, monkeypatch):
+def test_jobs_reach_the_cache_and_one_that_kills_its_process_raises_its_error(tmp_path, monkeypatch):
     monkeypatch.setenv("CHUNKSERVE_CACHE_DIR", str(tmp_path))
     kernel = "chunkserve.meshing.solids.keep_solid"
-    *_, done = compile_in_processes([kernel], ["chunkserve.missing.kernel"])
+    *_, done = compile_in_processes([kernel], [])
     assert done == {kernel}
     assert ["keep_solid" in path.name for path in tmp_path.rglob("*.nbc")] == [True]
+    with pytest.raises(ModuleNotFoundError, match=r"chunkserve\.missing"):
+        list(compile_in_processes([], ["chunkserve.missing.kernel"]))

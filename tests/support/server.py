@@ -34,6 +34,16 @@ def chunkserve(*arguments, env=None, **options):
     )
 
 
+def compilers(cache):
+    """The processes that compile into this cache folder."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if b"compile_jobs" in (process / "cmdline").read_bytes():
+                found += [process] * (str(cache).encode() in (process / "environ").read_bytes())
+    return found
+
+
 class Server:
     """`location` is a store, or with `many` a folder of worlds. `http` asks for no compression."""
 

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 
 from chunkserve.cli import verbs
-from chunkserve.errors import Problem
+from chunkserve.errors import KernelError, Problem
 
 _INTERRUPTED = 130
 
@@ -28,7 +28,7 @@ def main() -> None:
     try:
         signal.signal(signal.SIGINT, handler)
         command(prog_name="chunkserve")
-    except (Problem, StoreError, OSError) as error:
+    except (Problem, StoreError, KernelError, OSError) as error:
         sys.exit(f"chunkserve: {describe_error(error)}")
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)

@@ -14,6 +14,7 @@ from collections.abc import Callable
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from chunkserve.cli.logs import log_config
@@ -47,6 +48,11 @@ _log = logging.getLogger("chunkserve.server")
 
 
 class _Supervisor(Multiprocess):
+    def run(self) -> None:
+        super().run()
+        if any(process.exitcode == STARTUP_FAILURE for process in self.processes):
+            raise Problem("a worker cannot start; the log above has the cause")
+
     def init_processes(self) -> None:
         """Workers inherit the ignoring, so that Ctrl-C during their imports prints no traceback."""
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -98,6 +104,7 @@ def serve(
 ) -> None:
     """Returns after SIGTERM or Ctrl-C, with `world` closed. There is none with `--worlds`.
 
+    If the kernels fail, it stops and raises.
     `on_open` is handed the application of a server with one world and one worker.
     """
     # Here, so that a bad secret is one message and no loop of restarting workers.
@@ -110,7 +117,10 @@ def serve(
         # For the time before uvicorn listens for them, and after, when it raises the signal again.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
+        KERNELS.on_failure(lambda: setattr(server, "should_exit", True))
         server.run([listener])
+        if KERNELS.failure:
+            raise KERNELS.failure
     else:
         if world:
             world.close()
@@ -166,6 +176,8 @@ def _sample() -> float:
 
 def _worker_application(settings: Settings) -> ASGIApp:
     threading.Thread(target=_stop_with_parent, daemon=True).start()
+    # With this status the supervisor stops too, as a new worker would fail in the same way.
+    KERNELS.on_failure(lambda: os._exit(STARTUP_FAILURE))
     CLOCK.repeat(_sample)
     try:
         return _application(settings, None)

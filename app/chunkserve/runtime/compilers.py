@@ -2,19 +2,21 @@
 
 import gc
 import importlib
+import logging
 import os
 import queue
 import subprocess
 import sys
 import threading
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import wait
 from typing import cast
 
 from llvmlite.binding import ffi
 
 from chunkserve import jit
+from chunkserve.errors import KernelError
 from chunkserve.runtime.builds import usable_cores
 
 POLL_SECONDS = 0.05
@@ -24,34 +26,58 @@ _NICENESS = 5
 # Numba makes objects by the million, and collecting as often as usual takes a tenth of its time.
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
+_log = logging.getLogger(__name__)
+
 
 def compile_in_processes(urgent: Sequence[str], others: Sequence[str]) -> Iterator[set[str]]:
-    """Each is a module or a kernel. Keeps yielding those that are done; closing it abandons the rest."""
+    """Each is a module or a kernel. Keeps yielding those that are done; closing it abandons the rest.
+
+    What a process leaves undone is compiled in this one, so a kernel that cannot be compiled raises here.
+    """
     waiting_urgent, waiting_others = list(urgent), list(others)
     done: set[str] = set()
-    # By process, the package of its job.
-    packages: dict[int, str] = {}
+    # These two are by the descriptor that a process speaks on.
+    inputs: dict[int, int] = {}
+    jobs: dict[int, str] = {}
     with ExitStack() as processes:
-        inputs = dict(_start(processes) for _ in range(min(usable_cores(), _MOST_PROCESSES)))
+        try:
+            inputs.update(_start(processes) for _ in range(min(usable_cores(), _MOST_PROCESSES)))
+        except OSError as error:
+            _log.warning("a compiler process cannot start: %s", error)
         while inputs:
             for output in cast(list[int], wait(list(inputs), POLL_SECONDS)):
-                # A process says each time what it has finished, and nothing once it has died.
-                said = os.read(output, 1024)
-                done.update(said.decode().split())
-                packages.pop(output, None)
-                if said and waiting_urgent:
-                    os.write(inputs[output], f"{waiting_urgent.pop(0)} 0\n".encode())
-                elif said and waiting_others:
-                    waiting_others.remove(name := _next_job(waiting_others, packages.values()))
-                    packages[output] = _package_of(name)
-                    os.write(inputs[output], f"{name} {_NICENESS}\n".encode())
+                # A process writes a line whenever it is free, and nothing once it has died.
+                is_alive = bool(os.read(output, 1024))
+                if not is_alive:
+                    _log.warning("a compiler process ended early, so this process takes over its work")
+                if job := jobs.pop(output, None):
+                    if not is_alive:
+                        _compile(job)
+                    done.add(job)
+                if is_alive and waiting_urgent:
+                    jobs[output] = waiting_urgent.pop(0)
+                    _send(inputs[output], jobs[output], niceness=0)
+                elif is_alive and waiting_others:
+                    jobs[output] = _next_job(waiting_others, [job for job in jobs.values() if job in others])
+                    waiting_others.remove(jobs[output])
+                    _send(inputs[output], jobs[output], niceness=_NICENESS)
                 else:
                     del inputs[output]
             yield done
+    for job in waiting_urgent + waiting_others:
+        _compile(job)
+        done.add(job)
+        yield done
 
 
-def _next_job(waiting: Sequence[str], taken_packages: Collection[str]) -> str:
+def _send(descriptor: int, job: str, *, niceness: int) -> None:
+    with suppress(BrokenPipeError):  # the next read tells that the process has died
+        os.write(descriptor, f"{job} {niceness}\n".encode())
+
+
+def _next_job(waiting: Sequence[str], taken: Collection[str]) -> str:
     """A package's kernels share many helpers, and each process that has one of them compiles those anew."""
+    taken_packages = set(map(_package_of, taken))
     return next((name for name in waiting if _package_of(name) not in taken_packages), waiting[0])
 
 
@@ -84,14 +110,21 @@ def compile_jobs() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Numba times each call into LLVM, for statistics that nobody reads here. That is a twentieth of its time.
     ffi.lib._lock._cblist.clear()
-    modules, name, niceness = jit.kernel_modules(), "", 0
+    niceness = 0
     while True:
         try:
-            os.write(sys.stdout.fileno(), f"{name}\n".encode())
+            os.write(sys.stdout.fileno(), b"\n")
         except BrokenPipeError:
             return
         name, wanted = jobs.get().split()
         os.nice(int(wanted) - niceness)
         niceness = int(wanted)
-        importlib.import_module(name if name in modules else name.rpartition(".")[0])
-        jit.load_kernels(name)
+        try:
+            _compile(name)
+        except KernelError:
+            return  # the parent then tries the job itself, and reports the error
+
+
+def _compile(job: str) -> None:
+    importlib.import_module(job if job in jit.kernel_modules() else job.rpartition(".")[0])
+    jit.load_kernels(job)

@@ -3,14 +3,16 @@
 import asyncio
 import atexit
 import hashlib
+import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import closing
 from pathlib import Path
 
 from chunkserve import jit
+from chunkserve.errors import Busy, KernelError
 from chunkserve.runtime.compilers import POLL_SECONDS, compile_in_processes
 from chunkserve_storage.locks import FileLock
 
@@ -29,15 +31,31 @@ FIRST_VIEW = (
 # What the viewer and a first edit add. The event loop calls some of these.
 _NEXT = ("chunkserve.stream.", "chunkserve.meshing.coarse", "chunkserve.world.", "chunkserve.voxels.")
 
+_log = logging.getLogger(__name__)
+
 
 class Kernels:
-    """Between `usable` and `ready`, a request compiles what it needs and does not find."""
+    """The state of this process's kernels. If they fail, `ready` ends with a `KernelError`.
+
+    Between `usable` and `ready`, a request compiles what it needs and does not find.
+    """
 
     def __init__(self) -> None:
         self.usable, self.ready = _milestone(), _milestone()
         self._begun = threading.Lock()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._prepare, name="kernels", daemon=True)
+
+    @property
+    def failure(self) -> BaseException | None:
+        return self.ready.exception() if self.ready.done() else None
+
+    @property
+    def is_ready(self) -> bool:
+        return self.ready.done() and not self.failure
+
+    def on_failure(self, callback: Callable[[], object]) -> None:
+        self.ready.add_done_callback(lambda ready: ready.exception() and callback())
 
     def prepare(self) -> None:
         if self._begun.acquire(blocking=False):
@@ -47,6 +65,11 @@ class Kernels:
     async def wait(self) -> None:
         if not self.usable.done():
             await asyncio.wrap_future(self.usable)
+        self.refuse_if_failed()
+
+    def refuse_if_failed(self) -> None:
+        if self.failure:
+            raise Busy("the kernels cannot be loaded; the server's log has the cause")
 
     def _prepare(self) -> None:
         try:
@@ -57,10 +80,14 @@ class Kernels:
                     jit.load_kernels(*FIRST_VIEW)
                     self.usable.set_result(None)
             jit.load_kernels("chunkserve")
+        except Exception as error:
+            _log.exception("the kernels cannot be loaded, so no terrain can be served")
+            self.ready.set_exception(KernelError(error))
+        else:
+            self.ready.set_result(None)
         finally:
-            for milestone in (self.usable, self.ready):
-                if not milestone.done():
-                    milestone.set_result(None)
+            if not self.usable.done():
+                self.usable.set_result(None)
 
     def _abandon(self) -> None:
         """A thread that is inside LLVM as the process exits would crash it."""
@@ -110,4 +137,3 @@ KERNELS = Kernels()
 if __name__ == "__main__":
     for _ in _compiling():
         pass
-    raise SystemExit(not is_compiled())

@@ -39,7 +39,7 @@ class Ticker:
 
     def _step(self) -> float:
         """Returns how long to wait for the next."""
-        if not KERNELS.ready.done():
+        if not KERNELS.is_ready:
             return self._period_seconds
         started, tick = time.monotonic(), None
         try:

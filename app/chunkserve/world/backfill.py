@@ -56,7 +56,7 @@ class Backfill:
             self._places = sorted(places, key=self._distance_from_origin, reverse=True)
         is_busy = BUILDS.queued_jobs or snapshot.revision != self._revision
         self._revision, self._yielded_turns = snapshot.revision, self._yielded_turns + 1
-        if not KERNELS.ready.done() or (is_busy and self._yielded_turns < _MOST_YIELDED_TURNS):
+        if not KERNELS.is_ready or (is_busy and self._yielded_turns < _MOST_YIELDED_TURNS):
             return _TURN_SECONDS
         self._yielded_turns, end = 0, time.monotonic() + _TURN_SECONDS
         while self._places and time.monotonic() < end:

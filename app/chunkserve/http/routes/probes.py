@@ -19,7 +19,8 @@ async def alive() -> dict[str, str]:
 @router.get("/readyz")
 async def ready(request: Request) -> dict[str, str]:
     """The kernels are compiled and loaded. Until then, requests for terrain wait."""
-    if not KERNELS.ready.done():
+    KERNELS.refuse_if_failed()
+    if not KERNELS.is_ready:
         raise Busy("the kernels are being compiled", starting=True)
     if (parts := request.scope.get(PARTS)) and parts.world.store.is_replaced():
         raise Busy("the world was replaced while this server ran; restart it")
