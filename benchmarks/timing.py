@@ -61,8 +61,6 @@ def distant_chunks():
 @contextmanager
 def new_server(*flags):
     """On a new world with a random seed, unless the flags give one."""
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Server(Path(folder) / "world", "--seed", random.randrange(10**6), *flags) as server,
-    ):
+    seed = () if "--seed" in flags else ("--seed", random.randrange(10**6))
+    with tempfile.TemporaryDirectory() as folder, Server(Path(folder) / "world", *seed, *flags) as server:
         yield server
