@@ -38,8 +38,9 @@ def random_formula(rng, names, size):
             lambda: f"({part()} if {part()} else {part()})",
             lambda: f"{rng.choice(['abs', 'floor', 'sqrt'])}({part()})",
             lambda: f"(9 * {rng.choice(['sin', 'cos', 'exp', 'log', 'round', 'sign'])}({part()} / 7))",
-            lambda: f"({part()} ** {rng.choice([*NUMBERS, part()])})",
-            lambda: f"{rng.choice(['min', 'max', 'pow'])}({part()}, {part()})",
+            # A whole number's power may lie just between two floats, and then either is right.
+            lambda: f"(({part()} / 7) ** {rng.choice([*NUMBERS, part()])})",
+            lambda: f"{rng.choice(['min', 'max'])}({part()}, {part()})",
             lambda: f"{rng.choice(['min', 'clamp', 'mix', 'smoothstep'])}({part()}, {part()}, {part()})",
             lambda: (
                 f"(9 * noise({place()}, size={rng.choice([1, 5, 20, 300])}, octaves={rng.randint(1, 3)}))"
@@ -108,6 +109,13 @@ def test_random_terrains_equal_the_oracle_and_their_profiles_never_contradict_th
         settled += bool(profile.air or profile.buried)
     assert varied > 25
     assert settled > 15
+
+
+@pytest.mark.parametrize("noise", ["noise(0, y, 0, size=5)", "noise(y, 2 * y, y, size=5)"])
+@pytest.mark.parametrize("height", [29, 32])
+def test_noise_that_varies_with_the_height_alone_gives_strata(noise, height):
+    table, grid = {"layers": [layer("stone", f"{noise} > 0")]}, Grid((0, -16, 0), (2, height, 2))
+    assert np.array_equal(custom(table).sample(grid), Oracle(0, table, PALETTE).cubes(grid))
 
 
 def holds(formula, cell=(0, 0, 0), **table):

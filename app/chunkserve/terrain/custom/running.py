@@ -134,7 +134,7 @@ def run_block(
                         lanes,
                     )
                 else:
-                    is_by_height = steps[step[B], VARIES] == BY_HEIGHT
+                    is_by_height = j < height and steps[step[B], VARIES] == BY_HEIGHT
                     is_one_height = is_by_height or steps[step[B], CODE] == SPREAD
                     coordinates = registers[a], registers[b, j if is_by_height else 0 :], registers[c]
                     sample_noise(
