@@ -15,10 +15,11 @@ pytestmark = pytest.mark.skipif("NEWEST_PYTHON" not in os.environ, reason="run .
 
 EXTRAS = ("postgres", "s3")
 VIEWS = ("/v1/lod/0/0/0.glb", "/v1/lod/0/0/0.glb?radius=4&light=true&ao=true")
-# These are quick, and depend most on how other packages behave.
+# These are quick, and depend most on how Python and other packages behave.
 TESTS = (
     "tests/formats/test_height_image.py",
     "tests/formats/test_height_tiff.py",
+    "tests/stream/test_refusals.py::test_slow_client_skips_states_and_does_not_hold_up_another",
     "tests/terrain/test_fixed_terrain.py",
     "tests/world/test_config.py",
     "tests/world/test_textures.py",

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import sys
 from http import HTTPStatus
 from typing import Any
 
@@ -16,6 +17,8 @@ from chunkserve.http.problems import problem_response
 
 # The kernel would otherwise take megabytes, and a slow client would seem to have stopped while it read them.
 _UNSENT_BYTES = 128 * 1024
+# A Python that was built for old systems, such as conda's, lacks the name, although Linux has the option.
+_TCP_NOTSENT_LOWAT = getattr(socket, "TCP_NOTSENT_LOWAT", 25 if sys.platform == "linux" else None)
 # However crowded the server is, these are taken.
 _ESSENTIAL_PATHS = (b"/v1/edits", b"/v1/history", b"/v1/rollback", b"/healthz", b"/readyz", b"/metrics")
 
@@ -28,9 +31,9 @@ class DropsStalledReaders(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        if hasattr(socket, "TCP_NOTSENT_LOWAT"):
+        if _TCP_NOTSENT_LOWAT:
             connection = transport.get_extra_info("socket")
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
+            connection.setsockopt(socket.IPPROTO_TCP, _TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)

@@ -72,7 +72,7 @@ class Database:
             inherit_owner(self._path)
         return sqlite3.connect(
             f"{self._path.absolute().as_uri()}?mode=rw",
-            _SECONDS_TO_WAIT_FOR_OTHER_PROGRAMS,
+            timeout=_SECONDS_TO_WAIT_FOR_OTHER_PROGRAMS,
             isolation_level=None,
             check_same_thread=False,
             uri=True,
