@@ -207,6 +207,9 @@ class Store(ABC):
         A commit that `makes_revision` adds exactly one to the revision.
         """
 
+    def make_room(self) -> None:  # noqa: B027 (most stores have nothing to do)
+        """Does now, letting other commits in between, what a large commit would leave them to wait for."""
+
     @abstractmethod
     def try_lease(self, name: str) -> bool:
         """Whether this process holds the named lease, taking it if it is free. It ends with the process."""

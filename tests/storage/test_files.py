@@ -55,6 +55,22 @@ def test_files_catch_up_while_the_store_is_open(tmp_path):
         assert decode(edited_path(tmp_path, 1).read_bytes()) == raw(1)
 
 
+def test_on_a_slow_disk_room_is_made_in_small_slices(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "FLUSH_SECONDS", 3600)
+    monkeypatch.setattr(files, "MAX_PENDING_CHUNKS", 100)
+    staged_counts = []
+
+    def slow_sync(_descriptor):
+        staged_counts.append(len(list(tmp_path.glob("edited/*/.*.new"))))
+        time.sleep(0.003)
+
+    with opened(tmp_path) as store:
+        store.commit(lambda: Commit({key: raw(key) for key in range(64)}))
+        monkeypatch.setattr(os, "fsync", slow_sync)
+        store.make_room()
+        assert (max(staged_counts), len(list(tmp_path.glob("edited/*/*")))) == (16, 64)
+
+
 def test_commit_flushes_first_when_the_journal_is_too_far_ahead(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "FLUSH_SECONDS", 3600)
     monkeypatch.setattr(files, "MAX_PENDING_CHUNKS", 10)

@@ -93,6 +93,8 @@ class CheckedEditor:
                 raise Overtaken
 
         async with self._long_trials if trial else nullcontext():
+            if trial:
+                await asyncio.to_thread(self._editor.make_room)
             _, cells = await asyncio.to_thread(self._editor.preview, tried_change, key=key)
         if self._check and cells:
             await self._ask(self._check, author, cells)

@@ -28,6 +28,7 @@ class Editor:
     def __init__(self, world: World) -> None:
         self._world = world
         self.size = world.size
+        self.make_room = world.store.make_room
 
     def submit(
         self, change: Change, *, author: str, key: RequestKey | None = None

@@ -1,6 +1,7 @@
 """Moves what was committed from the journal on to the files."""
 
 import logging
+import time
 from collections.abc import Collection
 from pathlib import Path
 
@@ -15,8 +16,10 @@ from chunkserve_storage.files.journal import Journal
 from chunkserve_storage.locks import FairLock
 from chunkserve_storage.store import Commit, StoreError
 
-# Commits wait for one slice of a flush at most.
+# Commits wait for one slice of a flush at most, so a slow disk gets smaller slices.
 SLICE_CHUNKS = 128
+_MIN_SLICE_CHUNKS = 16
+_SLICE_SECONDS = 0.04
 
 logger = logging.getLogger("chunkserve.storage")
 
@@ -66,18 +69,22 @@ class Flusher:
                 with self._write_lock.held():
                     self.write_documents()
                     self._mend_inventory()
-            last_key = -1
+            last_key, slice_chunks = -1, _MIN_SLICE_CHUNKS
             while self._journal.pending_frames(after_key=last_key, limit=1, but_keys=but_keys):
                 with self._write_lock.held():
-                    last_key = self.write_slice(after_key=last_key, but_keys=but_keys)
+                    started = time.monotonic()
+                    last_key = self.write_slice(slice_chunks, after_key=last_key, but_keys=but_keys)
+                    is_slow = time.monotonic() - started > _SLICE_SECONDS
+                wanted = slice_chunks // 2 if is_slow else slice_chunks + _MIN_SLICE_CHUNKS
+                slice_chunks = min(max(wanted, _MIN_SLICE_CHUNKS), SLICE_CHUNKS)
             self._history.flush()
 
     def stop(self) -> None:
         self._background.close()
 
-    def write_slice(self, *, after_key: int = -1, but_keys: Collection[int] = ()) -> int:
+    def write_slice(self, chunk_count: int, *, after_key: int = -1, but_keys: Collection[int] = ()) -> int:
         """Needs the write lock. Returns the last key that it wrote."""
-        frames = self._journal.pending_frames(after_key=after_key, limit=SLICE_CHUNKS, but_keys=but_keys)
+        frames = self._journal.pending_frames(after_key=after_key, limit=chunk_count, but_keys=but_keys)
         self._write_chunks(frames)
         return max(frames, default=after_key)
 

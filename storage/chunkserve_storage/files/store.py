@@ -150,6 +150,11 @@ class FileStore(Store):
                     self._append(commit, pending_count)
             return self.revision()
 
+    def make_room(self) -> None:
+        with suppress(StoreError):  # the commit will name the cause, if it matters
+            if self._journal.pending_count() > MAX_PENDING_CHUNKS // 4:
+                self.flush()
+
     def try_lease(self, name: str) -> bool:
         with self._leasing, naming_disk_errors(self.folder):
             self._anchor.check()
@@ -187,7 +192,7 @@ class FileStore(Store):
                 f"the world's disk has {free // MIB} MiB free, and edits need {MIN_FREE_BYTES // MIB} MiB"
             )
         for _ in range(MAX_PENDING_CHUNKS, pending_count, SLICE_CHUNKS):
-            self._flusher.write_slice()
+            self._flusher.write_slice(SLICE_CHUNKS)
         self._journal.append(commit)
         if commit.makes_revision or commit.documents:
             self._flusher.follow(commit)
