@@ -20,7 +20,7 @@ RUN useradd --uid 1000 --no-create-home chunkserve \
     && install -d --owner chunkserve /data /var/cache/chunkserve
 USER 1000
 # Making a second world compiles the noise library too.
-RUN python -m chunkserve.runtime.compiling && chunkserve init --world /tmp/first \
+RUN python -m chunkserve.compiler.loading && chunkserve init --world /tmp/first \
     && chunkserve init --world /tmp/second && rm -r /tmp/first /tmp/second
 VOLUME /data
 EXPOSE 8000

@@ -12,7 +12,7 @@ run: .venv/has-server
 
 # Compiled first, so that the tests' processes do not each compile the same kernels.
 test: .venv/has-test
-	$(BIN)/python -m chunkserve.runtime.compiling
+	$(BIN)/python -m chunkserve.compiler.loading
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: .venv/has-test node_modules

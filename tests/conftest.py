@@ -2,7 +2,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from chunkserve.world.config import WorldOptions
+from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.world import open_world
 from tests.support.server import Server
 

@@ -13,7 +13,7 @@ from PIL import Image
 
 from chunkserve.voxels.palette import DEFAULT_MATERIALS
 
-FOLDER = Path(__file__).parents[1] / "app/chunkserve/world/stock_textures"
+FOLDER = Path(__file__).parents[1] / "app/chunkserve/world/config/stock_textures"
 SIZE = 16
 Y, X = np.mgrid[:SIZE, :SIZE]
 COLORS = {each.name: np.array(list(bytes.fromhex(each.color[1:])), float) for each in DEFAULT_MATERIALS}

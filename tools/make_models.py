@@ -6,7 +6,7 @@ from chunkserve.formats.clip import Clip, encode_clip
 from chunkserve.terrain.surface import RAMPS
 from chunkserve.voxels.cell import AIR, GENERATED_TYPE, Cell
 from chunkserve.voxels.palette import DEFAULT_MATERIALS, Material, Palette
-from chunkserve.world.custom.reading import PRESET_FOLDER
+from chunkserve.world.terrain_files.reading import PRESET_FOLDER
 
 PALETTE = Palette(
     [

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.timing import seconds
-from chunkserve.world.config import WorldOptions
+from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.world import open_world
 from chunkserve_storage.opening import restore_store
 from tests.support.postgres import running_postgres

@@ -12,10 +12,10 @@ from statistics import mean, median
 import numpy as np
 
 from benchmarks.timing import fetch
-from chunkserve.voxels.cell import Cell
+from chunkserve.voxels.cell import cube_of
 from chunkserve.voxels.coordinates import Grid
 from chunkserve.voxels.stock import Stock
-from chunkserve.world.config import WorldOptions
+from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.world import open_world
 from tests.support.editing import edit, new_client, set_cell
 from tests.support.server import Server
@@ -41,9 +41,9 @@ def store_town(world, house=None):
 
 
 def a_house():
-    house = np.full((12, 12, 9), Cell.cube(Stock.BRICK).pack(), np.uint32)
-    house[1:-1, 1:-1, 1:-1] = Cell.cube(0).pack()
-    house[3:9:2, ::11, 3:6] = Cell.cube(Stock.GLASS).pack()
+    house = np.full((12, 12, 9), cube_of(Stock.BRICK), np.uint32)
+    house[1:-1, 1:-1, 1:-1] = cube_of(0)
+    house[3:9:2, ::11, 3:6] = cube_of(Stock.GLASS)
     return house
 
 

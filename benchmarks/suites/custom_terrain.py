@@ -10,7 +10,7 @@ from statistics import mean, median
 import chunkserve
 from benchmarks.peers import luanti
 from benchmarks.timing import cpu_seconds, distant_chunks, fetch
-from chunkserve.world.custom.reading import PRESETS, copy_preset
+from chunkserve.world.terrain_files.reading import PRESETS, copy_preset
 from tests.support.server import PreviewServer, Server
 from tests.support.stream_client import ModelClient
 

@@ -14,10 +14,10 @@ from benchmarks.peers import luanti
 from benchmarks.timing import seconds
 from chunkserve.formats.vox_raster import rasterize
 from chunkserve.formats.vox_reader import read_vox
-from chunkserve.world.config import WorldOptions
-from chunkserve.world.edits import EditBatch
-from chunkserve.world.importing import MAX_IMPORT_CHUNKS, import_model
-from chunkserve.world.terrain_documents import new_documents
+from chunkserve.world.config.schema import WorldOptions
+from chunkserve.world.config.terrain_documents import new_documents
+from chunkserve.world.edits.batch import EditBatch
+from chunkserve.world.edits.importing import MAX_IMPORT_CHUNKS, import_model
 from chunkserve.world.world import open_world
 from chunkserve_storage.chunk_files import keys_in
 from chunkserve_storage.opening import open_store

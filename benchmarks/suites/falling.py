@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.timing import fetch, new_server, seconds
 from chunkserve.simulation.simulator import Simulator
 from chunkserve.voxels.stock import Stock
-from chunkserve.world.config import WorldOptions
+from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.world import open_world
 from tests.support.scenes import cubes, fill, put, settle, tank
 

@@ -19,14 +19,14 @@ import chunkserve
 from benchmarks import interfaces
 from benchmarks.feature_table import READS, WRITES, box, flags, joined, moved
 from benchmarks.timing import cpu_seconds
-from chunkserve.runtime.compiling import KERNELS
+from chunkserve.compiler.loading import KERNELS
 from tests.support.server import Server
 from tests.support.textures import png
 
 GROUNDS = "generated", "custom", "built"
 TOWN_CELLS = 768
 # Less than this is all the request's or the call's own cost, which other suites measure.
-_LEAST_SECONDS = 0.005
+_MIN_SECONDS = 0.005
 _GAPS_SHOWN = 8
 
 
@@ -117,7 +117,7 @@ def _measure(feature, server, home, place, cpu, clock):
 def _report_gaps(report, cpu, clock):
     work = {(each.name, size): size**each.power for each in READS + WRITES for size in each.sizes}
     gaps = {"grounds": {}, "interfaces": {}, "sizes, per unit of work": {}, "the clock and the CPU": {}}
-    cases = {case: max(seconds, _LEAST_SECONDS) for case, seconds in cpu.items() if case[1] != "process"}
+    cases = {case: max(seconds, _MIN_SECONDS) for case, seconds in cpu.items() if case[1] != "process"}
     for (case, seconds), (other, others) in itertools.product(cases.items(), repeat=2):
         differing = [index for index in range(4) if case[index] != other[index]]
         label, ratio = joined(case, ", "), seconds / others

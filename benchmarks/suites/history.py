@@ -15,14 +15,14 @@ import numpy as np
 import chunkserve
 from benchmarks.suites.edits import edits_per_second
 from benchmarks.timing import new_server, seconds
-from chunkserve.voxels.cell import Cell
+from chunkserve.voxels.cell import cube_of
 from chunkserve.voxels.size import WorldSize
-from chunkserve.world.config import WorldOptions
-from chunkserve.world.edits import EditBatch
+from chunkserve.world.config.schema import WorldOptions
+from chunkserve.world.config.terrain_documents import new_documents
+from chunkserve.world.edits.batch import EditBatch
 from chunkserve.world.history.records import BLOCK, CELL, ENTRY, Records, joined_names
 from chunkserve.world.history.segments import make_segment
 from chunkserve.world.history.upkeep import MERGED_RECORDS
-from chunkserve.world.terrain_documents import new_documents
 from chunkserve.world.world import open_world
 from chunkserve_storage.history import Series, now_ms
 from chunkserve_storage.opening import restore_store
@@ -35,7 +35,7 @@ FIRST_RELEASE = "ea51535"
 ENTRIES, PLAYERS = 1_000_000, 1000
 # In chunks, high in the air. Every segment has most of these chunks, and an entry of most players.
 TOWN_SHAPE, TOWN_Y = (16, 2, 16), 20
-AIR, BRICK = Cell.cube(0).pack(), Cell.cube(22).pack()
+AIR, BRICK = cube_of(0), cube_of(22)
 
 
 def run(report):

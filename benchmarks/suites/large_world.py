@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.timing import fetch, seconds
-from chunkserve.world.config import WorldOptions
+from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.world import open_world
 from chunkserve_storage.chunk_files import chunk_path, chunk_path_text, encode
 from chunkserve_storage.files.inventory import Inventory

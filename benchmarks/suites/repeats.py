@@ -9,7 +9,7 @@ from statistics import median
 import numpy as np
 
 from benchmarks.timing import fetch, new_server, seconds
-from chunkserve.world.config import WorldOptions
+from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.world import open_world
 from tests.support.building import put
 from tests.support.server import Server, chunkserve

@@ -10,8 +10,8 @@ from chunkserve.cli.verbs import export
 from chunkserve.errors import Problem
 from chunkserve.formats.vox_reader import MAX_FILE_BYTES
 from chunkserve.voxels.coordinates import Box, Grid
-from chunkserve.world.config import WorldOptions
-from chunkserve.world.custom.reading import read_terrain
+from chunkserve.world.config.schema import WorldOptions
+from chunkserve.world.terrain_files.reading import read_terrain
 from chunkserve.world.world import open_world
 from tests.support import vox_files as vox
 from tests.support.daemons import eventually

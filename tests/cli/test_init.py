@@ -7,7 +7,7 @@ from PIL import Image
 from chunkserve.terrain.heightmap import HeightmapSettings
 from chunkserve.voxels.coordinates import Grid
 from chunkserve.voxels.stock import Stock
-from chunkserve.world.heightmaps import fit_heightmap
+from chunkserve.world.config.heightmaps import fit_heightmap
 from chunkserve.world.world import open_world
 from tests.support.server import chunkserve
 

@@ -103,7 +103,7 @@ def test_probes_answer_during_the_first_compilation(start_server, tmp_path):
 
 def test_with_no_writable_cache_folder_a_temporary_one_serves_and_is_removed(tmp_path):
     (tmp_path / "file").touch()
-    script = "from chunkserve.jit import cache_root; (cache_root() / 'probe').touch(); print(cache_root())"
+    script = "from chunkserve.compiler.jit import cache_root as r; (r() / 'probe').touch(); print(r())"
     variables = environment(CHUNKSERVE_CACHE_DIR=str(tmp_path / "file/cache"), TMPDIR=str(tmp_path))
     done = subprocess.run(
         [sys.executable, "-c", script], env=variables, capture_output=True, text=True, check=True

@@ -8,7 +8,7 @@ import pytest
 from chunkserve.errors import Problem
 from chunkserve.voxels.coordinates import Box
 from chunkserve.voxels.size import WorldSize, chunk_of_key
-from chunkserve.world.config import WorldOptions
+from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.pregen import Pregeneration
 from chunkserve.world.world import open_world
 from chunkserve_storage.chunk_files import chunk_path, keys_in

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from chunkserve.lod.regions import Region
-from chunkserve.meshes.resources import MeshResource
+from chunkserve.resources.meshes import MeshResource
+from chunkserve.service.service import Service
 from chunkserve.voxels.faces import MeshOptions
-from chunkserve.world.edits import EditBatch
-from chunkserve.world.service import Service
+from chunkserve.world.edits.batch import EditBatch
 from chunkserve.world.world import open_world
 from tests.support.editing import edit, fill, set_cell
 

@@ -2,8 +2,8 @@ from contextlib import closing
 
 import pytest
 
-from chunkserve.world.config import WorldOptions
-from chunkserve.world.edits import EditBatch
+from chunkserve.world.config.schema import WorldOptions
+from chunkserve.world.edits.batch import EditBatch
 from chunkserve.world.world import open_world
 from tests.support.editing import edit, post_edits, read_cell, set_cell
 from tests.support.postgres import execute, running_postgres

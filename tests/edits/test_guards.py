@@ -11,7 +11,7 @@ from starlette.requests import Request
 from chunkserve.errors import Problem
 from chunkserve.http import bodies
 from chunkserve.http.edit_requests import MAX_WAITING_BYTES
-from chunkserve.world.edits import MAX_BATCH_BYTES
+from chunkserve.world.edits.batch import MAX_BATCH_BYTES
 from chunkserve_storage.opening import open_store
 from chunkserve_storage.store import Commit
 from tests.support.editing import bearer, edit, read_cell, set_cell

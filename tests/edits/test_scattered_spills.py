@@ -7,9 +7,9 @@ from contextlib import closing
 import pytest
 
 import chunkserve
-from chunkserve.world import spills
-from chunkserve.world.editor import Editor
-from chunkserve.world.edits import EditBatch
+from chunkserve.world.edits import spills
+from chunkserve.world.edits.batch import EditBatch
+from chunkserve.world.edits.editor import Editor
 from tests.support.editing import bearer, edit, fill, post_edits, read_cell, set_cell
 from tests.support.host import Site, hosted
 
@@ -51,10 +51,10 @@ def after_the_first_trial(monkeypatch, action):
 
 @pytest.mark.parametrize("meanwhile", [[], [set_cell(PLUGS[7], "brick")]])
 def test_no_opening_is_followed_under_the_write_lock(site, monkeypatch, meanwhile):
-    follow, threads = spills.mark_materials, set()
+    follow, threads = spills.materials_in, set()
     monkeypatch.setattr(
         spills,
-        "mark_materials",
+        "materials_in",
         lambda *given: threads.add(threading.current_thread().name) or follow(*given),
     )
     after_the_first_trial(monkeypatch, lambda: edit(site, *meanwhile))

@@ -10,7 +10,7 @@ import jwt
 import pytest
 
 import chunkserve
-from chunkserve.world.edits import EditBatch
+from chunkserve.world.edits.batch import EditBatch
 from tests.support.editing import bearer, edit, fill, post_edits, read_cell, set_cell
 from tests.support.host import Site, hosted
 

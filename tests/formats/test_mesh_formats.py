@@ -12,7 +12,7 @@ from chunkserve.formats.mesh_json import mesh_json_pieces
 from chunkserve.formats.quads import encode_quads
 from chunkserve.lod.regions import Region
 from chunkserve.lod.view import ViewOptions
-from chunkserve.meshes.resources import ViewResource
+from chunkserve.resources.meshes import ViewResource
 from chunkserve.voxels.cell import MATRICES
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.stock import Stock

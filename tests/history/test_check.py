@@ -12,9 +12,9 @@ import jwt
 import pytest
 
 import chunkserve
-from chunkserve.http import checks
+from chunkserve.http.access import checks
 from chunkserve.http.edit_requests import MAX_WAITING_BYTES
-from chunkserve.world.edits import MAX_BATCH_BYTES
+from chunkserve.world.edits.batch import MAX_BATCH_BYTES
 from tests.support.daemons import eventually
 from tests.support.editing import bearer, edit, fill, post_edits, read_cell, set_cell
 from tests.support.host import Site, hosted
@@ -117,7 +117,7 @@ def test_batches_that_wait_for_their_authors_slow_check_take_no_room_from_others
 
 
 def test_a_batch_gives_up_waiting_for_its_turn(site, monkeypatch):
-    monkeypatch.setattr("chunkserve.http.turns.TURN_SECONDS", 0.01)
+    monkeypatch.setattr("chunkserve.http.access.turns.TURN_SECONDS", 0.01)
     headers, answers = as_author(site, "twice"), []
     site.rules["twice"] = lambda _: answers.append(post_edits(site, set_cell((1, 97, 0), 3), headers=headers))
     edit(site, set_cell((0, 97, 0), 3), headers=headers)

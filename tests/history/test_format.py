@@ -3,9 +3,9 @@
 import base64
 
 import chunkserve
-from chunkserve.world.config import WorldOptions
+from chunkserve.world.config.schema import WorldOptions
+from chunkserve.world.config.terrain_documents import new_documents
 from chunkserve.world.history.upkeep import Upkeep
-from chunkserve.world.terrain_documents import new_documents
 from chunkserve_storage.backup.history import segments_in
 from chunkserve_storage.opening import restore_store
 

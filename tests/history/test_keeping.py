@@ -10,8 +10,8 @@ import pytest
 
 import chunkserve
 from chunkserve.simulation.simulator import Simulator
-from chunkserve.world.accepting import Proposal
-from chunkserve.world.edits import EditBatch
+from chunkserve.world.config.accepting import Proposal
+from chunkserve.world.edits.batch import EditBatch
 from chunkserve.world.history import segments, upkeep
 from chunkserve.world.history.reading import Selection
 from tests.support.daemons import eventually

@@ -7,7 +7,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from chunkserve.world.config import WorldOptions
+from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.world import open_world
 from tests.support.building import put
 from tests.support.server import Server, chunkserve

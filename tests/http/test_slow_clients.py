@@ -12,9 +12,9 @@ from websockets.sync.client import connect
 
 from chunkserve.http.answers import Answers
 from chunkserve.lod.regions import Region
-from chunkserve.meshes.resources import MeshResource
+from chunkserve.resources.meshes import MeshResource
+from chunkserve.service.service import Service
 from chunkserve.voxels.faces import MeshOptions
-from chunkserve.world.service import Service
 from tests.support.building import fill
 from tests.support.server import Server
 

@@ -18,12 +18,12 @@ import numpy as np
 
 import chunkserve
 from chunkserve.cli.verbs import backup, restore
-from chunkserve.http.access import Access
-from chunkserve.http.grants import Admin
-from chunkserve.world.config import WorldOptions
-from chunkserve.world.custom.reading import read_terrain
-from chunkserve.world.edits import EditBatch
-from chunkserve.world.terrain_documents import new_documents
+from chunkserve.http.access.grants import Admin
+from chunkserve.http.access.tokens import Access
+from chunkserve.world.config.schema import WorldOptions
+from chunkserve.world.config.terrain_documents import new_documents
+from chunkserve.world.edits.batch import EditBatch
+from chunkserve.world.terrain_files.reading import read_terrain
 from chunkserve.world.world import open_world
 from chunkserve_storage.files import store as files
 from chunkserve_storage.opening import open_store

@@ -10,10 +10,10 @@ import pytest
 
 import chunkserve
 from chunkserve.cli.verbs import restore
-from chunkserve.http.access import Access
+from chunkserve.http.access.tokens import Access
 from chunkserve.voxels.cell import Cell
 from chunkserve.voxels.coordinates import Grid
-from chunkserve.world.edits import EditBatch
+from chunkserve.world.edits.batch import EditBatch
 from chunkserve.world.world import open_world
 from tests.kept_worlds.survey import FLUSHED, JOURNALED, terrain_hashes
 from tests.support.editing import set_cell

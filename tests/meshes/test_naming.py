@@ -14,8 +14,8 @@ from chunkserve.meshes.naming import build_mesh
 from chunkserve.meshes.region_faces import MeshReader
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.stock import Stock
-from chunkserve.world.accepting import Proposal
-from chunkserve.world.config import CONFIG
+from chunkserve.world.config.accepting import Proposal
+from chunkserve.world.config.schema import CONFIG
 from tests.support.building import fill
 
 PINNED = Path(__file__).with_name("bytes_by_etag.json")

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from chunkserve.lod.view import ViewOptions, plan_view
-from chunkserve.meshes.resources import ViewResource
+from chunkserve.resources.meshes import ViewResource
 from chunkserve.terrain.columns import CAVE_HIGH_Y, CAVE_LOW_Y, GROUND_Y
 from chunkserve.voxels.coordinates import Grid, chunk_of
 from chunkserve.voxels.stock import Stock
-from chunkserve.world.custom.reading import find_terrain, read_terrain
+from chunkserve.world.terrain_files.reading import find_terrain, read_terrain
 from tests.support.building import PLAIN, fill, rendered
 from tests.support.rays import first_hits
 from tests.support.surfaces import PRISM_NORMALS, read_quads, triangles_of

@@ -7,12 +7,12 @@ import pytest
 
 from chunkserve.lod.regions import Region
 from chunkserve.lod.view import ViewOptions, plan_view
-from chunkserve.meshes.resources import ViewResource
+from chunkserve.resources.meshes import ViewResource
+from chunkserve.service.service import Service
 from chunkserve.terrain.columns import CROWN, GROUND_Y
 from chunkserve.voxels.coordinates import Grid, chunk_of
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.stock import Stock
-from chunkserve.world.service import Service
 from tests.support.building import PLAIN, faces, fill, put, rendered
 from tests.support.surfaces import corners_of, random_cells, read_quads, surface_of, true_surface
 

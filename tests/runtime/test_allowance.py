@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from chunkserve.errors import Busy
-from chunkserve.http.callers import address_of
+from chunkserve.http.access.callers import address_of
 from chunkserve.runtime.allowance import Allowance
 from tests.support.callers import as_caller
 

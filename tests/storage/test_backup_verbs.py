@@ -12,7 +12,7 @@ import typer
 
 from chunkserve.cli.verbs import backup, restore, verify
 from chunkserve.errors import Problem
-from chunkserve.world.config import WorldOptions
+from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.world import open_world
 from chunkserve_storage.backup.archive import Backup, back_up
 from chunkserve_storage.backup.places import open_place

@@ -15,8 +15,8 @@ import httpx
 import pytest
 from websockets.sync.client import connect
 
-from chunkserve.world.config import WorldOptions
-from chunkserve.world.terrain_documents import new_documents
+from chunkserve.world.config.schema import WorldOptions
+from chunkserve.world.config.terrain_documents import new_documents
 from chunkserve_storage.opening import open_store, restore_store
 from tests.support.cluster import DEAF, TOKEN, commit, member, metric, post, seen, stale_reads
 from tests.support.daemons import eventually

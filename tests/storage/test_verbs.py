@@ -4,8 +4,8 @@ import contextlib
 import signal
 import subprocess
 
-from chunkserve.world.config import WorldOptions
-from chunkserve.world.terrain_documents import new_documents
+from chunkserve.world.config.schema import WorldOptions
+from chunkserve.world.config.terrain_documents import new_documents
 from chunkserve_storage.opening import open_store, restore_store
 from chunkserve_storage.store import CHUNK_BYTES
 from tests.support.daemons import eventually

@@ -4,13 +4,13 @@ import orjson
 
 from chunkserve.lod.view import ViewOptions
 from chunkserve.meshes.density import MAX_BUILT_FACES
+from chunkserve.service.service import Service
 from chunkserve.stream.moves import Move
 from chunkserve.stream.options import StreamOptions
 from chunkserve.stream.stream import Stream
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.stock import Stock
-from chunkserve.world.custom.reading import find_terrain, read_terrain
-from chunkserve.world.service import Service
+from chunkserve.world.terrain_files.reading import find_terrain, read_terrain
 from tests.support.building import fill
 from tests.support.terrains import layer, read_table
 

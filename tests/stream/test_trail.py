@@ -12,6 +12,7 @@ import pytest
 from chunkserve.lod.boxes import touching
 from chunkserve.lod.view import ViewOptions, plan_view
 from chunkserve.meshes.gathering import gather
+from chunkserve.service.service import Service
 from chunkserve.stream import shipping
 from chunkserve.stream.moves import Move
 from chunkserve.stream.options import StreamOptions
@@ -19,7 +20,6 @@ from chunkserve.stream.stream import Stream
 from chunkserve.stream.watcher import Streams
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.stock import Stock
-from chunkserve.world.service import Service
 from tests.support.building import fill
 
 
@@ -57,7 +57,7 @@ def watched(stack, service, *players):
 @pytest.mark.parametrize("mesh", [MeshOptions(ao=True), MeshOptions(light=True, greedy=False)], ids=str)
 @pytest.mark.parametrize("most_boxes", [8, 4096])
 def test_players_on_both_sides_of_the_wrap_end_with_fresh_views(new_world, monkeypatch, mesh, most_boxes):
-    monkeypatch.setattr("chunkserve.stream.trail._MOST_BOXES", most_boxes)
+    monkeypatch.setattr("chunkserve.stream.trail._MAX_BOXES", most_boxes)
     world, chance = new_world(), random.Random(most_boxes)
     service = Service(world)
     view = ViewOptions(radius=2 if mesh.light else 6, near=0, detail=4)

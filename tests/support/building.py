@@ -6,8 +6,8 @@ import numpy as np
 
 from chunkserve.formats.mesh import Mesh, PlacedMesh
 from chunkserve.meshes.region_faces import MeshReader, region_faces
+from chunkserve.service.service import Service
 from chunkserve.voxels.faces import MeshOptions
-from chunkserve.world.service import Service
 from tests.support.surfaces import pack
 
 PLAIN = MeshOptions()

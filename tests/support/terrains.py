@@ -6,7 +6,7 @@ import tomlkit
 from chunkserve.terrain.custom.generator import Assets, Custom
 from chunkserve.terrain.custom.recipe import Recipe
 from chunkserve.voxels.palette import Palette
-from chunkserve.world.custom.reading import read_terrain
+from chunkserve.world.terrain_files.reading import read_terrain
 
 PALETTE = Palette()
 IMAGES = {"a.png": (np.arange(84).reshape(7, 12) ** 3 * 101 % 59_000 + 900).astype(np.uint16)}

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from chunkserve.voxels.coordinates import Grid
-from chunkserve.world.custom.reading import find_terrain, read_terrain
+from chunkserve.world.terrain_files.reading import find_terrain, read_terrain
 from tests.support.terrains import layer, read_table
 
 OVER_A_BASE = {"base": "classic", "slopes": True, "layers": [layer("snow", "depth < 2", ["grass"])]}

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from chunkserve.formats.compression import zstd
-from chunkserve.world.changes import ChangedCells
-from chunkserve.world.chunk_changes import Block
+from chunkserve.world.edits.changes import ChangedCells
+from chunkserve.world.edits.chunk_changes import Block
 
 CHUNKS = [(-3, 5, 2), (0, -128, 7), (9, 0, -1)]
 

@@ -8,10 +8,10 @@ from chunkserve.formats.clip import Clip, encode_clip, read_clip
 from chunkserve.voxels.cell_bytes import pack_cells, unpack_cells
 from chunkserve.voxels.coordinates import Grid
 from chunkserve.voxels.palette import Material
-from chunkserve.world.accepting import Proposal
-from chunkserve.world.config import CONFIG
-from chunkserve.world.config_editing import with_materials
-from chunkserve.world.importing import import_clip
+from chunkserve.world.config.accepting import Proposal
+from chunkserve.world.config.editing import with_materials
+from chunkserve.world.config.schema import CONFIG
+from chunkserve.world.edits.importing import import_clip
 from tests.support import vox_files as vox
 from tests.support.server import chunkserve
 from tests.support.textures import png

@@ -7,9 +7,9 @@ import pytest
 
 from chunkserve.errors import Problem
 from chunkserve.voxels.palette import Material, Palette
-from chunkserve.world.config import CONFIG, WorldOptions, load_config, parse_config
-from chunkserve.world.config_editing import with_materials
-from chunkserve.world.terrain_documents import HEIGHTMAP, fingerprint, load_generator, new_documents
+from chunkserve.world.config.editing import with_materials
+from chunkserve.world.config.schema import CONFIG, WorldOptions, load_config, parse_config
+from chunkserve.world.config.terrain_documents import HEIGHTMAP, fingerprint, load_generator, new_documents
 from chunkserve_storage.formats import upgraded
 
 LEVELS = np.array([[0, 1, 2], [3, 4, 65_535]], np.uint16)

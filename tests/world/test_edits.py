@@ -5,8 +5,8 @@ import pytest
 from pydantic import ValidationError
 
 from chunkserve.errors import Conflict, Problem
-from chunkserve.world.config import WorldOptions
-from chunkserve.world.edits import EditBatch
+from chunkserve.world.config.schema import WorldOptions
+from chunkserve.world.edits.batch import EditBatch
 from chunkserve.world.world import open_world
 
 WEDGE = {"type": 200, "rotation": 23, "side_a": 3, "side_b": 0}

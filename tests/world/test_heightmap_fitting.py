@@ -12,7 +12,7 @@ from chunkserve.terrain.columns import GROUND_Y
 from chunkserve.terrain.heightmap import Heightmap, HeightmapSettings
 from chunkserve.voxels.coordinates import Grid
 from chunkserve.voxels.stock import Stock
-from chunkserve.world.heightmaps import fit_heightmap
+from chunkserve.world.config.heightmaps import fit_heightmap
 from chunkserve.world.world import open_world
 from tests.support import server as cli
 

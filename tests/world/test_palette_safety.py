@@ -11,14 +11,14 @@ import pytest
 from chunkserve.errors import Problem
 from chunkserve.formats.vox_raster import rasterize
 from chunkserve.formats.vox_reader import read_vox
-from chunkserve.voxels.cell import Cell
+from chunkserve.voxels.cell import Cell, cube_of
 from chunkserve.voxels.coordinates import Grid
-from chunkserve.world import accepting
-from chunkserve.world.accepting import ACCEPTED, Proposal
-from chunkserve.world.config import CONFIG, WorldOptions
-from chunkserve.world.importing import import_model
-from chunkserve.world.start_checks import check_hand_edit
-from chunkserve.world.world import World, open_world
+from chunkserve.world.config import accepting
+from chunkserve.world.config.accepting import ACCEPTED, Proposal
+from chunkserve.world.config.schema import CONFIG, WorldOptions
+from chunkserve.world.config.start_checks import check_hand_edit
+from chunkserve.world.edits.importing import import_model
+from chunkserve.world.world import OpenWorld, open_world
 from chunkserve_storage.opening import open_store
 from chunkserve_storage.store import Commit, Damaged
 from tests.support import editing
@@ -45,9 +45,7 @@ def folder(tmp_path):
 
 
 def place(world, material_id, at=AT):
-    world.transact(
-        lambda draft: draft.write(at, np.full((1, 1, 1), Cell.cube(material_id).pack(), np.uint32))
-    )
+    world.transact(lambda draft: draft.write(at, np.full((1, 1, 1), cube_of(material_id), np.uint32)))
 
 
 def color_at(world, at):
@@ -178,7 +176,7 @@ def test_an_entry_is_never_dropped_from_under_an_edit_that_uses_it(store_locatio
         def build(draft):
             holds_lock.set()
             threading.Event().wait(0.3)  # for the other to come up to the lock
-            draft.write(AT, np.full((1, 1, 1), Cell.cube(draft.palette.id_of("lamp")).pack(), np.uint32))
+            draft.write(AT, np.full((1, 1, 1), cube_of(draft.palette.id_of("lamp")), np.uint32))
 
         building = other.submit(build)
         assert holds_lock.wait(30)
@@ -265,7 +263,7 @@ def test_a_running_world_outlives_the_loss_of_a_texture(folder, caplog):
 
 
 def replace_config(folder):
-    with closing(World(open_store(str(folder)))) as world:
+    with closing(OpenWorld(open_store(str(folder)))) as world:
         world.replace_config(Proposal((folder / CONFIG).read_bytes()))
 
 

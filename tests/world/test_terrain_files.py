@@ -9,7 +9,13 @@ from PIL import Image
 from chunkserve.errors import Problem
 from chunkserve.formats.clip import Clip, encode_clip, read_clip
 from chunkserve.voxels.palette import Palette
-from chunkserve.world.custom.reading import PRESET_FOLDER, PRESETS, copy_preset, find_terrain, read_terrain
+from chunkserve.world.terrain_files.reading import (
+    PRESET_FOLDER,
+    PRESETS,
+    copy_preset,
+    find_terrain,
+    read_terrain,
+)
 from tests.support.server import chunkserve
 from tests.support.terrain_oracle import cube
 from tests.support.terrains import terrain_file

@@ -3,7 +3,7 @@
 import pytest
 
 import chunkserve
-from chunkserve.world.custom.reading import PRESETS, find_terrain, read_terrain
+from chunkserve.world.terrain_files.reading import PRESETS, find_terrain, read_terrain
 from tests.support import server
 from tests.support.terrains import terrain_file
 

@@ -11,8 +11,8 @@ from PIL import Image
 import chunkserve
 from chunkserve.formats.height_image import read_height_image
 from chunkserve.formats.texture_images import read_texture
-from chunkserve.world.config import CONFIG
-from chunkserve.world.texture_editing import put_textures
+from chunkserve.world.config.schema import CONFIG
+from chunkserve.world.config.texture_editing import put_textures
 from chunkserve.world.world import open_world
 from tests.support import server as cli
 from tests.support.gltf import read_glb

@@ -7,8 +7,8 @@ import pytest
 
 from chunkserve.errors import Busy, Problem
 from chunkserve.voxels.coordinates import Grid
-from chunkserve.world import transactions
-from chunkserve.world.config import WorldOptions
+from chunkserve.world.config.schema import WorldOptions
+from chunkserve.world.edits import transactions
 from chunkserve.world.world import open_world
 from chunkserve_storage.files import store as files
 from chunkserve_storage.store import DiskFull, Unavailable

@@ -12,9 +12,9 @@ import pytest
 from chunkserve.voxels.coordinates import Grid
 from chunkserve.voxels.stock import Stock
 from chunkserve.voxels.volume import Profile
-from chunkserve.world import backfill
-from chunkserve.world.config import WorldOptions
+from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.overlap import chunks_of
+from chunkserve.world.summaries import backfill
 from chunkserve.world.world import open_world
 from chunkserve_storage.store import Commit, Damaged
 from tests.support.building import fill, put
@@ -223,7 +223,7 @@ def test_a_bulk_read_has_every_tag_and_rotation_and_needs_chunks_only_if_they_ha
 
 
 def test_a_server_sketches_a_world_that_came_with_no_sketches_by_itself(store_location, monkeypatch):
-    monkeypatch.setattr(backfill, "LEAST_CHUNKS", 8)
+    monkeypatch.setattr(backfill, "MIN_CHUNKS", 8)
     monkeypatch.setattr(backfill.KERNELS, "ready", ready := Future())
     ready.set_result(None)
     raw, grid = np.full(4096, 0x03030001, np.uint32).tobytes(), Grid((-32, 320, 0), (64, 32, 32))

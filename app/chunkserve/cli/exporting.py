@@ -18,12 +18,12 @@ from chunkserve.library.rendering import render
 from chunkserve.meshes.box_mesh import mesh_within, regions_of
 from chunkserve.meshes.gathering import MAX_FACES
 from chunkserve.meshes.options import ViewChoices
-from chunkserve.meshes.resources import ViewResource
+from chunkserve.resources.meshes import ViewResource
+from chunkserve.service.service import Service
 from chunkserve.voxels.coordinates import CHUNK_BYTES, MAX_CELL_Y, MIN_CELL_Y, Box, Grid, Vector
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.size import chunk_of_key
-from chunkserve.world.areas import check_width, distinct_chunks, tiles_of
-from chunkserve.world.service import Service
+from chunkserve.world.edits.areas import check_width, distinct_chunks, tiles_of
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.disk import free_bytes, staging_path
 

@@ -46,7 +46,7 @@ def _cleaned(text: str) -> str:
 class WithoutRepeats(logging.Filter):
     """A fault that every request meets is told once in REPEAT_SECONDS, with a count."""
 
-    _MOST_REMEMBERED = 1000
+    _MAX_REMEMBERED = 1000
 
     def __init__(self) -> None:
         super().__init__()
@@ -60,7 +60,7 @@ class WithoutRepeats(logging.Filter):
         if now < quiet_until:
             self._seen[key] = quiet_until, repeats + 1
             return False
-        if len(self._seen) >= self._MOST_REMEMBERED:
+        if len(self._seen) >= self._MAX_REMEMBERED:
             self._seen.clear()
         self._seen[key] = now + REPEAT_SECONDS, 0
         record.repeats = repeats

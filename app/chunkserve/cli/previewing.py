@@ -15,9 +15,9 @@ from chunkserve.errors import Problem
 from chunkserve.http.application import Application
 from chunkserve.http.parts import Parts
 from chunkserve.settings import Settings
-from chunkserve.world.config import WorldOptions
-from chunkserve.world.custom.reading import read_terrain
-from chunkserve.world.world import World, open_world
+from chunkserve.world.config.schema import WorldOptions
+from chunkserve.world.terrain_files.reading import read_terrain
+from chunkserve.world.world import OpenWorld, open_world
 from chunkserve_storage.store import StoreError
 
 # Unlike a watch, polling also sees files on shared folders and in containers.
@@ -39,7 +39,7 @@ class Preview:
         # Requests under way may still read the last of these.
         self._replaced: deque[Parts] = deque()
 
-    def make_world(self) -> tuple[Settings, World]:
+    def make_world(self) -> tuple[Settings, OpenWorld]:
         self._versions = {self._path: _version(self._path)}
         file = read_terrain(self._path, lambda named: self._versions.setdefault(named, _version(named)))
         print_warnings(file)

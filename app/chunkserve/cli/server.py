@@ -18,22 +18,22 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from chunkserve.cli.logs import log_config
+from chunkserve.compiler.loading import KERNELS
 from chunkserve.errors import Problem
-from chunkserve.http.access import Access
+from chunkserve.http.access.tokens import Access
 from chunkserve.http.application import Application
-from chunkserve.http.connections import CONNECTIONS
-from chunkserve.http.stream_protocol import StreamProtocol
-from chunkserve.http.timeouts import HttpProtocol
+from chunkserve.http.protocols.connections import CONNECTIONS
+from chunkserve.http.protocols.stream_protocol import StreamProtocol
+from chunkserve.http.protocols.timeouts import HttpProtocol
 from chunkserve.http.worlds import Worlds
 from chunkserve.runtime import descriptors, metrics
 from chunkserve.runtime.builds import BUILDS, usable_cores
 from chunkserve.runtime.cache import MIB
 from chunkserve.runtime.clock import CLOCK
-from chunkserve.runtime.compiling import KERNELS
 from chunkserve.runtime.gauges import sample_gauges
 from chunkserve.runtime.heap import tune_heap
 from chunkserve.settings import Settings
-from chunkserve.world.world import World
+from chunkserve.world.world import OpenWorld
 from chunkserve_storage.store import StoreError
 
 _DRAIN_SECONDS = 5
@@ -96,7 +96,7 @@ def url_of(settings: Settings, listener: socket.socket) -> str:
 
 def serve(
     settings: Settings,
-    world: World | None,
+    world: OpenWorld | None,
     listener: socket.socket,
     greet: Callable[[], None],
     *,
@@ -150,7 +150,7 @@ def _config(settings: Settings, factory: Callable[[], ASGIApp]) -> uvicorn.Confi
 
 
 def _application(
-    settings: Settings, world: World | None, on_open: Callable[[Application], None] = lambda _: None
+    settings: Settings, world: OpenWorld | None, on_open: Callable[[Application], None] = lambda _: None
 ) -> ASGIApp:
     """Also tunes the process, which is the server's own here."""
     tune_heap()

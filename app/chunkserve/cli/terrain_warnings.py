@@ -2,7 +2,7 @@
 
 import sys
 
-from chunkserve.world.custom.documents import TerrainFile
+from chunkserve.world.terrain_files.documents import TerrainFile
 
 
 def print_warnings(file: TerrainFile) -> None:

@@ -7,12 +7,12 @@ from chunkserve.cli.progress import progress
 from chunkserve.errors import Problem
 from chunkserve.lod.regions import MAX_LEVEL
 from chunkserve.runtime.loop import LOOP
+from chunkserve.service.service import Service
 from chunkserve.tiles.folder import ROOT_NAME, export_tiles, holds_other_tileset
 from chunkserve.tiles.lattice import LOWEST_Y, column_count, whole_world
 from chunkserve.voxels.coordinates import MAX_CELL_Y, Box, Grid
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.size import WorldSize
-from chunkserve.world.service import Service
 
 MAX_SIDE_CELLS = 65_536
 

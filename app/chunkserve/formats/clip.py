@@ -20,7 +20,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from chunkserve.errors import Problem, describe_invalid
 from chunkserve.voxels.arrays import Cells
-from chunkserve.voxels.cell_bytes import materials_in, pack_cells, unpack_cells
+from chunkserve.voxels.cell_bytes import pack_cells, unpack_cells
+from chunkserve.voxels.materials import materials_in
 from chunkserve.voxels.palette import Material, Palette
 
 SUFFIX = ".npz"

@@ -1,7 +1,7 @@
 """The box around a mesh, found without making its vertices."""
 
-from chunkserve.jit import helper, kernel
-from chunkserve.meshing.bits import at, word
+from chunkserve.compiler.bits import at, word
+from chunkserve.compiler.jit import helper, kernel
 from chunkserve.voxels.faces import EDGE_U, EDGE_V, HEIGHT, KIND, OFFSET, SHAPES, WIDTH, WIDTH_MASK, Faces, X
 
 

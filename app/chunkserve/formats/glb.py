@@ -16,14 +16,14 @@ from chunkserve.formats.glb_looks import UNSIGNED_INT, UNSIGNED_SHORT, Look, loo
 from chunkserve.formats.glb_materials import Json, UsedMaterials
 from chunkserve.formats.glb_primitives import MESHOPT, templates_of
 from chunkserve.formats.mesh import Mesh, PlacedMesh
-from chunkserve.formats.primitives import MOST_QUICK_FACES, part_faces
+from chunkserve.formats.primitives import MAX_QUICK_FACES, part_faces
 from chunkserve.formats.triangles import NO_UV, UV_FROM_FACE, UV_FROM_REGION, pieces_of
 from chunkserve.formats.vertex_rows import make_vertices
 from chunkserve.formats.welding import make_welded, measure_welded
 from chunkserve.voxels.faces import Faces, MeshOptions
 from chunkserve.voxels.palette import Palette
 
-_MOST_SHORT_VERTICES = 65535  # index 65535 itself is reserved
+_MAX_SHORT_VERTICES = 65535  # index 65535 itself is reserved
 _COMPACT_EXTENSIONS = ["KHR_mesh_quantization", MESHOPT]
 
 # A row of `part_faces`.
@@ -53,7 +53,7 @@ def encode_glb(
         yield images
 
     held_bytes = len(head) + len(images) + sum(map(len, kept))
-    is_quick = all(mesh.face_count <= MOST_QUICK_FACES for _, mesh in meshes)
+    is_quick = all(mesh.face_count <= MAX_QUICK_FACES for _, mesh in meshes)
     return Encoded(len(head) + file.binary_bytes, pieces, held_bytes, is_quick)
 
 
@@ -182,7 +182,7 @@ def _index_count(primitive: _Primitive) -> int:
 
 
 def _index_bytes(vertex_count: int) -> int:
-    return 2 if vertex_count <= _MOST_SHORT_VERTICES else 4
+    return 2 if vertex_count <= _MAX_SHORT_VERTICES else 4
 
 
 def _plain_pieces(mesh: Mesh, look: Look, uv: int, step: int) -> Iterator[Piece]:

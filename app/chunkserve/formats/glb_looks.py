@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from chunkserve.formats import vertex_rows
 from chunkserve.formats.primitives import MaterialNumbers
 from chunkserve.formats.vertex_rows import Paints
+from chunkserve.voxels.cell import MATERIAL_COUNT
 from chunkserve.voxels.faces import FULL_LIGHT, TEXTURE_SIDE, MeshOptions
 from chunkserve.voxels.palette import GROUPS, Palette
 from chunkserve.voxels.textures import TEXTURE_SIDES, Texture
@@ -62,7 +63,7 @@ class Look(NamedTuple):
 def look_of(palette: Palette, options: MeshOptions) -> Look:
     materials, by_side = _materials(palette, options)
     is_textured = by_side[:, 0] >= len(_MATERIALS)
-    is_white = is_textured if options.textures else np.full(256, options.uv)
+    is_white = is_textured if options.textures else np.full(MATERIAL_COUNT, options.uv)
     near, far = (by_side.take(sides, axis=1) for sides in (TEXTURE_SIDE, 0 * TEXTURE_SIDE))
     return Look(materials, near, far, _paints(palette, options, is_white))
 
@@ -70,7 +71,7 @@ def look_of(palette: Palette, options: MeshOptions) -> Look:
 def _materials(palette: Palette, options: MeshOptions) -> tuple[list[GltfMaterial], NDArray[np.uint16]]:
     """And their numbers by [palette id, texture's side]."""
     materials = [GltfMaterial(members, None) for members in _MATERIALS]
-    groups = np.zeros(256) if options.collision else palette.group
+    groups = np.zeros(MATERIAL_COUNT) if options.collision else palette.group
     by_side = np.repeat(groups.astype(np.uint16)[:, None], len(TEXTURE_SIDES), axis=1)
     numbers: dict[tuple[Texture, int], int] = {}
     for entry in palette.materials if options.textures and not options.collision else ():

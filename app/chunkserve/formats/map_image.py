@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from chunkserve.jit import WRITABLE, helper, kernel
+from chunkserve.compiler.jit import WRITABLE, helper, kernel
 from chunkserve.voxels.cell import AIR
 from chunkserve.voxels.tops import STOP, STOP_Y, TOP_SIDE_A, TOP_SIDE_B, TOP_Y, Tops
 

@@ -22,10 +22,13 @@ from chunkserve.formats.vertex_rows import (
     make_indices,
     make_vertices,
 )
+from chunkserve.voxels.cell import MATERIAL_COUNT
 from chunkserve.voxels.faces import FULL_LIGHT, MeshOptions
 
 # In place of a colour, each vertex is painted with two floats: its material and its brightness.
-_PAINTS = np.stack(np.meshgrid(np.arange(256), BRIGHTNESS, indexing="ij"), axis=2).astype(np.float32)
+_PAINTS = np.stack(np.meshgrid(np.arange(MATERIAL_COUNT), BRIGHTNESS, indexing="ij"), axis=2).astype(
+    np.float32
+)
 _PAINT_WORDS = _PAINTS.view(np.uint32)[:, None].repeat(FULL_LIGHT + 1, axis=1)
 
 

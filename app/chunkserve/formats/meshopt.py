@@ -5,17 +5,17 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, kernel
-from chunkserve.meshing.bits import at, word
+from chunkserve.compiler.bits import at, word
+from chunkserve.compiler.jit import helper, kernel
 
 Bytes = Annotated[NDArray[np.uint8], 1]
 # A row for each vertex, of at most 64 words.
 Elements = Annotated[NDArray[np.uint32], 2]
 
 _ATTRIBUTES_HEADER = 0xA0
-_MOST_BLOCK_BYTES, _MOST_BLOCK_ELEMENTS = 8192, 256
+_MAX_BLOCK_BYTES, _MAX_BLOCK_ELEMENTS = 8192, 256
 _GROUP = 16
-_LEAST_TAIL_BYTES = 32
+_MIN_TAIL_BYTES = 32
 # How a group's deltas are stored. 0 says that all are 0.
 _TWO_BITS, _FOUR_BITS, _WHOLE_BYTES = 1, 2, 3
 
@@ -69,8 +69,8 @@ def encode_attributes(elements: Elements) -> Bytes:
     count, words = elements.shape
     stride = 4 * words
     flat = elements.reshape(count * words).view(np.uint8)
-    block_elements = min(_MOST_BLOCK_BYTES // stride & -_GROUP, _MOST_BLOCK_ELEMENTS)
-    tail_bytes = max(stride, _LEAST_TAIL_BYTES)
+    block_elements = min(_MAX_BLOCK_BYTES // stride & -_GROUP, _MAX_BLOCK_ELEMENTS)
+    tail_bytes = max(stride, _MIN_TAIL_BYTES)
     # A group takes at most its 16 bytes and a byte of header.
     out = np.empty(1 + (count // _GROUP + 1) * (_GROUP + 1) * stride + tail_bytes, np.uint8)
     deltas = np.empty(block_elements * stride, np.uint8)

@@ -5,15 +5,15 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, kernel
-from chunkserve.meshing.bits import at, word
+from chunkserve.compiler.bits import at, word
+from chunkserve.compiler.jit import helper, kernel
 from chunkserve.voxels.arrays import Integers
 from chunkserve.voxels.faces import Faces
 
 Bytes = Annotated[NDArray[np.uint8], 1]
 
 # For numbers below 2²⁸, which is more than a region can have faces.
-_MOST_VARINT_BYTES = 4
+_MAX_VARINT_BYTES = 4
 _NOWHERE = -1
 _SCATTER = 0x1E3779B97F4A7C15
 
@@ -95,7 +95,7 @@ def encode_patch(old: Faces, new: Faces) -> Bytes:
         splices[splice_count, 2] = added_count - added_before
         splice_count += 1
 
-    out = np.empty(_MOST_VARINT_BYTES * (1 + 3 * splice_count) + len(new) * added_count, np.uint8)
+    out = np.empty(_MAX_VARINT_BYTES * (1 + 3 * splice_count) + len(new) * added_count, np.uint8)
     cursor = _write_varint(splice_count, out, 0)
     for splice in range(splice_count):
         for column in range(3):

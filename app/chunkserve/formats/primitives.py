@@ -5,9 +5,9 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.gil import release_gil, take_gil
-from chunkserve.jit import helper, kernel_with_gil
-from chunkserve.meshing.bits import at, word
+from chunkserve.compiler.bits import at, word
+from chunkserve.compiler.gil import release_gil, take_gil
+from chunkserve.compiler.jit import helper, kernel_with_gil
 from chunkserve.voxels.arrays import IntegerRows, Integers
 from chunkserve.voxels.faces import FIRST_QUARTER, KIND, MATERIAL, SHAPES, SLOPE, WHOLE, Faces
 
@@ -16,7 +16,7 @@ MaterialNumbers = Annotated[NDArray[np.uint16], 2]
 # The columns of a primitive. Its rectangles come first, and then its triangles.
 MATERIAL_NUMBER, START, FIRST_TRIANGLE, STOP = range(4)
 # So many are unpacked and parted in about a tenth of a millisecond.
-MOST_QUICK_FACES = 16_384
+MAX_QUICK_FACES = 16_384
 
 
 @helper
@@ -61,7 +61,7 @@ def part_faces(faces: Faces, numbers: MaterialNumbers) -> tuple[Faces, IntegerRo
     """
     planes, count = faces.shape
     starts, buckets = np.empty(count + 1, np.int64), np.empty(count, np.int64)
-    thread = release_gil(count > MOST_QUICK_FACES)
+    thread = release_gil(count > MAX_QUICK_FACES)
     runs, materials, has_quarters = _find_runs(faces, numbers, starts, buckets)
     take_gil(thread)
     places, rows = np.empty(2 * materials, np.int64), np.empty((materials, 4), np.int64)
@@ -78,7 +78,7 @@ def part_faces(faces: Faces, numbers: MaterialNumbers) -> tuple[Faces, IntegerRo
         places[2 * material], places[2 * material + 1] = start, first_triangle
         used, start = used + (stop > start), stop
     ordered = np.empty((planes, count), np.uint8)
-    thread = release_gil(count > MOST_QUICK_FACES)
+    thread = release_gil(count > MAX_QUICK_FACES)
     _move_runs(faces, starts, buckets[:runs], places, ordered)
     take_gil(thread)
     return ordered, rows[:used], 1 + has_quarters

@@ -14,10 +14,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from chunkserve.compiler.bits import at, word
+from chunkserve.compiler.jit import helper
+from chunkserve.compiler.lanes import LANES, bytes_of, greater, lesser, load, store
 from chunkserve.formats.mesh import FACES_PER_PIECE
-from chunkserve.jit import helper
-from chunkserve.meshing.bits import at, word
-from chunkserve.meshing.lanes import LANES, bytes_of, greater, lesser, load, store
 from chunkserve.meshing.records import place, places_of
 from chunkserve.voxels.faces import (
     AO,

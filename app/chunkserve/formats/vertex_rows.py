@@ -15,6 +15,8 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
+from chunkserve.compiler.bits import at, word
+from chunkserve.compiler.jit import helper, kernel
 from chunkserve.formats.triangles import (
     EDGES,
     LIGHT_SHIFT,
@@ -31,8 +33,6 @@ from chunkserve.formats.triangles import (
     write_indices,
     write_keys,
 )
-from chunkserve.jit import helper, kernel
-from chunkserve.meshing.bits import at, word
 from chunkserve.voxels.arrays import Integers
 from chunkserve.voxels.faces import FACING, FULL_LIGHT, LIGHT_BITS, SKY, Faces
 

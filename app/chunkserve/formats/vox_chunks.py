@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping
 
 from chunkserve.errors import Problem
 
+# The colours of a file's palette. Index 0 is an empty voxel.
+COLOR_COUNT = 256
 MAGIC = b"VOX "
 VERSIONS = (150, 200)
 # Reading a field takes about a microsecond, so this bounds the time that a file can cost.

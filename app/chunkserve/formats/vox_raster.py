@@ -7,10 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.errors import Problem
+from chunkserve.formats.vox_chunks import COLOR_COUNT
 from chunkserve.formats.vox_graph import Transform
 from chunkserve.formats.vox_reader import Scene
 from chunkserve.voxels.color_matching import Look
-from chunkserve.voxels.coordinates import CHUNK_SHAPE, CHUNK_SIZE, Box, Vector, chunk_of, first_cell
+from chunkserve.voxels.coordinates import (
+    CHUNK_CELLS,
+    CHUNK_SHAPE,
+    CHUNK_SIZE,
+    Box,
+    Vector,
+    chunk_of,
+    first_cell,
+)
 
 # Few enough that the intermediate arrays stay in the CPU's cache.
 _VOXELS_AT_ONCE = 1 << 15
@@ -41,7 +50,7 @@ def rasterize(scene: Scene, min_cell: Vector, max_chunks: int) -> Raster:
             raise Problem(f"the scene touches more than the limit of {max_chunks:,} chunks")
         slots[new] = np.arange(len(new)) + len(met) + 1
         met += new.tolist()
-        indices.put(slots.take(places) * CHUNK_SIZE**3 + cells, colors)
+        indices.put(slots.take(places) * CHUNK_CELLS + cells, colors)
 
     chunks = np.transpose(np.unravel_index(met, shape)) + first_chunk
     return Raster(Box(min_cell, max_cell), list(map(tuple, chunks.tolist())), indices[1 : len(met) + 1])
@@ -49,12 +58,12 @@ def rasterize(scene: Scene, min_cell: Vector, max_chunks: int) -> Raster:
 
 def count_looks(scene: Scene, raster: Raster) -> tuple[dict[int, Look], dict[Look, int]]:
     """The look of each colour index that is used, and how many cells have each look."""
-    counts = np.zeros(256, np.int64)
+    counts = np.zeros(COLOR_COUNT, np.int64)
     for indices in raster.indices:
-        counts += np.bincount(indices.ravel(), minlength=256)
+        counts += np.bincount(indices.ravel(), minlength=COLOR_COUNT)
     looks = {
         index: Look("#" + scene.colors[index].tobytes().hex(), scene.groups[index])
-        for index in range(1, 256)
+        for index in range(1, COLOR_COUNT)
         if counts[index]
     }
     cell_counts = dict.fromkeys(looks.values(), 0)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.errors import Problem
-from chunkserve.formats.vox_chunks import Attributes, Section, read_chunks
+from chunkserve.formats.vox_chunks import COLOR_COUNT, Attributes, Section, read_chunks
 from chunkserve.formats.vox_graph import Axis, SceneGraph, Transform
 from chunkserve.voxels.coordinates import Box, Vector
 from chunkserve.voxels.palette import Group
@@ -67,7 +67,7 @@ def read_vox(data: bytes, *, turns: int = 0) -> Scene:
     size: Vector | None = None
     stray_count = 0
     colors = default_colors()
-    groups: list[Group] = ["opaque"] * 256
+    groups: list[Group] = ["opaque"] * COLOR_COUNT
     for chunk in read_chunks(data):
         if chunk.tag == b"SIZE":
             size = _read_size(chunk)
@@ -79,7 +79,7 @@ def read_vox(data: bytes, *, turns: int = 0) -> Scene:
             stray_count += strays
             size = None
         elif chunk.tag == b"RGBA":
-            colors[1:] = np.frombuffer(chunk.take(4 * 255), np.uint8).reshape(255, 4)[:, :3]
+            colors[1:] = np.frombuffer(chunk.take(4 * (COLOR_COUNT - 1)), np.uint8).reshape(-1, 4)[:, :3]
         elif chunk.tag in (b"MATL", b"MATT"):
             index, group = _read_material(chunk)
             if 0 < index < len(groups):

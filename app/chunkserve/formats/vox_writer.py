@@ -5,9 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.formats.vox_chunks import pack_chunk, pack_file
+from chunkserve.formats.vox_chunks import COLOR_COUNT, pack_chunk, pack_file
 from chunkserve.formats.vox_graph import NO_LAYER, ROOT_NODE
 from chunkserve.formats.vox_reader import MATERIAL_TYPES
+from chunkserve.voxels.cell_bytes import sides_in
 from chunkserve.voxels.coordinates import Box, Grid, Vector
 from chunkserve.voxels.palette import Palette
 
@@ -43,7 +44,7 @@ def is_within_reach(box: Box) -> bool:
 def _pack_voxels(cells: NDArray[np.uint32]) -> bytes:
     """Voxels are whole cubes, so a wedge becomes one."""
     # Cells are indexed [x, z, y], which is the file's order once z is reversed.
-    side_a, side_b = (cells[:, ::-1] >> 16).astype(np.uint8), (cells[:, ::-1] >> 24).astype(np.uint8)
+    side_a, side_b = np.moveaxis(sides_in(cells[:, ::-1]), -1, 0)
     materials = np.where(side_a != 0, side_a, side_b)
     x, y, z = (np.arange(side, dtype=np.uint32) for side in cells.shape)
     voxels = (x[:, None, None] | y[:, None] << 8 | z << 16 | materials.astype(np.uint32) << 24)[
@@ -66,8 +67,8 @@ def _pack_graph(pivots: list[list[int]]) -> list[bytes]:
 
 
 def _pack_palette(palette: Palette) -> list[bytes]:
-    rgba = np.full((256, 4), 255, np.uint8)
-    rgba[:255, :3] = palette.srgb[1:]
+    rgba = np.full((COLOR_COUNT, 4), 255, np.uint8)
+    rgba[:-1, :3] = palette.srgb[1:]
     looks = [
         pack_chunk(b"MATL", material.id, {b"_type": kind, b"_weight": b"0.5"})
         for material in palette.materials

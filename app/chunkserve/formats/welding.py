@@ -3,16 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from chunkserve.compiler.bits import WORD_BITS, at
+from chunkserve.compiler.jit import helper, kernel, kernel_with_gil
 from chunkserve.formats.mesh import FACES_PER_PIECE
 from chunkserve.formats.primitives import START, STOP
 from chunkserve.formats.triangles import Keys, widen_bounds, write_indices, write_keys
 from chunkserve.formats.vertex_rows import AS_FLOATS, Indices, Paints, Vertices, row_words, write_rows
-from chunkserve.jit import helper, kernel, kernel_with_gil
-from chunkserve.meshing.bits import WORD_BITS, at
 from chunkserve.voxels.arrays import IntegerRows
 from chunkserve.voxels.faces import Faces
 
-_MOST_KEYS = 4 * FACES_PER_PIECE
+_MAX_KEYS = 4 * FACES_PER_PIECE
 _SLOT_BITS = 12
 _SCATTER = 0x1E3779B97F4A7C15
 
@@ -42,7 +42,7 @@ def _weld(
 @kernel
 def measure_welded(faces: Faces, primitives: IntegerRows, uv: int) -> IntegerRows:
     """For each primitive: its vertices' number, their least x, y and z, and the greatest, in halves."""
-    keys, numbers = np.empty(_MOST_KEYS + 1, np.int64), np.empty(_MOST_KEYS, np.int64)
+    keys, numbers = np.empty(_MAX_KEYS + 1, np.int64), np.empty(_MAX_KEYS, np.int64)
     slots, measures = np.empty(1 << _SLOT_BITS, np.uint16), np.empty((len(primitives), 7), np.int64)
     for row in range(len(primitives)):
         for column in range(7):

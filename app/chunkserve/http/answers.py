@@ -14,15 +14,15 @@ from chunkserve.runtime import metrics
 from chunkserve.runtime.allowance import Allowance, must_make_way
 from chunkserve.runtime.cache import MIB
 from chunkserve.runtime.callers import current_caller
-from chunkserve.world.resource import Rendered, Resource
-from chunkserve.world.service import Service
+from chunkserve.service.resource import Rendered, Resource
+from chunkserve.service.service import Service
 from chunkserve.world.snapshot import Snapshot
 
 # A body that would take more than this to keep is made again from its faces as it is sent.
 WHOLE_BODY_BYTES = 2 * MIB
 # Of any size; heavy ones have a lower bound of their own.
 _WAITING_ANSWERS = Allowance(4096, "waiting answers")
-_MOST_JSON_BYTES_PER_FACE = 300
+_MAX_JSON_BYTES_PER_FACE = 300
 
 _Key = tuple[str, Coding | None]
 
@@ -101,7 +101,7 @@ class Answers:
 def _is_short(rendered: Rendered) -> bool:
     length = rendered.body.length
     if length is None:
-        length = rendered.held_bytes + _MOST_JSON_BYTES_PER_FACE * rendered.face_count
+        length = rendered.held_bytes + _MAX_JSON_BYTES_PER_FACE * rendered.face_count
     return length <= WHOLE_BODY_BYTES + rendered.body.held_bytes
 
 

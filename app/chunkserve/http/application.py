@@ -11,10 +11,11 @@ from http import HTTPStatus
 
 from starlette.types import Receive, Scope, Send
 
+from chunkserve.compiler.loading import KERNELS
 from chunkserve.errors import Problem
-from chunkserve.http.access import Access, Audience
+from chunkserve.http.access.checks import Check
+from chunkserve.http.access.tokens import Access, Audience
 from chunkserve.http.api import shared_api
-from chunkserve.http.checks import Check
 from chunkserve.http.errors import HttpProblem
 from chunkserve.http.outer_middleware import OuterMiddleware
 from chunkserve.http.parts import Parts
@@ -23,11 +24,10 @@ from chunkserve.http.problems import problem_response
 from chunkserve.http.resource_middleware import ResourceMiddleware
 from chunkserve.library.arguments import location_of
 from chunkserve.runtime.builds import BUILDS
-from chunkserve.runtime.compiling import KERNELS
 from chunkserve.settings import WORLD_NAME, Settings, load_settings
 from chunkserve.stream.stream import Source
-from chunkserve.world.config import WorldOptions
-from chunkserve.world.world import World, open_world
+from chunkserve.world.config.schema import WorldOptions
+from chunkserve.world.world import OpenWorld, open_world
 from chunkserve_storage.opening import world_folder
 from chunkserve_storage.store import StoreError, Unavailable
 
@@ -92,7 +92,7 @@ class Application:
         self._opening = threading.Lock()
         self._opened: ResourceMiddleware | None = None
 
-    def open(self, world: World | None = None) -> ResourceMiddleware:
+    def open(self, world: OpenWorld | None = None) -> ResourceMiddleware:
         """Takes over `world`, if the caller has it open already."""
         with self._opening:
             if self._opened is None:
@@ -108,7 +108,7 @@ class Application:
                 KERNELS.prepare()
             return self._opened
 
-    def replace(self, settings: Settings, world: World) -> Parts:
+    def replace(self, settings: Settings, world: OpenWorld) -> Parts:
         """Serves another world from now on, to open streams too. Gives the old parts to close."""
         parts = Parts(settings, world, self._audience, self._check)
         with self._opening:

@@ -16,9 +16,9 @@ from chunkserve.formats.encoded import Encoded
 from chunkserve.http.answers import Answer, Answers, in_blocks
 from chunkserve.http.prefixes import prefix_of
 from chunkserve.runtime import budget, metrics
-from chunkserve.world.freshness import Freshness
-from chunkserve.world.resource import MEDIA_TYPES, Resource
-from chunkserve.world.service import Service
+from chunkserve.service.freshness import Freshness
+from chunkserve.service.resource import MEDIA_TYPES, Resource
+from chunkserve.service.service import Service
 from chunkserve.world.snapshot import Snapshot
 
 Result = TypeVar("Result")
@@ -27,7 +27,7 @@ Headers = list[tuple[bytes, bytes]]
 # The socket's buffer holds one block and the next waits, so a stalled client costs under 1 MiB.
 BLOCK_BYTES = 224 * 1024
 VARY_BY_ENCODING = (b"vary", b"Accept-Encoding")
-_MOST_OMITTED_IDS = 64
+_MAX_OMITTED_IDS = 64
 _NO_STORE = (b"cache-control", b"no-store")
 _HITS, _MISSES, _NOT_MODIFIED = map(metrics.ANSWER_CACHE.labels, ("hit", "miss", "not_modified"))
 
@@ -150,7 +150,7 @@ class Delivery:
         if coding:
             headers.append((b"content-encoding", coding.encode()))
         if answer.omitted:
-            headers.append((b"omitted-regions", ", ".join(answer.omitted[:_MOST_OMITTED_IDS]).encode()))
+            headers.append((b"omitted-regions", ", ".join(answer.omitted[:_MAX_OMITTED_IDS]).encode()))
         return 200, headers
 
     async def _send(

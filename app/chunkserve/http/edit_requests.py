@@ -11,22 +11,22 @@ from contextlib import contextmanager
 from starlette.requests import Request
 
 from chunkserve.errors import Busy, Problem
-from chunkserve.http.access import Access
+from chunkserve.http.access.checks import CheckedEditor
+from chunkserve.http.access.grants import Grant, Player
+from chunkserve.http.access.rates import BODY_BYTES_PER_WORK, WORK_PER_SPILL, WorkerRates, WorldRate
+from chunkserve.http.access.tokens import Access
+from chunkserve.http.access.turns import Turns
 from chunkserve.http.bodies import parse_body, read_body
-from chunkserve.http.checks import CheckedEditor
-from chunkserve.http.grants import Grant, Player
-from chunkserve.http.rates import BODY_BYTES_PER_WORK, WORK_PER_SPILL, WorkerRates, WorldRate
-from chunkserve.http.turns import Turns
 from chunkserve.runtime.cache import MIB
 from chunkserve.voxels.coordinates import Vector
 from chunkserve.voxels.size import WorldSize
-from chunkserve.world.draft import Draft
-from chunkserve.world.editor import RequestKey
-from chunkserve.world.edits import MAX_BATCH_BYTES, EditBatch
-from chunkserve.world.receipts import Outcome, receipt_name
-from chunkserve.world.remembered_batch import RememberedBatch
-from chunkserve.world.spills import MOST_LOCKED_OPENINGS, Spills
-from chunkserve.world.waiting import has_room
+from chunkserve.world.edits.batch import MAX_BATCH_BYTES, EditBatch
+from chunkserve.world.edits.draft import Draft
+from chunkserve.world.edits.editor import RequestKey
+from chunkserve.world.edits.receipts import Outcome, receipt_name
+from chunkserve.world.edits.remembered_batch import RememberedBatch
+from chunkserve.world.edits.spills import MAX_LOCKED_OPENINGS, Spills
+from chunkserve.world.edits.waiting import has_room
 
 MAX_KEY_CHARACTERS = 255
 # Parsed, a batch takes several times its bytes.
@@ -90,7 +90,7 @@ class EditRequests:
             self._rates.charge_work(player, len(chunks))
         assert player.box is not None
         spills, work = Spills(player.box.box), body_work + len(chunks)
-        is_long = work > MOST_LOCKED_OPENINGS
+        is_long = work > MAX_LOCKED_OPENINGS
         apply = RememberedBatch(batch, chunks).apply if is_long else batch.apply
 
         def change(draft: Draft, *, is_trial: bool = False) -> None:

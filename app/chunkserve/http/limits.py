@@ -4,14 +4,14 @@ from chunkserve.formats import texture_images
 from chunkserve.lod.view import MAX_DETAIL, MAX_NEAR, MAX_RADIUS
 from chunkserve.meshes.density import MAX_BUILT_FACES
 from chunkserve.meshes.gathering import MAX_FACES
-from chunkserve.meshes.resources import MAX_JSON_FACES
 from chunkserve.queries import models as query_models
-from chunkserve.queries.maps import MAX_MAP_CELLS, MAX_MAP_PIXELS
 from chunkserve.queries.service import SLOW_BATCHES
+from chunkserve.resources.maps import MAX_MAP_CELLS, MAX_MAP_PIXELS
+from chunkserve.resources.meshes import MAX_JSON_FACES
 from chunkserve.runtime.budget import CACHE_BYTES, DOWNLOADS, STREAMS
 from chunkserve.runtime.builds import MAX_HEAVY_BUILDS
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MAX_COORDINATE, MIN_CELL_Y
-from chunkserve.world import edits
+from chunkserve.world.edits import batch as edits
 from chunkserve_storage.files import generated
 from chunkserve_storage.files import store as files
 

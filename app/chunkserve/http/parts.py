@@ -6,26 +6,26 @@ from fastapi import Depends
 from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
-from chunkserve.http.access import Access, Audience
-from chunkserve.http.checks import Check, CheckedEditor
+from chunkserve.http.access.checks import Check, CheckedEditor
+from chunkserve.http.access.tokens import Access, Audience
 from chunkserve.http.delivery import Delivery
 from chunkserve.http.edit_requests import EditRequests
 from chunkserve.queries.service import QueryService
+from chunkserve.service.freshness import Freshness
+from chunkserve.service.service import Service
 from chunkserve.settings import Settings
 from chunkserve.simulation.ticker import Ticker
 from chunkserve.stream.watcher import Streams
-from chunkserve.world.backfill import Backfill
-from chunkserve.world.editor import Editor
-from chunkserve.world.freshness import Freshness
-from chunkserve.world.service import Service
-from chunkserve.world.world import World
+from chunkserve.world.edits.editor import Editor
+from chunkserve.world.summaries.backfill import Backfill
+from chunkserve.world.world import OpenWorld
 
 PARTS = "chunkserve.parts"
 
 
 class Parts:
     def __init__(
-        self, settings: Settings, world: World, audience: Audience | None, check: Check | None
+        self, settings: Settings, world: OpenWorld, audience: Audience | None, check: Check | None
     ) -> None:
         self.settings = settings
         self.world = world

@@ -9,8 +9,9 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from chunkserve.compiler.loading import KERNELS
 from chunkserve.errors import Problem
-from chunkserve.http.callers import note_caller
+from chunkserve.http.access.callers import note_caller
 from chunkserve.http.delivery import ResourceRequest
 from chunkserve.http.parts import PARTS, Parts, parts_of
 from chunkserve.http.prefixes import prefix_of
@@ -18,8 +19,7 @@ from chunkserve.http.problems import problem_response
 from chunkserve.http.repeats import check_query
 from chunkserve.http.routes.edits import edit
 from chunkserve.runtime import metrics
-from chunkserve.runtime.compiling import KERNELS
-from chunkserve.world.resource import Resource
+from chunkserve.service.resource import Resource
 from chunkserve_storage.store import StoreError, Unavailable
 
 # The world's number, the prefix, the path and the query.

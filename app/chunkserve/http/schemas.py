@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
+from chunkserve.service.resource import MEDIA_TYPES
 from chunkserve.voxels.palette import Material
-from chunkserve.world.resource import MEDIA_TYPES
 
 # Not a tuple, whose schema many client generators cannot read.
 Vector = Annotated[list[int], Field(min_length=3, max_length=3)]

@@ -19,10 +19,10 @@ from chunkserve.http.limits import STALL_SECONDS
 from chunkserve.http.problems import problem_response
 from chunkserve.runtime import budget
 from chunkserve.runtime.builds import BUILDS
+from chunkserve.service.freshness import Freshness
 from chunkserve.stream.moves import Message, Move, Ping, Renewal, Sync, parse_message
 from chunkserve.stream.stream import Stream
 from chunkserve.stream.watcher import Watcher
-from chunkserve.world.freshness import Freshness
 from chunkserve_storage.store import Replaced, StoreError, Unavailable
 
 # The ASGI extension of a server that takes `more_body` on a WebSocket.
@@ -33,7 +33,7 @@ SHORTCUT = "chunkserve.shortcut"
 
 _FRAGMENT_BYTES = 192 * 1024
 _RETRY_SECONDS = 0.25
-_MOST_REASON_BYTES = 123
+_MAX_REASON_BYTES = 123
 
 _log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ async def reporting_errors(socket: WebSocket) -> AsyncIterator[None]:
             clients_fault = HTTPStatus(document["status"]) < HTTPStatus.INTERNAL_SERVER_ERROR
             code = status.WS_1008_POLICY_VIOLATION if clients_fault else status.WS_1011_INTERNAL_ERROR
             # Godot drops the messages that come together with a close, and keeps only its reason.
-            reason = f"{document['status']} {document['detail']}".encode()[:_MOST_REASON_BYTES]
+            reason = f"{document['status']} {document['detail']}".encode()[:_MAX_REASON_BYTES]
             await _send(socket, type="websocket.close", code=code, reason=reason.decode(errors="ignore"))
 
 

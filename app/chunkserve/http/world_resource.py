@@ -6,11 +6,11 @@ import orjson
 
 from chunkserve.formats.encoded import Encoded
 from chunkserve.http.limits import LIMITS
-from chunkserve.meshes.texture_resources import palette_members
-from chunkserve.queries.spawn import find_spawn
+from chunkserve.resources.spawn import find_spawn
+from chunkserve.resources.textures import palette_members
+from chunkserve.service.resource import Rendered, Resource, make_stamp
+from chunkserve.service.service import Service
 from chunkserve.voxels.coordinates import chunk_of
-from chunkserve.world.resource import Rendered, Resource, make_stamp
-from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
 
 

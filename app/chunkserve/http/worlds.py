@@ -9,17 +9,17 @@ from pathlib import Path
 
 from starlette.types import Receive, Scope, Send
 
+from chunkserve.compiler.loading import KERNELS
 from chunkserve.errors import Busy, NotFound, Problem
-from chunkserve.http.access import Audience
+from chunkserve.http.access.tokens import Audience
+from chunkserve.http.access.twins import SecretOwners
 from chunkserve.http.api import shared_api
 from chunkserve.http.application import Application, follow_lifespan
 from chunkserve.http.outer_middleware import OuterMiddleware
 from chunkserve.http.prefixes import inside
 from chunkserve.http.problems import problem_response
-from chunkserve.http.twins import SecretOwners
-from chunkserve.runtime.compiling import KERNELS
 from chunkserve.settings import WORLD_NAME, Settings
-from chunkserve.world.config import CONFIG
+from chunkserve.world.config.schema import CONFIG
 
 _WORLD_PATH = re.compile(rf"/worlds/({WORLD_NAME})(?:/|\Z)")
 

@@ -8,18 +8,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from chunkserve.errors import Problem
 from chunkserve.voxels.arrays import WritableCells
-from chunkserve.voxels.cell import Cell
+from chunkserve.voxels.cell import CUBES
 from chunkserve.voxels.cell_bytes import CellBytes, pack_cells, unpack_cells
 from chunkserve.voxels.coordinates import Box, Grid, Vector
 from chunkserve.voxels.size import WorldSize
-from chunkserve.world.importing import check_replaceable
+from chunkserve.world.edits.importing import check_replaceable
 from chunkserve.world.snapshot import Snapshot
 
 # A GiB.
 MAX_READ_CELLS = 2**28
 
 _BULK_CHUNKS = 64
-_CUBES = np.array([Cell.cube(material).pack() for material in range(256)], np.uint32)
 
 
 def read_box(snapshot: Snapshot, box: Box) -> CellBytes:
@@ -76,7 +75,7 @@ def _packed(array: NDArray[Any]) -> WritableCells:
         if not 0 <= extreme <= 255:
             raise Problem(f"cells must hold numbers from 0 to 255, not {extreme}")
     if array.ndim == 3:
-        return np.ascontiguousarray(_CUBES[array.swapaxes(1, 2)])
+        return np.ascontiguousarray(CUBES[array.swapaxes(1, 2)])
     try:
         return pack_cells(array.astype(np.uint8, copy=False))
     except Problem as problem:

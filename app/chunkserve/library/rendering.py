@@ -3,8 +3,8 @@
 from chunkserve.errors import Problem
 from chunkserve.formats.encoded import Encoded
 from chunkserve.runtime.loop import LOOP
-from chunkserve.world.resource import Resource
-from chunkserve.world.service import Service
+from chunkserve.service.resource import Resource
+from chunkserve.service.service import Service
 from chunkserve_storage.store import StoreError
 
 

@@ -18,24 +18,24 @@ from chunkserve.library.cells import cells_to_write, read_box
 from chunkserve.library.rendering import render
 from chunkserve.lod.regions import MAX_LEVEL, Region
 from chunkserve.meshes.options import MeshChoices, MeshFormat, ViewChoices
-from chunkserve.meshes.resources import MeshResource, ViewResource
 from chunkserve.queries.models import QueryBatch, Result
 from chunkserve.queries.service import QueryService
+from chunkserve.resources.meshes import MeshResource, ViewResource
 from chunkserve.runtime.loop import LOOP
+from chunkserve.service.resource import Resource
+from chunkserve.service.service import Service
 from chunkserve.world import world as worlds
-from chunkserve.world.authors import DEFAULT_AUTHOR, AdminName, PlayerName
-from chunkserve.world.config import Seed, WorldOptions
-from chunkserve.world.custom.reading import find_terrain, read_terrain
-from chunkserve.world.draft import Draft
-from chunkserve.world.editor import Editor
-from chunkserve.world.edits import EditBatch
-from chunkserve.world.fields import Corners, Position
+from chunkserve.world.config.schema import Seed, WorldOptions
+from chunkserve.world.config.texture_editing import put_textures
+from chunkserve.world.edits.authors import DEFAULT_AUTHOR, AdminName, PlayerName
+from chunkserve.world.edits.batch import EditBatch
+from chunkserve.world.edits.draft import Draft
+from chunkserve.world.edits.editor import Editor
+from chunkserve.world.edits.fields import Corners, Position
 from chunkserve.world.history.pages import cells_page, history_page
 from chunkserve.world.history.requests import CellsRequest, Id, PageRequest, RollbackRequest
 from chunkserve.world.history.rollback import Rollback
-from chunkserve.world.resource import Resource
-from chunkserve.world.service import Service
-from chunkserve.world.texture_editing import put_textures
+from chunkserve.world.terrain_files.reading import find_terrain, read_terrain
 
 
 class _Textures(BaseModel):
@@ -100,7 +100,7 @@ def open(
 class World:
     """What `chunkserve.open` gives. Any thread may call it, and a call shows all commits before it."""
 
-    def __init__(self, world: worlds.World) -> None:
+    def __init__(self, world: worlds.OpenWorld) -> None:
         self._world = world
         self._service = Service(world)
         self._editor = Editor(world)

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, kernel_with_gil
+from chunkserve.compiler.jit import helper, kernel_with_gil
 from chunkserve.lod.regions import REACH_CHUNKS, STEP, Regions
 from chunkserve.voxels.arrays import IntegerRows, Integers
 from chunkserve.voxels.coordinates import CHUNK_SIZE

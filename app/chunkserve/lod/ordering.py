@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chunkserve.jit import routine
+from chunkserve.compiler.jit import routine
 from chunkserve.voxels.arrays import Integers
 
 

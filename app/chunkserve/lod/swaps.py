@@ -6,7 +6,7 @@ at once. Swaps are numbered by their nearest row of the view.
 
 import numpy as np
 
-from chunkserve.jit import helper, routine
+from chunkserve.compiler.jit import helper, routine
 from chunkserve.lod.regions import MAX_LEVEL, REACH_CHUNKS, SPAN_CHUNKS, Regions
 from chunkserve.voxels.arrays import Integers
 from chunkserve.voxels.coordinates import Vector

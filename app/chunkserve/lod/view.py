@@ -5,8 +5,8 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from chunkserve.compiler.jit import helper, kernel_with_gil
 from chunkserve.errors import Problem
-from chunkserve.jit import helper, kernel_with_gil
 from chunkserve.lod.ordering import stable_order
 from chunkserve.lod.regions import MAX_LEVEL, REACH_CHUNKS, SPAN_CHUNKS, Regions
 from chunkserve.voxels.coordinates import (

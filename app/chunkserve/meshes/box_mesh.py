@@ -3,13 +3,13 @@
 import numpy as np
 
 from chunkserve.formats.mesh import Mesh, PlacedMesh
+from chunkserve.light.shading import lit
 from chunkserve.lod.regions import REACH_CHUNKS, Region
 from chunkserve.meshes.region_faces import MeshReader, padded_grid
-from chunkserve.meshes.shading import lit
 from chunkserve.meshing.mesher import mesh_cells
 from chunkserve.voxels.coordinates import Box, Grid, chunk_of, first_cell
 from chunkserve.voxels.faces import MeshOptions
-from chunkserve.world.areas import tiles_of
+from chunkserve.world.edits.areas import tiles_of
 from chunkserve.world.snapshot import Snapshot
 
 # The largest regions that lose nothing.

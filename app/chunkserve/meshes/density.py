@@ -8,11 +8,11 @@ from chunkserve.voxels.arrays import Integers
 # In the regions of one view that count as built.
 MAX_BUILT_FACES = 2_000_000
 # Far more than a region of any landscape has. A formula can give them, though, and in every region.
-_MOST_NATURAL_FACES = 65_536
+_MAX_NATURAL_FACES = 65_536
 
 
 def counts_as_built(face_count: int, is_edited: bool) -> bool:
-    return is_edited or face_count > _MOST_NATURAL_FACES
+    return is_edited or face_count > _MAX_NATURAL_FACES
 
 
 def over_budget(face_counts: Integers, budget: int = MAX_BUILT_FACES) -> NDArray[np.bool_]:

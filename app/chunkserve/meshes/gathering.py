@@ -11,23 +11,23 @@ import numpy as np
 
 from chunkserve.errors import Problem
 from chunkserve.formats.mesh import Mesh, PlacedMesh
+from chunkserve.light.shading import boxes_read
 from chunkserve.lod.boxes import within_heights
 from chunkserve.lod.regions import REACH_CHUNKS, STEP, Region, Regions
 from chunkserve.meshes.density import MAX_BUILT_FACES, counts_as_built, over_budget
 from chunkserve.meshes.naming import build_mesh, empty_mesh
 from chunkserve.meshes.region_faces import MeshReader
-from chunkserve.meshes.shading import boxes_read
 from chunkserve.meshes.stacks import build_meshes
+from chunkserve.service.service import Service
 from chunkserve.voxels.coordinates import MIN_CHUNK_Y
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.world.index_runs import Digests
-from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.store import Damaged
 
 MAX_FACES = 4_000_000
 # More than a default view has.
-MOST_REGIONS_ON_THE_LOOP = 2048
+MAX_REGIONS_ON_THE_LOOP = 2048
 
 # About so many, in a view.
 _REGIONS_IN_A_STACK = 12
@@ -67,7 +67,7 @@ async def gather(
     `stamps` are the `region_stamps`, if the caller has them.
     """
     gathering, builds = _Gathering(service, snapshot, options, max_faces), service.builds
-    is_large = len(regions) > MOST_REGIONS_ON_THE_LOOP
+    is_large = len(regions) > MAX_REGIONS_ON_THE_LOOP
     look_up = functools.partial(gathering.look_up, regions, stamps)
     size = int(np.take(STEP, regions[:, 0]).sum()) // _REGIONS_IN_A_STACK if is_large else 0
     stacks = await builds.plan(look_up, size=size) if is_large else look_up()

@@ -8,17 +8,18 @@ import numpy as np
 from chunkserve.formats.mesh import ENCODER_VERSION, Mesh, pack_faces
 from chunkserve.lod.regions import Region
 from chunkserve.meshes.region_faces import COLLIDER, MeshReader, faces_and_collider, region_faces
+from chunkserve.service.resource import ETAG_BYTES
+from chunkserve.voxels.cell import MATERIAL_COUNT
 from chunkserve.voxels.faces import FACE_BYTES, MATERIAL, Faces, MeshOptions
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.volume import Profile
-from chunkserve.world.resource import ETAG_BYTES
 
 # The members of a palette entry that show in a mesh.
 _LOOK = {"id", "color", "group"}
-_ALL_IDS = bytes(range(256))
+_ALL_IDS = bytes(range(MATERIAL_COUNT))
 _COLLIDER_FLAGS, _TEXTURES_FLAG = COLLIDER.flags, MeshOptions(textures=True).flags
 # hashlib releases the GIL for more, and getting it back takes longer than hashing a mesh.
-_MOST_BYTES_WITH_GIL = 2047
+_MAX_BYTES_WITH_GIL = 2047
 _NO_FACES = np.empty((FACE_BYTES, 0), np.uint8)
 
 
@@ -54,9 +55,9 @@ def _etag(
         unused_ids = _ALL_IDS.translate(None, faces[MATERIAL].tobytes())
         looks = _looks(palette, unused_ids, flags & _TEXTURES_FLAG != 0)
         named = b"%b%b%d %b%b" % (named, looks, len(block), block, slopes)
-    digest = hashlib.sha256(named[:_MOST_BYTES_WITH_GIL])
-    for start in range(_MOST_BYTES_WITH_GIL, len(named), _MOST_BYTES_WITH_GIL):
-        digest.update(named[start : start + _MOST_BYTES_WITH_GIL])
+    digest = hashlib.sha256(named[:_MAX_BYTES_WITH_GIL])
+    for start in range(_MAX_BYTES_WITH_GIL, len(named), _MAX_BYTES_WITH_GIL):
+        digest.update(named[start : start + _MAX_BYTES_WITH_GIL])
     return digest.digest()[:ETAG_BYTES]
 
 

@@ -5,14 +5,15 @@ from collections.abc import Callable
 
 import numpy as np
 
+from chunkserve.light.shading import lit
 from chunkserve.lod.regions import REACH_CHUNKS, SPAN_CHUNKS, STEP, Region
-from chunkserve.meshes.shading import lit
 from chunkserve.meshing.coarse import coarsen, cover, open_borders
 from chunkserve.meshing.mesher import mesh_cells
 from chunkserve.meshing.solids import is_all_opaque_solid, keep_solid
 from chunkserve.voxels.arrays import Cells, MaterialTable, WritableCells
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Grid
 from chunkserve.voxels.faces import FACE_BYTES, SIDES, Faces, MeshOptions
+from chunkserve.voxels.materials import material_table
 from chunkserve.voxels.volume import Profile, Volume
 from chunkserve.world.snapshot import Snapshot
 
@@ -74,7 +75,7 @@ class MeshReader:
 
 @functools.lru_cache(maxsize=16)
 def _table_of(material_ids: frozenset[int]) -> MaterialTable:
-    return np.isin(np.arange(256), list(material_ids)).astype(np.uint8)
+    return material_table(material_ids)
 
 
 def _sample_solid(read: Callable[[Grid], WritableCells], solid: MaterialTable, grid: Grid) -> WritableCells:

@@ -5,10 +5,10 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import WRITABLE, helper, kernel
-from chunkserve.meshing.bits import at, word
+from chunkserve.compiler.bits import at, word
+from chunkserve.compiler.jit import WRITABLE, helper, kernel
 from chunkserve.voxels.arrays import Cells, MaterialTable, WritableCells
-from chunkserve.voxels.cell import AIR, pack_cell, side_a_of, side_b_of
+from chunkserve.voxels.cell import AIR, AIR_CUBE, cube_of, is_air, side_a_of, side_b_of
 from chunkserve.voxels.coordinates import Vector
 
 
@@ -31,7 +31,7 @@ def _top_material(column: NDArray[np.uint32], centre: int, step: int, hides: Mat
 def _film(column: NDArray[np.uint32], centre: int, step: int, hides: MaterialTable) -> tuple[int, int]:
     """The y of the highest cell between a hiding centre and air, and its see-through material or else air."""
     y = centre + step - 1
-    while column[at(y)] >> 16 == AIR:
+    while is_air(column[at(y)]):
         y -= 1
     a, b = side_a_of(column[at(y)]), side_b_of(column[at(y)])
     return y, max(AIR if hides[at(a)] else a, AIR if hides[at(b)] else b)
@@ -50,9 +50,9 @@ def coarsen(columns: Cells, step: int, hides: MaterialTable, samples: WritableCe
             column, out = columns[i, k], samples[i, k]
             hidden, is_open, sunk = True, False, AIR
             for y in range(reached, len(out)):
-                out[at(y)] = pack_cell(0, AIR, AIR)
+                out[at(y)] = AIR_CUBE
             # A centre that gave its own material, so that the same one under it does too.
-            plain, cube = -1, pack_cell(0, AIR, AIR)
+            plain, cube = -1, AIR_CUBE
             for y in range(reached - 1, -1, -1):
                 centre = column[at(y * step)]
                 if centre == plain:
@@ -69,7 +69,7 @@ def coarsen(columns: Cells, step: int, hides: MaterialTable, samples: WritableCe
                         material, sunk = film, material
                 else:
                     sunk = AIR
-                out[at(y)] = cube = pack_cell(0, material, material)
+                out[at(y)] = cube = cube_of(material)
                 plain = word(centre) if material == own and sunk == AIR else -1
                 hidden, is_open = hides[at(material)] != 0, material == AIR
 
@@ -87,7 +87,7 @@ def open_borders(
     Counts the sides that have see-through samples. For each, `walls` gets the box of outer samples that
     faces those: its first sample and its shape, in the order of the array.
     """
-    (nx, nz, ny), air = samples.shape, pack_cell(0, AIR, AIR)
+    (nx, nz, ny), air = samples.shape, AIR_CUBE
     for i in range(nx):
         for k in range(nz):
             column, out, is_inner = samples[i, k], cells[i, k], 0 < i < nx - 1 and 0 < k < nz - 1
@@ -158,4 +158,4 @@ def cover(cells: Cells, step: int, hides: MaterialTable, first: Vector, covers: 
         for k in range(cells.shape[1] // step):
             for j in range(cells.shape[2] // step):
                 material = _cover_of(cells, (i * step, k * step, j * step), step, hides)
-                covers[first[0] + i, first[1] + k, first[2] + j] = pack_cell(0, material, material)
+                covers[first[0] + i, first[1] + k, first[2] + j] = cube_of(material)

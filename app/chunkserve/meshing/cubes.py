@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chunkserve.jit import helper, routine
-from chunkserve.meshing.bits import WORD_BITS, at, leading_zeros, trailing_zeros, word
-from chunkserve.meshing.lanes import LANES, load, mark_nonzero, store, zeros_for
+from chunkserve.compiler.bits import WORD_BITS, at, leading_zeros, trailing_zeros, word
+from chunkserve.compiler.jit import helper, routine
+from chunkserve.compiler.lanes import LANES, load, mark_nonzero, store, zeros_for
 from chunkserve.meshing.lines import (
     LINE_SHIFT,
     X_AXIS,

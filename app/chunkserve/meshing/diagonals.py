@@ -2,17 +2,22 @@
 
 import numpy as np
 
-from chunkserve.jit import helper
-from chunkserve.meshing.bits import at, word
+from chunkserve.compiler.bits import at, word
+from chunkserve.compiler.jit import helper
 from chunkserve.meshing.lines import FlatCells, Layout, Words, as_face, cell_index, is_inner, spot_step
 from chunkserve.meshing.occlusion import Occlusion, is_level
 from chunkserve.meshing.records import record
 from chunkserve.voxels.arrays import MaterialTable
-from chunkserve.voxels.cell import AIR, NORMALS, ROTATIONS, rotation_of, side_a_of, side_b_of
+from chunkserve.voxels.cell import (
+    AIR,
+    ALL_NORMALS,
+    rotation_of,
+    side_a_of,
+    side_b_of,
+    sides_of,
+)
 from chunkserve.voxels.faces import EDGE_U, FACING, SHAPES
 
-# A row for every byte, so that no stored rotation can read past a table.
-ALL_NORMALS = NORMALS[np.arange(256) % ROTATIONS]
 # For each rotation, the direction that prism B's diagonal faces. Prism A's is its opposite.
 _DIAGONAL_B = np.array([FACING.tolist().index(normal) for normal in ALL_NORMALS.tolist()], np.uint8)
 # And the axis that it runs along.
@@ -29,7 +34,7 @@ def _are_alike(cells: FlatCells, layout: Layout, cell: int, spot: int) -> bool:
     """Whether the cell at `spot` is an inner one that looks like `cell`."""
     other = cells[at(cell_index(layout, spot))]
     same_diagonal = _DIAGONAL_B[at(rotation_of(other))] == _DIAGONAL_B[at(rotation_of(cell))]
-    return bool(same_diagonal & (other >> 16 == cell >> 16) & is_inner(layout, spot))
+    return bool(same_diagonal & (sides_of(other) == sides_of(cell)) & is_inner(layout, spot))
 
 
 @helper

@@ -9,9 +9,9 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, routine
-from chunkserve.meshing.bits import WORD_BITS, at, trailing_zeros, word
-from chunkserve.meshing.lanes import LANES, load, mark_nonzero, store, zeros_for
+from chunkserve.compiler.bits import WORD_BITS, at, trailing_zeros, word
+from chunkserve.compiler.jit import helper, routine
+from chunkserve.compiler.lanes import LANES, load, mark_nonzero, store, zeros_for
 from chunkserve.meshing.records import field_of, place
 from chunkserve.voxels.faces import MATERIAL, X
 

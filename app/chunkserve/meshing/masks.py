@@ -9,13 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, routine
-from chunkserve.meshing.bits import WORD_BITS, at, word
-from chunkserve.meshing.lanes import (
+from chunkserve.compiler.bits import WORD_BITS, at, word
+from chunkserve.compiler.jit import helper, routine
+from chunkserve.compiler.lanes import (
     LANES,
     Lanes,
     bytes_of,
-    halves,
     joined,
     load,
     push_equal,
@@ -36,6 +35,7 @@ from chunkserve.meshing.lines import (
 from chunkserve.meshing.records import field_of
 from chunkserve.voxels.arrays import MaterialTable
 from chunkserve.voxels.cell import AIR, side_a_of, side_b_of
+from chunkserve.voxels.cell_lanes import sides_of_lanes
 from chunkserve.voxels.faces import X
 
 _Bytes = NDArray[np.uint8]
@@ -65,7 +65,7 @@ def _unzip(cells: FlatCells, x: int, lines: int, sides_a: _Bytes, sides_b: _Byte
     # The last vector may read on into the next slice, if there is one.
     in_vectors = lines if (x + 1) * lines + LANES <= len(cells) else lines & -LANES
     for line in range(0, in_vectors, LANES):
-        a, b = halves(halves(load(cells, x * lines + line))[1])
+        a, b = sides_of_lanes(load(cells, x * lines + line))
         store(sides_a, line, a)
         store(sides_b, line, b)
     for line in range(in_vectors, lines):

@@ -4,11 +4,11 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.gil import release_gil, take_gil
-from chunkserve.jit import helper, kernel_with_gil, routine
-from chunkserve.meshing.bits import WORD_BITS, at, word
+from chunkserve.compiler.bits import WORD_BITS, at, word
+from chunkserve.compiler.gil import release_gil, take_gil
+from chunkserve.compiler.jit import helper, kernel_with_gil, routine
+from chunkserve.compiler.lanes import LANES
 from chunkserve.meshing.cubes import find_cube_faces
-from chunkserve.meshing.lanes import LANES
 from chunkserve.meshing.lines import FlatCells, Layout, Words
 from chunkserve.meshing.masks import build_masks
 from chunkserve.meshing.occlusion import find_occlusion, shade_faces
@@ -32,15 +32,16 @@ from chunkserve.voxels.faces import (
     Y,
     Z,
 )
+from chunkserve.voxels.materials import material_table
 
 # Two prisms of five faces each.
-_MOST_FACES_PER_CELL = 10
+_MAX_FACES_PER_CELL = 10
 # A chunk is meshed in less time than it takes to get the GIL back.
-_MOST_CELLS_WITH_GIL = 8192
+_MAX_CELLS_WITH_GIL = 8192
 # With bounds checks the cause may also be an index.
 _FAILURE = IndexError if numba.config.BOUNDSCHECK else MemoryError
 _NO_CELLS = np.empty((0, 0, 0), np.uint32)
-_NO_MATERIALS = np.zeros(256, np.uint8)
+_NO_MATERIALS = material_table()
 
 
 def _texture_turns() -> NDArray[np.uint8]:
@@ -92,7 +93,7 @@ def _mesh(
         occlusion = find_occlusion(occluders, layout, build_masks(occluders, layout, hides), hides, ao)
     else:
         occlusion = find_occlusion(cells, layout, masks, hides, ao)
-    found = make_bins(_MOST_FACES_PER_CELL * (nx - 2) * (nz - 2) * (ny - 2))
+    found = make_bins(_MAX_FACES_PER_CELL * (nx - 2) * (nz - 2) * (ny - 2))
     cubes = find_cube_faces(layout, masks, occlusion, greedy, found)
     others, triangles = find_prism_faces(cells, layout, masks.splits, occlusion, hides, greedy, found)
     total = cubes + others
@@ -137,7 +138,7 @@ def _mesh_cells(
     if not (3 <= nx <= WORD_BITS and 3 <= nz <= WORD_BITS and 3 <= ny <= WORD_BITS):
         raise ValueError("the grid has a size that the mesher cannot take")
     cells, occluders, layout = grid.reshape(grid.size), others.reshape(others.size), Layout(nx, nz, ny)
-    thread = release_gil(len(cells) > _MOST_CELLS_WITH_GIL)
+    thread = release_gil(len(cells) > _MAX_CELLS_WITH_GIL)
     try:
         meshed = _mesh(cells, occluders, layout, hides, ground, ao, greedy, lift)
         take_gil(thread)

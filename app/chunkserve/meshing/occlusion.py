@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chunkserve.jit import helper, routine
-from chunkserve.meshing.bits import at, word
+from chunkserve.compiler.bits import at, word
+from chunkserve.compiler.jit import helper, routine
 from chunkserve.meshing.lines import (
     LINE_SHIFT,
     X_AXIS,

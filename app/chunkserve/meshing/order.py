@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chunkserve.jit import helper, routine
-from chunkserve.meshing.bits import at
+from chunkserve.compiler.bits import at
+from chunkserve.compiler.jit import helper, routine
 from chunkserve.meshing.lines import Words
+from chunkserve.voxels.cell import MATERIAL_COUNT
 
-_BINS = 256
+_BINS = MATERIAL_COUNT
 _PAGE = 128
 _USED = _BINS
 
@@ -25,9 +26,9 @@ class Bins(NamedTuple):
 
 
 @routine
-def make_bins(most_faces: int) -> Bins:
+def make_bins(max_faces: int) -> Bins:
     """Only the pages that get written take memory."""
-    pages = most_faces // _PAGE + _BINS + 1
+    pages = max_faces // _PAGE + _BINS + 1
     words = np.empty(2 * _BINS + 1 + pages * (1 + _PAGE), np.int64)
     for number in range(_BINS):
         words[number] = 0

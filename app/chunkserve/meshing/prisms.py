@@ -6,15 +6,25 @@ A cell's side is four quarter-triangles, held as four bits: bit j is the one fro
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, routine
-from chunkserve.meshing.bits import at, word
-from chunkserve.meshing.diagonals import ALL_NORMALS, shows, write_diagonals
+from chunkserve.compiler.bits import at, word
+from chunkserve.compiler.jit import helper, routine
+from chunkserve.meshing.diagonals import shows, write_diagonals
 from chunkserve.meshing.lines import FlatCells, Layout, Words, cell_index, is_inner
 from chunkserve.meshing.occlusion import Occlusion
 from chunkserve.meshing.order import Bins, drop, empty_bins, make_bins
 from chunkserve.meshing.records import field_of, places_of, record
 from chunkserve.voxels.arrays import MaterialTable
-from chunkserve.voxels.cell import AIR, rotation_of, side_a_of, side_b_of
+from chunkserve.voxels.cell import (
+    AIR,
+    ALL_NORMALS,
+    cube_of,
+    is_cube,
+    rotation_of,
+    side_a_of,
+    side_b_of,
+    sides_of,
+    with_type,
+)
 from chunkserve.voxels.faces import (
     CORNERS,
     EDGE_U,
@@ -88,7 +98,7 @@ def _list_walls(
             continue
         index = cell_index(layout, spot)
         cell = cells[at(index)]
-        hides_a, whole_b = hides[at(side_a_of(cell))], side_b_of(cell) * 257
+        hides_a, whole_b = hides[at(side_a_of(cell))], sides_of(cube_of(side_b_of(cell)))
         for wall in range(SIDES):
             direction = word(_WALLS[at(rotation_of(cell)), wall])
             beside = cells[at(index + steps[at(direction)])]
@@ -96,7 +106,7 @@ def _list_walls(
             if wall < 2:
                 count += hides_a & hides[at(side_a_of(beside))] & hides[at(side_b_of(beside))] ^ 1
             else:
-                count += beside >> 16 != whole_b if wall < 4 else beside >> 8 != cell >> 8
+                count += sides_of(beside) != whole_b if wall < 4 else with_type(beside ^ cell, 0) != 0
     return count
 
 
@@ -121,7 +131,7 @@ def _write_walls(
                 total = _write(position, direction, b, quarters, found, total)
         material, position = side_a_of(beside), position + _PLACE_STEPS[at(direction)]
         quarters = _open_quarters(material, cell, _NEIGHBOUR_A[rotation, at(direction ^ 1)], hides)
-        quarters *= is_inner(layout, position) & (material == side_b_of(beside))
+        quarters *= is_inner(layout, position) & is_cube(beside)
         total = _write(position, direction ^ 1, material, quarters, found, total)
     return total
 

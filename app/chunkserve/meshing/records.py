@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper
-from chunkserve.meshing.lanes import LANES, Lanes, halves, load, store
+from chunkserve.compiler.jit import helper
+from chunkserve.compiler.lanes import LANES, Lanes, halves, load, store
 from chunkserve.voxels.faces import HEIGHT, KIND, MATERIAL, WIDTH, X, Y, Z
 
 

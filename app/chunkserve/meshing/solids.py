@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from chunkserve.jit import kernel, kernel_with_gil
-from chunkserve.meshing.bits import at
+from chunkserve.compiler.bits import at
+from chunkserve.compiler.jit import kernel, kernel_with_gil
 from chunkserve.voxels.arrays import Cells, MaterialTable, WritableCells
-from chunkserve.voxels.cell import AIR, pack_cell, rotation_of, side_a_of, side_b_of
+from chunkserve.voxels.cell import AIR, MATERIAL_COUNT, pack_cell, rotation_of, side_a_of, side_b_of
+from chunkserve.voxels.materials import note_materials
 
 
 @kernel_with_gil
 def is_all_opaque_solid(cells: Cells, hides: MaterialTable, solid: MaterialTable) -> bool:
     """Apart from air. Such cells look as they collide."""
-    flat, seen = cells.reshape(cells.size), np.zeros(256, np.uint8)
-    for index in range(len(flat)):
-        seen[at(side_a_of(flat[index]))] = seen[at(side_b_of(flat[index]))] = 1
+    flat, seen = cells.reshape(cells.size), np.zeros(MATERIAL_COUNT, np.uint8)
+    note_materials(flat, seen)
     others = 0
-    for material in range(AIR + 1, 256):
+    for material in range(AIR + 1, MATERIAL_COUNT):
         others += seen[material] > hides[material] & solid[material]
     return others == 0
 

@@ -10,12 +10,11 @@ Seen from above, with `>` a ramp that falls to the right and `#` the terrace tha
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, routine
-from chunkserve.meshing.bits import at, word
-from chunkserve.meshing.diagonals import ALL_NORMALS
+from chunkserve.compiler.bits import at, word
+from chunkserve.compiler.jit import helper, routine
 from chunkserve.meshing.lines import FlatCells, Layout, Words, cell_index
 from chunkserve.voxels.arrays import MaterialTable
-from chunkserve.voxels.cell import rotation_of, side_a_of, side_b_of
+from chunkserve.voxels.cell import ALL_NORMALS, rotation_of, side_a_of, side_b_of
 from chunkserve.voxels.faces import FACING, KIND, MATERIAL, SHAPES, SLOPE, WHOLE, Faces, X, Y, Z
 
 _NO_RAMP = 0

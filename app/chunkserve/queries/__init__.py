@@ -1,1 +1,1 @@
-"""Questions about the ground: cells, collisions, maps and where to spawn."""
+"""Answers batches of collision queries: it checks them, and feeds the kernels of `collision`."""

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.physics.hits import HIT, Hits
-from chunkserve.physics.vectors import Point, Points
+from chunkserve.collision.hits import HIT, Hits
+from chunkserve.collision.vectors import Point, Points
 from chunkserve.queries.models import Hit
+from chunkserve.voxels.cell import describe_cell
 
 # A slope faces two neighbours equally; `adjacent` is the one along y, or else along x.
 _ADJACENT_PREFERENCE = np.array([1e-9, 2e-9, 0])
@@ -38,12 +39,7 @@ def results_of(hits: Hits) -> list[Hit | None]:
             "cell": cell,
             "side": "b" if side else "a",
             "material": material,
-            "contents": {
-                "type": packed & 255,
-                "rotation": packed >> 8 & 255,
-                "side_a": packed >> 16 & 255,
-                "side_b": packed >> 24,
-            },
+            "contents": describe_cell(packed),
             "adjacent": None if neighbour == cell else neighbour,
         }
         if status == HIT

@@ -7,17 +7,17 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.physics.ground import (
+from chunkserve.collision.ground import (
     BOTTOM_CHUNK_Y,
     MISSING,
     NOTHING_TO_HIT,
     Ground,
     add_towers,
-    mark_materials,
 )
-from chunkserve.physics.hits import WAITING, Hits
+from chunkserve.collision.hits import WAITING, Hits
 from chunkserve.runtime import budget
 from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SIZE, MAX_CELL_Y, MAX_CHUNK_Y, Grid, Vector
+from chunkserve.voxels.materials import mark_materials
 from chunkserve.voxels.volume import Profile
 from chunkserve.world.snapshot import Snapshot
 
@@ -126,7 +126,8 @@ class HeldGround:
         if slots[height] == MISSING:
             slot = self._chunk_count
             snapshot.fill(Grid.of_chunk(chunk), cells := ground.cells[slot])
-            mark_materials(cells, ground.materials[slot])
+            ground.materials[slot] = 0
+            mark_materials(cells.reshape(-1), ground.materials[slot])
             slots[height], self._chunk_count = slot, slot + 1
 
     def _district_slots(self, snapshot: Snapshot, x: int, z: int) -> _Slots:

@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, StrictFloa
 from pydantic_core import core_schema
 from typing_extensions import TypedDict
 
-from chunkserve.physics.walking import MAX_BODY_HALF_EXTENT, MAX_STEP_HEIGHT
+from chunkserve.collision.walking import MAX_BODY_HALF_EXTENT, MAX_STEP_HEIGHT
+from chunkserve.voxels.cell import MAX_MATERIAL, CellDict
 from chunkserve.voxels.coordinates import MAX_COORDINATE
 
 MAX_QUERIES = 256
@@ -33,8 +34,8 @@ HalfExtent = Annotated[StrictFloat, Field(ge=MIN_HALF_EXTENT, le=MAX_REACH_CELLS
 BodyHalfExtent = Annotated[StrictFloat, Field(ge=MIN_HALF_EXTENT, le=MAX_BODY_HALF_EXTENT)]
 Offset = Annotated[StrictFloat, Field(ge=-MAX_REACH_CELLS, le=MAX_REACH_CELLS)]
 MaterialList = Annotated[
-    tuple[Annotated[StrictInt, Field(ge=1, le=255)] | Annotated[str, Field(max_length=64)], ...],
-    Field(min_length=1, max_length=255),
+    tuple[Annotated[StrictInt, Field(ge=1, le=MAX_MATERIAL)] | Annotated[str, Field(max_length=64)], ...],
+    Field(min_length=1, max_length=MAX_MATERIAL),
 ]
 Targets = Literal["solid", "all"] | MaterialList
 _TARGETS_ERROR = GetPydanticSchema(
@@ -171,13 +172,6 @@ Triple = Annotated[list[float], Field(min_length=3, max_length=3)]
 CellTriple = Annotated[list[int], Field(min_length=3, max_length=3)]
 
 
-class Contents(TypedDict):
-    type: int
-    rotation: int
-    side_a: int
-    side_b: int
-
-
 class Hit(TypedDict):
     distance: Annotated[float, Field(description="Cells travelled along the path; 0 for an overlap.")]
     point: Annotated[Triple, Field(description="The point of contact.")]
@@ -185,7 +179,7 @@ class Hit(TypedDict):
     cell: Annotated[CellTriple, Field(description="Unwrapped, as the query was.")]
     side: Annotated[Literal["a", "b"], Field(description="The prism that was hit.")]
     material: Annotated[int, Field(description="That prism's id.")]
-    contents: Contents
+    contents: CellDict
     adjacent: Annotated[
         CellTriple | None,
         Field(description="The neighbour that `normal` points to; of a slope's two, along y or else x."),

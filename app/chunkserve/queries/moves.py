@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from chunkserve.collision.ground import Ground, MaterialTables
+from chunkserve.collision.hits import Hits
+from chunkserve.collision.walking import Strides, Walks, walk_boxes
 from chunkserve.errors import Problem
-from chunkserve.physics.ground import Ground, MaterialTables
-from chunkserve.physics.hits import Hits
-from chunkserve.physics.walking import Strides, Walks, walk_boxes
 from chunkserve.queries.arrays import array_of, listed
 from chunkserve.queries.models import MAX_MOVED_THROUGH_CELLS, Move, Moved
 from chunkserve.voxels.arrays import Integers

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from chunkserve.collision.ground import MaterialTables
+from chunkserve.collision.vectors import ZERO
 from chunkserve.errors import Problem
-from chunkserve.physics.ground import MaterialTables
-from chunkserve.physics.vectors import ZERO
 from chunkserve.queries.held_ground import HeldGround
 from chunkserve.queries.models import Arc, Curve, Move, Overlap, Query, Ray, Result, Sweep, Targets
 from chunkserve.queries.moves import Moves
 from chunkserve.queries.searches import Searches
 from chunkserve.queries.traces import Traces
 from chunkserve.voxels.arrays import Integers
-from chunkserve.voxels.cell import AIR
+from chunkserve.voxels.cell import AIR, MATERIAL_COUNT
 from chunkserve.voxels.palette import Palette
 from chunkserve.world.snapshot import Snapshot
 
@@ -73,7 +73,7 @@ def _target_tables(palette: Palette, queries: Sequence[Query]) -> tuple[Material
     """A table for each distinct `materials`, and each query's row."""
     row_of: dict[Targets, int] = {}
     rows = [row_of.setdefault(query.materials, len(row_of)) for query in queries]
-    tables = np.zeros((len(row_of), 256), np.uint8)
+    tables = np.zeros((len(row_of), MATERIAL_COUNT), np.uint8)
     for targets, row in row_of.items():
         if isinstance(targets, str):
             tables[row, 1:] = palette.solid[1:] if targets == "solid" else 1

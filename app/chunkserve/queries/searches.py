@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from chunkserve.collision.ground import Ground, MaterialTables
+from chunkserve.collision.hits import Hits
+from chunkserve.collision.sweeps import Sweeps, plan_search, search_sweeps
+from chunkserve.collision.vectors import ZERO
 from chunkserve.errors import Problem
-from chunkserve.physics.ground import Ground, MaterialTables
-from chunkserve.physics.hits import Hits
-from chunkserve.physics.sweeps import Sweeps, plan_search, search_sweeps
-from chunkserve.physics.vectors import ZERO
 from chunkserve.queries.arrays import array_of, listed, results_of, unit_vectors
 from chunkserve.queries.models import MAX_SWEPT_CHUNKS, Hit, Overlap, ShapeQuery, Sweep
 from chunkserve.voxels.arrays import Integers
-from chunkserve.voxels.coordinates import CHUNK_SIZE
+from chunkserve.voxels.coordinates import CHUNK_CELLS
 
 
 class Searches:
@@ -29,7 +29,7 @@ class Searches:
 
     @property
     def size_cells(self) -> int:
-        return len(self._search.stops.query) * CHUNK_SIZE**3
+        return len(self._search.stops.query) * CHUNK_CELLS
 
     def advance(self, ground: Ground) -> None:
         search_sweeps(ground, self._sweeps, self._tables, self._search, self.hits)

@@ -9,7 +9,7 @@ from chunkserve.queries.run import QueryRun
 from chunkserve.runtime import budget
 from chunkserve.runtime.allowance import Allowance
 from chunkserve.runtime.cache import Section
-from chunkserve.world.service import Service
+from chunkserve.service.service import Service
 from chunkserve.world.snapshot import Snapshot
 
 # Batches that need more than one turn.

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from chunkserve.physics.ground import Ground, MaterialTables
-from chunkserve.physics.hits import Hits
-from chunkserve.physics.paths import Paths, Progress, trace_paths
-from chunkserve.physics.vectors import ZERO
+from chunkserve.collision.curves import Paths, Progress, trace_paths
+from chunkserve.collision.ground import Ground, MaterialTables
+from chunkserve.collision.hits import Hits
+from chunkserve.collision.vectors import ZERO
 from chunkserve.queries.arrays import array_of, results_of, unit_vectors
 from chunkserve.queries.models import MAX_REACH_CELLS, Arc, Curve, Hit, PathQuery, Ray
 from chunkserve.voxels.arrays import Integers

@@ -31,7 +31,7 @@ _SIZED_LANES = (1, 2, HEAVY_JOBS, _LARGE_JOBS, 1024)
 _BULK_LANE, _PLANNING_LANE = "bulk", "planning"
 _IDLE_SECONDS = 30
 # Heavy builds may take only half of them.
-_MOST_SPARE_THREADS = 16
+_MAX_SPARE_THREADS = 16
 
 
 def usable_cores() -> int:
@@ -157,14 +157,16 @@ class Builds:
                 self._busy_threads >= self.threads
                 and time.monotonic() - self._moved_at > self._patience_seconds
             )
-            has_room = self._spare_threads < _MOST_SPARE_THREADS // (1 + build.is_heavy)
+            has_room = self._spare_threads < _MAX_SPARE_THREADS // (1 + build.is_heavy)
             if is_stuck and has_room and build.started == build.finished:
                 self._spare_threads += 1
-                threading.Thread(target=self._relieve, args=[build], name="spare build", daemon=True).start()
+                threading.Thread(
+                    target=self._run_on_spare_thread, args=[build], name="spare build", daemon=True
+                ).start()
                 return
         build.watch = build.future.get_loop().call_later(self._patience_seconds, self._watch, build)
 
-    def _relieve(self, build: _Build) -> None:
+    def _run_on_spare_thread(self, build: _Build) -> None:
         while True:
             with self._changed:
                 if not build.waiting_jobs:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 
 # So that a step which waits for a lock or a database does not stop the others.
-_MOST_THREADS = 4
+_MAX_THREADS = 4
 
 _log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class Clock:
             self._repetitions += 1
             self._schedule(repetition, 0)
             self._changed.notify()
-            if self._threads < min(self._repetitions, _MOST_THREADS):
+            if self._threads < min(self._repetitions, _MAX_THREADS):
                 threading.Thread(target=self._work, name="clock", daemon=True).start()
                 self._threads += 1
         return repetition

@@ -10,8 +10,8 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.physics.falling import Schedule
-from chunkserve.physics.occupancy import HAS_GAS, HAS_SOURCE, LOOSE_CELLS, MAY_FLOOD, SIGHT, SOURCE
+from chunkserve.falling.occupancy import HAS_GAS, HAS_SOURCE, LOOSE_CELLS, MAY_FLOOD, SIGHT, SOURCE
+from chunkserve.falling.tick import Schedule
 from chunkserve.simulation.held_planes import HeldPlanes
 from chunkserve.simulation.neighbours import (
     DOWNSTREAM,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chunkserve.physics.flooding import NEEDS_WIDE_MARGIN, REACH_CELLS, flood_chunk
+from chunkserve.falling.flooding import NEEDS_WIDE_MARGIN, REACH_CELLS, flood_chunk
 from chunkserve.voxels.arrays import Cells, MaterialTable
 from chunkserve.voxels.coordinates import CHUNK_SHAPE, CHUNK_SIZE, Grid, first_cell
 from chunkserve.voxels.size import chunk_of_key

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.physics.occupancy import ITSELF, NEIGHBOURS, OCCUPANCY_COLUMNS, empty_planes, find_occupancies
+from chunkserve.falling.occupancy import ITSELF, NEIGHBOURS, OCCUPANCY_COLUMNS, empty_planes, find_occupancies
 from chunkserve.simulation.neighbours import (
     FEEDING,
     OPPOSITE_NUMBERS,
@@ -22,7 +22,7 @@ from chunkserve.voxels.coordinates import CHUNK_SHAPE, Grid
 from chunkserve.voxels.size import WorldSize, chunk_of_key
 from chunkserve.world.edit_index import UNEDITED
 from chunkserve.world.snapshot import Snapshot
-from chunkserve.world.stored_chunks import MOST_PRELOADED_CHUNKS
+from chunkserve.world.stored_chunks import MAX_PRELOADED_CHUNKS
 from chunkserve_storage.store import Damaged
 
 KEPT_CHUNKS = 8192
@@ -82,13 +82,13 @@ class HeldPlanes:
         return slots[: list(first_rows.values())[most_reads]] if len(first_rows) > most_reads else slots
 
     def _read_all(self, snapshot: Snapshot, keys: list[int]) -> None:
-        for start in range(0, len(keys), MOST_PRELOADED_CHUNKS):
-            self._read_some(snapshot, keys[start : start + MOST_PRELOADED_CHUNKS])
+        for start in range(0, len(keys), MAX_PRELOADED_CHUNKS):
+            self._read_some(snapshot, keys[start : start + MAX_PRELOADED_CHUNKS])
 
     def _read_some(self, snapshot: Snapshot, keys: list[int]) -> None:
         digests = snapshot.edits.digests_by_key(keys)
         edited = {key: digest for key, digest in digests.items() if digest != UNEDITED}
-        snapshot.raws.preload(edited)
+        snapshot.stored_chunks.preload(edited)
         shape, damaged_rows = (len(keys), *CHUNK_SHAPE), []
         chunks, is_altered = np.empty(shape, np.uint32), np.zeros(shape, bool)
         for row, key in enumerate(keys):
@@ -96,7 +96,7 @@ class HeldPlanes:
             chunks[row] = snapshot.generator.sample(grid)
             if key in edited:
                 try:
-                    cells = snapshot.raws.get(key, edited[key])
+                    cells = snapshot.stored_chunks.get(key, edited[key])
                 except Damaged as damage:
                     logger.warning("falling cells take a chunk for a wall: %s", damage)
                     damaged_rows.append(row)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.physics.occupancy import NEIGHBOURS
+from chunkserve.falling.occupancy import NEIGHBOURS
 from chunkserve.voxels.arrays import IntegerRows, Integers
 from chunkserve.voxels.coordinates import MAX_CHUNK_Y, MIN_CHUNK_Y
 from chunkserve.voxels.size import WorldSize

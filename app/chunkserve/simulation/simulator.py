@@ -10,23 +10,23 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.physics.cell_moves import Moves, apply_moves
-from chunkserve.physics.falling import Schedule, plan_moves
-from chunkserve.physics.occupancy import weights_of
+from chunkserve.falling.cell_moves import Moves, apply_moves
+from chunkserve.falling.occupancy import weights_of
+from chunkserve.falling.tick import Schedule, plan_moves
 from chunkserve.simulation.awake import MAX_URGENT_CHANGES, AwakeChunks
 from chunkserve.simulation.checkpoint import DOCUMENT, Checkpoint, motions_of
 from chunkserve.simulation.flood import flooded, would_flood
 from chunkserve.voxels.arrays import Integers
-from chunkserve.world.authors import FALLING
-from chunkserve.world.draft import Draft
+from chunkserve.world.edits.authors import FALLING
+from chunkserve.world.edits.draft import Draft
 from chunkserve.world.snapshot import Snapshot
-from chunkserve.world.world import World
+from chunkserve.world.world import OpenWorld
 
 # A restart reads about this many chunks at most, however many are edited.
 CHECKPOINT_CHUNKS = 2048
 # What was moving when the last simulator stopped is in the last few commits, so those are read first.
 _RECENT_REVISIONS = 32
-_MOST_LISTED_CHUNKS = 32_768
+_MAX_LISTED_CHUNKS = 32_768
 
 
 class Tick(NamedTuple):
@@ -45,7 +45,7 @@ class _Plan(NamedTuple):
 class Simulator:
     """One thread calls it. Two on one world would do no harm, but cells would fall twice as fast."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: OpenWorld) -> None:
         self._world = world
         self._tick_number = 0
         self._resume()
@@ -103,7 +103,7 @@ class Simulator:
             unknown_keys = all_keys[:CHECKPOINT_CHUNKS].tolist()  # enough to make a checkpoint due
         recent_revision = max(checkpoint.revision if checkpoint else 0, snapshot.revision - _RECENT_REVISIONS)
         # After a restore every chunk is recent, and listing them all would hold up requests.
-        may_list = checkpoint or len(snapshot.edits) <= _MOST_LISTED_CHUNKS
+        may_list = checkpoint or len(snapshot.edits) <= _MAX_LISTED_CHUNKS
         recent_keys = store.changes_since(recent_revision).digests if may_list else {}
         if len(recent_keys) <= MAX_URGENT_CHANGES:
             chunks.note_changes(recent_keys)

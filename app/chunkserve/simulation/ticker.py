@@ -3,12 +3,12 @@
 import logging
 import time
 
+from chunkserve.compiler.loading import KERNELS
 from chunkserve.runtime import metrics
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.runtime.clock import CLOCK
-from chunkserve.runtime.compiling import KERNELS
 from chunkserve.simulation.simulator import Simulator, Tick
-from chunkserve.world.world import World
+from chunkserve.world.world import OpenWorld
 from chunkserve_storage.store import StoreError
 
 LEASE = "simulator"
@@ -17,13 +17,13 @@ REST_AFTER_SECONDS = 5
 # However late a tick is, the write lock and the core are then left alone for this share of its time.
 _REST_SHARE = 0.1
 # The search of unread chunks gives way to players' views, but not for ever.
-_MOST_YIELDED_TICKS = 10
+_MAX_YIELDED_TICKS = 10
 
 logger = logging.getLogger("chunkserve.simulator")
 
 
 class Ticker:
-    def __init__(self, world: World, ticks_per_second: float) -> None:
+    def __init__(self, world: OpenWorld, ticks_per_second: float) -> None:
         self._world = world
         self._period_seconds = 1 / ticks_per_second
         self._simulator: Simulator | None = None
@@ -71,7 +71,7 @@ class Ticker:
             self._simulator = None
             return None
         self._simulator = self._simulator or Simulator(self._world)
-        self._yielded_ticks = (self._yielded_ticks + 1) % _MOST_YIELDED_TICKS
+        self._yielded_ticks = (self._yielded_ticks + 1) % _MAX_YIELDED_TICKS
         if self._yielded_ticks and self._simulator.is_only_searching and BUILDS.queued_jobs:
             return Tick()
         return self._simulator.tick()

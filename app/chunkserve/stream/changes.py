@@ -7,14 +7,14 @@ import numpy as np
 
 from chunkserve.lod.regions import Regions
 from chunkserve.voxels.arrays import Cells
-from chunkserve.voxels.coordinates import CHUNK_SIZE, Grid, Vector
-from chunkserve.world.chunk_changes import CellChange, ChunkChange, cell_changes
+from chunkserve.voxels.coordinates import CHUNK_CELLS, CHUNK_SIZE, Grid, Vector
 from chunkserve.world.edit_index import UNEDITED
+from chunkserve.world.edits.chunk_changes import CellChange, ChunkChange, cell_changes
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.store import Damaged
 
 # One chunk's worth, which as text is some 600 kB.
-MOST_CELLS = CHUNK_SIZE**3
+MAX_CELLS = CHUNK_CELLS
 
 
 class _Seen(NamedTuple):
@@ -40,7 +40,7 @@ def find_changes(snapshot: Snapshot, view: Regions, earlier: Changes) -> Changes
     stamps = snapshot.stamps(np.hstack([chunks * CHUNK_SIZE, (chunks + 1) * CHUNK_SIZE - 1]))
     seen: dict[Vector, _Seen] = {}
     found: list[ChunkChange] = []
-    room, pending = MOST_CELLS, 0
+    room, pending = MAX_CELLS, 0
     for (x, y, z), digest in zip(chunks.tolist(), stamps, strict=True):
         chunk, stamp = (x, y, z), digest.tobytes()
         if before := earlier.seen.get(chunk):

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from chunkserve.light.shading import boxes_read
 from chunkserve.lod.boxes import touching
 from chunkserve.lod.regions import HIGHEST_EXACT_LEVEL
 from chunkserve.lod.view import ViewOptions, view_box
-from chunkserve.meshes.gathering import MOST_REGIONS_ON_THE_LOOP, region_stamps
-from chunkserve.meshes.shading import boxes_read
+from chunkserve.meshes.gathering import MAX_REGIONS_ON_THE_LOOP, region_stamps
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.stream.holdings import Holdings
 from chunkserve.stream.moves import resume
@@ -18,7 +18,7 @@ from chunkserve.voxels.faces import MeshOptions
 from chunkserve.world.snapshot import Snapshot
 
 # With more, stamping the whole view is quicker than finding the regions that they touch.
-_MOST_CHANGES = 64
+_MAX_CHANGES = 64
 
 
 class Follower:
@@ -52,7 +52,7 @@ class Follower:
             changes = changes[touching(changes, self.boxes[:1], size_cells)]
             if not len(changes):
                 return
-        if changes is None or len(changes) > _MOST_CHANGES:
+        if changes is None or len(changes) > _MAX_CHANGES:
             rows = reached = np.arange(len(view))
         else:
             boxes = boxes_read(view, self._mesh)
@@ -62,7 +62,7 @@ class Follower:
             is_coarse = view[:, 0] > HIGHEST_EXACT_LEVEL
             boxes[is_coarse] = whole_chunks(boxes[is_coarse])
             reached = touching(boxes, changes, size_cells)
-        if len(view) > MOST_REGIONS_ON_THE_LOOP:
+        if len(view) > MAX_REGIONS_ON_THE_LOOP:
             stamps = await BUILDS.run(lambda: region_stamps(snapshot, view, self._mesh))
         else:
             stamps = region_stamps(snapshot, view, self._mesh)

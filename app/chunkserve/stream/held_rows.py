@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import WRITABLE, helper, kernel_with_gil
+from chunkserve.compiler.jit import WRITABLE, helper, kernel_with_gil
 from chunkserve.lod.ordering import stable_order
 from chunkserve.lod.regions import Regions
 from chunkserve.lod.swaps import AT_ONCE, NOWHERE, STAYS, find_swaps
@@ -106,7 +106,7 @@ def _differs(held: Held, row: int, stamps: IntegerRows, index: int) -> bool:
 
 
 @kernel_with_gil
-def take_stock(held: IntegerRows) -> tuple[Integers, Integers, int, int]:
+def recount(held: IntegerRows) -> tuple[Integers, Integers, int, int]:
     """The stale rows; each row's faces if it is built ground, and their sum; and how many are left out."""
     stale, built_faces = np.empty(len(held), np.int64), np.empty(len(held), np.int64)
     count = total = left_out = 0

@@ -30,9 +30,9 @@ from chunkserve.voxels.coordinates import Vector
 from chunkserve.world.index_runs import Digests
 
 # Most regions that read an edited chunk turn out to have the same faces as before.
-_MOST_STALE_TOGETHER = 512
+_MAX_STALE_TOGETHER = 512
 # Updates start small, for the first ground to come soon, and grow with what the client has.
-_FEWEST_REGIONS, _MOST_REGIONS = 27, 256
+_MIN_REGIONS, _MAX_REGIONS = 27, 256
 
 
 def etag_number(etag: bytes) -> int:
@@ -100,12 +100,12 @@ class Holdings:
             self._take_stock()
         return any_differs
 
-    def next_shipment(self, most_regions: int = _MOST_REGIONS) -> Shipment:
-        wanted = max(len(self.view) - len(self._missing.rows), _FEWEST_REGIONS)
-        missing, stale = self._missing.cut(min(wanted, most_regions, _MOST_REGIONS)), self._stale
+    def next_shipment(self, most_regions: int = _MAX_REGIONS) -> Shipment:
+        wanted = max(len(self.view) - len(self._missing.rows), _MIN_REGIONS)
+        missing, stale = self._missing.cut(min(wanted, most_regions, _MAX_REGIONS)), self._stale
         if not len(stale):
             return missing
-        stale = stale[:_MOST_STALE_TOGETHER]
+        stale = stale[:_MAX_STALE_TOGETHER]
         return Shipment(np.concatenate([stale, missing.rows]), [AT_ONCE] * len(stale) + missing.swaps)
 
     def etags(self, rows: Integers) -> list[int]:
@@ -140,7 +140,7 @@ class Holdings:
 
     def _take_stock(self) -> None:
         held = self._in_view
-        self._stale, built_faces, total, left_out = held_rows.take_stock(held)
+        self._stale, built_faces, total, left_out = held_rows.recount(held)
         self._has_dense_rows = left_out > 0 or total > MAX_BUILT_FACES
         self._too_dense: Collection[int] = ()
         if self._has_dense_rows:

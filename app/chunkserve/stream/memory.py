@@ -8,7 +8,7 @@ _STREAM_BYTES = 64 * 1024
 _REGION_BYTES = 200
 
 
-def most_bytes(view: ViewOptions, resumed_regions: int) -> int:
+def max_bytes_held(view: ViewOptions, resumed_regions: int) -> int:
     return _STREAM_BYTES + _REGION_BYTES * max(_region_count(view), resumed_regions)
 
 

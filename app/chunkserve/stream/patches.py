@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from chunkserve.formats.mesh import Mesh, PlacedMesh
 from chunkserve.formats.patch import encode_patch
+from chunkserve.service.service import Service
 from chunkserve.voxels.faces import MeshOptions
-from chunkserve.world.service import Service
 
 # What a region in `put` takes beyond its block, more than a patch beyond its bytes.
 _ENTRY_BYTES = 150

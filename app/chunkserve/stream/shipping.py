@@ -10,12 +10,12 @@ from chunkserve.formats.quads import encode_quads
 from chunkserve.lod.swaps import AT_ONCE
 from chunkserve.meshes.gathering import Gathered, gather, region_stamps
 from chunkserve.meshes.listing import omitted_entries
+from chunkserve.service.service import Service
 from chunkserve.stream.held_rows import NOT_SHOWN
 from chunkserve.stream.holdings import Holdings, Shipment, etag_bytes, etag_number
 from chunkserve.stream.options import StreamOptions
 from chunkserve.stream.patches import Patch, Patcher
 from chunkserve.world.index_runs import Digests
-from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
 
 # An update ends with the swap that takes it past this. A face is some 3 bytes as .quads and 140 as .glb.
@@ -23,10 +23,10 @@ _UPDATE_FACES = {"quads": 48_000, "glb": 4_000, "urls": 48_000}
 # On dense ground, more would fall out of the cache before their turn came.
 _BUILT_AHEAD_FACES = 200_000
 # The regions that an edit changed go out together, or faces at their borders would be missing for a moment.
-_MOST_CHANGED_TOGETHER = 64
+_MAX_CHANGED_TOGETHER = 64
 
 
-class Cargo(NamedTuple):
+class UpdatePayload(NamedTuple):
     shipment: Shipment
     # Of each of its rows, as the client will hold it.
     etags: list[int]
@@ -36,20 +36,20 @@ class Cargo(NamedTuple):
     encoded: Encoded | None
 
 
-class Shipper:
+class UpdateBuilder:
     def __init__(self, options: StreamOptions) -> None:
         self._options = options
         self._most_regions = sys.maxsize
 
-    async def pack(self, service: Service, snapshot: Snapshot, holdings: Holdings) -> Cargo:
+    async def pack(self, service: Service, snapshot: Snapshot, holdings: Holdings) -> UpdatePayload:
         options, shipment = self._options, holdings.next_shipment(self._most_regions)
         # In the view's order, so that of equally dense regions it leaves out those that the holdings do.
         order = shipment.rows.argsort()
         regions = holdings.view.take(shipment.rows[order], 0)
         stamps = region_stamps(snapshot, regions, options.mesh)
-        most_faces = None if options.format == "urls" else sys.maxsize
+        max_faces = None if options.format == "urls" else sys.maxsize
         gathered = await gather(
-            service, snapshot, regions, options.mesh, stamps=stamps, empty=options.empty, max_faces=most_faces
+            service, snapshot, regions, options.mesh, stamps=stamps, empty=options.empty, max_faces=max_faces
         )
         service.keep_generated(snapshot, regions)
         faces = sum([mesh.face_count for _, mesh in gathered.meshes])
@@ -67,7 +67,7 @@ class Shipper:
                 put, patches = await patcher.split(put, list(map(etag_bytes, held_etags)))
                 patcher.remember(gathered.meshes)
             encoded = encode_quads(put, options.mesh).followed_by([patch.content for patch in patches])
-        return Cargo(shipment.first(len(etags)), etags, put, patches, omitted_entries(news), encoded)
+        return UpdatePayload(shipment.first(len(etags)), etags, put, patches, omitted_entries(news), encoded)
 
 
 def _fit(
@@ -93,7 +93,7 @@ def _fit(
         etags[index], swap = etag_number(placed.mesh.etag), shipment.swaps[index]
         if etags[index] == held[index]:
             continue
-        if swap == AT_ONCE and len(news.meshes) == _MOST_CHANGED_TOGETHER:
+        if swap == AT_ONCE and len(news.meshes) == _MAX_CHANGED_TOGETHER:
             count = index
             break
         news.meshes.append(placed)

@@ -10,15 +10,15 @@ import orjson
 from chunkserve.formats.encoded import Encoded
 from chunkserve.lod.regions import region_id
 from chunkserve.meshes.listing import listing_entry
-from chunkserve.meshes.texture_resources import palette_members
+from chunkserve.resources.textures import palette_members
+from chunkserve.service.service import Service
 from chunkserve.stream.changes import NO_CHANGES, find_changes
 from chunkserve.stream.follower import Follower
 from chunkserve.stream.moves import Move
 from chunkserve.stream.nearby_cells import NO_CELLS, find_nearby_cells
 from chunkserve.stream.options import StreamOptions
-from chunkserve.stream.shipping import Shipper
+from chunkserve.stream.shipping import UpdateBuilder
 from chunkserve.voxels.coordinates import Vector
-from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
 
 
@@ -44,7 +44,7 @@ class Stream:
         self._source = self._shown = Source(service)
         self._options = options
         self._player_chunk = first.chunk
-        self._shipper = Shipper(options)
+        self._shipper = UpdateBuilder(options)
         self._sent_palette: object = None
         self._owes_last_update = True
         self._changes = NO_CHANGES

@@ -17,9 +17,9 @@ from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.stored_chunks import Superseded
 from chunkserve_storage.store import Damaged
 
-_MOST_BOXES = 4096
+_MAX_BOXES = 4096
 # Of one step. In a larger change most neighbours have changed too.
-_MOST_NARROWED = 16
+_MAX_NARROWED = 16
 _CHUNK = np.array([0, 0, 0, CHUNK_SIZE - 1, CHUNK_SIZE - 1, CHUNK_SIZE - 1])
 
 
@@ -54,7 +54,7 @@ class Trail:
 
     def __init__(self) -> None:
         self._last: Snapshot | None = None
-        self._boxes = np.empty((_MOST_BOXES, 6), np.int64)
+        self._boxes = np.empty((_MAX_BOXES, 6), np.int64)
         # The places of the first box that is still kept, and of `_last`.
         self._start = self._end = 0
         self._coarse_steps: deque[Step] = deque(maxlen=4)
@@ -65,17 +65,17 @@ class Trail:
             return self._end
         is_same_world = last is not None and last.fingerprint == snapshot.fingerprint
         chunks = snapshot.edits.chunks_changed_since(last.edits) if last and is_same_world else None
-        if last is None or chunks is None or len(chunks) > _MOST_BOXES // 2:
+        if last is None or chunks is None or len(chunks) > _MAX_BOXES // 2:
             self._start = self._end = self._end + 1
             self._boxes = np.empty_like(self._boxes)
             return self._end
-        if self._end - self._start + len(chunks) > _MOST_BOXES:
-            kept = self._boxes[self._end - self._start - _MOST_BOXES // 2 :][: _MOST_BOXES // 2]
+        if self._end - self._start + len(chunks) > _MAX_BOXES:
+            kept = self._boxes[self._end - self._start - _MAX_BOXES // 2 :][: _MAX_BOXES // 2]
             self._boxes, self._start = np.concatenate([kept, np.empty_like(kept)]), self._end - len(kept)
         boxes = self._boxes[self._end - self._start :][: len(chunks)]
         boxes[:] = chunks[:, [0, 1, 2, 0, 1, 2]] * CHUNK_SIZE + _CHUNK
         self._end += len(chunks)
-        if 0 < len(chunks) <= _MOST_NARROWED:
+        if 0 < len(chunks) <= _MAX_NARROWED:
             self._coarse_steps.append(Step(last, snapshot, boxes))
         return self._end
 

@@ -15,18 +15,18 @@ from chunkserve.lod.boxes import touching
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.runtime.callers import current_caller
 from chunkserve.runtime.polling import until
+from chunkserve.service.service import Service
 from chunkserve.stream.stream import Source, Stream, Update
 from chunkserve.stream.trail import Trail
-from chunkserve.world.service import Service
 from chunkserve_storage.store import Replaced, StoreError
 
 _RETRY_SECONDS = 0.5
 # After looking for an edit's subscribers it rests as long as that took, so that edits come to share a look.
-_MOST_REST_SECONDS = 0.1
+_MAX_REST_SECONDS = 0.1
 # So that one round of the event loop stays short, however many streams have something to send.
 _UPDATES_IN_A_ROUND = 8
 _UPDATING_WHEN_BUSY = 2
-_MOST_PUT_OFF_SECONDS = 1
+_MAX_PUT_OFF_SECONDS = 1
 
 
 class Streams:
@@ -119,7 +119,7 @@ class Watcher:
                 started = time.perf_counter()
                 try:
                     revision = await self.wake_changed()
-                    await asyncio.sleep(min(time.perf_counter() - started, _MOST_REST_SECONDS))
+                    await asyncio.sleep(min(time.perf_counter() - started, _MAX_REST_SECONDS))
                 except StoreError:
                     await asyncio.sleep(_RETRY_SECONDS)
             # Reading the revision takes no I/O, and sees every writer: other workers and the command line.
@@ -137,7 +137,7 @@ class Watcher:
             near = [seeing[index] for index in touching(middles[rows], changes, snapshot.size.cells).tolist()]
             if (steps := self.trail.take_coarse_steps()) and seeing:
                 await BUILDS.run(lambda: [step.narrow(views[rows]) for step in steps])
-            due = time.monotonic() + _MOST_PUT_OFF_SECONDS
+            due = time.monotonic() + _MAX_PUT_OFF_SECONDS
             for stream in self.streams.intersection(seeing):
                 self.put_off.setdefault(stream, due)
         self._place = place

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import kernel
+from chunkserve.compiler.jit import kernel
 from chunkserve.terrain.columns import FIELDS, GROUND_Y, SOIL_LOW_Y, TOP_SIDE_A, TOP_SIDE_B, Columns, Strata
 from chunkserve.terrain.generator import seeded_word
 from chunkserve.terrain.height_field import HeightField, Relief
 from chunkserve.terrain.noise import Footprint, Gradients, hash_column, mix, sample_noise
 from chunkserve.voxels.arrays import WritableCells
-from chunkserve.voxels.cell import AIR, ROTATIONS
+from chunkserve.voxels.cell import AIR, ROTATIONS, with_rotation
 from chunkserve.voxels.coordinates import Grid, Vector
 from chunkserve.voxels.stock import Stock
 
@@ -63,4 +63,4 @@ def _scatter_rotations(salt: int, origin_cell: Vector, step: int, cells: Writabl
         for k in range(cells.shape[1]):
             column_hash = hash_column(salt, x0 + i * step, z0 + k * step)
             for y in range(cells.shape[2]):
-                cells[i, k, y] |= mix(column_hash + y0 + y) * ROTATIONS >> 32 << 8
+                cells[i, k, y] = with_rotation(cells[i, k, y], mix(column_hash + y0 + y) * ROTATIONS >> 32)

@@ -5,10 +5,10 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.gil import release_gil, take_gil
-from chunkserve.jit import WRITABLE, helper, kernel_with_gil
+from chunkserve.compiler.gil import release_gil, take_gil
+from chunkserve.compiler.jit import WRITABLE, helper, kernel_with_gil
 from chunkserve.voxels.arrays import WritableCells
-from chunkserve.voxels.cell import AIR, pack_cell
+from chunkserve.voxels.cell import AIR, cube_of, pack_cell
 
 # A column's fields. A run goes from its low y up to, but not including, its high y; zeros mean none.
 GROUND_Y = 0  # the first y above the ground
@@ -22,7 +22,7 @@ FIELDS = 15
 
 _VECTOR_CELLS = 8
 # More than a level-1 region has, which takes some 25 µs.
-_MOST_CELLS_WITH_GIL = 1 << 17
+_MAX_CELLS_WITH_GIL = 1 << 17
 _NO_Y = np.int16(2**15 - 1)
 
 # Indexed [field, x, z].
@@ -41,7 +41,7 @@ class Strata(NamedTuple):
 
 @helper
 def _cube(material: int) -> np.uint32:
-    return np.uint32(pack_cell(0, material, material))
+    return np.uint32(cube_of(material))
 
 
 @helper
@@ -108,7 +108,7 @@ def paint_columns(columns: Columns, rock: int, sea: int, sea_y: int, y0: int, ce
     between = np.empty(2 * ny + _VECTOR_CELLS, np.uint32)
     for y in range(len(between)):
         between[y] = _cube(rock if y >= ny else sea if y0 + y < sea_y else AIR)
-    thread = release_gil(cells.size > _MOST_CELLS_WITH_GIL)
+    thread = release_gil(cells.size > _MAX_CELLS_WITH_GIL)
     _paint_ground(fields, y0, between, flat)
     for column in range(nx * nz):
         found = fields[CROWN, column] | fields[TRUNK, column]

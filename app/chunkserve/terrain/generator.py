@@ -12,7 +12,7 @@ from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_CELL_Y, MIN_CELL_Y, Bo
 from chunkserve.voxels.volume import Volume, empty_cells
 
 # A fill takes several times its cells in scratch memory, so it works on pieces of at most this height, and of
-# at most so many cells for each of `most_columns`.
+# at most so many cells for each of `max_columns`.
 _MAX_HEIGHT, _CELLS_PER_COLUMN = 1 << 16, 128
 
 
@@ -23,17 +23,14 @@ class Generator(Volume):
     ground_materials: frozenset[int]
     other_materials: frozenset[int] = frozenset()
     # That it works on at once. What it keeps for a column can take far more memory than a few cells of it.
-    most_columns: int
+    max_columns: int
 
     @abstractmethod
     def fill_at_once(self, grid: Grid, out: WritableCells) -> None: ...
 
     def fill(self, grid: Grid, out: WritableCells) -> None:
         nx, ny, nz = grid.shape
-        if (
-            ny <= _MAX_HEIGHT
-            and nx * nz * max(ny, _CELLS_PER_COLUMN) <= self.most_columns * _CELLS_PER_COLUMN
-        ):
+        if ny <= _MAX_HEIGHT and nx * nz * max(ny, _CELLS_PER_COLUMN) <= self.max_columns * _CELLS_PER_COLUMN:
             self.fill_at_once(grid, out)
             return
         first, second = halves(grid)

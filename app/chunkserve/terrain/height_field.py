@@ -9,7 +9,7 @@ from chunkserve.terrain.columns import TOP_SIDE_A, TOP_SIDE_B, Columns, Strata, 
 from chunkserve.terrain.generator import Generator
 from chunkserve.terrain.noise import PERIOD_CELLS, Footprint
 from chunkserve.voxels.arrays import WritableCells
-from chunkserve.voxels.cell import AIR, Cell
+from chunkserve.voxels.cell import AIR, cube_of
 from chunkserve.voxels.coordinates import Box, Grid
 from chunkserve.voxels.size import WorldSize
 from chunkserve.voxels.volume import Profile
@@ -30,7 +30,7 @@ def footprint_of(grid: Grid, size: WorldSize) -> Footprint:
 
 class HeightField(Generator):
     size = WorldSize(PERIOD_CELLS)
-    most_columns = 1 << 17
+    max_columns = 1 << 17
     strata: Strata
     # Holds for the whole world. Below it there is nothing but `strata.rock`.
     bounds: Relief
@@ -60,7 +60,7 @@ class HeightField(Generator):
         if low - ny < y < high:
             paint_columns(self.surveyed(grid)[0], *self.strata, y, out)
         else:
-            out[...] = Cell.cube(AIR if y >= high else self.strata.rock).pack()
+            out[...] = cube_of(AIR if y >= high else self.strata.rock)
 
     def surveyed(self, grid: Grid) -> tuple[Columns, tuple[int, int]]:
         """The survey of the grid's columns and their relief, which are kept for the next caller."""

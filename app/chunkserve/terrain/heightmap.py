@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from chunkserve.jit import helper, kernel
+from chunkserve.compiler.jit import helper, kernel
 from chunkserve.terrain.columns import FIELDS, Columns, Strata
 from chunkserve.terrain.generator import seeded_word
 from chunkserve.terrain.height_field import HeightField, Relief

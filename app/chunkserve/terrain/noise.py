@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import WRITABLE, helper, kernel, routine
+from chunkserve.compiler.jit import WRITABLE, helper, kernel, routine
 from chunkserve.voxels.arrays import IntegerRows
 
 # Indexed [lattice x, lattice z, component]; the side is a power of two.
@@ -30,7 +30,7 @@ _ONE = np.float32(1)
 _PER_WRAP = np.float32(1 / PERIOD_CELLS)
 # Whole vectors are quicker than a few odd columns. What spills into the next row is written over.
 _VECTOR_COLUMNS = 8
-_MOST_LINES = 16
+_MAX_LINES = 16
 _U = np.uint32
 
 
@@ -56,7 +56,7 @@ def new_layers(count: int, columns: int) -> Layers:
 @routine
 def new_lines(nz: int) -> Lines:
     width = whole_vectors(nz)
-    values = np.empty((_MOST_LINES, width), np.float32)
+    values = np.empty((_MAX_LINES, width), np.float32)
     return Lines(np.empty((3, width), np.uint32), np.empty((3, width), np.float32), values)
 
 

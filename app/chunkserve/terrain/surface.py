@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper
+from chunkserve.compiler.jit import helper
 from chunkserve.terrain.columns import (
     GROUND_Y,
     SOIL,

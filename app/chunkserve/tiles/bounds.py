@@ -10,11 +10,11 @@ from chunkserve.meshes.region_faces import classify_columns, padded_grid
 from chunkserve.tiles.lattice import cells_of, columns_in, region_at, regions_in, rounded_out
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MIN_CELL_Y, Box, Grid, Vector
 from chunkserve.voxels.volume import Profile
-from chunkserve.world.brick_places import box_of_brick
 from chunkserve.world.snapshot import Snapshot
+from chunkserve.world.summaries.brick_layout import box_of_brick
 
 # Those of one region of level 3.
-_MOST_LOOSE_HEIGHTS = SPAN_CHUNKS[MAX_LEVEL] * CHUNK_SIZE
+_MAX_LOOSE_HEIGHTS = SPAN_CHUNKS[MAX_LEVEL] * CHUNK_SIZE
 
 
 class Bounds(NamedTuple):
@@ -83,7 +83,7 @@ def _profiles(snapshot: Snapshot, column: Box, low_y: int, high_y: int) -> Itera
     loose = snapshot.classify_box(grid_of(2, column).padded_box(STEP[2] // 2))
     open_heights = loose.height - (loose.air | loose.buried).bit_count()
     for level in (1, 2):
-        if open_heights <= _MOST_LOOSE_HEIGHTS:
+        if open_heights <= _MAX_LOOSE_HEIGHTS:
             yield STEP[level], rounded_out(level, column), loose
             continue
         for part in columns_in(2, column):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from chunkserve.formats.mesh import Mesh, PlacedMesh
+from chunkserve.service.resource import short_hash
 from chunkserve.voxels.coordinates import Box
 from chunkserve.voxels.faces import EDGE_U, EDGE_V, HEIGHT, KIND, SHAPES, WIDTH, WIDTH_MASK, X, Z
-from chunkserve.world.resource import short_hash
 
 
 def cropped(placed: PlacedMesh, box: Box) -> PlacedMesh:

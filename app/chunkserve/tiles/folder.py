@@ -21,6 +21,8 @@ from chunkserve.formats.glb import encode_glb
 from chunkserve.formats.mesh import PlacedMesh
 from chunkserve.lod.regions import MAX_LEVEL, Region
 from chunkserve.runtime.cache import MIB, ByteCache
+from chunkserve.service.resource import short_hash
+from chunkserve.service.service import Service
 from chunkserve.tiles.bounds import Bounds
 from chunkserve.tiles.cropping import cropped
 from chunkserve.tiles.document import ASSET, GEOMETRIC_ERRORS, Tile, encode_tileset, mesh_tile, uris_in
@@ -28,8 +30,6 @@ from chunkserve.tiles.lattice import region_at, rounded_out
 from chunkserve.tiles.tree import Tree
 from chunkserve.voxels.coordinates import Box
 from chunkserve.voxels.faces import MeshOptions
-from chunkserve.world.resource import short_hash
-from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.disk import replace_durably, replace_quickly
 from chunkserve_storage.locks import FileLock

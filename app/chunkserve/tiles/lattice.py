@@ -13,7 +13,7 @@ MAX_GROUP_LEVEL = len(_SPANS) - 1
 # The floor of the deepest pit belongs to the layer under the world.
 LOWEST_Y = MIN_CELL_Y - 1
 # So that the default world needs no groups.
-_MOST_ROOT_COLUMNS = 11**2
+_MAX_ROOT_COLUMNS = 11**2
 
 
 def whole_world(size: WorldSize) -> Box:
@@ -81,7 +81,7 @@ def root_level(area: Box) -> int:
     """That of the tiles in `tileset.json` itself."""
     levels = range(MAX_LEVEL, MAX_GROUP_LEVEL)
     return next(
-        (level for level in levels if column_count(level, area) <= _MOST_ROOT_COLUMNS), MAX_GROUP_LEVEL
+        (level for level in levels if column_count(level, area) <= _MAX_ROOT_COLUMNS), MAX_GROUP_LEVEL
     )
 
 

@@ -8,14 +8,14 @@ from chunkserve.formats.mesh import PlacedMesh
 from chunkserve.lod.regions import MAX_LEVEL, Region
 from chunkserve.meshes.listing import mesh_query, mesh_url
 from chunkserve.runtime.allowance import Allowance
+from chunkserve.service.resource import Rendered, Resource, make_stamp, short_hash
+from chunkserve.service.service import Service
 from chunkserve.tiles.bounds import Bounds
 from chunkserve.tiles.document import GEOMETRIC_ERRORS, Tile, encode_tileset, mesh_tile, root_tile
 from chunkserve.tiles.lattice import cells_of, common_box, regions_in, whole_world
 from chunkserve.tiles.tree import Tree, stamp_of_columns
 from chunkserve.voxels.coordinates import Box
 from chunkserve.voxels.faces import MeshOptions
-from chunkserve.world.resource import Rendered, Resource, make_stamp, short_hash
-from chunkserve.world.service import Service
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.store import Damaged
 

@@ -1,11 +1,11 @@
-"""Array annotations that mypy checks and `chunkserve.jit` turns into kernel signatures."""
+"""Array annotations that mypy checks and `chunkserve.compiler.jit` turns into kernel signatures."""
 
 from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import WRITABLE
+from chunkserve.compiler.jit import WRITABLE
 
 # Packed cells, indexed [x, z, y], so that a chunk's array is its 16,384 raw bytes.
 Cells = Annotated[NDArray[np.uint32], 3]

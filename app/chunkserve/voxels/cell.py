@@ -4,14 +4,27 @@
            type   rotation   side_a   side_b
 
 Prism A is where n·(p − centre) ≥ 0, with n = NORMALS[rotation]. Material 0 is air.
+Code outside `voxels` never shifts or slices a cell: it calls the helpers here, which kernels inline.
 """
 
-from typing import NamedTuple
+# NumPy's stubs lose the type of a shifted array.
+# mypy: warn-return-any=False
+
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import TypedDict
 
-from chunkserve.jit import helper
+from chunkserve.compiler.jit import shared_helper
 
+# One packed cell, or an array of them.
+Packed = TypeVar("Packed", int, np.uint32, NDArray[Any])
+
+CELL_BYTES = 4
+# Air included.
+MATERIAL_COUNT = 256
+MAX_MATERIAL = MATERIAL_COUNT - 1
 ROTATIONS = 24
 AIR = 0
 GENERATED_TYPE = 1
@@ -30,42 +43,136 @@ MATRICES = np.array(
     dtype=np.int64,
 )
 NORMALS = MATRICES @ np.array([1, 0, 1])
+# A row for every value of the byte, so that no stored rotation can make a kernel read past a table.
+ALL_NORMALS = NORMALS[np.arange(256) % ROTATIONS]
+
+
+class CellDict(TypedDict):
+    """A cell as answers give it."""
+
+    type: int
+    rotation: int
+    side_a: int
+    side_b: int
 
 
 class Cell(NamedTuple):
+    """One cell's four bytes, by name."""
+
     type: int
     rotation: int
     side_a: int
     side_b: int
 
     @classmethod
-    def cube(cls, material: int) -> "Cell":
-        return cls(GENERATED_TYPE, 0, material, material)
-
-    @classmethod
     def unpack(cls, packed: int) -> "Cell":
-        return cls(*int(packed).to_bytes(4, "little"))
+        return cls(*int(packed).to_bytes(CELL_BYTES, "little"))
 
     def pack(self) -> int:
         return int.from_bytes(bytes(self), "little")
 
 
-@helper
+def describe_cell(packed: int) -> CellDict:
+    return {
+        "type": packed & 255,
+        "rotation": packed >> 8 & 255,
+        "side_a": packed >> 16 & 255,
+        "side_b": packed >> 24,
+    }
+
+
+@shared_helper
 def pack_cell(rotation: int, side_a: int, side_b: int) -> int:
     """A cell of the generators' type."""
     return GENERATED_TYPE | rotation << 8 | side_a << 16 | side_b << 24
 
 
-@helper
-def rotation_of(cell: int) -> int:
+@shared_helper
+def cube_of(material: int) -> int:
+    return pack_cell(0, material, material)
+
+
+@shared_helper
+def byte_of(cell: Packed, number: int) -> Packed:
+    return cell >> 8 * number & 255
+
+
+@shared_helper
+def type_of(cell: Packed) -> Packed:
+    return cell & 255
+
+
+@shared_helper
+def rotation_of(cell: Packed) -> Packed:
     return cell >> 8 & 255
 
 
-@helper
-def side_a_of(cell: int) -> int:
+@shared_helper
+def side_a_of(cell: Packed) -> Packed:
     return cell >> 16 & 255
 
 
-@helper
-def side_b_of(cell: int) -> int:
+@shared_helper
+def side_b_of(cell: Packed) -> Packed:
     return cell >> 24 & 255
+
+
+@shared_helper
+def sides_of(cell: Packed) -> Packed:
+    """Both materials as one number. It indexes a flattened table [side B, side A]."""
+    return cell >> 16
+
+
+@shared_helper
+def split_sides(sides: int) -> tuple[int, int]:
+    """Side A and side B, from what `sides_of` gave."""
+    return sides & 255, sides >> 8 & 255
+
+
+@shared_helper
+def form_of(cell: Packed) -> Packed:
+    """All that is not a material, as a number of 16 bits."""
+    return cell & 0xFFFF
+
+
+@shared_helper
+def with_type(cell: Packed, tag: int) -> Packed:
+    return cell & 0xFFFFFF00 | tag
+
+
+@shared_helper
+def with_rotation(cell: Packed, rotation: int) -> Packed:
+    return cell & 0xFFFF00FF | rotation << 8
+
+
+@shared_helper
+def with_sides(cell: int, side_a: int, side_b: int) -> int:
+    return form_of(cell) | side_a << 16 | side_b << 24
+
+
+@shared_helper
+def is_air(cell: Packed) -> Any:
+    return sides_of(cell) == 0
+
+
+@shared_helper
+def is_cube(cell: Packed) -> Any:
+    """Whether one material, which may be air, fills the whole cell."""
+    return (cell >> 16 ^ cell >> 24) & 255 == 0
+
+
+@shared_helper
+def is_same_cube(cell: int, other: int) -> Any:
+    """Whether both are the same cube with the same tag, however they are turned."""
+    return (with_rotation(cell ^ other, 0) == 0) & is_cube(other)
+
+
+@shared_helper
+def drawn_part(cell: int) -> int:
+    """The cell as merged meshes see it. The tag is 0, and so is the rotation of a cube."""
+    return cell & (0xFFFF0000 if is_cube(cell) else 0xFFFFFF00)
+
+
+AIR_CUBE = cube_of(AIR)
+# The cube of each material id.
+CUBES = np.array([cube_of(material) for material in range(MATERIAL_COUNT)], np.uint32)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from chunkserve.errors import Problem
 from chunkserve.voxels.arrays import Cells, WritableCells
-from chunkserve.voxels.cell import ROTATIONS
+from chunkserve.voxels.cell import MATERIAL_COUNT, ROTATIONS
 
 CellBytes = Annotated[NDArray[np.uint8], 4]
 
@@ -32,21 +32,22 @@ def pack_cells(cell_bytes: CellBytes) -> WritableCells:
     return np.ascontiguousarray(cell_bytes).view(np.uint32)[..., 0].swapaxes(1, 2).copy()
 
 
-def materials_in(cells: NDArray[np.uint32]) -> set[int]:
-    """The ids on either side of packed cells, without air."""
-    is_used = np.zeros(256, bool)
-    flat = cells.reshape(-1)
-    for start in range(0, flat.size, 1 << 16):  # indexing makes eight bytes of each id
-        is_used[flat[start : start + (1 << 16), None].view(np.uint8)[:, 2:]] = True
-    return set(np.flatnonzero(is_used).tolist()) - {0}
+def sides_in(cells: NDArray[np.uint32]) -> NDArray[np.uint8]:
+    """A view of the same memory, with one more axis for side A and side B."""
+    return cells[..., None].view(np.uint8)[..., 2:]
+
+
+def cells_of_planes(planes: NDArray[np.uint8]) -> NDArray[np.uint32]:
+    """Packed cells, from one row for each of their four bytes."""
+    return np.stack(list(planes), axis=1).view("<u4").ravel()
 
 
 def renumber_materials(cells: Cells, new_ids: dict[int, int]) -> WritableCells:
     """In a new array. Ids that are not listed stay."""
-    table = np.arange(256, dtype=np.uint8)
+    table = np.arange(MATERIAL_COUNT, dtype=np.uint8)
     table[list(new_ids)] = list(new_ids.values())
     renumbered = cells.copy()
     for layer in renumbered:
-        sides = layer[..., None].view(np.uint8)[..., 2:]
+        sides = sides_in(layer)
         sides[:] = table[sides]
     return renumbered

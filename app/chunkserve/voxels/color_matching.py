@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.errors import Problem
+from chunkserve.voxels.cell import MATERIAL_COUNT
 from chunkserve.voxels.palette import Group, Material, Palette
 
 # Squared distance between different groups: more than between any two colours.
@@ -63,7 +64,7 @@ def match_colors(
 
 def spare_ids(palette: Palette, used_ids: Set[int]) -> list[int]:
     """Ids that an import may take, in order: those with no entry, then colours that earlier imports added."""
-    blank = sorted(set(range(1, 256)) - {material.id for material in palette.materials})
+    blank = sorted(set(range(1, MATERIAL_COUNT)) - {material.id for material in palette.materials})
     imported = [material.id for material in palette.materials if _is_as_imported(material)]
     return [each for each in blank + imported if each not in used_ids]
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Set
 from typing import NamedTuple
 
 from chunkserve.errors import Problem
+from chunkserve.voxels.cell import MATERIAL_COUNT
 from chunkserve.voxels.color_matching import spare_ids
 from chunkserve.voxels.palette import Material, Palette
 
@@ -25,7 +26,7 @@ def match_names(
     known = {material.name.casefold(): material.id for material in palette.materials}
     ids = {entry.id: known[name] for entry in by_id.values() if (name := entry.name.casefold()) in known}
     spare = spare_ids(palette, {*used_ids, *ids.values()})
-    blank = set(range(1, 256)) - set(known.values())
+    blank = set(range(1, MATERIAL_COUNT)) - set(known.values())
 
     unnamed, missing = sorted(clip_ids - by_id.keys()), sorted(by_id.keys() - ids.keys())
     ids |= {each: each for each in unnamed if each in blank}

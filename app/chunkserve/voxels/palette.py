@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 from chunkserve.errors import Problem
+from chunkserve.voxels.cell import MATERIAL_COUNT, MAX_MATERIAL
 from chunkserve.voxels.stock import Stock
 from chunkserve.voxels.textures import NO_LAYER, TEXTURE_SIDES, Texture, TextureNames, names_by_side
 
@@ -58,7 +59,7 @@ def plain_name(name: str) -> str:
 class Material(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
-    id: Annotated[int, Field(ge=1, le=255)]
+    id: Annotated[int, Field(ge=1, le=MAX_MATERIAL)]
     name: Annotated[str, StringConstraints(min_length=1, max_length=64, strip_whitespace=True)]
     color: Annotated[str, AfterValidator(_as_color), Field(json_schema_extra={"pattern": _COLOR})]
     group: Group = "opaque"
@@ -124,14 +125,14 @@ class Palette:
         self._layers = {
             (id_, each.name): layer for layer, each in enumerate(textures) for id_ in each.material_ids
         }
-        self.layers = np.full((256, len(TEXTURE_SIDES)), NO_LAYER, np.int64)
-        self.light = np.zeros(256, np.uint8)
+        self.layers = np.full((MATERIAL_COUNT, len(TEXTURE_SIDES)), NO_LAYER, np.int64)
+        self.light = np.zeros(MATERIAL_COUNT, np.uint8)
         self.materials = tuple(sorted(materials, key=lambda material: material.id))
-        self.srgb = np.tile(_rgb(MISSING_COLOR), (256, 1))
-        self.group = np.zeros(256, np.uint8)
-        self.motion = np.zeros(256, np.uint8)
-        self.solid = np.ones(256, np.uint8)
-        self.hides = np.ones(256, np.uint8)
+        self.srgb = np.tile(_rgb(MISSING_COLOR), (MATERIAL_COUNT, 1))
+        self.group = np.zeros(MATERIAL_COUNT, np.uint8)
+        self.motion = np.zeros(MATERIAL_COUNT, np.uint8)
+        self.solid = np.ones(MATERIAL_COUNT, np.uint8)
+        self.hides = np.ones(MATERIAL_COUNT, np.uint8)
         self.solid[0] = self.hides[0] = 0
         self._ids = {"air": 0}
         self._names = {0: "air"}

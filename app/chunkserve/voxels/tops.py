@@ -6,9 +6,9 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import WRITABLE, kernel
+from chunkserve.compiler.jit import WRITABLE, kernel
 from chunkserve.voxels.arrays import Cells, MaterialTable
-from chunkserve.voxels.cell import AIR, side_a_of, side_b_of
+from chunkserve.voxels.cell import AIR, is_air, side_a_of, side_b_of
 from chunkserve.voxels.coordinates import Grid
 from chunkserve.voxels.volume import Profile
 
@@ -41,7 +41,7 @@ def _scan(cells: Cells, low_y: int, stops: MaterialTable, tops: Tops) -> bool:
         for k in range(cells.shape[1]):
             column, top, j = cells[i, k], tops[i, k], cells.shape[2] - 1
             while j >= 0 and top[STOP] == AIR:
-                while j > 0 and column[np.uint64(j)] >> 16 == AIR:
+                while j > 0 and is_air(column[np.uint64(j)]):
                     j -= 1
                 a, b = side_a_of(column[j]), side_b_of(column[j])
                 if a | b and not top[TOP_SIDE_A] | top[TOP_SIDE_B]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from chunkserve.voxels.arrays import Cells, WritableCells
-from chunkserve.voxels.cell import MATRICES
+from chunkserve.voxels.cell import MATRICES, is_cube
 
 TURNS = 4
 
@@ -20,7 +20,6 @@ def turn_cells(cells: Cells, turns: int) -> WritableCells:
     Wedges turn with it. A whole cube is the same either way, so it keeps its bytes.
     """
     turned = np.rot90(cells, -turns).copy()
-    _, rotations, sides_a, sides_b = np.moveaxis(turned[..., None].view(np.uint8), -1, 0)
-    is_split = sides_a != sides_b
+    rotations, is_split = turned[..., None].view(np.uint8)[..., 1], ~is_cube(turned)
     rotations[is_split] = _TURNED_ROTATIONS[turns % TURNS].take(rotations[is_split], mode="wrap")
     return turned

@@ -25,7 +25,7 @@ from chunkserve_storage.store import DIGEST_BYTES
 
 UNEDITED = bytes(DIGEST_BYTES)
 # A commit copies the recent run, and only one in so many chunks copies the settled one.
-_MOST_RECENT_CHUNKS = 2048
+_MAX_RECENT_CHUNKS = 2048
 _DIGEST: np.dtype[Any] = np.dtype((np.void, DIGEST_BYTES))
 _EMPTY = Run(np.empty(0, np.int64), np.zeros((1, 2), np.uint64))
 _NONE_FOUND = np.empty((0, 3), np.int64), np.empty((0, 2), np.uint64)
@@ -62,7 +62,7 @@ class EditIndex:
         new = np.ndarray((len(digests), 2), np.uint64, b"".join([digest or UNEDITED for digest in digests]))
         sums, gained = sum_differences(values_at(self._runs, changed_places), new)
         settled, recent = self._runs[0], Run(*add_runs(self._runs[1], Run(changed_places, sums)))
-        if len(recent.places) > _MOST_RECENT_CHUNKS:
+        if len(recent.places) > _MAX_RECENT_CHUNKS:
             settled, recent = Run(*add_runs(settled, recent)), _EMPTY
         return EditIndex(self.size, (settled, recent), self._count + gained)
 

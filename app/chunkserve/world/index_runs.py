@@ -9,8 +9,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.gil import release_gil, take_gil
-from chunkserve.jit import helper, kernel_with_gil, routine
+from chunkserve.compiler.gil import release_gil, take_gil
+from chunkserve.compiler.jit import helper, kernel_with_gil, routine
 from chunkserve.voxels.arrays import IntegerRows, Integers
 from chunkserve.voxels.coordinates import CHUNK_SHIFT, MAX_CHUNK_Y, MIN_CHUNK_Y
 
@@ -23,7 +23,7 @@ BRICK_SHIFT = 3
 _LAYERS = MAX_CHUNK_Y - MIN_CHUNK_Y + 1
 _PAST_ALL = 1 << 62
 # More of either takes long enough to let other threads run.
-_MOST_BOXES_WITH_GIL, _MOST_PLACES_WITH_GIL = 2048, 8192
+_MAX_BOXES_WITH_GIL, _MAX_PLACES_WITH_GIL = 2048, 8192
 
 
 class Run(NamedTuple):
@@ -64,7 +64,7 @@ def sum_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: IntegerRows) -> Di
         columns += (boxes[row, 3] - boxes[row, 0] >> CHUNK_SHIFT) * (
             boxes[row, 5] - boxes[row, 2] >> CHUNK_SHIFT
         )
-    thread = release_gil(len(boxes) > _MOST_BOXES_WITH_GIL or columns > _MOST_PLACES_WITH_GIL)
+    thread = release_gil(len(boxes) > _MAX_BOXES_WITH_GIL or columns > _MAX_PLACES_WITH_GIL)
     for run in runs:
         for row in range(len(boxes) if len(run.places) else 0):
             low, high = (
@@ -178,7 +178,7 @@ def add_runs(a: Run, b: Run) -> tuple[Integers, Digests]:
     places = np.empty(len(a.places) + len(b.places), np.int64)
     sums, value = np.zeros((len(places) + 1, 2), np.uint64), np.empty((1, 2), np.uint64)
     i = k = count = 0
-    thread = release_gil(len(places) > _MOST_PLACES_WITH_GIL)
+    thread = release_gil(len(places) > _MAX_PLACES_WITH_GIL)
     while i < len(a.places) or k < len(b.places):
         places[count], i, k = _next_of_both(a, b, i, k, value)
         sums[count + 1, 0], sums[count + 1, 1] = sums[count, 0] + value[0, 0], sums[count, 1] + value[0, 1]

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from chunkserve.errors import Problem
 from chunkserve.terrain.generator import Generator
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Box, Grid, Vector, first_cell
-from chunkserve.world.areas import distinct_chunks
+from chunkserve.world.edits.areas import distinct_chunks
 from chunkserve_storage.chunk_files import encode, keys_in
 from chunkserve_storage.files.generated import LINK_BYTES, GeneratedChunks
 from chunkserve_storage.keys import unpack_key

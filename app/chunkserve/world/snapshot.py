@@ -9,23 +9,24 @@ from chunkserve.terrain.generator import Generator
 from chunkserve.voxels.arrays import IntegerRows, WritableCells
 from chunkserve.voxels.cell import AIR
 from chunkserve.voxels.coordinates import CHUNK_SHIFT, CHUNK_SIZE, Box, Grid, Vector, first_cell
+from chunkserve.voxels.materials import material_table
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.size import WorldSize
 from chunkserve.voxels.volume import Profile, Volume, empty_cells
-from chunkserve.world.brick_places import BRICK_CELLS, bricks_of_keys, slots_in, slots_of
-from chunkserve.world.bricks import Brick, Bricks, ListedBrick
 from chunkserve.world.edit_index import EditIndex, as_bytes
 from chunkserve.world.index_runs import BRICK_SHIFT, ChunkBox, Digests
 from chunkserve.world.overlap import lay_over
-from chunkserve.world.sketch_painting import paint_marks, paint_sketches
-from chunkserve.world.sketches import (
+from chunkserve.world.stored_chunks import MAX_PRELOADED_CHUNKS, StoredChunks
+from chunkserve.world.summaries.brick_layout import BRICK_CELLS, bricks_of_keys, slots_in, slots_of
+from chunkserve.world.summaries.bricks import Brick, Bricks, ListedBrick
+from chunkserve.world.summaries.painting import paint_summaries, paint_tag_runs
+from chunkserve.world.summaries.summary import (
     BRICK_CHUNKS,
     UNEDITED_SLOT,
     lossy_slots,
-    mark_sketched_materials,
+    mark_summarized_materials,
     summarize_layers,
 )
-from chunkserve.world.stored_chunks import MOST_PRELOADED_CHUNKS, StoredChunks
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +37,7 @@ class Snapshot(Volume):
     fingerprint: bytes
     generator: Generator
     edits: EditIndex
-    raws: StoredChunks
+    stored_chunks: StoredChunks
     bricks: Bricks
 
     @property
@@ -68,7 +69,7 @@ class Snapshot(Volume):
         if stored_chunks < (x1 + 1 - x0) * (y1 + 1 - y0) * (z1 + 1 - z0):
             self.generator.fill(grid, out)
         for listed, brick, _ in bricks:
-            slot = paint_sketches(brick.words, brick.table, _origin_in(listed, grid), grid.step, out)
+            slot = paint_summaries(brick.words, brick.table, _origin_in(listed, grid), grid.step, out)
             if slot != UNEDITED_SLOT:
                 raise brick.failures[slot]
         return out
@@ -77,7 +78,7 @@ class Snapshot(Volume):
         """As `sample`, for a large grid with a step of 1. It reads only chunks whose sketch is lossy."""
         out = self.sample_shapes(grid)
         for listed, brick, inside in self._bricks_touching(_chunk_box(grid.box))[0]:
-            paint_marks(brick.words, brick.table, _origin_in(listed, grid), out)
+            paint_tag_runs(brick.words, brick.table, _origin_in(listed, grid), out)
             wanted, lossy = slots_in(inside), lossy_slots(brick.words, brick.table).tolist()
             if slots := [slot for slot in lossy if wanted >> slot & 1]:
                 brick_box = Grid(first_cell(listed.first_chunk), (BRICK_CELLS,) * 3).box
@@ -98,11 +99,11 @@ class Snapshot(Volume):
 
     def used_materials(self) -> set[int]:
         """The ids in stored cells. It reads every brick, and raises if a chunk has no sketch."""
-        is_used = np.zeros(256, np.uint8)
+        is_used = material_table()
         for _, brick in self._bricks_at(bricks_of_keys(self.edits.keys())):
             for failure in brick.failures.values():
                 raise failure
-            mark_sketched_materials(brick.words, is_used)
+            mark_summarized_materials(brick.words, is_used)
         return set(np.flatnonzero(is_used).tolist()) - {AIR}
 
     def store_bricks(self, places: Iterable[Vector]) -> None:
@@ -111,13 +112,13 @@ class Snapshot(Volume):
                 self.bricks.store(place, brick.words)
 
     def _lay_over(self, grid: Grid, out: WritableCells, chunks: IntegerRows, digests: Digests) -> None:
-        for start in range(0, len(chunks), MOST_PRELOADED_CHUNKS):
-            some = slice(start, start + MOST_PRELOADED_CHUNKS)
+        for start in range(0, len(chunks), MAX_PRELOADED_CHUNKS):
+            some = slice(start, start + MAX_PRELOADED_CHUNKS)
             some_chunks, some_digests = chunks[some].tolist(), as_bytes(digests[some])
             keys = list(map(self.size.key_of, some_chunks))
-            self.raws.preload(dict(zip(keys, some_digests, strict=True)))
+            self.stored_chunks.preload(dict(zip(keys, some_digests, strict=True)))
             for chunk, key, digest in zip(some_chunks, keys, some_digests, strict=True):
-                lay_over(grid, out, chunk, self.raws.get(key, digest))
+                lay_over(grid, out, chunk, self.stored_chunks.get(key, digest))
 
     def _bricks_at(self, places: Iterable[Vector]) -> Iterator[tuple[Vector, Brick]]:
         for x, y, z in places:

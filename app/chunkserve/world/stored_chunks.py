@@ -11,7 +11,7 @@ from chunkserve.voxels.coordinates import CHUNK_SHAPE
 from chunkserve_storage.store import Store
 
 # Far less than the cache holds.
-MOST_PRELOADED_CHUNKS = 128
+MAX_PRELOADED_CHUNKS = 128
 _CELL = np.dtype("<u4")
 
 
@@ -39,7 +39,7 @@ class StoredChunks:
     def is_held(self, digest: bytes) -> bool:
         return self._cache.get(digest) is not None
 
-    def get_sound(self, digests: Mapping[int, bytes]) -> Iterator[tuple[int, Cells]]:
+    def get_undamaged(self, digests: Mapping[int, bytes]) -> Iterator[tuple[int, Cells]]:
         """Those that `get` would not raise for, with one question to the store. None is held anew."""
         missing = {}
         for key, digest in digests.items():
@@ -51,7 +51,7 @@ class StoredChunks:
             yield key, cells_of_raw(raw)
 
     def preload(self, digests: Mapping[int, bytes]) -> None:
-        """Spares `get` a question to the store for each, of up to MOST_PRELOADED_CHUNKS."""
+        """Spares `get` a question to the store for each, of up to MAX_PRELOADED_CHUNKS."""
         missing = {key: digest for key, digest in digests.items() if not self.is_held(digest)}
         for key, raw in self._store.get_versions(missing) if len(missing) > 1 else ():
             self.hold(missing[key], raw)

@@ -9,18 +9,18 @@ from contextlib import suppress
 from typing import TypeVar
 
 from chunkserve.errors import Busy, Problem
-from chunkserve.world import accepting
-from chunkserve.world.authors import DEFAULT_AUTHOR
-from chunkserve.world.bricks import Bricks
-from chunkserve.world.config import HistorySettings, WorldOptions, load_config
-from chunkserve.world.draft import Draft
+from chunkserve.world.config import accepting
+from chunkserve.world.config.schema import HistorySettings, WorldOptions, load_config
+from chunkserve.world.config.terrain_documents import fingerprint, load_generator, load_palette, new_documents
 from chunkserve.world.edit_index import EditIndex
+from chunkserve.world.edits.authors import DEFAULT_AUTHOR
+from chunkserve.world.edits.draft import Draft
+from chunkserve.world.edits.transactions import Committed, Transactions
 from chunkserve.world.history.search import History
-from chunkserve.world.sketcher import Sketcher
 from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.stored_chunks import StoredChunks, Superseded
-from chunkserve.world.terrain_documents import fingerprint, load_generator, load_palette, new_documents
-from chunkserve.world.transactions import Committed, Transactions
+from chunkserve.world.summaries.bricks import Bricks
+from chunkserve.world.summaries.writer import SummaryWriter
 from chunkserve_storage.documents import SECRET_DOCUMENT, secret_text
 from chunkserve_storage.opening import open_store
 from chunkserve_storage.reading import TooLarge
@@ -31,7 +31,7 @@ Result = TypeVar("Result")
 _READ_ATTEMPTS = 16
 
 
-class World:
+class OpenWorld:
     def __init__(self, store: Store, options: WorldOptions | None = None) -> None:
         self.store = store
         index = store.index()
@@ -42,18 +42,18 @@ class World:
             self.config = load_config(store.document, options)
         generator = load_generator(self.config, store.document)
         self.size = generator.size
-        raws = StoredChunks(store)
+        stored_chunks = StoredChunks(store)
         self._snapshot = Snapshot(
             revision=index.revision,
             palette=load_palette(self.config, generator),
             fingerprint=fingerprint(self.config, store.document),
             generator=generator,
             edits=EditIndex.of(generator.size, index.keys, index.digests),
-            raws=raws,
-            bricks=Bricks(store, raws),
+            stored_chunks=stored_chunks,
+            bricks=Bricks(store, stored_chunks),
         )
         self._catching_up = threading.Lock()
-        self._sketcher = Sketcher(self.snapshot)
+        self._summary_writer = SummaryWriter(self.snapshot)
         self._hand_edits = accepting.HandEditLog(store, self.check_config)
         self.history = History(store, self.size, self._history_settings)
         self._transactions = Transactions(store, self.snapshot, self._follow_commit)
@@ -155,7 +155,7 @@ class World:
         self._transactions.close()
         self.history.upkeep.close()
         self._hand_edits.close()
-        self._sketcher.close()
+        self._summary_writer.close()
         self.store.close()
 
     def _advance(self, changes: Changes) -> Snapshot:
@@ -174,7 +174,7 @@ class World:
             with self._catching_up:
                 if revision == self._snapshot.revision + 1:
                     self._advance(Changes(revision, commit.changed_digests, documents_changed=False))
-        self._sketcher.follow(commit)
+        self._summary_writer.follow(commit)
         self.history.upkeep.note(commit)
 
     def _history_settings(self) -> HistorySettings:
@@ -197,7 +197,7 @@ class World:
 
 def open_world(
     location: str, options: WorldOptions | None = None, *, may_create: bool = True, is_restart: bool = False
-) -> World:
+) -> OpenWorld:
     """`location` is a folder or a store's URL. With `options`, a missing world is made to them.
 
     A bad `world.toml` is an error. With `is_restart`, as when a running server opens its world again, the
@@ -206,7 +206,7 @@ def open_world(
     create = (lambda: new_documents(options) | _new_secret()) if options and may_create else None
     store = open_store(location, create)
     try:
-        world = World(store, options)
+        world = OpenWorld(store, options)
     except BaseException:
         store.close()
         raise

@@ -28,7 +28,7 @@ _ENTRY = struct.Struct(f"=Q{DIGEST_BYTES}s")
 _MAX_ENTRIES = (_PAGE_BYTES - _CRC.size - _HEAD.size) // _ENTRY.size
 
 
-class Board:
+class RecentCommits:
     """Whoever makes it or writes to it holds the journal's lock."""
 
     def __init__(self, path: Path | None, revision: int) -> None:

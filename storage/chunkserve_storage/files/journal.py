@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve_storage.chunk_files import encode
-from chunkserve_storage.files.board import Board
+from chunkserve_storage.files.board import RecentCommits
 from chunkserve_storage.files.database import Database
 from chunkserve_storage.files.schema import upgrade
 from chunkserve_storage.files.segment_table import add_segments
@@ -58,7 +58,7 @@ class Journal:
     def __init__(self, folder: Path, *, is_read_only: bool = False) -> None:
         def prepare(database: sqlite3.Connection) -> None:
             upgrade(database, folder / FILE_NAME)
-            self.board = Board(None if is_read_only else folder / "run/board", _revision(database))
+            self.board = RecentCommits(None if is_read_only else folder / "run/board", _revision(database))
 
         self._database = Database(
             folder / FILE_NAME, folder / LOCK_PATH, prepare, is_read_only=is_read_only, remedy=_REMEDY

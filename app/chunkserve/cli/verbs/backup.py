@@ -7,7 +7,7 @@ from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.cli.progress import progress
 from chunkserve.locations import check_location
 from chunkserve.settings import load_settings
-from chunkserve.world.start_checks import check_documents, check_hand_edit
+from chunkserve.world.config.start_checks import check_documents, check_hand_edit
 from chunkserve_storage.backup.archive import back_up
 from chunkserve_storage.backup.places import open_place
 from chunkserve_storage.opening import open_to_read

@@ -23,10 +23,10 @@ from chunkserve.errors import Problem
 from chunkserve.formats.vox_writer import EDITOR_REACH, is_within_reach
 from chunkserve.library.arguments import checked
 from chunkserve.meshes.options import ViewChoices
+from chunkserve.service.service import Service
 from chunkserve.settings import load_settings
 from chunkserve.voxels.coordinates import Box
 from chunkserve.voxels.faces import MeshOptions
-from chunkserve.world.service import Service
 from chunkserve.world.world import open_world
 
 _RAW_FOLDER, _TILES = "", "tiles"

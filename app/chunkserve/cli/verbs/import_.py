@@ -18,7 +18,7 @@ from chunkserve.settings import load_settings
 from chunkserve.voxels.color_matching import Matches
 from chunkserve.voxels.coordinates import Vector
 from chunkserve.voxels.turning import TURNS, turn_cells
-from chunkserve.world.importing import (
+from chunkserve.world.edits.importing import (
     MAX_IMPORT_CHUNKS,
     import_chunks,
     import_clip,
@@ -26,7 +26,7 @@ from chunkserve.world.importing import (
     materials_in_chunks,
     unknown_materials,
 )
-from chunkserve.world.world import World, open_world
+from chunkserve.world.world import OpenWorld, open_world
 from chunkserve_storage.reading import read_limited
 
 
@@ -134,7 +134,7 @@ def _describe_colors(matches: Matches, keep_palette: bool) -> str:
     return "Colours: " + ", ".join(f"{count} {outcome}" for outcome, count in counts.items() if count)
 
 
-def _import_raw(world: World, path: Path) -> None:
+def _import_raw(world: OpenWorld, path: Path) -> None:
     if path.is_dir():
         files = raw_chunks.list_raw_files(path, world.size)
     else:

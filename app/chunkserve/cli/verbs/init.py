@@ -10,9 +10,9 @@ from chunkserve.cli.terrain_warnings import print_warnings
 from chunkserve.errors import Problem
 from chunkserve.formats.height_image import Encoding
 from chunkserve.settings import load_settings
-from chunkserve.world.config import SETTINGS, WorldOptions, new_config
-from chunkserve.world.custom.reading import PRESETS, find_terrain, read_terrain
-from chunkserve.world.heightmaps import fit_heightmap
+from chunkserve.world.config.heightmaps import fit_heightmap
+from chunkserve.world.config.schema import SETTINGS, WorldOptions, new_config
+from chunkserve.world.terrain_files.reading import PRESETS, find_terrain, read_terrain
 from chunkserve.world.world import open_world
 from chunkserve_storage.opening import open_to_read
 from chunkserve_storage.store import StoreError

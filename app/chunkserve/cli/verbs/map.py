@@ -8,9 +8,9 @@ from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.errors import Problem
 from chunkserve.library.arguments import checked
 from chunkserve.library.rendering import render
-from chunkserve.queries.maps import DEFAULT_MAP_CELLS, MapBox
+from chunkserve.resources.maps import DEFAULT_MAP_CELLS, MapBox
+from chunkserve.service.service import Service
 from chunkserve.settings import load_settings
-from chunkserve.world.service import Service
 from chunkserve.world.world import open_world
 
 

@@ -8,9 +8,9 @@ import typer
 from chunkserve.cli.options import SeedOption
 from chunkserve.cli.previewing import Preview
 from chunkserve.cli.server import listen, prepare_process, serve, url_of
-from chunkserve.runtime.compiling import is_compiled
+from chunkserve.compiler.loading import is_compiled
 from chunkserve.settings import load_settings
-from chunkserve.world.custom.reading import PRESETS, copy_preset, find_terrain
+from chunkserve.world.terrain_files.reading import PRESETS, copy_preset, find_terrain
 
 
 def run(

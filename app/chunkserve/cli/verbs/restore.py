@@ -7,7 +7,7 @@ from chunkserve.cli.progress import track
 from chunkserve.errors import Problem
 from chunkserve.locations import check_location
 from chunkserve.settings import load_settings
-from chunkserve.world.start_checks import check_documents
+from chunkserve.world.config.start_checks import check_documents
 from chunkserve_storage.backup.archive import Backup
 from chunkserve_storage.backup.places import open_place
 from chunkserve_storage.opening import restore_store, world_folder

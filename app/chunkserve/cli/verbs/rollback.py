@@ -14,11 +14,11 @@ from chunkserve.errors import Problem
 from chunkserve.library.arguments import checked
 from chunkserve.settings import load_settings
 from chunkserve.voxels.coordinates import Box, Vector
-from chunkserve.world.authors import DEFAULT_AUTHOR
-from chunkserve.world.editor import Change, Editor
+from chunkserve.world.edits.authors import DEFAULT_AUTHOR
+from chunkserve.world.edits.editor import Change, Editor
+from chunkserve.world.edits.receipts import Outcome
 from chunkserve.world.history.requests import RollbackRequest
 from chunkserve.world.history.rollback import Rollback, Undone
-from chunkserve.world.receipts import Outcome
 from chunkserve.world.world import open_world
 
 

@@ -8,12 +8,12 @@ import typer
 from chunkserve.cli.amounts import counted
 from chunkserve.cli.options import GeneratorOption, SeedOption, StoreOption, WorldOption
 from chunkserve.cli.server import listen, prepare_process, serve, url_of
+from chunkserve.compiler.loading import KERNELS, is_compiled
 from chunkserve.errors import Problem
 from chunkserve.http.worlds import world_names
-from chunkserve.runtime.compiling import KERNELS, is_compiled
 from chunkserve.settings import Settings, load_settings
-from chunkserve.world.config import CONFIG, WorldOptions
-from chunkserve.world.world import World, open_world
+from chunkserve.world.config.schema import CONFIG, WorldOptions
+from chunkserve.world.world import OpenWorld, open_world
 from chunkserve_storage.opening import world_folder
 
 
@@ -83,12 +83,12 @@ def _greet_for_worlds(settings: Settings, folder: Path, url: str) -> None:
             _say(settings, f"Left out: {config.parent.name!r}, as a name is up to 64 of A-Z a-z 0-9 _ . -")
 
 
-def _greet(settings: Settings, world: World, url: str) -> None:
+def _greet(settings: Settings, world: OpenWorld, url: str) -> None:
     place = world_folder(settings.location) or "the database"
     # A store's URL may hold a password, so it is never printed.
     where = '--store "$CHUNKSERVE_STORE"' if settings.store else f"--world {shlex.quote(str(place))}"
     token = f' -H "Authorization: Bearer $(chunkserve token {where})"' if settings.private else ""
-    _say(settings, f"World:  {place} ({world.config.generator}, seed {world.config.seed})")
+    _say(settings, f"OpenWorld:  {place} ({world.config.generator}, seed {world.config.seed})")
     _say(settings, f"Viewer: {url}/")
     _say(settings, f"Try:    curl{token} -o view.glb {url}/v1/lod/0/0/0.glb")
 

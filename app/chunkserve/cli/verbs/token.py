@@ -9,8 +9,8 @@ import typer
 from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.cli.times import duration_seconds
 from chunkserve.errors import Problem
-from chunkserve.http.access import Access
-from chunkserve.http.grants import Admin, Player
+from chunkserve.http.access.grants import Admin, Player
+from chunkserve.http.access.tokens import Access
 from chunkserve.library.arguments import checked
 from chunkserve.settings import WORLD_NAME, Settings, load_settings
 from chunkserve.world.world import open_world

@@ -7,10 +7,10 @@ from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.cli.progress import track
 from chunkserve.errors import Problem
 from chunkserve.settings import load_settings
+from chunkserve.world.config.start_checks import check_documents, check_hand_edit
+from chunkserve.world.edits.mending import mend_chunks
 from chunkserve.world.history.verifying import damaged_segments
-from chunkserve.world.mending import mend_chunks
-from chunkserve.world.start_checks import check_documents, check_hand_edit
-from chunkserve.world.world import World
+from chunkserve.world.world import OpenWorld
 from chunkserve_storage import damage
 from chunkserve_storage.chunk_files import chunk_path, keys_in
 from chunkserve_storage.history import HistoryLog, Segment, Series
@@ -95,7 +95,7 @@ def _verify_edited(store: Store, location: str, *, set_aside: bool, accept: bool
 
 def _mend(location: str, keys: list[int], *, accept: bool) -> None:
     # Not `open_world`, whose check of a changed palette would stop at the damage.
-    with closing(World(open_store(location))) as world:
+    with closing(OpenWorld(open_store(location))) as world:
         mend_chunks(world, keys, accept=accept)
 
 

@@ -10,7 +10,7 @@ from chunkserve.errors import Problem
 from chunkserve.http.bodies import documented_body
 from chunkserve.http.edit_requests import MAX_KEY_CHARACTERS
 from chunkserve.http.parts import CurrentParts
-from chunkserve.world.edits import EditBatch
+from chunkserve.world.edits.batch import EditBatch
 
 _EXAMPLE = {
     "ops": [

@@ -11,19 +11,19 @@ from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response
 
+from chunkserve.http.access.grants import Admin
 from chunkserve.http.bodies import documented_body, parse_body, read_body
-from chunkserve.http.connections import CONNECTIONS
-from chunkserve.http.grants import Admin
 from chunkserve.http.parameters import NO_QUERY
 from chunkserve.http.parts import CurrentParts
+from chunkserve.http.protocols.connections import CONNECTIONS
 from chunkserve.http.schemas import CellDocument, Vector
 from chunkserve.runtime.threads import on_own_thread
-from chunkserve.world.editor import Change
-from chunkserve.world.edits import MAX_BATCH_BYTES
+from chunkserve.world.edits.batch import MAX_BATCH_BYTES
+from chunkserve.world.edits.editor import Change
+from chunkserve.world.edits.receipts import Outcome
 from chunkserve.world.history.pages import MAX_LISTED_CELLS, Document, cells_page, history_page
 from chunkserve.world.history.requests import CellsRequest, PageRequest, RollbackRequest
 from chunkserve.world.history.rollback import Rollback, Undone
-from chunkserve.world.receipts import Outcome
 
 _LOOK_AT_CLIENT_SECONDS = 0.25
 

@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter, Request
 
+from chunkserve.compiler.loading import KERNELS
 from chunkserve.errors import Busy
 from chunkserve.http.parameters import NO_QUERY
 from chunkserve.http.parts import PARTS
-from chunkserve.runtime.compiling import KERNELS
 
 router = APIRouter(tags=["probes"], dependencies=[NO_QUERY])
 

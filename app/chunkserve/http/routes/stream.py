@@ -6,8 +6,9 @@ from http import HTTPStatus
 from fastapi import APIRouter, WebSocket
 from pydantic import ValidationError
 
+from chunkserve.compiler.loading import KERNELS
 from chunkserve.errors import Problem, Refused, describe_invalid
-from chunkserve.http.callers import note_caller
+from chunkserve.http.access.callers import note_caller
 from chunkserve.http.errors import HttpProblem
 from chunkserve.http.outer_middleware import allows_origin
 from chunkserve.http.parts import CurrentParts, Parts
@@ -15,8 +16,7 @@ from chunkserve.http.prefixes import prefix_of
 from chunkserve.http.repeats import check_query
 from chunkserve.http.stream_socket import Conversation, receive_first_move, reporting_errors
 from chunkserve.meshes.options import ViewChoices
-from chunkserve.runtime.compiling import KERNELS
-from chunkserve.stream.memory import most_bytes
+from chunkserve.stream.memory import max_bytes_held
 from chunkserve.stream.options import StreamFormat, StreamOptions
 from chunkserve.stream.stream import Stream
 
@@ -43,7 +43,7 @@ async def follow_player(socket: WebSocket, parts: CurrentParts) -> None:
         note_caller(socket.scope, parts.access, first.token)
         await KERNELS.wait()
         stream = Stream(parts.service, options, first)
-        cost_bytes = most_bytes(options.view, len(first.have or ()))
+        cost_bytes = max_bytes_held(options.view, len(first.have or ()))
         del first  # its `have` may be large
         with parts.streams.watching(stream) as watcher:
             await Conversation(socket, stream, parts.freshness, admit).run(watcher, expiry, cost_bytes)

@@ -14,9 +14,9 @@ from chunkserve.http.schemas import CellDocument, ChunkDocument, Listing, MeshDo
 from chunkserve.http.world_resource import WorldResource
 from chunkserve.lod.regions import MAX_LEVEL, Region
 from chunkserve.meshes.options import MeshChoices, MeshFormat, ViewChoices
-from chunkserve.meshes.resources import MeshResource, ViewResource
-from chunkserve.queries.cells import CellResource, ChunkResource
-from chunkserve.queries.maps import MapBox
+from chunkserve.resources.chunks import CellResource, ChunkResource
+from chunkserve.resources.maps import MapBox
+from chunkserve.resources.meshes import MeshResource, ViewResource
 from chunkserve.voxels.coordinates import Vector
 
 router = APIRouter(prefix="/v1", tags=["terrain"], default_response_class=Response, route_class=ResourceRoute)

@@ -9,7 +9,7 @@ from chunkserve.http.parameters import VersionQuery
 from chunkserve.http.resource_middleware import ResourceResponse
 from chunkserve.http.routes.terrain import RegionQuery
 from chunkserve.http.schemas import answers
-from chunkserve.meshes.texture_resources import StripResource, TextureResource
+from chunkserve.resources.textures import StripResource, TextureResource
 
 router = APIRouter(prefix="/v1", tags=["terrain"], default_response_class=Response)
 

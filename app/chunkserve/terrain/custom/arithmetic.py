@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper
+from chunkserve.compiler.jit import helper
 from chunkserve.terrain.custom.elementary import exponential, logarithm, phase, power, sine
 from chunkserve.terrain.custom.lattice import Lanes, scramble, whole
 from chunkserve.terrain.custom.program import (

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chunkserve.terrain.custom.elementary import LEAST_LOG
+from chunkserve.terrain.custom.elementary import MIN_LOG
 from chunkserve.terrain.custom.lattice import OCTAVE_FIELDS, ROW_HEIGHT
 from chunkserve.terrain.custom.program import (
     ADD,
@@ -48,7 +48,7 @@ from chunkserve.voxels.size import MAX_SIZE_CELLS
 
 # Lattice points stand this share of a noise's size apart. It then keeps its sign for about `size` cells.
 _SPACING = 0.75
-_LEAST_OCTAVE_SIZE = 2.0**-7
+_MIN_OCTAVE_SIZE = 2.0**-7
 BY_CELL = BY_COLUMN | BY_HEIGHT
 _LARGEST = float(LARGEST)
 _ROUNDING = 1 + 2.0**-20
@@ -218,7 +218,7 @@ class Assembler:
         if code == DIVIDE:
             return known[0] / known[1] * _ROUNDING if self.value_of(operands[1]) else math.inf
         if code in (EXP, LOG, POWER):
-            return -LEAST_LOG if code == LOG else _LARGEST
+            return -MIN_LOG if code == LOG else _LARGEST
         if code in _COMPARISONS or code in (SMOOTH, SINE) or code >= RANDOM:
             return 1
         return min(max(known) + 1, _LARGEST)
@@ -231,7 +231,7 @@ class Assembler:
         return coordinates if len(coordinates) == 3 else (coordinates[0], self.constant(0), coordinates[1])
 
     def _octave(self, name: str, size: float, octave: int, octaves: int) -> tuple[float, ...]:
-        spacing = max(size / 2**octave, _LEAST_OCTAVE_SIZE) * _SPACING
+        spacing = max(size / 2**octave, _MIN_OCTAVE_SIZE) * _SPACING
         places = 2 * max(round(self.size_cells / spacing), 2)
         rows = 2 * max(round(self.size_cells / spacing / float(ROW_HEIGHT) / 2), 1)
         x, z, y, salt = seeded_bytes(self._seed, f"{name} {octave}", 16).view("<u4").tolist()

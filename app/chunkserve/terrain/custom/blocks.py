@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, routine
+from chunkserve.compiler.jit import helper, routine
 from chunkserve.terrain.custom.arithmetic import constant_of
 from chunkserve.terrain.custom.intervals import Interval, bound_step, is_false, is_true
 from chunkserve.terrain.custom.program import (

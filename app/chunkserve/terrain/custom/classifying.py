@@ -5,8 +5,8 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.gil import release_gil, take_gil
-from chunkserve.jit import WRITABLE, helper, kernel_with_gil
+from chunkserve.compiler.gil import release_gil, take_gil
+from chunkserve.compiler.jit import WRITABLE, helper, kernel_with_gil
 from chunkserve.terrain.custom.blocks import (
     DEEPEST,
     MIXED,
@@ -26,7 +26,7 @@ ALL_AIR, ALL_BURIED, UNKNOWN = range(3)
 Bits = Annotated[NDArray[np.uint8], 2, WRITABLE]
 
 # Steps times heights. More take over some 50 µs.
-_MOST_WORK_WITH_GIL = 40_000
+_MAX_WORK_WITH_GIL = 40_000
 
 
 @helper
@@ -54,7 +54,7 @@ def classify_heights(
     """
     block = new_block(program)
     top_y = min(high_y - 1 + MAX_DEPTH * program.depth_counters, MAX_CELL_Y)
-    thread = release_gil(len(program.steps) * (top_y - low_y) > _MOST_WORK_WITH_GIL)
+    thread = release_gil(len(program.steps) * (top_y - low_y) > _MAX_WORK_WITH_GIL)
     _mark(bits, ALL_BURIED, 0, min(MIN_CELL_Y, high_y) - low_y)
     _mark(bits, ALL_AIR, max(MAX_CELL_Y + 1 - low_y, 0), high_y - low_y)
     forget_noise(program, block)

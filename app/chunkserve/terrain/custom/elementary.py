@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from chunkserve.jit import helper
+from chunkserve.compiler.jit import helper
 from chunkserve.terrain.custom.program import LARGEST
 
 # 1 / 2π, in parts of 29 bits. The product of a part and a 32-bit float is exact.
@@ -21,7 +21,7 @@ _SINE_TERMS = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(8, -1, 
 _EXP_TERMS = tuple(1 / math.factorial(k) for k in range(11, -1, -1))
 _LOG_TERMS = tuple(2 / (2 * k + 1) for k in range(8, -1, -1))
 # No positive 32-bit float has a lower logarithm, and LARGEST has none as high.
-LEAST_LOG, _GREATEST_LOG = -104.0, 42.0
+MIN_LOG, _MAX_LOG = -104.0, 42.0
 _FRACTION_BITS, _EXPONENT_BIAS = 52, 1023
 
 
@@ -54,7 +54,7 @@ def sine(turns: float) -> np.float32:
 
 @helper
 def exponential(a: float) -> np.float32:
-    a = min(max(a, LEAST_LOG), _GREATEST_LOG)
+    a = min(max(a, MIN_LOG), _MAX_LOG)
     doublings = np.rint(a * (1 / _LOG_2))
     scale = np.int64(np.int32(doublings) + _EXPONENT_BIAS << _FRACTION_BITS).view(np.float64)
     return min(np.float32(scale * _series(_EXP_TERMS, a - doublings * _LOG_2)), LARGEST)

@@ -3,21 +3,21 @@
 from typing import Annotated
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from chunkserve.gil import release_gil, take_gil
-from chunkserve.jit import helper, kernel_with_gil
+from chunkserve.compiler.bits import trailing_zeros
+from chunkserve.compiler.gil import release_gil, take_gil
+from chunkserve.compiler.jit import helper, kernel_with_gil
 from chunkserve.terrain.custom.program import LANES
 from chunkserve.voxels.arrays import Cells, IntegerRows, WritableCells
-from chunkserve.voxels.cell import pack_cell, rotation_of, side_a_of, side_b_of
+from chunkserve.voxels.cell import cube_of, is_cube, pack_cell, rotation_of, side_a_of, side_b_of, sides_of
 
 # A column is one word, in which bit j stands for its cell j.
-MOST_HEIGHTS = 64
+MAX_HEIGHTS = 64
 # More take over some 25 µs.
-_MOST_CELLS_WITH_GIL = 1 << 16
+_MAX_CELLS_WITH_GIL = 1 << 16
 
-# By a cell's two sides, as 256·b + a.
+# Indexed by `sides_of` a cell.
 BySides = Annotated[NDArray[np.uint8], 1]
 IS_OPEN, IS_WANTED = 1, 2
 # Indexed [i, k or j, cell].
@@ -31,11 +31,11 @@ def _bits_of(column: NDArray[np.uint32], kinds: BySides) -> tuple[np.int64, np.i
     for j in range(len(column)):
         differences = np.uint32(differences | column[j] ^ first)
     if not differences:
-        kind = np.int64(kinds[first >> 16])
+        kind = np.int64(kinds[sides_of(first)])
         return -(kind & IS_OPEN), -(kind >> 1)
     opens = wanted = np.int64(0)
     for j in range(len(column) - 1, -1, -1):
-        kind = np.int64(kinds[column[np.uint64(j)] >> 16])
+        kind = np.int64(kinds[sides_of(column[np.uint64(j)])])
         opens, wanted = opens << 1 | kind & IS_OPEN, wanted << 1 | kind >> 1
     return opens, wanted
 
@@ -48,7 +48,7 @@ def list_exposed(cells: Cells, kinds: BySides, lowest_j: int) -> Places:
     """
     nx, nz, ny = cells.shape
     opens, wanted = np.zeros((nx + 2, nz + 2), np.int64), np.zeros((nx, nz), np.int64)
-    thread = release_gil(cells.size > _MOST_CELLS_WITH_GIL)
+    thread = release_gil(cells.size > _MAX_CELLS_WITH_GIL)
     for i in range(nx):
         for k in range(nz):
             opens[i + 1, k + 1], wanted[i, k] = _bits_of(cells[i, k], kinds)
@@ -94,7 +94,7 @@ def paint_places(
                 conditions[index // LANES, paints[paint, 0], index % LANES]
                 and side_a_of(cell) == paints[paint, 2]
             ):
-                if keeps_wedges and side_a_of(cell) != side_b_of(cell):
+                if keeps_wedges and not is_cube(cell):
                     cells[i, k, j] = pack_cell(rotation_of(cell), material, side_b_of(cell))
                 else:
-                    cells[i, k, j] = pack_cell(0, material, material)
+                    cells[i, k, j] = cube_of(material)

@@ -9,7 +9,7 @@ from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
 from chunkserve.terrain.columns import GROUND_Y
 from chunkserve.terrain.custom.assembler import Assembler
-from chunkserve.terrain.custom.exposure import MOST_HEIGHTS
+from chunkserve.terrain.custom.exposure import MAX_HEIGHTS
 from chunkserve.terrain.custom.formulas import Formulas
 from chunkserve.terrain.custom.inputs import NO_GROUND, lanes_of_columns
 from chunkserve.terrain.custom.layers import BEDROCK, NO_BASE, Layers, Survey, tile_columns
@@ -22,9 +22,9 @@ from chunkserve.terrain.generator import Generator, halves
 from chunkserve.terrain.height_field import HeightField, footprint_of
 from chunkserve.terrain.heightmap import Levels
 from chunkserve.voxels.arrays import Cells, WritableCells
-from chunkserve.voxels.cell import AIR, Cell
-from chunkserve.voxels.cell_bytes import materials_in
+from chunkserve.voxels.cell import AIR_CUBE, cube_of
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box, Grid
+from chunkserve.voxels.materials import materials_in
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.size import WorldSize
 from chunkserve.voxels.volume import Profile, empty_cells
@@ -41,7 +41,7 @@ class Assets(NamedTuple):
 
 
 class Custom(Generator):
-    most_columns = 1 << 14
+    max_columns = 1 << 14
 
     def __init__(self, seed: int, recipe: Recipe, assets: Assets, base: HeightField | None = None) -> None:
         """Raises a `Mistake` for the first one in the recipe."""
@@ -75,7 +75,7 @@ class Custom(Generator):
         self._surveys: Section[Survey] = budget.SURVEYS.section()
 
     def classify(self, grid: Grid) -> Profile:
-        if grid.shape[0] * grid.shape[2] > self.most_columns:
+        if grid.shape[0] * grid.shape[2] > self.max_columns:
             first, second = map(self.classify, halves(grid))
             return first._replace(air=first.air & second.air, buried=first.buried & second.buried)
         low_y, high_y = _heights(grid)
@@ -94,7 +94,7 @@ class Custom(Generator):
         self._fill(self._layers.program, grid, out)
 
     def sample_surfaces(self, grid: Grid) -> WritableCells:
-        if self._veins is None or grid.shape[1] > MOST_HEIGHTS:
+        if self._veins is None or grid.shape[1] > MAX_HEIGHTS:
             return self.sample(grid)
         self._fill(self._layers.without_veins, grid, cells := empty_cells(grid))
         ground_ys = self._base.surveyed(grid)[0][GROUND_Y] if self._base else NO_GROUND
@@ -142,8 +142,8 @@ class Custom(Generator):
         if (first_y, past_y) == (low_y, high_y):
             self._paint(program, grid, out)
             return
-        out[..., : max(MIN_CELL_Y - low_y, 0)] = Cell.cube(BEDROCK).pack()
-        out[..., max(past_y - low_y, 0) :] = Cell.cube(AIR).pack()
+        out[..., : max(MIN_CELL_Y - low_y, 0)] = cube_of(BEDROCK)
+        out[..., max(past_y - low_y, 0) :] = AIR_CUBE
         if (height := min(past_y, high_y) - first_y) > 0:
             inside = grid.between(first_y, past_y)
             self._paint(program, inside, cells := empty_cells(inside))

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, kernel_with_gil
+from chunkserve.compiler.jit import helper, kernel_with_gil
 from chunkserve.terrain.custom.lattice import whole
 from chunkserve.terrain.custom.program import GROUND, LANES, X, Y, Z
 from chunkserve.terrain.noise import Footprint

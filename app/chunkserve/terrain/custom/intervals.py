@@ -8,9 +8,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, routine
+from chunkserve.compiler.jit import helper, routine
 from chunkserve.terrain.custom.arithmetic import ONE, WHITE, ZERO, divide, remainder, smooth
-from chunkserve.terrain.custom.elementary import LEAST_LOG, exponential, logarithm, phase, power, sine
+from chunkserve.terrain.custom.elementary import MIN_LOG, exponential, logarithm, phase, power, sine
 from chunkserve.terrain.custom.program import (
     ABS,
     ADD,
@@ -133,7 +133,7 @@ def _series(code: int, a: Interval, b: Interval) -> Interval:
     if (a[0] == a[1]) & (b[0] == b[1]):
         return first, first
     if code == LOG and a[0] <= ZERO < a[1]:
-        first, last = np.float32(LEAST_LOG), max(last, ZERO)
+        first, last = np.float32(MIN_LOG), max(last, ZERO)
     elif code == POWER and a[0] == ZERO > b[0]:
         first, last = ZERO, LARGEST
     elif code == POWER:

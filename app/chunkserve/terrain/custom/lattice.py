@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper
+from chunkserve.compiler.jit import helper
 from chunkserve.terrain.custom.program import LANES
 
 # An octave's fields. Shifts along x and z are in 2³²nds of the world, and that along y is in planes.

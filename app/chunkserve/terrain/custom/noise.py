@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, routine
+from chunkserve.compiler.jit import helper, routine
 from chunkserve.terrain.custom.lattice import (
     PER_PLANE,
     SHIFT_Y,

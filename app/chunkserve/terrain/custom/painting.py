@@ -8,8 +8,8 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.gil import release_gil, take_gil
-from chunkserve.jit import helper, kernel_with_gil
+from chunkserve.compiler.gil import release_gil, take_gil
+from chunkserve.compiler.jit import helper, kernel_with_gil
 from chunkserve.terrain.custom.arithmetic import spread
 from chunkserve.terrain.custom.blocks import (
     ALL_SOLID,

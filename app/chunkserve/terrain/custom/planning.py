@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, routine
+from chunkserve.compiler.jit import helper, routine
 from chunkserve.terrain.custom.blocks import MIXED, SOLIDITY, Block, bounds_of
 from chunkserve.terrain.custom.intervals import is_false, is_true
 from chunkserve.terrain.custom.program import (

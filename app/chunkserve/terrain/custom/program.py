@@ -5,7 +5,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper
+from chunkserve.compiler.jit import helper
+from chunkserve.voxels.cell import MATERIAL_COUNT
 
 # A register holds one float32 for each of up to this many columns, its lanes. Those columns are a tile.
 LANES = 128
@@ -13,7 +14,7 @@ LANES = 128
 LARGEST = np.float32(2.0**60)
 MAX_DEPTH = 15
 # Stands for a base's wedges among the materials that a block may hold: solid, but no whole cube.
-WEDGES = 256
+WEDGES = MATERIAL_COUNT
 ANY_MATERIAL = -1
 
 # A step's fields: what it does, three operands, what its result varies with, and two numbers of its own.
@@ -43,7 +44,7 @@ START, WIDTH, HEIGHT, DARKEST, BRIGHTEST = range(5)
 # An octave of noise costs about so many plain steps.
 _STEPS_PER_OCTAVE = 60
 # So many plain steps of one lane take some 50 µs. A long program may be made of the slowest ones instead.
-_MOST_STEPS_WITH_GIL, _LONGEST_WITH_GIL = 400_000, 128
+_MAX_STEPS_WITH_GIL, _LONGEST_WITH_GIL = 400_000, 128
 
 
 class Program(NamedTuple):
@@ -65,7 +66,7 @@ class Program(NamedTuple):
 def is_long(program: Program, lanes: int) -> bool:
     """Whether so many lanes may take long enough to be worth releasing the GIL."""
     cost = len(program.steps) + _STEPS_PER_OCTAVE * len(program.octaves)
-    return len(program.steps) > _LONGEST_WITH_GIL or lanes * cost > _MOST_STEPS_WITH_GIL
+    return len(program.steps) > _LONGEST_WITH_GIL or lanes * cost > _MAX_STEPS_WITH_GIL
 
 
 class Materials(NamedTuple):

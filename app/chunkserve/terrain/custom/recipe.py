@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from chunkserve.errors import Problem
 from chunkserve.terrain.heightmap import HeightmapSettings
 from chunkserve.terrain.landscape.recipe import LandscapeSettings
+from chunkserve.voxels.cell import MATERIAL_COUNT
 from chunkserve.voxels.palette import Material
 from chunkserve.voxels.size import MAX_SIZE_CELLS, MIN_SIZE_CELLS, WorldSize
 
@@ -58,7 +59,7 @@ def _check_size(size: int) -> int:
 
 
 Formula = Annotated[str, BeforeValidator(_as_formula)]
-Names = Annotated[list[str], BeforeValidator(_as_list), Field(min_length=1, max_length=256)]
+Names = Annotated[list[str], BeforeValidator(_as_list), Field(min_length=1, max_length=MATERIAL_COUNT)]
 
 
 class _Table(BaseModel):

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import WRITABLE, helper
+from chunkserve.compiler.jit import WRITABLE, helper
 from chunkserve.terrain.custom.arithmetic import ZERO, run_step, spread
 from chunkserve.terrain.custom.lattice import Lanes, Words
 from chunkserve.terrain.custom.noise import Lattices, sample_noise
@@ -28,7 +28,7 @@ from chunkserve.terrain.custom.program import (
     Program,
     Y,
 )
-from chunkserve.voxels.cell import AIR, pack_cell, side_a_of
+from chunkserve.voxels.cell import AIR, AIR_CUBE, MAX_MATERIAL, cube_of, side_a_of, with_sides
 
 BLOCK_HEIGHT = 8
 # While a cell is painted, this bit of its type says that it is solid.
@@ -57,9 +57,9 @@ class Machine(NamedTuple):
 @helper
 def _paint_row(row: Words, where: Lanes, step: NDArray[np.int32], solid: Flags, count: int) -> None:
     material, over = step[FIRST], step[SECOND]
-    cube = np.uint32(pack_cell(0, material, material) | _SOLID * solid[material])
-    mask = np.uint32(0 if over == ANY_MATERIAL else 255 << 16)
-    wanted = np.uint32(over << 16 & mask)
+    cube = np.uint32(cube_of(material) | _SOLID * solid[material])
+    mask = np.uint32(0 if over == ANY_MATERIAL else with_sides(0, MAX_MATERIAL, AIR))
+    wanted = np.uint32(with_sides(0, over, AIR) & mask)
     for lane in range(count):
         cell = row[lane]
         row[lane] = cube if (where[lane] != ZERO) & (np.uint32(cell & mask) == wanted) else cell
@@ -74,7 +74,7 @@ def _paint_cells(canvas: Canvas, columns: Words, j: int, where: Lanes, step: NDA
     material, over = step[FIRST], step[SECOND]
     for lane in range(len(columns) if found else 0):
         if where[lane] != ZERO and (over == ANY_MATERIAL or side_a_of(canvas[columns[lane], j]) == over):
-            canvas[columns[lane], j] = pack_cell(0, material, material)
+            canvas[columns[lane], j] = cube_of(material)
 
 
 @helper
@@ -146,7 +146,7 @@ def run_block(
 def clear_rows(rows: Words, count: int) -> None:
     for j in range(BLOCK_HEIGHT):
         for lane in range(count):
-            rows[j, lane] = pack_cell(0, AIR, AIR)
+            rows[j, lane] = AIR_CUBE
 
 
 @helper
@@ -173,7 +173,7 @@ def store_rows(canvas: Canvas, columns: Words, first: int, height: int, rows: Wo
 @helper
 def flood(canvas: Canvas, columns: Words, first: int, past: int, material: int) -> None:
     if first < past:
-        cube = np.uint32(pack_cell(0, material, material))
+        cube = np.uint32(cube_of(material))
         for lane in range(len(columns)):
             cells = canvas[columns[lane]]
             for j in range(first, past):

@@ -5,11 +5,12 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.gil import release_gil, take_gil
-from chunkserve.jit import WRITABLE, helper, kernel, kernel_with_gil
+from chunkserve.compiler.gil import release_gil, take_gil
+from chunkserve.compiler.jit import WRITABLE, helper, kernel, kernel_with_gil
 from chunkserve.terrain.custom.lattice import scramble, whole
 from chunkserve.terrain.noise import Footprint
 from chunkserve.voxels.arrays import IntegerRows, WritableCells
+from chunkserve.voxels.cell import AIR, Cell
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y
 
 # A structure's fields. Its chance is out of 2³², and its models are rows of `Scatter.models`.
@@ -20,10 +21,10 @@ START, LENGTH_X, LENGTH_Z, HEIGHT = range(4)
 STRUCTURE, MODEL, CORNER_X, CORNER_Z, CORNER_Y = range(5)
 SITE_FIELDS = 5
 # In a model, a cell that leaves the world as it is.
-KEEP = 0xFFFF
+KEEP = Cell(255, 255, AIR, AIR).pack()
 
 # A level-1 region among a village's houses has fewer.
-_MOST_CELLS_WITH_GIL, _MOST_SITES_WITH_GIL = 1 << 17, 512
+_MAX_CELLS_WITH_GIL, _MAX_SITES_WITH_GIL = 1 << 17, 512
 
 
 class Scatter(NamedTuple):
@@ -159,7 +160,7 @@ def stamp_sites(
 ) -> None:
     """Later sites show where they overlap."""
     x0, z0, _, _, step = footprint
-    thread = release_gil(out.size > _MOST_CELLS_WITH_GIL or len(sites) > _MOST_SITES_WITH_GIL)
+    thread = release_gil(out.size > _MAX_CELLS_WITH_GIL or len(sites) > _MAX_SITES_WITH_GIL)
     for site in sites:
         model = models[site[MODEL]]
         corner_x, corner_z, bottom = site[CORNER_X] - x0, site[CORNER_Z] - z0, site[CORNER_Y] - low_y

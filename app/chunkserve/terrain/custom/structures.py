@@ -36,7 +36,7 @@ from chunkserve.terrain.generator import seeded_bytes
 from chunkserve.terrain.height_field import HeightField, footprint_of
 from chunkserve.terrain.noise import PERIOD_CELLS, Footprint
 from chunkserve.voxels.arrays import Cells, IntegerRows, Integers, WritableCells
-from chunkserve.voxels.cell import AIR
+from chunkserve.voxels.cell import AIR, MATERIAL_COUNT, is_air
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box, Grid
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.size import WorldSize
@@ -44,10 +44,10 @@ from chunkserve.voxels.tops import STOP, STOP_Y, look_down
 from chunkserve.voxels.turning import TURNS, turn_cells
 
 # Bounds the sites that reach a column, and so a grid's memory.
-_MOST_OVERLAP = 64
+_MAX_OVERLAP = 64
 # A search costs much the same for few sites as for many, so small grids share that of their sector.
 _SECTOR, _SECTOR_OVERLAP = 256, 64
-_MOST_SECTOR_SITES = 8192
+_MAX_SECTOR_SITES = 8192
 _SITES_AT_ONCE = 4096
 # A base surveys so many columns together in the time that it takes for a single one.
 _COLUMNS_FOR_THE_COST_OF_ONE = 120
@@ -84,14 +84,14 @@ class Structures:
         self.scatter = _scatter(structures, models, seed, size)
         self._sites: Section[IntegerRows] = budget.SURVEYS.section()
         sites_per_column = sum(structure.chance / structure.spacing**2 for structure in structures)
-        self._is_sparse = sites_per_column * (_SECTOR + _SECTOR_OVERLAP) ** 2 <= _MOST_SECTOR_SITES
+        self._is_sparse = sites_per_column * (_SECTOR + _SECTOR_OVERLAP) ** 2 <= _MAX_SECTOR_SITES
         self._sinks = np.array([structure.sink for structure in structures])
         self._unevenness = np.array(
             [_ANY_UNEVENNESS if each.level_within is None else each.level_within for each in structures]
         )
         self._dry_ground = DryGround(palette)
         self._needs_dry_ground = np.array([on_dry_ground and not each.on for each in structures])
-        self._stands_on = np.zeros((len(structures), 256), bool)
+        self._stands_on = np.zeros((len(structures), MATERIAL_COUNT), bool)
         wheres = []
         for number, structure in enumerate(structures):
             place = "structures", number, "on"
@@ -232,10 +232,10 @@ def _scatter(
     for number, structure in enumerate(structures):
         widest = max(side for name in structure.model for side in models[name].shape[:2])
         overlap += (widest / structure.spacing) ** 2
-        if overlap > _MOST_OVERLAP:
+        if overlap > _MAX_OVERLAP:
             raise Mistake(
                 f"with a model {widest} cells wide, {math.ceil(overlap):,} structures could overlap in a "
-                f"column, and the limit is {_MOST_OVERLAP}: raise it",
+                f"column, and the limit is {_MAX_OVERLAP}: raise it",
                 ("structures", number, "spacing"),
             )
         variants = [
@@ -268,7 +268,7 @@ def _scatter(
 
 def _with_outside_kept(model: Cells) -> Cells:
     """Air between the floor and the roof of a column is a room, and is cleared. Other air changes nothing."""
-    is_filled = model >> 16 != AIR
+    is_filled = ~is_air(model)
     has_under = np.logical_or.accumulate(is_filled, axis=2)
     has_over = np.logical_or.accumulate(is_filled[..., ::-1], axis=2)[..., ::-1]
     return np.where(has_under & has_over, model, np.uint32(KEEP))

@@ -5,8 +5,8 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.gil import release_gil, take_gil
-from chunkserve.jit import helper, kernel_with_gil
+from chunkserve.compiler.gil import release_gil, take_gil
+from chunkserve.compiler.jit import helper, kernel_with_gil
 from chunkserve.terrain.custom.arithmetic import constant_of, run_step, spread
 from chunkserve.terrain.custom.inputs import Inputs
 from chunkserve.terrain.custom.lattice import Lanes

@@ -14,6 +14,7 @@ from chunkserve.terrain.custom.inputs import GroundYs, lanes_of_cells
 from chunkserve.terrain.custom.program import DEPTH, FLAT_NOISE, RANDOM, UPRIGHT_NOISE, WARPED_NOISE
 from chunkserve.terrain.custom.surveying import run_survey
 from chunkserve.voxels.arrays import WritableCells
+from chunkserve.voxels.cell import MATERIAL_COUNT
 from chunkserve.voxels.coordinates import MIN_CELL_Y, Vector
 
 _COSTLY = {RANDOM, FLAT_NOISE, UPRIGHT_NOISE, WARPED_NOISE}
@@ -46,7 +47,9 @@ class Veins:
         wheres = list(dict.fromkeys(step.operands[0] for step in steps))
         self._program, self._size_cells = assembler.computing(wheres), size_cells
         self._paints = np.array([(wheres.index(step.operands[0]), step.first, step.second) for step in steps])
-        is_ground, is_covered = (np.isin(np.arange(256), list(ids)) for ids in (ground, self._paints[:, 2]))
+        is_ground, is_covered = (
+            np.isin(np.arange(MATERIAL_COUNT), list(ids)) for ids in (ground, self._paints[:, 2])
+        )
         self._kinds = (
             (IS_OPEN * ~(is_ground[:, None] & is_ground) + IS_WANTED * is_covered).astype(np.uint8).ravel()
         )

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, kernel
+from chunkserve.compiler.jit import helper, kernel
 from chunkserve.terrain.custom.program import Materials
 from chunkserve.terrain.surface import RAMPS
 from chunkserve.voxels.arrays import Cells, WritableCells

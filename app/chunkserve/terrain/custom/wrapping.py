@@ -9,7 +9,7 @@ from chunkserve.terrain.custom.program import DEPTH, LANES, X, Y, Z
 from chunkserve.terrain.custom.surveying import run_survey
 
 # Roundings alone give lower steps.
-_LEAST_STEP = 0.001
+_MIN_STEP = 0.001
 
 
 def stepping_at_wrap(assembler: Assembler, registers: Collection[int]) -> list[int]:
@@ -26,7 +26,7 @@ def stepping_at_wrap(assembler: Assembler, registers: Collection[int]) -> list[i
     values, _ = run_survey(assembler.computing(tried), inputs.reshape(4, -1, LANES))
     last, continued, wrapped = values.reshape(2, 3, -1, LANES).swapaxes(0, 1)
     usual_steps, steps = (np.abs(continued - other).max(axis=2) for other in (last, wrapped))
-    has_step = (steps > 2 * usual_steps + _LEAST_STEP).any(axis=0)
+    has_step = (steps > 2 * usual_steps + _MIN_STEP).any(axis=0)
     found = {register for register, is_found in zip(tried, has_step, strict=True) if is_found}
     return sorted(found - _users(assembler, found))
 

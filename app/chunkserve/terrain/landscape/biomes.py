@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chunkserve.jit import helper
+from chunkserve.compiler.jit import helper
 from chunkserve.terrain.landscape.recipe import SEA_Y, Recipe
 from chunkserve.voxels.stock import Stock
 

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper
+from chunkserve.compiler.clamping import at_least
+from chunkserve.compiler.jit import helper
 from chunkserve.terrain.columns import CAVE_HIGH_Y, CAVE_LOW_Y, CAVES, GROUND_Y, Columns
-from chunkserve.terrain.landscape.clamping import at_least
 from chunkserve.terrain.landscape.land import HEIGHT, PATCHES, SPARE, smoothstep
 from chunkserve.terrain.landscape.recipe import SEA_Y, Recipe
 from chunkserve.terrain.noise import Footprint, Layers, Lines, gradient_noise

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper
+from chunkserve.compiler.jit import helper
 from chunkserve.terrain.noise import PERIOD_CELLS, Footprint, Layers, Lines, whole_vectors
 
 CONTINENT, ROUGHNESS, TEMPERATURE, MOISTURE = range(4)

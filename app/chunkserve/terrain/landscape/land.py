@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.jit import helper, routine
-from chunkserve.terrain.landscape.clamping import at_least, at_most
+from chunkserve.compiler.clamping import at_least, at_most
+from chunkserve.compiler.jit import helper, routine
 from chunkserve.terrain.landscape.fields import (
     CONTINENT,
     FIELDS_SHAPE,
@@ -30,7 +30,7 @@ _RIVER, _RANGE, _SPUR, _HILL, _CRAG, _KNOLL, _BUMP, _GRAIN = range(_NOISE, LAYER
 _HEIGHT_SO_FAR, _INLAND, _UPLAND = range(3)
 SUMS = 3
 _Sums = NDArray[np.float64]
-_LEAST_ROUGH_UPLAND = -0.15
+_MIN_ROUGH_UPLAND = -0.15
 
 
 @helper
@@ -56,7 +56,7 @@ def _raise_hills(recipe: Recipe, land: Layers, count: int, sums: _Sums) -> bool:
         hilliness = smoothstep(0.02, 0.22, abs(inland)) * (0.22 + 0.78 * smoothstep(-0.6, 0.2, roughness))
         sums[_HEIGHT_SO_FAR, column] = shelf + hilliness * (5 + 19 * hill + 8 * knoll + 2.4 * bump)
         sums[_INLAND, column], sums[_UPLAND, column] = inland, 0.0
-        has_upland |= (roughness > _LEAST_ROUGH_UPLAND) & (inland > 0)
+        has_upland |= (roughness > _MIN_ROUGH_UPLAND) & (inland > 0)
     return has_upland
 
 
@@ -64,7 +64,7 @@ def _raise_hills(recipe: Recipe, land: Layers, count: int, sums: _Sums) -> bool:
 def _raise_mountains(recipe: Recipe, land: Layers, count: int, sums: _Sums) -> None:
     for column in range(count):
         roughness, inland = land[_ROUGHNESS, column], sums[_INLAND, column]
-        upland = smoothstep(_LEAST_ROUGH_UPLAND, 0.95, roughness) * smoothstep(0.0, 0.85, inland)
+        upland = smoothstep(_MIN_ROUGH_UPLAND, 0.95, roughness) * smoothstep(0.0, 0.85, inland)
         crest, spur = _ridge(land[_RANGE, column] + 0.1 * land[_HILL, column]), _ridge(land[_SPUR, column])
         peaks = 0.1 + crest * (0.5 * crest + 0.27 * spur * spur + 0.11 * _ridge(land[_CRAG, column]))
         rise = recipe.mountain_height * peaks + 7 * land[_BUMP, column] + 2.4 * land[_GRAIN, column]

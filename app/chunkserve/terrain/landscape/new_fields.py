@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from chunkserve.jit import cache_root, numba_setting
+from chunkserve.compiler.jit import cache_root, numba_setting
 from chunkserve.terrain.generator import seeded_word
 from chunkserve.terrain.landscape.fields import FIELD_SIDE, FIELDS_SHAPE, FULL_SCALE, Fields
 

@@ -6,8 +6,8 @@ Each step is a loop of its own over a row of columns, so that the compiler can v
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.gil import release_gil, take_gil
-from chunkserve.jit import helper, kernel_with_gil
+from chunkserve.compiler.gil import release_gil, take_gil
+from chunkserve.compiler.jit import helper, kernel_with_gil
 from chunkserve.terrain.columns import FIELDS, Columns
 from chunkserve.terrain.landscape.biomes import GROUND, biome_of, scatter_of
 from chunkserve.terrain.landscape.caves import dig_caves
@@ -20,7 +20,7 @@ from chunkserve.terrain.surface import NO_SLOPE, lay_ground, slope_of
 from chunkserve.voxels.arrays import IntegerRows
 
 # More take over some 25 µs.
-_MOST_COLUMNS_WITH_GIL = 1024
+_MAX_COLUMNS_WITH_GIL = 1024
 _DICE, _BIOME, _SLOPE = range(3)
 
 
@@ -75,7 +75,7 @@ def survey_landscape(
     sums = np.empty((SUMS, land.shape[1]), np.float64)
     columns = np.zeros((FIELDS, nx, nz), np.int16)
 
-    thread = release_gil(land.shape[1] > _MOST_COLUMNS_WITH_GIL)
+    thread = release_gil(land.shape[1] > _MAX_COLUMNS_WITH_GIL)
     shape_land(recipe, padded, lines, sums, land)
     for i in range(nx):
         _lay_row(recipe, footprint, land, i, row, sums[0], columns)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from chunkserve.voxels.arrays import IntegerRows
 from chunkserve.voxels.coordinates import Box, Grid
-from chunkserve.world.chunk_changes import cell_positions
+from chunkserve.world.edits.chunk_changes import cell_positions
 from chunkserve.world.history.records import Records
 from chunkserve.world.overlap import chunks_of
 from chunkserve_storage.history import Label

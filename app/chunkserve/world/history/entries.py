@@ -11,7 +11,7 @@ from chunkserve.voxels.arrays import IntegerRows
 from chunkserve.voxels.centering import centered_boxes
 from chunkserve.voxels.coordinates import CHUNK_SHIFT, Box
 from chunkserve.voxels.size import WorldSize
-from chunkserve.world.chunk_changes import Block, ChunkChange, cell_positions
+from chunkserve.world.edits.chunk_changes import Block, ChunkChange, cell_positions
 from chunkserve.world.history.records import ReadContent, Table, decode_block
 
 

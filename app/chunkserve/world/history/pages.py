@@ -11,7 +11,7 @@ import numpy as np
 from chunkserve.errors import Conflict, NotFound, Trimmed
 from chunkserve.runtime.polling import until
 from chunkserve.runtime.threads import on_own_thread
-from chunkserve.world.chunk_changes import cell_changes
+from chunkserve.world.edits.chunk_changes import cell_changes
 from chunkserve.world.history.entries import Entry
 from chunkserve.world.history.reading import Selection
 from chunkserve.world.history.requests import EPOCH, MAX_PAGE_CELLS, CellsRequest, PageRequest

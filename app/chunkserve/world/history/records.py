@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.formats.compression import zstd
-from chunkserve.world.changes import ChangedCells
-from chunkserve.world.chunk_changes import Block, ChunkChange
+from chunkserve.world.edits.changes import ChangedCells
+from chunkserve.world.edits.chunk_changes import Block, ChunkChange
 from chunkserve_storage.store import StoreError
 
 ENTRY = np.dtype(

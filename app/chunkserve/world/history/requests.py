@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import AwareDatetime, BeforeValidator, Field, StrictBool, model_validator
 
 from chunkserve.voxels.coordinates import Box
-from chunkserve.world.authors import AuthorName
-from chunkserve.world.fields import Position, Strict, check_order
+from chunkserve.world.edits.authors import AuthorName
+from chunkserve.world.edits.fields import Position, Strict, check_order
 from chunkserve.world.history.reading import Selection
 
 MAX_PAGE_ENTRIES = 1000

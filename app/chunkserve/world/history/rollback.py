@@ -14,18 +14,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.errors import Problem, Trimmed
-from chunkserve.voxels.cell import AIR
-from chunkserve.voxels.palette import Palette
-from chunkserve.world.authors import FALLING
-from chunkserve.world.chunk_changes import ChunkChange
-from chunkserve.world.differences import CHUNK_CELLS
-from chunkserve.world.draft import Draft
-from chunkserve.world.editor import Change
+from chunkserve.voxels.cell import AIR, form_of, is_air, side_a_of
+from chunkserve.voxels.cell_bytes import sides_in
+from chunkserve.voxels.coordinates import CHUNK_CELLS
+from chunkserve.voxels.palette import MOTIONS, Palette
+from chunkserve.world.edits.authors import FALLING
+from chunkserve.world.edits.chunk_changes import ChunkChange
+from chunkserve.world.edits.draft import Draft
+from chunkserve.world.edits.editor import Change
+from chunkserve.world.edits.receipts import Outcome
 from chunkserve.world.history.pages import missing_entry, time_text
 from chunkserve.world.history.reading import Selection
 from chunkserve.world.history.search import History
 from chunkserve.world.history.staging import StagedChanges, StagedChunk
-from chunkserve.world.receipts import Outcome
 from chunkserve_storage.history import Series
 
 # The most chunks, changes of a chunk, and cells that are undone in one commit.
@@ -159,18 +160,15 @@ def _refuse_trimmed(history: History, selection: Selection) -> None:
 
 
 def _sources(palette: Palette) -> NDArray[np.bool_]:
-    is_source = np.zeros(256, bool)
-    is_source[[material.id for material in palette.materials if material.motion == "source"]] = True
-    return is_source
+    return np.asarray(palette.motion == MOTIONS.index("source"))
 
 
 def _is_flooded(
     found: NDArray[np.uint32], left: NDArray[np.uint32], is_source: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:
     """Where only the sea has come into air that an entry left. A flooded trench must be undone too."""
-    found_bytes, left_bytes = (np.ascontiguousarray(cells)[:, None].view(np.uint8) for cells in (found, left))
-    was_air = left_bytes[:, 2:] == AIR
-    are_sides_alike = (found_bytes[:, 2:] == left_bytes[:, 2:]) | (was_air & is_source[found_bytes[:, 2:]])
-    is_empty_and_flooded = was_air.all(axis=1) & is_source[found_bytes[:, 2]]
-    is_same_shape = (found_bytes[:, :2] == left_bytes[:, :2]).all(axis=1)
-    return np.asarray(are_sides_alike.all(axis=1) & (is_same_shape | is_empty_and_flooded))
+    found_sides, left_sides = sides_in(found), sides_in(left)
+    are_sides_alike = (found_sides == left_sides) | ((left_sides == AIR) & is_source[found_sides])
+    is_empty_and_flooded = is_air(left) & is_source[side_a_of(found)]
+    is_same_form = form_of(found) == form_of(left)
+    return np.asarray(are_sides_alike.all(axis=1) & (is_same_form | is_empty_and_flooded))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from chunkserve.voxels.arrays import Integers
 from chunkserve.voxels.centering import centered_boxes
 from chunkserve.voxels.size import WorldSize
-from chunkserve.world.config import HistorySettings
+from chunkserve.world.config.schema import HistorySettings
 from chunkserve.world.history.blooms import Probe
 from chunkserve.world.history.entries import Entry
 from chunkserve.world.history.reading import START_BYTES, Selection, entries_in

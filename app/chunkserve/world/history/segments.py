@@ -4,7 +4,8 @@ import functools
 import operator
 from collections.abc import Iterable, Sequence
 
-from chunkserve.world.authors import FALLING
+from chunkserve.voxels.cell import MATERIAL_COUNT
+from chunkserve.world.edits.authors import FALLING
 from chunkserve.world.history.blooms import make_bloom
 from chunkserve.world.history.records import (
     NewEntry,
@@ -40,7 +41,7 @@ def merged(segments: Sequence[Segment]) -> Segment:
 def materials_in_history(log: HistoryLog) -> set[int]:
     """The ids that a rollback could put back, or that an entry shows."""
     bits = _material_bits_of(label for series in Series for label in log.all_labels(series))
-    return {material for material in range(1, 256) if bits >> material & 1}
+    return {material for material in range(1, MATERIAL_COUNT) if bits >> material & 1}
 
 
 def _material_bits_of(labels: Iterable[Label]) -> int:

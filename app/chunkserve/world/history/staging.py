@@ -9,10 +9,9 @@ from typing import NamedTuple
 import lz4.block
 import numpy as np
 
-from chunkserve.voxels.coordinates import Vector
+from chunkserve.voxels.coordinates import CHUNK_CELLS, Vector
 from chunkserve.voxels.size import WorldSize, chunk_of_key
-from chunkserve.world.chunk_changes import ChunkChange
-from chunkserve.world.differences import CHUNK_CELLS
+from chunkserve.world.edits.chunk_changes import ChunkChange
 from chunkserve_storage.store import Unavailable
 
 _SCHEMA = """

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
-from chunkserve.world.config import HistorySettings
+from chunkserve.world.config.schema import HistorySettings
 from chunkserve.world.history.records import DamagedHistory
 from chunkserve.world.history.segments import merged
 from chunkserve_storage.background import Background

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from chunkserve.world.chunk_changes import Block
+from chunkserve.world.edits.chunk_changes import Block
 from chunkserve.world.history.records import DamagedHistory, decode_block, split_content
 from chunkserve_storage.history import HistoryLog, Label
 

@@ -1,0 +1,128 @@
+"""The part of a world that queries have come to so far.
+
+A kernel never reads the world. When a query comes to a chunk that is not held, it stops and names the
+chunk; the caller adds it and runs the kernel again, and the query goes on from where it stopped.
+"""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.collision.vectors import Point
+from chunkserve.compiler.jit import helper, kernel
+from chunkserve.voxels.arrays import IntegerRows, MaterialTable
+from chunkserve.voxels.cell import ALL_NORMALS, MATERIAL_COUNT, rotation_of, side_a_of, side_b_of
+from chunkserve.voxels.coordinates import (
+    CHUNK_SHAPE,
+    CHUNK_SHIFT,
+    CHUNK_SIZE,
+    MAX_CHUNK_Y,
+    MIN_CHUNK_Y,
+    Vector,
+)
+
+# In place of a slot.
+MISSING, NOTHING_TO_HIT = -1, -2
+
+# One chunk under the world stands for all that are.
+BOTTOM_CHUNK_Y = MIN_CHUNK_Y - 1
+_TOWER_CHUNKS = MAX_CHUNK_Y - BOTTOM_CHUNK_Y + 1
+
+_HASH_FACTOR = 0x61C88647  # from the golden ratio, which spreads a grid evenly
+
+MaterialTables = Annotated[NDArray[np.uint8], 2]
+
+
+class Ground(NamedTuple):
+    """A tower is all the chunks with one x and z. A slot holds one chunk."""
+
+    size_chunks: int  # of the world
+    tower: Annotated[NDArray[np.int16], 1]  # a hash table, which is never more than a quarter full
+    footprint: Annotated[NDArray[np.int64], 1]  # by tower: its wrapped chunk x·size_chunks + z
+    slot: Annotated[NDArray[np.int16], 2]  # by tower and chunk y − BOTTOM_CHUNK_Y
+    cells: Annotated[NDArray[np.uint32], 4]  # by slot
+    materials: MaterialTables  # by slot: which ids occur
+
+    @classmethod
+    def empty(cls, *, size_chunks: int, towers: int, chunks: int) -> "Ground":
+        """Tower 0 stays empty. It stands for every x and z of which nothing is known."""
+        return cls(
+            size_chunks,
+            np.zeros(1 << (4 * towers).bit_length(), np.int16),
+            np.zeros(towers + 1, np.int64),
+            np.full((towers + 1, _TOWER_CHUNKS), MISSING, np.int16),
+            np.empty((chunks, *CHUNK_SHAPE), np.uint32),
+            np.empty((chunks, MATERIAL_COUNT), np.uint8),
+        )
+
+
+@kernel
+def add_towers(ground: Ground, places: IntegerRows, first_tower: int) -> None:
+    """Numbers towers that are not held yet, which are given as rows of chunk x and z."""
+    for row in range(len(places)):
+        footprint, tower = _footprint_of(ground, places[row, 0], places[row, 1]), first_tower + row
+        ground.tower[_entry_of(ground, footprint)], ground.footprint[tower] = tower, footprint
+
+
+@helper
+def _footprint_of(ground: Ground, x: int, z: int) -> int:
+    last = ground.size_chunks - 1
+    return (x & last) * ground.size_chunks + (z & last)
+
+
+@helper
+def _entry_of(ground: Ground, footprint: int) -> int:
+    """Where the table has the footprint's tower, or else would put it."""
+    last = len(ground.tower) - 1
+    entry = (footprint * _HASH_FACTOR & 0xFFFFFFFF) * len(ground.tower) >> 32
+    while ground.tower[entry] and ground.footprint[ground.tower[entry]] != footprint:
+        entry = entry + 1 & last
+    return entry
+
+
+@helper
+def find_chunk(ground: Ground, chunk: Vector, targets: MaterialTable) -> int:
+    """The chunk's slot, unless it is known to be air or has none of the target materials."""
+    x, y, z = chunk
+    if y > MAX_CHUNK_Y:
+        return NOTHING_TO_HIT
+    tower = ground.tower[_entry_of(ground, _footprint_of(ground, x, z))]
+    slot = int(ground.slot[tower, max(y, BOTTOM_CHUNK_Y) - BOTTOM_CHUNK_Y])
+    if slot < 0:
+        return slot
+    shared = np.uint8(0)
+    for material in range(MATERIAL_COUNT):
+        shared = np.uint8(shared | ground.materials[slot, material] & targets[material])
+    return slot if shared else NOTHING_TO_HIT
+
+
+@helper
+def chunk_around(cell: Vector) -> Vector:
+    return cell[0] >> CHUNK_SHIFT, cell[1] >> CHUNK_SHIFT, cell[2] >> CHUNK_SHIFT
+
+
+@helper
+def cell_in(ground: Ground, slot: int, cell: Vector) -> int:
+    last = CHUNK_SIZE - 1
+    return int(ground.cells[slot, cell[0] & last, cell[2] & last, cell[1] & last])
+
+
+@helper
+def diagonal_of(packed: int) -> Point:
+    """Points from the cell's diagonal into prism A. Its length is √2."""
+    rotation = rotation_of(packed)
+    return float(ALL_NORMALS[rotation, 0]), float(ALL_NORMALS[rotation, 1]), float(ALL_NORMALS[rotation, 2])
+
+
+@helper
+def is_target(packed: int, targets: MaterialTable) -> bool:
+    return bool(targets[side_a_of(packed)] | targets[side_b_of(packed)])
+
+
+@helper
+def slope_of(packed: int, targets: MaterialTable) -> Point:
+    """For a cell with one target prism, the outward normal of its slope, √2 long. Zero for a whole cube."""
+    x, y, z = diagonal_of(packed)
+    outward = float(targets[side_b_of(packed)]) - float(targets[side_a_of(packed)])
+    return x * outward, y * outward, z * outward

@@ -1,0 +1,1 @@
+"""Decides who a request comes from, and what they may do."""

@@ -1,0 +1,103 @@
+"""What a token lets its bearer do."""
+
+import itertools
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from chunkserve.errors import Refused
+from chunkserve.voxels.cell import AIR, MATERIAL_COUNT
+from chunkserve.voxels.coordinates import Box
+from chunkserve.voxels.palette import Material, Palette, plain_name
+from chunkserve.voxels.size import WorldSize
+from chunkserve.world.edits.authors import DEFAULT_AUTHOR, AdminName, PlayerName
+from chunkserve.world.edits.batch import EditBatch
+from chunkserve.world.edits.changes import ChangedCells
+from chunkserve.world.edits.fields import Corners, MaterialSpec
+
+DEFAULT_MAX_CELLS = 4096
+
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+
+
+class Admin(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    role: Literal["admin"] = "admin"
+    sub: AdminName = DEFAULT_AUTHOR
+    exp: Finite | None = None
+
+
+class AllowedBox(Corners):
+    def holds(self, box: Box, size: WorldSize) -> bool:
+        """On any lap of the world, since clients keep their coordinates unwrapped."""
+        for axis in (0, 2):
+            width = self.max[axis] - self.min[axis] + 1
+            offset = (box.min[axis] - self.min[axis]) % size.cells
+            if width < size.cells and offset + box.max[axis] - box.min[axis] >= width:
+                return False
+        return self.min[1] <= box.min[1] and box.max[1] <= self.max[1]
+
+
+class Player(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    role: Literal["player"] = "player"
+    sub: PlayerName
+    exp: Finite
+    # With no box a player may only read.
+    box: AllowedBox | None = None
+    max_cells: Annotated[int, Field(ge=1)] = DEFAULT_MAX_CELLS
+    rate: Annotated[Finite, Field(ge=0.001)] = 10
+    # What they may place. By default: whatever has an entry, does not move and is breakable.
+    materials: Annotated[tuple[MaterialSpec, ...], Field(max_length=MATERIAL_COUNT)] | None = None
+
+    def check_batch(self, batch: EditBatch, size: WorldSize) -> None:
+        if self.box is None:
+            raise Refused("this token has no box, so it may only read")
+        if (count := batch.cell_count()) > self.max_cells:
+            raise Refused(
+                f"the batch covers {count:,} cells, and this token allows {self.max_cells:,}",
+                limit=self.max_cells,
+            )
+        for number, box in itertools.chain(batch.written_boxes(), batch.copied_boxes()):
+            if not self.box.holds(box, size):
+                raise Refused(
+                    f"ops.{number} leaves this token's box, {list(self.box.min)} to {list(self.box.max)}",
+                    op=number,
+                )
+
+    def check_changes(self, changes: ChangedCells, palette: Palette) -> None:
+        """Judges what a batch does to the cells, so that the same rules hold for every op."""
+        entries = {material.id: material for material in palette.materials}
+        for material in sorted({material for sides in changes.sides for material in sides.before}):
+            if (entry := entries.get(material)) and not entry.breakable:
+                raise Refused(
+                    f"players cannot change {entry.name!r}, which is not breakable", material=entry.name
+                )
+        for material in sorted({material for sides in changes.sides for material in sides.after} - {AIR}):
+            if (reason := self._reason_against(entries.get(material))) and changes.places(material):
+                name = palette.name_of(material)
+                raise Refused(f"this token may not place {name!r}: {reason}", material=name)
+
+    def check_spills(self, material_ids: Iterable[int], palette: Palette) -> None:
+        """To let a material out of the box is to place it there, unless the token may place it anyway."""
+        entries = {material.id: material for material in palette.materials}
+        for material in material_ids:
+            if self._reason_against(entries[material]):
+                name = entries[material].name
+                raise Refused(f"this would open a way for {name!r} to leave this token's box", material=name)
+
+    def _reason_against(self, entry: Material | None) -> str | None:
+        if entry is None:
+            return "the palette has no entry for that id"
+        if self.materials is not None:
+            listed = {plain_name(item) if isinstance(item, str) else item for item in self.materials}
+            return None if listed & {entry.id, plain_name(entry.name)} else "its `materials` do not list it"
+        if entry.motion != "none":
+            return "it moves, so the token's `materials` must list it"
+        return None if entry.breakable else "it is not breakable, so the token's `materials` must list it"
+
+
+Grant = Admin | Player

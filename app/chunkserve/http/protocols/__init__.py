@@ -1,0 +1,1 @@
+"""Adapts uvicorn's protocols. No other folder may touch uvicorn's internals."""

@@ -1,0 +1,1 @@
+"""Sky light and lamp light: where they reach, and how they shade a region's faces."""

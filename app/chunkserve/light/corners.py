@@ -1,0 +1,65 @@
+"""Smooth light: the mean over the eight cells at a corner, of those that are open to the one a face faces.
+
+The eight are numbered 4·x + 2·z + y, as bits of a byte or as bytes of a word.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.compiler.bits import at, word
+from chunkserve.compiler.jit import helper
+from chunkserve.voxels.faces import FULL_LIGHT, LIGHT_BITS
+
+# Sky and lamp are this far apart in a level, so that four corners' levels interleave into one number.
+LAMP_SHIFT = 4 * LIGHT_BITS
+
+_ONES = 0x0101010101010101
+_BITS = np.arange(256)[:, None] >> np.arange(8) & 1
+_AS_BYTES = (255 * _BITS).astype(np.uint8).view(np.int64).ravel()
+_COUNTS = _BITS.sum(axis=1).astype(np.uint8)
+# [count, sum], rounded.
+_MEANS = (np.arange(8 * FULL_LIGHT + 1) / np.maximum(np.arange(9), 1)[:, None] + 0.5).astype(np.uint8)
+
+
+def _connected_cells() -> NDArray[np.uint8]:
+    """[dark cells, start]: those that light reaches within the eight. None leaks through an edge."""
+    start = 1 << np.arange(8)
+    reached, passing = np.tile(start, (256, 1)), ~np.arange(256)[:, None] | start
+    for _ in range(7):
+        for shift, lower in ((1, 0x55), (2, 0x33), (4, 0x0F)):
+            reached |= ((reached & lower) << shift | reached >> shift & lower) & passing
+    return reached.astype(np.uint8)
+
+
+_CONNECTED = _connected_cells()
+
+
+@helper
+def _sum_of(eight: int) -> int:
+    """Of a word's bytes. Times 0x0101…01 it is the top one: with two bytes, 0x0203 · 0x0101 ends in 0x0503.
+
+    Unsigned, as LLVM takes it for granted that signed numbers never overflow.
+    """
+    return word(at(eight) * at(_ONES) >> at(56))
+
+
+@helper
+def cell_level(levels: NDArray[np.uint8], index: int) -> int:
+    both = word(levels[at(index)])
+    return both & FULL_LIGHT | both >> LIGHT_BITS << LAMP_SHIFT
+
+
+@helper
+def corner_level(
+    levels: NDArray[np.uint8], dark: NDArray[np.int64], nz: int, ny: int, column: int, y: int, faced: int
+) -> int:
+    """`column` and `y` are of the first of the eight, in the flattened arrays of a `Light`."""
+    darks = eight = 0
+    for pair in range(4):
+        beside = column + (pair >> 1) * nz + (pair & 1)
+        darks |= (dark[at(beside)] >> y & 3) << 2 * pair
+        eight |= (word(levels[at(beside * ny + y)]) | word(levels[at(beside * ny + y + 1)]) << 8) << 16 * pair
+    cells = _CONNECTED[at(darks), at(faced)]
+    eight, means = eight & _AS_BYTES[cells], _MEANS[_COUNTS[cells]]
+    sky, lamp = _sum_of(eight & FULL_LIGHT * _ONES), _sum_of(eight >> LIGHT_BITS & FULL_LIGHT * _ONES)
+    return word(means[at(sky)]) | word(means[at(lamp)]) << LAMP_SHIFT

@@ -1,0 +1,40 @@
+"""Adds light to a region's faces."""
+
+from chunkserve.light.flood import ALL_KEPT, REACH, Kept
+from chunkserve.light.lighting import in_full_daylight, light_faces
+from chunkserve.light.tiles import slabs_around
+from chunkserve.lod.boxes import PADDED, placed_boxes
+from chunkserve.lod.regions import HIGHEST_EXACT_LEVEL, Region, Regions
+from chunkserve.voxels.arrays import IntegerRows
+from chunkserve.voxels.coordinates import MAX_CELL_Y, Grid
+from chunkserve.voxels.faces import Faces, MeshOptions
+from chunkserve.world.snapshot import Snapshot
+
+# Light comes from so far on all sides, and from the top of the world, however low the region is.
+_LIT = PADDED.copy()
+_LIT[: HIGHEST_EXACT_LEVEL + 1] += (-REACH, -REACH, -REACH, REACH, 2 * (MAX_CELL_Y + 1 + REACH), REACH)
+
+
+def boxes_read(regions: Regions, options: MeshOptions) -> IntegerRows:
+    """Rows of min and max cell, around all that each region's mesh depends on."""
+    return placed_boxes(regions, _LIT if options.light else PADDED)
+
+
+def lit(
+    meshed: tuple[Faces, int],
+    snapshot: Snapshot,
+    region: Region,
+    grid: Grid,
+    options: MeshOptions,
+    *,
+    kept: Kept = ALL_KEPT,
+) -> tuple[Faces, int]:
+    """`meshed` are the faces and the triangle count of `grid`."""
+    faces, triangles = meshed
+    lift = (grid.origin_cell[1] - region.origin_cell[1]) // region.step + 1
+    is_lit = region.level <= HIGHEST_EXACT_LEVEL and triangles > 0
+    # A collider may face a dark cell that is not solid.
+    slabs = slabs_around(snapshot, region, grid, may_skip=not options.collision) if is_lit else None
+    if slabs is None:
+        return in_full_daylight(faces), triangles
+    return light_faces(faces, slabs, grid.shape[1], kept, options.ao, lift)

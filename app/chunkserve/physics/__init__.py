@@ -1,1 +1,0 @@
-"""Collision tests and falling cells, as pure functions on arrays."""

@@ -1,0 +1,97 @@
+"""Where a new player should stand."""
+
+import functools
+import itertools
+import math
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from chunkserve.voxels.cell import AIR, MATERIAL_COUNT
+from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box, Grid, Vector
+from chunkserve.voxels.materials import material_table
+from chunkserve.voxels.tops import TOP_SIDE_A, TOP_SIDE_B, TOP_Y, Tops, look_down
+from chunkserve.world.snapshot import Snapshot
+
+_TILE = 64
+_CLEARING = 7
+_MAX_UNEVENNESS = 2
+_REACH_TILES = 32
+_TILES_FROM_ORIGIN = sorted(
+    itertools.product(range(-_REACH_TILES, _REACH_TILES), repeat=2),
+    key=lambda tile: math.hypot(*tile),
+)
+# Further out a tile is first tried with columns this far apart, which miss no clearing.
+_NEAR_TILES, _GLANCE_STEP = 25, 4
+# And before that a block of so many tiles a side, at once, since a void is searched after every edit.
+_BLOCK = 8
+# After so many tiles whose ground is all too rough, any of it will do.
+_MAX_ROUGH_TILES = 128
+# Counts for the height of all but dry ground, and so spoils every clearing that it is in.
+_NO_GROUND_Y = 2 * MAX_CELL_Y
+_ANYTHING = material_table(range(AIR + 1, MATERIAL_COUNT))
+
+
+def find_spawn(snapshot: Snapshot) -> Vector:
+    """An air cell on level, dry ground under open sky, near the origin.
+
+    Failing that, one on top of anything solid; else one above all at the origin, which in a void is y = 0.
+    """
+
+    @functools.cache
+    def is_void(block_x: int, block_z: int) -> bool:
+        first, last = (_tile_grid(block_x * _BLOCK + end, block_z * _BLOCK + end) for end in (0, _BLOCK - 1))
+        return snapshot.classify_box(Box(first.box.min, last.box.max)).is_air
+
+    ground = snapshot.palette.solid.astype(bool)
+    ground[list(snapshot.generator.other_materials)] = False
+    foothold, rough_tiles = None, 0
+    for number, (x, z) in enumerate(_TILES_FROM_ORIGIN):
+        if max(abs(x), abs(z)) * _TILE > snapshot.size.cells // 2:
+            continue
+        if number >= _NEAR_TILES and (
+            is_void(x // _BLOCK, z // _BLOCK)
+            or not _has(ground, _tops(snapshot, _tile_grid(x, z, _GLANCE_STEP))).any()
+        ):
+            continue
+        tops = _tops(snapshot, tile := _tile_grid(x, z))
+        if cell := _nearest(tile, tops, _clearings(tops, ground)):
+            return cell
+        foothold = foothold or _nearest(tile, tops, np.argwhere(_has(snapshot.palette.solid != 0, tops)))
+        rough_tiles += bool(_has(ground, tops).any())
+        if rough_tiles == _MAX_ROUGH_TILES:
+            break
+    tops = _tops(snapshot, tile := _tile_grid(0, 0))
+    return foothold or _nearest(tile, tops, np.argwhere(_has(_ANYTHING != 0, tops))) or (0, 0, 0)
+
+
+def _tile_grid(x: int, z: int, step: int = 1) -> Grid:
+    corner = x * _TILE - _TILE // 2, MIN_CELL_Y, z * _TILE - _TILE // 2
+    return Grid(corner, (_TILE // step, MAX_CELL_Y - MIN_CELL_Y + 1, _TILE // step), step)
+
+
+def _tops(snapshot: Snapshot, tile: Grid) -> Tops:
+    return look_down(tile, snapshot.classify(tile), snapshot.sample_shapes, _ANYTHING)
+
+
+def _has(materials: NDArray[np.bool_], tops: Tops) -> NDArray[np.bool_]:
+    return np.asarray(materials[tops[..., TOP_SIDE_A]] | materials[tops[..., TOP_SIDE_B]])
+
+
+def _clearings(tops: Tops, ground: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Their middle columns, where those are topped by a whole cube."""
+    surface_y = np.where(_has(ground, tops), tops[..., TOP_Y], _NO_GROUND_Y)
+    windows = sliding_window_view(surface_y, (_CLEARING, _CLEARING))
+    highest, lowest = windows.max(axis=(2, 3)), windows.min(axis=(2, 3))
+    places = np.argwhere((highest - lowest <= _MAX_UNEVENNESS) & (highest < _NO_GROUND_Y)) + _CLEARING // 2
+    return np.asarray(places[(tops[..., TOP_SIDE_A] == tops[..., TOP_SIDE_B])[tuple(places.T)]])
+
+
+def _nearest(tile: Grid, tops: Tops, places: NDArray[np.int64]) -> Vector | None:
+    """The cell above the one of these columns that is nearest to the origin."""
+    if not len(places):
+        return None
+    x0, _, z0 = tile.origin_cell
+    i, k = places[np.hypot(places[:, 0] + x0, places[:, 1] + z0).argmin()].tolist()
+    return x0 + i, int(tops[i, k, TOP_Y]) + 1, z0 + k

@@ -1,0 +1,1 @@
+"""An open world as asynchronous code uses it, with the process's threads and caches."""

@@ -1,0 +1,1 @@
+"""A world's documents: `world.toml`, its textures, and the files that fix its terrain."""

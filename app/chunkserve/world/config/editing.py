@@ -1,0 +1,69 @@
+"""Changes `world.toml` and leaves the rest of it as its owner wrote it."""
+
+import codecs
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import tomlkit
+from tomlkit.items import Array
+
+from chunkserve.voxels.palette import Material
+from chunkserve.voxels.textures import TextureNames
+from chunkserve.world.config.toml_text import decode_text
+from chunkserve_storage.formats import WORLD_DOCUMENT
+
+
+def palette_tables(materials: Iterable[Material]) -> list[dict[str, Any]]:
+    return [
+        material.model_dump(exclude_none=True) | ({"texture": _on_one_line(texture)} if texture else {})
+        for material in materials
+        for texture in [material.texture]
+    ]
+
+
+def with_materials(document: bytes, materials: Iterable[Material]) -> bytes:
+    """Each takes the place of the entry with its id, or else comes last."""
+    text, by_id = (
+        decode_text(WORLD_DOCUMENT, document),
+        {entry["id"]: entry for entry in palette_tables(materials)},
+    )
+    parsed: Any = tomlkit.parse(text)
+    if replaced := [entry for entry in parsed["palette"] if entry["id"] in by_id]:
+        for entry in replaced:
+            keys = by_id.pop(entry["id"])
+            for key in entry.keys() - keys.keys():
+                del entry[key]
+            entry.update(keys)
+        text = tomlkit.dumps(parsed)
+    if not (entries := list(by_id.values())):
+        return _saved_like(document, text)
+    if isinstance(inline := parsed["palette"], Array):
+        for entry in entries:
+            inline.append(entry)
+        return _saved_like(document, tomlkit.dumps(parsed))
+    # Tables may follow anywhere. At the end they cannot part a comment from the line that it is about.
+    return _saved_like(document, text.removesuffix("\n") + "\n\n" + tomlkit.dumps({"palette": entries}))
+
+
+def with_textures(document: bytes, textures: Mapping[int, TextureNames]) -> bytes:
+    """`textures` are by material id."""
+    parsed: Any = tomlkit.parse(decode_text(WORLD_DOCUMENT, document))
+    for entry in parsed["palette"]:
+        if entry["id"] in textures:
+            entry["texture"] = _on_one_line(textures[entry["id"]])
+    return _saved_like(document, tomlkit.dumps(parsed))
+
+
+def _on_one_line(texture: TextureNames) -> Any:
+    """A table of its own would swallow the keys that someone adds under it."""
+    if isinstance(texture, str):
+        return texture
+    table = tomlkit.inline_table()
+    table.update(texture)
+    return table
+
+
+def _saved_like(document: bytes, text: str) -> bytes:
+    """With the document's line endings and byte order mark."""
+    mark = codecs.BOM_UTF8 if document.startswith(codecs.BOM_UTF8) else b""
+    return mark + text.replace("\n", "\r\n" if b"\r\n" in document else "\n").encode()

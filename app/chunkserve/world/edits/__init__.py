@@ -1,0 +1,1 @@
+"""Everything that changes cells: ops, drafts and transactions."""

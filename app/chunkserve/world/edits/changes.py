@@ -1,0 +1,157 @@
+"""All the cells that a change left different, and what they add up to."""
+
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.formats.compression import zstd
+from chunkserve.voxels.arrays import Cells
+from chunkserve.voxels.cell import AIR, form_of, is_cube
+from chunkserve.voxels.cell_bytes import sides_in
+from chunkserve.voxels.coordinates import CHUNK_CELLS, MAX_COORDINATE, Box, Vector
+from chunkserve.voxels.flags import bits_of
+from chunkserve.voxels.materials import material_table
+from chunkserve.voxels.palette import Palette
+from chunkserve.world.edits.chunk_changes import Block, CellChange, ChunkChange, cell_changes
+from chunkserve.world.edits.differences import MASK_BYTES, MAX_BLOCK_BYTES, compare_cells, sides_of_kind
+
+# More changed cells in a chunk than these take less room as a block.
+_MAX_LISTED_CELLS = 8
+_ZSTD_OPTIONS: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    # Among so few different bytes, shorter matches are chance, and cost more than they save.
+    zstd.CompressionParameter.min_match: 7,
+    zstd.CompressionParameter.checksum_flag: True,
+}
+_EMPTY_BOX = np.repeat([MAX_COORDINATE, -MAX_COORDINATE], 3)
+
+
+class Sides(NamedTuple):
+    """The materials of a changed cell."""
+
+    before: tuple[int, int]
+    after: tuple[int, int]
+
+    def swapped_prisms(self) -> Iterator[tuple[int, int]]:
+        """Each material that went, with the one that came. A prism that only turned did neither."""
+        (old_a, old_b), (new_a, new_b) = self
+        if old_a == new_b or old_b == new_a:
+            new_a, new_b = new_b, new_a
+        return ((old, new) for old, new in ((old_a, new_a), (old_b, new_b)) if old != new)
+
+
+class ChangedCells(Sequence[CellChange]):
+    """Each item is `{"at", "before", "after"}`, and is made when it is asked for."""
+
+    def __init__(
+        self, versions: Iterable[tuple[Vector, Cells, Cells]] = (), *, unsure_chunks: Container[Vector] = ()
+    ) -> None:
+        """Each version is a chunk, with its cells before and after. None of those is kept.
+
+        What `unsure_chunks` held before is a guess, so all their cells count as changed.
+        """
+        self.parts: list[ChunkChange | Block] = []
+        self._count, self._kinds = 0, bytearray()
+        self._box, self._is_used = _EMPTY_BOX.copy(), material_table()
+        found, kinds = np.empty((3, CHUNK_CELLS), np.uint32), np.empty(CHUNK_CELLS, np.int64)
+        block, compressor = np.empty(MAX_BLOCK_BYTES, np.uint8), None
+        block_bytes, kind_bytes = block.data, kinds.data
+        for chunk, before, after in versions:
+            count, kind_count = compare_cells(
+                before, after, chunk in unsure_chunks, chunk, found, block, kinds, self._box, self._is_used
+            )
+            self._count += count
+            self._kinds += kind_bytes[:kind_count]
+            if count > _MAX_LISTED_CELLS:
+                compressor = compressor or zstd.ZstdCompressor(options=_ZSTD_OPTIONS)
+                frame = compressor.compress(block_bytes[: MASK_BYTES + 8 * count], compressor.FLUSH_FRAME)
+                self.parts.append(Block(chunk, count, frame))
+            elif count:
+                indices, old, new = found[:, :count].copy()
+                self.parts.append(ChunkChange(chunk, indices.astype(np.uint16), old, new))
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[CellChange]:
+        return cell_changes(self.chunks)
+
+    @overload
+    def __getitem__(self, index: int) -> CellChange: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[CellChange]: ...
+    def __getitem__(self, index: int | slice) -> CellChange | list[CellChange]:
+        if isinstance(index, slice):
+            return [self[number] for number in range(self._count)[index]]
+        place = range(self._count)[index]
+        number = int(self._starts.searchsorted(place, "right")) - 1
+        place -= self._starts[number]
+        return next(cell_changes([self.chunks[number].part(slice(place, place + 1))]))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ChangedCells) and self._content() == other._content()
+
+    @cached_property
+    def chunks(self) -> list[ChunkChange]:
+        return [part.unpacked() if isinstance(part, Block) else part for part in self.parts]
+
+    def box(self) -> Box:
+        """Around all the cells, of which there must be some."""
+        x0, y0, z0, x1, y1, z1 = self._box.tolist()
+        return Box((x0, y0, z0), (x1, y1, z1))
+
+    def material_bits(self) -> int:
+        """A bit for each id that the cells held or hold."""
+        return bits_of(self._is_used)
+
+    @cached_property
+    def sides(self) -> dict[Sides, int]:
+        """How many cells went from which materials to which."""
+        counts: Counter[int] = Counter()
+        for counted_kind in memoryview(self._kinds).cast("q"):
+            counts[counted_kind & 0xFFFFFFFF] += counted_kind >> 32
+        return {Sides(*sides_of_kind(kind)): count for kind, count in counts.items()}
+
+    def places(self, material: int) -> bool:
+        """Whether a changed cell holds the material, in whichever byte it changed.
+
+        Only a prism of a wedge that stays just as it was, while the other prism changes, does not count.
+        """
+        for _, _, before, after in self.chunks:
+            keeps_wedge = (form_of(before) == form_of(after)) & ~is_cube(before) & ~is_cube(after)
+            stays = (sides_in(before) == sides_in(after)) & keeps_wedge[:, None]
+            if ((sides_in(after) == material) & ~stays).any():
+                return True
+        return False
+
+    def removed_and_placed(self, palette: Palette) -> tuple[dict[str, float], dict[str, float]]:
+        """Cells of each material but air. A prism counts half."""
+        removed: dict[int, int] = {}
+        placed: dict[int, int] = {}
+        for sides, count in self.sides.items():
+            for old, new in sides.swapped_prisms():
+                removed[old] = removed.get(old, 0) + count
+                placed[new] = placed.get(new, 0) + count
+        return _by_name(removed, palette), _by_name(placed, palette)
+
+    def _content(self) -> list[object]:
+        return [
+            part if isinstance(part, Block) else (part.chunk, [array.tobytes() for array in part[1:]])
+            for part in self.parts
+        ]
+
+    @cached_property
+    def _starts(self) -> NDArray[np.int64]:
+        return np.cumsum([0, *(len(change.indices) for change in self.chunks)])
+
+
+def _by_name(prisms: dict[int, int], palette: Palette) -> dict[str, float]:
+    return {
+        palette.name_of(material): count / 2 if count % 2 else count // 2
+        for material, count in sorted(prisms.items())
+        if material != AIR
+    }

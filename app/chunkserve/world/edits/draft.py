@@ -1,0 +1,189 @@
+"""What a change reads and writes while it holds the write lock."""
+
+import functools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.errors import Problem
+from chunkserve.voxels.arrays import Cells, WritableCells
+from chunkserve.voxels.centering import centered_chunk
+from chunkserve.voxels.coordinates import (
+    CHUNK_SHAPE,
+    MAX_CELL_Y,
+    MAX_CHUNK_Y,
+    MIN_CELL_Y,
+    MIN_CHUNK_Y,
+    Box,
+    Grid,
+    Vector,
+)
+from chunkserve.voxels.size import WorldSize, chunk_of_key
+from chunkserve.world.edits.changes import ChangedCells
+from chunkserve.world.edits.differences import overwrite_cells, take_generated_cubes
+from chunkserve.world.edits.group import CommitGroup
+from chunkserve.world.overlap import chunks_of, lay_over, overlap
+
+# Asking the index for this many chunks at once is quicker than asking for each.
+_WORTH_LOOKING_UP_CHUNKS = 4
+
+
+class _OpenChunk(NamedTuple):
+    cells: WritableCells
+    before: Cells
+    generated: Cells
+
+
+class Draft:
+    """Reads show its own writes, over those of earlier changes in its group, over `snapshot`."""
+
+    def __init__(self, group: CommitGroup) -> None:
+        self.snapshot = group.snapshot
+        self.palette = group.snapshot.palette
+        self._group = group
+        self._chunks: dict[int, _OpenChunk] = {}
+        # By their chunk as `changes` names it.
+        self._compared_keys: dict[Vector, int] = {}
+        self._changes: ChangedCells | None = None
+        self._documents: dict[str, bytes] = {}
+        self._receipts: dict[str, bytes] = {}
+
+    def chunk(self, chunk: Vector) -> WritableCells:
+        """The chunk's cells, to read or to change in place."""
+        self._changes = None
+        return self._open(chunk).cells
+
+    def stacked_chunks(self, keys: list[int]) -> NDArray[np.uint32]:
+        """`chunk` for each key, as the rows of one array. Earlier arrays of these chunks no longer count."""
+        self._group.look_up(keys)
+        stacked, self._changes = np.empty((len(keys), *CHUNK_SHAPE), np.uint32), None
+        for key, cells in zip(keys, stacked, strict=True):
+            earlier = self._chunks.get(key)
+            before, generated = earlier[1:] if earlier else self._group.chunk_and_generated(key)
+            cells[...] = earlier.cells if earlier else before
+            self._chunks[key] = _OpenChunk(cells, before, generated)
+        return stacked
+
+    def generated(self, chunk: Vector) -> Cells:
+        return self._open(chunk).generated
+
+    def sample(self, grid: Grid) -> WritableCells:
+        cells = self.snapshot.sample(grid)
+        for chunk, opened in self._written_in(grid):
+            lay_over(grid, cells, chunk, opened.cells)
+        return cells
+
+    def sample_before(self, grid: Grid) -> WritableCells:
+        """As `sample`, but without this draft's own writes."""
+        cells = self.snapshot.sample(grid)
+        for chunk, opened in self._written_in(grid):
+            lay_over(grid, cells, chunk, opened.before)
+        return cells
+
+    def stamps_before(self, boxes: list[Box]) -> list[bytes]:
+        """A box that has the stamp it had in a trial also has, to begin with, the cells that it had there."""
+        stamps = self._group.stamps(np.array(boxes, np.int64).reshape(-1, 6))
+        return [self.snapshot.fingerprint + stamp.tobytes() for stamp in stamps]
+
+    def write(
+        self,
+        origin_cell: Vector,
+        cells: Cells,
+        mask: NDArray[np.bool_] | None = None,
+        *,
+        any_rotation: bool = False,
+    ) -> int:
+        """Write the cells, or those that `mask` marks, and count how many of them this changed.
+
+        `any_rotation` is for cubes that were given as a material only. Where the generator made the very same
+        cube, but turned, they become the generator's, so ground that is dug and put back is unedited again.
+        """
+        nx, nz, ny = cells.shape
+        grid = Grid(origin_cell, (nx, ny, nz))
+        chunks = list(chunks_of(grid.box))
+        if len(chunks) >= _WORTH_LOOKING_UP_CHUNKS:
+            self._group.look_up(list(map(self.snapshot.size.key_of, chunks)))
+        given, changed, self._changes = np.empty(CHUNK_SHAPE, np.uint32), 0, None
+        for chunk in chunks:
+            if (parts := overlap(grid, chunk)) and (mask is None or mask[parts[0]].any()):
+                in_grid, in_chunk = parts
+                opened, is_given = self._open(chunk), np.zeros(CHUNK_SHAPE, bool)
+                given[in_chunk], is_given[in_chunk] = cells[in_grid], mask is None or mask[in_grid]
+                changed += overwrite_cells(opened.cells, given, is_given, opened.generated, any_rotation)
+        return changed
+
+    def take_generated_rotations(self) -> None:
+        """`any_rotation` for all the cells that were changed in place."""
+        self._changes = ChangedCells(self._versions(any_rotation=True))
+
+    def put_document(self, name: str, content: bytes) -> None:
+        self._documents[name] = content
+
+    def receipt(self, name: str) -> bytes | None:
+        group = self._group
+        return self._receipts.get(name) or group.commit.receipts.get(name) or group.store.receipt(name)
+
+    def put_receipt(self, name: str, content: bytes) -> None:
+        self._receipts[name] = content
+
+    def changes(self) -> ChangedCells:
+        """The cells that now differ from what this draft began with. Ask `chunk` anew to change more."""
+        if self._changes is None:
+            self._changes = ChangedCells(self._versions(any_rotation=False))
+        return self._changes
+
+    def changed_count(self) -> int:
+        return len(self.changes())
+
+    def entry_id(self) -> int | None:
+        """The id that history will give to this draft as it is now."""
+        return self._group.next_id() if self.changes() else None
+
+    def revision(self) -> int:
+        """The first revision that will show the world as this draft has it now."""
+        is_new = self._group.commit.makes_revision or bool(self._documents) or bool(self.changes())
+        return self.snapshot.revision + is_new
+
+    def add_to_group(self, author: str) -> None:
+        """Ends this draft."""
+        if changes := self.changes():
+            self._group.add_entry(author, changes)
+        for part in changes.parts:
+            key = self._compared_keys[part.chunk]
+            cells, _, generated = self._chunks.pop(key)
+            self._group.put_chunk(key, cells, generated)
+        self._group.commit.documents |= self._documents
+        self._group.commit.receipts |= self._receipts
+
+    def _open(self, chunk: Vector) -> _OpenChunk:
+        if not MIN_CHUNK_Y <= chunk[1] <= MAX_CHUNK_Y:
+            raise Problem(f"cells can be written from y = {MIN_CELL_Y} to {MAX_CELL_Y} only")
+        if (key := self.snapshot.size.key_of(chunk)) not in self._chunks:
+            before, generated = self._group.chunk_and_generated(key)
+            self._chunks[key] = _OpenChunk(before.copy(), before, generated)
+        return self._chunks[key]
+
+    def _written_in(self, grid: Grid) -> Iterator[tuple[Vector, _OpenChunk]]:
+        """The grid's chunks that may differ from the snapshot's."""
+        for chunk in chunks_of(grid.box) if self._chunks or self._group.changed_chunk_count else ():
+            key = self.snapshot.size.key_of(chunk)
+            is_written = key in self._chunks or self._group.has_written(key)
+            if is_written and MIN_CHUNK_Y <= chunk[1] <= MAX_CHUNK_Y:
+                yield chunk, self._open(chunk)
+
+    def _versions(self, *, any_rotation: bool) -> Iterator[tuple[Vector, Cells, Cells]]:
+        size = self.snapshot.size
+        for key in sorted(self._chunks):
+            (cells, before, generated), chunk = self._chunks[key], _centered_chunk_of(key, size)
+            self._compared_keys[chunk] = key
+            if any_rotation:
+                take_generated_cubes(before, cells, generated)
+            yield chunk, before, cells
+
+
+@functools.lru_cache(maxsize=2048)
+def _centered_chunk_of(key: int, size: WorldSize) -> Vector:
+    """Falling cells change the same chunks tick after tick."""
+    return centered_chunk(chunk_of_key(key), size)

@@ -1,0 +1,152 @@
+"""Writes models, clips and raw chunks into the world, each import as one transaction."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from chunkserve.errors import Problem
+from chunkserve.formats.clip import Clip
+from chunkserve.formats.vox_chunks import COLOR_COUNT
+from chunkserve.formats.vox_raster import Raster, count_looks
+from chunkserve.formats.vox_reader import Scene
+from chunkserve.voxels.cell import cube_of
+from chunkserve.voxels.cell_bytes import renumber_materials
+from chunkserve.voxels.color_matching import Matches, match_colors
+from chunkserve.voxels.coordinates import Box, Grid, Vector
+from chunkserve.voxels.materials import materials_in
+from chunkserve.voxels.name_matching import NameMatches, match_names
+from chunkserve.voxels.palette import Material, Palette
+from chunkserve.voxels.size import WorldSize
+from chunkserve.world.config.accepting import Proposal, hand_edit, put_config
+from chunkserve.world.config.editing import with_materials
+from chunkserve.world.config.materials_in_use import materials_in_use
+from chunkserve.world.config.schema import CONFIG, parse_config, require_document
+from chunkserve.world.config.texture_adopting import adopt_textures
+from chunkserve.world.edits.areas import check_fits
+from chunkserve.world.edits.authors import IMPORT
+from chunkserve.world.edits.draft import Draft
+from chunkserve.world.snapshot import Snapshot
+from chunkserve.world.stored_chunks import cells_of_raw
+from chunkserve.world.world import OpenWorld
+
+# A transaction is held in memory, at about 70 kB a chunk.
+MAX_IMPORT_CHUNKS = 32_768
+_SLICES_AT_ONCE = 64
+
+Advance = Callable[[int], None]
+Result = TypeVar("Result")
+
+
+class ImportedModel(NamedTuple):
+    cell_count: int
+    changed_count: int
+    matches: Matches
+
+
+class ImportedClip(NamedTuple):
+    box: Box
+    changed_count: int
+    matches: NameMatches
+
+
+def import_model(
+    world: OpenWorld, scene: Scene, raster: Raster, advance: Advance, *, may_add_colors: bool = True
+) -> ImportedModel:
+    """The model's empty space leaves the world as it is."""
+    check_fits(raster.box, world.size, "the model")
+    looks, cell_counts = count_looks(scene, raster)
+
+    def change(draft: Draft) -> ImportedModel:
+        document, palette = _typed_settings(world)
+        used_ids = materials_in_use(world.store, draft.snapshot) if may_add_colors else None
+        matches = match_colors(cell_counts, palette, used_ids=used_ids, may_add=may_add_colors)
+        _add_materials(world, draft, document, matches.added, {})
+        cubes = np.zeros(COLOR_COUNT, np.uint32)
+        cubes[list(looks)] = [cube_of(matches.ids[look]) for look in looks.values()]
+        for chunk, indices in zip(raster.chunks, raster.indices, strict=True):
+            np.copyto(draft.chunk(chunk), cubes.take(indices), where=indices != 0)
+            advance(1)
+        draft.take_generated_rotations()
+        return ImportedModel(sum(cell_counts.values()), draft.changed_count(), matches)
+
+    return _transact(world, change, may_add_materials=may_add_colors)
+
+
+def import_clip(world: OpenWorld, clip: Clip, min_cell: Vector, advance: Advance) -> ImportedClip:
+    """Replaces the whole box, air included. `advance` counts slices of cells along x."""
+    nx, nz, ny = clip.cells.shape
+    box = Grid(min_cell, (nx, ny, nz)).box
+    check_replaceable(box, world.size, "the clip")
+    clip_ids = materials_in(clip.cells)
+
+    def change(draft: Draft) -> ImportedClip:
+        matches = NameMatches({each: each for each in clip_ids}, [])
+        if clip.materials is not None:
+            document, palette = _typed_settings(world)
+            matches = match_names(
+                clip.materials, clip_ids, palette, materials_in_use(world.store, draft.snapshot)
+            )
+            _add_materials(world, draft, document, matches.added, clip.textures)
+        x, y, z = min_cell
+        for start in range(0, nx, _SLICES_AT_ONCE):
+            slices = clip.cells[start : start + _SLICES_AT_ONCE]
+            draft.write((x + start, y, z), renumber_materials(slices, matches.ids))
+            advance(len(slices))
+        return ImportedClip(box, draft.changed_count(), matches)
+
+    return _transact(world, change, may_add_materials=clip.materials is not None)
+
+
+def check_replaceable(box: Box, size: WorldSize, what: str) -> None:
+    """Whether one transaction can write all of it."""
+    check_fits(box, size, what)
+    if box.chunk_count > MAX_IMPORT_CHUNKS:
+        raise Problem(
+            f"{what} touches {box.chunk_count:,} chunks, and the limit is {MAX_IMPORT_CHUNKS:,}",
+            limit=MAX_IMPORT_CHUNKS,
+        )
+
+
+def unknown_materials(material_ids: Iterable[int], palette: Palette) -> list[int]:
+    """Those that have no entry."""
+    return sorted(set(material_ids) - {material.id for material in palette.materials})
+
+
+def import_chunks(world: OpenWorld, raws: Mapping[Vector, bytes], advance: Advance) -> int:
+    """Replaces whole chunks, and counts the cells that this changed."""
+
+    def change(draft: Draft) -> int:
+        for chunk, raw in raws.items():
+            draft.chunk(chunk)[:] = cells_of_raw(raw)
+            advance(1)
+        return draft.changed_count()
+
+    return _transact(world, change, may_add_materials=False)
+
+
+def materials_in_chunks(raws: Iterable[bytes]) -> set[int]:
+    return {each for raw in raws for each in materials_in(cells_of_raw(raw))}
+
+
+def _typed_settings(world: OpenWorld) -> tuple[bytes, Palette]:
+    """Not the draft's palette, which misses what its owner has typed in since."""
+    document = require_document(world.store.document, CONFIG)
+    return document, Palette(parse_config(document).palette)
+
+
+def _add_materials(
+    world: OpenWorld, draft: Draft, document: bytes, added: list[Material], pngs: Mapping[str, bytes]
+) -> None:
+    if added:
+        added, files = adopt_textures(added, pngs, world.store.document)
+        put_config(Proposal(with_materials(document, added), files), world.store, draft)
+    elif edit := hand_edit(world.store):  # the cells may rest on it
+        put_config(edit, world.store, draft)
+
+
+def _transact(world: OpenWorld, change: Callable[[Draft], Result], *, may_add_materials: bool) -> Result:
+    if may_add_materials:
+        # The first look at which ids are in use may be slow, and should not hold the write lock.
+        world.read(Snapshot.used_materials)
+    return world.transact(change, author=IMPORT).result

@@ -1,0 +1,155 @@
+"""The ops of a batch. Each has the `box` that it may change."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Discriminator, Field, StrictBool, StrictInt, Tag
+
+from chunkserve.errors import Conflict
+from chunkserve.voxels.cell import MATERIAL_COUNT, Cell, is_air, is_cube, is_same_cube
+from chunkserve.voxels.cell_bytes import sides_in
+from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_COORDINATE, Box, Grid, chunk_of
+from chunkserve.voxels.materials import material_table
+from chunkserve.voxels.turning import TURNS, turn_cells
+from chunkserve.world.edits.draft import Draft
+from chunkserve.world.edits.fields import (
+    WHOLE,
+    CellFields,
+    CellSpec,
+    Corners,
+    MaterialSpec,
+    Position,
+    Strict,
+    resolve,
+)
+
+
+class Set(Strict):
+    op: Literal["set"]
+    at: Position
+    cell: CellSpec
+    expect: CellSpec | None = None
+
+    @property
+    def box(self) -> Box:
+        return Box(self.at, self.at)
+
+    def apply(self, draft: Draft) -> None:
+        x, y, z = self.at
+        chunk, place = chunk_of(self.at), (x % CHUNK_SIZE, z % CHUNK_SIZE, y % CHUNK_SIZE)
+        cells, packed = draft.chunk(chunk), resolve(self.cell, draft.palette).pack()
+        if self.expect is not None:
+            found, expected = Cell.unpack(cells[place]), resolve(self.expect, draft.palette)
+            if not isinstance(self.expect, CellFields):
+                expected = found._replace(side_a=expected.side_a, side_b=expected.side_b)
+            if found != expected:
+                raise Conflict(
+                    f"the cell at {list(self.at)} is not the one expected, so nothing was changed",
+                    at=list(self.at),
+                    found=found._asdict(),
+                )
+        generated, any_rotation = draft.generated(chunk)[place], not isinstance(self.cell, CellFields)
+        cells[place] = generated if any_rotation and is_same_cube(packed, int(generated)) else packed
+
+
+# Left out of a batch's digest unless it is given, as idempotency keys outlive an upgrade.
+Replace = Annotated[
+    Annotated[list[MaterialSpec], Field(min_length=1, max_length=MATERIAL_COUNT)] | None,
+    Field(description="Only where these materials are.", exclude_if=lambda listed: listed is None),
+]
+
+
+class Fill(Corners):
+    op: Literal["fill"]
+    cell: CellSpec
+    replace: Replace = None
+
+    def apply(self, draft: Draft) -> None:
+        _paint(draft, self)
+
+
+class Sphere(Strict):
+    """The cells whose centre is no further than `radius` from the centre of the cell `center`."""
+
+    op: Literal["sphere"]
+    center: Position
+    radius: Annotated[float, Field(strict=True, ge=0, le=MAX_COORDINATE, allow_inf_nan=False)]
+    cell: CellSpec
+    replace: Replace = None
+
+    @property
+    def box(self) -> Box:
+        (x, y, z), reach = self.center, int(self.radius)
+        return Box((x - reach, y - reach, z - reach), (x + reach, y + reach, z + reach))
+
+    def apply(self, draft: Draft) -> None:
+        reach = int(self.radius)
+        squares = np.arange(-reach, reach + 1, dtype=np.int32) ** 2
+        _paint(
+            draft, self, squares[:, None, None] + squares[:, None] + squares <= int(self.radius * self.radius)
+        )
+
+
+def _paint(draft: Draft, op: Fill | Sphere, mask: NDArray[np.bool_] | None = None) -> None:
+    cell, grid = resolve(op.cell, draft.palette), Grid.of_box(op.box)
+    any_rotation, (nx, ny, nz) = not isinstance(op.cell, CellFields), grid.shape
+    if op.replace is not None:
+        is_listed = material_table(resolve(each, draft.palette).side_a for each in op.replace).view(bool)
+        found = draft.sample(grid)
+        sides = sides_in(found)
+        is_replaced = is_listed[sides] if mask is None else is_listed[sides] & mask[..., None]
+        on_side_a, on_side_b = is_replaced[..., 0], is_replaced[..., 1]
+        if is_cube(cell.pack()):
+            # Where only one prism is listed, it alone changes: a ramp of grass becomes a ramp of snow.
+            sides[is_replaced] = cell.side_a
+            draft.write(grid.origin_cell, found, on_side_a ^ on_side_b, any_rotation=any_rotation)
+        mask = on_side_a & on_side_b
+    filled = np.broadcast_to(np.uint32(cell.pack()), (nx, nz, ny))
+    draft.write(grid.origin_cell, filled, mask, any_rotation=any_rotation)
+
+
+class Copy(Corners):
+    """`to` is the lowest corner of the copy, once it is turned."""
+
+    op: Literal["copy"]
+    to: Position
+    turn: Annotated[StrictInt, Field(ge=0, lt=TURNS), WHOLE] = 0
+    air: StrictBool = Field(True, description="If false, cells of nothing but air are not copied.")
+
+    @property
+    def source(self) -> Box:
+        return Box(self.min, self.max)
+
+    @property
+    def box(self) -> Box:
+        nx, ny, nz = Grid.of_box(self.source).shape
+        return Grid(self.to, (nz, ny, nx) if self.turn % 2 else (nx, ny, nz)).box
+
+    def apply(self, draft: Draft) -> None:
+        cells = turn_cells(draft.sample(Grid.of_box(self.source)), self.turn)
+        draft.write(self.to, cells, None if self.air else ~is_air(cells))
+
+
+class Reset(Corners):
+    """Back to generated ground."""
+
+    op: Literal["reset"]
+
+    def apply(self, draft: Draft) -> None:
+        draft.write(self.min, draft.snapshot.generator.sample(Grid.of_box(self.box)))
+
+
+Op = Annotated[
+    Annotated[Set, Tag("set")]
+    | Annotated[Fill, Tag("fill")]
+    | Annotated[Sphere, Tag("sphere")]
+    | Annotated[Copy, Tag("copy")]
+    | Annotated[Reset, Tag("reset")],
+    Discriminator(
+        lambda op: op.get("op") if isinstance(op, dict) else getattr(op, "op", None),
+        custom_error_type="op_type",
+        custom_error_message='Input should be an object whose "op" is '
+        '"set", "fill", "sphere", "copy" or "reset"',
+    ),
+]

@@ -1,0 +1,54 @@
+"""What the store remembers of a request, in the same commit as its edits, so that all workers agree."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from chunkserve.errors import Problem
+from chunkserve.world.edits.draft import Draft
+
+
+class Outcome(NamedTuple):
+    revision: int
+    changed: int
+    # Of the entry in history. A receipt from format 1 has none of these three.
+    id: int | None = None
+    removed: Mapping[str, float] = {}
+    placed: Mapping[str, float] = {}
+    is_replay: bool = False
+
+    @classmethod
+    def of(cls, draft: Draft) -> "Outcome":
+        changes = draft.changes()
+        return cls(
+            draft.revision(), len(changes), draft.entry_id(), *changes.removed_and_placed(draft.palette)
+        )
+
+    def document(self) -> dict[str, Any]:
+        """As the library and HTTP give it."""
+        return {
+            "id": self.id,
+            "revision": self.revision,
+            "changed": self.changed,
+            "removed": self.removed,
+            "placed": self.placed,
+        }
+
+
+def receipt_name(kind: str, *owners: str) -> str:
+    """Of one length whatever the client sent, and with no two lists of owners alike."""
+    return f"{kind}/{hashlib.sha256(json.dumps(owners).encode()).hexdigest()[:32]}"
+
+
+def once(draft: Draft, name: str, request_digest: str, change: Callable[[Draft], object]) -> Outcome:
+    """Make a change, unless the receipt `name` has its outcome already."""
+    if receipt := draft.receipt(name):
+        digest, *fields = json.loads(receipt)
+        if digest != request_digest:
+            raise Problem("this Idempotency-Key was used for another batch; give each batch its own")
+        return Outcome(*fields)._replace(is_replay=True)
+    change(draft)
+    outcome = Outcome.of(draft)
+    draft.put_receipt(name, json.dumps([request_digest, *outcome[:-1]]).encode())
+    return outcome

@@ -1,0 +1,110 @@
+"""Whether a change lets something that moves out of a box."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.falling.flooding import DRY, REACH_CELLS
+from chunkserve.falling.occupancy import FIXED, LIQUID, POWDER, SOURCE, weights_of
+from chunkserve.falling.spills import Spill, spread_spill
+from chunkserve.voxels.arrays import MaterialTable
+from chunkserve.voxels.cell import side_a_of, side_b_of
+from chunkserve.voxels.coordinates import Box, Grid
+from chunkserve.voxels.materials import materials_in
+from chunkserve.voxels.size import WorldSize
+from chunkserve.world.edits.changes import ChangedCells
+from chunkserve.world.edits.draft import Draft
+from chunkserve.world.edits.editor import RetryNeeded
+
+# How far from the changed cells a spill is followed. A source cannot get to the sides of that.
+AROUND_CELLS = REACH_CELLS + 1
+DOWN_CELLS = 48
+# Following one takes milliseconds, so a batch with more is followed in a trial, outside the write lock.
+MAX_LOCKED_OPENINGS = 16
+_SPILLING = (SOURCE, LIQUID, POWDER)
+
+
+class Spills:
+    """Those of one batch, which may be run several times. Its box is the one that nothing is to leave."""
+
+    def __init__(self, box: Box) -> None:
+        # How often a material that moves was found near an opening and followed, in all runs.
+        self.followed_count = 0
+        self._box = box
+        # Those of the last run, with the fingerprint of its palette, and what follows from the two.
+        self._changes: tuple[bytes, ChangedCells] | None = None
+        self._openings: list[Box] = []
+        self._surroundings: list[Box] = []
+        # What trials of those changes found to spill through an opening, by the stamp of the ground round it.
+        self._found: dict[tuple[Box, bytes], list[int]] = {}
+
+    def materials(self, draft: Draft, *, is_trial: bool = False) -> Iterator[int]:
+        """Powders, liquids and sources that the draft gives a way out of the box. One may come twice.
+
+        Raises `RetryNeeded` if it needs a trial, or another one.
+        """
+        weights, changes = weights_of(draft.palette), (draft.snapshot.fingerprint, draft.changes())
+        if changes != self._changes:
+            self._changes, self._found = changes, {}
+            self._openings = list(_openings(draft.changes(), weights))
+            self._surroundings = [_followed(opening).box for opening in self._openings]
+        if len(self._openings) <= MAX_LOCKED_OPENINGS:
+            for opening in self._openings:
+                yield from self._spilled_through(opening, draft, weights)
+            return
+        keys = list(zip(self._openings, draft.stamps_before(self._surroundings), strict=True))
+        if not is_trial and sum(key not in self._found for key in keys) > MAX_LOCKED_OPENINGS:
+            raise RetryNeeded
+        for opening, stamp in keys:
+            if (found := self._found.get((opening, stamp))) is None:
+                found = list(self._spilled_through(opening, draft, weights))
+            if is_trial:
+                self._found[opening, stamp] = found
+            yield from found
+
+    def _spilled_through(self, opening: Box, draft: Draft, weights: MaterialTable) -> Iterator[int]:
+        grid = _followed(opening)
+        if not (is_out := _out_of(self._box, grid, draft.snapshot.size)).any():
+            return
+        near = materials_in(draft.sample(_followed(opening, down_cells=0)))
+        materials = [material for material in sorted(near) if weights[material] in _SPILLING]
+        if not materials:
+            return
+        self.followed_count += len(materials)
+        after, generated = draft.sample(grid), draft.snapshot.generator.sample(grid)
+        for material in materials:
+            reached = _reached(Spill(after, generated, weights, material)) & is_out
+            if reached.any():
+                reached_before = _reached(Spill(draft.sample_before(grid), generated, weights, material))
+                if (reached & ~reached_before).any():
+                    yield material
+
+
+def _openings(changes: ChangedCells, weights: MaterialTable) -> Iterator[Box]:
+    """In each chunk, the box round the changed cells that something could move through."""
+    for change in changes.chunks:
+        lightest = np.minimum(weights[side_a_of(change.after)], weights[side_b_of(change.after)])
+        if len((opened := change.part(lightest < FIXED)).indices):
+            yield opened.box()
+
+
+def _followed(opening: Box, *, down_cells: int = DOWN_CELLS) -> Grid:
+    around = Grid.of_box(Grid.of_box(opening).padded_box(AROUND_CELLS))
+    return around.between(opening.min[1] - down_cells, opening.max[1] + AROUND_CELLS + 1)
+
+
+def _reached(spill: Spill) -> NDArray[np.bool_]:
+    steps = np.empty(spill.cells.shape, np.uint8)
+    spread_spill(spill, steps)
+    return np.asarray(steps != DRY)
+
+
+def _out_of(box: Box, grid: Grid, size: WorldSize) -> NDArray[np.bool_]:
+    """What gets to the grid's sides or bottom may go on to the box's sides, if the box has any."""
+    x, y, z = (np.arange(grid.shape[axis]) + grid.origin_cell[axis] - box.min[axis] for axis in range(3))
+    width, height, depth = Grid.of_box(box).shape
+    out_x, out_y, out_z = x % size.cells >= width, (y < 0) | (y >= height), z % size.cells >= depth
+    if min(width, depth) < size.cells:
+        out_x[[0, -1]] = out_z[[0, -1]] = out_y[0] = True
+    return np.asarray(out_x[:, None, None] | out_z[:, None] | out_y)

@@ -1,0 +1,178 @@
+"""Stored ground in bulk: the sketches of a cube of 8³ chunks are read, checked and kept as one brick.
+
+Bricks are derived. Each sketch names the digest of its chunk, so one that is old, damaged or lost is simply
+made again from the chunk, and a store may keep them with no lock and no sync.
+"""
+
+import threading
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import lz4.frame
+import numpy as np
+
+from chunkserve.runtime import budget
+from chunkserve.runtime.cache import Section
+from chunkserve.voxels.arrays import Cells, IntegerRows, Integers, MaterialTable
+from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box, Vector
+from chunkserve.voxels.flags import bits_of
+from chunkserve.world.edit_index import EditIndex, as_bytes
+from chunkserve.world.index_runs import Digests
+from chunkserve.world.stored_chunks import StoredChunks, Superseded
+from chunkserve.world.summaries.brick_layout import BRICK_CELLS, box_of_brick, slots_of
+from chunkserve.world.summaries.summary import (
+    BRICK_CHUNKS,
+    START,
+    UNEDITED_SLOT,
+    UNREAD_SLOT,
+    Table,
+    Words,
+    select_summaries,
+    summarize_chunk,
+)
+from chunkserve_storage.store import Damaged, Store
+
+# Reading fewer chunks than this is as quick as keeping their brick up to date in the store.
+WORTH_STORING_CHUNKS = 4
+# The number is that of the format.
+SUFFIX = ".sketches2"
+_LISTED_BRICK_BYTES = 500
+_NO_WORDS = np.empty(0, np.uint32)
+# Two loads of one brick take the same lock, so the second finds the first's.
+_LOAD_LOCKS = [threading.Lock() for _ in range(61)]
+
+
+@dataclass(slots=True, weakref_slot=True)
+class Brick:
+    # Of the chunks and the palette that it was made for.
+    stamp: bytes
+    words: Words
+    table: Table
+    # A bit for each slot whose chunk is edited.
+    edited_slots: int
+    # By slot, why a chunk has no sketch. Only a read that needs that chunk fails.
+    failures: dict[int, Damaged | Superseded]
+    # Whether the store is known to have all these sketches.
+    is_stored: bool
+
+    def holds_for(self, stamp: bytes) -> bool:
+        """A failure is tried again each time, as a file may have been put back."""
+        return self.stamp == stamp and not self.failures
+
+
+@dataclass(slots=True)
+class ListedBrick:
+    """One that has an edited chunk, as of one revision."""
+
+    # Unwrapped.
+    first_chunk: Vector
+    # Wrapped.
+    place: Vector
+    stamp: bytes
+    # Gives the brick once it has been found, for as long as the cache holds it.
+    found: Callable[[], Brick | None] = lambda: None
+
+
+class Bricks:
+    def __init__(self, store: Store, chunks: StoredChunks) -> None:
+        self._store = store
+        self._chunks = chunks
+        self._cache: Section[Brick] = budget.BRICKS.section()
+        # By their first and last brick, with the revision that they are of: neighbouring reads need the same.
+        self._listings: Section[tuple[int, list[ListedBrick]]] = budget.BRICKS.section()
+
+    def listed(
+        self, edits: EditIndex, revision: int, fingerprint: bytes, span: tuple[int, int, int, int]
+    ) -> list[ListedBrick]:
+        """Those with an edited chunk, at any height, from a first x and z to a last."""
+        if (known := self._listings.get(span)) and known[0] == revision:
+            return known[1]
+        x0, z0, x1, z1 = (place * BRICK_CELLS for place in span)
+        places, stamps = edits.bricks_in(Box((x0, MIN_CELL_Y, z0), (x1, MAX_CELL_Y, z1)))
+        around = edits.size.cells // BRICK_CELLS
+        listing = [
+            ListedBrick(
+                (x * BRICK_CHUNKS, y * BRICK_CHUNKS, z * BRICK_CHUNKS),
+                (x % around, y, z % around),
+                stamp + fingerprint,
+            )
+            for (x, y, z), stamp in zip(places.tolist(), as_bytes(stamps), strict=True)
+        ]
+        self._listings.put(span, (revision, listing), len(listing) * _LISTED_BRICK_BYTES)
+        return listing
+
+    def get(self, edits: EditIndex, listed: ListedBrick, buries: MaterialTable) -> Brick:
+        place, stamp = listed.place, listed.stamp
+        if not ((brick := self._cache.get(place)) and brick.holds_for(stamp)):
+            with _LOAD_LOCKS[hash(place) % len(_LOAD_LOCKS)]:
+                if not ((brick := self._cache.get(place)) and brick.holds_for(stamp)):
+                    brick = self._load(edits, place, stamp, buries, brick)
+                    self._cache.put(place, brick, brick.words.nbytes + brick.table.nbytes)
+        if not brick.failures:
+            listed.found = weakref.ref(brick)
+        return brick
+
+    def store(self, place: Vector, words: Words) -> None:
+        self._store.put_derived(_name(place), lz4.frame.compress(words, content_checksum=True))
+
+    def _load(
+        self, edits: EditIndex, place: Vector, stamp: bytes, buries: MaterialTable, older: Brick | None
+    ) -> Brick:
+        chunks, digests = edits.chunks_in(box_of_brick(place))
+        is_read, digest_words = not older and len(chunks) >= WORTH_STORING_CHUNKS, digests.view(np.uint32)
+        known = older.words if older else self._stored_words(place) if is_read else _NO_WORDS
+        words, table, missing_count = select_summaries(known, chunks, digest_words, buries)
+        made: list[Words] = []
+        failures: dict[int, Damaged | Superseded] = {}
+
+        def add(*more: Words) -> tuple[Words, Table, int]:
+            return select_summaries(np.concatenate([words, *more]), chunks, digest_words, buries)
+
+        def missing_rows() -> Integers:
+            return np.flatnonzero(table[slots_of(chunks), START] == UNREAD_SLOT)
+
+        # Another process made so many changes, and may have stored their sketches.
+        is_behind = older and missing_count >= WORTH_STORING_CHUNKS
+        if is_behind and not self._chunks.is_held(digests[missing_rows()[0]].tobytes()):
+            words, table, missing_count = add(self._stored_words(place))
+        if missing_count:
+            rows = missing_rows()
+            made, failures = self._sketch(edits, chunks[rows], digests[rows])
+            words, table, _ = add(*made)
+        # Later changes are left to their writer, which waits until they rest.
+        if is_storing := is_read and len(made) >= WORTH_STORING_CHUNKS:
+            self.store(place, words)
+        is_stored = is_storing or (is_read and not made)
+        return Brick(stamp, words, table, bits_of(table[:, START] != UNEDITED_SLOT), failures, is_stored)
+
+    def _sketch(
+        self, edits: EditIndex, chunks: IntegerRows, digests: Digests
+    ) -> tuple[list[Words], dict[int, Damaged | Superseded]]:
+        keys = list(map(edits.size.key_of, chunks.tolist()))
+        rows = {key: row for row, key in enumerate(keys)}
+        digests_by_key = dict(zip(keys, as_bytes(digests), strict=True))
+        slot_numbers, digest_words = slots_of(chunks).tolist(), digests.view(np.uint32)
+
+        def sketch(key: int, cells: Cells) -> Words:
+            row = rows.pop(key)
+            return summarize_chunk(cells, slot_numbers[row], digest_words[row])
+
+        made = [sketch(key, cells) for key, cells in self._chunks.get_undamaged(digests_by_key)]
+        failures: dict[int, Damaged | Superseded] = {}
+        for key, row in list(rows.items()):
+            try:
+                made.append(sketch(key, self._chunks.get(key, digests_by_key[key])))
+            except (Damaged, Superseded) as failure:
+                failures[slot_numbers[row]] = failure
+        return made, failures
+
+    def _stored_words(self, place: Vector) -> Words:
+        with suppress(RuntimeError, ValueError, MemoryError):
+            return np.frombuffer(lz4.frame.decompress(self._store.derived(_name(place)) or b""), "<u4")
+        return _NO_WORDS
+
+
+def _name(place: Vector) -> str:
+    return "{}_{}_{}".format(*place) + SUFFIX

@@ -1,0 +1,214 @@
+"""A sketch is a chunk as merged meshes, maps and bounds see it: no tags, and no rotation of whole cubes.
+
+It is a record of 32-bit words, from which any columns can be painted without the others:
+
+    0      its length in words
+    1      its slot: the chunk's place in its brick, 64·x + 8·z + y; plus 512 if it has lost nothing
+    2…5    the digest of the chunk that it was made from
+    6      how many distinct columns it has, plus 65,536 times how many marks
+    7…70   if more than one: a byte for each column, 16·x + z, saying which it is
+    then   the runs of each distinct column, upwards: a cell, with the y past the run in place of its tag
+    last   marks, which give back the tags and rotations if few words can: each is a run along the chunk's
+           flat array, as the index past it times 65,536, plus the bits in which its painted cells are wrong
+
+A brick's sketches are kept end to end, with a table of 512 slots that finds and summarises them.
+"""
+
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chunkserve.compiler.bits import at, word
+from chunkserve.compiler.jit import WRITABLE, helper, kernel, kernel_with_gil
+from chunkserve.voxels.arrays import Cells, IntegerRows, Integers, MaterialTable
+from chunkserve.voxels.cell import (
+    GENERATED_TYPE,
+    drawn_part,
+    is_air,
+    side_a_of,
+    side_b_of,
+    type_of,
+    with_type,
+)
+from chunkserve.voxels.coordinates import CHUNK_CELLS, CHUNK_SIZE
+from chunkserve.voxels.materials import Found, note_materials
+from chunkserve.world.index_runs import BRICK_SHIFT, ChunkBox
+from chunkserve_storage.keys import Numbers
+
+Words = Annotated[NDArray[np.uint32], 1]
+# Each row is a digest.
+DigestWords = Annotated[NDArray[np.uint32], 2]
+# For each slot: where its sketch starts, and as 16 bits each, the heights that are all air and all buried.
+Table = Annotated[NDArray[np.int32], 2]
+START, AIR_HEIGHTS, BURIED_HEIGHTS = range(3)
+# In place of a start.
+UNEDITED_SLOT, UNREAD_SLOT = -1, -2
+
+BRICK_CHUNKS = 1 << BRICK_SHIFT
+SLOTS = BRICK_CHUNKS**3
+COLUMNS = CHUNK_SIZE**2
+LENGTH, _SLOT, _DIGEST, _COUNTS, CHOICES = 0, 1, 2, 6, 7
+_HASH_BITS = 10
+_HASH_FACTOR = 0x2545F4914F6CDD1D
+# Views have no use for marks, so they may add little to a brick.
+_MAX_MARKS = 64
+
+
+def slot_of(x: Numbers, y: Numbers, z: Numbers) -> Numbers:
+    """Of a chunk, in whichever brick."""
+    last = BRICK_CHUNKS - 1
+    return (x & last) << 2 * BRICK_SHIFT | (z & last) << BRICK_SHIFT | y & last
+
+
+_slot_of = helper(slot_of)
+
+
+@helper
+def is_uniform(words: Words, start: int) -> bool:
+    return bool(words[start + _COUNTS] & 0xFFFF == 1)
+
+
+@helper
+def first_run(words: Words, start: int) -> int:
+    return start + CHOICES + (0 if is_uniform(words, start) else COLUMNS // 4)
+
+
+@helper
+def first_mark(words: Words, start: int) -> int:
+    return start + word(words[start + LENGTH]) - word(words[start + _COUNTS] >> 16)
+
+
+@kernel_with_gil
+def summarize_chunk(cells: Cells, slot: int, digest: Words) -> Words:
+    flat, shapes, lost = cells.reshape(-1), np.empty(CHUNK_CELLS, np.uint32), np.uint32(0)
+    for index in range(CHUNK_CELLS):
+        cell = flat[index]
+        shapes[index] = shape = np.uint32(drawn_part(cell))
+        lost = np.uint32(lost | cell ^ shape ^ GENERATED_TYPE)
+    words = np.empty(CHOICES + COLUMNS // 4 + CHUNK_CELLS + _MAX_MARKS, np.uint32)
+    firsts = np.empty(COLUMNS, np.uint32)
+    distinct = _choose_columns(shapes.view(np.int64), np.zeros(1 << _HASH_BITS, np.uint16), firsts, words)
+    words[_COUNTS] = distinct
+    end = CHOICES + (COLUMNS // 4 if distinct > 1 else 0)
+    for row in range(distinct):
+        first = word(firsts[row]) * CHUNK_SIZE
+        for y in range(CHUNK_SIZE - 1):
+            shape = shapes[at(first + y)]
+            words[at(end)] = with_type(shape, y + 1)
+            end += shape != shapes[at(first + y + 1)]
+        words[at(end)] = with_type(shapes[at(first + CHUNK_SIZE - 1)], CHUNK_SIZE)
+        end += 1
+    marks = _write_marks(flat, shapes, words[end:]) if lost else 0
+    words[LENGTH], words[_COUNTS] = end + marks, distinct + (marks << 16)
+    words[_SLOT] = slot + (SLOTS if marks or not lost else 0)
+    for part in range(4):
+        words[_DIGEST + part] = digest[part]
+    return words[: end + marks].copy()
+
+
+@helper
+def _choose_columns(pairs: NDArray[np.int64], known: NDArray[np.uint16], firsts: Words, words: Words) -> int:
+    """Counts the kinds of column, and gives the first of each. `known` is a hash table of 1 + a kind."""
+    distinct = choices = 0
+    for column in range(COLUMNS):
+        mixed = 0
+        for pair in range(CHUNK_SIZE // 2):
+            both = pairs[at(column * 8 + pair)]
+            mixed += (both >> 8) * (_HASH_FACTOR >> 3 * pair | 1)
+        probe, differs, kind = (mixed ^ mixed >> 32) * _HASH_FACTOR >> 64 - _HASH_BITS, 1, 0
+        firsts[at(distinct)] = column
+        while differs:
+            probe = probe + 1 & len(known) - 1
+            kind, differs = word(known[at(probe)]) - 1 if known[at(probe)] else distinct, 0
+            for pair in range(CHUNK_SIZE // 2):
+                differs |= pairs[at(word(firsts[at(kind)]) * 8 + pair)] ^ pairs[at(column * 8 + pair)]
+        known[at(probe)] = kind + 1
+        distinct += kind == distinct
+        choices = choices >> 8 | kind << 24
+        words[at(CHOICES + (column >> 2))] = choices
+    return distinct
+
+
+@helper
+def _write_marks(cells: Words, shapes: Words, marks: Words) -> int:
+    """Returns how many, or 0 if it would take too many."""
+    count, bits = 0, cells[0] ^ shapes[0]
+    for index in range(1, CHUNK_CELLS):
+        if cells[at(index)] ^ shapes[at(index)] != bits:
+            marks[at(count)], count = index << 16 | bits ^ GENERATED_TYPE, count + 1
+            bits = cells[at(index)] ^ shapes[at(index)]
+            if count == _MAX_MARKS:
+                return 0
+    marks[at(count)] = CHUNK_CELLS << 16 | bits ^ GENERATED_TYPE
+    return count + 1
+
+
+def lossy_slots(words: Words, table: Table) -> Integers:
+    """Those whose chunk has more tags, or turned cubes, than marks can give back."""
+    slots = np.flatnonzero(table[:, START] >= 0)
+    return np.asarray(slots[words[table[slots, START] + _SLOT] < SLOTS])
+
+
+@kernel_with_gil
+def select_summaries(
+    words: Words, chunks: IntegerRows, digests: DigestWords, buries: MaterialTable
+) -> tuple[Words, Table, int]:
+    """Of any sketches end to end, those of these chunks and digests, their table, and how many it lacks."""
+    table, row_of, missing = np.zeros((SLOTS, 3), np.int32), np.zeros(SLOTS, np.int64), len(chunks)
+    table[:, START] = UNEDITED_SLOT
+    for row in range(len(chunks)):
+        slot = _slot_of(chunks[row, 0], chunks[row, 1], chunks[row, 2])
+        table[slot, START], row_of[slot] = UNREAD_SLOT, row
+    kept, start, total = np.empty(len(words), np.uint32), 0, 0
+    while start < len(words) and CHOICES < words[start + LENGTH] <= len(words) - start:
+        length, slot = words[start + LENGTH], words[start + _SLOT] % SLOTS
+        is_wanted = table[slot, START] == UNREAD_SLOT
+        for part in range(4):
+            is_wanted = is_wanted and words[start + _DIGEST + part] == digests[row_of[slot], part]
+        if is_wanted:
+            for index in range(length):
+                kept[at(total + index)] = words[at(start + index)]
+            air = buried = 0xFFFF
+            below = 0
+            for run in words[first_run(words, start) : first_mark(words, start)]:
+                heights = (1 << type_of(run)) - (1 << below)
+                air &= ~(heights * (not is_air(run)))
+                buried &= ~(heights * (buries[side_a_of(run)] & buries[side_b_of(run)] == 0))
+                below = type_of(run) % CHUNK_SIZE
+            table[slot, START], table[slot, AIR_HEIGHTS], table[slot, BURIED_HEIGHTS] = total, air, buried
+            total, missing = total + length, missing - 1
+        start += length
+    return kept[:total], table, missing
+
+
+@kernel_with_gil
+def summarize_layers(
+    table: Table,
+    box: ChunkBox,
+    counts: Annotated[NDArray[np.int64], 1, WRITABLE],
+    heights: Annotated[NDArray[np.uint16], 2, WRITABLE],
+) -> None:
+    """`box` counts from the brick's first chunk. The arrays start as zeros, with an item for each of its y.
+
+    It counts the edited chunks, and marks in the rows of `heights` those where every chunk is edited, those
+    where an edited one is not all air, and those where one is not all buried.
+    """
+    columns = (box[3] + 1 - box[0]) * (box[5] + 1 - box[2])
+    for x in range(max(box[0], 0), min(box[3] + 1, BRICK_CHUNKS)):
+        for z in range(max(box[2], 0), min(box[5] + 1, BRICK_CHUNKS)):
+            for y in range(max(box[1], 0), min(box[4] + 1, BRICK_CHUNKS)):
+                slot, layer = _slot_of(x, y, z), y - box[1]
+                if table[slot, START] != UNEDITED_SLOT:
+                    counts[layer] += 1
+                    heights[0, layer] = 0xFFFF if counts[layer] == columns else 0
+                    heights[1, layer] |= ~table[slot, AIR_HEIGHTS]
+                    heights[2, layer] |= ~table[slot, BURIED_HEIGHTS]
+
+
+@kernel
+def mark_summarized_materials(words: Words, is_used: Found) -> None:
+    start = 0
+    while start < len(words):
+        note_materials(words[first_run(words, start) : first_mark(words, start)], is_used)
+        start += words[start + LENGTH]
