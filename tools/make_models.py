@@ -4,7 +4,7 @@ import numpy as np
 
 from chunkserve.formats.clip import Clip, encode_clip
 from chunkserve.terrain.surface import RAMPS
-from chunkserve.voxels.cell import AIR, GENERATED_TYPE, Cell
+from chunkserve.voxels.cell import AIR, GENERATED_TYPE, Cell, cube_of
 from chunkserve.voxels.palette import DEFAULT_MATERIALS, Material, Palette
 from chunkserve.world.terrain_files.reading import PRESET_FOLDER
 
@@ -26,7 +26,7 @@ FLOOR = 3
 
 
 def cube(name):
-    return Cell.cube(PALETTE.id_of(name)).pack()
+    return cube_of(PALETTE.id_of(name))
 
 
 def ramp(name, rotation):
