@@ -4,6 +4,8 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 	$$name -c '$(SUPPORTED)' 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+# The slow tests run in CI, and with LONG_TESTS=1.
+CHOICE := $(if $(CI)$(LONG_TESTS),,-m "not slow")
 
 .PHONY: run test lint bench
 
@@ -13,7 +15,7 @@ run: .venv/has-server
 # Compiled first, so that the tests' processes do not each compile the same kernels.
 test: .venv/has-test
 	$(BIN)/python -m chunkserve.compiler.loading
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(CHOICE) $(ARGS)
 
 lint: .venv/has-test node_modules
 	$(BIN)/ruff check
