@@ -11,7 +11,7 @@ import pytest
 
 from chunkserve.voxels.coordinates import Grid
 from chunkserve.voxels.stock import Stock
-from chunkserve.voxels.volume import Profile
+from chunkserve.voxels.volume import Detail, Profile
 from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.overlap import chunks_of
 from chunkserve.world.summaries import backfill
@@ -57,7 +57,7 @@ def check_against(snapshot, model, rng, grids=40):
         nx, nz, ny = columns.shape
         grid = Grid(tuple((LOW + np.array([x + lap, y, z - lap])).tolist()), (nx, ny, nz), step)
         assert (snapshot.sample(grid) == columns).all()
-        assert (shapes_of(snapshot.sample_shapes(grid)) == shapes_of(columns)).all()
+        assert (shapes_of(snapshot.sample(grid, Detail.DRAWN)) == shapes_of(columns)).all()
         boxed = cells[: (nx - 1) * step + 1, : (nz - 1) * step + 1]
         for profile, held in ((snapshot.classify(grid), columns), (snapshot.classify_box(grid.box), boxed)):
             assert not (held[..., heights_of(profile.air, ny)] >> 16).any()
@@ -157,7 +157,7 @@ def test_derived_data_spares_reading_chunks_and_is_made_again_however_it_is_spoi
     def chunks_read():
         with closing(open_world(store_location)) as world:
             reads = CountingReads(world, monkeypatch)
-            assert (shapes_of(world.snapshot().sample_shapes(WHOLE)) == shapes_of(model)).all()
+            assert (shapes_of(world.snapshot().sample(WHOLE, Detail.DRAWN)) == shapes_of(model)).all()
             return reads.count
 
     assert chunks_read() == 0
@@ -187,15 +187,15 @@ def test_a_damaged_chunk_with_no_sketch_fails_only_the_reads_that_need_it(tmp_pa
     (folder / "edited/001/001-001-000.bytes.lz4").write_bytes(b"rubbish")
     damaged, sound = Grid.of_chunk((1, 1, 0)), Grid.of_chunk((2, 1, 0))
     with closing(open_world(str(folder))) as world:
-        assert (world.snapshot().sample_shapes(damaged) >> 24 == Stock.BRICK).all()  # as it was committed
+        assert (world.snapshot().sample(damaged, Detail.DRAWN) >> 24 == Stock.BRICK).all()  # as committed
         with pytest.raises(Damaged):
             world.snapshot().sample(damaged)
     shutil.rmtree(folder / "derived")
     with closing(open_world(str(folder))) as world:
-        assert (world.snapshot().sample_shapes(sound) >> 24 == Stock.BRICK).all()
+        assert (world.snapshot().sample(sound, Detail.DRAWN) >> 24 == Stock.BRICK).all()
         assert not world.snapshot().classify(damaged).air
         with pytest.raises(Damaged, match="001-001-000"):
-            world.snapshot().sample_shapes(damaged)
+            world.snapshot().sample(damaged, Detail.DRAWN)
 
 
 @pytest.mark.parametrize(("marked_cells", "is_lossy"), [(0, False), (1, False), (31, False), (40, True)])
@@ -216,7 +216,9 @@ def test_a_bulk_read_has_every_tag_and_rotation_and_needs_chunks_only_if_they_ha
         put(world, (-32, 16, 32), model)
     with closing(open_world(store_location)) as world:
         reads, grid = CountingReads(world, monkeypatch), Grid((-35, 19, 37), (30, 20, 40))
-        cells = world.snapshot().sample_in_bulk(grid)
+        with monkeypatch.context() as patch:
+            patch.setattr("chunkserve.world.snapshot.BULK_CHUNKS", 8)
+            cells = world.snapshot().sample(grid)
         assert reads.count == 8 * is_lossy
         assert np.array_equal(cells[3:, :27], model[:27, 5:, 3:23])
         assert np.array_equal(cells, world.snapshot().sample(grid))
@@ -233,5 +235,5 @@ def test_a_server_sketches_a_world_that_came_with_no_sketches_by_itself(store_lo
             eventually(lambda: world.store.derived(backfill.DONE_NAME))
     with closing(open_world(store_location)) as world:
         reads = CountingReads(world, monkeypatch)
-        assert (world.snapshot().sample_shapes(grid) == 0x03030001).all()
+        assert (world.snapshot().sample(grid, Detail.DRAWN) == 0x03030001).all()
         assert reads.count == 0

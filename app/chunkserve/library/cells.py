@@ -18,8 +18,6 @@ from chunkserve.world.snapshot import Snapshot
 # A GiB.
 MAX_READ_CELLS = 2**28
 
-_BULK_CHUNKS = 64
-
 
 def read_box(snapshot: Snapshot, box: Box) -> CellBytes:
     grid = Grid.of_box(box)
@@ -27,9 +25,7 @@ def read_box(snapshot: Snapshot, box: Box) -> CellBytes:
         raise Problem(
             f"min and max span {count:,} cells, and the limit is {MAX_READ_CELLS:,}", limit=MAX_READ_CELLS
         )
-    return unpack_cells(
-        snapshot.sample_in_bulk(grid) if box.chunk_count >= _BULK_CHUNKS else snapshot.sample(grid)
-    )
+    return unpack_cells(snapshot.sample(grid))
 
 
 def cells_to_write(

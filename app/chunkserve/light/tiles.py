@@ -32,6 +32,7 @@ from chunkserve.runtime import budget
 from chunkserve.voxels.arrays import IntegerRows
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_CELL_Y, MIN_CELL_Y, Grid
 from chunkserve.voxels.palette import Palette
+from chunkserve.voxels.volume import Detail
 from chunkserve.world.edit_index import UNEDITED
 from chunkserve.world.snapshot import Snapshot
 
@@ -98,8 +99,10 @@ class _Tile:
         # A buried lamp shines only if it has a face.
         low_y, high_y = profile.with_faces(1)
         if low_y < high_y:
-            sample = snapshot.generator.sample if stamp == UNEDITED else snapshot.sample_shapes
-            cells = sample(Grid((x, low_y, z), (_READ_CELLS, high_y - low_y, _READ_CELLS)))
+            volume = snapshot.generator if stamp == UNEDITED else snapshot
+            cells = volume.sample(
+                Grid((x, low_y, z), (_READ_CELLS, high_y - low_y, _READ_CELLS)), Detail.DRAWN
+            )
         elif profile.buried >> 1 & 1:
             self._slabs[number] = _ALL_DARK
             return False

@@ -1,7 +1,6 @@
 """Reads the cells that a region's mesh depends on, and meshes them."""
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 
@@ -14,11 +13,12 @@ from chunkserve.voxels.arrays import Cells, MaterialTable, WritableCells
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Grid
 from chunkserve.voxels.faces import FACE_BYTES, SIDES, Faces, MeshOptions
 from chunkserve.voxels.materials import material_table
-from chunkserve.voxels.volume import Profile, Volume
+from chunkserve.voxels.volume import Detail, Profile, Volume
 from chunkserve.world.snapshot import Snapshot
 
 COLLIDER = MeshOptions(collision=True)
 
+_DRAWN_AND_VISIBLE = Detail.DRAWN | Detail.VISIBLE
 _NOTHING = np.empty((FACE_BYTES, 0), np.uint8), 0
 # By level, in cells: a sample's edge, a region's, and the way from its first cell to its centre chunk.
 _MEASURES = [
@@ -60,28 +60,22 @@ class MeshReader:
         self.flags, self.planes = options.flags, options.planes
         self.hides = snapshot.palette.solid if options.collision else snapshot.palette.hides
         self.ground = _table_of(frozenset() if options.collision else snapshot.generator.ground_materials)
+        self.volume: Volume = snapshot if len(snapshot.edits) else snapshot.generator
         # Only unmerged faces show a whole cube's rotation.
-        stored = snapshot.sample_shapes if options.greedy else snapshot.sample
-        self.sample: Callable[[Grid], WritableCells] = stored
-        self.sample_surfaces = self.sample
-        self.volume: Volume = snapshot
-        if not len(snapshot.edits):
-            self.volume = snapshot.generator
-            self.sample, self.sample_surfaces = snapshot.generator.sample, snapshot.generator.sample_surfaces
-        if options.collision:
-            self.sample = functools.partial(_sample_solid, self.sample, self.hides)
-            self.sample_surfaces = functools.partial(_sample_solid, self.sample_surfaces, self.hides)
+        self._detail = Detail.DRAWN if options.greedy else Detail.EXACT
+        self._visible_detail = _DRAWN_AND_VISIBLE if options.greedy else Detail.VISIBLE
+
+    def sample(self, grid: Grid, *, only_visible: bool = False) -> WritableCells:
+        """Returns the cells that the mesher should get. `only_visible` allows `Detail.VISIBLE`."""
+        cells = self.volume.sample(grid, self._visible_detail if only_visible else self._detail)
+        if self.options.collision:
+            keep_solid(cells, self.hides)
+        return cells
 
 
 @functools.lru_cache(maxsize=16)
 def _table_of(material_ids: frozenset[int]) -> MaterialTable:
     return material_table(material_ids)
-
-
-def _sample_solid(read: Callable[[Grid], WritableCells], solid: MaterialTable, grid: Grid) -> WritableCells:
-    cells = read(grid)
-    keep_solid(cells, solid)
-    return cells
 
 
 # The part of a region's padded grid that may have faces, how many of the region's samples lie under it,
@@ -122,7 +116,7 @@ def _read(reader: MeshReader, region: Region, profile: Profile | None) -> _Part 
     if step == 1:
         origin_cell = x * CHUNK_SIZE - reach - 1, low_y - 1, z * CHUNK_SIZE - reach - 1
         grid = Grid(origin_cell, (size + 2, high_y - low_y + 2, size + 2))
-        return grid, low_y - origin_y, reader.sample_surfaces(grid), None
+        return grid, low_y - origin_y, reader.sample(grid, only_visible=True), None
     # Coarse ground may sink by a sample.
     first = max((low_y - origin_y) // step - 1, 0)
     # One more layer of air keeps a sea's surface from being taken for a border.

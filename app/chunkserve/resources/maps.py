@@ -1,5 +1,6 @@
 """A picture of part of the world from above."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from chunkserve.service.resource import Rendered, Resource, make_stamp
 from chunkserve.service.service import Service
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MAX_COORDINATE, MIN_CELL_Y, Grid
 from chunkserve.voxels.tops import look_down
+from chunkserve.voxels.volume import Detail
 from chunkserve.world.snapshot import Snapshot
 
 DEFAULT_MAP_CELLS = 4096
@@ -54,7 +56,8 @@ class MapResource(Resource):
 
     def _paint(self, snapshot: Snapshot, pixels: Pixels, row: int, col: int) -> None:
         grid = self._grid(row, col, min(_TILE_PIXELS, self.rows - row), min(_TILE_PIXELS, self.columns - col))
-        tops = look_down(grid, snapshot.classify(grid), snapshot.sample_shapes, snapshot.palette.hides)
+        read = functools.partial(snapshot.sample, detail=Detail.DRAWN)
+        tops = look_down(grid, snapshot.classify(grid), read, snapshot.palette.hides)
         shade_tile(tops, self.scale, snapshot.palette.srgb, pixels, row, col)
 
 

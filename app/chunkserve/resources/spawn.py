@@ -12,6 +12,7 @@ from chunkserve.voxels.cell import AIR, MATERIAL_COUNT
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box, Grid, Vector
 from chunkserve.voxels.materials import material_table
 from chunkserve.voxels.tops import TOP_SIDE_A, TOP_SIDE_B, TOP_Y, Tops, look_down
+from chunkserve.voxels.volume import Detail
 from chunkserve.world.snapshot import Snapshot
 
 _TILE = 64
@@ -72,7 +73,8 @@ def _tile_grid(x: int, z: int, step: int = 1) -> Grid:
 
 
 def _tops(snapshot: Snapshot, tile: Grid) -> Tops:
-    return look_down(tile, snapshot.classify(tile), snapshot.sample_shapes, _ANYTHING)
+    read = functools.partial(snapshot.sample, detail=Detail.DRAWN)
+    return look_down(tile, snapshot.classify(tile), read, _ANYTHING)
 
 
 def _has(materials: NDArray[np.bool_], tops: Tops) -> NDArray[np.bool_]:

@@ -18,15 +18,15 @@ from chunkserve.simulation.neighbours import (
     neighbours_of,
 )
 from chunkserve.voxels.arrays import Integers, MaterialTable
-from chunkserve.voxels.coordinates import CHUNK_SHAPE, Grid
-from chunkserve.voxels.size import WorldSize, chunk_of_key
-from chunkserve.world.edit_index import UNEDITED
+from chunkserve.voxels.coordinates import CHUNK_SHAPE
+from chunkserve.voxels.size import WorldSize
 from chunkserve.world.snapshot import Snapshot
-from chunkserve.world.stored_chunks import MAX_PRELOADED_CHUNKS
 from chunkserve_storage.store import Damaged
 
 KEPT_CHUNKS = 8192
 _KEPT_AT_REST = 256
+# The cells of this many chunks are in memory while their planes are made.
+_CHUNKS_AT_ONCE = 128
 
 # Stands for chunks that are not held: out of sight, or out of the world. It is never current.
 _WALL_SLOT = 0
@@ -82,26 +82,20 @@ class HeldPlanes:
         return slots[: list(first_rows.values())[most_reads]] if len(first_rows) > most_reads else slots
 
     def _read_all(self, snapshot: Snapshot, keys: list[int]) -> None:
-        for start in range(0, len(keys), MAX_PRELOADED_CHUNKS):
-            self._read_some(snapshot, keys[start : start + MAX_PRELOADED_CHUNKS])
+        for start in range(0, len(keys), _CHUNKS_AT_ONCE):
+            self._read_some(snapshot, keys[start : start + _CHUNKS_AT_ONCE])
 
     def _read_some(self, snapshot: Snapshot, keys: list[int]) -> None:
-        digests = snapshot.edits.digests_by_key(keys)
-        edited = {key: digest for key, digest in digests.items() if digest != UNEDITED}
-        snapshot.stored_chunks.preload(edited)
         shape, damaged_rows = (len(keys), *CHUNK_SHAPE), []
         chunks, is_altered = np.empty(shape, np.uint32), np.zeros(shape, bool)
-        for row, key in enumerate(keys):
-            grid = Grid.of_chunk(chunk_of_key(key))
-            chunks[row] = snapshot.generator.sample(grid)
-            if key in edited:
-                try:
-                    cells = snapshot.stored_chunks.get(key, edited[key])
-                except Damaged as damage:
-                    logger.warning("falling cells take a chunk for a wall: %s", damage)
-                    damaged_rows.append(row)
-                else:
-                    is_altered[row], chunks[row] = cells != chunks[row], cells
+        for row, (cells, generated) in enumerate(snapshot.whole_chunks(keys)):
+            if isinstance(cells, Damaged):
+                logger.warning("falling cells take a chunk for a wall: %s", cells)
+                damaged_rows.append(row)
+                cells = generated
+            chunks[row] = cells
+            if cells is not generated:
+                is_altered[row] = cells != generated
         slots = self.hold(keys, chunks)
         self.altered_sides[slots] = feeders_beside(is_altered)
         if damaged_rows:

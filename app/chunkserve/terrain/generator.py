@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from chunkserve.voxels.arrays import WritableCells
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_CELL_Y, MIN_CELL_Y, Box, Grid
-from chunkserve.voxels.volume import Volume, empty_cells
+from chunkserve.voxels.volume import Volume
 
 # A fill takes several times its cells in scratch memory, so it works on pieces of at most this height, and of
 # at most so many cells for each of `max_columns`.
@@ -38,11 +38,6 @@ class Generator(Volume):
         self.fill(first, out[:nx, :nz, :ny])
         nx, ny, nz = second.shape
         self.fill(second, out[-nx:, -nz:, -ny:])
-
-    def sample_surfaces(self, grid: Grid) -> WritableCells:
-        """As `sample` for a region's adjacent columns, but ground that has no face may be of any kind."""
-        self.fill_at_once(grid, cells := empty_cells(grid))
-        return cells
 
     @functools.cached_property
     def heights_with_faces(self) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """The questions that generated and stored ground both answer. No caller assumes a height field."""
 
 from abc import ABC, abstractmethod
+from enum import Flag
 from typing import NamedTuple
 
 import numpy as np
@@ -69,6 +70,18 @@ def _ones(count: int) -> int:
     return (1 << count) - 1
 
 
+class Detail(Flag):
+    """How much of the cells a reader needs. A volume may give more. Flags can be combined with `|`."""
+
+    # Every byte of every cell.
+    EXACT = 0
+    # Cells as merged meshes draw them: they may lack their tag, and cubes their rotation.
+    DRAWN = 1
+    # Only the cells that can be seen: ground that has no face may be of any material. The grid must be
+    # no larger than a region's, with a step of 1.
+    VISIBLE = 2
+
+
 class Volume(ABC):
     """Above the world is air, and below it is buried.
 
@@ -90,7 +103,8 @@ class Volume(ABC):
     @abstractmethod
     def fill(self, grid: Grid, out: WritableCells) -> None: ...
 
-    def sample(self, grid: Grid) -> WritableCells:
+    def sample(self, grid: Grid, detail: Detail = Detail.EXACT) -> WritableCells:
+        """Returns the grid's cells in a new array, read in the quickest way that gives that detail."""
         cells = empty_cells(grid)
         self.fill(grid, cells)
         return cells

@@ -1,23 +1,35 @@
 """The world as of one revision: stored ground over generated ground, and the one way to read cells."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
+from chunkserve.runtime import budget
+from chunkserve.runtime.cache import Section
 from chunkserve.terrain.generator import Generator
-from chunkserve.voxels.arrays import IntegerRows, WritableCells
-from chunkserve.voxels.cell import AIR
-from chunkserve.voxels.coordinates import CHUNK_SHIFT, CHUNK_SIZE, Box, Grid, Vector, first_cell
+from chunkserve.voxels.arrays import Cells, IntegerRows, WritableCells
+from chunkserve.voxels.cell import AIR, CELL_BYTES
+from chunkserve.voxels.coordinates import (
+    CHUNK_BYTES,
+    CHUNK_CELLS,
+    CHUNK_SHIFT,
+    CHUNK_SIZE,
+    Box,
+    Grid,
+    Vector,
+)
 from chunkserve.voxels.materials import material_table
 from chunkserve.voxels.palette import Palette
-from chunkserve.voxels.size import WorldSize
-from chunkserve.voxels.volume import Profile, Volume, empty_cells
-from chunkserve.world.edit_index import EditIndex, as_bytes
+from chunkserve.voxels.size import WorldSize, chunk_of_key
+from chunkserve.voxels.volume import Detail, Profile, Volume, empty_cells
+from chunkserve.world.edit_index import UNEDITED, EditIndex, as_bytes
 from chunkserve.world.index_runs import BRICK_SHIFT, ChunkBox, Digests
 from chunkserve.world.overlap import lay_over
-from chunkserve.world.stored_chunks import MAX_PRELOADED_CHUNKS, StoredChunks
-from chunkserve.world.summaries.brick_layout import BRICK_CELLS, bricks_of_keys, slots_in, slots_of
+from chunkserve.world.stored_chunks import MAX_PRELOADED_CHUNKS, StoredChunks, cells_of_raw
+from chunkserve.world.summaries.brick_layout import bricks_of_keys, slots_in, slots_of
 from chunkserve.world.summaries.bricks import Brick, Bricks, ListedBrick
 from chunkserve.world.summaries.painting import paint_summaries, paint_tag_runs
 from chunkserve.world.summaries.summary import (
@@ -27,6 +39,10 @@ from chunkserve.world.summaries.summary import (
     mark_summarized_materials,
     summarize_layers,
 )
+from chunkserve_storage.store import Damaged
+
+# From this many edited chunks on, an exact read is quicker from their summaries.
+BULK_CHUNKS = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +55,7 @@ class Snapshot(Volume):
     edits: EditIndex
     stored_chunks: StoredChunks
     bricks: Bricks
+    _generated_chunks: Section[Cells] = field(default_factory=budget.CHUNKS.section)
 
     @property
     def size(self) -> WorldSize:  # type: ignore[override]
@@ -54,38 +71,47 @@ class Snapshot(Volume):
     def classify_box(self, box: Box) -> Profile:
         return self._with_stored(self.generator.classify_box(box), box)
 
+    def sample(self, grid: Grid, detail: Detail = Detail.EXACT) -> WritableCells:
+        if not len(self.edits):
+            return self.generator.sample(grid, detail)
+        cells = empty_cells(grid)
+        if Detail.DRAWN in detail:
+            self._fill_from_summaries(grid, cells)
+        else:
+            self.fill(grid, cells)
+        return cells
+
     def fill(self, grid: Grid, out: WritableCells) -> None:
-        """Edited chunks are read from their own files or rows."""
+        """Writes the exact cells. A few edited chunks are read one by one, and many from their summaries."""
         box = grid.box
         chunks, digests = self.edits.chunks_in(box)
-        if len(chunks) < box.chunk_count:
+        if len(chunks) >= BULK_CHUNKS and grid.step == 1:
+            self._fill_from_summaries(grid, out)
+            is_lossy = self._add_tags(grid, out, chunks)
+            chunks, digests = chunks[is_lossy], digests[is_lossy]
+        elif len(chunks) < box.chunk_count:
             self.generator.fill(grid, out)
-        self._lay_over(grid, out, chunks, digests)
+        if len(chunks):
+            listed = chunks.tolist()
+            stored = self._stored(list(map(self.size.key_of, listed)), as_bytes(digests))
+            for chunk, cells in zip(listed, stored, strict=True):
+                if isinstance(cells, Damaged):
+                    raise cells
+                lay_over(grid, out, chunk, cells)
 
-    def sample_shapes(self, grid: Grid) -> WritableCells:
-        """As `sample`, but stored cells may lack their tag, and whole cubes their rotation. Far quicker."""
-        x0, y0, z0, x1, y1, z1 = box = _chunk_box(grid.box)
-        (bricks, stored_chunks), out = self._bricks_touching(box), empty_cells(grid)
-        if stored_chunks < (x1 + 1 - x0) * (y1 + 1 - y0) * (z1 + 1 - z0):
-            self.generator.fill(grid, out)
-        for listed, brick, _ in bricks:
-            slot = paint_summaries(brick.words, brick.table, _origin_in(listed, grid), grid.step, out)
-            if slot != UNEDITED_SLOT:
-                raise brick.failures[slot]
-        return out
+    def whole_chunks(self, keys: list[int]) -> Iterator[tuple[Cells | Damaged, Cells]]:
+        """Yields each chunk as it is now, and as the generator makes it. Others share these arrays.
 
-    def sample_in_bulk(self, grid: Grid) -> WritableCells:
-        """As `sample`, for a large grid with a step of 1. It reads only chunks whose sketch is lossy."""
-        out = self.sample_shapes(grid)
-        for listed, brick, inside in self._bricks_touching(_chunk_box(grid.box))[0]:
-            paint_tag_runs(brick.words, brick.table, _origin_in(listed, grid), out)
-            wanted, lossy = slots_in(inside), lossy_slots(brick.words, brick.table).tolist()
-            if slots := [slot for slot in lossy if wanted >> slot & 1]:
-                brick_box = Grid(first_cell(listed.first_chunk), (BRICK_CELLS,) * 3).box
-                chunks, digests = self.edits.chunks_in(brick_box)
-                is_lossy = np.isin(slots_of(chunks), slots)
-                self._lay_over(grid, out, chunks[is_lossy], digests[is_lossy])
-        return out
+        A damaged chunk comes as its error, so that the caller can go on with the rest.
+        """
+        edited = {
+            key: digest for key, digest in self.edits.digests_by_key(keys).items() if digest != UNEDITED
+        }
+        edited_keys = [key for key in keys if key in edited]
+        stored = self._stored(edited_keys, [edited[key] for key in edited_keys])
+        for key in keys:
+            generated = self._generated_chunk(key)
+            yield next(stored) if key in edited else generated, generated
 
     def chunk(self, chunk: Vector) -> bytes:
         return self.sample(Grid.of_chunk(chunk)).tobytes()
@@ -111,14 +137,47 @@ class Snapshot(Volume):
             if not brick.is_stored:
                 self.bricks.store(place, brick.words)
 
-    def _lay_over(self, grid: Grid, out: WritableCells, chunks: IntegerRows, digests: Digests) -> None:
-        for start in range(0, len(chunks), MAX_PRELOADED_CHUNKS):
+    def _fill_from_summaries(self, grid: Grid, out: WritableCells) -> None:
+        """Writes the cells with `Detail.DRAWN`."""
+        box = grid.box
+        bricks, edited_count = self._bricks_touching(_chunk_box(box))
+        if edited_count < box.chunk_count:
+            self.generator.fill(grid, out)
+        for listed, brick, _ in bricks:
+            slot = paint_summaries(brick.words, brick.table, _origin_in(listed, grid), grid.step, out)
+            if slot != UNEDITED_SLOT:
+                raise brick.failures[slot]
+
+    def _add_tags(self, grid: Grid, out: WritableCells, chunks: IntegerRows) -> NDArray[np.bool_]:
+        """Adds the tags and rotations that summaries hold. Returns which chunks have more than that."""
+        is_lossy = np.zeros(len(chunks), bool)
+        for listed, brick, _ in self._bricks_touching(_chunk_box(grid.box))[0]:
+            paint_tag_runs(brick.words, brick.table, _origin_in(listed, grid), out)
+            if len(slots := lossy_slots(brick.words, brick.table)):
+                rows = np.flatnonzero((chunks & -BRICK_CHUNKS == listed.first_chunk).all(axis=1))
+                is_lossy[rows] = np.isin(slots_of(chunks[rows]), slots)
+        return is_lossy
+
+    def _stored(self, keys: list[int], digests: list[bytes]) -> Iterator[Cells | Damaged]:
+        """Yields edited chunks in the order of their keys. It asks the store for many at a time."""
+        for start in range(0, len(keys), MAX_PRELOADED_CHUNKS):
             some = slice(start, start + MAX_PRELOADED_CHUNKS)
-            some_chunks, some_digests = chunks[some].tolist(), as_bytes(digests[some])
-            keys = list(map(self.size.key_of, some_chunks))
-            self.stored_chunks.preload(dict(zip(keys, some_digests, strict=True)))
-            for chunk, key, digest in zip(some_chunks, keys, some_digests, strict=True):
-                lay_over(grid, out, chunk, self.stored_chunks.get(key, digest))
+            pairs = list(zip(keys[some], digests[some], strict=True))
+            if len(pairs) > 1:
+                self.stored_chunks.preload(dict(pairs))
+            for key, digest in pairs:
+                try:
+                    yield self.stored_chunks.get(key, digest)
+                except Damaged as damage:
+                    yield damage
+
+    def _generated_chunk(self, key: int) -> Cells:
+        if (cells := self._generated_chunks.get(key)) is None:
+            cells = self.generator.sample(Grid.of_chunk(chunk_of_key(key)))
+            if is_uniform := (cells == (first := cells.item(0))).all():
+                cells = _uniform_chunk(first)
+            self._generated_chunks.put(key, cells, 0 if is_uniform else CHUNK_BYTES)
+        return cells
 
     def _bricks_at(self, places: Iterable[Vector]) -> Iterator[tuple[Vector, Brick]]:
         for x, y, z in places:
@@ -155,6 +214,12 @@ class Snapshot(Volume):
         # Where every chunk of a layer is stored, what the generator would have put there does not count.
         replaced, not_air, not_buried = rows & (1 << height) - 1, rows >> row_bits, rows >> 2 * row_bits
         return Profile(low_y, height, (air | replaced) & ~not_air, (buried | replaced) & ~not_buried)
+
+
+@lru_cache(maxsize=16)
+def _uniform_chunk(packed: int) -> Cells:
+    """Returns a chunk that repeats one cell. One array for all air or all rock stays in the CPU's cache."""
+    return cells_of_raw(packed.to_bytes(CELL_BYTES, "little") * CHUNK_CELLS)
 
 
 def _chunk_box(box: Box) -> ChunkBox:

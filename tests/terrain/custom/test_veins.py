@@ -11,6 +11,7 @@ from chunkserve.terrain.landscape.fields import FIELDS_SHAPE
 from chunkserve.terrain.landscape.generator import Landscape
 from chunkserve.terrain.landscape.recipe import LandscapeSettings
 from chunkserve.voxels.coordinates import MIN_CELL_Y, Grid
+from chunkserve.voxels.volume import Detail
 from tests.support.terrains import PALETTE, custom, layer
 
 ROUNDS = 10 if os.environ.get("LONG_TESTS") else 1
@@ -56,7 +57,7 @@ def test_every_cell_that_can_have_a_face_is_exact_and_the_others_are_ground(batc
             rng.randrange(4096),
         )
         grid = Grid(origin, (rng.randint(1, 18), rng.choice([1, 18, 50, 64, 65]), rng.randint(1, 18)))
-        exact, quick = generator.sample(grid), generator.sample_surfaces(grid)
+        exact, quick = generator.sample(grid), generator.sample(grid, Detail.VISIBLE)
         ground = np.pad(is_ground(exact), 1, constant_values=True)
         enclosed = np.all([np.roll(ground, way, axis) for axis in range(3) for way in (-1, 0, 1)], axis=0)
         differs = exact != quick

@@ -27,7 +27,7 @@ from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box, Grid
 from chunkserve.voxels.materials import materials_in
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.size import WorldSize
-from chunkserve.voxels.volume import Profile, empty_cells
+from chunkserve.voxels.volume import Detail, Profile, empty_cells
 
 
 class Assets(NamedTuple):
@@ -93,9 +93,10 @@ class Custom(Generator):
     def fill_at_once(self, grid: Grid, out: WritableCells) -> None:
         self._fill(self._layers.program, grid, out)
 
-    def sample_surfaces(self, grid: Grid) -> WritableCells:
-        if self._veins is None or grid.shape[1] > MAX_HEIGHTS:
-            return self.sample(grid)
+    def sample(self, grid: Grid, detail: Detail = Detail.EXACT) -> WritableCells:
+        """With `Detail.VISIBLE`, veins are worked out only where the ground has a face."""
+        if self._veins is None or Detail.VISIBLE not in detail or grid.shape[1] > MAX_HEIGHTS:
+            return super().sample(grid)
         self._fill(self._layers.without_veins, grid, cells := empty_cells(grid))
         ground_ys = self._base.surveyed(grid)[0][GROUND_Y] if self._base else NO_GROUND
         if (

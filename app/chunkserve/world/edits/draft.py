@@ -1,7 +1,7 @@
 """What a change reads and writes while it holds the write lock."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -25,9 +25,6 @@ from chunkserve.world.edits.changes import ChangedCells
 from chunkserve.world.edits.differences import overwrite_cells, take_generated_cubes
 from chunkserve.world.edits.group import CommitGroup
 from chunkserve.world.overlap import chunks_of, lay_over, overlap
-
-# Asking the index for this many chunks at once is quicker than asking for each.
-_WORTH_LOOKING_UP_CHUNKS = 4
 
 
 class _OpenChunk(NamedTuple):
@@ -57,11 +54,11 @@ class Draft:
 
     def stacked_chunks(self, keys: list[int]) -> NDArray[np.uint32]:
         """`chunk` for each key, as the rows of one array. Earlier arrays of these chunks no longer count."""
-        self._group.look_up(keys)
         stacked, self._changes = np.empty((len(keys), *CHUNK_SHAPE), np.uint32), None
-        for key, cells in zip(keys, stacked, strict=True):
+        for key, cells, (before, generated) in zip(
+            keys, stacked, self._group.whole_chunks(keys), strict=True
+        ):
             earlier = self._chunks.get(key)
-            before, generated = earlier[1:] if earlier else self._group.chunk_and_generated(key)
             cells[...] = earlier.cells if earlier else before
             self._chunks[key] = _OpenChunk(cells, before, generated)
         return stacked
@@ -102,16 +99,16 @@ class Draft:
         """
         nx, nz, ny = cells.shape
         grid = Grid(origin_cell, (nx, ny, nz))
-        chunks = list(chunks_of(grid.box))
-        if len(chunks) >= _WORTH_LOOKING_UP_CHUNKS:
-            self._group.look_up(list(map(self.snapshot.size.key_of, chunks)))
+        overlaps = {
+            chunk: parts
+            for chunk in chunks_of(grid.box)
+            if (parts := overlap(grid, chunk)) and (mask is None or mask[parts[0]].any())
+        }
         given, changed, self._changes = np.empty(CHUNK_SHAPE, np.uint32), 0, None
-        for chunk in chunks:
-            if (parts := overlap(grid, chunk)) and (mask is None or mask[parts[0]].any()):
-                in_grid, in_chunk = parts
-                opened, is_given = self._open(chunk), np.zeros(CHUNK_SHAPE, bool)
-                given[in_chunk], is_given[in_chunk] = cells[in_grid], mask is None or mask[in_grid]
-                changed += overwrite_cells(opened.cells, given, is_given, opened.generated, any_rotation)
+        for (in_grid, in_chunk), opened in zip(overlaps.values(), self._open_all(overlaps), strict=True):
+            is_given = np.zeros(CHUNK_SHAPE, bool)
+            given[in_chunk], is_given[in_chunk] = cells[in_grid], mask is None or mask[in_grid]
+            changed += overwrite_cells(opened.cells, given, is_given, opened.generated, any_rotation)
         return changed
 
     def take_generated_rotations(self) -> None:
@@ -158,12 +155,22 @@ class Draft:
         self._group.commit.receipts |= self._receipts
 
     def _open(self, chunk: Vector) -> _OpenChunk:
-        if not MIN_CHUNK_Y <= chunk[1] <= MAX_CHUNK_Y:
-            raise Problem(f"cells can be written from y = {MIN_CELL_Y} to {MAX_CELL_Y} only")
-        if (key := self.snapshot.size.key_of(chunk)) not in self._chunks:
-            before, generated = self._group.chunk_and_generated(key)
-            self._chunks[key] = _OpenChunk(before.copy(), before, generated)
-        return self._chunks[key]
+        [opened] = self._open_all([chunk])
+        return opened
+
+    def _open_all(self, chunks: Collection[Vector]) -> Iterator[_OpenChunk]:
+        """Yields the draft's own copy of each chunk, which it makes when the chunk is first asked for."""
+        keys = []
+        for chunk in chunks:
+            if not MIN_CHUNK_Y <= chunk[1] <= MAX_CHUNK_Y:
+                raise Problem(f"cells can be written from y = {MIN_CELL_Y} to {MAX_CELL_Y} only")
+            keys.append(self.snapshot.size.key_of(chunk))
+        fetched = self._group.whole_chunks([key for key in dict.fromkeys(keys) if key not in self._chunks])
+        for key in keys:
+            if key not in self._chunks:
+                before, generated = next(fetched)
+                self._chunks[key] = _OpenChunk(before.copy(), before, generated)
+            yield self._chunks[key]
 
     def _written_in(self, grid: Grid) -> Iterator[tuple[Vector, _OpenChunk]]:
         """The grid's chunks that may differ from the snapshot's."""

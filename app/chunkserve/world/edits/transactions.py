@@ -7,9 +7,7 @@ from concurrent.futures import Future
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from chunkserve.errors import Busy, Problem
-from chunkserve.runtime import budget, metrics
-from chunkserve.runtime.cache import Section
-from chunkserve.voxels.arrays import Cells
+from chunkserve.runtime import metrics
 from chunkserve.world.edits.draft import Draft
 from chunkserve.world.edits.group import CommitGroup
 from chunkserve.world.edits.waiting import AuthorQueue, has_room
@@ -44,7 +42,6 @@ class Transactions:
         self._store = store
         self._newest_snapshot = newest_snapshot
         self._on_commit = on_commit
-        self._generated_cache: Section[Cells] = budget.CHUNKS.section()
         # History's last id as of the last commit from here. It spares asking if no other has come since.
         self._newest_ids: dict[int, int] = {}
         self._waiting: AuthorQueue[_Job] = AuthorQueue()
@@ -70,7 +67,7 @@ class Transactions:
 
     def unattached_draft(self, snapshot: Snapshot) -> Draft:
         """One that will never be committed."""
-        return Draft(CommitGroup(self._store, snapshot, self._generated_cache))
+        return Draft(CommitGroup(self._store, snapshot))
 
     def close(self) -> None:
         """Finish the commit under way, and refuse the changes that are still waiting."""
@@ -105,7 +102,7 @@ class Transactions:
             nonlocal commit
             snapshot = self._newest_snapshot()
             newest_id = self._newest_ids.get(snapshot.revision)
-            group = CommitGroup(self._store, snapshot, self._generated_cache, newest_id)
+            group = CommitGroup(self._store, snapshot, newest_id)
             for job in jobs:
                 taken.append(job)
                 values.append(_attempt(job, group))
