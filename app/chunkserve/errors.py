@@ -46,18 +46,18 @@ class KernelError(RuntimeError):
 
 
 def describe_invalid(errors: Iterable[Mapping[str, Any]]) -> str:
-    """Pydantic's first few complaints on one line, each with the place and the value."""
+    """Pydantic's first few complaints on one line, each with the field and the value."""
     return "; ".join(_describe(error) for error in itertools.islice(errors, 5))
 
 
 def _describe(error: Mapping[str, Any]) -> str:
-    place = ".".join(str(part) for part in error["loc"])
+    field = ".".join(str(part) for part in error["loc"])
     if error["type"] == "extra_forbidden":
-        return f"{place} is unknown"
+        return f"{field} is unknown"
     if error["type"] == "missing":
-        return f"{place} is missing"
+        return f"{field} is missing"
     message = error["msg"].removeprefix("Value error, ").replace(" after validation", "")
     # Of a list that is too long or too short, the message has the length already.
     if isinstance(error.get("input"), dict) or error["type"] in ("too_long", "too_short"):
-        return f"{place}: {message}" if place else str(message)
-    return f"{place}: {message}, not {reprlib.repr(error.get('input'))}"
+        return f"{field}: {message}" if field else str(message)
+    return f"{field}: {message}, not {reprlib.repr(error.get('input'))}"

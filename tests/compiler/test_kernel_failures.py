@@ -100,7 +100,7 @@ def test_the_library_and_other_verbs_name_the_kernel_that_fails(tmp_path):
 
 
 def test_a_server_gets_over_killed_compilers_and_a_damaged_cache(cache, shared_server, start_server):
-    for pattern in ("*.keep_solid-*.nbc", "*.sum_boxes-*.nbi"):
+    for pattern in ("*.keep_solid-*.nbc", "*._subdivide-*.nbi"):
         damaged = list(cache.rglob(pattern))
         assert damaged
         for file in damaged:

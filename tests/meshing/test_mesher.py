@@ -135,7 +135,6 @@ def test_a_grid_of_the_wrong_size_is_refused(shape):
 
 @pytest.mark.skipif(sys.platform != "linux" or "NUMBA_BOUNDSCHECK" in os.environ, reason="caps memory")
 def test_a_lack_of_memory_is_an_error_and_the_mesher_goes_on():
-    """The kernel has given up the GIL by then."""
     script = """if True:
         import resource, numpy as np
         from chunkserve.meshing.mesher import mesh_cells

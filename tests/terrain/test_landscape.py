@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from chunkserve.terrain.columns import GROUND_Y
-from chunkserve.terrain.landscape import new_fields
 from chunkserve.terrain.landscape.generator import Landscape
 from chunkserve.terrain.landscape.new_fields import make_fields
 from chunkserve.terrain.landscape.recipe import LandscapeSettings
@@ -133,11 +132,3 @@ def test_each_one_cell_step_of_a_slope_is_a_wedge_that_leads_down():
         assert y == -1
         assert ground[i - x, k - z] < ground[i, k] <= ground[i + x, k + z]
     assert (cells >> 8 & 255 != 0).sum(axis=2).max() == 1  # only the top cell is rotated
-
-
-def test_the_first_world_of_a_cache_gets_the_same_fields_from_the_interpreted_noise(tmp_path, monkeypatch):
-    fields(1)  # in case this is the first of the real cache
-    compiled = make_fields.__wrapped__(11)
-    monkeypatch.setattr(new_fields, "cache_root", lambda: tmp_path)
-    monkeypatch.delattr("opensimplex.OpenSimplex.noise4")
-    assert np.array_equal(make_fields.__wrapped__(11), compiled)

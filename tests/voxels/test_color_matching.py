@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from chunkserve.errors import Problem
-from chunkserve.voxels.color_matching import Look, match_colors
+from chunkserve.voxels.color_matching import Swatch, match_colors
 from chunkserve.voxels.palette import DEFAULT_MATERIALS, Material, Palette
 from chunkserve.voxels.stock import Stock
 
@@ -15,9 +15,9 @@ def greys(count):
 
 def test_an_equal_colour_is_reused_and_another_is_added():
     brick, teal, teal_glass = (
-        Look("#a9503e", "opaque"),
-        Look("#008080", "opaque"),
-        Look("#008080", "translucent"),
+        Swatch("#a9503e", "opaque"),
+        Swatch("#008080", "opaque"),
+        Swatch("#008080", "translucent"),
     )
     ids, added, approximated = match_colors({brick: 1, teal: 1, teal_glass: 1}, Palette())
     assert ids == {brick: Stock.BRICK, teal: added[0].id, teal_glass: added[1].id}
@@ -28,17 +28,17 @@ def test_an_equal_colour_is_reused_and_another_is_added():
 
 @pytest.mark.parametrize("may_add", [True, False])
 def test_the_colour_of_sand_does_not_make_a_model_fall(may_add):
-    sand = Look("#dcbd6e", "opaque")
+    sand = Swatch("#dcbd6e", "opaque")
     assert match_colors({sand: 1}, Palette(), may_add=may_add).ids[sand] != Stock.SAND
 
 
 def test_the_nearest_to_blue_is_not_the_sea():
-    blue = Look("#2a7cc3", "opaque")
+    blue = Swatch("#2a7cc3", "opaque")
     assert Palette().hides[match_colors({blue: 1}, Palette(), may_add=False).ids[blue]]
 
 
 def test_the_last_free_entry_goes_to_the_colour_that_needs_it_most():
-    nearly_grey, red, nearly_red = (Look(color, "opaque") for color in ("#404041", "#ff0000", "#f00808"))
+    nearly_grey, red, nearly_red = (Swatch(color, "opaque") for color in ("#404041", "#ff0000", "#f00808"))
     ids, added, approximated = match_colors({nearly_grey: 500, nearly_red: 5, red: 50}, greys(254))
     assert ids == {nearly_grey: 0x40, nearly_red: 255, red: 255}
     assert [material.color for material in added] == ["#ff0000"]
@@ -47,18 +47,18 @@ def test_the_last_free_entry_goes_to_the_colour_that_needs_it_most():
 
 def test_a_new_entry_avoids_a_name_that_was_kept_after_recolouring():
     palette = Palette([Material(id=1, name="VOX_008080", color="#ffffff")])
-    [added] = match_colors({Look("#008080", "opaque"): 1}, palette).added
+    [added] = match_colors({Swatch("#008080", "opaque"): 1}, palette).added
     assert Palette([*palette.materials, added]).id_of(added.name) == 2
 
 
 @pytest.mark.parametrize("present", [0, 100, 255])
 def test_a_full_set_of_colours_always_fits_the_palette(present):
     random = np.random.default_rng(present)
-    counts = {Look("#" + random.bytes(3).hex(), "opaque"): int(random.integers(1, 99)) for _ in range(255)}
+    counts = {Swatch("#" + random.bytes(3).hex(), "opaque"): int(random.integers(1, 99)) for _ in range(255)}
     ids, added, approximated = match_colors(counts, greys(present))
     palette = Palette([*greys(present).materials, *added])
     assert len(palette.materials) == 255
-    assert {look for look, id in ids.items() if bytes(palette.srgb[id]).hex() != look.color[1:]} == {
+    assert {swatch for swatch, id in ids.items() if bytes(palette.srgb[id]).hex() != swatch.color[1:]} == {
         *approximated
     }
     assert len(approximated) == present
@@ -66,4 +66,4 @@ def test_a_full_set_of_colours_always_fits_the_palette(present):
 
 def test_a_palette_with_nothing_to_choose_from_is_refused():
     with pytest.raises(Problem, match="no solid material"):
-        match_colors({Look("#008080", "opaque"): 1}, Palette([]), may_add=False)
+        match_colors({Swatch("#008080", "opaque"): 1}, Palette([]), may_add=False)

@@ -1,28 +1,19 @@
 """Bit operations that Numba lacks, as LLVM instructions, which it lowers for whichever CPU it runs on."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from chunkserve.compiler.jit import helper
-
 WORD_BITS = 64
 
-
-@helper
-def at(index: int) -> np.uint64:
-    """An index that is never negative, which spares Numba's check for one."""
-    return np.uint64(index)
-
-
-@helper
-def word(value: Any) -> int:
-    """As a signed 64-bit integer. In a kernel `int()` would keep a byte a byte."""
-    return np.int64(value)  # type: ignore[return-value]
+# Converts an index that is never negative, which spares Numba's check for one.
+at: Callable[[int], np.uint64] = np.uint64
+# Converts to a signed 64-bit integer. In a kernel, `int()` would leave a byte as a byte.
+word = cast(Callable[[Any], int], np.int64)
 
 
 def _count_zeros(instruction: str) -> Callable[[int], int]:

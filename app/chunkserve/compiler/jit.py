@@ -2,14 +2,15 @@
 
 With one signature a request can never set off a compilation: a wrong argument is a TypeError.
 Annotate an array as `Annotated[NDArray[dtype], dimensions]`, with `WRITABLE` added if the kernel
-changes it. Arrays are C-contiguous. Import helpers and constants by name, with
-`from chunkserve.package.module import name`: those lines tell when a kernel must be compiled again.
+changes it. Arrays are C-contiguous. A kernel is compiled again when any module that it imports changes,
+so import with absolute names, and use nothing from `errors` or `runtime` in a kernel.
 """
 
 import atexit
 import contextlib
 import functools
 import hashlib
+import importlib
 import os
 import platform
 import re
@@ -18,8 +19,9 @@ import sys
 import tempfile
 import threading
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Any, TypeVar, cast
 
 import llvmlite.binding as llvm
@@ -30,16 +32,17 @@ from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
-from chunkserve.compiler.linking import KernelCompiler
 from chunkserve.errors import KernelError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 WRITABLE = "writable"
 
-_SOURCE_ROOT = Path(__file__).parents[2]
-# Modules that only report or schedule cannot change what a kernel computes.
-_IMPORT = re.compile(rb"^from (chunkserve\.(?!errors|runtime)[\w.]+) import", re.MULTILINE)
+_PACKAGE_FOLDER = Path(__file__).parents[1]
+# A module of ours, and the names that are taken from it. Parsing the sources would slow every start.
+_IMPORT = re.compile(r"\n *(?:from|import) (chunkserve[\w.]*)(?: import (\([^)]*\)|.*))?")
+# These only report or schedule, so they cannot change what a kernel computes.
+_NOT_FOLLOWED = ("chunkserve.errors", "chunkserve.runtime")
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True}
@@ -48,27 +51,27 @@ _configuring = threading.Lock()
 
 
 def helper(function: Function) -> Function:
-    """A function that only kernels call. It may not allocate, so it counts no references to arrays."""
+    """Marks a function that kernels inline. It may not allocate, so it counts no references to arrays."""
     return cast(Function, numba.njit(function, forceinline=True, _nrt=False, **_INTERNAL))
 
 
 def shared_helper(function: Function) -> Function:
-    """A helper that Python may call too, with numbers or with whole arrays."""
+    """Marks a helper that Python may call too, with numbers or with whole arrays."""
     return cast(Function, register_jitable(forceinline=True, _nrt=False, **_INTERNAL)(function))
 
 
 def routine(function: Function) -> Function:
-    """A function that only kernels call, compiled once instead of inlined. It may allocate."""
+    """Marks a function that only kernels call, and that is not inlined. It may allocate."""
     return cast(Function, numba.njit(function, **_INTERNAL))
 
 
 def kernel(function: Function) -> Function:
-    """A function that Python calls. It releases the GIL, and is loaded on first use or by `load_kernels`."""
+    """Marks a function that Python calls. It releases the GIL, and is loaded on first use."""
     return _loaded_late(function, nogil=True)
 
 
 def kernel_with_gil(function: Function) -> Function:
-    """A kernel of some microseconds: getting the GIL back from another thread would take far longer."""
+    """Marks a kernel that keeps the GIL. It must be short: no other thread runs Python meanwhile."""
     return _loaded_late(function, nogil=False)
 
 
@@ -96,7 +99,7 @@ def _loaded_late(function: Function, *, nogil: bool) -> Function:
 def _compiled(function: Callable[..., Any], *, nogil: bool) -> Any:
     hints = typing.get_type_hints(function, include_extras=True)
     signature = tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
-    dispatcher = numba.njit(function, nogil=nogil, pipeline_class=KernelCompiler, **_OPTIONS)
+    dispatcher = numba.njit(function, nogil=nogil, **_OPTIONS)
     dispatcher._cache = _KernelCache(function)
     dispatcher.compile(signature)
     dispatcher.disable_compile()
@@ -104,7 +107,7 @@ def _compiled(function: Callable[..., Any], *, nogil: bool) -> Any:
 
 
 class _CacheLocator(UserProvidedCacheLocator):  # type: ignore[misc]
-    """Goes by the sources alone, so that every install of one version shares its compiled kernels."""
+    """Finds kernels by their sources alone, so that every install of one version shares them."""
 
     def __init__(self, function: Callable[..., Any], path: str) -> None:
         super().__init__(function, path)
@@ -126,7 +129,7 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
     _impl_class = _KernelFiles
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba would first import all that it compiles with, which takes a quarter of a second."""
+        """Loads a kernel without importing all of Numba's compiler, which takes a quarter of a second."""
         rtsys.initialize(context)
         try:
             return self._load_overload(signature, context)
@@ -136,54 +139,76 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
             return None
 
 
-@contextlib.contextmanager
-def numba_setting(name: str, value: str) -> Iterator[None]:
-    """For a setting that Numba reads as it decorates. The program around us may have kernels of its own."""
+def import_with_cache(package: str) -> ModuleType:
+    """Imports a package that uses Numba itself, and keeps its compiled code in our cache folder.
+
+    With a read-only install and no home folder, a plain import would fail.
+    """
     with _configuring:
-        theirs = getattr(numba.config, name)
-        setattr(numba.config, name, value)
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_root() / package)
         try:
-            yield
+            return importlib.import_module(package)
         finally:
-            setattr(numba.config, name, theirs)
+            numba.config.CACHE_DIR = theirs  # the program around us may have kernels of its own
 
 
 def load_kernels(*within: str) -> None:
-    """Compile, or load from the cache, the imported kernels of these packages, modules or names."""
+    """Compiles, or loads from the cache, the imported kernels of these packages, modules or names."""
     for name, load in list(_loaders.items()):
         if f"{name}.".startswith(tuple(f"{part}." for part in within)):
             load()
 
 
 def target_cpu() -> str:
-    """What the kernels are compiled for: this very CPU, unless NUMBA_CPU_NAME says otherwise."""
+    """The CPU that kernels are compiled for: this one, unless NUMBA_CPU_NAME names another."""
     return str(numba.config.CPU_NAME or llvm.get_host_cpu_name() + llvm.get_host_cpu_features().flatten())
 
 
 def kernel_modules() -> list[str]:
-    paths = (path.relative_to(_SOURCE_ROOT) for path in sorted((_SOURCE_ROOT / "chunkserve").rglob("*.py")))
+    """The names of all modules that define a kernel."""
+    paths = (path.relative_to(_PACKAGE_FOLDER.parent) for path in sorted(_PACKAGE_FOLDER.rglob("*.py")))
     modules = (".".join(path.with_suffix("").parts) for path in paths)
-    return [module for module in modules if b"\n@kernel" in _source(module)]
+    return [module for module in modules if "\n@kernel" in _source(module)]
 
 
 @functools.cache
 def cache_folder(module: str) -> Path:
-    """Named by a hash of all that it imports, as Numba's own cache misses a change to a callee elsewhere."""
+    """The folder for a module's compiled kernels.
+
+    Its name has a hash of all that the module imports, as Numba's own cache misses changes in other files.
+    """
     versions = f"{numba.__version__} {np.__version__} {sys.version} {numba.config.BOUNDSCHECK}"
     digest = hashlib.sha256(versions.encode())
     modules = [module]
     for found in modules:
-        digest.update(_source(found))
-        modules += [
-            name for name in map(bytes.decode, _IMPORT.findall(_source(found))) if name not in modules
-        ]
+        digest.update(_source(found).encode())
+        modules += [name for name in imports_of(found) if name not in modules]
     return cache_root() / f"{module}-{digest.hexdigest()[:16]}"
 
 
 @functools.cache
-def _source(module: str) -> bytes:
-    path = _SOURCE_ROOT / module.replace(".", "/")
-    return (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes()
+def imports_of(module: str) -> list[str]:
+    """The modules of ours that a module imports directly, and that can change what its kernels compute."""
+    found = set()
+    for imported, names in _IMPORT.findall("\n" + _source(module)):
+        found.add(imported)
+        if _path_of(imported).name == "__init__.py":
+            found.update(f"{imported}.{name}" for name in re.findall(r"\w+", names))
+    return sorted(name for name in found if not name.startswith(_NOT_FOLLOWED) and _source(name))
+
+
+@functools.cache
+def _source(module: str) -> str:
+    """The text of a module, or nothing if there is no such module."""
+    path = _path_of(module)
+    return path.read_text("utf-8") if path.exists() else ""
+
+
+@functools.cache
+def _path_of(module: str) -> Path:
+    package, *parts = module.split(".")
+    path = Path(str(importlib.import_module(package).__file__)).parent.joinpath(*parts)
+    return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
 
 
 @functools.cache
@@ -199,7 +224,7 @@ def cache_root() -> Path:
 
 
 def _writable_copy(root: Path) -> Path:
-    """Numba will not even read a cache that it cannot write."""
+    """Copies the cache to a temporary folder, as Numba will not read a cache that it cannot write."""
     copy = tempfile.mkdtemp(prefix="chunkserve-")
     atexit.register(shutil.rmtree, copy, ignore_errors=True)
     with contextlib.suppress(OSError):

@@ -20,6 +20,8 @@ LANES = 16
 
 
 class Lanes(Protocol):
+    """A vector of LANES unsigned integers. It exists only inside kernels."""
+
     def __and__(self, other: "Lanes") -> "Lanes": ...
     def __invert__(self) -> "Lanes": ...
     def __lshift__(self, bits: int) -> "Lanes": ...
@@ -61,7 +63,7 @@ def _in_all(builder: Any, like: Any, value: Any) -> Any:
 
 
 def _define(operation: Callable[..., Any], others: tuple[Any, ...], build: Callable[..., Any]) -> None:
-    """An operator whose first operand is lanes of words."""
+    """Defines an operator whose first operand is a vector of 64-bit words."""
     words = _LanesType(64)
     type_callable(operation)(lambda _: lambda first, _second=None: words if first == words else None)
     lower_builtin(operation, _LanesType, *others)(

@@ -23,13 +23,13 @@ FIRST_VIEW = (
     "chunkserve.formats.welding",
     "chunkserve.terrain.columns",
     "chunkserve.lod.view",
-    "chunkserve.lod.boxes",
+    "chunkserve.lod.boxes.placed_boxes",
+    "chunkserve.lod.boxes.within_heights",
     "chunkserve.formats.primitives",
-    "chunkserve.meshing.solids",
-    "chunkserve.world.index_runs.sum_boxes",
+    "chunkserve.meshing.solids.is_all_opaque_solid",
 )
 # What the viewer and a first edit add. The event loop calls some of these.
-_NEXT = ("chunkserve.stream.", "chunkserve.meshing.coarse", "chunkserve.world.", "chunkserve.voxels.")
+_NEXT = tuple(f"chunkserve.{name}" for name in ("stream.", "lod.", "meshing.coarse", "world.", "voxels."))
 
 _log = logging.getLogger(__name__)
 
@@ -58,11 +58,13 @@ class Kernels:
         self.ready.add_done_callback(lambda ready: ready.exception() and callback())
 
     def prepare(self) -> None:
+        """Starts to compile and load the kernels on a thread, unless that has begun already."""
         if self._begun.acquire(blocking=False):
             self._thread.start()
             atexit.register(self._abandon)
 
     async def wait(self) -> None:
+        """Waits until the kernels of a first view are loaded."""
         if not self.usable.done():
             await asyncio.wrap_future(self.usable)
         self.refuse_if_failed()
@@ -90,12 +92,13 @@ class Kernels:
                 self.usable.set_result(None)
 
     def _abandon(self) -> None:
-        """A thread that is inside LLVM as the process exits would crash it."""
+        """Stops the thread and waits for it. If it were inside LLVM, the process would crash as it exits."""
         self._stopping.set()
         self._thread.join()
 
 
 def is_compiled() -> bool:
+    """Whether the cache has all kernels."""
     return _marker().exists()
 
 
@@ -106,7 +109,10 @@ def _milestone() -> Future[None]:
 
 
 def _compiling() -> Iterator[bool]:
-    """Until all is in the cache, keeps yielding whether a first view's kernels are. One process does it."""
+    """Fills the cache, or waits for the process that does.
+
+    Keeps yielding whether a first view's kernels are there.
+    """
     if (marker := _marker()).exists():
         return
     first_marker = marker.with_name(f"first-view-{marker.name}")
@@ -127,7 +133,7 @@ def _compiling() -> Iterator[bool]:
 
 
 def _marker() -> Path:
-    """Numba keeps a cache for each CPU."""
+    """The file that exists once all kernels are compiled for these sources and this CPU."""
     names = [jit.target_cpu(), *(jit.cache_folder(module).name for module in jit.kernel_modules())]
     return jit.cache_root() / f"compiled-{hashlib.sha256(' '.join(names).encode()).hexdigest()[:16]}"
 

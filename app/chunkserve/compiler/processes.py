@@ -13,8 +13,6 @@ from contextlib import ExitStack, suppress
 from multiprocessing.connection import wait
 from typing import cast
 
-from llvmlite.binding import ffi
-
 from chunkserve.compiler import jit
 from chunkserve.errors import KernelError
 from chunkserve.runtime.builds import usable_cores
@@ -30,7 +28,9 @@ _log = logging.getLogger(__name__)
 
 
 def compile_in_processes(urgent: Sequence[str], others: Sequence[str]) -> Iterator[set[str]]:
-    """Each is a module or a kernel. Keeps yielding those that are done; closing it abandons the rest.
+    """Compiles jobs, each a module or a kernel, and keeps yielding those that are done.
+
+    Closing the iterator abandons the rest.
 
     What a process leaves undone is compiled in this one, so a kernel that cannot be compiled raises here.
     """
@@ -76,7 +76,7 @@ def _send(descriptor: int, job: str, *, niceness: int) -> None:
 
 
 def _next_job(waiting: Sequence[str], taken: Collection[str]) -> str:
-    """A package's kernels share many helpers, and each process that has one of them compiles those anew."""
+    """Picks a job from a package that no process is busy with, as each would compile its helpers anew."""
     taken_packages = set(map(_package_of, taken))
     return next((name for name in waiting if _package_of(name) not in taken_packages), waiting[0])
 
@@ -86,7 +86,7 @@ def _package_of(module: str) -> str:
 
 
 def _start(processes: ExitStack) -> tuple[int, int]:
-    """Gives the descriptors that the process speaks and listens on."""
+    """Starts a compiler process, and returns the descriptors of its output and its input."""
     # With this process's own path, so that it compiles the same install.
     script = f"import sys; sys.path = {list(map(str, sys.path))!r}; import {__name__} as m; m.compile_jobs()"
     # In a session of its own, where Ctrl-C does not reach it. It ends when its input does.
@@ -99,6 +99,7 @@ def _start(processes: ExitStack) -> tuple[int, int]:
 
 
 def compile_jobs() -> None:
+    """Runs a compiler process: it reads a job from each line of its input, until that ends."""
     jobs: queue.SimpleQueue[str] = queue.SimpleQueue()
 
     def listen() -> None:
@@ -108,8 +109,6 @@ def compile_jobs() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    # Numba times each call into LLVM, for statistics that nobody reads here. That is a twentieth of its time.
-    ffi.lib._lock._cblist.clear()
     niceness = 0
     while True:
         try:

@@ -2,14 +2,25 @@
 
 from chunkserve.compiler.bits import at, word
 from chunkserve.compiler.jit import helper, kernel
-from chunkserve.voxels.faces import EDGE_U, EDGE_V, HEIGHT, KIND, OFFSET, SHAPES, WIDTH, WIDTH_MASK, Faces, X
+from chunkserve.voxels.faces import (
+    EDGE_U,
+    EDGE_V,
+    HEIGHT,
+    KIND,
+    OFFSET,
+    OUTLINES,
+    WIDTH,
+    WIDTH_MASK,
+    Faces,
+    X,
+)
 
 
 @helper
 def _span(faces: Faces, axis: int) -> tuple[int, int]:
     low, high = 255, 0
     for face in range(faces.shape[1]):
-        direction = at(faces[KIND, face] // SHAPES)
+        direction = at(faces[KIND, face] // OUTLINES)
         start = word(faces[X + axis, face]) + word(OFFSET[direction, axis])
         u = word((faces[WIDTH, face] & WIDTH_MASK) * EDGE_U[direction, axis])
         v = word(faces[HEIGHT, face] * EDGE_V[direction, axis])

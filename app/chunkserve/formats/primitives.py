@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.compiler.bits import at, word
-from chunkserve.compiler.gil import release_gil, take_gil
-from chunkserve.compiler.jit import helper, kernel_with_gil
+from chunkserve.compiler.jit import helper, kernel
 from chunkserve.voxels.arrays import IntegerRows, Integers
-from chunkserve.voxels.faces import FIRST_QUARTER, KIND, MATERIAL, SHAPES, SLOPE, WHOLE, Faces
+from chunkserve.voxels.faces import FIRST_QUARTER, KIND, MATERIAL, OUTLINES, SLOPE, WHOLE, Faces
 
 # [palette id, direction that the face is shaded by]: the number of a glTF material.
 MaterialNumbers = Annotated[NDArray[np.uint16], 2]
@@ -32,10 +31,10 @@ def _find_runs(
         material, kind, slope = word(faces[MATERIAL, face]), word(faces[KIND, face]), word(faces[SLOPE, face])
         if material << 16 | kind << 8 | slope != last_key:
             last_key = material << 16 | kind << 8 | slope
-            number = word(numbers[at(material), at(slope if slope else kind // SHAPES)])
-            starts[at(runs)], buckets[at(runs)] = face, 2 * number + (kind % SHAPES != WHOLE)
+            number = word(numbers[at(material), at(slope if slope else kind // OUTLINES)])
+            starts[at(runs)], buckets[at(runs)] = face, 2 * number + (kind % OUTLINES != WHOLE)
             runs, materials = runs + 1, max(materials, number + 1)
-            has_quarters |= kind % SHAPES >= FIRST_QUARTER
+            has_quarters |= kind % OUTLINES >= FIRST_QUARTER
     starts[runs] = faces.shape[1]
     return runs, materials, has_quarters
 
@@ -53,7 +52,7 @@ def _move_runs(faces: Faces, starts: Integers, buckets: Integers, places: Intege
             places[at(buckets[run])], source = target + length, source + length
 
 
-@kernel_with_gil
+@kernel
 def part_faces(faces: Faces, numbers: MaterialNumbers) -> tuple[Faces, IntegerRows, int]:
     """The faces in a new order, a primitive for each material that has any, and the parts of a sample.
 
@@ -61,9 +60,7 @@ def part_faces(faces: Faces, numbers: MaterialNumbers) -> tuple[Faces, IntegerRo
     """
     planes, count = faces.shape
     starts, buckets = np.empty(count + 1, np.int64), np.empty(count, np.int64)
-    thread = release_gil(count > MAX_QUICK_FACES)
     runs, materials, has_quarters = _find_runs(faces, numbers, starts, buckets)
-    take_gil(thread)
     places, rows = np.empty(2 * materials, np.int64), np.empty((materials, 4), np.int64)
     for bucket in range(len(places)):
         places[bucket] = 0
@@ -78,7 +75,5 @@ def part_faces(faces: Faces, numbers: MaterialNumbers) -> tuple[Faces, IntegerRo
         places[2 * material], places[2 * material + 1] = start, first_triangle
         used, start = used + (stop > start), stop
     ordered = np.empty((planes, count), np.uint8)
-    thread = release_gil(count > MAX_QUICK_FACES)
     _move_runs(faces, starts, buckets[:runs], places, ordered)
-    take_gil(thread)
     return ordered, rows[:used], 1 + has_quarters

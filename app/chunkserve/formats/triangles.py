@@ -34,7 +34,7 @@ from chunkserve.voxels.faces import (
     LIGHT_BITS,
     MATERIAL,
     OFFSET,
-    SHAPES,
+    OUTLINES,
     SIDES,
     SKY,
     SLOPE,
@@ -67,9 +67,9 @@ _NORMALS = np.tile(np.arange(len(FACING)), (len(FACING), 1))
 _NORMALS[tuple(SHADINGS.T)] = np.arange(len(SHADINGS))
 
 _CENTRE = 4
-# For each shape, its points: corners, or the centre. The last is a rectangle from its second corner.
-_TURNED_WHOLE = SHAPES
-_POINTS = np.zeros((SHAPES + 1, 4), np.int64)
+# For each outline, its points: corners, or the centre. The last is a rectangle from its second corner.
+_TURNED_WHOLE = OUTLINES
+_POINTS = np.zeros((OUTLINES + 1, 4), np.int64)
 _POINTS[WHOLE], _POINTS[_TURNED_WHOLE] = (0, 1, 2, 3), (1, 2, 3, 0)
 for _corner in range(4):
     _POINTS[FIRST_HALF + _corner] = (_corner + np.array([0, 1, 2, 2])) % 4
@@ -112,7 +112,7 @@ def write_keys(faces: Faces, start: int, stop: int, uv: int, keys: Keys) -> int:
     count = 0
     for face in range(start, stop):
         fields = faces[:, at(face)]
-        direction, shape, ao = at(fields[KIND] // SHAPES), word(fields[KIND] % SHAPES), fields[AO]
+        direction, outline, ao = at(fields[KIND] // OUTLINES), word(fields[KIND] % OUTLINES), fields[AO]
         width, height = word(fields[WIDTH] & WIDTH_MASK), word(fields[HEIGHT])
         first = 2 * (place(word(fields[X]), word(fields[Y]), word(fields[Z])) + _OFFSET[direction])
         first |= word(fields[MATERIAL]) << MATERIAL_SHIFT | _NORMALS[fields[SLOPE], direction] << NORMAL_SHIFT
@@ -121,7 +121,7 @@ def write_keys(faces: Faces, start: int, stop: int, uv: int, keys: Keys) -> int:
             turn = at(fields[WIDTH] >> TURN_SHIFT)
             first += width * _UV_STARTS[direction, turn, 0] + height * _UV_STARTS[direction, turn, 1]
             u, v = u + _UV_STEPS[direction, turn, 0], v + _UV_STEPS[direction, turn, 1]
-        points = at(shape + _TURNED_WHOLE * (_IS_TURNED[ao] & (shape == WHOLE)))
+        points = at(outline + _TURNED_WHOLE * (_IS_TURNED[ao] & (outline == WHOLE)))
         for vertex in range(4):
             keys[at(count + vertex)] = (
                 first + _HALVES[points, vertex, 0] * (width * u) + _HALVES[points, vertex, 1] * (height * v)
@@ -137,7 +137,7 @@ def write_keys(faces: Faces, start: int, stop: int, uv: int, keys: Keys) -> int:
                     )
                     shading |= levels << LIGHT_SHIFT
                 keys[at(count + vertex)] |= shading
-        count += 3 + (shape == WHOLE)
+        count += 3 + (outline == WHOLE)
     return count
 
 
@@ -148,7 +148,7 @@ def write_indices(
     """`numbers` has the number of each key of these faces. Returns how many; `indices` needs six a face."""
     count = vertex = 0
     for face in range(start, stop):
-        whole = word(faces[KIND, at(face)] % SHAPES == WHOLE)
+        whole = word(faces[KIND, at(face)] % OUTLINES == WHOLE)
         for slot, corner in enumerate((0, 1, 2, 0, 2, 2 + whole)):
             indices[at(count + slot)] = numbers[at(vertex + corner)]
         count += 3 + 3 * whole

@@ -10,7 +10,7 @@ from chunkserve.errors import Problem
 from chunkserve.formats.vox_chunks import COLOR_COUNT
 from chunkserve.formats.vox_graph import Transform
 from chunkserve.formats.vox_reader import Scene
-from chunkserve.voxels.color_matching import Look
+from chunkserve.voxels.color_matching import Swatch
 from chunkserve.voxels.coordinates import (
     CHUNK_CELLS,
     CHUNK_SHAPE,
@@ -56,20 +56,20 @@ def rasterize(scene: Scene, min_cell: Vector, max_chunks: int) -> Raster:
     return Raster(Box(min_cell, max_cell), list(map(tuple, chunks.tolist())), indices[1 : len(met) + 1])
 
 
-def count_looks(scene: Scene, raster: Raster) -> tuple[dict[int, Look], dict[Look, int]]:
-    """The look of each colour index that is used, and how many cells have each look."""
+def count_looks(scene: Scene, raster: Raster) -> tuple[dict[int, Swatch], dict[Swatch, int]]:
+    """The swatch of each colour index that is used, and how many cells have each swatch."""
     counts = np.zeros(COLOR_COUNT, np.int64)
     for indices in raster.indices:
         counts += np.bincount(indices.ravel(), minlength=COLOR_COUNT)
-    looks = {
-        index: Look("#" + scene.colors[index].tobytes().hex(), scene.groups[index])
+    swatches = {
+        index: Swatch("#" + scene.colors[index].tobytes().hex(), scene.groups[index])
         for index in range(1, COLOR_COUNT)
         if counts[index]
     }
-    cell_counts = dict.fromkeys(looks.values(), 0)
-    for index, look in looks.items():
-        cell_counts[look] += int(counts[index])
-    return looks, cell_counts
+    cell_counts = dict.fromkeys(swatches.values(), 0)
+    for index, swatch in swatches.items():
+        cell_counts[swatch] += int(counts[index])
+    return swatches, cell_counts
 
 
 def _addresses(

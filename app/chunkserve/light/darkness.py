@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.compiler.bits import WORD_BITS, at, leading_zeros, word
-from chunkserve.compiler.gil import release_gil, take_gil
-from chunkserve.compiler.jit import WRITABLE, helper, kernel_with_gil
+from chunkserve.compiler.jit import WRITABLE, helper, kernel, kernel_with_gil
 from chunkserve.compiler.lanes import bytes_of
 from chunkserve.voxels.arrays import Cells, MaterialTable
 from chunkserve.voxels.cell import sides_of
@@ -28,8 +27,6 @@ Roofs = Annotated[NDArray[np.uint8], 2, WRITABLE]
 # Indexed by both sides of a cell: 1 if it is dark, and its lamp level from bit _LAMP_SHIFT.
 Glows = Annotated[NDArray[np.uint16], 1]
 _LAMP_SHIFT = 8
-# So many are read in about the time that it takes to get the GIL back.
-_MAX_CELLS_WITH_GIL = 1 << 16
 
 
 def glows_of(hides: MaterialTable, light: MaterialTable) -> Glows:
@@ -101,7 +98,7 @@ def _tiles_near_shade(shade: NDArray[np.int64]) -> int:
     return tiles
 
 
-@kernel_with_gil
+@kernel
 def read_slab(
     cells: Cells, first_bit: int, buried: int, glows: Glows, roofs: Roofs
 ) -> tuple[Slab, int, int, bool]:
@@ -113,14 +110,10 @@ def read_slab(
     """
     (nx, nz, ny), darks = cells.shape, np.empty(cells.size // WORD_BITS + 2, np.int64)
     flat = cells.reshape(cells.size)
-    thread = release_gil(cells.size > _MAX_CELLS_WITH_GIL)
     has_lamps = _find_dark(flat, glows, bytes_of(darks))
-    take_gil(thread)
     slab = np.empty((PLANES if has_lamps else FIRST_LAMP_DIGIT, nx, nz), np.int64)
     if has_lamps:
-        thread = release_gil(True)
         _find_lamps(cells, first_bit, glows, slab)
-        take_gil(thread)
     shade, is_open = _find_shade(darks, ny, first_bit, buried, roofs, slab)
     tiles = _tiles_near_shade(slab[SHADE]) if shade else 0
     return slab if has_lamps or shade else slab[:SHADE].copy(), shade, tiles, is_open

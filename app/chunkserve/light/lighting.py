@@ -27,7 +27,7 @@ from chunkserve.voxels.faces import (
     LIGHT_BITS,
     LIT_FACE_BYTES,
     OFFSET,
-    SHAPES,
+    OUTLINES,
     SIDES,
     SKY,
     SLOPE,
@@ -150,7 +150,7 @@ def _cut(keys: _Words, face: int, slope: int, pieces: _Words, count: int) -> int
     Corners 0 to 3 are hexadecimal digits from the right: 0x7799 is level along u, and 0x9779 along v.
     """
     width, height = field_of(face, WIDTH) & WIDTH_MASK, field_of(face, HEIGHT)
-    steps = _STEPS[at(field_of(face, KIND) // SHAPES)]
+    steps = _STEPS[at(field_of(face, KIND) // OUTLINES)]
     for v in range(height):
         for u in range(width):
             key, wide, high = keys[v, u], 1, 1
@@ -183,8 +183,8 @@ def _light_all(
             face |= word(faces[field, index]) << 8 * field
         width, height, kind = field_of(face, WIDTH) & WIDTH_MASK, field_of(face, HEIGHT), field_of(face, KIND)
         cell, slope = face + place(1, 1, 1) - place(0, lift, 0), word(faces[SLOPE, index])
-        halves += kind % SHAPES != WHOLE
-        if _find_keys(grid, cell, kind // SHAPES, width, height, smooth, keys):
+        halves += kind % OUTLINES != WHOLE
+        if _find_keys(grid, cell, kind // OUTLINES, width, height, smooth, keys):
             pieces[0, at(count)], pieces[1, at(count)] = face, slope | keys[0, 0] << 8
             count += 1
         else:

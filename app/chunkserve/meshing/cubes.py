@@ -27,7 +27,7 @@ from chunkserve.meshing.masks import Masks
 from chunkserve.meshing.occlusion import Occlusion
 from chunkserve.meshing.order import Bins, drop
 from chunkserve.meshing.records import place, record
-from chunkserve.voxels.faces import EDGE_U, SHAPES, SIDES
+from chunkserve.voxels.faces import EDGE_U, OUTLINES, SIDES
 
 
 class _Side(NamedTuple):
@@ -117,7 +117,7 @@ def _join(layout: Layout, side: _Side, work: _Work) -> None:
     ny, row_step, apart = layout.ny, line_step(layout, side.row_axis), work.apart[layout.ny :]
     matched = goes_on = count = 0
     for y in range(work.low_y, work.high_y):
-        remaining, single = work.used[at(y)], record(place(0, y, 0), 1, 1, SHAPES * side.direction, 0)
+        remaining, single = work.used[at(y)], record(place(0, y, 0), 1, 1, OUTLINES * side.direction, 0)
         while remaining:
             z = trailing_zeros(remaining)
             remaining &= remaining - 1

@@ -16,7 +16,7 @@ from chunkserve.voxels.cell import (
     side_b_of,
     sides_of,
 )
-from chunkserve.voxels.faces import EDGE_U, FACING, SHAPES
+from chunkserve.voxels.faces import EDGE_U, FACING, OUTLINES
 
 # For each rotation, the direction that prism B's diagonal faces. Prism A's is its opposite.
 _DIAGONAL_B = np.array([FACING.tolist().index(normal) for normal in ALL_NORMALS.tolist()], np.uint8)
@@ -73,7 +73,7 @@ def write_diagonals(
                 continue
             start = spot - width * steps[at(axis)]
             for material, against, facing in ((a, b, direction ^ 1), (b, a, direction)):
-                found[at(total)] = as_face(record(start, width, 1, SHAPES * facing, 0), material)
+                found[at(total)] = as_face(record(start, width, 1, OUTLINES * facing, 0), material)
                 total += shows(material, against, hides)
             width = 0
     return total

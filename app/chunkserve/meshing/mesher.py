@@ -1,12 +1,10 @@
 """The mesher: a padded grid of cells in, packed faces out."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.compiler.bits import WORD_BITS, at, word
-from chunkserve.compiler.gil import release_gil, take_gil
-from chunkserve.compiler.jit import helper, kernel_with_gil, routine
+from chunkserve.compiler.jit import helper, kernel
 from chunkserve.compiler.lanes import LANES
 from chunkserve.meshing.cubes import find_cube_faces
 from chunkserve.meshing.lines import FlatCells, Layout, Words
@@ -21,7 +19,7 @@ from chunkserve.voxels.cell import MATRICES, ROTATIONS, rotation_of
 from chunkserve.voxels.faces import (
     FACING,
     KIND,
-    SHAPES,
+    OUTLINES,
     SLOPE,
     TEXTURE_RIGHT,
     TEXTURE_UP,
@@ -36,10 +34,6 @@ from chunkserve.voxels.materials import material_table
 
 # Two prisms of five faces each.
 _MAX_FACES_PER_CELL = 10
-# A chunk is meshed in less time than it takes to get the GIL back.
-_MAX_CELLS_WITH_GIL = 8192
-# With bounds checks the cause may also be an index.
-_FAILURE = IndexError if numba.config.BOUNDSCHECK else MemoryError
 _NO_CELLS = np.empty((0, 0, 0), np.uint32)
 _NO_MATERIALS = material_table()
 
@@ -65,7 +59,7 @@ def _turn_textures(cells: FlatCells, layout: Layout, faces: Words, count: int) -
     for index in range(count):
         face = faces[index]
         cell = cells[at((field_of(face, X) * layout.nz + field_of(face, Z)) * layout.ny + field_of(face, Y))]
-        turn = _TURNS[rotation_of(cell) % ROTATIONS, field_of(face, KIND) // SHAPES]
+        turn = _TURNS[rotation_of(cell) % ROTATIONS, field_of(face, KIND) // OUTLINES]
         faces[index] |= word(turn) << 8 * WIDTH + TURN_SHIFT
 
 
@@ -76,18 +70,14 @@ def _move_to_region(faces: Faces, lift: int) -> None:
             faces[field, index] += lift - 1 if field == Y else -1
 
 
-@routine
-def _mesh(
-    cells: FlatCells,
-    occluders: FlatCells,
-    layout: Layout,
-    hides: MaterialTable,
-    ground: MaterialTable,
-    ao: bool,
-    greedy: bool,
-    lift: int,
+@kernel
+def _mesh_cells(
+    grid: Cells, others: Cells, hides: MaterialTable, ground: MaterialTable, ao: bool, greedy: bool, lift: int
 ) -> tuple[Faces, int]:
-    nx, nz, ny = layout
+    nx, nz, ny = grid.shape
+    if not (3 <= nx <= WORD_BITS and 3 <= nz <= WORD_BITS and 3 <= ny <= WORD_BITS):
+        raise ValueError("the grid has a size that the mesher cannot take")
+    cells, occluders, layout = grid.reshape(grid.size), others.reshape(others.size), Layout(nx, nz, ny)
     masks = build_masks(cells, layout, hides)
     if ao and len(occluders) == len(cells):
         occlusion = find_occlusion(occluders, layout, build_masks(occluders, layout, hides), hides, ao)
@@ -95,8 +85,8 @@ def _mesh(
         occlusion = find_occlusion(cells, layout, masks, hides, ao)
     found = make_bins(_MAX_FACES_PER_CELL * (nx - 2) * (nz - 2) * (ny - 2))
     cubes = find_cube_faces(layout, masks, occlusion, greedy, found)
-    others, triangles = find_prism_faces(cells, layout, masks.splits, occlusion, hides, greedy, found)
-    total = cubes + others
+    prisms, triangles = find_prism_faces(cells, layout, masks.splits, occlusion, hides, greedy, found)
+    total = cubes + prisms
     ordered, planes = np.empty(total + LANES, np.int64), np.empty((SLOPE + 1) * total + LANES, np.uint8)
     empty_bins(found, ordered)
     if ao:
@@ -128,22 +118,3 @@ def mesh_cells(
     is taken from `occluders`, a grid of the same shape, if given. The first inner cell is at (0, `lift`, 0).
     """
     return _mesh_cells(cells, _NO_CELLS if occluders is None else occluders, hides, ground, ao, greedy, lift)
-
-
-@kernel_with_gil
-def _mesh_cells(
-    grid: Cells, others: Cells, hides: MaterialTable, ground: MaterialTable, ao: bool, greedy: bool, lift: int
-) -> tuple[Faces, int]:
-    nx, nz, ny = grid.shape
-    if not (3 <= nx <= WORD_BITS and 3 <= nz <= WORD_BITS and 3 <= ny <= WORD_BITS):
-        raise ValueError("the grid has a size that the mesher cannot take")
-    cells, occluders, layout = grid.reshape(grid.size), others.reshape(others.size), Layout(nx, nz, ny)
-    thread = release_gil(len(cells) > _MAX_CELLS_WITH_GIL)
-    try:
-        meshed = _mesh(cells, occluders, layout, hides, ground, ao, greedy, lift)
-        take_gil(thread)
-        return meshed
-    except Exception:
-        take_gil(thread)
-    # Numba cannot raise from a handler.
-    raise _FAILURE

@@ -25,7 +25,7 @@ from chunkserve.meshing.masks import Masks
 from chunkserve.meshing.records import field_of, places_of
 from chunkserve.voxels.arrays import MaterialTable
 from chunkserve.voxels.cell import side_b_of
-from chunkserve.voxels.faces import AO, EDGE_U, EDGE_V, HEIGHT, KIND, OFFSET, SHAPES, WIDTH, X, Y, Z
+from chunkserve.voxels.faces import AO, EDGE_U, EDGE_V, HEIGHT, KIND, OFFSET, OUTLINES, WIDTH, X, Y, Z
 
 # A small number for each cell of a line, as one word for each binary digit.
 _Counts = tuple[int, int, int, int, int]
@@ -107,7 +107,7 @@ def is_level(occlusion: Occlusion, layout: Layout, spot: int, direction: int, ax
 def shade_faces(occlusion: Occlusion, layout: Layout, faces: Words, count: int) -> None:
     for index in range(count):
         face = faces[index]
-        direction = at(field_of(face, KIND) // SHAPES)
+        direction = at(field_of(face, KIND) // OUTLINES)
         first = face + _OFFSET[direction]
         u, v = field_of(face, WIDTH) * _EDGE_U[direction], field_of(face, HEIGHT) * _EDGE_V[direction]
         darkness = 0

@@ -35,7 +35,7 @@ from chunkserve.voxels.faces import (
     KIND,
     MATERIAL,
     OFFSET,
-    SHAPES,
+    OUTLINES,
     SIDES,
     WHOLE,
     WIDTH,
@@ -61,13 +61,13 @@ _NEIGHBOUR_A = _quarters_of_prism_a(FACING[:SIDES])
 # For each rotation, its sides: the two that are all prism A, the two that are all B, and then the two ends.
 _WALLS = np.argsort(np.select([_OWN_A == _ALL, _OWN_A == 0], [0, 1], 2), kind="stable").astype(np.uint8)
 
-_SHAPE_OF_QUARTERS = np.zeros(16, np.uint8)
+_OUTLINE_OF_QUARTERS = np.zeros(16, np.uint8)
 for _corner in range(4):
-    _SHAPE_OF_QUARTERS[1 << _corner] = FIRST_QUARTER + _corner
-    _SHAPE_OF_QUARTERS[1 << _corner | 1 << (_corner + 1) % 4] = FIRST_HALF + _corner
+    _OUTLINE_OF_QUARTERS[1 << _corner] = FIRST_QUARTER + _corner
+    _OUTLINE_OF_QUARTERS[1 << _corner | 1 << (_corner + 1) % 4] = FIRST_HALF + _corner
 
 # By kind.
-_TRIANGLES = 1 + (np.arange(SHAPES * len(FACING)) % SHAPES == WHOLE)
+_TRIANGLES = 1 + (np.arange(OUTLINES * len(FACING)) % OUTLINES == WHOLE)
 _PLACE_STEPS = places_of(FACING[:SIDES])
 
 
@@ -80,7 +80,8 @@ def _open_quarters(material: int, against: int, quarters_a: int, hides: Material
 
 @helper
 def _write(position: int, direction: int, material: int, quarters: int, found: Words, total: int) -> int:
-    found[at(total)] = record(position, 1, 1, SHAPES * direction + _SHAPE_OF_QUARTERS[at(quarters)], material)
+    kind = OUTLINES * direction + _OUTLINE_OF_QUARTERS[at(quarters)]
+    found[at(total)] = record(position, 1, 1, kind, material)
     return total + (quarters != 0)
 
 

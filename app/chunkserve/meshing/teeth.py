@@ -15,7 +15,7 @@ from chunkserve.compiler.jit import helper, routine
 from chunkserve.meshing.lines import FlatCells, Layout, Words, cell_index
 from chunkserve.voxels.arrays import MaterialTable
 from chunkserve.voxels.cell import ALL_NORMALS, rotation_of, side_a_of, side_b_of
-from chunkserve.voxels.faces import FACING, KIND, MATERIAL, SHAPES, SLOPE, WHOLE, Faces, X, Y, Z
+from chunkserve.voxels.faces import FACING, KIND, MATERIAL, OUTLINES, SLOPE, WHOLE, Faces, X, Y, Z
 
 _NO_RAMP = 0
 # [rotation, whether prism A is the one that hides]: the direction of its diagonal, if that faces up.
@@ -29,9 +29,9 @@ _RAMPS = np.array(
     ],
     np.uint8,
 )
-_DIRECTIONS, _SHAPES = np.divmod(np.arange(SHAPES * len(FACING)), SHAPES)
+_DIRECTIONS, _OUTLINES = np.divmod(np.arange(OUTLINES * len(FACING)), OUTLINES)
 # By kind.
-_IS_UPRIGHT_TRIANGLE = ((_SHAPES != WHOLE) & (FACING[_DIRECTIONS, 1] == 0)).astype(np.uint8)
+_IS_UPRIGHT_TRIANGLE = ((_OUTLINES != WHOLE) & (FACING[_DIRECTIONS, 1] == 0)).astype(np.uint8)
 # [direction of an upright triangle, ramp]: the ramp if its end faces that way.
 _CUTS = ((FACING[:, ::2] @ FACING[:, ::2].T == 0) * np.arange(len(FACING))).astype(np.uint8)
 
@@ -63,7 +63,7 @@ def find_slopes(
         ramps[index] = _RAMPS[at(rotation_of(cells[index])), hides_a] * (hides_a ^ hides_b)
     for face in range(faces.shape[1]):
         if _IS_UPRIGHT_TRIANGLE[faces[KIND, face]] & ground[faces[MATERIAL, face]]:
-            direction = at(faces[KIND, face] // SHAPES)
+            direction = at(faces[KIND, face] // OUTLINES)
             dx, dz = FACING[direction, 0], FACING[direction, 2]
             own = word(faces[X, face]) * row + word(faces[Z, face]) * layout.ny + word(faces[Y, face])
             ahead, along = dx * row + dz * layout.ny, dz * row + dx * layout.ny

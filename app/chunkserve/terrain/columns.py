@@ -5,8 +5,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.compiler.gil import release_gil, take_gil
-from chunkserve.compiler.jit import WRITABLE, helper, kernel_with_gil
+from chunkserve.compiler.jit import WRITABLE, helper, kernel, kernel_with_gil
 from chunkserve.voxels.arrays import WritableCells
 from chunkserve.voxels.cell import AIR, cube_of, pack_cell
 
@@ -21,8 +20,6 @@ CROWN_LOW_Y, CROWN_HIGH_Y, CROWN = 12, 13, 14
 FIELDS = 15
 
 _VECTOR_CELLS = 8
-# More than a level-1 region has, which takes some 25 µs.
-_MAX_CELLS_WITH_GIL = 1 << 17
 _NO_Y = np.int16(2**15 - 1)
 
 # Indexed [field, x, z].
@@ -97,7 +94,7 @@ def _paint_caves_and_tree(fields: _Fields, column: int, y0: int, cells: NDArray[
         _paint_run(cells, root_y - y0, fields[TRUNK_HIGH_Y, column] - y0, _cube(fields[TRUNK, column]))
 
 
-@kernel_with_gil
+@kernel
 def paint_columns(columns: Columns, rock: int, sea: int, sea_y: int, y0: int, cells: WritableCells) -> None:
     """`cells` starts at height `y0`, which fits 32 bits, and has one column for each of `columns`.
 
@@ -108,7 +105,6 @@ def paint_columns(columns: Columns, rock: int, sea: int, sea_y: int, y0: int, ce
     between = np.empty(2 * ny + _VECTOR_CELLS, np.uint32)
     for y in range(len(between)):
         between[y] = _cube(rock if y >= ny else sea if y0 + y < sea_y else AIR)
-    thread = release_gil(cells.size > _MAX_CELLS_WITH_GIL)
     _paint_ground(fields, y0, between, flat)
     for column in range(nx * nz):
         found = fields[CROWN, column] | fields[TRUNK, column]
@@ -116,7 +112,6 @@ def paint_columns(columns: Columns, rock: int, sea: int, sea_y: int, y0: int, ce
             found |= fields[CAVE_LOW_Y + 2 * cave, column] ^ fields[CAVE_HIGH_Y + 2 * cave, column]
         if found:
             _paint_caves_and_tree(fields, column, y0, flat[column * ny : (column + 1) * ny])
-    take_gil(thread)
 
 
 @kernel_with_gil

@@ -5,14 +5,14 @@ import numpy as np
 from chunkserve.formats.mesh import Mesh, PlacedMesh
 from chunkserve.service.resource import short_hash
 from chunkserve.voxels.coordinates import Box
-from chunkserve.voxels.faces import EDGE_U, EDGE_V, HEIGHT, KIND, SHAPES, WIDTH, WIDTH_MASK, X, Z
+from chunkserve.voxels.faces import EDGE_U, EDGE_V, HEIGHT, KIND, OUTLINES, WIDTH, WIDTH_MASK, X, Z
 
 
 def cropped(placed: PlacedMesh, box: Box) -> PlacedMesh:
     """Keeps the samples whose centres are in the box. At levels 2 and 3 all faces are sides of cubes."""
     region, mesh = placed
     faces = mesh.faces().copy()
-    u, v = EDGE_U[faces[KIND] // SHAPES], EDGE_V[faces[KIND] // SHAPES]
+    u, v = EDGE_U[faces[KIND] // OUTLINES], EDGE_V[faces[KIND] // OUTLINES]
     # For each face: its first sample, and the one past its last.
     first = faces[X : Z + 1].T.astype(np.int64)
     past = first + np.maximum((faces[WIDTH, :, None] & WIDTH_MASK) * u + faces[HEIGHT, :, None] * v, 1)

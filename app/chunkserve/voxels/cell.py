@@ -73,6 +73,7 @@ class Cell(NamedTuple):
 
 
 def describe_cell(packed: int) -> CellDict:
+    """A packed cell's four bytes by name, for an answer."""
     return {
         "type": packed & 255,
         "rotation": packed >> 8 & 255,
@@ -83,17 +84,19 @@ def describe_cell(packed: int) -> CellDict:
 
 @shared_helper
 def pack_cell(rotation: int, side_a: int, side_b: int) -> int:
-    """A cell of the generators' type."""
+    """Packs a cell that has the generators' type."""
     return GENERATED_TYPE | rotation << 8 | side_a << 16 | side_b << 24
 
 
 @shared_helper
 def cube_of(material: int) -> int:
+    """The packed cell that one material fills."""
     return pack_cell(0, material, material)
 
 
 @shared_helper
 def byte_of(cell: Packed, number: int) -> Packed:
+    """One of a cell's four bytes, by its number."""
     return cell >> 8 * number & 255
 
 
@@ -131,7 +134,7 @@ def split_sides(sides: int) -> tuple[int, int]:
 
 @shared_helper
 def form_of(cell: Packed) -> Packed:
-    """All that is not a material, as a number of 16 bits."""
+    """The cell's type and rotation, as one number of 16 bits."""
     return cell & 0xFFFF
 
 
@@ -152,6 +155,7 @@ def with_sides(cell: int, side_a: int, side_b: int) -> int:
 
 @shared_helper
 def is_air(cell: Packed) -> Any:
+    """Whether both sides are air."""
     return sides_of(cell) == 0
 
 

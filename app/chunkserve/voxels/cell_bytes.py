@@ -13,11 +13,12 @@ CellBytes = Annotated[NDArray[np.uint8], 4]
 
 
 def unpack_cells(cells: Cells) -> CellBytes:
-    """A view of the same memory, as reordering it would take longer than reading it did."""
+    """Packed cells as bytes. The result is a view of the same memory, as reordering it would be slow."""
     return cells[..., None].view(np.uint8).swapaxes(1, 2)
 
 
 def check_rotations(cell_bytes: CellBytes) -> None:
+    """Raises a `Problem` that names the first cell whose rotation is out of range."""
     rotations = cell_bytes[..., 1]
     if rotations.max(initial=0) >= ROTATIONS:
         x, y, z = np.unravel_index(np.argmax(rotations >= ROTATIONS), rotations.shape)
@@ -27,13 +28,13 @@ def check_rotations(cell_bytes: CellBytes) -> None:
 
 
 def pack_cells(cell_bytes: CellBytes) -> WritableCells:
-    """In a new array."""
+    """Checks the cells, and packs them into a new array."""
     check_rotations(cell_bytes)
     return np.ascontiguousarray(cell_bytes).view(np.uint32)[..., 0].swapaxes(1, 2).copy()
 
 
 def sides_in(cells: NDArray[np.uint32]) -> NDArray[np.uint8]:
-    """A view of the same memory, with one more axis for side A and side B."""
+    """The cells' materials, as a view of the same memory with one more axis for side A and side B."""
     return cells[..., None].view(np.uint8)[..., 2:]
 
 
@@ -43,7 +44,7 @@ def cells_of_planes(planes: NDArray[np.uint8]) -> NDArray[np.uint32]:
 
 
 def renumber_materials(cells: Cells, new_ids: dict[int, int]) -> WritableCells:
-    """In a new array. Ids that are not listed stay."""
+    """A copy of the cells with new material ids. Ids that are not listed stay."""
     table = np.arange(MATERIAL_COUNT, dtype=np.uint8)
     table[list(new_ids)] = list(new_ids.values())
     renumbered = cells.copy()

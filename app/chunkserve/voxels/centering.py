@@ -5,6 +5,7 @@ from chunkserve.voxels.size import WorldSize
 
 
 def centered_chunk(chunk: Vector, size: WorldSize) -> Vector:
+    """The same chunk with x and z wrapped to the range around zero."""
     x, y, z = chunk
     return _centered(x, size.chunks), y, _centered(z, size.chunks)
 

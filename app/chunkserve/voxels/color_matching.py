@@ -15,51 +15,55 @@ from chunkserve.voxels.palette import Group, Material, Palette
 _OTHER_GROUP = 1e7
 
 
-class Look(NamedTuple):
+class Swatch(NamedTuple):
+    """A colour of a model, with the group that it is drawn in."""
+
     color: str
     group: Group
 
 
 class Matches(NamedTuple):
-    ids: dict[Look, int]
+    """The material id for each swatch, the entries to add, and the swatches that got a near colour."""
+
+    ids: dict[Swatch, int]
     added: list[Material]
-    approximated: list[Look]
+    approximated: list[Swatch]
 
 
 def match_colors(
-    cell_counts: Mapping[Look, int],
+    cell_counts: Mapping[Swatch, int],
     palette: Palette,
     *,
     used_ids: Set[int] | None = None,
     may_add: bool = True,
 ) -> Matches:
-    """An equal entry if there is one, else a new one while there is room, else the nearest.
+    """Gives each swatch an equal entry, or else a new one while there is room, or else the nearest.
 
     Materials that move are never chosen, or the model would fall apart. `used_ids` are those that cells
     hold; by default, all that have an entry.
     """
     still = [material for material in palette.materials if material.motion == "none"]
-    ids = {_look(material): material.id for material in reversed(still)}
-    missing = [look for look in cell_counts if look not in ids]
+    ids = {_swatch(material): material.id for material in reversed(still)}
+    missing = [swatch for swatch in cell_counts if swatch not in ids]
     if used_ids is None:
         used_ids = {material.id for material in palette.materials}
-    matched_ids = {ids[look] for look in cell_counts if look in ids}
+    matched_ids = {ids[swatch] for swatch in cell_counts if swatch in ids}
     free_ids = spare_ids(palette, {*used_ids, *matched_ids}) if may_add else []
     solid = [material for material in still if material.solid and material.id not in free_ids]
 
     names = {material.name.casefold() for material in palette.materials}
     chosen = _most_needed(missing, cell_counts, solid, len(free_ids))
-    added = [_new_material(free_id, look, names) for free_id, look in zip(free_ids, chosen, strict=False)]
-    ids |= {_look(material): material.id for material in added}
+    added = [_new_material(free_id, swatch, names) for free_id, swatch in zip(free_ids, chosen, strict=False)]
+    ids |= {_swatch(material): material.id for material in added}
 
-    approximated = [look for look in missing if look not in ids]
+    approximated = [swatch for swatch in missing if swatch not in ids]
     if approximated:
         choices = solid + added
         if not choices:
             raise Problem("the palette has no solid material that stays still to draw the model with")
-        nearest = _distances(approximated, list(map(_look, choices))).argmin(axis=1)
-        ids |= {look: choices[choice].id for look, choice in zip(approximated, nearest, strict=True)}
-    return Matches({look: ids[look] for look in cell_counts}, added, approximated)
+        nearest = _distances(approximated, list(map(_swatch, choices))).argmin(axis=1)
+        ids |= {swatch: choices[choice].id for swatch, choice in zip(approximated, nearest, strict=True)}
+    return Matches({swatch: ids[swatch] for swatch in cell_counts}, added, approximated)
 
 
 def spare_ids(palette: Palette, used_ids: Set[int]) -> list[int]:
@@ -70,31 +74,31 @@ def spare_ids(palette: Palette, used_ids: Set[int]) -> list[int]:
 
 
 def _is_as_imported(material: Material) -> bool:
-    """An entry that its owner has changed in any way is theirs."""
-    fresh = _new_material(material.id, _look(material), set())
+    """Whether an import added this entry, and its owner has not changed it since."""
+    fresh = _new_material(material.id, _swatch(material), set())
     has_its_name = re.fullmatch(rf"{fresh.name}(_{material.id})*", material.name)
     return bool(has_its_name) and material.model_copy(update={"name": fresh.name}) == fresh
 
 
 def _most_needed(
-    looks: list[Look], cell_counts: Mapping[Look, int], present: list[Material], room: int
-) -> list[Look]:
-    """Each free entry goes to the colour whose cells would otherwise be most wrong in sum."""
-    if len(looks) <= room:
-        return looks
-    counts = np.array([cell_counts[look] for look in looks])
-    errors = _distances(looks, list(map(_look, present))).min(axis=1, initial=2 * _OTHER_GROUP)
-    between = _distances(looks, looks)
+    swatches: list[Swatch], cell_counts: Mapping[Swatch, int], present: list[Material], room: int
+) -> list[Swatch]:
+    """Picks the swatches that get the free entries: those whose cells would be most wrong in sum."""
+    if len(swatches) <= room:
+        return swatches
+    counts = np.array([cell_counts[swatch] for swatch in swatches])
+    errors = _distances(swatches, list(map(_swatch, present))).min(axis=1, initial=2 * _OTHER_GROUP)
+    between = _distances(swatches, swatches)
     chosen = []
     for _ in range(room):
         worst = int((counts * errors).argmax())
-        chosen.append(looks[worst])
+        chosen.append(swatches[worst])
         errors = np.minimum(errors, between[worst])
         errors[worst] = -1
     return chosen
 
 
-def _distances(rows: Sequence[Look], columns: Sequence[Look]) -> NDArray[np.float64]:
+def _distances(rows: Sequence[Swatch], columns: Sequence[Swatch]) -> NDArray[np.float64]:
     """Squared "redmean" distances: sRGB weighted roughly as the eye does."""
     first, second = _srgb(rows)[:, None], _srgb(columns)[None]
     red, green, blue = np.moveaxis((first - second) ** 2, -1, 0)
@@ -105,17 +109,17 @@ def _distances(rows: Sequence[Look], columns: Sequence[Look]) -> NDArray[np.floa
     )
 
 
-def _srgb(looks: Sequence[Look]) -> NDArray[np.float64]:
-    return np.array([list(bytes.fromhex(look.color[1:])) for look in looks], np.float64).reshape(-1, 3)
+def _srgb(swatches: Sequence[Swatch]) -> NDArray[np.float64]:
+    return np.array([list(bytes.fromhex(swatch.color[1:])) for swatch in swatches], np.float64).reshape(-1, 3)
 
 
-def _look(material: Material) -> Look:
+def _swatch(material: Material) -> Swatch:
     # Models know no cutouts: they are exported as opaque, and should be recognised when they come back.
-    return Look(material.color, "opaque" if material.group == "cutout" else material.group)
+    return Swatch(material.color, "opaque" if material.group == "cutout" else material.group)
 
 
-def _new_material(material_id: int, look: Look, taken_names: set[str]) -> Material:
-    name = f"vox_{look.color[1:]}" + ("" if look.group == "opaque" else f"_{look.group}")
+def _new_material(material_id: int, swatch: Swatch, taken_names: set[str]) -> Material:
+    name = f"vox_{swatch.color[1:]}" + ("" if swatch.group == "opaque" else f"_{swatch.group}")
     while name in taken_names:
         name += f"_{material_id}"
-    return Material(id=material_id, name=name, color=look.color, group=look.group)
+    return Material(id=material_id, name=name, color=swatch.color, group=swatch.group)

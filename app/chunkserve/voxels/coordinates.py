@@ -65,10 +65,12 @@ class Grid(NamedTuple):
 
 
 def chunk_of(cell: Vector) -> Vector:
+    """The chunk that holds a cell."""
     x, y, z = cell
     return x >> CHUNK_SHIFT, y >> CHUNK_SHIFT, z >> CHUNK_SHIFT
 
 
 def first_cell(chunk: Vector) -> Vector:
+    """The cell of a chunk with the least x, y and z."""
     x, y, z = chunk
     return x << CHUNK_SHIFT, y << CHUNK_SHIFT, z << CHUNK_SHIFT

@@ -3,7 +3,7 @@
 Faces travel as planes of bytes, indexed [field, face]:
 
     field   0   1   2   3                  4        5                       6          7
-            x   y   z   width | turn << 6  height   9·direction + shape     material   ao
+            x   y   z   width | turn << 6  height   9·direction + outline   material   ao
 
     field   8                                 9, 10   11, 12
             slope: a direction to shade by    sky     lamp      with `light`; four bits a corner
@@ -25,8 +25,9 @@ WIDTH_MASK = (1 << TURN_SHIFT) - 1
 
 Faces = Annotated[NDArray[np.uint8], 2]
 
+# Outlines say which part of a rectangle is drawn: all of it, one of four halves, or one of four quarters.
 WHOLE, FIRST_HALF, FIRST_QUARTER = 0, 1, 5
-SHAPES = 9
+OUTLINES = 9
 
 # Directions come in opposite pairs: first the six sides of a cell, then its twelve diagonals.
 SIDES = 6
@@ -69,6 +70,8 @@ TEXTURE_SIDE = 1 - FACING[:, 1]
 
 
 class MeshOptions(NamedTuple):
+    """How a mesh is built and encoded. Each option is also a parameter of the routes."""
+
     ao: Annotated[bool, Field(description="Bake ambient occlusion.")] = False
     uv: Annotated[bool, Field(description="Add tiling UVs and material ids, in place of colours.")] = False
     greedy: Annotated[bool, Field(description="Merge faces; if not, UVs turn with their cells.")] = True

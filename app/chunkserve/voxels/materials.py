@@ -44,5 +44,5 @@ def note_materials(cells: NDArray[np.uint32], found: Found) -> None:
 
 @kernel
 def mark_materials(cells: Annotated[NDArray[np.uint32], 1], found: Found) -> None:
-    """`note_materials` for Python."""
+    """Adds the materials of a flat array of cells to `found`, for callers in Python."""
     note_materials(cells, found)

@@ -10,6 +10,8 @@ from chunkserve.voxels.palette import Material, Palette
 
 
 class NameMatches(NamedTuple):
+    """The materials that a clip's cells get in a world, and the entries to add for them."""
+
     # The world's id for each of the clip's.
     ids: dict[int, int]
     added: list[Material]
@@ -18,7 +20,9 @@ class NameMatches(NamedTuple):
 def match_names(
     entries: Iterable[Material], clip_ids: Set[int], palette: Palette, used_ids: Set[int]
 ) -> NameMatches:
-    """The entry of the same name, else a new one. An id with no entry gets one that has none here either.
+    """Gives each of a clip's materials the world's entry of the same name, or else a new one.
+
+    An id with no entry gets an id that has no entry in the world either.
 
     Each keeps its id where it can. `clip_ids` are those in the clip's cells, `used_ids` those in the world's.
     """

@@ -29,7 +29,7 @@ _COLOR = "^#[0-9a-fA-F]{6}$"
 
 
 def _as_json(value: Any, depth: int = 0) -> Any:
-    """Clients get JSON, which writes TOML's dates as text. What it cannot carry would fail every answer."""
+    """Converts TOML data to what JSON can carry, such as dates to text, and refuses all else."""
     if depth > MAX_DATA_DEPTH:
         raise ValueError(f"it is nested more than {MAX_DATA_DEPTH} deep")
     if isinstance(value, dict):
@@ -52,11 +52,13 @@ def _as_color(text: str) -> str:
 
 
 def plain_name(name: str) -> str:
-    """The same for names that look the same, such as with a no-break space, or an accent typed apart."""
+    """A form that is equal for names that look the same, such as with and without a no-break space."""
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 class Material(BaseModel):
+    """One entry of a palette."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
     id: Annotated[int, Field(ge=1, le=MAX_MATERIAL)]
@@ -73,7 +75,7 @@ class Material(BaseModel):
 
     @property
     def texture_names(self) -> list[str]:
-        """For the top, the side and the bottom, or none at all."""
+        """The textures' names for the top, the side and the bottom. It is empty if there are none."""
         return [] if self.texture is None else names_by_side(self.texture)
 
 
@@ -115,7 +117,7 @@ DEFAULT_MATERIALS = (
 
 
 class Palette:
-    """Each table has one row for each id, air (0) and ids with no entry included."""
+    """A world's materials, with tables that have a row for every id, even for air and ids with no entry."""
 
     def __init__(
         self, materials: Iterable[Material] = DEFAULT_MATERIALS, textures: Sequence[Texture] = ()

@@ -1,4 +1,4 @@
-"""Cells hold ids, so a change of the palette may turn what is built into something else."""
+"""Finds the changes of a palette that would turn what is built into something else."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ from chunkserve.voxels.palette import Material
 
 
 def changes_of_meaning(old: Iterable[Material], new: Iterable[Material]) -> dict[int, str]:
-    """By id, in words: entries that are dropped, moved or replaced.
+    """Describes each entry that is dropped, moved or replaced, by its id.
 
     An entry stays the same material if it keeps its name, or keeps all else and takes a name that was free.
     """

@@ -9,6 +9,8 @@ MIN_SIZE_CELLS, MAX_SIZE_CELLS = 256, 1 << 20
 
 
 class WorldSize(NamedTuple):
+    """The distance along x and z after which a world repeats."""
+
     cells: int = 4096  # a power of two
 
     @property
@@ -21,7 +23,7 @@ class WorldSize(NamedTuple):
         return x % chunks, y, z % chunks
 
     def key_of(self, chunk: Vector) -> int:
-        """y counts mod 256."""
+        """The key that a chunk is stored under. Its y counts modulo 256."""
         x, y, z = self.wrap_chunk(chunk)
         return pack_key(x, y & 255, z)
 

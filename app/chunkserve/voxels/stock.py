@@ -4,6 +4,8 @@ from enum import IntEnum
 
 
 class Stock(IntEnum):
+    """The id of each material of the default palette."""
+
     GRASS = 1
     DIRT = 2
     STONE = 3

@@ -41,12 +41,14 @@ TextureNames = Annotated[str | dict[str, str], BeforeValidator(_checked)]
 
 
 def names_by_side(texture: TextureNames) -> list[str]:
+    """The file's name for each of TEXTURE_SIDES."""
     return [
         texture.get(side, texture["side"]) if isinstance(texture, dict) else texture for side in TEXTURE_SIDES
     ]
 
 
 def renamed(texture: TextureNames | None, new_name: Callable[[str], str]) -> TextureNames | None:
+    """The same textures, with each file's name passed through `new_name`."""
     if isinstance(texture, dict):
         return {side: new_name(name) for side, name in texture.items()}
     return texture and new_name(texture)

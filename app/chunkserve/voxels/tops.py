@@ -22,7 +22,10 @@ _HEIGHTS_AT_ONCE = 96
 
 
 def look_down(grid: Grid, profile: Profile, sample: Callable[[Grid], Cells], stops: MaterialTable) -> Tops:
-    """`profile` holds for the grid, and `stops` must be true of all that it calls buried."""
+    """Finds the top of each of the grid's columns.
+
+    `profile` must hold for the grid, and `stops` must be true of all that it calls buried.
+    """
     tops = np.zeros((grid.shape[0], grid.shape[2], 5), np.int32)
     floor_y, high_y = profile.seen_from_above()
     while high_y > floor_y:
@@ -35,7 +38,7 @@ def look_down(grid: Grid, profile: Profile, sample: Callable[[Grid], Cells], sto
 
 @kernel
 def _scan(cells: Cells, low_y: int, stops: MaterialTable, tops: Tops) -> bool:
-    """Says whether any column is still open."""
+    """Fills in `tops`, and says whether any column still lacks a cell that stops the view."""
     is_any_open = False
     for i in range(cells.shape[0]):
         for k in range(cells.shape[1]):

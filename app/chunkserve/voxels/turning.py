@@ -15,7 +15,7 @@ _TURNED_ROTATIONS = np.array(
 
 
 def turn_cells(cells: Cells, turns: int) -> WritableCells:
-    """The box turned, in a new array. An odd turn swaps its lengths along x and z.
+    """Turns a box of cells, into a new array. An odd turn swaps its lengths along x and z.
 
     Wedges turn with it. A whole cube is the same either way, so it keeps its bytes.
     """

@@ -24,6 +24,7 @@ class Profile(NamedTuple):
 
     @classmethod
     def of_surface(cls, low_y: int, height: int, buried_below_y: int, air_from_y: int) -> "Profile":
+        """The profile of ground that is buried below one height, and air from another one up."""
         heights = (1 << height) - 1
         air = heights & -1 << min(max(air_from_y - low_y, 0), height)
         return cls(low_y, height, air, heights >> min(max(low_y + height - buried_below_y, 0), height))
@@ -83,7 +84,7 @@ class Detail(Flag):
 
 
 class Volume(ABC):
-    """Above the world is air, and below it is buried.
+    """Ground that can be classified and read. Above the world is air, and below it all is buried.
 
     A profile may be loose but never wrong. What it says of one height does not depend on which others
     were asked for, since far meshes end where it does and must be the same however they are requested.
@@ -94,22 +95,23 @@ class Volume(ABC):
 
     @abstractmethod
     def classify(self, grid: Grid) -> Profile:
-        """Holds for the grid's columns. It may take a good share of the work of filling them."""
+        """The profile of the grid's columns. It may take a good share of the work of filling them."""
 
     @abstractmethod
     def classify_box(self, box: Box) -> Profile:
-        """Holds for every cell of the box. It is cheap, and looser."""
+        """A profile that holds for every cell of the box. It is cheaper and looser than `classify`."""
 
     @abstractmethod
     def fill(self, grid: Grid, out: WritableCells) -> None: ...
 
     def sample(self, grid: Grid, detail: Detail = Detail.EXACT) -> WritableCells:
-        """Returns the grid's cells in a new array, read in the quickest way that gives that detail."""
+        """The grid's cells, in a new array."""
         cells = empty_cells(grid)
         self.fill(grid, cells)
         return cells
 
 
 def empty_cells(grid: Grid) -> WritableCells:
+    """A new array for the grid's cells, with no values set."""
     nx, ny, nz = grid.shape
     return np.empty((nx, nz, ny), np.uint32)

@@ -100,6 +100,8 @@ class EditIndex:
 
         A box of the world's whole height costs by its width alone, however many chunks it holds.
         """
+        if not self._count:
+            return np.zeros((len(boxes), 2), np.uint64)
         return sum_boxes(self._runs, self.size.chunks, boxes)
 
 

@@ -9,8 +9,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.compiler.gil import release_gil, take_gil
-from chunkserve.compiler.jit import helper, kernel_with_gil, routine
+from chunkserve.compiler.jit import helper, kernel, kernel_with_gil, routine
 from chunkserve.voxels.arrays import IntegerRows, Integers
 from chunkserve.voxels.coordinates import CHUNK_SHIFT, MAX_CHUNK_Y, MIN_CHUNK_Y
 
@@ -22,8 +21,8 @@ ChunkBox = tuple[int, int, int, int, int, int]
 BRICK_SHIFT = 3
 _LAYERS = MAX_CHUNK_Y - MIN_CHUNK_Y + 1
 _PAST_ALL = 1 << 62
-# More of either takes long enough to let other threads run.
-_MAX_BOXES_WITH_GIL, _MAX_PLACES_WITH_GIL = 2048, 8192
+# So few are summed in microseconds, and the event loop asks for them, so it keeps the GIL.
+_MAX_BOXES_WITH_GIL = 64
 
 
 class Run(NamedTuple):
@@ -55,16 +54,24 @@ def _add_slice(run: Run, first: int, past: int, totals: Digests, row: int) -> No
     totals[row, 1] += run.sums[past, 1] - run.sums[first, 1]
 
 
-@kernel_with_gil
 def sum_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: IntegerRows) -> Digests:
     """For each row of min and max cell, the total of the chunks in that box."""
+    return (_sum_many_boxes if len(boxes) > _MAX_BOXES_WITH_GIL else _sum_few_boxes)(runs, size_chunks, boxes)
+
+
+@kernel_with_gil
+def _sum_few_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: IntegerRows) -> Digests:
+    return _sum_boxes(runs, size_chunks, boxes)
+
+
+@kernel
+def _sum_many_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: IntegerRows) -> Digests:
+    return _sum_boxes(runs, size_chunks, boxes)
+
+
+@routine
+def _sum_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: IntegerRows) -> Digests:
     totals = np.zeros((len(boxes), 2), np.uint64)
-    columns = 0
-    for row in range(len(boxes)):
-        columns += (boxes[row, 3] - boxes[row, 0] >> CHUNK_SHIFT) * (
-            boxes[row, 5] - boxes[row, 2] >> CHUNK_SHIFT
-        )
-    thread = release_gil(len(boxes) > _MAX_BOXES_WITH_GIL or columns > _MAX_PLACES_WITH_GIL)
     for run in runs:
         for row in range(len(boxes) if len(run.places) else 0):
             low, high = (
@@ -83,7 +90,6 @@ def sum_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: IntegerRows) -> Di
                     for index in range(first, past):
                         if low <= run.places[index] & 255 <= high:
                             _add_slice(run, index, index + 1, totals, row)
-    take_gil(thread)
     return totals
 
 
@@ -172,16 +178,14 @@ def sum_differences(old: Digests, new: Digests) -> tuple[Digests, int]:
     return sums, gained
 
 
-@kernel_with_gil
+@kernel
 def add_runs(a: Run, b: Run) -> tuple[Integers, Digests]:
     """The fields of one run with the values of both. Places whose total is zero are dropped."""
     places = np.empty(len(a.places) + len(b.places), np.int64)
     sums, value = np.zeros((len(places) + 1, 2), np.uint64), np.empty((1, 2), np.uint64)
     i = k = count = 0
-    thread = release_gil(len(places) > _MAX_PLACES_WITH_GIL)
     while i < len(a.places) or k < len(b.places):
         places[count], i, k = _next_of_both(a, b, i, k, value)
         sums[count + 1, 0], sums[count + 1, 1] = sums[count, 0] + value[0, 0], sums[count, 1] + value[0, 1]
         count += value[0, 0] | value[0, 1] != 0
-    take_gil(thread)
     return places[:count], sums[: count + 1]

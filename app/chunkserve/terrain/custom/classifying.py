@@ -5,8 +5,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.compiler.gil import release_gil, take_gil
-from chunkserve.compiler.jit import WRITABLE, helper, kernel_with_gil
+from chunkserve.compiler.jit import WRITABLE, helper, kernel
 from chunkserve.terrain.custom.blocks import (
     DEEPEST,
     MIXED,
@@ -25,9 +24,6 @@ ALL_AIR, ALL_BURIED, UNKNOWN = range(3)
 # Indexed [ALL_AIR or ALL_BURIED, byte], with a bit for each height.
 Bits = Annotated[NDArray[np.uint8], 2, WRITABLE]
 
-# Steps times heights. More take over some 50 µs.
-_MAX_WORK_WITH_GIL = 40_000
-
 
 @helper
 def _mark(bits: Bits, kind: int, first: int, past: int) -> None:
@@ -35,7 +31,7 @@ def _mark(bits: Bits, kind: int, first: int, past: int) -> None:
         bits[kind, place >> 3] |= 1 << (place & 7)
 
 
-@kernel_with_gil
+@kernel
 def classify_heights(
     program: Program,
     materials: Materials,
@@ -54,7 +50,6 @@ def classify_heights(
     """
     block = new_block(program)
     top_y = min(high_y - 1 + MAX_DEPTH * program.depth_counters, MAX_CELL_Y)
-    thread = release_gil(len(program.steps) * (top_y - low_y) > _MAX_WORK_WITH_GIL)
     _mark(bits, ALL_BURIED, 0, min(MIN_CELL_Y, high_y) - low_y)
     _mark(bits, ALL_AIR, max(MAX_CELL_Y + 1 - low_y, 0), high_y - low_y)
     forget_noise(program, block)
@@ -87,4 +82,3 @@ def classify_heights(
             _mark(bits, kind, top_y + 1 - height - low_y, min(top_y + 1, high_y) - low_y)
         top_y -= height
         height *= 2 if is_settled else 1
-    take_gil(thread)

@@ -6,16 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.compiler.bits import trailing_zeros
-from chunkserve.compiler.gil import release_gil, take_gil
-from chunkserve.compiler.jit import helper, kernel_with_gil
+from chunkserve.compiler.jit import helper, kernel, kernel_with_gil
 from chunkserve.terrain.custom.program import LANES
 from chunkserve.voxels.arrays import Cells, IntegerRows, WritableCells
 from chunkserve.voxels.cell import cube_of, is_cube, pack_cell, rotation_of, side_a_of, side_b_of, sides_of
 
 # A column is one word, in which bit j stands for its cell j.
 MAX_HEIGHTS = 64
-# More take over some 25 µs.
-_MAX_CELLS_WITH_GIL = 1 << 16
 
 # Indexed by `sides_of` a cell.
 BySides = Annotated[NDArray[np.uint8], 1]
@@ -40,7 +37,7 @@ def _bits_of(column: NDArray[np.uint32], kinds: BySides) -> tuple[np.int64, np.i
     return opens, wanted
 
 
-@kernel_with_gil
+@kernel
 def list_exposed(cells: Cells, kinds: BySides, lowest_j: int) -> Places:
     """The wanted cells, from `lowest_j` up, that are open or beside an open one. None is open outside.
 
@@ -48,7 +45,6 @@ def list_exposed(cells: Cells, kinds: BySides, lowest_j: int) -> Places:
     """
     nx, nz, ny = cells.shape
     opens, wanted = np.zeros((nx + 2, nz + 2), np.int64), np.zeros((nx, nz), np.int64)
-    thread = release_gil(cells.size > _MAX_CELLS_WITH_GIL)
     for i in range(nx):
         for k in range(nz):
             opens[i + 1, k + 1], wanted[i, k] = _bits_of(cells[i, k], kinds)
@@ -60,7 +56,6 @@ def list_exposed(cells: Cells, kinds: BySides, lowest_j: int) -> Places:
             wanted[i, k] = left = wanted[i, k] & heights & (own | own << 1 | own >> 1 | beside)
             while left:
                 left, count = left & left - 1, count + 1
-    take_gil(thread)
     places, found = np.zeros((3, count + -count % LANES), np.int64), 0
     for i in range(nx):
         for k in range(nz):

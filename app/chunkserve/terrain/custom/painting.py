@@ -8,8 +8,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.compiler.gil import release_gil, take_gil
-from chunkserve.compiler.jit import helper, kernel_with_gil
+from chunkserve.compiler.jit import helper, kernel
 from chunkserve.terrain.custom.arithmetic import spread
 from chunkserve.terrain.custom.blocks import (
     ALL_SOLID,
@@ -34,7 +33,6 @@ from chunkserve.terrain.custom.program import (
     C,
     Materials,
     Program,
-    is_long,
 )
 from chunkserve.terrain.custom.running import (
     BLOCK_HEIGHT,
@@ -49,9 +47,6 @@ from chunkserve.terrain.custom.running import (
 from chunkserve.terrain.custom.surveying import Ranges, Values
 from chunkserve.voxels.cell import AIR
 from chunkserve.voxels.coordinates import MAX_CELL_Y
-
-# Bounds, and octaves that were surveyed, make a cell about this many times cheaper than a surveyed column.
-_CELLS_PER_LANE = 8
 
 
 @helper
@@ -109,7 +104,7 @@ def _pass_depths(plan: Plan, all_depths: NDArray[np.int32], block: Block, height
         counter[SHALLOWEST], counter[DEEPEST] = shallowest, deepest
 
 
-@kernel_with_gil
+@kernel
 def paint_tiles(
     program: Program,
     materials: Materials,
@@ -135,7 +130,6 @@ def paint_tiles(
     everywhere, lattices = np.ones(LANES, np.float32), new_lattices(len(program.octaves))
     machine = Machine(canvas, low_y, in_place, registers, depths, rows, everywhere, lattices)
     block, plan, first_by_height = new_block(program), new_plan(program), program.first_by_height
-    thread = release_gil(is_long(program, tiles.size * (shown + program.reach_up) // _CELLS_PER_LANE))
     for index in range(first_by_height):
         spread(block.bounds[index, 0], registers[index], count)
     for tile in range(len(tiles)):
@@ -170,4 +164,3 @@ def paint_tiles(
                 store_rows(canvas, columns, first, past - first, rows)
             past = first
         flood(canvas, columns, 0, 0 if has_base else flood_past, flooding)
-    take_gil(thread)

@@ -5,7 +5,6 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.compiler.jit import helper
 from chunkserve.voxels.cell import MATERIAL_COUNT
 
 # A register holds one float32 for each of up to this many columns, its lanes. Those columns are a tile.
@@ -41,11 +40,6 @@ SPREAD = 32  # gives all lanes what a has for the height that is being painted
 # An image's fields: where its pixels start, its sides, and its darkest and brightest level.
 START, WIDTH, HEIGHT, DARKEST, BRIGHTEST = range(5)
 
-# An octave of noise costs about so many plain steps.
-_STEPS_PER_OCTAVE = 60
-# So many plain steps of one lane take some 50 µs. A long program may be made of the slowest ones instead.
-_MAX_STEPS_WITH_GIL, _LONGEST_WITH_GIL = 400_000, 128
-
 
 class Program(NamedTuple):
     steps: Annotated[NDArray[np.int32], 2]
@@ -60,13 +54,6 @@ class Program(NamedTuple):
     depth_counters: int
     # How many heights above a cell can change it through `depth`.
     reach_up: int
-
-
-@helper
-def is_long(program: Program, lanes: int) -> bool:
-    """Whether so many lanes may take long enough to be worth releasing the GIL."""
-    cost = len(program.steps) + _STEPS_PER_OCTAVE * len(program.octaves)
-    return len(program.steps) > _LONGEST_WITH_GIL or lanes * cost > _MAX_STEPS_WITH_GIL
 
 
 class Materials(NamedTuple):

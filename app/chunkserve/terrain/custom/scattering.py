@@ -5,7 +5,6 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.compiler.gil import release_gil, take_gil
 from chunkserve.compiler.jit import WRITABLE, helper, kernel, kernel_with_gil
 from chunkserve.terrain.custom.lattice import scramble, whole
 from chunkserve.terrain.noise import Footprint
@@ -22,9 +21,6 @@ STRUCTURE, MODEL, CORNER_X, CORNER_Z, CORNER_Y = range(5)
 SITE_FIELDS = 5
 # In a model, a cell that leaves the world as it is.
 KEEP = Cell(255, 255, AIR, AIR).pack()
-
-# A level-1 region among a village's houses has fewer.
-_MAX_CELLS_WITH_GIL, _MAX_SITES_WITH_GIL = 1 << 17, 512
 
 
 class Scatter(NamedTuple):
@@ -149,7 +145,7 @@ def span_sites(models: IntegerRows, sites: IntegerRows, footprint: Footprint) ->
     return low_y, high_y
 
 
-@kernel_with_gil
+@kernel
 def stamp_sites(
     models: IntegerRows,
     cells: Annotated[NDArray[np.uint32], 1],
@@ -160,7 +156,6 @@ def stamp_sites(
 ) -> None:
     """Later sites show where they overlap."""
     x0, z0, _, _, step = footprint
-    thread = release_gil(out.size > _MAX_CELLS_WITH_GIL or len(sites) > _MAX_SITES_WITH_GIL)
     for site in sites:
         model = models[site[MODEL]]
         corner_x, corner_z, bottom = site[CORNER_X] - x0, site[CORNER_Z] - z0, site[CORNER_Y] - low_y
@@ -176,4 +171,3 @@ def stamp_sites(
                     cell = cells[np.uint64(start + j)]
                     if cell != KEEP:
                         out[i, k, np.uint64(j)] = cell
-    take_gil(thread)

@@ -5,13 +5,12 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.compiler.gil import release_gil, take_gil
-from chunkserve.compiler.jit import helper, kernel_with_gil
+from chunkserve.compiler.jit import helper, kernel
 from chunkserve.terrain.custom.arithmetic import constant_of, run_step, spread
 from chunkserve.terrain.custom.inputs import Inputs
 from chunkserve.terrain.custom.lattice import Lanes
 from chunkserve.terrain.custom.noise import Lattices, forget_tile, new_lattices, sample_noise
-from chunkserve.terrain.custom.program import CODE, CONSTANT, FLAT_NOISE, LANES, A, B, C, Program, is_long
+from chunkserve.terrain.custom.program import CODE, CONSTANT, FLAT_NOISE, LANES, A, B, C, Program
 
 # Indexed [tile, kept register, lane].
 Values = Annotated[NDArray[np.float32], 3]
@@ -58,19 +57,17 @@ def _run_steps(
             spread(constant_of(step), out, count)
 
 
-@kernel_with_gil
+@kernel
 def run_survey(program: Program, inputs: Inputs) -> tuple[Values, Ranges]:
     (_, tiles, lanes), kept = inputs.shape, program.kept
     values = np.empty((tiles, len(kept), lanes), np.float32)
     ranges = np.empty((tiles, len(kept), 2), np.float32)
     registers = np.empty((program.first_by_height, LANES), np.float32)
     lattices = new_lattices(len(program.octaves))
-    thread = release_gil(is_long(program, tiles * lanes))
     for tile in range(tiles):
         _run_steps(program, inputs, tile, registers, lattices)
         for place in range(len(kept)):
             ranges[tile, place, 0], ranges[tile, place, 1] = _keep(
                 registers[kept[place]], values[tile, place]
             )
-    take_gil(thread)
     return values, ranges

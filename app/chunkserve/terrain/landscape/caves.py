@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.compiler.clamping import at_least
 from chunkserve.compiler.jit import helper
 from chunkserve.terrain.columns import CAVE_HIGH_Y, CAVE_LOW_Y, CAVES, GROUND_Y, Columns
 from chunkserve.terrain.landscape.land import HEIGHT, PATCHES, SPARE, smoothstep
@@ -25,7 +24,7 @@ def _off_course(land: Layers, cave: int, column: np.uint64) -> float:
 @helper
 def _width(land: Layers, cave: int, column: np.uint64) -> float:
     swell: float = land[_DEPTH + (cave ^ 1), column]
-    return 0.022 + 0.07 * swell + 0.3 * at_least(swell - 0.3, 0.0)
+    return 0.022 + 0.07 * swell + 0.3 * max(swell - 0.3, 0.0)
 
 
 @helper

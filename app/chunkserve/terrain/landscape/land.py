@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.compiler.clamping import at_least, at_most
 from chunkserve.compiler.jit import helper, routine
 from chunkserve.terrain.landscape.fields import (
     CONTINENT,
@@ -35,13 +34,13 @@ _MIN_ROUGH_UPLAND = -0.15
 
 @helper
 def smoothstep(low: float, high: float, value: float) -> float:
-    t = at_most(at_least((value - low) * (1 / (high - low)), 0.0), 1.0)
+    t = min(max((value - low) * (1 / (high - low)), 0.0), 1.0)
     return t * t * (3 - 2 * t)
 
 
 @helper
 def _ridge(noise: float) -> float:
-    return at_least(1 - 1.9 * abs(noise), 0.0)
+    return max(1 - 1.9 * abs(noise), 0.0)
 
 
 @helper
@@ -52,7 +51,7 @@ def _raise_hills(recipe: Recipe, land: Layers, count: int, sums: _Sums) -> bool:
         hill, knoll, bump = land[_HILL, column], land[_KNOLL, column], land[_BUMP, column]
         continent, roughness = land[_CONTINENT, column], land[_ROUGHNESS, column]
         inland = continent + 1 - 2 * recipe.ocean + 0.11 * hill + 0.045 * knoll + 0.012 * bump
-        shelf = 26 * at_least(inland, 0.0) + 22 * at_most(inland, 0.0) - 24 * smoothstep(0.04, 0.45, -inland)
+        shelf = 26 * max(inland, 0.0) + 22 * min(inland, 0.0) - 24 * smoothstep(0.04, 0.45, -inland)
         hilliness = smoothstep(0.02, 0.22, abs(inland)) * (0.22 + 0.78 * smoothstep(-0.6, 0.2, roughness))
         sums[_HEIGHT_SO_FAR, column] = shelf + hilliness * (5 + 19 * hill + 8 * knoll + 2.4 * bump)
         sums[_INLAND, column], sums[_UPLAND, column] = inland, 0.0
@@ -78,9 +77,9 @@ def _cut_rivers(recipe: Recipe, land: Layers, count: int, sums: _Sums) -> None:
         course = land[_RIVER, column] + 0.09 * land[_HILL, column] + 0.025 * land[_KNOLL, column]
         from_river, height = abs(course) + 1.2 * sums[_UPLAND, column], sums[_HEIGHT_SO_FAR, column]
         bank = 0.1 * smoothstep(0.0, 0.03, from_river) + 0.9 * smoothstep(0.0, 0.17, from_river)
-        bed = at_most(height, -3.5)
+        bed = min(height, -3.5)
         height = bed + (height - bed) * (bank if recipe.rivers else 1.0)
-        land[HEIGHT, column] = at_most(at_least(SEA_Y + height, LOWEST_GROUND_Y), HIGHEST_GROUND_Y)
+        land[HEIGHT, column] = min(max(SEA_Y + height, LOWEST_GROUND_Y), HIGHEST_GROUND_Y)
 
 
 @routine

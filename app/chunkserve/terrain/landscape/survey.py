@@ -6,8 +6,7 @@ Each step is a loop of its own over a row of columns, so that the compiler can v
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.compiler.gil import release_gil, take_gil
-from chunkserve.compiler.jit import helper, kernel_with_gil
+from chunkserve.compiler.jit import helper, kernel
 from chunkserve.terrain.columns import FIELDS, Columns
 from chunkserve.terrain.landscape.biomes import GROUND, biome_of, scatter_of
 from chunkserve.terrain.landscape.caves import dig_caves
@@ -19,8 +18,6 @@ from chunkserve.terrain.noise import Footprint, Gradients, Layers, hash_column, 
 from chunkserve.terrain.surface import NO_SLOPE, lay_ground, slope_of
 from chunkserve.voxels.arrays import IntegerRows
 
-# More take over some 25 µs.
-_MAX_COLUMNS_WITH_GIL = 1024
 _DICE, _BIOME, _SLOPE = range(3)
 
 
@@ -55,7 +52,7 @@ def _lay_row(
         lay_ground(heights[k], GROUND[np.uint32(biomes[k])], slopes[k], np.uint32(dice[k]), columns, i, k)
 
 
-@kernel_with_gil
+@kernel
 def survey_landscape(
     footprint: Footprint,
     fields: Fields,
@@ -75,7 +72,6 @@ def survey_landscape(
     sums = np.empty((SUMS, land.shape[1]), np.float64)
     columns = np.zeros((FIELDS, nx, nz), np.int16)
 
-    thread = release_gil(land.shape[1] > _MAX_COLUMNS_WITH_GIL)
     shape_land(recipe, padded, lines, sums, land)
     for i in range(nx):
         _lay_row(recipe, footprint, land, i, row, sums[0], columns)
@@ -84,5 +80,4 @@ def survey_landscape(
     if recipe.trees:
         shape_land(recipe, corners, lines, sums, land)
         plant_trees(recipe, footprint, corners, land, columns)
-    take_gil(thread)
     return columns

@@ -3,8 +3,7 @@
 import numpy as np
 
 from chunkserve.compiler.bits import at, word
-from chunkserve.compiler.gil import release_gil, take_gil
-from chunkserve.compiler.jit import helper, kernel, kernel_with_gil
+from chunkserve.compiler.jit import helper, kernel
 from chunkserve.voxels.arrays import WritableCells
 from chunkserve.voxels.cell import GENERATED_TYPE, type_of, with_type
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Vector
@@ -23,9 +22,6 @@ from chunkserve.world.summaries.summary import (
     first_run,
     is_uniform,
 )
-
-# A brick holds fewer of a grid's columns, the further apart they stand.
-_MAX_CELLS_WITH_GIL = 200_000
 
 
 @helper
@@ -88,7 +84,7 @@ def _copy_cells(source: Words, source_at: int, target: Words, target_at: int, co
         target[there], target[there + one], target[there + two], target[there + three] = a, b, c, d
 
 
-@kernel_with_gil
+@kernel
 def paint_summaries(words: Words, table: Table, origin_cell: Vector, step: int, out: WritableCells) -> int:
     """Lays a brick over a grid whose origin counts from the brick's first cell.
 
@@ -96,19 +92,16 @@ def paint_summaries(words: Words, table: Table, origin_cell: Vector, step: int, 
     """
     (x0, y0, z0), (nx, nz, ny) = origin_cell, out.shape
     columns, flat = np.empty((COLUMNS + 1) * CHUNK_SIZE, np.uint32), out.reshape(out.size)
-    thread = release_gil(out.size > _MAX_CELLS_WITH_GIL * step**2)
     for x in range(max(x0 >> 4, 0), min((x0 + (nx - 1) * step >> 4) + 1, BRICK_CHUNKS)):
         for z in range(max(z0 >> 4, 0), min((z0 + (nz - 1) * step >> 4) + 1, BRICK_CHUNKS)):
             for y in range(max(y0 >> 4, 0), min((y0 + ny - 1 >> 4) + 1, BRICK_CHUNKS)):
                 slot = (x * BRICK_CHUNKS + z) * BRICK_CHUNKS + y
                 if table[slot, START] == UNREAD_SLOT:
-                    take_gil(thread)
                     return slot
                 if table[slot, START] != UNEDITED_SLOT:
                     _paint_chunk(
                         words, table[slot, START], (x, y, z), origin_cell, step, (nx, nz, ny), columns, flat
                     )
-    take_gil(thread)
     return UNEDITED_SLOT
 
 
