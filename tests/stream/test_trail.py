@@ -9,7 +9,6 @@ import numpy as np
 import orjson
 import pytest
 
-from chunkserve.lod.boxes import touching
 from chunkserve.lod.view import ViewOptions, plan_view
 from chunkserve.meshes.gathering import gather
 from chunkserve.service.service import Service
@@ -20,6 +19,7 @@ from chunkserve.stream.stream import Stream
 from chunkserve.stream.watcher import Streams
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.stock import Stock
+from chunkserve.voxels.wrapping import touching
 from tests.support.building import fill
 
 

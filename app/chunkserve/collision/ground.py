@@ -21,6 +21,7 @@ from chunkserve.voxels.coordinates import (
     MIN_CHUNK_Y,
     Vector,
 )
+from chunkserve.voxels.wrapping import wrapped
 
 # In place of a slot.
 MISSING, NOTHING_TO_HIT = -1, -2
@@ -67,8 +68,7 @@ def add_towers(ground: Ground, places: IntegerRows, first_tower: int) -> None:
 
 @helper
 def _footprint_of(ground: Ground, x: int, z: int) -> int:
-    last = ground.size_chunks - 1
-    return (x & last) * ground.size_chunks + (z & last)
+    return wrapped(x, ground.size_chunks) * ground.size_chunks + wrapped(z, ground.size_chunks)
 
 
 @helper

@@ -23,8 +23,7 @@ FIRST_VIEW = (
     "chunkserve.formats.welding",
     "chunkserve.terrain.columns",
     "chunkserve.lod.view",
-    "chunkserve.lod.boxes.placed_boxes",
-    "chunkserve.lod.boxes.within_heights",
+    "chunkserve.lod.boxes",
     "chunkserve.formats.primitives",
     "chunkserve.meshing.solids.is_all_opaque_solid",
 )

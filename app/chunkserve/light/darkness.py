@@ -20,8 +20,8 @@ PLANES = FIRST_LAMP_DIGIT + LAMP_DIGITS
 
 # Slabs on top of each other, indexed [plane, slab, x, z].
 Slabs = Annotated[NDArray[np.int64], 4, WRITABLE]
-# Some columns: the first x and z in a source and in a target, and how many there are along each.
-Part = tuple[int, int, int, int, int, int]
+# Which columns to copy: the first x and z in the source, those in the target, and how many along each axis.
+ColumnCopy = tuple[int, int, int, int, int, int]
 # Indexed [x, z]: whether a dark cell lies above.
 Roofs = Annotated[NDArray[np.uint8], 2, WRITABLE]
 # Indexed by both sides of a cell: 1 if it is dark, and its lamp level from bit _LAMP_SHIFT.
@@ -120,7 +120,9 @@ def read_slab(
 
 
 @helper
-def _copy_plane(source: NDArray[np.int64], down: int, up: int, part: Part, target: NDArray[np.int64]) -> None:
+def _copy_plane(
+    source: NDArray[np.int64], down: int, up: int, part: ColumnCopy, target: NDArray[np.int64]
+) -> None:
     source_x, source_z, target_x, target_z, nx, nz = part
     for x in range(nx):
         source_row, target_row = source[at(source_x + x), source_z:], target[at(target_x + x), target_z:]
@@ -129,7 +131,7 @@ def _copy_plane(source: NDArray[np.int64], down: int, up: int, part: Part, targe
 
 
 @kernel_with_gil
-def copy_heights(low: Slab, high: Slab, first_bit: int, part: Part, slabs: Slabs, place: int) -> None:
+def copy_heights(low: Slab, high: Slab, first_bit: int, part: ColumnCopy, slabs: Slabs, place: int) -> None:
     """Fills part of one of `slabs`, which start empty, from `first_bit` of `low` on up into `high`."""
     for plane in range(len(low)):
         _copy_plane(low[plane], first_bit, word(0), part, slabs[plane, place])

@@ -12,6 +12,7 @@ from chunkserve.compiler.bits import WORD_BITS, at, trailing_zeros, word
 from chunkserve.compiler.jit import helper, routine
 from chunkserve.compiler.lanes import LANES, load, store
 from chunkserve.light.darkness import DARK, FIRST_LAMP_DIGIT, LAMP_DIGITS, SHADE, Slabs, bits_below
+from chunkserve.voxels.boxes import CellBox
 from chunkserve.voxels.faces import FULL_LIGHT, LIGHT_BITS
 
 # Light from farther than this does not reach a grid.
@@ -25,9 +26,9 @@ Levels = Annotated[NDArray[np.uint8], 3]
 Columns = Annotated[NDArray[np.int64], 2]
 # Of a grid: its levels, its dark cells, and the graded ones. All others have no lamp, and full sky or none.
 Light = tuple[Levels, Columns, Columns]
-# The cells of a grid that are the world's, with daylight around them: the first x, z and y, and those past.
-Kept = tuple[int, int, int, int, int, int]
-ALL_KEPT = 0, 0, 0, 0, 0, 0
+# A grid's `kept` box holds the cells that are the world's, counted from the grid's first. Daylight surrounds
+# them. This value, which is no box, keeps all cells.
+ALL_KEPT = 0, 0, 0, -1, -1, -1
 
 _Words = NDArray[np.int64]
 
@@ -177,12 +178,12 @@ def _spread(
 
 
 @helper
-def _surround_with_daylight(kept: Kept, levels: Levels, dark: Columns, graded: Columns) -> None:
-    low_x, low_z, low_y, high_x, high_z, high_y = kept
+def _surround_with_daylight(kept: CellBox, levels: Levels, dark: Columns, graded: Columns) -> None:
+    x0, y0, z0, x1, y1, z1 = kept
     for x in range(levels.shape[0]):
         for z in range(levels.shape[1]):
-            is_kept = low_x <= x < high_x and low_z <= z < high_z
-            outside = ~(bits_below(high_y) & ~bits_below(low_y)) if is_kept else -1
+            is_kept = x0 <= x <= x1 and z0 <= z <= z1
+            outside = ~(bits_below(y1 + 1) & ~bits_below(y0)) if is_kept else -1
             dark[x, z], graded[x, z] = dark[x, z] & ~outside, graded[x, z] | outside
             for y in range(levels.shape[2]):
                 if outside >> y & 1:
@@ -190,7 +191,7 @@ def _surround_with_daylight(kept: Kept, levels: Levels, dark: Columns, graded: C
 
 
 @routine
-def flood(slabs: Slabs, ny: int, kept: Kept) -> Light:
+def flood(slabs: Slabs, ny: int, kept: CellBox) -> Light:
     """The light of a grid of `ny` heights, at most a word's. `slabs` are overwritten.
 
     They have at least the plane SHADE. They start REACH cells below the grid and MARGIN cells beside it, and
@@ -207,6 +208,6 @@ def flood(slabs: Slabs, ny: int, kept: Kept) -> Light:
         words[0, index] = words[1, index] = 0
     front, ahead = _Front(words[0], words[2]), _Front(words[1], words[3])
     _spread(planes, front, ahead, words[4], levels, graded)
-    if kept[-1]:
+    if kept[-1] >= 0:
         _surround_with_daylight(kept, levels, dark, graded)
     return levels, dark, graded

@@ -13,8 +13,9 @@ from chunkserve.compiler.jit import helper, kernel
 from chunkserve.compiler.lanes import LANES
 from chunkserve.light.corners import cell_level, corner_level
 from chunkserve.light.darkness import Slabs
-from chunkserve.light.flood import Kept, flood
+from chunkserve.light.flood import flood
 from chunkserve.meshing.records import field_of, place, places_of, write_planes
+from chunkserve.voxels.boxes import CellBox
 from chunkserve.voxels.faces import (
     CORNERS,
     EDGE_U,
@@ -194,7 +195,7 @@ def _light_all(
 
 @kernel
 def light_faces(
-    faces: Faces, slabs: Slabs, ny: int, kept: Kept, smooth: bool, lift: int
+    faces: Faces, slabs: Slabs, ny: int, kept: CellBox, smooth: bool, lift: int
 ) -> tuple[Faces, int]:
     """The faces with light, and the triangle count. The grid that is flooded was meshed with `lift`.
 

@@ -1,11 +1,11 @@
 """Adds light to a region's faces."""
 
-from chunkserve.light.flood import ALL_KEPT, REACH, Kept
+from chunkserve.light.flood import ALL_KEPT, REACH
 from chunkserve.light.lighting import in_full_daylight, light_faces
 from chunkserve.light.tiles import slabs_around
 from chunkserve.lod.boxes import PADDED, placed_boxes
 from chunkserve.lod.regions import HIGHEST_EXACT_LEVEL, Region, Regions
-from chunkserve.voxels.arrays import IntegerRows
+from chunkserve.voxels.boxes import CellBox, CellBoxes
 from chunkserve.voxels.coordinates import MAX_CELL_Y, Grid
 from chunkserve.voxels.faces import Faces, MeshOptions
 from chunkserve.world.snapshot import Snapshot
@@ -15,7 +15,7 @@ _LIT = PADDED.copy()
 _LIT[: HIGHEST_EXACT_LEVEL + 1] += (-REACH, -REACH, -REACH, REACH, 2 * (MAX_CELL_Y + 1 + REACH), REACH)
 
 
-def boxes_read(regions: Regions, options: MeshOptions) -> IntegerRows:
+def boxes_read(regions: Regions, options: MeshOptions) -> CellBoxes:
     """Rows of min and max cell, around all that each region's mesh depends on."""
     return placed_boxes(regions, _LIT if options.light else PADDED)
 
@@ -27,7 +27,7 @@ def lit(
     grid: Grid,
     options: MeshOptions,
     *,
-    kept: Kept = ALL_KEPT,
+    kept: CellBox = ALL_KEPT,
 ) -> tuple[Faces, int]:
     """`meshed` are the faces and the triangle count of `grid`."""
     faces, triangles = meshed

@@ -17,8 +17,8 @@ from chunkserve.compiler.bits import WORD_BITS
 from chunkserve.light.darkness import (
     FIRST_LAMP_DIGIT,
     PLANES,
+    ColumnCopy,
     Glows,
-    Part,
     Roofs,
     Slab,
     Slabs,
@@ -29,10 +29,11 @@ from chunkserve.light.darkness import (
 from chunkserve.light.flood import MARGIN, REACH
 from chunkserve.lod.regions import Region
 from chunkserve.runtime import budget
-from chunkserve.voxels.arrays import IntegerRows
+from chunkserve.voxels.boxes import CellBoxes
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_CELL_Y, MIN_CELL_Y, Grid
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.volume import Detail
+from chunkserve.voxels.wrapping import wrapped
 from chunkserve.world.edit_index import UNEDITED
 from chunkserve.world.snapshot import Snapshot
 
@@ -125,7 +126,7 @@ class _Overlap(NamedTuple):
 
     x: int
     z: int
-    part: Part
+    part: ColumnCopy
 
 
 def slabs_around(snapshot: Snapshot, region: Region, grid: Grid, *, may_skip: bool) -> Slabs | None:
@@ -182,8 +183,8 @@ def _zeros(shape: tuple[int, ...], item: type[np.generic]) -> NDArray[Any]:
 
 def _tile_at(snapshot: Snapshot, x: int, z: int, stamp: bytes) -> _Tile:
     """All that a tile depends on is in its key, so worlds that are alike may share it."""
-    around = snapshot.size.cells
-    key = x % around, z % around, stamp, snapshot.fingerprint
+    size_cells = snapshot.size.cells
+    key = wrapped(x, size_cells), wrapped(z, size_cells), stamp, snapshot.fingerprint
     return budget.LIGHT.get(key) or _Tile(snapshot, key)
 
 
@@ -198,7 +199,7 @@ def _any_shines(palette: Palette, *material_ids: frozenset[int]) -> bool:
 
 
 @functools.cache
-def _overlaps(into_x: int, into_z: int, width: int) -> tuple[list[_Overlap], IntegerRows]:
+def _overlaps(into_x: int, into_z: int, width: int) -> tuple[list[_Overlap], CellBoxes]:
     """Of a window that starts so far into a tile, and the box that each tile reads. All from its start."""
 
     def spans(into: int) -> Iterator[tuple[int, int, int]]:

@@ -7,6 +7,7 @@ from chunkserve.light.shading import lit
 from chunkserve.lod.regions import REACH_CHUNKS, Region
 from chunkserve.meshes.region_faces import MeshReader, padded_grid
 from chunkserve.meshing.mesher import mesh_cells
+from chunkserve.voxels.boxes import common_box
 from chunkserve.voxels.coordinates import Box, Grid, chunk_of, first_cell
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.world.edits.areas import tiles_of
@@ -25,13 +26,11 @@ def regions_of(box: Box) -> list[Region]:
 
 def mesh_within(snapshot: Snapshot, region: Region, box: Box, options: MeshOptions) -> PlacedMesh:
     grid = padded_grid(region)
-    low, high = np.maximum(grid.box.min, box.min), np.minimum(grid.box.max, box.max)
-    x, y, z = map(slice, low - grid.origin_cell, high + 1 - grid.origin_cell)
+    inside, reader = common_box(grid.box, box), MeshReader(snapshot, options)
+    x0, y0, z0, x1, y1, z1 = kept = tuple(np.subtract(inside, grid.origin_cell).ravel().tolist())
     cells = np.zeros(grid.shape, np.uint32)
-    reader = MeshReader(snapshot, options)
-    cells[x, z, y] = reader.sample(Grid.of_box(Box(tuple(low.tolist()), tuple(high.tolist()))))
+    cells[x0 : x1 + 1, z0 : z1 + 1, y0 : y1 + 1] = reader.sample(Grid.of_box(inside))
     meshed = mesh_cells(cells, reader.hides, ground=reader.ground, ao=options.ao, greedy=options.greedy)
     if options.light:
-        kept = x.start, z.start, y.start, x.stop, z.stop, y.stop
         meshed = lit(meshed, snapshot, region, grid, options, kept=kept)
     return PlacedMesh(region, Mesh.pack(b"", *meshed, planes=options.planes))

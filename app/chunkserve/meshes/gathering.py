@@ -21,6 +21,7 @@ from chunkserve.meshes.stacks import build_meshes
 from chunkserve.service.service import Service
 from chunkserve.voxels.coordinates import MIN_CHUNK_Y
 from chunkserve.voxels.faces import MeshOptions
+from chunkserve.voxels.wrapping import wrapped
 from chunkserve.world.index_runs import Digests
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.store import Damaged
@@ -106,7 +107,7 @@ class _Gathering:
         self.damaged: dict[int, tuple[Region, Damaged]] = {}
         self._cache, self._locks = service.cache, service.build_locks
         self._snapshot, self._options = snapshot, options
-        self._around, self._kind = snapshot.size.chunks, (snapshot.fingerprint, options.flags)
+        self._size_chunks, self._kind = snapshot.size.chunks, (snapshot.fingerprint, options.flags)
         self._max_faces = max_faces
         # Of the edited regions.
         self._stamps: dict[int, bytes] = {}
@@ -166,7 +167,7 @@ class _Gathering:
         self._count(face_count)
 
     def _key(self, level: int, x: int, z: int) -> _Fields:
-        return level, x % self._around, z % self._around, self._kind
+        return level, wrapped(x, self._size_chunks), wrapped(z, self._size_chunks), self._kind
 
     def _add_cached(self, stack: _Stack) -> dict[int, int]:
         """Gives the rows of which the cache knows nothing."""

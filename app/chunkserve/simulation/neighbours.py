@@ -9,6 +9,7 @@ from chunkserve.falling.occupancy import NEIGHBOURS
 from chunkserve.voxels.arrays import IntegerRows, Integers
 from chunkserve.voxels.coordinates import MAX_CHUNK_Y, MIN_CHUNK_Y
 from chunkserve.voxels.size import WorldSize
+from chunkserve.voxels.wrapping import wrapped
 from chunkserve_storage.keys import pack_key, unpack_key
 
 # In place of a key above or under the world.
@@ -34,8 +35,8 @@ FEEDING = _those(lambda x, y, z: y >= 0 and abs(x) + y + abs(z) <= 1)
 
 def neighbours_of(size: WorldSize, keys: Integers) -> IntegerRows:
     x, _, z = unpack_key(keys[:, None])
-    y, last = chunk_y_of(keys)[:, None] + _DY, size.chunks - 1
-    neighbours = pack_key(x + _DX & last, y & 255, z + _DZ & last)
+    y = chunk_y_of(keys)[:, None] + _DY
+    neighbours = pack_key(wrapped(x + _DX, size.chunks), y & 255, wrapped(z + _DZ, size.chunks))
     return np.where((y >= MIN_CHUNK_Y) & (y <= MAX_CHUNK_Y), neighbours, OUTSIDE)
 
 

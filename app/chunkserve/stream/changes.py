@@ -7,6 +7,7 @@ import numpy as np
 
 from chunkserve.lod.regions import Regions
 from chunkserve.voxels.arrays import Cells
+from chunkserve.voxels.boxes import cell_boxes_of_chunks
 from chunkserve.voxels.coordinates import CHUNK_CELLS, CHUNK_SIZE, Grid, Vector
 from chunkserve.world.edit_index import UNEDITED
 from chunkserve.world.edits.chunk_changes import CellChange, ChunkChange, cell_changes
@@ -37,7 +38,7 @@ NO_CHANGES = Changes([], 0, {})
 def find_changes(snapshot: Snapshot, view: Regions, earlier: Changes) -> Changes:
     """Nearest first. It compares cells instead of reading the history, so it agrees with the meshes."""
     chunks = view[view[:, 0] == 0, 1:]
-    stamps = snapshot.stamps(np.hstack([chunks * CHUNK_SIZE, (chunks + 1) * CHUNK_SIZE - 1]))
+    stamps = snapshot.stamps(cell_boxes_of_chunks(chunks))
     seen: dict[Vector, _Seen] = {}
     found: list[ChunkChange] = []
     room, pending = MAX_CELLS, 0

@@ -5,16 +5,17 @@ from collections.abc import Mapping
 import numpy as np
 
 from chunkserve.light.shading import boxes_read
-from chunkserve.lod.boxes import touching
 from chunkserve.lod.regions import HIGHEST_EXACT_LEVEL
 from chunkserve.lod.view import ViewOptions, view_box
 from chunkserve.meshes.gathering import MAX_REGIONS_ON_THE_LOOP, region_stamps
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.stream.holdings import Holdings
 from chunkserve.stream.moves import resume
-from chunkserve.stream.trail import Trail, whole_chunks
+from chunkserve.stream.trail import Trail
+from chunkserve.voxels.boxes import cell_boxes, whole_chunks
 from chunkserve.voxels.coordinates import Vector
 from chunkserve.voxels.faces import MeshOptions
+from chunkserve.voxels.wrapping import touching
 from chunkserve.world.snapshot import Snapshot
 
 # With more, stamping the whole view is quicker than finding the regions that they touch.
@@ -79,5 +80,5 @@ class Follower:
     def _adopt(self, holdings: Holdings) -> Holdings:
         views = self._view, self._view._replace(radius=min(self._view.near, self._view.radius))
         boxes = [view_box(holdings.player_chunk, view) for view in views]
-        self.boxes, self.has_news = np.array([low + high for low, high in boxes]), True
+        self.boxes, self.has_news = cell_boxes(boxes), True
         return holdings

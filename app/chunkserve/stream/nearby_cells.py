@@ -6,10 +6,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import lz4.block
-import numpy as np
 
 from chunkserve.lod.regions import Regions
-from chunkserve.voxels.coordinates import CHUNK_SIZE, Vector
+from chunkserve.voxels.boxes import cell_boxes_of_chunks
+from chunkserve.voxels.coordinates import Vector
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.store import Damaged
 
@@ -30,7 +30,7 @@ def find_nearby_cells(
     snapshot: Snapshot, view: Regions, player_chunk: Vector, held: Mapping[Vector, bytes]
 ) -> NearbyCells:
     chunks = view[(view[:, 0] == 0) & (abs(view[:, 1:] - player_chunk) <= _REACH_CHUNKS).all(axis=1), 1:]
-    digests = snapshot.stamps(np.hstack([chunks * CHUNK_SIZE, (chunks + 1) * CHUNK_SIZE - 1]))
+    digests = snapshot.stamps(cell_boxes_of_chunks(chunks))
     entries, stamps = [], {}
     for (x, y, z), digest in zip(chunks.tolist(), digests, strict=True):
         chunk, stamp = (x, y, z), snapshot.fingerprint + digest.tobytes()

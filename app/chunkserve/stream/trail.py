@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chunkserve.lod.boxes import touching
 from chunkserve.voxels.arrays import IntegerRows
-from chunkserve.voxels.coordinates import CHUNK_SIZE, Grid, chunk_of
+from chunkserve.voxels.boxes import CellBoxes, cell_boxes_of_chunks
+from chunkserve.voxels.coordinates import Grid, chunk_of
+from chunkserve.voxels.wrapping import touching
 from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.stored_chunks import Superseded
 from chunkserve_storage.store import Damaged
@@ -20,19 +21,13 @@ from chunkserve_storage.store import Damaged
 _MAX_BOXES = 4096
 # Of one step. In a larger change most neighbours have changed too.
 _MAX_NARROWED = 16
-_CHUNK = np.array([0, 0, 0, CHUNK_SIZE - 1, CHUNK_SIZE - 1, CHUNK_SIZE - 1])
-
-
-def whole_chunks(boxes: IntegerRows) -> IntegerRows:
-    chunks: IntegerRows = boxes & -CHUNK_SIZE | _CHUNK
-    return chunks
 
 
 class Step(NamedTuple):
     before: Snapshot
     after: Snapshot
     # A part of the trail's own array, with a box in each chunk that differs.
-    boxes: IntegerRows
+    boxes: CellBoxes
 
     def narrow(self, watched: IntegerRows) -> None:
         """Shrinks the boxes that touch any of `watched` to the cells that differ. It may read the store."""
@@ -73,7 +68,7 @@ class Trail:
             kept = self._boxes[self._end - self._start - _MAX_BOXES // 2 :][: _MAX_BOXES // 2]
             self._boxes, self._start = np.concatenate([kept, np.empty_like(kept)]), self._end - len(kept)
         boxes = self._boxes[self._end - self._start :][: len(chunks)]
-        boxes[:] = chunks[:, [0, 1, 2, 0, 1, 2]] * CHUNK_SIZE + _CHUNK
+        boxes[:] = cell_boxes_of_chunks(chunks)
         self._end += len(chunks)
         if 0 < len(chunks) <= _MAX_NARROWED:
             self._coarse_steps.append(Step(last, snapshot, boxes))

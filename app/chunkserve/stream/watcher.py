@@ -11,13 +11,13 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from chunkserve.errors import Busy
-from chunkserve.lod.boxes import touching
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.runtime.callers import current_caller
 from chunkserve.runtime.polling import until
 from chunkserve.service.service import Service
 from chunkserve.stream.stream import Source, Stream, Update
 from chunkserve.stream.trail import Trail
+from chunkserve.voxels.wrapping import touching
 from chunkserve_storage.store import Replaced, StoreError
 
 _RETRY_SECONDS = 0.5

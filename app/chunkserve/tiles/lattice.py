@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 from chunkserve.lod.regions import MAX_LEVEL, SPAN_CHUNKS, Region
+from chunkserve.voxels.boxes import common_box
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_CELL_Y, MIN_CELL_Y, Box, Vector, chunk_of
 from chunkserve.voxels.size import WorldSize
 
@@ -40,12 +41,6 @@ def cells_of(region: Region) -> Box:
     if region.level > MAX_LEVEL:
         return Box((x, LOWEST_Y, z), (x + last, MAX_CELL_Y, z + last))
     return Box((x, y, z), (x + last, y + last, z + last))
-
-
-def common_box(box: Box, other: Box) -> Box:
-    """If there is none, a minimum is past its maximum, and no region touches it."""
-    (x0, y0, z0), (x1, y1, z1) = map(max, box.min, other.min), map(min, box.max, other.max)
-    return Box((x0, y0, z0), (x1, y1, z1))
 
 
 def centres(level: int, box: Box) -> tuple[range, range, range]:

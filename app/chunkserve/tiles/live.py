@@ -12,8 +12,9 @@ from chunkserve.service.resource import Rendered, Resource, make_stamp, short_ha
 from chunkserve.service.service import Service
 from chunkserve.tiles.bounds import Bounds
 from chunkserve.tiles.document import GEOMETRIC_ERRORS, Tile, encode_tileset, mesh_tile, root_tile
-from chunkserve.tiles.lattice import cells_of, common_box, regions_in, whole_world
+from chunkserve.tiles.lattice import cells_of, regions_in, whole_world
 from chunkserve.tiles.tree import Tree, stamp_of_columns
+from chunkserve.voxels.boxes import common_box
 from chunkserve.voxels.coordinates import Box
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.world.snapshot import Snapshot

@@ -15,7 +15,8 @@ from chunkserve.meshes.gathering import gather
 from chunkserve.service.service import Service
 from chunkserve.tiles.bounds import Bounds, bounds_below, bounds_of_group, is_bare_floor
 from chunkserve.tiles.document import GEOMETRIC_ERRORS, Tile, root_tile
-from chunkserve.tiles.lattice import LOWEST_Y, cells_of, columns_in, common_box, regions_in, root_level
+from chunkserve.tiles.lattice import LOWEST_Y, cells_of, columns_in, regions_in, root_level
+from chunkserve.voxels.boxes import common_box
 from chunkserve.voxels.coordinates import MAX_CELL_Y, Box
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.world.snapshot import Snapshot

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from chunkserve.voxels.arrays import IntegerRows, Integers
-from chunkserve.voxels.coordinates import Box, chunk_of
+from chunkserve.voxels.boxes import CellBoxes, chunk_box
+from chunkserve.voxels.coordinates import Box
 from chunkserve.voxels.size import WorldSize
 from chunkserve.world.index_runs import (
     Digests,
@@ -84,18 +85,18 @@ class EditIndex:
         """Rows of unwrapped chunk x, y, z, and each one's digest."""
         if not self._count:
             return _NONE_FOUND
-        return list_chunks(self._runs, self.size.chunks, (*chunk_of(box.min), *chunk_of(box.max)))
+        return list_chunks(self._runs, self.size.chunks, chunk_box(box))
 
     def bricks_in(self, box: Box) -> tuple[IntegerRows, Digests]:
         """Rows of unwrapped brick x, y, z, for those with an edited chunk anywhere, and each one's stamp."""
         if not self._count:
             return _NONE_FOUND
-        return sum_bricks(self._runs, self.size.chunks, (*chunk_of(box.min), *chunk_of(box.max)))
+        return sum_bricks(self._runs, self.size.chunks, chunk_box(box))
 
     def total_stamp(self) -> bytes:
         return bytes((self._runs[0].sums[-1] + self._runs[1].sums[-1]).data)
 
-    def stamps(self, boxes: IntegerRows) -> Digests:
+    def stamps(self, boxes: CellBoxes) -> Digests:
         """For each row of min and max cell, the sum of the digests of the edited chunks in that box.
 
         A box of the world's whole height costs by its width alone, however many chunks it holds.

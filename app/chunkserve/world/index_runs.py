@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from chunkserve.compiler.jit import helper, kernel, kernel_with_gil, routine
 from chunkserve.voxels.arrays import IntegerRows, Integers
+from chunkserve.voxels.boxes import CellBoxes, ChunkBox
 from chunkserve.voxels.coordinates import CHUNK_SHIFT, MAX_CHUNK_Y, MIN_CHUNK_Y
+from chunkserve.voxels.wrapping import lap_starts, part_in_lap, wrapped
 
 # One 128-bit value in each row.
 Digests = Annotated[NDArray[np.uint64], 2]
-# The first and the last chunk.
-ChunkBox = tuple[int, int, int, int, int, int]
 
 BRICK_SHIFT = 3
 _LAYERS = MAX_CHUNK_Y - MIN_CHUNK_Y + 1
@@ -54,23 +54,23 @@ def _add_slice(run: Run, first: int, past: int, totals: Digests, row: int) -> No
     totals[row, 1] += run.sums[past, 1] - run.sums[first, 1]
 
 
-def sum_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: IntegerRows) -> Digests:
+def sum_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: CellBoxes) -> Digests:
     """For each row of min and max cell, the total of the chunks in that box."""
     return (_sum_many_boxes if len(boxes) > _MAX_BOXES_WITH_GIL else _sum_few_boxes)(runs, size_chunks, boxes)
 
 
 @kernel_with_gil
-def _sum_few_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: IntegerRows) -> Digests:
+def _sum_few_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: CellBoxes) -> Digests:
     return _sum_boxes(runs, size_chunks, boxes)
 
 
 @kernel
-def _sum_many_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: IntegerRows) -> Digests:
+def _sum_many_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: CellBoxes) -> Digests:
     return _sum_boxes(runs, size_chunks, boxes)
 
 
 @routine
-def _sum_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: IntegerRows) -> Digests:
+def _sum_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: CellBoxes) -> Digests:
     totals = np.zeros((len(boxes), 2), np.uint64)
     for run in runs:
         for row in range(len(boxes) if len(run.places) else 0):
@@ -80,10 +80,9 @@ def _sum_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: IntegerRows) -> D
             )
             z0, z1 = boxes[row, 2] >> CHUNK_SHIFT, boxes[row, 5] >> CHUNK_SHIFT
             for x in range(boxes[row, 0] >> CHUNK_SHIFT, (boxes[row, 3] >> CHUNK_SHIFT) + 1):
-                for lap in range(z0 & -size_chunks, z1 + 1, size_chunks):
-                    first, past = _row(
-                        run, x & size_chunks - 1, max(z0 - lap, 0), min(z1 - lap, size_chunks - 1)
-                    )
+                for lap in lap_starts(z0, z1, size_chunks):
+                    near, far = part_in_lap(z0, z1, lap, size_chunks)
+                    first, past = _row(run, wrapped(x, size_chunks), near, far)
                     if low <= 0 and high >= _LAYERS - 1:
                         _add_slice(run, first, past, totals, row)
                         continue
@@ -111,7 +110,7 @@ def sum_bricks(runs: tuple[Run, Run], size_chunks: int, box: ChunkBox) -> tuple[
         z = box[2] >> BRICK_SHIFT
         while z <= box[5] >> BRICK_SHIFT:
             totals[:] = 0
-            x0, z0, next_z = x * side & size_chunks - 1, z * side & size_chunks - 1, size_chunks
+            x0, z0, next_z = wrapped(x * side, size_chunks), wrapped(z * side, size_chunks), size_chunks
             for run in runs:
                 for row in range(x0, x0 + side):
                     first, past = _row(run, row, z0, z0 + side - 1)
@@ -144,10 +143,10 @@ def list_chunks(runs: tuple[Run, Run], size_chunks: int, box: ChunkBox) -> tuple
     (a, b), (x0, y0, z0, x1, y1, z1), value = runs, box, np.empty((1, 2), np.uint64)
     found = [(x0, x0, x0, value[0, 0], value[0, 0]) for _ in range(0)]
     for x in range(x0, x1 + 1):
-        for lap in range(z0 & -size_chunks, z1 + 1, size_chunks):
-            near, far = max(z0 - lap, 0), min(z1 - lap, size_chunks - 1)
-            i, past_i = _row(a, x & size_chunks - 1, near, far)
-            k, past_k = _row(b, x & size_chunks - 1, near, far)
+        for lap in lap_starts(z0, z1, size_chunks):
+            near, far = part_in_lap(z0, z1, lap, size_chunks)
+            i, past_i = _row(a, wrapped(x, size_chunks), near, far)
+            k, past_k = _row(b, wrapped(x, size_chunks), near, far)
             while i < past_i or k < past_k:
                 place, i, k = _next_of_both(a, b, i, k, value)
                 y = (place & 255) + MIN_CHUNK_Y

@@ -11,11 +11,11 @@ from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
 from chunkserve.terrain.generator import Generator
 from chunkserve.voxels.arrays import Cells, IntegerRows, WritableCells
+from chunkserve.voxels.boxes import CellBoxes, ChunkBox, cell_boxes, chunk_box
 from chunkserve.voxels.cell import AIR, CELL_BYTES
 from chunkserve.voxels.coordinates import (
     CHUNK_BYTES,
     CHUNK_CELLS,
-    CHUNK_SHIFT,
     CHUNK_SIZE,
     Box,
     Grid,
@@ -26,7 +26,7 @@ from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.size import WorldSize, chunk_of_key
 from chunkserve.voxels.volume import Detail, Profile, Volume, empty_cells
 from chunkserve.world.edit_index import UNEDITED, EditIndex, as_bytes
-from chunkserve.world.index_runs import BRICK_SHIFT, ChunkBox, Digests
+from chunkserve.world.index_runs import BRICK_SHIFT, Digests
 from chunkserve.world.overlap import lay_over
 from chunkserve.world.stored_chunks import MAX_PRELOADED_CHUNKS, StoredChunks, cells_of_raw
 from chunkserve.world.summaries.brick_layout import bricks_of_keys, slots_in, slots_of
@@ -118,9 +118,9 @@ class Snapshot(Volume):
 
     def stamp(self, box: Box) -> bytes:
         """Changes if, and only if, the content of an edited chunk in the box does. All zeros for none."""
-        return self.stamps(np.array([(*box.min, *box.max)], np.int64)).tobytes()
+        return self.stamps(cell_boxes([box])).tobytes()
 
-    def stamps(self, boxes: IntegerRows) -> Digests:
+    def stamps(self, boxes: CellBoxes) -> Digests:
         return self.edits.stamps(boxes)
 
     def used_materials(self) -> set[int]:
@@ -140,7 +140,7 @@ class Snapshot(Volume):
     def _fill_from_summaries(self, grid: Grid, out: WritableCells) -> None:
         """Writes the cells with `Detail.DRAWN`."""
         box = grid.box
-        bricks, edited_count = self._bricks_touching(_chunk_box(box))
+        bricks, edited_count = self._bricks_touching(chunk_box(box))
         if edited_count < box.chunk_count:
             self.generator.fill(grid, out)
         for listed, brick, _ in bricks:
@@ -151,7 +151,7 @@ class Snapshot(Volume):
     def _add_tags(self, grid: Grid, out: WritableCells, chunks: IntegerRows) -> NDArray[np.bool_]:
         """Adds the tags and rotations that summaries hold. Returns which chunks have more than that."""
         is_lossy = np.zeros(len(chunks), bool)
-        for listed, brick, _ in self._bricks_touching(_chunk_box(grid.box))[0]:
+        for listed, brick, _ in self._bricks_touching(chunk_box(grid.box))[0]:
             paint_tag_runs(brick.words, brick.table, _origin_in(listed, grid), out)
             if len(slots := lossy_slots(brick.words, brick.table)):
                 rows = np.flatnonzero((chunks & -BRICK_CHUNKS == listed.first_chunk).all(axis=1))
@@ -202,9 +202,9 @@ class Snapshot(Volume):
         return found, chunk_count
 
     def _with_stored(self, generated: Profile, box: Box) -> Profile:
-        if not (bricks := self._bricks_touching(chunk_box := _chunk_box(box))[0]):
+        if not (bricks := self._bricks_touching(chunks := chunk_box(box))[0]):
             return generated
-        layers = chunk_box[4] + 1 - chunk_box[1]
+        layers = chunks[4] + 1 - chunks[1]
         counts, heights = np.zeros(layers, np.int64), np.zeros((3, layers), np.uint16)
         for _, brick, inside in bricks:
             summarize_layers(brick.table, inside, counts, heights)
@@ -220,11 +220,6 @@ class Snapshot(Volume):
 def _uniform_chunk(packed: int) -> Cells:
     """Returns a chunk that repeats one cell. One array for all air or all rock stays in the CPU's cache."""
     return cells_of_raw(packed.to_bytes(CELL_BYTES, "little") * CHUNK_CELLS)
-
-
-def _chunk_box(box: Box) -> ChunkBox:
-    ((x0, y0, z0), (x1, y1, z1)), shift = box, CHUNK_SHIFT
-    return x0 >> shift, y0 >> shift, z0 >> shift, x1 >> shift, y1 >> shift, z1 >> shift
 
 
 def _origin_in(listed: ListedBrick, grid: Grid) -> Vector:

@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from chunkserve.errors import Refused
 from chunkserve.voxels.cell import AIR, MATERIAL_COUNT
-from chunkserve.voxels.coordinates import Box
 from chunkserve.voxels.palette import Material, Palette, plain_name
 from chunkserve.voxels.size import WorldSize
+from chunkserve.voxels.wrapping import contains
 from chunkserve.world.edits.authors import DEFAULT_AUTHOR, AdminName, PlayerName
 from chunkserve.world.edits.batch import EditBatch
 from chunkserve.world.edits.changes import ChangedCells
@@ -30,14 +30,7 @@ class Admin(BaseModel):
 
 
 class AllowedBox(Corners):
-    def holds(self, box: Box, size: WorldSize) -> bool:
-        """On any lap of the world, since clients keep their coordinates unwrapped."""
-        for axis in (0, 2):
-            width = self.max[axis] - self.min[axis] + 1
-            offset = (box.min[axis] - self.min[axis]) % size.cells
-            if width < size.cells and offset + box.max[axis] - box.min[axis] >= width:
-                return False
-        return self.min[1] <= box.min[1] and box.max[1] <= self.max[1]
+    """The cells that a player may change. It holds on every lap, as clients do not wrap coordinates."""
 
 
 class Player(BaseModel):
@@ -62,7 +55,7 @@ class Player(BaseModel):
                 limit=self.max_cells,
             )
         for number, box in itertools.chain(batch.written_boxes(), batch.copied_boxes()):
-            if not self.box.holds(box, size):
+            if not contains(self.box.box, box, size):
                 raise Refused(
                     f"ops.{number} leaves this token's box, {list(self.box.min)} to {list(self.box.max)}",
                     op=number,

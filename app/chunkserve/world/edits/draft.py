@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from chunkserve.errors import Problem
 from chunkserve.voxels.arrays import Cells, WritableCells
+from chunkserve.voxels.boxes import cell_boxes
 from chunkserve.voxels.centering import centered_chunk
 from chunkserve.voxels.coordinates import (
     CHUNK_SHAPE,
@@ -81,7 +82,7 @@ class Draft:
 
     def stamps_before(self, boxes: list[Box]) -> list[bytes]:
         """A box that has the stamp it had in a trial also has, to begin with, the cells that it had there."""
-        stamps = self._group.stamps(np.array(boxes, np.int64).reshape(-1, 6))
+        stamps = self._group.stamps(cell_boxes(boxes))
         return [self.snapshot.fingerprint + stamp.tobytes() for stamp in stamps]
 
     def write(

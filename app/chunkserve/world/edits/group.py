@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from chunkserve.voxels.arrays import Cells, IntegerRows
+from chunkserve.voxels.arrays import Cells
+from chunkserve.voxels.boxes import CellBoxes
 from chunkserve.world.edits.changes import ChangedCells
 from chunkserve.world.history.records import NewEntry
 from chunkserve.world.history.segments import new_segments
@@ -39,7 +40,7 @@ class CommitGroup:
                 raise cells
             yield cells, generated
 
-    def stamps(self, boxes: IntegerRows) -> Digests:
+    def stamps(self, boxes: CellBoxes) -> Digests:
         """As the snapshot's, but unlike any of those for a box that the changes so far have written in."""
         written = dict.fromkeys([*self.commit.raws, *self.commit.reverted], _WRITTEN)
         return self.snapshot.edits.updated(written).stamps(boxes)

@@ -13,6 +13,7 @@ from chunkserve.voxels.cell import side_a_of, side_b_of
 from chunkserve.voxels.coordinates import Box, Grid
 from chunkserve.voxels.materials import materials_in
 from chunkserve.voxels.size import WorldSize
+from chunkserve.voxels.wrapping import outside_along_axes
 from chunkserve.world.edits.changes import ChangedCells
 from chunkserve.world.edits.draft import Draft
 from chunkserve.world.edits.editor import RetryNeeded
@@ -102,9 +103,7 @@ def _reached(spill: Spill) -> NDArray[np.bool_]:
 
 def _out_of(box: Box, grid: Grid, size: WorldSize) -> NDArray[np.bool_]:
     """What gets to the grid's sides or bottom may go on to the box's sides, if the box has any."""
-    x, y, z = (np.arange(grid.shape[axis]) + grid.origin_cell[axis] - box.min[axis] for axis in range(3))
-    width, height, depth = Grid.of_box(box).shape
-    out_x, out_y, out_z = x % size.cells >= width, (y < 0) | (y >= height), z % size.cells >= depth
-    if min(width, depth) < size.cells:
+    out_x, out_y, out_z = outside_along_axes(box, grid, size)
+    if min(Grid.of_box(box).shape[::2]) < size.cells:
         out_x[[0, -1]] = out_z[[0, -1]] = out_y[0] = True
     return np.asarray(out_x[:, None, None] | out_z[:, None] | out_y)

@@ -11,6 +11,7 @@ from chunkserve.voxels.arrays import IntegerRows
 from chunkserve.voxels.centering import centered_boxes
 from chunkserve.voxels.coordinates import CHUNK_SHIFT, Box
 from chunkserve.voxels.size import WorldSize
+from chunkserve.voxels.wrapping import contains
 from chunkserve.world.edits.chunk_changes import Block, ChunkChange, cell_positions
 from chunkserve.world.history.records import ReadContent, Table, decode_block
 
@@ -47,11 +48,7 @@ class Entry(NamedTuple):
             skip = max(skip - len(change.indices), 0)
 
     def touches(self, box: Box) -> bool:
-        (x0, y0, z0), (x1, y1, z1) = self.box
-        for low, high in centered_boxes(box, self.size):
-            if all(map(int.__le__, (*low, x1, y1, z1), (x0, y0, z0, *high))):
-                return True  # it lies wholly inside
-        return any(self.changes(box))
+        return contains(box, self.box, self.size) or any(self.changes(box))
 
     def _cell_changes(self, boxes: Sequence[Box] | None) -> Iterator[ChunkChange]:
         cells, end = self.cells, 0

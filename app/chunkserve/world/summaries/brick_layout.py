@@ -3,10 +3,10 @@
 import numpy as np
 
 from chunkserve.voxels.arrays import IntegerRows, Integers
+from chunkserve.voxels.boxes import ChunkBox
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Box, Grid, Vector
 from chunkserve.voxels.flags import bits_of
 from chunkserve.voxels.size import chunk_of_key
-from chunkserve.world.index_runs import ChunkBox
 from chunkserve.world.summaries.summary import BRICK_CHUNKS, slot_of
 from chunkserve_storage.keys import Numbers, pack_key
 

@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from chunkserve.compiler.bits import at, word
 from chunkserve.compiler.jit import WRITABLE, helper, kernel, kernel_with_gil
 from chunkserve.voxels.arrays import Cells, IntegerRows, Integers, MaterialTable
+from chunkserve.voxels.boxes import ChunkBox
 from chunkserve.voxels.cell import (
     GENERATED_TYPE,
     drawn_part,
@@ -33,7 +34,7 @@ from chunkserve.voxels.cell import (
 )
 from chunkserve.voxels.coordinates import CHUNK_CELLS, CHUNK_SIZE
 from chunkserve.voxels.materials import Found, note_materials
-from chunkserve.world.index_runs import BRICK_SHIFT, ChunkBox
+from chunkserve.world.index_runs import BRICK_SHIFT
 from chunkserve_storage.keys import Numbers
 
 Words = Annotated[NDArray[np.uint32], 1]
