@@ -62,9 +62,9 @@ def run_python(script, *arguments, cwd):
     "arguments",
     [
         ("serve", *CLASSIC),
-        ("serve", *CLASSIC, "--workers", 2),
-        ("serve", "--worlds", "."),
-        ("preview", "flat"),
+        pytest.param(("serve", *CLASSIC, "--workers", 2), marks=pytest.mark.slow),
+        pytest.param(("serve", "--worlds", "."), marks=pytest.mark.slow),
+        pytest.param(("preview", "flat"), marks=pytest.mark.slow),
     ],
     ids=["serve", "workers", "worlds", "preview"],
 )
@@ -74,6 +74,7 @@ def test_a_server_whose_kernels_fail_says_why_and_exits(arguments, tmp_path):
     assert done.stderr.splitlines()[-1].startswith("chunkserve: ")
 
 
+@pytest.mark.slow
 def test_one_broken_kernel_that_no_view_needs_stops_the_server_too(cache, tmp_path):
     shutil.copytree(ROOT / "app", tmp_path / "app")
     (tmp_path / "app/chunkserve/broken.py").write_text(BROKEN_KERNEL)
@@ -99,6 +100,7 @@ def test_the_library_and_other_verbs_name_the_kernel_that_fails(tmp_path):
     assert (done.returncode, CAUSE in done.stderr, "Traceback" in done.stderr) == (1, True, False)
 
 
+@pytest.mark.slow
 def test_a_server_gets_over_killed_compilers_and_a_damaged_cache(cache, shared_server, start_server):
     for pattern in ("*.keep_solid-*.nbc", "*._subdivide-*.nbi"):
         damaged = list(cache.rglob(pattern))

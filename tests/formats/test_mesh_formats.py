@@ -46,6 +46,7 @@ def as_json(world, region, options=PLAIN):
     return json.loads(b"".join(mesh_json_pieces(placed(world, region, options), options)))
 
 
+@pytest.mark.slow
 def test_the_validator_and_trimesh_take_every_kind_of_mesh(world, tmp_path):
     x, z, y = np.indices((48, 48, 48))
     checkerboard, wedges = Region(1, 0, 30, 0), Region(0, 0, 40, 0)

@@ -13,6 +13,8 @@ from chunkserve.meshes.box_mesh import mesh_within, regions_of
 from chunkserve.voxels.coordinates import Box
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.stock import Stock
+from chunkserve.world.config.schema import WorldOptions
+from chunkserve.world.world import open_world
 from tests.support.editing import fill, set_cell
 from tests.support.gltf import read_glb, validator_complaints
 from tests.support.light import corner_levels
@@ -25,11 +27,16 @@ NO_ENTRY = 200
 
 
 @pytest.fixture(scope="module")
-def world(tmp_path_factory):
+def opened(tmp_path_factory):
+    return open_world(str(tmp_path_factory.mktemp("shading") / "world"), WorldOptions())
+
+
+@pytest.fixture(scope="module")
+def world(opened):
     """With a chunk of every render group and shape, under a roof."""
     materials = [0] * 9 + [Stock.GRASS, Stock.WOOD, Stock.LATTICE, Stock.GLASS, NO_ENTRY] * 2 + [Stock.LAMP]
     cells = random_cells(np.random.default_rng(5), (16, 16, 16), materials, 0.5)
-    with chunkserve.open(tmp_path_factory.mktemp("shading") / "world", create=True) as world:
+    with chunkserve.World(opened) as world:
         world.write((0, 320, 0), np.ascontiguousarray(cells)[..., None].view(np.uint8))
         world.edit([fill((-20, 340, -20), (40, 340, 13), "stone")])
         yield world
@@ -101,7 +108,7 @@ def test_a_glb_has_daylight_in_its_colours_and_carries_both_levels(world, textur
     assert seen == expected.keys()
 
 
-def test_each_face_has_the_texture_of_its_side_in_a_named_material(world):
+def test_each_face_has_the_texture_of_its_side_in_a_named_material(world, opened):
     content, entries = world.view(MIXED, radius=0, near=0, textures=True), {e["id"]: e for e in world.palette}
     names = Counter()
     for material, attributes in primitives_of(content):
@@ -118,7 +125,7 @@ def test_each_face_has_the_texture_of_its_side_in_a_named_material(world):
     )
 
     gltf, _ = read_glb(content)
-    kept = world._world.read(lambda snapshot: {each.name: each.png for each in snapshot.palette.textures})
+    kept = opened.read(lambda snapshot: {each.name: each.png for each in snapshot.palette.textures})
     binary = content[len(content) - gltf["buffers"][0]["byteLength"] :]
     for material in gltf["materials"][4:]:
         texture = gltf["textures"][material["pbrMetallicRoughness"]["baseColorTexture"]["index"]]
@@ -137,8 +144,9 @@ def test_far_ground_is_green_from_the_side(world):
     assert not any(name.endswith("_side") for name in names)
 
 
-def test_the_validator_takes_light_and_textures_with_every_other_option(world, tmp_path):
-    for texture in world._world.read(lambda snapshot: snapshot.palette.textures):
+@pytest.mark.slow
+def test_the_validator_takes_light_and_textures_with_every_other_option(world, opened, tmp_path):
+    for texture in opened.read(lambda snapshot: snapshot.palette.textures):
         (tmp_path / f"{texture.digest}.png").write_bytes(texture.png)
     for number, flags in enumerate(itertools.product((False, True), repeat=len(MeshOptions._fields))):
         options = MeshOptions(*flags)._asdict()
@@ -153,21 +161,21 @@ def test_the_validator_takes_light_and_textures_with_every_other_option(world, t
     assert validator_complaints(tmp_path.glob("*.glb")) == []
 
 
-def levels_in_export(world, box):
+def levels_in_export(opened, box):
     def export(snapshot):
         options = MeshOptions(light=True)
         meshes = [mesh_within(snapshot, region, box, options) for region in regions_of(box)]
         return encode_glb(meshes, snapshot.palette, options).join()
 
-    levels = [attributes["TEXCOORD_0"] // 17 for _, attributes in primitives_of(world._world.read(export))]
+    levels = [attributes["TEXCOORD_0"] // 17 for _, attributes in primitives_of(opened.read(export))]
     return set(map(tuple, np.concatenate(levels).tolist()))
 
 
-def test_an_export_has_the_worlds_light_inside_and_daylight_on_its_cut_sides(world):
+def test_an_export_has_the_worlds_light_inside_and_daylight_on_its_cut_sides(world, opened):
     world.edit([fill((200, -200, 200), (209, -198, 202), "air"), set_cell((209, -199, 201), "lamp")])
-    levels = levels_in_export(world, Box((198, -202, 198), (205, -196, 204)))
+    levels = levels_in_export(opened, Box((198, -202, 198), (205, -196, 204)))
     assert levels == {(15, 0), *((0, lamp) for lamp in range(3, 10))}
-    assert levels_in_export(world, Box((0, -5000, 0), (9, -4980, 9))) == {(15, 0)}
+    assert levels_in_export(opened, Box((0, -5000, 0), (9, -4980, 9))) == {(15, 0)}
 
 
 def upright_triangles(planes):

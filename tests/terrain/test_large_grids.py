@@ -16,7 +16,15 @@ if os.environ.get("LONG_TESTS"):
     SHAPES += [(1 << 13, 4096, 1), (1, 1, 1 << 22), (1 << 22, 1, 1), (2048, 1, 2048)]
 
 
-@pytest.mark.parametrize("terrain", ["classic", "landscape", "islands", "villages", OVER_A_BASE], ids=str)
+@pytest.mark.parametrize(
+    "terrain",
+    [
+        "landscape",
+        "islands",
+        *(pytest.param(each, marks=pytest.mark.slow) for each in ("classic", "villages", OVER_A_BASE)),
+    ],
+    ids=str,
+)
 def test_scratch_memory_does_not_grow_with_the_grid_and_the_pieces_fit(new_world, tmp_path, terrain):
     if terrain in ("classic", "landscape"):
         snapshot = new_world(generator=terrain).snapshot()

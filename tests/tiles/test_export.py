@@ -95,6 +95,7 @@ def test_an_export_has_the_regions_that_the_area_touches_and_their_parents_as_fa
     assert len(files_in(tmp_path / "moved")) == 1 + sum(tile.url is not None for tile in root.descendants())
 
 
+@pytest.mark.slow
 def test_the_validator_finds_nothing(world, tmp_path):
     export(tmp_path, *AREA, "--ao", folder="plain")
     export(tmp_path, "--radius=0", "--compact", "--textures", "--light", folder="textured")
@@ -108,6 +109,7 @@ def test_the_validator_finds_nothing(world, tmp_path):
     assert all("bufferView" in image for image in gltf["images"])
 
 
+@pytest.mark.slow
 def test_a_second_export_writes_only_what_changed_and_leaves_other_files_alone(world, tmp_path):
     site = tmp_path / "site"
     export(tmp_path, *AREA)
@@ -130,6 +132,7 @@ def test_a_second_export_writes_only_what_changed_and_leaves_other_files_alone(w
     assert files_in(site) == files_in(tmp_path / "fresh")
 
 
+@pytest.mark.slow
 def test_a_kill_leaves_the_old_tileset_whole_and_the_next_export_clears_up(world, tmp_path):
     site = tmp_path / "site"
     export(tmp_path, *AREA)

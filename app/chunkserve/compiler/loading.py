@@ -28,7 +28,9 @@ FIRST_VIEW = (
     "chunkserve.meshing.solids.is_all_opaque_solid",
 )
 # What the viewer and a first edit add. The event loop calls some of these.
-_NEXT = tuple(f"chunkserve.{name}" for name in ("stream.", "lod.", "meshing.coarse", "world.", "voxels."))
+FIRST_EDIT = tuple(
+    f"chunkserve.{name}" for name in ("stream.", "lod.", "meshing.coarse", "world.", "voxels.")
+)
 
 _log = logging.getLogger(__name__)
 
@@ -122,7 +124,7 @@ def _compiling() -> Iterator[bool]:
         if marker.exists():
             return
         others = [module for module in jit.kernel_modules() if module not in FIRST_VIEW]
-        others.sort(key=lambda module: not module.startswith(_NEXT))
+        others.sort(key=lambda module: not module.startswith(FIRST_EDIT))
         for done in compile_in_processes(FIRST_VIEW, others):
             if has_first_view := done.issuperset(FIRST_VIEW):
                 first_marker.touch()

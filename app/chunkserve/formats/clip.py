@@ -43,6 +43,8 @@ _ENTRIES = TypeAdapter(tuple[Material, ...])
 
 
 class Clip(NamedTuple):
+    """A box of cells, with the palette entries and textures that they use."""
+
     cells: Cells
     # None if the file has no palette.
     materials: tuple[Material, ...] | None

@@ -8,6 +8,8 @@ Piece = bytes | memoryview
 
 
 class Encoded(NamedTuple):
+    """An encoded file. Each call of `pieces` yields all of its bytes anew."""
+
     length: int | None  # None if it is only known afterwards
     pieces: Callable[[], Iterator[Piece]]
     # Of its own, beside the meshes or cells that it is made from.

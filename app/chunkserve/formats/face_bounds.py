@@ -30,6 +30,6 @@ def _span(faces: Faces, axis: int) -> tuple[int, int]:
 
 @kernel
 def bounds_of_faces(faces: Faces) -> tuple[int, int, int, int, int, int]:
-    """The least x, y and z of their rectangles, and the greatest, in samples."""
+    """The least x, y and z of the faces' rectangles, and the greatest, in samples."""
     (x0, x1), (y0, y1), (z0, z1) = _span(faces, 0), _span(faces, 1), _span(faces, 2)
     return x0, y0, z0, x1, y1, z1

@@ -38,7 +38,10 @@ def encode_glb(
     translated: bool = True,
     linked: bool = False,
 ) -> Encoded:
-    """One node for each region, at its origin if `translated`. Textures are embedded, unless `linked`."""
+    """Encodes meshes as a `.glb` with one node for each region.
+
+    Each node is at its region's origin if `translated`. Textures are embedded, unless `linked`.
+    """
     file = _File(palette, options)
     for placed in meshes:
         file.add_region(placed, translated)
@@ -97,7 +100,7 @@ class _File:
         self._nodes.append(node or {"name": "empty"})
 
     def add_materials(self, linked: bool) -> bytes:
-        """Follows the last region. Returns the images that end the buffer."""
+        """Adds the materials after the last region, and returns the images that end the buffer."""
         self._material_members, views, images = self._used.members(
             first_view=len(self._views), offset_bytes=self.binary_bytes, linked=linked
         )
@@ -140,7 +143,10 @@ class _File:
         return self._add_accessors(primitive, count, [bound * step / 2 for bound in halves])
 
     def _add_compact(self, faces: Faces, primitive: _Primitive, step: int, parts: int) -> bytes:
-        """Not welded: in the order of their faces vertices compress better, and so do the indices."""
+        """Adds a compressed primitive.
+
+        It is not welded, as vertices and indices compress better in the order of their faces.
+        """
         _, start, first_triangle, stop = primitive
         vertices, halves = make_vertices(faces, start, stop, self._look.paints, self._uv, step, parts)
         count, stream = len(vertices), meshopt.encode_attributes(vertices).tobytes()
@@ -159,7 +165,7 @@ class _File:
         self._view_bytes += length + -length % 4
 
     def _add_accessors(self, primitive: _Primitive, count: int, bounds: Sequence[float]) -> bytes:
-        """Of the last two views. Returns the primitive's own JSON."""
+        """Adds the accessors of the last two buffer views, and returns the primitive's JSON."""
         attributes, index_view = self._templates.attribute_count, len(self._views) - 1
         first = (attributes + 1) * len(self._accessors)
         indices = (

@@ -38,17 +38,23 @@ _MATERIALS: list[dict[str, Any]] = [
 
 
 class Attribute(NamedTuple):
+    """One attribute of a vertex, with its glTF accessor."""
+
     name: str
     word: int  # of a vertex in `vertex_rows`
     accessor: dict[str, Any]
 
 
 class GltfMaterial(NamedTuple):
+    """The JSON of a glTF material, and its texture if it has one."""
+
     members: dict[str, Any]
     texture: Texture | None
 
 
 class Look(NamedTuple):
+    """The materials and vertex colours for one palette and one set of mesh options."""
+
     materials: list[GltfMaterial]  # the render groups', and then one for each texture in each group
     near_numbers: MaterialNumbers
     # A sample of several cells stands for the ground's top, so its sides take that texture too.
@@ -69,7 +75,7 @@ def look_of(palette: Palette, options: MeshOptions) -> Look:
 
 
 def _materials(palette: Palette, options: MeshOptions) -> tuple[list[GltfMaterial], NDArray[np.uint16]]:
-    """And their numbers by [palette id, texture's side]."""
+    """The glTF materials, and their numbers by [palette id, texture's side]."""
     materials = [GltfMaterial(members, None) for members in _MATERIALS]
     groups = np.zeros(MATERIAL_COUNT) if options.collision else palette.group
     by_side = np.repeat(groups.astype(np.uint16)[:, None], len(TEXTURE_SIDES), axis=1)
@@ -85,7 +91,7 @@ def _materials(palette: Palette, options: MeshOptions) -> tuple[list[GltfMateria
 
 
 def attributes_of(options: MeshOptions) -> list[Attribute]:
-    """Those after the position and the normal, in plain and compact files alike."""
+    """The attributes after the position and the normal, in plain and compact files alike."""
     colour = {"type": "VEC4", "componentType": UNSIGNED_SHORT, "normalized": True}
     attributes, has_uv = [Attribute("COLOR_0", vertex_rows.PAINT, colour)], options.uv or options.textures
     if has_uv:
@@ -103,7 +109,7 @@ def attributes_of(options: MeshOptions) -> list[Attribute]:
 
 
 def _paints(palette: Palette, options: MeshOptions, is_white: NDArray[np.bool_]) -> Paints:
-    """Linear RGBA in 16 bits a channel; 8 would band the dark colours."""
+    """The vertex colours, as linear RGBA in 16 bits a channel. With 8, dark colours would show bands."""
     srgb = np.where(is_white[:, None], 1, palette.srgb / 255)
     linear = np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
     kept = np.where(palette.group == GROUPS.index("emissive"), 1, KEPT_PER_LEVEL)

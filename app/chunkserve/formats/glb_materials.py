@@ -14,18 +14,18 @@ _TEXTURES_URL = "../../../../textures"
 
 
 class UsedMaterials:
-    """A file has only those that it uses, in the order that they came into use."""
+    """The materials that one file uses, in the order that they came into use."""
 
     def __init__(self, materials: list[GltfMaterial]) -> None:
         self._materials = materials
         self._numbers: dict[int, int] = {}
 
     def use(self, number: int) -> int:
-        """Its number in this file."""
+        """Notes that a material is used, and returns its number in this file."""
         return self._numbers.setdefault(number, len(self._numbers))
 
     def members(self, *, first_view: int, offset_bytes: int, linked: bool) -> tuple[Json, list[Json], bytes]:
-        """Those of the document, then the buffer views of embedded images, and their bytes."""
+        """The document's members for materials, the buffer views of embedded images, and their bytes."""
         used = [self._materials[number] for number in self._numbers]
         textures = list(dict.fromkeys(each.texture for each in used if each.texture))
         members: Json = {"materials": [_with_texture(each, textures) for each in used]}

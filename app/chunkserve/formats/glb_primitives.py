@@ -25,7 +25,7 @@ _BYTE_NORMAL = {"type": "VEC3", "componentType": BYTE, "normalized": True}
 
 
 class Templates(NamedTuple):
-    """Of one primitive. Each takes the numbers that are named beside it."""
+    """The JSON templates of one primitive. Each takes the numbers that are named beside it."""
 
     vertex_bytes: int
     attribute_count: int

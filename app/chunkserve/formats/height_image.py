@@ -36,6 +36,8 @@ _LUMA = (19_595, 38_470, 7_471)
 
 
 class HeightImage(NamedTuple):
+    """The levels of an image, with notes for the user on how it was read."""
+
     levels: Levels
     # What the user should know about how the file was read.
     notes: list[str]
@@ -49,7 +51,7 @@ class HeightImage(NamedTuple):
 
 
 def read_height_image(path: Path, encoding: Encoding | None = None) -> HeightImage:
-    """With no `encoding`, the file's type and tags say what its values are."""
+    """Reads a file of heights. With no `encoding`, its type and tags say what its values are."""
     try:
         samples = _decode(_read_samples(path), encoding)
         image = _from_elevations(samples) if samples.white is None else _from_picture(samples, samples.white)
@@ -82,7 +84,7 @@ def fill_square(levels: Levels) -> Levels:
 
 
 def stretch(values: NDArray[Any]) -> Levels:
-    """The lowest value becomes black, and the highest white."""
+    """Scales values to levels, so that the lowest becomes black and the highest white."""
     lowest, highest = float(values.min()), float(values.max())
     scaled = np.subtract(values, lowest, dtype=np.float32)
     scaled /= highest - lowest or 1

@@ -15,12 +15,14 @@ FACES_PER_PIECE = 1024
 
 
 def pack_faces(faces: Faces, planes: int) -> tuple[bytes, bytes]:
-    """A mesh's `block` and `slopes`."""
+    """Compresses faces into a mesh's `block` and `slopes`."""
     block = lz4.block.compress(faces[:planes], store_size=False) if faces.size else b""
     return block, faces[SLOPE:].tobytes().rstrip(b"\0") if planes == SLOPE else b""
 
 
 class Mesh(NamedTuple):
+    """The compressed faces of one region, with the ETag that names them."""
+
     etag: bytes
     face_count: int
     triangles: int
@@ -35,7 +37,7 @@ class Mesh(NamedTuple):
         return cls(etag, faces.shape[1], triangles, block, planes, slopes)
 
     def faces(self) -> Faces:
-        """With their slopes, whatever the options."""
+        """Unpacks the faces. They always have their slopes, whatever the options."""
         size = self.planes * self.face_count
         planes = lz4.block.decompress(self.block, uncompressed_size=size) if size else b""
         if self.planes == SLOPE:
@@ -44,5 +46,7 @@ class Mesh(NamedTuple):
 
 
 class PlacedMesh(NamedTuple):
+    """A mesh with the region that it belongs to."""
+
     region: Region
     mesh: Mesh

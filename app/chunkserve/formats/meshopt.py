@@ -26,19 +26,25 @@ _CODE_TABLE = bytes(16)
 
 
 def encode_triangles(rectangles: int, triangles: int) -> bytes:
-    """Indices of faces that share no vertex: 0, 1, 2, 0, 2, 3 for each rectangle, and then the triangles."""
+    """Encodes the indices of faces that share no vertex.
+
+    Each rectangle has 0, 1, 2, 0, 2, 3, and the triangles follow.
+    """
     return _TRIANGLES_HEADER + _RECTANGLE * rectangles + _TRIANGLE * triangles + _CODE_TABLE
 
 
 @helper
 def _write_packed(deltas: Bytes, first: int, stride: int, bits: int, out: Bytes, cursor: int) -> int:
-    """A delta that does not fit is written as all ones, and follows the group as a whole byte."""
+    """Packs a group's deltas.
+
+    One that does not fit is written as all ones, and follows the group as a whole byte.
+    """
     sentinel, per_byte = (1 << bits) - 1, 8 // bits
     end = cursor + _GROUP // per_byte
     for byte in range(_GROUP // per_byte):
         packed = 0
-        for place in range(per_byte):
-            delta = word(deltas[at(first + (byte * per_byte + place) * stride)])
+        for member in range(per_byte):
+            delta = word(deltas[at(first + (byte * per_byte + member) * stride)])
             packed = packed << bits | min(delta, sentinel)
             out[at(end)] = delta
             end += delta >= sentinel
@@ -48,24 +54,24 @@ def _write_packed(deltas: Bytes, first: int, stride: int, bits: int, out: Bytes,
 
 @helper
 def _write_group(deltas: Bytes, first: int, stride: int, out: Bytes, cursor: int) -> tuple[int, int]:
-    """Gives the way of storing that was shortest, and where it ends."""
+    """Writes a group in the shortest way, and returns that way and where the group ends."""
     two_bit_bytes, four_bit_bytes = _GROUP // 4, _GROUP // 2
-    for place in range(_GROUP):
-        delta = deltas[at(first + place * stride)]
+    for member in range(_GROUP):
+        delta = deltas[at(first + member * stride)]
         two_bit_bytes += delta >= 3
         four_bit_bytes += delta >= 15
     if two_bit_bytes <= min(four_bit_bytes, _GROUP):
         return _TWO_BITS, _write_packed(deltas, first, stride, 2, out, cursor)
     if four_bit_bytes <= _GROUP:
         return _FOUR_BITS, _write_packed(deltas, first, stride, 4, out, cursor)
-    for place in range(_GROUP):
-        out[at(cursor + place)] = deltas[at(first + place * stride)]
+    for member in range(_GROUP):
+        out[at(cursor + member)] = deltas[at(first + member * stride)]
     return _WHOLE_BYTES, cursor + _GROUP
 
 
 @kernel
 def encode_attributes(elements: Elements) -> Bytes:
-    """There must be at least one element."""
+    """Encodes the elements of a vertex buffer. There must be at least one."""
     count, words = elements.shape
     stride = 4 * words
     flat = elements.reshape(count * words).view(np.uint8)

@@ -64,7 +64,7 @@ def _write_varint(value: int, out: Bytes, cursor: int) -> int:
 
 @kernel
 def encode_patch(old: Faces, new: Faces) -> Bytes:
-    """Both must have the same planes."""
+    """Encodes the patch from the old faces to the new. Both must have the same planes."""
     old_count, new_count, slot_count = old.shape[1], new.shape[1], 1
     while slot_count <= 2 * old_count:
         slot_count *= 2

@@ -14,7 +14,7 @@ from chunkserve.voxels.faces import FIRST_QUARTER, KIND, MATERIAL, OUTLINES, SLO
 MaterialNumbers = Annotated[NDArray[np.uint16], 2]
 # The columns of a primitive. Its rectangles come first, and then its triangles.
 MATERIAL_NUMBER, START, FIRST_TRIANGLE, STOP = range(4)
-# So many are unpacked and parted in about a tenth of a millisecond.
+# This many faces are unpacked and parted in about a tenth of a millisecond.
 MAX_QUICK_FACES = 16_384
 
 
@@ -22,7 +22,7 @@ MAX_QUICK_FACES = 16_384
 def _find_runs(
     faces: Faces, numbers: MaterialNumbers, starts: Integers, buckets: Integers
 ) -> tuple[int, int, bool]:
-    """For each run of like faces: the first, and twice its material's number, plus one for triangles.
+    """Writes each run of like faces: its start, and twice its material's number, plus one for triangles.
 
     Returns how many runs and materials there are, and whether any face has a vertex at its centre.
     """
@@ -40,16 +40,16 @@ def _find_runs(
 
 
 @helper
-def _move_runs(faces: Faces, starts: Integers, buckets: Integers, places: Integers, ordered: Faces) -> None:
-    """Runs that stay side by side are moved as one."""
+def _move_runs(faces: Faces, starts: Integers, buckets: Integers, cursors: Integers, ordered: Faces) -> None:
+    """Copies each run to its bucket. Runs that stay side by side are copied as one."""
     source = 0
     for run in range(len(buckets)):
         if run + 1 == len(buckets) or buckets[run + 1] != buckets[run]:
-            target, length = places[at(buckets[run])], starts[run + 1] - source
+            target, length = cursors[at(buckets[run])], starts[run + 1] - source
             for plane in range(len(faces)):
                 for face in range(length):
                     ordered[plane, at(target + face)] = faces[plane, at(source + face)]
-            places[at(buckets[run])], source = target + length, source + length
+            cursors[at(buckets[run])], source = target + length, source + length
 
 
 @kernel
@@ -61,19 +61,19 @@ def part_faces(faces: Faces, numbers: MaterialNumbers) -> tuple[Faces, IntegerRo
     planes, count = faces.shape
     starts, buckets = np.empty(count + 1, np.int64), np.empty(count, np.int64)
     runs, materials, has_quarters = _find_runs(faces, numbers, starts, buckets)
-    places, rows = np.empty(2 * materials, np.int64), np.empty((materials, 4), np.int64)
-    for bucket in range(len(places)):
-        places[bucket] = 0
+    cursors, rows = np.empty(2 * materials, np.int64), np.empty((materials, 4), np.int64)
+    for bucket in range(len(cursors)):
+        cursors[bucket] = 0
     for run in range(runs):
-        places[at(buckets[run])] += starts[run + 1] - starts[run]
+        cursors[at(buckets[run])] += starts[run + 1] - starts[run]
     used = start = 0
     for material in range(materials):
-        first_triangle = start + places[2 * material]
-        stop = first_triangle + places[2 * material + 1]
+        first_triangle = start + cursors[2 * material]
+        stop = first_triangle + cursors[2 * material + 1]
         rows[used, MATERIAL_NUMBER], rows[used, START] = material, start
         rows[used, FIRST_TRIANGLE], rows[used, STOP] = first_triangle, stop
-        places[2 * material], places[2 * material + 1] = start, first_triangle
+        cursors[2 * material], cursors[2 * material + 1] = start, first_triangle
         used, start = used + (stop > start), stop
     ordered = np.empty((planes, count), np.uint8)
-    _move_runs(faces, starts, buckets[:runs], places, ordered)
+    _move_runs(faces, starts, buckets[:runs], cursors, ordered)
     return ordered, rows[:used], 1 + has_quarters

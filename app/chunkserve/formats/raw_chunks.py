@@ -20,7 +20,7 @@ def raw_name(chunk: Vector, size: WorldSize) -> str:
 
 
 def list_raw_files(folder: Path, size: WorldSize) -> dict[Vector, Path]:
-    """By chunk. Hidden files, and those of other kinds such as Unity's `.meta`, are passed over."""
+    """Finds each chunk's file. Hidden files, and other kinds such as Unity's `.meta`, are passed over."""
     files: dict[Vector, Path] = {}
     for path in sorted(folder.iterdir()):
         if path.suffix.lower() == SUFFIX and not path.name.startswith("."):

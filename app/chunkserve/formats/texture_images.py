@@ -30,7 +30,7 @@ _DAMAGE = (OSError, SyntaxError, ValueError, TypeError, struct.error)
 
 
 def read_texture(name: str, content: bytes) -> Texture:
-    """Takes a PNG or a JPEG. Of square frames in a row or a column, it takes the first."""
+    """Decodes a PNG or a JPEG. Of square frames in a row or a column, it takes the first."""
     if len(content) > MAX_FILE_BYTES:
         raise Problem(f"{name} is too large: a texture's file may have {MAX_FILE_BYTES:,} bytes")
     if not content.startswith((_PNG_START, _JPEG_START)):
@@ -77,7 +77,7 @@ def check_strip(textures: Sequence[Texture]) -> None:
 
 
 def encode_strip(textures: Sequence[Texture]) -> bytes:
-    """From top to bottom, each scaled to the largest."""
+    """Joins the textures into one PNG from top to bottom, each scaled to the largest."""
     size = max(texture.size_pixels for texture in textures)
     strip = Image.new("RGBA", (size, size * len(textures)))
     for layer, texture in enumerate(textures):
@@ -136,7 +136,7 @@ def _has_color_key(image: Image.Image) -> bool:
 
 
 def _as_texture(name: str, rgba: Image.Image) -> Texture:
-    """The digest is of the pixels, as servers with another zlib must agree on it."""
+    """Makes a texture whose digest is that of its pixels, so that servers with another zlib agree on it."""
     pixels = np.asarray(rgba)  # which leaves the colour profile and the like behind
     digest = hashlib.sha256(pixels.data).hexdigest()[:32]
     return Texture(name, rgba.width, _encode(Image.fromarray(pixels)), digest)

@@ -87,8 +87,8 @@ TEXTURE_AXES = np.sign(
 _OFFSET, _EDGES = places_of(OFFSET), places_of(EDGES)
 # [direction, turn, face axis]: what half a sample adds to u and v, and what each sample adds at the start,
 # where they run against the face's axis. A sum of such steps is right if each field ends up in its range.
-_UV_PLACES = 1 << UV_SHIFT + UV_BITS * np.arange(2)
-_UV_STEPS, _UV_STARTS = _UV_PLACES @ TEXTURE_AXES, _UV_PLACES @ (2 * (TEXTURE_AXES < 0))
+_UV_UNITS = 1 << UV_SHIFT + UV_BITS * np.arange(2)
+_UV_STEPS, _UV_STARTS = _UV_UNITS @ TEXTURE_AXES, _UV_UNITS @ (2 * (TEXTURE_AXES < 0))
 
 _DIGITS = np.arange(256)[:, None] >> 2 * np.arange(4) & 3
 # [ao, point]
@@ -108,7 +108,7 @@ def _level(faces: Faces, face: int, first_plane: int, point: int) -> int:
 
 @helper
 def write_keys(faces: Faces, start: int, stop: int, uv: int, keys: Keys) -> int:
-    """Returns how many. `keys` needs room for four of each face."""
+    """Writes the keys of the faces' corners, and counts them. `keys` needs room for four a face."""
     count = 0
     for face in range(start, stop):
         fields = faces[:, at(face)]
@@ -145,7 +145,10 @@ def write_keys(faces: Faces, start: int, stop: int, uv: int, keys: Keys) -> int:
 def write_indices(
     faces: Faces, start: int, stop: int, numbers: NDArray[np.int64], indices: NDArray[np.uint32]
 ) -> int:
-    """`numbers` has the number of each key of these faces. Returns how many; `indices` needs six a face."""
+    """Writes the triangles' indices, and counts them.
+
+    `numbers` has the number of each key of these faces, and `indices` needs room for six a face.
+    """
     count = vertex = 0
     for face in range(start, stop):
         whole = word(faces[KIND, at(face)] % OUTLINES == WHOLE)
@@ -158,7 +161,10 @@ def write_indices(
 
 @helper
 def widen_bounds(keys: Keys, count: int, bounds: NDArray[np.int64]) -> None:
-    """`bounds` are the least x, y and z and the greatest. `keys` need one to spare, and are overwritten."""
+    """Widens `bounds`, the least x, y and z and the greatest, to hold the keys.
+
+    `keys` need one to spare, and are overwritten.
+    """
     keys[count], key_bytes = keys[0], bytes_of(keys)
     least = greatest = load(key_bytes, word(0))
     for pair in range(0, 8 * count, LANES):

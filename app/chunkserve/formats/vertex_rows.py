@@ -53,7 +53,10 @@ AS_FLOATS = 0
 
 
 def _shading_normals() -> NDArray[np.float64]:
-    """As signed bytes. A tooth keeps a little of its own normal, which must not lie in its plane."""
+    """The normals, scaled to signed bytes.
+
+    A tooth keeps a little of its own normal, which must not lie in its plane.
+    """
     unit, (slopes, directions) = FACING / np.linalg.norm(FACING, axis=1)[:, None], SHADINGS.T
     normals = np.where(slopes[:, None] > 0, unit[slopes] + unit[directions] / 8, unit[directions])
     return np.asarray(np.rint(127 * normals / np.linalg.norm(normals, axis=1)[:, None]) + 0)
@@ -109,7 +112,10 @@ def _write_uvs(keys: Keys, uv: int, half: np.float32, shift: int, rows: Vertices
 
 @helper
 def write_rows(keys: Keys, paints: Paints, uv: int, step: int, parts: int, rows: Vertices) -> None:
-    """`parts` of a sample are 1, or 2 if a face has a vertex at its centre, or AS_FLOATS."""
+    """Writes a vertex for each key.
+
+    `parts` of a sample are 1, or 2 if a face has a vertex at its centre, or AS_FLOATS.
+    """
     half, shift = np.float32(step / 2), FLOAT_SHIFT * (parts == AS_FLOATS)
     for index in range(len(rows)):
         key, row, normal = keys[index], rows[index], at(keys[index] >> NORMAL_SHIFT & 31)
@@ -131,7 +137,10 @@ def write_rows(keys: Keys, paints: Paints, uv: int, step: int, parts: int, rows:
 def make_vertices(
     faces: Faces, start: int, stop: int, paints: Paints, uv: int, step: int, parts: int
 ) -> tuple[Vertices, Integers]:
-    """One for each corner of at least one face. With their least x, y and z and the greatest, in halves."""
+    """A vertex for each corner of the faces, with the least x, y and z and the greatest, in halves.
+
+    There must be at least one face.
+    """
     keys, bounds = np.empty(4 * (stop - start) + 1, np.int64), np.empty(6, np.int64)
     count = write_keys(faces, start, stop, uv, keys)
     rows = np.empty((count, row_words(faces, uv, parts)), np.uint32)
@@ -144,7 +153,7 @@ def make_vertices(
 
 @kernel
 def make_indices(faces: Faces, start: int, stop: int, first_number: int) -> Indices:
-    """Of the vertices that `make_vertices` gives for these faces."""
+    """The indices of the vertices that `make_vertices` gives for these faces."""
     numbers, indices = np.empty(4 * (stop - start), np.int64), np.empty(6 * (stop - start), np.uint32)
     for vertex in range(len(numbers)):
         numbers[vertex] = first_number + vertex

@@ -24,8 +24,8 @@ class _Budget:
         self.fields = MAX_FIELDS
 
 
-class Section:
-    """Reads a chunk's fields in order, and never past its end."""
+class VoxChunk:
+    """One chunk of the file. It reads its fields in order, and never past its end."""
 
     def __init__(self, tag: bytes, content: memoryview, budget: _Budget) -> None:
         self.tag = tag
@@ -55,23 +55,23 @@ class Section:
     def attributes(self) -> Attributes:
         return {self.string(): self.string() for _ in range(self.count())}
 
-    def children(self) -> Iterator["Section"]:
+    def children(self) -> Iterator["VoxChunk"]:
         """The rest of the content, read as chunks. Their own children are skipped."""
         while self._offset < len(self._content):
             tag, content_bytes, child_bytes = struct.unpack("<4sII", self.take(12))
-            yield Section(tag, self.take(content_bytes + child_bytes)[:content_bytes], self._budget)
+            yield VoxChunk(tag, self.take(content_bytes + child_bytes)[:content_bytes], self._budget)
 
     @property
     def name(self) -> str:
         return "file" if self.tag == MAGIC else f"{self.tag.decode('ascii')} chunk"
 
 
-def read_chunks(data: bytes) -> Iterator[Section]:
+def read_chunks(data: bytes) -> Iterator[VoxChunk]:
     """The children of the MAIN chunk."""
     if data[:4] != MAGIC:
         raise Problem("this is no MagicaVoxel file: it does not start with 'VOX '")
     budget = _Budget()
-    file = Section(MAGIC, memoryview(data)[4:], budget)
+    file = VoxChunk(MAGIC, memoryview(data)[4:], budget)
     version = file.integer()
     if version not in VERSIONS:
         raise Problem(f"the file has version {version}; versions 150 and 200 can be read")
@@ -79,7 +79,7 @@ def read_chunks(data: bytes) -> Iterator[Section]:
         raise Problem("the file does not begin with a MAIN chunk")
     content_bytes, child_bytes = file.count(), file.count()
     file.take(content_bytes)
-    return Section(b"MAIN", file.take(child_bytes), budget).children()
+    return VoxChunk(b"MAIN", file.take(child_bytes), budget).children()
 
 
 def pack_file(chunks: list[bytes]) -> bytes:

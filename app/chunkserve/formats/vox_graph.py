@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from chunkserve.errors import Problem
-from chunkserve.formats.vox_chunks import Attributes, Section
+from chunkserve.formats.vox_chunks import Attributes, VoxChunk
 from chunkserve.voxels.coordinates import MAX_COORDINATE, Vector
 
 ROOT_NODE = 0
@@ -23,11 +23,16 @@ class Axis(NamedTuple):
     offset: int
 
     def cell(self, source_cell: int) -> int:
-        """A cell spans [c, c+1), so a reversed axis takes it to −c − 1, not to −c."""
+        """Transforms a cell's coordinate.
+
+        A cell spans [c, c+1), so a reversed axis takes it to −c − 1, not to −c.
+        """
         return self.offset + (source_cell if self.sign > 0 else -source_cell - 1)
 
 
 class Transform(NamedTuple):
+    """A rotation or reflection by whole axes, with a shift."""
+
     x: Axis = Axis(0, 1, 0)
     y: Axis = Axis(1, 1, 0)
     z: Axis = Axis(2, 1, 0)
@@ -54,6 +59,8 @@ class _Node(NamedTuple):
 
 
 class SceneGraph:
+    """The nodes and layers of one file."""
+
     TAGS = (b"nTRN", b"nGRP", b"nSHP", b"LAYR")
 
     def __init__(self) -> None:
@@ -61,7 +68,7 @@ class SceneGraph:
         self._hidden_layers: set[int] = set()
         self._visits = 0
 
-    def add(self, chunk: Section) -> None:
+    def add(self, chunk: VoxChunk) -> None:
         """Takes a chunk with one of `TAGS`. Of an animation, it keeps the first frame."""
         number, hidden = chunk.integer(), chunk.attributes().get(b"_hidden") == b"1"
         if chunk.tag == b"LAYR":
@@ -124,7 +131,10 @@ def _transform(frame: Attributes) -> Transform:
 
 @functools.cache
 def _rotation(bits: int) -> Transform:
-    """Bits 0–1 and 2–3 give the sources of x and y; bits 4, 5 and 6 reverse x, y and z."""
+    """Decodes a rotation.
+
+    Bits 0–1 and 2–3 give the sources of x and y, and bits 4, 5 and 6 reverse x, y and z.
+    """
     first, second = bits & 3, bits >> 2 & 3
     sources = (first, second, 3 - first - second)
     if not 0 <= bits < 128 or sorted(sources) != [0, 1, 2]:

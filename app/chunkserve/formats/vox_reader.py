@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.errors import Problem
-from chunkserve.formats.vox_chunks import COLOR_COUNT, Attributes, Section, read_chunks
+from chunkserve.formats.vox_chunks import COLOR_COUNT, Attributes, VoxChunk, read_chunks
 from chunkserve.formats.vox_graph import Axis, SceneGraph, Transform
 from chunkserve.voxels.coordinates import Box, Vector
 from chunkserve.voxels.palette import Group
@@ -35,7 +35,9 @@ Z_UP_TO_Y_UP = Transform(Axis(0, 1, 0), Axis(2, 1, 0), Axis(1, -1, 0))
 _QUARTER_TURN = Transform(Axis(2, 1, 0), Axis(1, 1, 0), Axis(0, -1, 0))
 
 
-class Model(NamedTuple):
+class VoxModel(NamedTuple):
+    """The voxels of one model, in its own axes."""
+
     # Rows x, y, z and colour index, with one column for each voxel.
     voxels: NDArray[np.uint8]
     pivot: Vector
@@ -43,13 +45,15 @@ class Model(NamedTuple):
 
 
 class Instance(NamedTuple):
+    """One copy of a model in the scene."""
+
     voxels: NDArray[np.uint8]
     transform: Transform
     filled: Box
 
 
 class Scene(NamedTuple):
-    """Where instances overlap, the later one shows."""
+    """All that a file shows. Where instances overlap, the later one shows."""
 
     instances: list[Instance]
     filled: Box
@@ -61,8 +65,8 @@ class Scene(NamedTuple):
 
 
 def read_vox(data: bytes, *, turns: int = 0) -> Scene:
-    """`turns` are quarter turns of the whole scene about y."""
-    models: list[Model | None] = []
+    """Reads a file's scene, and turns it about y by `turns` quarter turns."""
+    models: list[VoxModel | None] = []
     graph = SceneGraph()
     size: Vector | None = None
     stray_count = 0
@@ -94,21 +98,24 @@ def read_vox(data: bytes, *, turns: int = 0) -> Scene:
 
 
 def default_colors() -> NDArray[np.uint8]:
-    """For a file with no palette: web-safe colours less black, then ramps of red, green, blue and grey."""
+    """The colours of a file with no palette.
+
+    They are the web-safe ones less black, then ramps of red, green, blue and grey.
+    """
     cube = list(itertools.product(range(0xFF, -1, -0x33), repeat=3))[:-1]
     ramp = [level for level in range(0xEE, 0, -0x11) if level % 0x33]
     ramps = [np.outer(ramp, channels) for channels in ((1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 1, 1))]
     return np.vstack([(0, 0, 0), cube, *ramps]).astype(np.uint8)
 
 
-def _read_size(chunk: Section) -> Vector:
+def _read_size(chunk: VoxChunk) -> Vector:
     x, y, z = chunk.integer(), chunk.integer(), chunk.integer()
     if not all(0 <= side <= MAX_MODEL_SIDE for side in (x, y, z)):
         raise Problem(f"a model measures {x}×{y}×{z}; the limit is {MAX_MODEL_SIDE} a side")
     return x, y, z
 
 
-def _read_model(chunk: Section, size: Vector | None) -> tuple[Model | None, int]:
+def _read_model(chunk: VoxChunk, size: Vector | None) -> tuple[VoxModel | None, int]:
     """The model, or None if it is empty, and how many voxels lay outside it."""
     if size is None:
         raise Problem("a model has no SIZE chunk before its voxels")
@@ -122,10 +129,10 @@ def _read_model(chunk: Section, size: Vector | None) -> tuple[Model | None, int]
     if voxels.size == 0:
         return None, stray_count
     (x0, y0, z0), (x1, y1, z1) = voxels[:3].min(axis=1).tolist(), voxels[:3].max(axis=1).tolist()
-    return Model(voxels, (x // 2, y // 2, z // 2), Box((x0, y0, z0), (x1, y1, z1))), stray_count
+    return VoxModel(voxels, (x // 2, y // 2, z // 2), Box((x0, y0, z0), (x1, y1, z1))), stray_count
 
 
-def _read_material(chunk: Section) -> tuple[int, Group]:
+def _read_material(chunk: VoxChunk) -> tuple[int, Group]:
     index = chunk.integer()
     if chunk.tag == b"MATT":
         return index, _GROUPS_BY_OLD_TYPE.get(chunk.integer(), "opaque")
@@ -145,7 +152,7 @@ def _amount(attributes: Attributes, name: bytes) -> float:
         ) from None
 
 
-def _place(models: list[Model | None], graph: SceneGraph, to_world: Transform) -> list[Instance]:
+def _place(models: list[VoxModel | None], graph: SceneGraph, to_world: Transform) -> list[Instance]:
     if not models:
         raise Problem("the file holds no model")
     # Before scene graphs, several models were the frames of an animation.
@@ -164,7 +171,7 @@ def _place(models: list[Model | None], graph: SceneGraph, to_world: Transform) -
     return instances
 
 
-def _instance(model: Model, of_pivot: Transform) -> Instance:
+def _instance(model: VoxModel, of_pivot: Transform) -> Instance:
     x, y, z = model.pivot
     transform = of_pivot.after(Transform.shift((-x, -y, -z)))
     (x0, x1), (y0, y1), (z0, z1) = (

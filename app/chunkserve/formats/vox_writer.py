@@ -20,7 +20,9 @@ EDITOR_REACH = 1000
 
 
 def encode_vox(box: Box, tiles: Iterable[tuple[Vector, NDArray[np.uint32]]], palette: Palette) -> bytes:
-    """Each tile, given by its origin cell and its cells, becomes a model: at most 256 cells a side.
+    """Encodes a box.
+
+    Each tile, given by its origin cell and its cells, becomes a model of at most 256 cells a side.
 
     The box stands on MagicaVoxel's ground, centred on its origin.
     """
@@ -42,7 +44,7 @@ def is_within_reach(box: Box) -> bool:
 
 
 def _pack_voxels(cells: NDArray[np.uint32]) -> bytes:
-    """Voxels are whole cubes, so a wedge becomes one."""
+    """Packs the cells that are not air as voxels. A wedge becomes a whole cube."""
     # Cells are indexed [x, z, y], which is the file's order once z is reversed.
     side_a, side_b = np.moveaxis(sides_in(cells[:, ::-1]), -1, 0)
     materials = np.where(side_a != 0, side_a, side_b)

@@ -41,7 +41,7 @@ def _weld(
 
 @kernel
 def measure_welded(faces: Faces, primitives: IntegerRows, uv: int) -> IntegerRows:
-    """For each primitive: its vertices' number, their least x, y and z, and the greatest, in halves."""
+    """Gives each primitive's number of vertices, their least x, y and z, and the greatest, in halves."""
     keys, numbers = np.empty(_MAX_KEYS + 1, np.int64), np.empty(_MAX_KEYS, np.int64)
     slots, measures = np.empty(1 << _SLOT_BITS, np.uint16), np.empty((len(primitives), 7), np.int64)
     for row in range(len(primitives)):

@@ -23,6 +23,8 @@ def region_id(region: Sequence[int]) -> str:
 
 
 class Region(NamedTuple):
+    """A region's level and its centre chunk."""
+
     level: int
     x: int
     y: int

@@ -28,7 +28,10 @@ _ByLevel = tuple[int, int, int, int]
 
 
 class ViewOptions(NamedTuple):
-    """Each is a keyword of the library, a parameter of the routes and a flag of `export`."""
+    """How far a view reaches, and in what detail.
+
+    Each option is a keyword of the library, a parameter of the routes and a flag of `export`.
+    """
 
     radius: Annotated[int, Field(ge=0, le=MAX_RADIUS, description="Chunks from the player.")] = 15
     near: Annotated[int, Field(ge=0, le=MAX_NEAR, description="Chunks that level 0 reaches.")] = 1
@@ -47,20 +50,23 @@ class ViewOptions(NamedTuple):
 
 
 def plan_view(player_chunk: Vector, options: ViewOptions) -> Regions:
-    """Nearest first."""
+    """The regions of a view, nearest first."""
     anchor = player_chunk if options.anchor_player else (0, 0, 0)
     split_within = (-1, options.near, options.detail, 3 * options.detail)
     return _subdivide(player_chunk, anchor, options.radius, split_within)
 
 
 def reach_chunks(options: ViewOptions) -> int:
-    """No region of the view has a chunk this far from the player's."""
+    """A distance from the player's chunk that no region of the view reaches."""
     top_level = 1 + (options.radius > options.detail) + (options.radius > 3 * options.detail)
     return options.radius + SPAN_CHUNKS[top_level]
 
 
 def view_box(player_chunk: Vector, options: ViewOptions) -> Box:
-    """Around all that the view's meshes read. It has the world's whole height, so it is quick to stamp."""
+    """A box around all that the view's meshes read.
+
+    It has the world's whole height, so it is quick to stamp.
+    """
     (x, _, z), reach = player_chunk, reach_chunks(options)
     return Box(
         ((x - reach) * CHUNK_SIZE, MIN_CELL_Y, (z - reach) * CHUNK_SIZE),
@@ -89,7 +95,7 @@ def _children(player: int, anchor: int, level: int, radius: int, split_within: _
 
 @kernel_with_gil
 def _subdivide(player: Vector, anchor: Vector, radius: int, split_within: _ByLevel) -> Regions:
-    """Sorted by Chebyshev distance, and then by straight distance."""
+    """Lists the regions, sorted by Chebyshev distance and then by straight distance."""
     most = 0
     for level in range(MAX_LEVEL + 1):
         count = 1

@@ -20,6 +20,8 @@ _ROUNDING = 2.0**-19
 
 
 class Classic(HeightField):
+    """The generator of CubeWalkGame's low hills of grass."""
+
     bounds = Relief(-4, 4)
     strata = Strata(rock=Stock.GRASS.value, sea=AIR, sea_y=bounds.buried_below_y)
     ground_materials = frozenset({Stock.GRASS.value})

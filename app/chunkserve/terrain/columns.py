@@ -1,4 +1,7 @@
-"""Every generator describes a column as a few runs of cells. This paints those runs into a grid."""
+"""Paints columns into a grid of cells.
+
+The built-in generators describe each column as a few runs of cells.
+"""
 
 from typing import Annotated, NamedTuple
 
@@ -29,7 +32,7 @@ _Fields = NDArray[np.int16]
 
 
 class Strata(NamedTuple):
-    """What is the same in every column."""
+    """The layers that are the same in every column."""
 
     rock: int
     sea: int
@@ -49,14 +52,14 @@ def _paint_run(cells: NDArray[np.uint32], low: int, high: int, cell: np.uint32) 
 
 @helper
 def _paint_ground(fields: _Fields, y0: int, between: NDArray[np.uint32], cells: NDArray[np.uint32]) -> None:
-    """Columns lie end to end, so one copy paints all from a column's ground up to the next one's soil.
+    """Paints rock, soil, sea and air. One copy reaches from a column's ground to the next one's soil.
 
     between    sea  sea  air  air  air | rock rock rock rock rock
     cells      rock soil air  air  air | rock rock soil air  air
                          ^------- one copy ------^
     """
     ny = (len(between) - _VECTOR_CELLS) // 2
-    # Up to here all is painted, and the copy goes on from this place in `between`.
+    # Up to here all is painted, and the copy goes on from this index in `between`.
     painted, source = 0, ny
     for column in range(fields.shape[1]):
         start, ground_to = column * ny, fields[GROUND_Y, column] - y0
@@ -96,7 +99,7 @@ def _paint_caves_and_tree(fields: _Fields, column: int, y0: int, cells: NDArray[
 
 @kernel
 def paint_columns(columns: Columns, rock: int, sea: int, sea_y: int, y0: int, cells: WritableCells) -> None:
-    """`cells` starts at height `y0`, which fits 32 bits, and has one column for each of `columns`.
+    """Paints a column of `cells` for each of `columns`, from the height `y0`, which fits 32 bits.
 
     The `Strata` come one by one, as Numba takes microseconds to recognise a named tuple.
     """

@@ -41,7 +41,7 @@ class Generator(Volume):
 
     @functools.cached_property
     def heights_with_faces(self) -> tuple[int, int]:
-        """Anywhere in the world and at any level, first included."""
+        """The heights, first included, that can have a face anywhere in the world and at any level."""
         last, margin = self.size.cells - 1, 2 * CHUNK_SIZE
         box = Box((0, MIN_CELL_Y - margin, 0), (last, MAX_CELL_Y + margin, last))
         return self.classify_box(box).with_faces(CHUNK_SIZE)
@@ -65,4 +65,5 @@ def seeded_bytes(seed: int, purpose: str, count: int) -> NDArray[np.uint8]:
 
 
 def seeded_word(seed: int, purpose: str) -> int:
+    """A random number of 32 bits that no library upgrade can change."""
     return int(seeded_bytes(seed, purpose, 4).view("<u4")[0])

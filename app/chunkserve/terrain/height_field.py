@@ -16,19 +16,21 @@ from chunkserve.voxels.volume import Profile
 
 
 class Relief(NamedTuple):
-    """Below the first height all cells are whole cubes that hide and block; from the second up, air."""
+    """Two heights: below the first all cells are cubes that hide and block, and from the second up, air."""
 
     buried_below_y: int
     air_from_y: int
 
 
 def footprint_of(grid: Grid, size: WorldSize) -> Footprint:
-    """Its first column is wrapped."""
+    """The grid's columns, with the first one wrapped."""
     (x, _, z), (nx, _, nz), step = grid
     return x % size.cells, z % size.cells, nx, nz, step
 
 
 class HeightField(Generator):
+    """A generator whose ground has one surface, with caves under it and trees on it."""
+
     size = WorldSize(PERIOD_CELLS)
     max_columns = 1 << 17
     strata: Strata
@@ -41,7 +43,7 @@ class HeightField(Generator):
 
     @abstractmethod
     def survey(self, footprint: Footprint) -> Columns:
-        """With a step above 1 a generator may leave its slopes as whole cubes; all else is exact."""
+        """Works out each column's runs. With a step above 1, slopes may be left as whole cubes."""
 
     def classify(self, grid: Grid) -> Profile:
         (_, y, _), (_, ny, _), _ = grid

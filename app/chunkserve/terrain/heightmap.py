@@ -30,6 +30,8 @@ _CLIFF_RISE = 2.5
 
 
 class HeightmapSettings(BaseModel):
+    """The `[heightmap]` table of a world's config."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
     low: Annotated[_Height, Field(description="y of the ground where the image is black")] = -32
@@ -63,6 +65,8 @@ class _Map(NamedTuple):
 
 
 class Heightmap(HeightField):
+    """The generator that takes the ground's height from an image."""
+
     strata = Strata(rock=Stock.STONE.value, sea=Stock.SEA.value, sea_y=SEA_Y)
     ground_materials = frozenset(GROUND[_BIOMES, :2].flatten().tolist())
     other_materials = frozenset({Stock.SEA})
@@ -116,7 +120,7 @@ def _biome(around: NDArray[np.float32], snow_line: int, dice: int) -> int:
     return CRAGS if rise > _CLIFF_RISE or frayed > snow_line - _CRAGS_UNDER_SNOW_LINE else PLAINS
 
 
-# A column and its four neighbours, as places in a 3×3 array.
+# A column and its four neighbours, as indices of a 3×3 array.
 _CROSS = ((1, 1), (0, 1), (2, 1), (1, 0), (1, 2))
 
 

@@ -34,8 +34,8 @@ _MAX_LINES = 16
 _U = np.uint32
 
 
-class Lines(NamedTuple):
-    """Room to work in, for a row of columns. Each is indexed [any, z]."""
+class NoiseLines(NamedTuple):
+    """Scratch arrays for the noise of one row of columns. Each is indexed [any, z]."""
 
     indices: NDArray[np.uint32]
     weights: NDArray[np.float32]
@@ -44,7 +44,7 @@ class Lines(NamedTuple):
 
 @helper
 def whole_vectors(count: int) -> int:
-    """Unless there are very few."""
+    """Rounds a count of columns up to whole vectors, unless it is very small."""
     return count + -count % _VECTOR_COLUMNS if 2 * count > _VECTOR_COLUMNS else count
 
 
@@ -54,10 +54,10 @@ def new_layers(count: int, columns: int) -> Layers:
 
 
 @routine
-def new_lines(nz: int) -> Lines:
+def new_lines(nz: int) -> NoiseLines:
     width = whole_vectors(nz)
     values = np.empty((_MAX_LINES, width), np.float32)
-    return Lines(np.empty((3, width), np.uint32), np.empty((3, width), np.float32), values)
+    return NoiseLines(np.empty((3, width), np.uint32), np.empty((3, width), np.float32), values)
 
 
 @helper
@@ -88,8 +88,11 @@ def _locate(cell: int, frequency: int) -> tuple[int, int, np.float32]:
 
 
 @helper
-def _blend_line(gradients: NDArray[np.float32], lines: Lines, slot: int, width: int) -> None:
-    """At distance u from one lattice line the noise is values[2·slot] + u·values[2·slot + 1]."""
+def _blend_line(gradients: NDArray[np.float32], lines: NoiseLines, slot: int, width: int) -> None:
+    """Prepares one lattice line.
+
+    At distance u from it, the noise is values[2·slot] + u·values[2·slot + 1].
+    """
     squares, weights, values = lines
     for k in range(width):
         near, far = squares[0, k], squares[1, k]
@@ -111,9 +114,9 @@ def _blend_row(values: NDArray[np.float32], slot: int, u: np.float32, row: NDArr
 
 @routine
 def gradient_noise(
-    gradients: Gradients, octaves: IntegerRows, footprint: Footprint, lines: Lines, layers: Layers
+    gradients: Gradients, octaves: IntegerRows, footprint: Footprint, lines: NoiseLines, layers: Layers
 ) -> None:
-    """One layer for each octave. Gradients are looked up once for each lattice line, not each sample."""
+    """Writes one layer for each octave. Gradients are looked up once for each lattice line."""
     x0, z0, nx, nz, step = footprint
     squares, weights, values = lines
     mask, width = len(gradients) - 1, whole_vectors(nz)
@@ -138,7 +141,7 @@ def gradient_noise(
 
 
 def sample_noise(gradients: Gradients, octaves: IntegerRows, footprint: Footprint) -> NDArray[np.float32]:
-    """Indexed [octave, x, z]."""
+    """The noise of each octave in the footprint, indexed [octave, x, z]."""
     nx, nz = footprint[2:4]
     return _sample_noise(gradients, octaves, footprint)[:, : nx * nz].reshape(-1, nx, nz)
 

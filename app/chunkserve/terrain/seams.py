@@ -1,4 +1,4 @@
-"""The world wraps, so a heightmap's opposite edges meet."""
+"""Finds and hides the steps where a heightmap's opposite edges meet, as the world wraps."""
 
 from typing import NamedTuple
 
@@ -11,12 +11,14 @@ BLEND_SHARE = 1 / 8
 
 
 class Seam(NamedTuple):
+    """A pair of opposite edges, and the greatest step between them."""
+
     edges: str
     step_cells: int
 
 
 def find_seams(levels: Levels, cells_per_level: float) -> list[Seam]:
-    """Where opposite edges differ by clearly more than the lines of pixels next to them do."""
+    """Lists the opposite edges that differ by clearly more than the lines of pixels next to them do."""
     seams = []
     for edges, lines in (("left and right", levels.T), ("top and bottom", levels)):
         heights = lines.take([-2, -1, 0, 1], axis=0, mode="wrap") * cells_per_level

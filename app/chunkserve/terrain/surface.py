@@ -43,7 +43,10 @@ def slope_of(
 def lay_ground(
     height: float, ground: NDArray[np.int16], slope: int, dice: np.uint32, columns: Columns, i: int, k: int
 ) -> None:
-    """`ground` is a row of `biomes.GROUND`, and `dice` a 32-bit hash of the column."""
+    """Writes one column's ground.
+
+    `ground` is a row of `biomes.GROUND`, and `dice` a 32-bit hash of the column.
+    """
     ground_y = int(np.ceil(height))
     open_side = _SEA if ground_y <= SEA_Y else AIR
     columns[GROUND_Y, i, k] = ground_y

@@ -18,7 +18,7 @@ _MAX_LOOSE_HEIGHTS = SPAN_CHUNKS[MAX_LEVEL] * CHUNK_SIZE
 
 
 class Bounds(NamedTuple):
-    """Two points of the world. Unlike a `Box` of cells, it ends at `high`."""
+    """A box between two points of the world. Unlike a `Box` of cells, it ends at `high`."""
 
     low: Vector
     high: Vector
@@ -36,7 +36,7 @@ class Bounds(NamedTuple):
 
     @classmethod
     def around(cls, parts: Iterable["Bounds"]) -> "Bounds":
-        """There must be some."""
+        """The smallest bounds that hold all parts. There must be at least one."""
         lows, highs = zip(*parts, strict=True)
         (x0, y0, z0), (x1, y1, z1) = map(min, zip(*lows, strict=True)), map(max, zip(*highs, strict=True))
         return cls((x0, y0, z0), (x1, y1, z1))
@@ -91,14 +91,14 @@ def _profiles(snapshot: Snapshot, column: Box, low_y: int, high_y: int) -> Itera
 
 
 def _columns_read(level: int, footprint: Box) -> Grid:
-    """Those of the padded grids of all the regions in it."""
+    """The columns that the meshes of a level's regions in the footprint read."""
     grid = padded_grid(region_at(level, footprint.min))
     nx, _, nz = ((high + 1 - low) // grid.step + 2 for low, high in zip(*footprint, strict=True))
     return grid._replace(shape=(nx, grid.shape[1], nz))
 
 
 def bounds_of_group(snapshot: Snapshot, area: Box) -> Bounds | None:
-    """Of a footprint that is too large to look at. It reads no edited ground."""
+    """Loose bounds for an area that is too large to look at. It reads no edited ground."""
     # Coarse faces lie on whole samples, and their skirts reach under the ground.
     margin = 4 * STEP[MAX_LEVEL]
     (x0, y0, z0), (x1, y1, z1) = area

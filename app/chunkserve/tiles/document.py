@@ -23,6 +23,8 @@ _ORIGIN = (0, 0, 0)
 
 
 class Tile(NamedTuple):
+    """One node of a tileset."""
+
     # Around its own content and all that is below it.
     bounds: Bounds
     geometric_error: float
@@ -35,7 +37,10 @@ class Tile(NamedTuple):
 
 
 def encode_tileset(root: Tile, *, below: Region | None, base: str) -> bytes:
-    """`below` is the region whose tile links to it, and so moves it. `base` goes before each URI."""
+    """Encodes a tileset.
+
+    `below` is the region whose tile links to it, and so moves it. `base` goes before each URI.
+    """
     tile = _tile(root, below.origin_cell if below and below.level == MAX_LEVEL else _ORIGIN, base) | {
         "refine": "REPLACE"
     }
@@ -49,7 +54,10 @@ def mesh_tile(placed: PlacedMesh, uri: str) -> Tile:
 
 
 def root_tile(children: Sequence[Tile]) -> Tile:
-    """Its error is its own size, so that it is drawn from as far as it can be seen."""
+    """The tile over these children.
+
+    Its error is its own size, so that it is drawn from as far as it can be seen.
+    """
     bounds = Bounds.around(child.bounds for child in children) if children else Bounds(_ORIGIN, _ORIGIN)
     return Tile(bounds, max(round(math.dist(*bounds)), 2 * GEOMETRIC_ERRORS[-1]), children=children)
 
@@ -62,7 +70,7 @@ def uris_in(tileset: bytes) -> list[str]:
 
 
 def _tile(tile: Tile, parent_origin: Vector, base: str) -> Json:
-    """A transform adds to those above it, and moves the tile's box too."""
+    """A tile's JSON. Its transform adds to those above it, and moves its box too."""
     origin = tile.origin_cell or parent_origin
     members: Json = {"boundingVolume": _volume(tile.bounds, origin), "geometricError": tile.geometric_error}
     if origin != parent_origin:

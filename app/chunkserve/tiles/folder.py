@@ -47,6 +47,8 @@ _MAX_ROOT_BYTES = 64 * MIB
 
 
 class Exported(NamedTuple):
+    """How many files an export has, and what it wrote and removed."""
+
     files: int
     written_files: int
     written_bytes: int
@@ -86,7 +88,10 @@ async def export_tiles(
 
 
 class _FolderTree(Tree):
-    """Each region of level 3 or above has a folder, and a URI is that and a file's name."""
+    """A tree that writes its files.
+
+    Each region of level 3 or above has a folder, and a URI is that and a file's name.
+    """
 
     def __init__(
         self, service: Service, area: Box, options: MeshOptions, tiles: Path, advance: Callable[[int], None]
@@ -97,7 +102,7 @@ class _FolderTree(Tree):
         self._advance = advance
         self._counting = threading.Lock()
 
-    def place_mesh(self, snapshot: Snapshot, placed: PlacedMesh) -> Tile | None:
+    def tile_of_mesh(self, snapshot: Snapshot, placed: PlacedMesh) -> Tile | None:
         if placed.region.level > 1:
             placed = cropped(placed, rounded_out(1, self.area))
         region, mesh = placed
@@ -137,7 +142,7 @@ class _FolderTree(Tree):
         raise damage
 
     def is_new(self, content: bytes, path: Path) -> bool:
-        """Counts the file."""
+        """Counts a file, and says whether it must be written."""
         is_there = path.exists() and path.stat().st_size == len(content) and path.read_bytes() == content
         self._count(None if is_there else content)
         return not is_there
@@ -155,7 +160,10 @@ def _name(region: Region) -> str:
 
 
 def _is_whole_glb(path: str) -> bool:
-    """A power cut, or a copy that was broken off, may leave a short file under the right name."""
+    """Whether the file has its full length.
+
+    A power cut or a broken copy may leave a short one under the right name.
+    """
     with suppress(FileNotFoundError), open(path, "rb", buffering=0) as file:  # noqa: PTH123
         return file.read(12)[8:] == struct.pack("<I", os.fstat(file.fileno()).st_size)
     return False

@@ -18,7 +18,7 @@ _MAX_ROOT_COLUMNS = 11**2
 
 
 def whole_world(size: WorldSize) -> Box:
-    """Around 0, and out to whole regions of level 3, so that no ground goes missing as it is refined."""
+    """The world's cells around 0, out to whole regions of level 3, so that no ground goes missing."""
     half = size.cells // 2
     (low, _, _), (high, _, _) = rounded_out(MAX_LEVEL, Box((-half, 0, -half), (half - 1, 0, half - 1)))
     return Box((low, LOWEST_Y, low), (high, MAX_CELL_Y, high))
@@ -73,7 +73,7 @@ def column_count(level: int, box: Box) -> int:
 
 
 def root_level(area: Box) -> int:
-    """That of the tiles in `tileset.json` itself."""
+    """The level of the tiles in `tileset.json` itself."""
     levels = range(MAX_LEVEL, MAX_GROUP_LEVEL)
     return next(
         (level for level in levels if column_count(level, area) <= _MAX_ROOT_COLUMNS), MAX_GROUP_LEVEL

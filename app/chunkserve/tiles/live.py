@@ -26,6 +26,8 @@ _TILESET_BUILDS = Allowance(512, "waiting tilesets")
 
 @dataclass(frozen=True)
 class TilesetResource(Resource):
+    """One tileset of a live world."""
+
     # What it lies below; nothing for the whole world's.
     region: Region | None
     options: MeshOptions
@@ -53,7 +55,7 @@ class _LiveTree(Tree):
         super().__init__(service, area, options)
         self.omitted: list[str] = []
 
-    def place_mesh(self, snapshot: Snapshot, placed: PlacedMesh) -> Tile:
+    def tile_of_mesh(self, snapshot: Snapshot, placed: PlacedMesh) -> Tile:
         region, mesh = placed
         return mesh_tile(placed, mesh_url(region, snapshot.size, self.options, mesh.etag))
 
@@ -65,7 +67,7 @@ class _LiveTree(Tree):
         self.omitted.append(region.id)
 
     async def root_below(self, snapshot: Snapshot, region: Region) -> Tile:
-        """It has the box and the error of the tile that links to it.
+        """The root of the tileset below a region, with the box and the error of the tile that links to it.
 
         With a tighter box a client might refine that tile but not this one, which has nothing to draw.
         """

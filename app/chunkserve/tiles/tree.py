@@ -34,7 +34,7 @@ def stamp_of_columns(snapshot: Snapshot, footprint: Box) -> bytes:
 
 
 class Tree(ABC):
-    """Of the regions that `area` touches. A subclass says where meshes and further tilesets are."""
+    """The tiles of the regions that `area` touches. A subclass says where meshes and further tilesets are."""
 
     def __init__(self, service: Service, area: Box, options: MeshOptions) -> None:
         self.service = service
@@ -42,8 +42,8 @@ class Tree(ABC):
         self.options = options
 
     @abstractmethod
-    def place_mesh(self, snapshot: Snapshot, placed: PlacedMesh) -> Tile | None:
-        """Its tile, if any of it is to be drawn. This runs on a build thread."""
+    def tile_of_mesh(self, snapshot: Snapshot, placed: PlacedMesh) -> Tile | None:
+        """The mesh's tile, if any of it is to be drawn. This runs on a build thread."""
 
     @abstractmethod
     async def link(self, snapshot: Snapshot, region: Region, bounds: Bounds, own: Tile | None) -> Tile | None:
@@ -112,7 +112,7 @@ class Tree(ABC):
         )
         for region, damage in gathered.damaged:
             self.leave_out(region, damage)
-        tiles = await self.service.builds.map(partial(self.place_mesh, snapshot), gathered.meshes, cost=2)
+        tiles = await self.service.builds.map(partial(self.tile_of_mesh, snapshot), gathered.meshes, cost=2)
         return {placed.region: tile for placed, tile in zip(gathered.meshes, tiles, strict=True) if tile}
 
     async def _bounds_below(self, snapshot: Snapshot, column: Box) -> dict[Region, Bounds]:
@@ -144,7 +144,10 @@ def _bounds_of(tiles: Iterable[Tile | None]) -> list[Bounds]:
 
 
 def _parent(region: Region, own: Tile | None, children: list[Tile]) -> list[Tile]:
-    """No tile if it would be empty. One that has only children is where coarse samples miss thin things."""
+    """The region's tile, or none if it would be empty.
+
+    It has only children where coarse samples miss thin things.
+    """
     if not children:
         return [own] if own else []
     bounds = Bounds.around(_bounds_of([own, *children]))

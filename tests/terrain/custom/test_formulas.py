@@ -192,7 +192,8 @@ def test_values_that_double_at_each_step_cost_only_their_own_operations():
     assert holds("v0 > 1e18", values=doubling)
 
 
-def test_a_mangled_formula_gives_cells_or_a_mistake_inside_it():
+@pytest.mark.parametrize("count", [450, pytest.param(3000 * ROUNDS, marks=pytest.mark.slow)])
+def test_a_mangled_formula_gives_cells_or_a_mistake_inside_it(count):
     pieces = [
         *"()[]{}+-*/%<>=!,.:;#'\"\\\n\t\0 xyz0e_é√\ud800",
         "lambda",
@@ -216,7 +217,7 @@ def test_a_mangled_formula_gives_cells_or_a_mistake_inside_it():
         "image(",
     ]
     outcomes = {"cells": 0, "mistake": 0}
-    for seed in range(3000 * ROUNDS):
+    for seed in range(count):
         rng = random.Random(seed)
         text = random_formula(rng, ["x", "y", "depth"], 2).replace("image('a.png',", "max(")
         for _ in range(rng.randint(1, 2)):
@@ -231,4 +232,4 @@ def test_a_mangled_formula_gives_cells_or_a_mistake_inside_it():
             assert mistake.place == ("layers", 0, "where")
             assert 0 <= (mistake.offset or 0) <= len(text)
             outcomes["mistake"] += 1
-    assert min(outcomes.values()) > 200
+    assert min(outcomes.values()) > min(count // 15, 200)

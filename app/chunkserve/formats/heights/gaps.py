@@ -1,4 +1,4 @@
-"""Pixels that have no elevation."""
+"""Fills in the pixels that have no elevation."""
 
 from typing import Any
 
@@ -28,7 +28,7 @@ def find_known(values: NDArray[Any], is_blank: NDArray[np.bool_] | None) -> NDAr
 
 
 def fill_gaps(heights: NDArray[np.float32], is_known: NDArray[np.bool_]) -> None:
-    """In place, smoothly from the ground around each gap: first in a copy of half the size, and so on."""
+    """Fills each gap in `heights` smoothly from the ground around it, first in a copy of half the size."""
     if is_known.all():
         return
     is_gap = ~is_known

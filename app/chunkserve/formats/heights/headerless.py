@@ -19,7 +19,7 @@ def read_hgt(path: Path) -> Samples:
 
 
 def read_raw(path: Path) -> Samples:
-    """Tools write either byte order, and the file does not say which. The wrong one gives noise."""
+    """Reads a raw file. It does not say its byte order, so the one that gives smoother ground is taken."""
     little = _read_square(path, "<u2")
     big = little.view(">u2")
     return Samples(big if 2 * _roughness(big) < _roughness(little) else little, white=65_535)

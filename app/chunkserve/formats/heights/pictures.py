@@ -47,6 +47,6 @@ def _png_depth(path: Path) -> int:
 
 
 def _plain(image: Image.Image) -> Image.Image:
-    """Grey or RGB, with alpha if it has any."""
+    """Converts a picture to grey or RGB, with alpha if it has any."""
     colors = "L" if image.mode in ("1", "L", "LA") else "RGB"
     return image.convert(colors + "A" if image.has_transparency_data else colors)

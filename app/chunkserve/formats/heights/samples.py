@@ -13,6 +13,8 @@ ORIENTATION_TAG = 274
 
 
 class Samples(NamedTuple):
+    """The pixel values of a file, with what is known of their meaning."""
+
     # Indexed [row, column], and in colour by a third axis for red, green and blue.
     values: NDArray[Any]
     # The value of white in a picture. None for elevations, which have no fixed range.
@@ -29,7 +31,7 @@ def check_size(columns: int, rows: int) -> None:
 
 
 def upright(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
-    """As picture viewers show them."""
+    """Turns the pixels as picture viewers show them."""
     if orientation in (5, 6, 7, 8):
         pixels = pixels.T
     if orientation in (2, 3, 6, 7):

@@ -42,7 +42,7 @@ def read_tiff(path: Path) -> Samples:
 
 
 def _read_bands(page: TiffPage) -> NDArray[Any]:
-    """Indexed [row, column, band], however the file lays them out."""
+    """Reads a page as an array indexed [row, column, band], however the file lays it out."""
     check_size(page.imagewidth, page.imagelength)
     if page.dtype is None or page.dtype.kind not in "buif" or page.imagedepth > 1 or not page.size:
         raise Problem("its pixels are no flat image of whole or floating-point numbers")
@@ -75,7 +75,7 @@ def _blank_pixels(page: TiffPage, bands: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 def _mark_lerc_gaps(page: TiffPage, is_blank: NDArray[np.bool_]) -> None:
-    """LERC keeps pixels that are not a number in a mask of its own, and decodes them as 0."""
+    """Marks the blank pixels of a LERC page, which keeps them in a mask of its own and decodes them as 0."""
     file = page.parent.filehandle
     for index, (start, length) in enumerate(zip(page.dataoffsets, page.databytecounts, strict=True)):
         file.seek(start)

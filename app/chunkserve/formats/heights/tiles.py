@@ -16,7 +16,7 @@ _REDS: dict[TileEncoding, range] = {"terrarium": range(84, 164), "mapbox": range
 
 
 def decode_tile(samples: Samples, encoding: TileEncoding) -> Samples:
-    """Elevations in metres."""
+    """Decodes a tile's colours to elevations in metres."""
     if not _is_byte_color(samples):
         raise Problem(f"the {encoding} encoding is for RGB images of 8 bits a channel, which this is not")
     steps = np.zeros(samples.values.shape[:2], np.uint32)
@@ -28,7 +28,10 @@ def decode_tile(samples: Samples, encoding: TileEncoding) -> Samples:
 
 
 def plain_encoding(samples: Samples) -> TileEncoding | None:
-    """Red is a tile's highest byte: it keeps to a narrow range, and changes far less than the other two."""
+    """Guesses the encoding of a picture that is clearly a tile.
+
+    Red is a tile's highest byte: it keeps to a narrow range, and changes far less than the other two.
+    """
     if not _is_byte_color(samples):
         return None
     stride = max(samples.values.shape) // 512 + 1

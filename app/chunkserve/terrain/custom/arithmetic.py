@@ -49,7 +49,7 @@ def divide(a: np.float32, b: np.float32) -> np.float32:
 
 @helper
 def remainder(a: np.float32, b: np.float32) -> np.float32:
-    """With the sign of b, as in Python."""
+    """The remainder of a divided by b. It has the sign of b, as in Python."""
     left = np.float32(np.float64(a) - np.float64(b) * np.float64(np.floor(divide(a, b))))
     return min(max(left, min(b, ZERO)), max(b, ZERO))
 
@@ -67,7 +67,10 @@ def _bits(number: np.float32) -> np.uint32:
 
 @helper
 def _random(a: np.float32, b: np.float32, salt: np.uint32) -> np.float32:
-    """Whole numbers differ in their high bits only, which a product alone would not spread."""
+    """Hashes two floats.
+
+    Whole numbers differ in their high bits only, which a product alone would not spread.
+    """
     word = np.uint32(_bits(a) ^ salt)
     word = np.uint32(np.uint32(np.uint32(word ^ word >> np.uint32(15)) * np.uint32(0x9E3779B1)) ^ _bits(b))
     word = scramble(np.uint32(word ^ word >> np.uint32(16)))
@@ -100,7 +103,7 @@ def run_step(
     out: Lanes,
     count: int,
 ) -> None:
-    """Any step from ADD to IMAGE."""
+    """Runs any step from ADD to IMAGE, for `count` lanes."""
     code, (a, b, c) = step[CODE], operands
     if code == ADD:
         for lane in range(count):

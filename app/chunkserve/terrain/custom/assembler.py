@@ -55,8 +55,11 @@ _ROUNDING = 1 + 2.0**-20
 _COMPARISONS = (LESS, AT_MOST, EQUAL)
 
 
-class Step(NamedTuple):
-    """A step with fewer than three operands repeats its first, and one with none names itself."""
+class ProgramStep(NamedTuple):
+    """One operation of a program, before it is numbered.
+
+    A step with fewer than three operands repeats its first, and one with none names itself.
+    """
 
     code: int
     operands: tuple[int, ...]
@@ -66,10 +69,12 @@ class Step(NamedTuple):
 
 
 class Assembler:
+    """Builds programs step by step. Its methods take and return the numbers of registers."""
+
     def __init__(self, seed: int, size_cells: int) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[ProgramStep] = []
         self._seed, self.size_cells = seed, size_cells
-        self._registers: dict[Step, int] = {}
+        self._registers: dict[ProgramStep, int] = {}
         self._truths: set[int] = set()  # registers that hold only 0 and 1
         self._magnitudes: dict[int, float] = {}
         self._octaves: list[list[tuple[float, ...]]] = []
@@ -78,10 +83,10 @@ class Assembler:
 
     def constant(self, number: float) -> int:
         value = np.float32(min(max(number, -_LARGEST), _LARGEST) + 0.0)
-        return self._add(Step(CONSTANT, (), 0, int(value.view(np.int32))), is_truth=value in (0, 1))
+        return self._add(ProgramStep(CONSTANT, (), 0, int(value.view(np.int32))), is_truth=value in (0, 1))
 
     def value_of(self, register: int) -> float | None:
-        """None unless it is constant."""
+        """The register's value if it is constant, or else None."""
         step = self.steps[register]
         return float(np.int32(step.first).view(np.float32)) if step.code == CONSTANT else None
 
@@ -90,13 +95,13 @@ class Assembler:
         return register in self._truths
 
     def input(self, code: int) -> int:
-        return self._add(Step(code, (), BY_HEIGHT if code == Y else BY_COLUMN))
+        return self._add(ProgramStep(code, (), BY_HEIGHT if code == Y else BY_COLUMN))
 
     def depth(self, counter: int) -> int:
-        return self._add(Step(DEPTH, (), BY_CELL, counter))
+        return self._add(ProgramStep(DEPTH, (), BY_CELL, counter))
 
     def paint(self, where: int, material: int, over: int) -> int:
-        self.steps.append(Step(PAINT, (where,), BY_CELL, material, over))
+        self.steps.append(ProgramStep(PAINT, (where,), BY_CELL, material, over))
         return len(self.steps) - 1
 
     def apply(self, code: int, *operands: int, first: int = 0) -> int:
@@ -105,18 +110,20 @@ class Assembler:
         varies = 0
         for operand in operands:
             varies |= self.steps[operand].varies
-        register = self._add(Step(code, operands, varies, first), is_truth=self._gives_truth(code, operands))
+        register = self._add(
+            ProgramStep(code, operands, varies, first), is_truth=self._gives_truth(code, operands)
+        )
         if not varies:
             return self._work_out(register)
         magnitude = self._magnitude(code, operands)
         if magnitude > _LARGEST:
             for limiting, limit in ((MAX, -_LARGEST), (MIN, _LARGEST)):
-                register = self._add(Step(limiting, (register, self.constant(limit)), varies))
+                register = self._add(ProgramStep(limiting, (register, self.constant(limit)), varies))
         self._magnitudes[register] = min(magnitude, _LARGEST)
         return register
 
     def either(self, a: int, b: int) -> int:
-        """Python's `or`. A true comparison is 1, and saying so lets bounds settle more."""
+        """Adds Python's `or`. A true comparison is 1, and saying so lets bounds settle more."""
         return self.apply(SELECT, a, self.constant(1) if a in self._truths else a, b)
 
     def both(self, a: int, b: int) -> int:
@@ -156,7 +163,10 @@ class Assembler:
         return self.apply(code, x, y, z, first=number)
 
     def painting(self, paints: Sequence[int]) -> Program:
-        """Its survey keeps what the steps that vary with the height need."""
+        """The program that runs these paints.
+
+        Its survey keeps what the steps that vary with the height need.
+        """
         used = self.used_by(paints)
         surveyed, by_height = (
             [register for register in used if self.steps[register].varies in kinds]
@@ -173,7 +183,7 @@ class Assembler:
         return self._program(steps, len(surveyed), first_by_cell, kept)
 
     def computing(self, results: Sequence[int]) -> Program:
-        """Its survey runs every step, for a y that each lane is given, and keeps the results."""
+        """The program whose survey computes and keeps these results, for a y that each lane is given."""
         used = self.used_by(results)
         return self._program(
             {register: self.steps[register] for register in used}, len(used), len(used), results
@@ -187,7 +197,7 @@ class Assembler:
             pending += operands
         return sorted(used)
 
-    def _add(self, step: Step, *, is_truth: bool = False) -> int:
+    def _add(self, step: ProgramStep, *, is_truth: bool = False) -> int:
         register = self._registers.setdefault(step, len(self.steps))
         if register == len(self.steps):
             self.steps.append(step)
@@ -202,16 +212,16 @@ class Assembler:
             return self._truths.issuperset(operands[1:])
         return code in _COMPARISONS
 
-    def _spread(self, operand: int, user: Step, steps: dict[int, Step]) -> int:
+    def _spread(self, operand: int, user: ProgramStep, steps: dict[int, ProgramStep]) -> int:
         """The register that has the operand in the lanes that its user reads. Adds it to `steps`."""
         if self.steps[operand].varies != BY_HEIGHT or user.code in (PAINT, UPRIGHT_NOISE):
             return operand
-        register = self._add(step := Step(SPREAD, (operand,), BY_CELL))
+        register = self._add(step := ProgramStep(SPREAD, (operand,), BY_CELL))
         steps[register] = step
         return register
 
     def _magnitude(self, code: int, operands: Sequence[int]) -> float:
-        """No result is further from 0. That spares nearly all steps the holding within LARGEST."""
+        """A bound on the size of a step's result. With it, few steps need to be held within LARGEST."""
         known = [abs(self.value_of(each) or self._magnitudes.get(each, MAX_SIZE_CELLS)) for each in operands]
         if code in (ADD, SUBTRACT, MULTIPLY):
             return (known[0] * known[1] if code == MULTIPLY else known[0] + known[1]) * _ROUNDING
@@ -232,16 +242,27 @@ class Assembler:
 
     def _octave(self, name: str, size: float, octave: int, octaves: int) -> tuple[float, ...]:
         spacing = max(size / 2**octave, _MIN_OCTAVE_SIZE) * _SPACING
-        places = 2 * max(round(self.size_cells / spacing), 2)
+        half_edges = 2 * max(round(self.size_cells / spacing), 2)
         rows = 2 * max(round(self.size_cells / spacing / float(ROW_HEIGHT) / 2), 1)
         x, z, y, salt = seeded_bytes(self._seed, f"{name} {octave}", 16).view("<u4").tolist()
         amplitude = 2 ** (octaves - 1 - octave) / (2**octaves - 1)
-        return 1 / self.size_cells, places, rows, x, z, 1 / spacing, y / 2**32, amplitude, salt, octave & 1
+        return (
+            1 / self.size_cells,
+            half_edges,
+            rows,
+            x,
+            z,
+            1 / spacing,
+            y / 2**32,
+            amplitude,
+            salt,
+            octave & 1,
+        )
 
     def _program(
-        self, steps: Mapping[int, Step], first_by_height: int, first_by_cell: int, kept: Sequence[int]
+        self, steps: Mapping[int, ProgramStep], first_by_height: int, first_by_cell: int, kept: Sequence[int]
     ) -> Program:
-        places = {register: place for place, register in enumerate(steps)}
+        numbers = {register: number for number, register in enumerate(steps)}
         rows: list[tuple[int, ...]] = []
         octaves: list[tuple[float, ...]] = []
         images: dict[int, int] = {}
@@ -257,7 +278,7 @@ class Assembler:
                 first = len(counters)
                 counters.append(register)
             a, b, c = (*operands, *(operands[:1] or (register,)) * 3)[:3]
-            rows.append((code, places[a], places[b], places[c], varies, first, second))
+            rows.append((code, numbers[a], numbers[b], numbers[c], varies, first, second))
         pictures = [list(self._images.values())[number] for number in images]
         starts = np.cumsum([0, *(picture.size for picture in pictures)])
         described = [
@@ -268,7 +289,7 @@ class Assembler:
             steps=np.array(rows, np.int32).reshape(-1, STEP_FIELDS),
             first_by_height=first_by_height,
             first_by_cell=first_by_cell,
-            kept=np.array([places[register] for register in kept], np.int32),
+            kept=np.array([numbers[register] for register in kept], np.int32),
             octaves=np.array(octaves, np.float64).reshape(-1, OCTAVE_FIELDS),
             images=np.array(described, np.int64).reshape(-1, 5),
             pixels=np.concatenate([np.empty(0, np.uint16), *(picture.ravel() for picture in pictures)]),
@@ -276,8 +297,8 @@ class Assembler:
             reach_up=sum(self._deepest_that_matters(counter, steps.values()) for counter in counters),
         )
 
-    def _deepest_that_matters(self, depth: int, steps: Iterable[Step]) -> int:
-        """To `depth < 3`, all depths from 4 on are alike."""
+    def _deepest_that_matters(self, depth: int, steps: Iterable[ProgramStep]) -> int:
+        """The depth from which on all are alike to the steps. For `depth < 3` it is 4."""
         deepest = 0
         for step in steps:
             if depth in step.operands:

@@ -33,7 +33,9 @@ SHALLOWEST, DEEPEST, SOLIDITY = range(3)
 ALL_OPEN, ALL_SOLID, MIXED = range(3)
 
 
-class Block(NamedTuple):
+class BlockBounds(NamedTuple):
+    """What is known of a block of cells, which is some heights of one tile."""
+
     # Indexed [step, least or greatest]. A PAINT's are 0 and 0 if it changes no cell.
     bounds: Annotated[NDArray[np.float32], 2]
     # The materials that its cells may have come first.
@@ -42,8 +44,8 @@ class Block(NamedTuple):
 
 
 @routine
-def new_block(program: Program) -> Block:
-    block = Block(
+def new_block(program: Program) -> BlockBounds:
+    block = BlockBounds(
         np.empty((len(program.steps), 2), np.float32),
         np.empty(WEDGES + 1, np.int64),
         np.empty((program.depth_counters, 3), np.int64),
@@ -56,26 +58,28 @@ def new_block(program: Program) -> Block:
 
 
 @helper
-def forget_noise(program: Program, block: Block) -> None:
+def forget_noise(program: Program, block: BlockBounds) -> None:
     for index in range(len(program.steps)):
         if program.steps[index, CODE] == UPRIGHT_NOISE:
             block.bounds[index, 0], block.bounds[index, 1] = -1, 1
 
 
 @helper
-def bounds_of(block: Block, index: int) -> Interval:
+def bounds_of(block: BlockBounds, index: int) -> Interval:
     return block.bounds[np.uint32(index), 0], block.bounds[np.uint32(index), 1]
 
 
 @helper
-def _list_base(materials: Materials, relief: tuple[int, int], low_y: int, high_y: int, block: Block) -> int:
+def _list_base(
+    materials: Materials, relief: tuple[int, int], low_y: int, high_y: int, block: BlockBounds
+) -> int:
     buried_below_y, air_from_y = relief
     if low_y >= air_from_y:
         block.possible[0] = AIR
         return 1
     count = 0
-    for place in range(len(materials.of_base)):
-        material = materials.of_base[place]
+    for slot in range(len(materials.of_base)):
+        material = materials.of_base[slot]
         if high_y >= buried_below_y or materials.ground[material]:
             block.possible[count] = material
             count += 1
@@ -83,17 +87,17 @@ def _list_base(materials: Materials, relief: tuple[int, int], low_y: int, high_y
 
 
 @helper
-def _place_of(block: Block, count: int, material: int) -> int:
-    """In the list of possible materials, or its end."""
-    place = 0
-    while place < count and block.possible[place] != material:
-        place += 1
-    return place
+def _slot_of(block: BlockBounds, count: int, material: int) -> int:
+    """The material's index in the list of possible materials, or the length of that list."""
+    slot = 0
+    while slot < count and block.possible[slot] != material:
+        slot += 1
+    return slot
 
 
 @helper
-def _paint(block: Block, count: int, index: int, step: NDArray[np.int32]) -> int:
-    where, over = bounds_of(block, step[A]), _place_of(block, count, step[SECOND])
+def _paint(block: BlockBounds, count: int, index: int, step: NDArray[np.int32]) -> int:
+    where, over = bounds_of(block, step[A]), _slot_of(block, count, step[SECOND])
     paints = not is_false(where) and (step[SECOND] == ANY_MATERIAL or over < count)
     block.bounds[index, 1] = paints
     if not paints:
@@ -103,18 +107,18 @@ def _paint(block: Block, count: int, index: int, step: NDArray[np.int32]) -> int
     elif is_true(where):
         count -= 1
         block.possible[over] = block.possible[count]
-    place = _place_of(block, count, step[FIRST])
-    block.possible[place] = step[FIRST]
-    return max(count, place + 1)
+    slot = _slot_of(block, count, step[FIRST])
+    block.possible[slot] = step[FIRST]
+    return max(count, slot + 1)
 
 
 @helper
 def _bound_depth(
-    block: Block, count: int, counter: NDArray[np.int64], solid: NDArray[np.bool_], height: int
+    block: BlockBounds, count: int, counter: NDArray[np.int64], solid: NDArray[np.bool_], height: int
 ) -> Interval:
     solids = 0
-    for place in range(count):
-        solids += solid[block.possible[place]]
+    for slot in range(count):
+        solids += solid[block.possible[slot]]
     counter[SOLIDITY] = ALL_OPEN if solids == 0 else ALL_SOLID if solids == count else MIXED
     shallowest = counter[SHALLOWEST] if solids == count or height == 1 else 0
     deepest = min(counter[DEEPEST] + (height - 1 if solids else 0), MAX_DEPTH)
@@ -128,7 +132,7 @@ def bound_block(
     relief: tuple[int, int],
     low_y: int,
     high_y: int,
-    block: Block,
+    block: BlockBounds,
     from_step: int,
 ) -> int:
     """Counts the possible materials from `low_y` to `high_y`, both included.

@@ -27,8 +27,8 @@ Bits = Annotated[NDArray[np.uint8], 2, WRITABLE]
 
 @helper
 def _mark(bits: Bits, kind: int, first: int, past: int) -> None:
-    for place in range(first, past):
-        bits[kind, place >> 3] |= 1 << (place & 7)
+    for slot in range(first, past):
+        bits[kind, slot >> 3] |= 1 << (slot & 7)
 
 
 @kernel
@@ -43,7 +43,9 @@ def classify_heights(
     high_y: int,
     bits: Bits,
 ) -> None:
-    """`ranges` bound the `known` registers in each tile. `bits` are zeros, from `low_y` up to `high_y`.
+    """Sets the bits of the heights that are all air or all buried.
+
+    `ranges` bound the `known` registers in each tile. `bits` are zeros, from `low_y` up to `high_y`.
 
     Many heights are tried at once. That only ever proves what each alone would, so the answer for a
     height does not depend on which others are asked for.
@@ -53,11 +55,11 @@ def classify_heights(
     _mark(bits, ALL_BURIED, 0, min(MIN_CELL_Y, high_y) - low_y)
     _mark(bits, ALL_AIR, max(MAX_CELL_Y + 1 - low_y, 0), high_y - low_y)
     forget_noise(program, block)
-    for place in range(len(known)):
-        low, high = ranges[0, place, 0], ranges[0, place, 1]
+    for slot in range(len(known)):
+        low, high = ranges[0, slot, 0], ranges[0, slot, 1]
         for tile in range(len(ranges)):
-            low, high = min(low, ranges[tile, place, 0]), max(high, ranges[tile, place, 1])
-        block.bounds[known[place], 0], block.bounds[known[place], 1] = low, high
+            low, high = min(low, ranges[tile, slot, 0]), max(high, ranges[tile, slot, 1])
+        block.bounds[known[slot], 0], block.bounds[known[slot], 1] = low, high
     for counter in range(program.depth_counters):
         block.counters[counter, SHALLOWEST] = block.counters[counter, DEEPEST] = 0
 
@@ -67,8 +69,8 @@ def classify_heights(
         height = min(height, top_y + 1 - bottom_y)
         count = bound_block(program, materials, relief, top_y + 1 - height, top_y, block, from_step)
         kind = ALL_AIR if count == 1 and block.possible[0] == AIR else ALL_BURIED
-        for place in range(count):
-            if kind == ALL_BURIED and not materials.ground[block.possible[place]]:
+        for slot in range(count):
+            if kind == ALL_BURIED and not materials.ground[block.possible[slot]]:
                 kind = UNKNOWN
         is_settled = kind != UNKNOWN
         for counter in range(program.depth_counters):

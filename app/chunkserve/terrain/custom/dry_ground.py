@@ -20,7 +20,7 @@ _HEIGHTS_OVER_GROUND = 16
 
 
 class DryGround:
-    """The test for one palette. In it, water is all that is not solid, except air and cutout plants."""
+    """Finds dry ground with one palette. Water is all that is not solid, except air and cutout plants."""
 
     def __init__(self, palette: Palette) -> None:
         self._is_water = ((palette.solid == 0) & (palette.group != GROUPS.index("cutout"))).astype(np.uint8)
@@ -48,7 +48,10 @@ class DryGround:
     def _is_flooded(
         self, ys: NDArray[np.int32], low_y: int, high_y: int, sample: Callable[[Grid], Cells]
     ) -> NDArray[np.bool_]:
-        """Holds for the columns whose y is from `low_y` to `high_y`."""
+        """Whether each column is under water.
+
+        The answer holds only where its y is from `low_y` to `high_y`.
+        """
 
         def over_ground(grid: Grid) -> Cells:
             heights = grid.origin_cell[1] + np.arange(grid.shape[1]) - ys[:, None, None]

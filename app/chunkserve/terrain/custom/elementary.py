@@ -47,7 +47,7 @@ def phase(radians: np.float32, quarter_turns: int) -> float:
 
 @helper
 def sine(turns: float) -> np.float32:
-    """Of a phase."""
+    """The sine of an angle that `phase` gave."""
     angle = max(min(turns, 0.5 - turns), -0.5 - turns) * math.tau
     return np.float32(angle * _series(_SINE_TERMS, angle * angle))
 
@@ -62,7 +62,7 @@ def exponential(a: float) -> np.float32:
 
 @helper
 def logarithm(a: np.float32) -> float:
-    """It is 0 unless `a` is positive."""
+    """The natural logarithm, or 0 if `a` is not positive."""
     doublings = (np.float64(np.float64(a) * _ROOT_2).view(np.int64) >> _FRACTION_BITS) - _EXPONENT_BIAS
     near_one = np.int64(np.float64(a).view(np.int64) - (doublings << _FRACTION_BITS)).view(np.float64)
     ratio = (near_one - 1) / (near_one + 1)
@@ -72,6 +72,9 @@ def logarithm(a: np.float32) -> float:
 
 @helper
 def power(a: np.float32, b: np.float32) -> np.float32:
-    """`a` is not negative. If it is 0 so is the result, unless `b` is 0 too."""
+    """`a` to the power of `b`, for an `a` that is not negative.
+
+    If it is 0 so is the result, unless `b` is 0 too.
+    """
     result = exponential(logarithm(a) * np.float64(b))
     return result if (a > 0) | (b == 0) else np.float32(0)

@@ -18,7 +18,7 @@ MAX_HEIGHTS = 64
 BySides = Annotated[NDArray[np.uint8], 1]
 IS_OPEN, IS_WANTED = 1, 2
 # Indexed [i, k or j, cell].
-Places = Annotated[NDArray[np.int64], 2]
+Positions = Annotated[NDArray[np.int64], 2]
 
 
 @helper
@@ -38,7 +38,7 @@ def _bits_of(column: NDArray[np.uint32], kinds: BySides) -> tuple[np.int64, np.i
 
 
 @kernel
-def list_exposed(cells: Cells, kinds: BySides, lowest_j: int) -> Places:
+def list_exposed(cells: Cells, kinds: BySides, lowest_j: int) -> Positions:
     """The wanted cells, from `lowest_j` up, that are open or beside an open one. None is open outside.
 
     The last is repeated until they fill whole tiles.
@@ -56,32 +56,35 @@ def list_exposed(cells: Cells, kinds: BySides, lowest_j: int) -> Places:
             wanted[i, k] = left = wanted[i, k] & heights & (own | own << 1 | own >> 1 | beside)
             while left:
                 left, count = left & left - 1, count + 1
-    places, found = np.zeros((3, count + -count % LANES), np.int64), 0
+    positions, found = np.zeros((3, count + -count % LANES), np.int64), 0
     for i in range(nx):
         for k in range(nz):
             left = wanted[i, k]
             while left:
-                places[0, found], places[1, found], places[2, found] = i, k, trailing_zeros(left)
+                positions[0, found], positions[1, found], positions[2, found] = i, k, trailing_zeros(left)
                 left, found = left & left - 1, found + 1
-    for spare in range(count, places.shape[1]):
+    for spare in range(count, positions.shape[1]):
         for axis in range(3):
-            places[axis, spare] = places[axis, count - 1]
-    return places
+            positions[axis, spare] = positions[axis, count - 1]
+    return positions
 
 
 @kernel_with_gil
-def paint_places(
-    places: Places,
+def paint_exposed(
+    positions: Positions,
     conditions: Annotated[NDArray[np.float32], 3],
     paints: IntegerRows,
     keeps_wedges: bool,
     cells: WritableCells,
 ) -> None:
-    """Each of `paints` is the number of a condition, a material, and the one that it goes over."""
-    for index in range(places.shape[1]):
-        i, k, j = places[0, index], places[1, index], places[2, index]
+    """Paints the listed cells.
+
+    Each of `paints` is the number of a condition, a material, and the one that it goes over.
+    """
+    for index in range(positions.shape[1]):
+        i, k, j = positions[0, index], positions[1, index], positions[2, index]
         # A repeat must not be painted twice.
-        if index and (i, k, j) == (places[0, index - 1], places[1, index - 1], places[2, index - 1]):
+        if index and (i, k, j) == (positions[0, index - 1], positions[1, index - 1], positions[2, index - 1]):
             break
         for paint in range(len(paints)):
             cell, material = cells[i, k, j], paints[paint, 1]

@@ -10,7 +10,7 @@ from chunkserve.terrain.custom import program as op
 from chunkserve.terrain.custom.assembler import Assembler
 from chunkserve.terrain.custom.functions import FUNCTIONS, SETTINGS, call_function
 from chunkserve.terrain.custom.recipe import MAX_OPERATIONS, Mistake, Place, suggest
-from chunkserve.terrain.custom.syntax import TOO_MANY, Source, describe_unknown_function, parse
+from chunkserve.terrain.custom.syntax import TOO_MANY, FormulaText, describe_unknown_function, parse
 from chunkserve.terrain.custom.wrapping import stepping_at_wrap
 from chunkserve.terrain.heightmap import Levels
 
@@ -47,7 +47,7 @@ _WAVE_SEAM = (
 _SEAMS = {"noise": _NOISE_SEAM, "sin": _WAVE_SEAM, "cos": _WAVE_SEAM}
 
 # Yields each part that it needs and is sent its register, so that a long formula takes no deep recursion.
-_Reading = Generator[tuple[Source, ast.expr], int, int]
+_Reading = Generator[tuple[FormulaText, ast.expr], int, int]
 
 
 class Formulas:
@@ -80,7 +80,7 @@ class Formulas:
                 raise Mistake("a name has letters, digits and _, and starts with a letter", ("values", name))
 
     def read(self, text: str, place: Place) -> int:
-        """The register of its result, in which `depth` is 0."""
+        """Adds a formula's steps, and returns the register of its result. In it, `depth` is 0."""
         return self._finish(self._read(*parse(text, place)), None)
 
     def read_condition(self, text: str, place: Place, *, depth_counter: int | None = None) -> int:
@@ -112,13 +112,13 @@ class Formulas:
         assert result is not None
         return result
 
-    def _read_condition(self, source: Source, node: ast.expr) -> _Reading:
+    def _read_condition(self, source: FormulaText, node: ast.expr) -> _Reading:
         register = yield source, node
         if not self._assembler.is_truth(register):
             self.slips.append(source.mistake(_NO_CONDITION, node))
         return register
 
-    def _read(self, source: Source, node: ast.expr) -> _Reading:
+    def _read(self, source: FormulaText, node: ast.expr) -> _Reading:
         steps = self._assembler
         match node:
             case ast.Constant(value=int() | float() as number):
@@ -166,7 +166,7 @@ class Formulas:
                 )
         raise source.foreign_operator() or source.mistake(f"this is not allowed: {_SYNTAX}", node)
 
-    def _read_comparison(self, source: Source, node: ast.Compare) -> _Reading:
+    def _read_comparison(self, source: FormulaText, node: ast.Compare) -> _Reading:
         self._count(len(node.ops), source, node)
         steps = self._assembler
         result, left = steps.constant(1), (yield source, node.left)
@@ -179,7 +179,7 @@ class Formulas:
             result, left = steps.both(result, holds), right
         return result
 
-    def _read_name(self, source: Source, node: ast.Name) -> _Reading:
+    def _read_name(self, source: FormulaText, node: ast.Name) -> _Reading:
         name = node.id
         if name in self._inputs:
             return self._assembler.input(self._inputs[name])
@@ -215,7 +215,7 @@ class Formulas:
         known = [*self._values, *self._inputs, "depth", "pi", "True", "False"]
         return f"unknown name {name!r}{suggest(name, known)}"
 
-    def _read_call(self, source: Source, node: ast.Call) -> _Reading:
+    def _read_call(self, source: FormulaText, node: ast.Call) -> _Reading:
         name = node.func.id if isinstance(node.func, ast.Name) else ""
         if name not in FUNCTIONS:
             raise source.foreign_operator() or source.mistake(describe_unknown_function(name), node)
@@ -251,7 +251,7 @@ class Formulas:
             self._seams.setdefault(result, source.mistake(_SEAMS[name], node))
         return result
 
-    def _read_image(self, source: Source, node: ast.expr) -> tuple[str, Levels]:
+    def _read_image(self, source: FormulaText, node: ast.expr) -> tuple[str, Levels]:
         if not isinstance(node, ast.Constant) or not isinstance(node.value, str):
             raise source.mistake("this must be a file's name, in quotes", node)
         try:
@@ -259,7 +259,7 @@ class Formulas:
         except Problem as problem:
             raise source.mistake(str(problem), node) from None
 
-    def _count(self, operations: int, source: Source, node: ast.expr) -> None:
+    def _count(self, operations: int, source: FormulaText, node: ast.expr) -> None:
         self._operations += operations
         if self._operations > MAX_OPERATIONS:
             raise source.mistake(TOO_MANY, node)

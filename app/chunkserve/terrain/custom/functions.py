@@ -10,12 +10,16 @@ from chunkserve.terrain.custom.recipe import MAX_OPERATIONS
 
 
 class Function(NamedTuple):
+    """How a function of the formulas is called."""
+
     usage: str
     argument_counts: Sequence[int]
     settings: tuple[str, ...] = ()
 
 
 class Setting(NamedTuple):
+    """A keyword argument of a function, with its default and its range."""
+
     default: float
     least: float
     greatest: float
@@ -96,7 +100,10 @@ def call_function(steps: Assembler, name: str, arguments: Sequence[int], given: 
 
 
 def _power(steps: Assembler, a: int, exponent: int) -> int:
-    """A negative number has only whole powers. Its others are 0, as its root is."""
+    """Adds the steps of a power.
+
+    Powers of a negative number are 0, as its root is, unless the exponent is whole.
+    """
     if steps.value_of(exponent) == 2:
         return steps.apply(op.MULTIPLY, a, a)
     zero, one, two = map(steps.constant, range(3))

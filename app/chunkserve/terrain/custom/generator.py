@@ -41,10 +41,12 @@ class Assets(NamedTuple):
 
 
 class Custom(Generator):
+    """The generator of a terrain file."""
+
     max_columns = 1 << 14
 
     def __init__(self, seed: int, recipe: Recipe, assets: Assets, base: HeightField | None = None) -> None:
-        """Raises a `Mistake` for the first one in the recipe."""
+        """Builds the recipe's programs, and raises a `Mistake` for the first one that it finds."""
         self.size = WorldSize(recipe.size)
         self._base, self._slopes = base, bool(recipe.slopes)
         assembler, palette = Assembler(seed, recipe.size), assets.palette
@@ -116,7 +118,7 @@ class Custom(Generator):
             self._structures.stamp(grid, out)
 
     def _has_wedges(self, grid: Grid) -> bool:
-        """Columns that stand apart are drawn as whole cubes anyway."""
+        """Whether the grid gets wedges. Columns that stand apart are drawn as whole cubes anyway."""
         return self._slopes and grid.step == 1
 
     def _with_wedges(self, profile: Profile) -> Profile:
@@ -182,7 +184,7 @@ def _padded(grid: Grid) -> Grid:
 
 
 def _unknown_between(profile: Profile, low_y: int, high_y: int) -> Profile:
-    """As far as those heights are inside the world."""
+    """The profile with these heights unknown, as far as they are inside the world."""
     first, past = (
         min(max(y - profile.low_y, 0), profile.height)
         for y in (max(low_y, MIN_CELL_Y), min(high_y, MAX_CELL_Y + 1))

@@ -42,15 +42,17 @@ def lanes_of_columns(tiles: Tiles, footprint: Footprint, size_cells: int, ground
 
 
 @kernel_with_gil
-def lanes_of_cells(places: IntegerRows, origin_cell: Vector, size_cells: int, ground_ys: GroundYs) -> Inputs:
-    """`places` are indexed [i, k or j, cell], and fill whole tiles."""
+def lanes_of_cells(
+    positions: IntegerRows, origin_cell: Vector, size_cells: int, ground_ys: GroundYs
+) -> Inputs:
+    """The inputs of some cells. `positions` are indexed [i, k or j, cell], and fill whole tiles."""
     x0, y0, z0 = origin_cell
-    inputs = np.zeros((4, places.shape[1] // LANES, LANES), np.float32)
-    for index in range(places.shape[1]):
-        i, k, tile, lane = places[0, index], places[1, index], index // LANES, index % LANES
+    inputs = np.zeros((4, positions.shape[1] // LANES, LANES), np.float32)
+    for index in range(positions.shape[1]):
+        i, k, tile, lane = positions[0, index], positions[1, index], index // LANES, index % LANES
         inputs[X, tile, lane] = _wrapped(x0 + i, size_cells)
         inputs[Z, tile, lane] = _wrapped(z0 + k, size_cells)
-        inputs[Y, tile, lane] = y0 + places[2, index]
+        inputs[Y, tile, lane] = y0 + positions[2, index]
         if len(ground_ys):
             inputs[GROUND, tile, lane] = ground_ys[i, k]
     return inputs
@@ -58,7 +60,7 @@ def lanes_of_cells(places: IntegerRows, origin_cell: Vector, size_cells: int, gr
 
 @kernel_with_gil
 def lanes_of_list(columns: IntegerRows, tiles: Tiles, size_cells: int) -> Inputs:
-    """`columns` are rows of x and z. Their y and `ground` are left at 0."""
+    """The inputs of some columns, which are rows of x and z. Their y and `ground` are left at 0."""
     inputs = np.zeros((4, tiles.shape[0], tiles.shape[1]), np.float32)
     for tile in range(tiles.shape[0]):
         for lane in range(tiles.shape[1]):

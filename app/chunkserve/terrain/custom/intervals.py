@@ -96,14 +96,14 @@ def _remainder(a: Interval, b: Interval) -> Interval:
 
 @helper
 def _smooth(a: Interval) -> Interval:
-    """Its roundings may undo the order of close numbers."""
+    """The bounds of SMOOTH, with a margin, as its roundings may undo the order of close numbers."""
     slack = ZERO if (a[0] == a[1]) | (a[0] >= ONE) | (a[1] <= ZERO) else _SLACK
     return max(smooth(a[0]) - slack, ZERO), min(smooth(a[1]) + slack, ONE)
 
 
 @helper
 def _widened(low: np.float32, high: np.float32, limit: np.float32) -> Interval:
-    """For the results of a series, whose roundings may undo the order of close numbers."""
+    """Adds a margin to the results of a series, whose roundings may undo the order of close numbers."""
     return max(low - abs(low) * _SLACK, -limit), min(high + abs(high) * _SLACK, limit)
 
 
@@ -120,7 +120,7 @@ def _sine(a: Interval, quarter_turns: int) -> Interval:
 
 @routine
 def _series_at(code: int, a: np.float32, b: np.float32) -> np.float32:
-    """EXP, LOG or POWER."""
+    """The result of EXP, LOG or POWER."""
     if code == POWER:
         return power(a, b)
     return exponential(np.float64(a)) if code == EXP else np.float32(logarithm(a))
@@ -128,7 +128,10 @@ def _series_at(code: int, a: np.float32, b: np.float32) -> np.float32:
 
 @helper
 def _series(code: int, a: Interval, b: Interval) -> Interval:
-    """Each only rises or only falls along an operand, but for a jump to 0 where it has no value."""
+    """The bounds of EXP, LOG or POWER.
+
+    Each only rises or only falls along an operand, but for a jump to 0 where it has no value.
+    """
     first, last = _series_at(code, a[0], b[0]), _series_at(code, a[1], b[1])
     if (a[0] == a[1]) & (b[0] == b[1]):
         return first, first

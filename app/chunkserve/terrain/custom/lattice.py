@@ -4,12 +4,12 @@ Each lattice point has a random gradient and also a random value. With gradients
 zero at every point, and the lattice would show. Triangles have no right angles to show, and every other
 octave swaps x and z. A whole number of triangles goes around the world, so there is no seam.
 
-A point is named by its row and by its place along it, in half edges. The two add up to an even number:
+A point is named by its row and by its distance along it, in half edges. The two add up to an even number:
 
     row 1       o       o       o
               /   \\   /   \\   /
     row 0   o       o       o
-    place   0   1   2   3   4   5
+    along   0   1   2   3   4   5
 """
 
 from typing import Any
@@ -21,7 +21,7 @@ from chunkserve.compiler.jit import helper
 from chunkserve.terrain.custom.program import LANES
 
 # An octave's fields. Shifts along x and z are in 2³²nds of the world, and that along y is in planes.
-PER_WORLD, PLACES, ROWS, SHIFT_X, SHIFT_Z, PER_PLANE, SHIFT_Y, AMPLITUDE, SALT, SWAPPED = range(10)
+PER_WORLD, HALF_EDGES, ROWS, SHIFT_X, SHIFT_Z, PER_PLANE, SHIFT_Y, AMPLITUDE, SALT, SWAPPED = range(10)
 OCTAVE_FIELDS = 10
 ROW_HEIGHT = np.float32(0.8660254)
 
@@ -37,7 +37,7 @@ Words = NDArray[np.uint32]
 
 @helper
 def whole(number: Any) -> int:
-    """As 64 bits, so that a helper is compiled for one type only."""
+    """Converts to 64 bits, so that a helper is compiled for one type only."""
     return np.int64(number)  # type: ignore[return-value]
 
 
@@ -50,7 +50,7 @@ def scramble(word: np.uint32) -> np.uint32:
 
 @helper
 def _around_world(cell: np.float32, per_world: np.float32) -> np.uint32:
-    """In 2³²nds of the way around, so that integers do the wrapping."""
+    """A position in 2³²nds of the way around the world, so that integers do the wrapping."""
     turns = cell * per_world
     return _U(np.int32((turns - np.rint(turns)) * _F(2.0**31)) << 1)
 
@@ -63,19 +63,22 @@ def _split(position: np.uint32, count: np.uint32) -> tuple[np.uint32, np.float32
 
 @helper
 def _wrapped(index: np.uint32, count: np.uint32) -> np.uint32:
-    """For an index under twice the count. Below the count the difference overflows, and is the greater."""
+    """Wraps an index that is under twice the count.
+
+    Below the count the difference overflows, and is the greater.
+    """
     return min(index, _U(index - count))
 
 
 @helper
-def _hash(place: np.uint32, row_key: np.uint32) -> np.uint32:
-    word = _U(_U(place * _U(0x7FEB352D)) ^ row_key)
+def _hash(half_edge: np.uint32, row_key: np.uint32) -> np.uint32:
+    word = _U(_U(half_edge * _U(0x7FEB352D)) ^ row_key)
     return _U(word ^ word >> _U(15))
 
 
 @helper
 def _falloff(offset_x: np.float32, offset_z: np.float32) -> np.float32:
-    """Zero from the far side of the point's triangles on."""
+    """A lattice point's weight at an offset. It is zero from the far side of its triangles on."""
     nearness = max(_F(0.75) - offset_x * offset_x - offset_z * offset_z, _F(0))
     return nearness * nearness
 
@@ -95,16 +98,16 @@ def _put_corner(
 def locate(
     octave: NDArray[np.float64], xs: Lanes, zs: Lanes, weights: Lanes, hashes: Words, count: int
 ) -> None:
-    """For each corner of each lane's triangle: its hash, and its weights for a value and a gradient."""
+    """Writes each lane's three corners: their hashes, and their weights for a value and a gradient."""
     along, across = (zs, xs) if octave[SWAPPED] else (xs, zs)
-    per_world, places, rows = _F(octave[PER_WORLD]), _U(octave[PLACES]), _U(octave[ROWS])
+    per_world, half_edges, rows = _F(octave[PER_WORLD]), _U(octave[HALF_EDGES]), _U(octave[ROWS])
     shift_x, shift_z, salt = _U(octave[SHIFT_X]), _U(octave[SHIFT_Z]), _U(octave[SALT])
     amplitude = _F(octave[AMPLITUDE]) * _STRENGTH
     for lane in range(min(count, LANES)):
-        place, part_x = _split(_U(_around_world(along[lane], per_world) + shift_x), places)
+        half_edge, part_x = _split(_U(_around_world(along[lane], per_world) + shift_x), half_edges)
         row, part_z = _split(_U(_around_world(across[lane], per_world) + shift_z), rows)
         # An edge crosses this half-edge box, from a point on its left to one on its right.
-        rises = _U(place + row) & _U(1) == 0
+        rises = _U(half_edge + row) & _U(1) == 0
         low_key = _U(_U(row + salt) * _U(0x846CA68B))
         high_key = _U(_U(_wrapped(_U(row + _U(1)), rows) + salt) * _U(0x846CA68B))
         left_key, right_key = (low_key, high_key) if rises else (high_key, low_key)
@@ -113,10 +116,12 @@ def locate(
         # The third corner is further right in the left one's row, or further left in the right one's.
         is_right = abs(left_z) < part_x * ROW_HEIGHT
         third_x, third_z = x + (_F(-1) if is_right else _F(0.5)), left_z if is_right else right_z
-        third_place = _wrapped(_U(place + (_U(2) if is_right else _U(places - _U(1)))), places)
-        hashes[lane] = _hash(place, left_key)
-        hashes[lane + LANES] = _hash(_wrapped(_U(place + _U(1)), places), right_key)
-        hashes[lane + 2 * LANES] = _hash(third_place, left_key if is_right else right_key)
+        third_half_edge = _wrapped(
+            _U(half_edge + (_U(2) if is_right else _U(half_edges - _U(1)))), half_edges
+        )
+        hashes[lane] = _hash(half_edge, left_key)
+        hashes[lane + LANES] = _hash(_wrapped(_U(half_edge + _U(1)), half_edges), right_key)
+        hashes[lane + 2 * LANES] = _hash(third_half_edge, left_key if is_right else right_key)
 
         left, right, third = _falloff(x, left_z), _falloff(x - _F(0.5), right_z), _falloff(third_x, third_z)
         scale = amplitude / (left + right + third)
@@ -127,7 +132,10 @@ def locate(
 
 @helper
 def _corner(weights: Lanes, at: int, hashed: np.uint32) -> tuple[np.float32, np.float32]:
-    """Each of the hash's four bytes leads one random number."""
+    """One corner's share of the value and the slope.
+
+    Each of the hash's four bytes leads one random number.
+    """
     word = _U(hashed * _U(0x9E3779B1))
     word = _U(word ^ word >> _U(16))
     value = weights[at] * _F(np.int32(word)) + weights[at + LANES] * _F(np.int32(word << _U(8)))

@@ -65,6 +65,8 @@ def material_named(palette: Palette, name: str, place: Place) -> int:
 
 
 class Layers:
+    """The program of a file's layers, which classifies and paints surveyed columns."""
+
     def __init__(
         self,
         layers: Sequence[Layer],
@@ -111,7 +113,7 @@ class Layers:
         paint_tiles(program, self.materials, relief, tiles, values, ranges, low_y, canvas)
 
     def classify(self, survey: Survey, low_y: int, high_y: int) -> Profile:
-        """From `low_y` up to but not including `high_y`."""
+        """The profile of the surveyed columns, from `low_y` up to but not including `high_y`."""
         program, _, _, ranges, relief = survey
         return self._classify(program, relief, program.kept, ranges, program.first_by_height, low_y, high_y)
 

@@ -30,7 +30,7 @@ _NO_PLANE = 1 << 30
 _FIXED_POINT = _F(2.0**16)
 _SLACK = _F(2.0**-14)
 
-Step = NDArray[np.int32]
+ProgramStep = NDArray[np.int32]
 Octaves = NDArray[np.float64]
 
 
@@ -117,14 +117,14 @@ def _lay_planes(lattices: Lattices, row: int, lowest: int, highest: int, count: 
 def sample_noise(
     lattices: Lattices,
     octaves: Octaves,
-    step: Step,
-    place: tuple[Lanes, Lanes, Lanes],
+    step: ProgramStep,
+    coordinates: tuple[Lanes, Lanes, Lanes],
     is_one_height: bool,
     out: Lanes,
     count: int,
 ) -> None:
-    """`is_one_height` says that the first y holds for all lanes."""
-    (xs, ys, zs), is_upright = place, step[CODE] == UPRIGHT_NOISE
+    """Runs a step of noise for `count` lanes. `is_one_height` says that the first y holds for all."""
+    (xs, ys, zs), is_upright = coordinates, step[CODE] == UPRIGHT_NOISE
     for lane in range(count):
         out[lane] = 0
     for index in range(whole(step[FIRST]), whole(step[SECOND])):
@@ -158,7 +158,7 @@ def sample_noise(
 
 @helper
 def _line_bounds(bounds: Lanes, near: np.float32, far: np.float32) -> tuple[np.float32, np.float32]:
-    """Of a plane's `value + slope * distance` in all lanes, between two distances."""
+    """The bounds of a plane's `value + slope * distance` in all lanes, between two distances."""
     ends = bounds[2] * near, bounds[2] * far, bounds[3] * near, bounds[3] * far
     least, most = min(ends[0], ends[1], ends[2], ends[3]), max(ends[0], ends[1], ends[2], ends[3])
     return bounds[0] + least, bounds[1] + most
@@ -168,12 +168,12 @@ def _line_bounds(bounds: Lanes, near: np.float32, far: np.float32) -> tuple[np.f
 def bound_upright_noise(
     lattices: Lattices,
     octaves: Octaves,
-    step: Step,
+    step: ProgramStep,
     columns: tuple[Lanes, Lanes],
     ys: tuple[np.float32, np.float32],
     count: int,
 ) -> tuple[np.float32, np.float32]:
-    """Holds for the tile's lanes, from one y to the other."""
+    """The bounds of a step of upright noise in the tile's lanes, from one y to the other."""
     low = high = _F(0)
     for row in range(whole(step[FIRST]), whole(step[SECOND])):
         octave, ring = octaves[row], lattices.plane_bounds[row]

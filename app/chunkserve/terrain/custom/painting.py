@@ -15,7 +15,7 @@ from chunkserve.terrain.custom.blocks import (
     DEEPEST,
     SHALLOWEST,
     SOLIDITY,
-    Block,
+    BlockBounds,
     bound_block,
     bounds_of,
     forget_noise,
@@ -51,13 +51,13 @@ from chunkserve.voxels.coordinates import MAX_CELL_Y
 
 @helper
 def _start_tile(
-    program: Program, machine: Machine, block: Block, values: Values, ranges: Ranges, tile: int
+    program: Program, machine: Machine, block: BlockBounds, values: Values, ranges: Ranges, tile: int
 ) -> None:
     forget_tile(machine.lattices)
-    for place in range(len(program.kept)):
-        index = program.kept[place]
-        block.bounds[index, 0], block.bounds[index, 1] = ranges[tile, place, 0], ranges[tile, place, 1]
-        register, surveyed = machine.registers[index], values[tile, place]
+    for slot in range(len(program.kept)):
+        index = program.kept[slot]
+        block.bounds[index, 0], block.bounds[index, 1] = ranges[tile, slot, 0], ranges[tile, slot, 1]
+        register, surveyed = machine.registers[index], values[tile, slot]
         for lane in range(len(surveyed)):
             register[lane] = surveyed[lane]
     for number in range(program.depth_counters):
@@ -68,12 +68,12 @@ def _start_tile(
 
 @helper
 def _narrow_noise(
-    program: Program, plan: Plan, length: int, machine: Machine, block: Block, count: int
+    program: Program, plan: Plan, length: int, machine: Machine, block: BlockBounds, count: int
 ) -> bool:
     """Bounds the upright noise that the plan needs, and says whether there is any."""
     found = False
-    for place in range(length):
-        index = plan.order[place]
+    for slot in range(length):
+        index = plan.order[slot]
         step = program.steps[index]
         if step[CODE] == UPRIGHT_NOISE:
             columns, ys = (machine.registers[step[A]], machine.registers[step[C]]), bounds_of(block, step[B])
@@ -84,13 +84,15 @@ def _narrow_noise(
 
 
 @helper
-def _spread_settled(plan: Plan, block: Block, registers: NDArray[np.float32], count: int) -> None:
-    for place in range(plan.first_settled[0], len(plan.order)):
-        spread(block.bounds[plan.order[place], 0], registers[plan.order[place]], count)
+def _spread_settled(plan: Plan, block: BlockBounds, registers: NDArray[np.float32], count: int) -> None:
+    for slot in range(plan.first_settled[0], len(plan.order)):
+        spread(block.bounds[plan.order[slot], 0], registers[plan.order[slot]], count)
 
 
 @helper
-def _pass_depths(plan: Plan, all_depths: NDArray[np.int32], block: Block, height: int, count: int) -> None:
+def _pass_depths(
+    plan: Plan, all_depths: NDArray[np.int32], block: BlockBounds, height: int, count: int
+) -> None:
     """Moves the counters that did not run to the block's bottom, and bounds them all there."""
     for number in range(len(all_depths)):
         counter, depths = block.counters[number], all_depths[number]
@@ -115,7 +117,9 @@ def paint_tiles(
     low_y: int,
     canvas: Canvas,
 ) -> None:
-    """`tiles` has each lane's column of the canvas, which starts at `low_y` and is inside the world.
+    """Runs the program for each tile, and writes the cells to the canvas.
+
+    `tiles` has each lane's column of the canvas, which starts at `low_y` and is inside the world.
 
     A base's cells must be on the canvas, up to `program.reach_up` heights above those that are wanted.
     """

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.compiler.jit import helper, routine
-from chunkserve.terrain.custom.blocks import MIXED, SOLIDITY, Block, bounds_of
+from chunkserve.terrain.custom.blocks import MIXED, SOLIDITY, BlockBounds, bounds_of
 from chunkserve.terrain.custom.intervals import is_false, is_true
 from chunkserve.terrain.custom.program import (
     CODE,
@@ -24,6 +24,8 @@ from chunkserve.terrain.custom.program import (
 
 
 class Plan(NamedTuple):
+    """The steps that must run in one block, in order."""
+
     # From its start, the steps to run. From `first_settled` on, those that have one value in the block.
     order: Annotated[NDArray[np.uint32], 1]
     first_settled: Annotated[NDArray[np.int64], 1]
@@ -50,7 +52,7 @@ def new_plan(program: Program) -> Plan:
 
 
 @helper
-def _choice(step: NDArray[np.int32], block: Block, index: int) -> int:
+def _choice(step: NDArray[np.int32], block: BlockBounds, index: int) -> int:
     """The operand that the step gives in the whole block, or else the step itself."""
     code = step[CODE]
     if code == SELECT:
@@ -64,7 +66,7 @@ def _choice(step: NDArray[np.int32], block: Block, index: int) -> int:
 
 
 @helper
-def plan_block(program: Program, block: Block, plan: Plan, needs_cells: bool) -> int:
+def plan_block(program: Program, block: BlockBounds, plan: Plan, needs_cells: bool) -> int:
     """Counts the steps to run. Even where no cells are needed, a depth counter may have to see them."""
     is_mixed = False
     for number in range(program.depth_counters):

@@ -42,6 +42,8 @@ START, WIDTH, HEIGHT, DARKEST, BRIGHTEST = range(5)
 
 
 class Program(NamedTuple):
+    """A list of steps with the tables that they read, as the kernels take it."""
+
     steps: Annotated[NDArray[np.int32], 2]
     # A survey runs the steps before the first of these. Those between the two vary with the height alone.
     first_by_height: int

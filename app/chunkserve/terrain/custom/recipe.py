@@ -24,7 +24,7 @@ Place = tuple[str | int, ...]
 
 
 class Mistake(Problem):
-    """`offset` counts the characters of a formula before the mistake."""
+    """An error in a terrain file, with its place. `offset` counts the characters of a formula before it."""
 
     def __init__(self, cause: str, place: Place, offset: int | None = None) -> None:
         super().__init__(cause)
@@ -67,12 +67,16 @@ class _Table(BaseModel):
 
 
 class Layer(_Table):
+    """One of a file's `layers`: a material, and the cells that get it."""
+
     material: str
     where: Formula = "True"
     over: Names | None = None
 
 
 class Structure(_Table):
+    """One of a file's `structures`: models, and where they stand."""
+
     model: Names
     on: Names | None = None
     spacing: Annotated[int, Field(ge=1, le=MAX_SIZE_CELLS)] = 64
@@ -84,10 +88,14 @@ class Structure(_Table):
 
 
 class HeightmapBase(HeightmapSettings):
+    """A file's `[heightmap]` table, which also names the image."""
+
     image: str
 
 
 class Recipe(_Table):
+    """The whole content of a terrain file."""
+
     size: Annotated[int, AfterValidator(_check_size)] = WorldSize().cells
     # Left out, it is false for the layers, and a base keeps its wedges.
     slopes: bool | None = None
@@ -101,7 +109,7 @@ class Recipe(_Table):
 
     @property
     def base_settings(self) -> LandscapeSettings | HeightmapSettings | None:
-        """A base follows the file's `slopes`, unless its own table has one."""
+        """The base's settings. It follows the file's `slopes`, unless its own table has one."""
         settings = (
             self.heightmap or self.landscape or (LandscapeSettings() if self.base == "landscape" else None)
         )

@@ -40,6 +40,8 @@ Flags = NDArray[np.bool_]
 
 
 class Machine(NamedTuple):
+    """The registers and other scratch arrays that a program runs on, with its canvas."""
+
     canvas: Canvas
     low_y: int
     # Or else in `rows`.
@@ -67,7 +69,10 @@ def _paint_row(row: Words, where: Lanes, step: NDArray[np.int32], solid: Flags, 
 
 @helper
 def _paint_cells(canvas: Canvas, columns: Words, j: int, where: Lanes, step: NDArray[np.int32]) -> None:
-    """Ores change few of a base's cells, which is quicker than to load and store them all."""
+    """Paints straight on the canvas.
+
+    Ores change few cells, so that is quicker than to load and store them all.
+    """
     found = np.uint32(0)
     for lane in range(len(columns)):
         found = np.uint32(found | (where[lane] != ZERO))
@@ -96,15 +101,18 @@ def run_block(
     first: int,
     height: int,
 ) -> None:
-    """The round before the top height runs what varies with the height alone, for all heights at once."""
+    """Runs the plan for each height of a block.
+
+    A first round runs what varies with the height alone, for all heights at once.
+    """
     registers, steps, count = machine.registers, program.steps, len(columns)
     split = 0
     while split < length and plan.order[split] < program.first_by_cell:
         split += 1
     for j in range(height, -1, -1):
         start, past, lanes = (0, split, BLOCK_HEIGHT) if j == height else (split, length, count)
-        for place in range(start, past):
-            index = plan.order[np.uint64(place)]
+        for slot in range(start, past):
+            index = plan.order[np.uint64(slot)]
             step, out = steps[index], registers[index]
             code, a = step[CODE], plan.same_as[np.uint32(step[A])]
             if code == PAINT:

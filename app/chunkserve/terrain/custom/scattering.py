@@ -24,6 +24,8 @@ KEEP = Cell(255, 255, AIR, AIR).pack()
 
 
 class Scatter(NamedTuple):
+    """A file's structures and their models, as tables for the kernels."""
+
     size_cells: int
     structures: Annotated[NDArray[np.int64], 2]
     models: Annotated[NDArray[np.int64], 2]
@@ -44,14 +46,14 @@ def _meets(first: int, length: int, count: int, step: int) -> bool:
 
 @helper
 def _square(number: int, squares: int, size_cells: int) -> tuple[int, int]:
-    """Its first cell and its side."""
+    """The first cell and the side of one of the squares along an axis."""
     first = number * size_cells // squares
     return first, (number + 1) * size_cells // squares - first
 
 
 @helper
 def _offset(side: int, length: int, dice: int) -> int:
-    """A model stays inside its square if it fits, and else its middle does."""
+    """Picks a model's offset in its square. It stays inside if it fits, and else its middle does."""
     return dice * (side - length + 1) >> 32 if length <= side else (dice * side >> 32) - length // 2
 
 
@@ -124,7 +126,10 @@ def columns_of_sites(
 def own_conditions(
     values: Annotated[NDArray[np.float32], 3], sites: IntegerRows
 ) -> Annotated[NDArray[np.bool_], 1]:
-    """From a survey that has a lane for each site and a condition for each structure."""
+    """Whether each site's own condition holds.
+
+    The survey has a lane for each site and a condition for each structure.
+    """
     holds, lanes = np.empty(len(sites), np.bool_), values.shape[2]
     for index in range(len(sites)):
         holds[index] = values[index // lanes, sites[index, STRUCTURE], index % lanes] != 0
@@ -133,7 +138,7 @@ def own_conditions(
 
 @kernel_with_gil
 def span_sites(models: IntegerRows, sites: IntegerRows, footprint: Footprint) -> tuple[int, int]:
-    """The heights of those that reach one of the columns, the first included."""
+    """The heights, first included, of the sites that reach one of the columns."""
     x0, z0, nx, nz, step = footprint
     low_y, high_y = MAX_CELL_Y, MIN_CELL_Y
     for site in sites:
@@ -154,7 +159,7 @@ def stamp_sites(
     low_y: int,
     out: WritableCells,
 ) -> None:
-    """Later sites show where they overlap."""
+    """Copies each site's model into the cells. Later sites show where they overlap."""
     x0, z0, _, _, step = footprint
     for site in sites:
         model = models[site[MODEL]]

@@ -66,6 +66,8 @@ class _Tops(NamedTuple):
 
 
 class Structures:
+    """The structures of one terrain file."""
+
     def __init__(
         self,
         structures: Sequence[Structure],
@@ -113,7 +115,7 @@ class Structures:
         )
 
     def heights_in(self, grid: Grid) -> tuple[int, int]:
-        """Those of the structures that reach the grid's columns, the first included."""
+        """The heights, first included, of the structures that reach the grid's columns."""
         if not self._may_reach(grid):
             return 0, 0
         return span_sites(self.scatter.models, *self._sites_around(grid))
@@ -148,7 +150,10 @@ class Structures:
         return np.concatenate([self._settle(part, footprint[:2]) for part in parts])
 
     def _settle(self, sites: IntegerRows, origin: tuple[int, int]) -> IntegerRows:
-        """Those that may stand, with their heights. The cheapest tests come first."""
+        """Keeps the sites where a structure may stand, and gives them heights.
+
+        The cheapest tests come first.
+        """
         models = self.scatter.models
         sites = sites[self._holds(self._might, sites, columns_of_sites(models, sites, origin, False), None)]
         if not len(sites):
@@ -168,7 +173,7 @@ class Structures:
     def _holds(
         self, program: Program, sites: IntegerRows, middles: IntegerRows, tops: _Tops | None
     ) -> NDArray[np.bool_]:
-        """Each site's own one of the program's conditions."""
+        """Whether the condition of its own structure holds at each site."""
         tiles = tile_list(len(sites))
         inputs = lanes_of_list(middles, tiles, self._size.cells)
         if tops is not None:
@@ -205,7 +210,7 @@ class Structures:
 
 
 def _survey_each(base: HeightField, columns: IntegerRows) -> Columns:
-    """Indexed [field, column, 0]."""
+    """Surveys scattered columns of the base. The result is indexed [field, column, 0]."""
     first = columns.min(axis=0)
     (x, z), (nx, nz) = (first % PERIOD_CELLS).tolist(), (columns.max(axis=0) + 1 - first).tolist()
     if nx * nz < _COLUMNS_FOR_THE_COST_OF_ONE * len(columns):
@@ -267,7 +272,10 @@ def _scatter(
 
 
 def _with_outside_kept(model: Cells) -> Cells:
-    """Air between the floor and the roof of a column is a room, and is cleared. Other air changes nothing."""
+    """Sets the air outside a model to KEEP.
+
+    Air between the floor and the roof of a column is a room, and is cleared.
+    """
     is_filled = ~is_air(model)
     has_under = np.logical_or.accumulate(is_filled, axis=2)
     has_over = np.logical_or.accumulate(is_filled[..., ::-1], axis=2)[..., ::-1]

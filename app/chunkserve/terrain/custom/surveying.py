@@ -26,7 +26,10 @@ def _in_order(bits: np.int32) -> np.int32:
 
 @helper
 def _keep(register: Lanes, out: Lanes) -> tuple[np.float32, np.float32]:
-    """Gives the least and the greatest. Only for integers is that search vectorised."""
+    """Copies a register, and gives its least and greatest value.
+
+    Only for integers is that search vectorised.
+    """
     least, greatest = np.int32(2**31 - 1), np.int32(-(2**31))
     for lane in range(len(out)):
         out[lane] = value = register[lane]
@@ -66,8 +69,6 @@ def run_survey(program: Program, inputs: Inputs) -> tuple[Values, Ranges]:
     lattices = new_lattices(len(program.octaves))
     for tile in range(tiles):
         _run_steps(program, inputs, tile, registers, lattices)
-        for place in range(len(kept)):
-            ranges[tile, place, 0], ranges[tile, place, 1] = _keep(
-                registers[kept[place]], values[tile, place]
-            )
+        for slot in range(len(kept)):
+            ranges[tile, slot, 0], ranges[tile, slot, 1] = _keep(registers[kept[slot]], values[tile, slot])
     return values, ranges

@@ -52,7 +52,7 @@ _FOREIGN_FUNCTIONS = {
 }
 
 
-class Source(NamedTuple):
+class FormulaText(NamedTuple):
     """The text of one formula, and its place in the file."""
 
     place: Place
@@ -79,10 +79,10 @@ class Source(NamedTuple):
         return None
 
 
-def parse(text: str, place: Place) -> tuple[Source, ast.expr]:
+def parse(text: str, place: Place) -> tuple[FormulaText, ast.expr]:
     blanked = _QUOTED_OR_BLANK.sub(lambda found: found[1] or " " * len(found[0]), text)
     line = blanked.lstrip()
-    source = Source(place, line, len(text) - len(line))
+    source = FormulaText(place, line, len(text) - len(line))
     if not line:
         raise Mistake("the formula is empty", place)
     try:
@@ -105,7 +105,7 @@ def names_in(text: str, place: Place) -> set[str]:
 
 
 def describe_unknown_function(name: str) -> str:
-    """`name` is empty if what is called has none."""
+    """The message for a call of an unknown function. `name` is empty if what is called has none."""
     folded, listing = name.casefold(), f"; there are {', '.join(FUNCTIONS)}"
     if folded in _FOREIGN_FUNCTIONS:
         ending = f": write {_FOREIGN_FUNCTIONS[folded]}"

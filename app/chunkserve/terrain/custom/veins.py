@@ -1,4 +1,4 @@
-"""Veins: layers such as ores, which a noise or a hash scatters through the ground without changing its shape.
+"""Veins: layers such as ores, which a noise or a hash scatters through ground that is solid already.
 
 Nearly all their cells are buried. For a mesh, the other layers are painted first, and the veins then only
 where they can be seen.
@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from chunkserve.terrain.custom.assembler import BY_CELL, Assembler
-from chunkserve.terrain.custom.exposure import IS_OPEN, IS_WANTED, list_exposed, paint_places
+from chunkserve.terrain.custom.exposure import IS_OPEN, IS_WANTED, list_exposed, paint_exposed
 from chunkserve.terrain.custom.inputs import GroundYs, lanes_of_cells
 from chunkserve.terrain.custom.program import DEPTH, FLAT_NOISE, RANDOM, UPRIGHT_NOISE, WARPED_NOISE
 from chunkserve.terrain.custom.surveying import run_survey
@@ -40,6 +40,8 @@ def find_veins(assembler: Assembler, paints: Sequence[int], ground: Collection[i
 
 
 class Veins:
+    """The program of a file's veins, which runs only for cells that may have a face."""
+
     def __init__(
         self, assembler: Assembler, paints: Sequence[int], ground: Collection[int], size_cells: int
     ) -> None:
@@ -57,10 +59,10 @@ class Veins:
     def paint(
         self, origin_cell: Vector, ground_ys: GroundYs, cells: WritableCells, *, keeps_wedges: bool
     ) -> bool:
-        """Says whether any cell was looked at."""
+        """Paints the veins into the exposed cells, and says whether there were any such cells."""
         lowest_j = max(MIN_CELL_Y - origin_cell[1], 0)
-        if lowest_j >= cells.shape[2] or not (places := list_exposed(cells, self._kinds, lowest_j)).size:
+        if lowest_j >= cells.shape[2] or not (positions := list_exposed(cells, self._kinds, lowest_j)).size:
             return False
-        inputs = lanes_of_cells(places, origin_cell, self._size_cells, ground_ys)
-        paint_places(places, run_survey(self._program, inputs)[0], self._paints, keeps_wedges, cells)
+        inputs = lanes_of_cells(positions, origin_cell, self._size_cells, ground_ys)
+        paint_exposed(positions, run_survey(self._program, inputs)[0], self._paints, keeps_wedges, cells)
         return True

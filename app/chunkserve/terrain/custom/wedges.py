@@ -19,7 +19,7 @@ def _is(table: NDArray[np.bool_], cell: int) -> bool:
 
 @helper
 def _topped(cubes: Cells, solid: NDArray[np.bool_], i: int, k: int, j: int) -> int:
-    """A ramp leads down to a floor one lower on one side, and leans on the other."""
+    """The cell as a ramp, if it can lead down to a floor one lower on one side and lean on the other."""
     for side in range(len(_FALLS)):
         di, dk = _FALLS[side]
         low, high = cubes[i + di, k + dk], cubes[i - di, k - dk]
@@ -30,7 +30,7 @@ def _topped(cubes: Cells, solid: NDArray[np.bool_], i: int, k: int, j: int) -> i
 
 @kernel
 def lay_wedges(cubes: Cells, materials: Materials, out: WritableCells) -> None:
-    """`cubes` has one more cell than `out` on every side."""
+    """Copies the cubes to `out`, with wedges. `cubes` has one more cell than `out` on every side."""
     for i in range(1, out.shape[0] + 1):
         for k in range(1, out.shape[1] + 1):
             column, wedged = cubes[i, k], out[i - 1, k - 1]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from chunkserve.compiler.jit import helper
-from chunkserve.terrain.landscape.recipe import SEA_Y, Recipe
+from chunkserve.terrain.landscape.recipe import SEA_Y, LandscapeRecipe
 from chunkserve.voxels.stock import Stock
 
 SEABED, SHORE, PLAINS, FOREST, TAIGA, SAVANNA, DESERT, CRAGS, SNOWFIELD, GLACIER = range(10)
@@ -31,14 +31,14 @@ _SCATTERS = np.arange(-255, 256) / 255
 
 @helper
 def scatter_of(dice: int) -> float:
-    """From a hash of the column, in −1…1. It scatters each biome a few cells into its neighbours."""
+    """Turns a column's hash into a number in −1…1, which scatters a biome into its neighbours."""
     scatter: float = _SCATTERS[np.uint64(255 + (dice & 255) - (dice >> 8 & 255))]
     return scatter
 
 
 @helper
 def biome_of(
-    recipe: Recipe, height: float, warmth: float, wetness: float, patches: float, scatter: float
+    recipe: LandscapeRecipe, height: float, warmth: float, wetness: float, patches: float, scatter: float
 ) -> int:
     patches, warmth, wetness = patches + 0.35 * scatter, warmth + 0.03 * scatter, wetness + 0.05 * scatter
     if height < SEA_Y + 1.0 + 0.9 * patches:

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from chunkserve.compiler.jit import helper
 from chunkserve.terrain.columns import CAVE_HIGH_Y, CAVE_LOW_Y, CAVES, GROUND_Y, Columns
 from chunkserve.terrain.landscape.land import HEIGHT, PATCHES, SPARE, smoothstep
-from chunkserve.terrain.landscape.recipe import SEA_Y, Recipe
-from chunkserve.terrain.noise import Footprint, Layers, Lines, gradient_noise
+from chunkserve.terrain.landscape.recipe import SEA_Y, LandscapeRecipe
+from chunkserve.terrain.noise import Footprint, Layers, NoiseLines, gradient_noise
 
 # Each web's course, then each web's depth, which also sets the other web's width.
 CAVE_FREQUENCIES = (27, 21, 43, 37)
@@ -28,7 +28,9 @@ def _width(land: Layers, cave: int, column: np.uint64) -> float:
 
 
 @helper
-def _run(recipe: Recipe, land: Layers, cave: int, column: np.uint64, ground_y: int) -> tuple[int, int]:
+def _run(
+    recipe: LandscapeRecipe, land: Layers, cave: int, column: np.uint64, ground_y: int
+) -> tuple[int, int]:
     off_course, height = _off_course(land, cave, column), land[HEIGHT, column]
     width = _width(land, cave, column) * smoothstep(_CLOSED_Y, _CLOSED_Y + 4, height)
     if off_course >= width:
@@ -42,14 +44,17 @@ def _run(recipe: Recipe, land: Layers, cave: int, column: np.uint64, ground_y: i
 
 @helper
 def dig_caves(
-    recipe: Recipe,
+    recipe: LandscapeRecipe,
     padded: Footprint,
-    lines: Lines,
+    lines: NoiseLines,
     land: Layers,
     is_near: NDArray[np.int32],
     columns: Columns,
 ) -> None:
-    """`land` has the `padded` footprint, which may reach past the columns. `is_near` is room for a row."""
+    """Writes each column's caves.
+
+    `land` has the `padded` footprint, which may reach past the columns. `is_near` is scratch space for a row.
+    """
     _, nx, nz = columns.shape
     margin, dry_columns = (padded[3] - nz) // 2, np.int32(0)
     for index in range(padded[2] * padded[3]):

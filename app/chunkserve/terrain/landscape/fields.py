@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.compiler.jit import helper
-from chunkserve.terrain.noise import PERIOD_CELLS, Footprint, Layers, Lines, whole_vectors
+from chunkserve.terrain.noise import PERIOD_CELLS, Footprint, Layers, NoiseLines, whole_vectors
 
 CONTINENT, ROUGHNESS, TEMPERATURE, MOISTURE = range(4)
 FIELD_SIDE = 128
@@ -30,15 +30,15 @@ def _spline(cell: int) -> tuple[int, np.float32, np.float32, np.float32]:
 
 
 @helper
-def interpolate_fields(fields: Fields, footprint: Footprint, lines: Lines, layers: Layers) -> None:
-    """One smooth layer for each field, in −1…1."""
+def interpolate_fields(fields: Fields, footprint: Footprint, lines: NoiseLines, layers: Layers) -> None:
+    """Writes one smooth layer for each field, in −1…1."""
     x0, z0, nx, nz, step = footprint
     mask, width = FIELD_SIDE - 1, whole_vectors(nz)
     # `values` has the last three knot lines of each field, interpolated along z, at 4·field + line mod 4.
-    places, weights, values = lines
+    indices, weights, values = lines
     for k in range(width):
         knot, weights[0, k], weights[1, k], weights[2, k] = _spline(z0 + k * step)
-        places[0, k], places[1, k], places[2, k] = knot & mask, knot + 1 & mask, knot + 2 & mask
+        indices[0, k], indices[1, k], indices[2, k] = knot & mask, knot + 1 & mask, knot + 2 & mask
     next_line = x0 // _SPACING - 2
     for i in range(nx):
         first, before, middle, after = _spline(x0 + i * step)
@@ -46,7 +46,7 @@ def interpolate_fields(fields: Fields, footprint: Footprint, lines: Lines, layer
             for line in range(max(first, next_line), first + 3):
                 knots, along = fields[field, line & mask], values[4 * field + (line & 3)]
                 for k in range(width):
-                    a, b, c = knots[places[0, k]], knots[places[1, k]], knots[places[2, k]]
+                    a, b, c = knots[indices[0, k]], knots[indices[1, k]], knots[indices[2, k]]
                     along[k] = (weights[0, k] * a + weights[1, k] * b + weights[2, k] * c) * _PER_FULL_SCALE
             low, mid = values[4 * field + (first & 3)], values[4 * field + (first + 1 & 3)]
             high, row = values[4 * field + (first + 2 & 3)], layers[field, i * nz :]

@@ -8,13 +8,13 @@ from chunkserve.terrain.height_field import HeightField, Relief
 from chunkserve.terrain.landscape.biomes import GROUND
 from chunkserve.terrain.landscape.caves import CAVE_FREQUENCIES
 from chunkserve.terrain.landscape.fields import Fields
-from chunkserve.terrain.landscape.land import SHAPE_FREQUENCIES
+from chunkserve.terrain.landscape.land import LAND_FREQUENCIES
 from chunkserve.terrain.landscape.recipe import (
     HIGHEST_GROUND_Y,
     LOWEST_GROUND_Y,
     SEA_Y,
+    LandscapeRecipe,
     LandscapeSettings,
-    Recipe,
 )
 from chunkserve.terrain.landscape.survey import survey_landscape
 from chunkserve.terrain.landscape.trees import TALLEST_TREE
@@ -26,6 +26,8 @@ _GRADIENT_SIDE = 256
 
 
 class Landscape(HeightField):
+    """The default generator."""
+
     # The deepest soil and the deepest cave both end above the first bound.
     bounds = Relief(LOWEST_GROUND_Y - 4, HIGHEST_GROUND_Y + TALLEST_TREE)
     strata = Strata(rock=Stock.STONE.value, sea=Stock.SEA.value, sea_y=SEA_Y)
@@ -36,10 +38,10 @@ class Landscape(HeightField):
 
     def __init__(self, seed: int, settings: LandscapeSettings, fields: Fields) -> None:
         super().__init__(slopes=settings.slopes)
-        self._recipe = Recipe(
+        self._recipe = LandscapeRecipe(
             fields=fields,
             gradients=_gradients(seed),
-            shape_octaves=_octaves(seed, "shape", SHAPE_FREQUENCIES),
+            land_octaves=_octaves(seed, "shape", LAND_FREQUENCIES),
             cave_octaves=_octaves(seed, "caves", CAVE_FREQUENCIES),
             salt=seeded_word(seed, "columns"),
             **settings.model_dump(exclude={"slopes"}),
@@ -50,7 +52,7 @@ class Landscape(HeightField):
 
 
 def _gradients(seed: int) -> Gradients:
-    """Unit vectors. Only IEEE operations make them, so they are the same everywhere."""
+    """Makes the noise's unit vectors, with IEEE operations alone, so that they are the same everywhere."""
     vectors = seeded_bytes(seed, "gradients", 2 * _GRADIENT_SIDE**2).reshape(_GRADIENT_SIDE, -1, 2) - 127.5
     return np.asarray(vectors / np.sqrt((vectors * vectors).sum(axis=2, keepdims=True)), np.float32)
 

@@ -1,4 +1,4 @@
-"""The shape and climate of the land: oceans, rivers, plains, hills and mountains."""
+"""The height and climate of the land: oceans, rivers, plains, hills and mountains."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,18 +12,18 @@ from chunkserve.terrain.landscape.fields import (
     TEMPERATURE,
     interpolate_fields,
 )
-from chunkserve.terrain.landscape.recipe import HIGHEST_GROUND_Y, LOWEST_GROUND_Y, SEA_Y, Recipe
-from chunkserve.terrain.noise import Footprint, Layers, Lines, gradient_noise
+from chunkserve.terrain.landscape.recipe import HIGHEST_GROUND_Y, LOWEST_GROUND_Y, SEA_Y, LandscapeRecipe
+from chunkserve.terrain.noise import Footprint, Layers, NoiseLines, gradient_noise
 
 # Lattice squares around the world; a wavelength is 4096 over that.
-SHAPE_FREQUENCIES = (7, 11, 23, 29, 53, 67, 149, 331)
+LAND_FREQUENCIES = (7, 11, 23, 29, 53, 67, 149, 331)
 
-# The layers that `shape_land` gives. Those from SPARE on are free for other uses once it is done.
+# The layers that `raise_land` gives. Those from SPARE on are free for other uses once it is done.
 HEIGHT, WARMTH, WETNESS, PATCHES, SPARE = range(5)
 _CONTINENT, _ROUGHNESS = SPARE + CONTINENT, SPARE + ROUGHNESS
 _TEMPERATURE, _MOISTURE = SPARE + TEMPERATURE, SPARE + MOISTURE
 _NOISE = SPARE + FIELDS_SHAPE[0]
-LAYERS = _NOISE + len(SHAPE_FREQUENCIES)
+LAYERS = _NOISE + len(LAND_FREQUENCIES)
 _RIVER, _RANGE, _SPUR, _HILL, _CRAG, _KNOLL, _BUMP, _GRAIN = range(_NOISE, LAYERS)
 # The rows of `sums`, which holds what is worked out on the way to a height, at full precision.
 _HEIGHT_SO_FAR, _INLAND, _UPLAND = range(3)
@@ -44,8 +44,8 @@ def _ridge(noise: float) -> float:
 
 
 @helper
-def _raise_hills(recipe: Recipe, land: Layers, count: int, sums: _Sums) -> bool:
-    """Says whether any column is upland."""
+def _raise_hills(recipe: LandscapeRecipe, land: Layers, count: int, sums: _Sums) -> bool:
+    """Writes the height of the shelf and the hills, and says whether any column is upland."""
     has_upland = False
     for column in range(count):
         hill, knoll, bump = land[_HILL, column], land[_KNOLL, column], land[_BUMP, column]
@@ -60,7 +60,7 @@ def _raise_hills(recipe: Recipe, land: Layers, count: int, sums: _Sums) -> bool:
 
 
 @helper
-def _raise_mountains(recipe: Recipe, land: Layers, count: int, sums: _Sums) -> None:
+def _raise_mountains(recipe: LandscapeRecipe, land: Layers, count: int, sums: _Sums) -> None:
     for column in range(count):
         roughness, inland = land[_ROUGHNESS, column], sums[_INLAND, column]
         upland = smoothstep(_MIN_ROUGH_UPLAND, 0.95, roughness) * smoothstep(0.0, 0.85, inland)
@@ -72,7 +72,7 @@ def _raise_mountains(recipe: Recipe, land: Layers, count: int, sums: _Sums) -> N
 
 
 @helper
-def _cut_rivers(recipe: Recipe, land: Layers, count: int, sums: _Sums) -> None:
+def _cut_rivers(recipe: LandscapeRecipe, land: Layers, count: int, sums: _Sums) -> None:
     for column in range(count):
         course = land[_RIVER, column] + 0.09 * land[_HILL, column] + 0.025 * land[_KNOLL, column]
         from_river, height = abs(course) + 1.2 * sums[_UPLAND, column], sums[_HEIGHT_SO_FAR, column]
@@ -83,10 +83,15 @@ def _cut_rivers(recipe: Recipe, land: Layers, count: int, sums: _Sums) -> None:
 
 
 @routine
-def shape_land(recipe: Recipe, footprint: Footprint, lines: Lines, sums: _Sums, land: Layers) -> None:
-    """HEIGHT in cells; WARMTH and WETNESS in about −1…1, frayed so that biomes interlock; PATCHES."""
+def raise_land(
+    recipe: LandscapeRecipe, footprint: Footprint, lines: NoiseLines, sums: _Sums, land: Layers
+) -> None:
+    """Writes the layers HEIGHT, WARMTH, WETNESS and PATCHES.
+
+    The height is in cells. Warmth and wetness are in about −1…1, and frayed so that biomes interlock.
+    """
     interpolate_fields(recipe.fields, footprint, lines, land[SPARE:])
-    gradient_noise(recipe.gradients, recipe.shape_octaves, footprint, lines, land[_NOISE:])
+    gradient_noise(recipe.gradients, recipe.land_octaves, footprint, lines, land[_NOISE:])
     count, climate = footprint[2] * footprint[3], 1.0 if recipe.biomes else 0.0
     if _raise_hills(recipe, land, count, sums):
         _raise_mountains(recipe, land, count, sums)

@@ -22,6 +22,7 @@ _START = np.array([-0.08, 0.35, 0.0, 0.05])
 
 @functools.lru_cache(maxsize=1)  # a preview makes world after world with one seed
 def make_fields(seed: int) -> Fields:
+    """The coarse fields of a new world with this seed."""
     opensimplex = import_with_cache("opensimplex")
     # Rounded, so that the last bit of a platform's libm does not matter.
     angles = [math.tau * index / FIELD_SIDE for index in range(FIELD_SIDE)]

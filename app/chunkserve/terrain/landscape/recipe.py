@@ -14,6 +14,8 @@ HIGHEST_GROUND_Y = 188
 
 
 class LandscapeSettings(BaseModel):
+    """The `[landscape]` table of a world's config."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
     ocean: Annotated[float, Field(ge=0, le=0.9, description="share of the world under the ocean")] = 0.33
@@ -26,10 +28,12 @@ class LandscapeSettings(BaseModel):
     slopes: Annotated[bool, Field(description="wedges on steps; false for whole cubes only")] = True
 
 
-class Recipe(NamedTuple):
+class LandscapeRecipe(NamedTuple):
+    """The seeded tables and the settings that the kernels read."""
+
     fields: Fields
     gradients: Gradients
-    shape_octaves: IntegerRows
+    land_octaves: IntegerRows
     cave_octaves: IntegerRows
     salt: int
     ocean: float

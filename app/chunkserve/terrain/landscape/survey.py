@@ -11,8 +11,8 @@ from chunkserve.terrain.columns import FIELDS, Columns
 from chunkserve.terrain.landscape.biomes import GROUND, biome_of, scatter_of
 from chunkserve.terrain.landscape.caves import dig_caves
 from chunkserve.terrain.landscape.fields import Fields
-from chunkserve.terrain.landscape.land import HEIGHT, LAYERS, PATCHES, SUMS, WARMTH, WETNESS, shape_land
-from chunkserve.terrain.landscape.recipe import Recipe
+from chunkserve.terrain.landscape.land import HEIGHT, LAYERS, PATCHES, SUMS, WARMTH, WETNESS, raise_land
+from chunkserve.terrain.landscape.recipe import LandscapeRecipe
 from chunkserve.terrain.landscape.trees import plant_trees, plot_corners
 from chunkserve.terrain.noise import Footprint, Gradients, Layers, hash_column, new_layers, new_lines
 from chunkserve.terrain.surface import NO_SLOPE, lay_ground, slope_of
@@ -23,7 +23,7 @@ _DICE, _BIOME, _SLOPE = range(3)
 
 @helper
 def _lay_row(
-    recipe: Recipe,
+    recipe: LandscapeRecipe,
     footprint: Footprint,
     land: Layers,
     i: int,
@@ -31,7 +31,7 @@ def _lay_row(
     scatters: NDArray[np.float64],
     columns: Columns,
 ) -> None:
-    """`row` and `scatters` are room to work in."""
+    """Writes the ground of one row of columns. `row` and `scatters` are scratch space."""
     x0, z0, _, nz, step = footprint
     margin = int(step == 1)
     width = nz + 2 * margin
@@ -57,12 +57,15 @@ def survey_landscape(
     footprint: Footprint,
     fields: Fields,
     gradients: Gradients,
-    shape_octaves: IntegerRows,
+    land_octaves: IntegerRows,
     cave_octaves: IntegerRows,
     numbers: tuple[int, float, bool, int, bool, int, float, int],
 ) -> Columns:
-    """The `Recipe` comes in pieces, as Numba takes microseconds to recognise a named tuple."""
-    recipe = Recipe(fields, gradients, shape_octaves, cave_octaves, *numbers)
+    """Surveys the footprint.
+
+    The recipe comes in pieces, as Numba takes microseconds to recognise a named tuple.
+    """
+    recipe = LandscapeRecipe(fields, gradients, land_octaves, cave_octaves, *numbers)
     x0, z0, nx, nz, step = footprint
     margin = int(step == 1)  # slopes need the true neighbours
     padded = x0 - margin, z0 - margin, nx + 2 * margin, nz + 2 * margin, step
@@ -72,12 +75,12 @@ def survey_landscape(
     sums = np.empty((SUMS, land.shape[1]), np.float64)
     columns = np.zeros((FIELDS, nx, nz), np.int16)
 
-    shape_land(recipe, padded, lines, sums, land)
+    raise_land(recipe, padded, lines, sums, land)
     for i in range(nx):
         _lay_row(recipe, footprint, land, i, row, sums[0], columns)
     if recipe.cave_depth:
         dig_caves(recipe, padded, lines, land, row[0], columns)
     if recipe.trees:
-        shape_land(recipe, corners, lines, sums, land)
+        raise_land(recipe, corners, lines, sums, land)
         plant_trees(recipe, footprint, corners, land, columns)
     return columns

@@ -31,7 +31,7 @@ from chunkserve.terrain.landscape.biomes import (
     scatter_of,
 )
 from chunkserve.terrain.landscape.land import HEIGHT, PATCHES, WARMTH, WETNESS, smoothstep
-from chunkserve.terrain.landscape.recipe import SEA_Y, Recipe
+from chunkserve.terrain.landscape.recipe import SEA_Y, LandscapeRecipe
 from chunkserve.terrain.noise import Footprint, Layers, hash_column, mix
 from chunkserve.voxels.cell import AIR
 from chunkserve.voxels.stock import Stock
@@ -117,8 +117,10 @@ def _plant(tree: _Tree, footprint: Footprint, columns: Columns) -> None:
 
 
 @helper
-def _tree_on_plot(recipe: Recipe, land: Layers, corner: int, next_corner: int, x: int, z: int) -> _Tree:
-    """Its foliage is air if the plot has none. `next_corner` is the one after `corner` along x."""
+def _tree_on_plot(
+    recipe: LandscapeRecipe, land: Layers, corner: int, next_corner: int, x: int, z: int
+) -> _Tree:
+    """The tree on a plot, with air as foliage if there is none. `next_corner` follows `corner` along x."""
     a, c = land[HEIGHT, corner], land[HEIGHT, corner + 1]
     b, d = land[HEIGHT, next_corner], land[HEIGHT, next_corner + 1]
     lowest, wetness = min(min(a, b), min(c, d)), land[WETNESS, corner]
@@ -137,7 +139,7 @@ def _tree_on_plot(recipe: Recipe, land: Layers, corner: int, next_corner: int, x
 
 @helper
 def plot_corners(footprint: Footprint) -> Footprint:
-    """Of all plots whose trees may reach the footprint."""
+    """The corners of all plots whose trees may reach the footprint."""
     x0, z0, nx, nz, step = footprint
     first_x, first_z = (x0 - _REACH) // _PLOT * _PLOT, (z0 - _REACH) // _PLOT * _PLOT
     plots_x = (x0 + (nx - 1) * step + _REACH - first_x) // _PLOT + 1
@@ -147,9 +149,9 @@ def plot_corners(footprint: Footprint) -> Footprint:
 
 @helper
 def plant_trees(
-    recipe: Recipe, footprint: Footprint, corners: Footprint, land: Layers, columns: Columns
+    recipe: LandscapeRecipe, footprint: Footprint, corners: Footprint, land: Layers, columns: Columns
 ) -> None:
-    """`land` is that of the plots' `corners`."""
+    """Writes trunks and crowns into the columns. `land` is that of the plots' `corners`."""
     first_x, first_z, count_x, count_z, _ = corners
     for i in range(count_x - 1):
         for k in range(count_z - 1):

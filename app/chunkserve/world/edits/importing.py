@@ -8,7 +8,7 @@ import numpy as np
 from chunkserve.errors import Problem
 from chunkserve.formats.clip import Clip
 from chunkserve.formats.vox_chunks import COLOR_COUNT
-from chunkserve.formats.vox_raster import Raster, count_looks
+from chunkserve.formats.vox_raster import Raster, count_swatches
 from chunkserve.formats.vox_reader import Scene
 from chunkserve.voxels.cell import cube_of
 from chunkserve.voxels.cell_bytes import renumber_materials
@@ -55,7 +55,7 @@ def import_model(
 ) -> ImportedModel:
     """The model's empty space leaves the world as it is."""
     check_fits(raster.box, world.size, "the model")
-    looks, cell_counts = count_looks(scene, raster)
+    looks, cell_counts = count_swatches(scene, raster)
 
     def change(draft: Draft) -> ImportedModel:
         document, palette = _typed_settings(world)

@@ -9,7 +9,7 @@ import numpy as np
 from chunkserve.errors import Problem
 from chunkserve.formats.clip import read_clip
 from chunkserve.formats.vox_chunks import COLOR_COUNT
-from chunkserve.formats.vox_raster import count_looks, rasterize
+from chunkserve.formats.vox_raster import count_swatches, rasterize
 from chunkserve.formats.vox_reader import read_vox
 from chunkserve.terrain.custom.recipe import MAX_MODEL_CELLS, MAX_MODEL_SIDE
 from chunkserve.voxels.arrays import Cells
@@ -45,7 +45,7 @@ def _read_vox(content: bytes, palette: Palette) -> Model:
     indices = np.zeros((nx + CHUNK_SIZE, nz + CHUNK_SIZE, ny + CHUNK_SIZE), np.uint8)
     for (x, y, z), chunk in zip(map(first_cell, raster.chunks), raster.indices, strict=True):
         indices[x : x + CHUNK_SIZE, z : z + CHUNK_SIZE, y : y + CHUNK_SIZE] = chunk
-    looks, cell_counts = count_looks(scene, raster)
+    looks, cell_counts = count_swatches(scene, raster)
     matches = match_colors(cell_counts, palette)
     cubes = np.full(COLOR_COUNT, AIR_CUBE, np.uint32)
     cubes[list(looks)] = [cube_of(matches.ids[look]) for look in looks.values()]
