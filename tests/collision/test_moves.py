@@ -183,7 +183,7 @@ def test_the_largest_box_fits_among_solid_cells(world):
 
 @pytest.mark.parametrize("seed", range(8 if LONG else 1))
 def test_in_rubble_a_box_ends_clear_and_no_shorter_way_out_exists(world, seed):
-    rng, corner, shape = np.random.default_rng(seed), (-5, 43, 4091), {"half_extents": BODY}
+    rng, corner, body = np.random.default_rng(seed), (-5, 43, 4091), {"half_extents": BODY}
     cells = rubble(rng, (10, 10, 10), 0.3)
     put(world, corner, cells)
     scene = Scene(corner, cells, (2, 3, 6))
@@ -192,7 +192,7 @@ def test_in_rubble_a_box_ends_clear_and_no_shorter_way_out_exists(world, seed):
     ends = np.array(
         [r["position"] for r in ask(world, [move_query(o, rng.normal(0, 2, 3)) for o in origins])]
     )
-    assert scene.least_gap(np.concatenate([freed, ends]), shape) > -1e-5
+    assert scene.least_gap(np.concatenate([freed, ends]), body) > -1e-5
     ways = np.linalg.norm(freed - origins, axis=1)
     assert np.median(ways) > 0.2
     for origin, way in zip(origins[ways > 0][:40], ways[ways > 0], strict=False):
@@ -200,7 +200,7 @@ def test_in_rubble_a_box_ends_clear_and_no_shorter_way_out_exists(world, seed):
         shorter = (
             directions / np.linalg.norm(directions, axis=1, keepdims=True) * rng.uniform(0.7, 0.99, (256, 1))
         )
-        assert all(ask(world, [{"kind": "overlap", "center": at, **shape} for at in origin + way * shorter]))
+        assert all(ask(world, [{"kind": "overlap", "center": at, **body} for at in origin + way * shorter]))
 
 
 def is_at_a_wall(world, position, heading):
@@ -216,7 +216,7 @@ def is_at_a_wall(world, position, heading):
     return not any(is_clear(risen + 0.001 * heading) for risen in rises)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(10 if LONG else 2))
 def test_walkers_are_stopped_only_by_walls_and_never_end_in_the_ground(new_world, seed):
     """Each goes straight until it is held back, and then turns."""
     world, ground, rng = new_world(seed=seed), HeldGround(), np.random.default_rng(seed)

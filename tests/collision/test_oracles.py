@@ -92,7 +92,7 @@ def test_paths_stop_at_the_first_prism_that_fine_steps_find(world, kind, lattice
             assert np.dot(hit["normal"], chords[-1]) < 1e-6
 
 
-def random_shape(rng, lattice):
+def random_body(rng, lattice):
     sizes = rng.integers(1, 4, 3) / 2 if lattice else rng.uniform(0.05, 1.5, 3)
     return {"radius": sizes[0]} if rng.random() < 0.5 else {"half_extents": sizes}
 
@@ -109,7 +109,7 @@ def test_sweeps_stop_where_fine_steps_first_overlap(world, lattice, seed):
             "direction": heading(rng, start, lattice),
             "max_distance": rng.uniform(0, 14),
         }
-        queries.append({"kind": "sweep", **motion, **random_shape(rng, lattice)})
+        queries.append({"kind": "sweep", **motion, **random_body(rng, lattice)})
     results = ask(world, queries)
     assert 15 < sum(hit is not None and hit["distance"] > 0 for hit in results) < 110
     for query, hit in zip(queries, results, strict=True):
@@ -138,7 +138,7 @@ def test_sweeps_stop_where_fine_steps_first_overlap(world, lattice, seed):
 def test_overlaps_agree_with_slow_geometry_and_give_the_way_out(world, lattice, seed):
     rng, scene = build(world, seed, density=0.06, targets=(3, 5))
     asked = {"kind": "overlap", "materials": ["stone", 5]}
-    queries = [{**asked, "center": place(rng, lattice), **random_shape(rng, lattice)} for _ in range(150)]
+    queries = [{**asked, "center": place(rng, lattice), **random_body(rng, lattice)} for _ in range(150)]
     results = ask(world, queries)
     assert 15 < sum(hit is not None for hit in results) < 130
     for query, hit in zip(queries, results, strict=True):
@@ -155,8 +155,8 @@ def test_overlaps_agree_with_slow_geometry_and_give_the_way_out(world, lattice, 
 def mixed_batch(rng, lattice):
     queries = [random_path(rng, kind, lattice) for kind in ("ray", "arc", "curve") for _ in range(40)]
     for ray in queries[:40]:
-        queries.append({**ray, "kind": "sweep", **random_shape(rng, lattice)})
-        queries.append({"kind": "overlap", "center": ray["origin"], **random_shape(rng, lattice)})
+        queries.append({**ray, "kind": "sweep", **random_body(rng, lattice)})
+        queries.append({"kind": "overlap", "center": ray["origin"], **random_body(rng, lattice)})
     return [queries[index] for index in rng.permutation(len(queries))]
 
 
@@ -202,10 +202,10 @@ def test_extreme_numbers_give_finite_hits_on_the_prisms_that_they_name(world, se
             "direction": vector(1e300),
             "max_distance": rng.choice([*sizes, 30]),
         }
-        shape = rng.choice([{"radius": 0.001}, {"radius": 0.5}, {"half_extents": [0.001, 0.5, 2]}])
+        body = rng.choice([{"radius": 0.001}, {"radius": 0.5}, {"half_extents": [0.001, 0.5, 2]}])
         queries += [
             ray,
-            {**ray, "kind": "sweep", **shape},
+            {**ray, "kind": "sweep", **body},
             {"kind": "arc", "origin": start, "velocity": vector(1e12), "gravity": vector(1e12)},
             {"kind": "curve", "points": [start, start + vector(), start + 1 + vector(9), start + vector()]},
         ]

@@ -16,7 +16,7 @@ from chunkserve.voxels.stock import Stock
 from tests.support.scenes import ask, ask_one, cubes, fill, put
 
 UP, DOWN = [0, 1, 0], [0, -1, 0]
-SHAPES = [{"radius": 0.5}, {"half_extents": [0.5, 0.5, 0.5]}]
+BODIES = [{"radius": 0.5}, {"half_extents": [0.5, 0.5, 0.5]}]
 RAMP_NORMAL = pytest.approx([math.sqrt(0.5), math.sqrt(0.5), 0])
 
 
@@ -107,7 +107,7 @@ def test_nothing_slips_through_a_wall_whose_cells_share_only_edges(world, thinne
             {"kind": "arc", "origin": origin, "velocity": direction * 1e9},
             {"kind": "curve", "points": [origin + direction * step for step in (0, 1, 6, 8)]},
         ]
-        queries += [{**queries[-3], "kind": "sweep", **shape} for shape in (*SHAPES, {"radius": 0.001})]
+        queries += [{**queries[-3], "kind": "sweep", **body} for body in (*BODIES, {"radius": 0.001})]
     assert None not in ask(world, queries)
 
 
@@ -118,9 +118,9 @@ def test_no_speed_tunnels_through_a_wall(world, speed):
     arc = ask_one(world, "arc", origin=[0, 50, 0], velocity=[speed, 0, 0], gravity=gravity)
     assert (arc["cell"][0], arc["time"]) == (300, pytest.approx(300 / speed))
     reach = min(speed, 256)
-    for shape in SHAPES:
+    for body in BODIES:
         start = [299.5 - reach, 40, 0]
-        sweep = ask_one(world, "sweep", origin=start, direction=[1, 0, 0], max_distance=2 * reach, **shape)
+        sweep = ask_one(world, "sweep", origin=start, direction=[1, 0, 0], max_distance=2 * reach, **body)
         assert sweep["position"] == pytest.approx([299.5, 40, 0], abs=1e-9)
 
 
@@ -145,43 +145,43 @@ def test_a_path_hits_what_only_its_extremum_reaches(floor):
         assert (curve is not None) == (material == Stock.GLASS)
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-def test_a_sweep_gives_the_slide_and_the_bounce(floor, shape):
+@pytest.mark.parametrize("body", BODIES)
+def test_a_sweep_gives_the_slide_and_the_bounce(floor, body):
     motion = {"origin": [0.25, 36.5, 0.5], "direction": [3, -4, 0], "max_distance": 20}
-    hit = ask_one(floor, "sweep", restitution=0.5, **motion, **shape)
+    hit = ask_one(floor, "sweep", restitution=0.5, **motion, **body)
     assert (hit["distance"], hit["time"], hit["depth"]) == pytest.approx((5, 0.25, 0))
     assert (hit["normal"], hit["cell"]) == (UP, [3, 31, 0])
     vectors = [hit[name] for name in ("position", "point", "slide", "bounce")]
     assert np.allclose(vectors, [[3.25, 32.5, 0.5], [3.25, 32, 0.5], [9, 0, 0], [9, 6, 0]])
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-def test_a_shape_that_only_touches_neither_overlaps_nor_catches_on_seams(floor, shape):
+@pytest.mark.parametrize("body", BODIES)
+def test_a_body_that_only_touches_neither_overlaps_nor_catches_on_seams(floor, body):
     resting = [-30.5, 32.5, -30.5]
-    assert ask_one(floor, "overlap", center=resting, **shape) is None
+    assert ask_one(floor, "overlap", center=resting, **body) is None
     for direction in ([1, 0, 0], [1, 0, 1], UP):
-        assert ask_one(floor, "sweep", origin=resting, direction=direction, max_distance=60, **shape) is None
+        assert ask_one(floor, "sweep", origin=resting, direction=direction, max_distance=60, **body) is None
     for direction in ([1, -1, 0], [1, -1, 1], [1, -0.001, 0], DOWN):
-        hit = ask_one(floor, "sweep", origin=resting, direction=direction, max_distance=60, **shape)
+        hit = ask_one(floor, "sweep", origin=resting, direction=direction, max_distance=60, **body)
         assert (hit["distance"], hit["depth"], hit["normal"]) == (0, 0, pytest.approx(UP, abs=1e-6))
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-def test_a_shape_gets_the_normal_of_a_slope_even_on_its_seams(ramp, shape):
+@pytest.mark.parametrize("body", BODIES)
+def test_a_body_gets_the_normal_of_a_slope_even_on_its_seams(ramp, body):
     for direction, x in itertools.product((DOWN, [-1, 0, 0], [-1, -1, 0]), (-2.5, -2, -1.5)):
-        hit = ask_one(ramp, "sweep", origin=[x, 37.5, 0.5], direction=direction, max_distance=9, **shape)
+        hit = ask_one(ramp, "sweep", origin=[x, 37.5, 0.5], direction=direction, max_distance=9, **body)
         assert hit["normal"] == RAMP_NORMAL
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("body", BODIES)
 @pytest.mark.parametrize("laps", [0, 2**31 - 4096])
-def test_a_walker_that_sweeps_and_slides_climbs_a_ramp_without_sticking(ramp, shape, laps):
+def test_a_walker_that_sweeps_and_slides_climbs_a_ramp_without_sticking(ramp, body, laps):
     position, ground = np.array([laps + 5.0, 34, 0.3]), HeldGround()
     for _ in range(200):
         motion = np.array([-0.13, -0.05, 0.001])
         while position[1] < 38 and np.linalg.norm(motion) > 1e-9:
             sweep = {"origin": position, "direction": motion, "max_distance": np.linalg.norm(motion)}
-            [hit] = ask(ramp, [{"kind": "sweep", **sweep, **shape}], ground)
+            [hit] = ask(ramp, [{"kind": "sweep", **sweep, **body}], ground)
             position, motion = map(
                 np.array, (hit["position"], hit["slide"]) if hit else (position + motion, 0)
             )
@@ -189,10 +189,10 @@ def test_a_walker_that_sweeps_and_slides_climbs_a_ramp_without_sticking(ramp, sh
     assert position[1] >= 38
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-def test_a_shape_that_starts_in_the_ground_is_told_the_way_out(floor, shape):
-    overlap = ask_one(floor, "overlap", center=[0.9, 32.4, 0.1], **shape)
-    sweep = ask_one(floor, "sweep", origin=[0.9, 32.4, 0.1], direction=UP, max_distance=2, **shape)
+@pytest.mark.parametrize("body", BODIES)
+def test_a_body_that_starts_in_the_ground_is_told_the_way_out(floor, body):
+    overlap = ask_one(floor, "overlap", center=[0.9, 32.4, 0.1], **body)
+    sweep = ask_one(floor, "sweep", origin=[0.9, 32.4, 0.1], direction=UP, max_distance=2, **body)
     for hit in (overlap, sweep):
         assert (hit["distance"], hit["depth"], hit["cell"]) == (0, pytest.approx(0.1), [0, 31, 0])
         assert hit["normal"] == pytest.approx(UP)
@@ -237,7 +237,7 @@ def test_held_ground_is_read_again_only_where_an_edit_changed_it(floor, reads):
     assert [grid.origin_cell for grid in reads] == [(16, 96, 0)]
 
 
-def test_the_largest_shapes_read_only_the_chunks_that_matter(world, reads):
+def test_the_largest_bodies_read_only_the_chunks_that_matter(world, reads):
     assert ask_one(world, "overlap", center=[8, 300, 8], half_extents=[256] * 3) is None
     assert not reads
     assert ask_one(world, "overlap", center=[8, -200, 8], radius=256)["depth"] >= 256

@@ -21,7 +21,7 @@ def post(server, queries):
     return server.http.post("/v1/queries", content=json.dumps({"queries": queries}))
 
 
-@pytest.mark.parametrize("generator", ["landscape", "classic"])
+@pytest.mark.parametrize("generator", [pytest.param("landscape", marks=pytest.mark.slow), "classic"])
 def test_rays_agree_with_trimesh_on_the_served_collision_meshes(start_server, generator):
     server, rng = start_server("--generator", generator), np.random.default_rng(0)
     # Where x and z both wrap, with rubble of every rotation in and over the ground.

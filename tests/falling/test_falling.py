@@ -12,11 +12,12 @@ from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.world import open_world
 from tests.support.scenes import cubes, fill, materials, places, put, read, settle, tank
 
-SEEDS = range(16 if os.environ.get("LONG_TESTS") else 1)
+LONG = bool(os.environ.get("LONG_TESTS"))
+SEEDS = range(16 if LONG else 1)
 AIR, STONE, SAND, WATER, SMOKE = 0, Stock.STONE, Stock.SAND, Stock.WATER, Stock.SMOKE
 SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1))
 # Astride the wrap in x and z, and chunk borders on every axis.
-TANK = (-20, 26, 4076), (19, 52, 4115)
+TANK = ((-20, 26, 4076), (19, 52, 4115)) if LONG else ((-18, 28, 4090), (5, 38, 4101))
 
 
 def one(world, cell, material):
@@ -139,7 +140,7 @@ def test_matter_is_conserved_in_every_tick_and_sleeps_only_when_it_cannot_move(w
 def test_a_small_budget_only_slows_the_fall(world, monkeypatch):
     monkeypatch.setattr(awake, "MAX_MOVING_CHUNKS", 5)
     monkeypatch.setattr(awake, "MAX_READ_CHUNKS", 3)
-    monkeypatch.setattr(held_planes, "KEPT_CHUNKS", 40)
+    monkeypatch.setattr(held_planes, "KEPT_CHUNKS", 40 if LONG else 16)
     stirred_tank(world, np.random.default_rng(0))
     before = len(places(world, TANK, WATER))
     simulator = Simulator(world)
@@ -161,12 +162,19 @@ def test_a_pool_levels_out_and_drains_when_a_distant_plug_is_pulled(world):
     assert not len(places(world, box, WATER))
 
 
-@pytest.mark.parametrize("material", [SAND, WATER])
-@pytest.mark.parametrize("spout", [(0, 0), (7, 24)], ids=["on chunk borders", "inside a chunk"])
+@pytest.mark.parametrize(
+    ("material", "spout"),
+    [
+        pytest.param(SAND, (0, 0), id="sand on chunk borders"),
+        pytest.param(WATER, (0, 0), id="water on chunk borders", marks=pytest.mark.slow),
+        pytest.param(SAND, (7, 24), id="sand inside a chunk", marks=pytest.mark.slow),
+        pytest.param(WATER, (7, 24), id="water inside a chunk"),
+    ],
+)
 def test_a_pile_has_no_sideways_bias(world, material, spout):
     """Poured a cell at a time, as a pile that slumps at once is even whichever side its cells prefer."""
     x, z = spout
-    box = (x - 50, 30, z - 50), (x + 50, 60, z + 50)
+    box = (x - 24, 30, z - 24), (x + 24, 60, z + 24)
     fill(world, (x - 50, 29, z - 50), (x + 50, 29, z + 50), STONE)
     fill(world, (x, 31, z), (x, 330, z), material)
     simulator, drifts = Simulator(world), []

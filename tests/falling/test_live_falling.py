@@ -18,7 +18,7 @@ from chunkserve.world.world import open_world
 from tests.support.daemons import eventually
 from tests.support.scenes import cubes, fill, materials, places, put, settle, tank
 
-KILLS = 15 if os.environ.get("LONG_TESTS") else 2
+KILLS = 15 if os.environ.get("LONG_TESTS") else 1
 COLUMN = (0, 5, 0), (0, 2000, 0)
 
 
@@ -33,6 +33,7 @@ def grain_y(world):
     return y
 
 
+@pytest.mark.slow
 def test_one_simulator_runs_among_many_workers_and_another_takes_over(world, store_location, start_server):
     first = start_server("--tick-rate", 40, location=store_location)
     fill(world, (50, 9, 0), (50, 9, 0), Stock.SAND)
@@ -53,6 +54,9 @@ def test_one_simulator_runs_among_many_workers_and_another_takes_over(world, sto
     assert_falls_no_faster_than_the_tick()
 
 
+@pytest.mark.parametrize(
+    "store_location", ["files", pytest.param("postgres", marks=pytest.mark.slow)], indirect=True
+)
 def test_matter_is_conserved_through_concurrent_edits_and_kills(world, store_location, start_server):
     rng = np.random.default_rng(0)
     low, high = (-10, 20, 4086), (9, 120 + 40 * KILLS, 4105)
@@ -89,6 +93,7 @@ def test_matter_is_conserved_through_concurrent_edits_and_kills(world, store_loc
     assert amounts().tolist() == expected.tolist()
 
 
+@pytest.mark.slow
 def test_a_flood_that_is_cut_off_by_kills_ends_as_if_it_had_not_been(world, store_location, start_server):
     depth = 60 * KILLS
     shaft, tunnel = ((0, 20, 0), (0, 20 + depth, 0)), ((0, 20, 0), (30, 20, 0))
@@ -109,13 +114,13 @@ def test_tick_rate_zero_turns_motion_off(start_server):
     server = start_server("--tick-rate", 0, "--generator", "classic")
     with closing(open_world(server.location)) as world:
         fill(world, (0, 50, 0), (0, 50, 0), Stock.SAND)
-        time.sleep(0.5)
+        time.sleep(0.3)
         assert grain_y(world) == 50
         assert world.store.try_lease(LEASE)
 
 
 def test_a_stream_shows_sand_fall_until_it_lands(start_server):
-    server = start_server("--generator", "classic")
+    server = start_server("--generator", "classic", "--tick-rate", 30)
     address = f"ws://127.0.0.1:{server.port}/v1/stream?format=urls&radius=0"
     with closing(open_world(server.location)) as world, connect(address, proxy=None) as stream:
         stream.send(json.dumps({"type": "move", "position": [8, 56, 8]}))

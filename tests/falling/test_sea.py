@@ -19,7 +19,7 @@ from chunkserve.world.world import open_world
 from tests.support.prisms import DIAGONALS
 from tests.support.scenes import RAMP, cubes, fill, materials, places, put, read, rubble, settle, tank
 
-SEEDS = range(12 if os.environ.get("LONG_TESTS") else 2)
+SEEDS = range(12 if os.environ.get("LONG_TESTS") else 1)
 AIR, STONE, SEA, SAND, WATER = 0, Stock.STONE, Stock.SEA, Stock.SAND, Stock.WATER
 # On seed 0 the sea stands in the east end of this.
 CHANNEL = (120, -2, -60), (126, -2, -60)
@@ -108,7 +108,7 @@ def test_a_sea_whose_motion_is_none_stays_still_until_it_is_turned_on(coast):
 
 def test_a_flood_goes_on_from_a_checkpoint_on_either_store(store_location, monkeypatch):
     monkeypatch.setattr(simulator_module, "CHECKPOINT_CHUNKS", 1)
-    monkeypatch.setattr(simulator_module, "_RECENT_REVISIONS", 0)
+    monkeypatch.setattr(simulator_module, "RECENT_REVISIONS", 0)
     shaft = (0, 20, 0), (0, 60, 0)
     with closing(open_world(store_location, WorldOptions(generator="classic"))) as world:
         tank(world, *shaft)
@@ -192,8 +192,8 @@ def test_in_rubble_across_the_wrap_the_sea_rests_where_the_rules_say(world, seed
     put(world, box[0], cells)
     for _ in range(3):
         settle(simulator)
-        assert (holds_sea(read(world, *box)) == flooded_by_the_rules(cells)).all()
         now = read(world, *box)
+        assert (holds_sea(now) == flooded_by_the_rules(cells)).all()
         holes = (rng.random(cells.shape) < 0.2) & ~holds_sea(now)
         cells[holes] = now[holes] = cubes(AIR)
         put(world, box[0], now)

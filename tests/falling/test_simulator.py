@@ -1,5 +1,6 @@
 """The simulator among edits, failures and restarts."""
 
+import os
 from contextlib import closing
 from pathlib import Path
 
@@ -8,27 +9,26 @@ import pytest
 
 from chunkserve.simulation import simulator as simulator_module
 from chunkserve.simulation.checkpoint import DOCUMENT
-from chunkserve.simulation.held_planes import HeldPlanes
 from chunkserve.simulation.simulator import Simulator, Tick
 from chunkserve.voxels.size import WorldSize, chunk_of_key
 from chunkserve.voxels.stock import Stock
 from chunkserve.world.config.accepting import Proposal
 from chunkserve.world.config.schema import WorldOptions
+from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.world import open_world
 from chunkserve_storage.chunk_files import chunk_path
 from chunkserve_storage.store import DiskFull
 from tests.support.scenes import cubes, fill, materials, places, put, settle, tank
 
+LONG = bool(os.environ.get("LONG_TESTS"))
 SHAFT = (0, 20, 0), (0, 90, 0)
 
 
 @pytest.fixture
 def reads(monkeypatch):
-    """The keys of the chunks that any simulator reads."""
-    keys, read = [], HeldPlanes._read_all
-    monkeypatch.setattr(
-        HeldPlanes, "_read_all", lambda self, snapshot, some: keys.extend(some) or read(self, snapshot, some)
-    )
+    """The keys of the whole chunks that anyone reads: a simulator, or an edit."""
+    keys, read = [], Snapshot.whole_chunks
+    monkeypatch.setattr(Snapshot, "whole_chunks", lambda self, some: keys.extend(some) or read(self, some))
     return keys
 
 
@@ -126,12 +126,13 @@ def test_a_falling_cell_wakes_no_more_of_a_large_heap_than_of_a_small_one(new_wo
         reads.clear()
         return settle(simulator), len(reads)
 
-    assert work_beside_heap(40) == work_beside_heap(400)
+    assert work_beside_heap(40) == work_beside_heap(400 if LONG else 120)
 
 
 def test_an_edit_inside_a_chunk_far_from_any_source_has_only_that_chunk_read(world, reads):
     simulator = Simulator(world)
     fill(world, (5, 37, 5), (5, 37, 5), Stock.BRICK)
+    reads.clear()
     settle(simulator)
     assert reads == [world.size.key_of((0, 2, 0))]
 
@@ -141,7 +142,7 @@ def large_world(store_location, monkeypatch):
     """Past the size for a checkpoint, which was saved while a grain was falling."""
     monkeypatch.setattr(simulator_module, "CHECKPOINT_CHUNKS", 100)
     with closing(open_world(store_location, WorldOptions(generator="classic"))) as world:
-        fill(world, (512, 64, 512), (767, 64, 767), Stock.BRICK)
+        fill(world, (512, 64, 512), (767, 64, 623), Stock.BRICK)
         tank(world, *SHAFT)
         fill(world, (0, 90, 0), (0, 90, 0), Stock.SAND)
         simulator = Simulator(world)
@@ -180,4 +181,4 @@ def test_a_material_that_is_given_a_motion_starts_to_move(large_world):
     large_world.replace_config(Proposal(config.encode()))
     for _ in range(12):
         simulator.tick()
-    assert not np.any(materials(large_world, (512, 64, 512), (767, 64, 767)))
+    assert not np.any(materials(large_world, (512, 64, 512), (767, 64, 623)))

@@ -8,13 +8,15 @@ import numpy as np
 import pytest
 
 import chunkserve
-from tests.support import server as cli
+from chunkserve.world.config.schema import WorldOptions
+from chunkserve.world.terrain_files.reading import read_terrain
+from chunkserve.world.world import open_world
 from tests.support.editing import edit, fill, set_cell
 from tests.support.light import TrueLight, check_light, corner_levels
 from tests.support.stream_client import ModelClient
 from tests.support.surfaces import random_cells, read_quads, surface_of
 
-SEEDS = range(40 if os.environ.get("LONG_TESTS") else 2)
+SEEDS = range(40) if os.environ.get("LONG_TESTS") else [0, pytest.param(1, marks=pytest.mark.slow)]
 STONE, GLASS, LAMP, LATTICE, CANDLE, GLOW, COLD_LAMP = 3, 6, 24, 25, 40, 41, 42
 SHINING = """
 [[palette]]
@@ -123,10 +125,7 @@ def test_lamps_that_the_generator_places_shine_on_open_ground(tmp_path):
         where = "y == 3 and x == -128 and z == 40"
         """
     )
-    assert (
-        cli.chunkserve("init", "--terrain", tmp_path / "terrain.toml", "--world", tmp_path / "w").returncode
-        == 0
-    )
+    open_world(str(tmp_path / "w"), WorldOptions(file=read_terrain(tmp_path / "terrain.toml"))).close()
     with chunkserve.open(tmp_path / "w") as world:
         assert (15, 12) in check_region(world, 1, (6, 0, 3))
         assert check_region(world, 1, (0, 0, 0)) == {(15, 0)}

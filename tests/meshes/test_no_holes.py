@@ -16,7 +16,7 @@ from tests.support.rays import first_hits
 from tests.support.surfaces import PRISM_NORMALS, read_quads, triangles_of
 from tests.support.terrains import layer, read_table
 
-SCENES, RAYS = (48, 5000) if os.environ.get("LONG_TESTS") else (4, 1200)
+SCENES, RAYS = (48, 5000) if os.environ.get("LONG_TESTS") else (4, 400)
 VIEWS = [ViewOptions(45, 4, 4), ViewOptions(30, 1, 4), ViewOptions(127, 0, 5), ViewOptions(60)]
 
 

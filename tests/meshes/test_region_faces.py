@@ -1,5 +1,6 @@
 import asyncio
 import itertools
+import os
 from collections import Counter
 
 import numpy as np
@@ -27,7 +28,10 @@ def top_areas(planes):
 def test_a_chunk_is_culled_against_its_true_neighbours(new_world):
     world = new_world()
     put(world, (-4, -4, -4), random_cells(np.random.default_rng(0), (9, 9, 9), [0, 3, 6, 8], 0.5))
-    for chunk in itertools.product((-1, 0), repeat=3):
+    # Two opposite corners have all six sides between them.
+    for chunk in (
+        itertools.product((-1, 0), repeat=3) if os.environ.get("LONG_TESTS") else [(-1,) * 3, (0,) * 3]
+    ):
         cells = world.snapshot().sample(Grid(tuple(16 * c - 1 for c in chunk), (18, 18, 18)))
         assert surface_of(faces(world, Region(0, *chunk))) == true_surface(
             cells, world.snapshot().palette.hides
@@ -118,7 +122,7 @@ def test_far_ground_keeps_the_colours_that_show_from_above(new_world, level):
         assert 0.5 < areas[foliage] / (crowns == foliage).sum() < 1.1  # a crown between two centres is lost
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(10 if os.environ.get("LONG_TESTS") else 3))
 def test_far_levels_show_as_much_water_as_level_1(new_world, seed):
     world, rng = new_world(seed=seed), np.random.default_rng(seed)
     ground_y = world.snapshot().generator.survey((0, 0, 9, 9, 432))[GROUND_Y]

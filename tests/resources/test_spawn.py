@@ -1,3 +1,4 @@
+import os
 from unittest.mock import Mock
 
 import pytest
@@ -11,6 +12,8 @@ from chunkserve.world.terrain_files.reading import find_terrain, read_terrain
 from tests.support.building import fill
 from tests.support.terrains import layer, read_table
 
+LONG = bool(os.environ.get("LONG_TESTS"))
+
 
 def assert_on_dry_open_ground(snapshot):
     x, y, z = find_spawn(snapshot)
@@ -23,8 +26,8 @@ def assert_on_dry_open_ground(snapshot):
     return x, y, z
 
 
-def test_the_spawn_is_dry_open_and_near_the_origin_for_100_seeds(new_world):
-    for seed in range(100):
+def test_the_spawn_is_dry_open_and_near_the_origin_whatever_the_seed(new_world):
+    for seed in range(100 if LONG else 8):
         x, _, z = assert_on_dry_open_ground(new_world(seed=seed).snapshot())
         assert max(abs(x), abs(z)) < 240
 
@@ -44,7 +47,7 @@ def test_the_spawn_moves_when_it_is_flooded(new_world):
 @pytest.mark.parametrize("preset", ["flat", "islands", "canyons", "villages"])
 def test_the_presets_have_a_spawn_near_the_origin(new_world, preset):
     file = read_terrain(find_terrain(preset))
-    for seed in range(1 if preset in ("flat", "villages") else 8):
+    for seed in range(1 if preset in ("flat", "villages") else 8 if LONG else 3):
         x, _, z = assert_on_dry_open_ground(new_world(seed=seed, file=file).snapshot())
         assert max(abs(x), abs(z)) < 100
 

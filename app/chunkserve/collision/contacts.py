@@ -1,6 +1,6 @@
-"""When and where one moving box or sphere meets one cube or wedge.
+"""Finds when and where one moving body, which is a box or a sphere, meets one cube or wedge.
 
-The shape starts at (0, 0, 0) and moves at unit speed, so times are distances. A shape that only touches does
+The body starts at (0, 0, 0) and moves at unit speed, so times are distances. A body that only touches does
 not meet: it must sink in by `SKIN`. So one that slides along a floor never catches on its seams.
 """
 
@@ -31,15 +31,15 @@ _ROUNDING = 1e-11
 _SLOPE_TO_UNIT = math.sqrt(0.5)
 
 
-class Shape(NamedTuple):
-    """A sphere's half extents are all its radius."""
+class Body(NamedTuple):
+    """A moving box or sphere. A sphere's half extents are all its radius."""
 
     is_sphere: bool
     half_extents: Point
     direction: Point
 
 
-class Block(NamedTuple):
+class Obstacle(NamedTuple):
     """A cube, or the half of it behind `slope`, which is zero or √2 long."""
 
     corner: Point
@@ -48,22 +48,25 @@ class Block(NamedTuple):
 
 
 class Contact(NamedTuple):
+    """The moment at which a body meets an obstacle, and the normal of the surface there."""
+
     time: float
     normal: Point
-    # Settles ties: the nearest block has the normal of the surface, not that of a seam.
+    # Settles ties: the nearest obstacle has the normal of the surface, not that of a seam.
     center_distance: float
 
 
 @routine
-def first_contact(shape: Shape, block: Block, end_time: float) -> Contact:
-    if shape.is_sphere:
-        time, normal = _sphere_contact(shape.half_extents[0] - SKIN, shape.direction, block, end_time)
+def first_contact(body: Body, obstacle: Obstacle, end_time: float) -> Contact:
+    """Returns the first contact up to `end_time`. Its time is NEVER if there is none."""
+    if body.is_sphere:
+        time, normal = _sphere_contact(body.half_extents[0] - SKIN, body.direction, obstacle, end_time)
     else:
-        time, normal = box_contact(plus_each(shape.half_extents, -SKIN), shape.direction, block, end_time)
+        time, normal = box_contact(plus_each(body.half_extents, -SKIN), body.direction, obstacle, end_time)
     if time == NEVER:
         return Contact(NEVER, ZERO, NEVER)
-    center = moved(ZERO, shape.direction, max(time, 0.0))
-    return Contact(time, normal, length_of(minus(center, _nearest_point(block, center))))
+    center = moved(ZERO, body.direction, max(time, 0.0))
+    return Contact(time, normal, length_of(minus(center, _nearest_point(obstacle, center))))
 
 
 @helper
@@ -76,62 +79,62 @@ def passage(low: float, high: float, speed: float, enter: float, leave: float) -
 
 
 @helper
-def touching_time(shape: Shape, block: Block, time: float, normal: Point) -> float:
-    """Backs the shape out of a contact, by the `SKIN` that it sank in, to where it only touches."""
-    if shape.is_sphere:
-        surface = dot(normal, _nearest_point(block, moved(ZERO, shape.direction, time)))
+def touching_time(body: Body, obstacle: Obstacle, time: float, normal: Point) -> float:
+    """Backs the body out of a contact, by the `SKIN` that it sank in, to where it only touches."""
+    if body.is_sphere:
+        surface = dot(normal, _nearest_point(obstacle, moved(ZERO, body.direction, time)))
     else:
-        surface = _face_level(block, normal)
-    touch = (surface + _extent_along(shape, normal)) / dot(normal, shape.direction)
+        surface = _face_level(obstacle, normal)
+    touch = (surface + _extent_along(body, normal)) / dot(normal, body.direction)
     return min(touch, time) if touch > 0 else 0.0
 
 
 @helper
-def contact_point(shape: Shape, block: Block, center: Point) -> Point:
-    """A point of the block that is also in the shape, once they meet."""
-    if shape.is_sphere:
-        return _nearest_point(block, center)
-    far_corner = plus_each(block.corner, block.size)
-    low = clamped(minus(center, shape.half_extents), block.corner, far_corner)
-    high = clamped(moved(center, shape.half_extents, 1.0), block.corner, far_corner)
+def contact_point(body: Body, obstacle: Obstacle, center: Point) -> Point:
+    """Returns a point of the obstacle that is also in the body, once they meet."""
+    if body.is_sphere:
+        return _nearest_point(obstacle, center)
+    far_corner = plus_each(obstacle.corner, obstacle.size)
+    low = clamped(minus(center, body.half_extents), obstacle.corner, far_corner)
+    high = clamped(moved(center, body.half_extents, 1.0), obstacle.corner, far_corner)
     point = clamped(center, low, high)
-    if _height_over_slope(block, point) > 0:
-        return clamped(moved(point, block.slope, -block.size), low, high)
+    if _height_over_slope(obstacle, point) > 0:
+        return clamped(moved(point, obstacle.slope, -obstacle.size), low, high)
     return point
 
 
 @helper
-def way_out(shape: Shape, block: Block) -> tuple[float, Point]:
-    """The length and direction of the shortest move that parts an overlapping shape from the block."""
-    nearest = _nearest_point(block, ZERO)
+def way_out(body: Body, obstacle: Obstacle) -> tuple[float, Point]:
+    """Returns the length and direction of the shortest move that takes a body out of an obstacle."""
+    nearest = _nearest_point(obstacle, ZERO)
     distance = length_of(nearest)
-    if shape.is_sphere and distance > SKIN:
-        return shape.half_extents[0] - distance, moved(ZERO, nearest, -1 / distance)
+    if body.is_sphere and distance > SKIN:
+        return body.half_extents[0] - distance, moved(ZERO, nearest, -1 / distance)
     depth, normal = NEVER, ZERO
-    if dot(block.slope, block.slope) > 0:
-        normal = _slope_normal(block)
-        depth = _extent_along(shape, normal) - _height_over_slope(block, ZERO) * _SLOPE_TO_UNIT
+    if dot(obstacle.slope, obstacle.slope) > 0:
+        normal = _slope_normal(obstacle)
+        depth = _extent_along(body, normal) - _height_over_slope(obstacle, ZERO) * _SLOPE_TO_UNIT
     for axis in (1, 0, 2):
         for outward in (1.0, -1.0):
-            face = block.corner[axis] + (block.size if outward > 0 else 0.0)
-            if shape.half_extents[axis] + face * outward < depth:
-                depth, normal = shape.half_extents[axis] + face * outward, along_axis(axis, outward)
+            face = obstacle.corner[axis] + (obstacle.size if outward > 0 else 0.0)
+            if body.half_extents[axis] + face * outward < depth:
+                depth, normal = body.half_extents[axis] + face * outward, along_axis(axis, outward)
     return depth, normal
 
 
 @helper
-def clearance_along(half_extents: Point, block: Block, normal: Point) -> float:
-    """How far a box must go along the normal of one of the block's faces to be past that face."""
-    return _face_level(block, normal) + _box_extent(half_extents, normal)
+def clearance_along(half_extents: Point, obstacle: Obstacle, normal: Point) -> float:
+    """Returns how far a box must go along the normal of an obstacle's face to be past that face."""
+    return _face_level(obstacle, normal) + _box_extent(half_extents, normal)
 
 
 @helper
-def exit_time(half_extents: Point, direction: Point, block: Block) -> float:
-    """When a box that starts in the block has left it; 0 if it is in by no more than rounding."""
+def exit_time(half_extents: Point, direction: Point, obstacle: Obstacle) -> float:
+    """Returns when a box that starts in the obstacle has left it, or 0 if it only touches it."""
     time = NEVER
-    for face in range(7 if dot(block.slope, block.slope) > 0 else 6):
-        normal = along_axis(face >> 1, 1.0 - 2 * (face & 1)) if face < 6 else _slope_normal(block)
-        clearance, speed = clearance_along(half_extents, block, normal), dot(normal, direction)
+    for face in range(7 if dot(obstacle.slope, obstacle.slope) > 0 else 6):
+        normal = along_axis(face >> 1, 1.0 - 2 * (face & 1)) if face < 6 else _slope_normal(obstacle)
+        clearance, speed = clearance_along(half_extents, obstacle, normal), dot(normal, direction)
         if clearance <= SKIN / 2:
             return 0.0
         if speed > 0:
@@ -140,16 +143,21 @@ def exit_time(half_extents: Point, direction: Point, block: Block) -> float:
 
 
 @helper
-def box_contact(half_extents: Point, direction: Point, block: Block, end_time: float) -> tuple[float, Point]:
-    """Separating axes. The edges of a wedge add none to x, y, z and the normal of its slope."""
+def box_contact(
+    half_extents: Point, direction: Point, obstacle: Obstacle, end_time: float
+) -> tuple[float, Point]:
+    """Returns the time and the normal of a box's first contact, found by separating axes.
+
+    The edges of a wedge add no axis to x, y, z and the normal of its slope.
+    """
     enter, leave, normal = -NEVER, NEVER, ZERO
-    if dot(block.slope, block.slope) > 0:
-        clear = _box_extent(half_extents, block.slope) - _height_over_slope(block, ZERO)
-        enter, leave = passage(-NEVER, clear, dot(block.slope, direction), enter, leave)
-        normal = _slope_normal(block)
+    if dot(obstacle.slope, obstacle.slope) > 0:
+        clear = _box_extent(half_extents, obstacle.slope) - _height_over_slope(obstacle, ZERO)
+        enter, leave = passage(-NEVER, clear, dot(obstacle.slope, direction), enter, leave)
+        normal = _slope_normal(obstacle)
     for axis in (1, 0, 2):
-        low = block.corner[axis] - half_extents[axis]
-        high = block.corner[axis] + block.size + half_extents[axis]
+        low = obstacle.corner[axis] - half_extents[axis]
+        high = obstacle.corner[axis] + obstacle.size + half_extents[axis]
         latest, leave = passage(low, high, direction[axis], enter, leave)
         if latest > enter + _ROUNDING:
             enter, normal = latest, along_axis(axis, -sign_of(direction[axis]))
@@ -159,12 +167,17 @@ def box_contact(half_extents: Point, direction: Point, block: Block, end_time: f
 
 
 @helper
-def _sphere_contact(radius: float, direction: Point, block: Block, end_time: float) -> tuple[float, Point]:
-    """The distance to a convex block is convex in time, so Newton's method never passes its first root."""
+def _sphere_contact(
+    radius: float, direction: Point, obstacle: Obstacle, end_time: float
+) -> tuple[float, Point]:
+    """Returns the time and the normal of a sphere's first contact.
+
+    The distance to a convex obstacle is convex in time, so Newton's method never passes its first root.
+    """
     time, normal = 0.0, ZERO
     for _ in range(_NEWTON_STEPS):
         center = moved(ZERO, direction, time)
-        away = minus(center, _nearest_point(block, center))
+        away = minus(center, _nearest_point(obstacle, center))
         distance = length_of(away)
         if time == 0 and distance < radius:
             return OVERLAPPING, ZERO
@@ -181,37 +194,39 @@ def _sphere_contact(radius: float, direction: Point, block: Block, end_time: flo
 
 
 @helper
-def _nearest_point(block: Block, point: Point) -> Point:
-    far_corner = plus_each(block.corner, block.size)
-    nearest = clamped(point, block.corner, far_corner)
-    if _height_over_slope(block, nearest) <= 0:
+def _nearest_point(obstacle: Obstacle, point: Point) -> Point:
+    far_corner = plus_each(obstacle.corner, obstacle.size)
+    nearest = clamped(point, obstacle.corner, far_corner)
+    if _height_over_slope(obstacle, nearest) <= 0:
         return nearest
     # The slope runs from edge to edge of the cube, so clamping keeps a point in its plane.
-    on_plane = moved(point, block.slope, -_height_over_slope(block, point) / 2)
-    return clamped(on_plane, block.corner, far_corner)
+    on_plane = moved(point, obstacle.slope, -_height_over_slope(obstacle, point) / 2)
+    return clamped(on_plane, obstacle.corner, far_corner)
 
 
 @helper
-def _slope_normal(block: Block) -> Point:
-    return moved(ZERO, block.slope, _SLOPE_TO_UNIT)
+def _slope_normal(obstacle: Obstacle) -> Point:
+    return moved(ZERO, obstacle.slope, _SLOPE_TO_UNIT)
 
 
 @helper
-def _face_level(block: Block, normal: Point) -> float:
-    """normal·p for the points p of the face that has this normal."""
+def _face_level(obstacle: Obstacle, normal: Point) -> float:
+    """Returns normal·p for the points p of the face that has this normal."""
     is_slope = max(abs(normal[0]), abs(normal[1]), abs(normal[2])) < 1
-    return dot(normal, plus_each(block.corner, block.size / 2)) + (0.0 if is_slope else block.size / 2)
+    return dot(normal, plus_each(obstacle.corner, obstacle.size / 2)) + (
+        0.0 if is_slope else obstacle.size / 2
+    )
 
 
 @helper
-def _height_over_slope(block: Block, point: Point) -> float:
-    """Times √2. Always 0 for a cube."""
-    return dot(block.slope, minus(point, plus_each(block.corner, block.size / 2)))
+def _height_over_slope(obstacle: Obstacle, point: Point) -> float:
+    """Returns a point's distance over the slope, times √2. It is always 0 for a cube."""
+    return dot(obstacle.slope, minus(point, plus_each(obstacle.corner, obstacle.size / 2)))
 
 
 @helper
-def _extent_along(shape: Shape, normal: Point) -> float:
-    return shape.half_extents[0] if shape.is_sphere else _box_extent(shape.half_extents, normal)
+def _extent_along(body: Body, normal: Point) -> float:
+    return body.half_extents[0] if body.is_sphere else _box_extent(body.half_extents, normal)
 
 
 @helper

@@ -25,14 +25,17 @@ def rate_at(cubic: Cubic, time: float) -> float:
 
 @helper
 def trend(cubic: Cubic, start: float, end: float) -> int:
-    """1, 0 or −1 over a span with no turn. The rate has two roots at most, so three samples tell."""
+    """Returns 1, 0 or −1 if the value rises, stays or falls over a span that has no turn.
+
+    The rate has two roots at most, so three samples are enough.
+    """
     rates = rate_at(cubic, start) + rate_at(cubic, (start + end) / 2) + rate_at(cubic, end)
     return 1 if rates > 0 else -1 if rates < 0 else 0
 
 
 @routine
 def next_turn(cubic: Cubic, start: float, end: float) -> float:
-    """The first extremum after `start`, or `end` if that is sooner."""
+    """Returns the time of the first extremum after `start`, or `end` if that is sooner."""
     a, b, c = cubic
     discriminant = b * b - 3 * a * c
     if discriminant > 0:
@@ -47,7 +50,10 @@ def next_turn(cubic: Cubic, start: float, end: float) -> float:
 
 @routine
 def time_to_reach(cubic: Cubic, level: float, heading: int, start: float, end: float) -> float:
-    """When the value gets to `level` in a span where its `trend` is `heading`; `start` if it is past it."""
+    """Returns when the value gets to `level`, in a span where its `trend` is `heading`.
+
+    That is `start` if it is already past it, and NEVER if it does not get there.
+    """
     a, b, c = cubic
     if heading == 0 or (value_at(cubic, end) - level) * heading < 0:
         return NEVER
@@ -65,7 +71,7 @@ def time_to_reach(cubic: Cubic, level: float, heading: int, start: float, end: f
 
 @helper
 def _search_root(cubic: Cubic, level: float, heading: int, low: float, high: float) -> float:
-    """Newton's method, which halves the span instead whenever it would leave it."""
+    """Finds the time by Newton's method, but halves the span whenever a step would leave it."""
     time = (low + high) / 2
     for _ in range(_ROOT_STEPS):
         excess = value_at(cubic, time) - level

@@ -63,7 +63,7 @@ Course = tuple[Cubic, Cubic, Cubic]
 
 
 class Paths(NamedTuple):
-    """Path i is at origin + Σ terms[i, k]·t^(k+1), for t from 0 to `end_time`."""
+    """A batch of paths. Path i is at origin + Σ terms[i, k]·t^(k+1), for t from 0 to `end_time`."""
 
     origin: Points
     terms: Annotated[NDArray[np.float64], 3]
@@ -72,7 +72,7 @@ class Paths(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """With the time, distance and cell in `Hits`, all that a waiting path needs to go on."""
+    """How far each path has been traced. `Hits` holds the rest of that: its time, distance and cell."""
 
     leg_start: WritableFloats
     entry_axis: WritableIntegers
@@ -126,7 +126,7 @@ def _leg_from(paths: Paths, query: int, start: float) -> _Leg:
 def _follow_leg(
     ground: Ground, leg: _Leg, targets: MaterialTable, progress: Progress, hits: Hits, query: int
 ) -> bool:
-    """Goes to a hit or to the leg's end. False if it has to wait for a chunk first."""
+    """Goes to a hit or to the leg's end. Returns False if it has to wait for a chunk first."""
     while True:
         cell = load(hits.cell, query)
         chunk = chunk_around(cell)
@@ -165,7 +165,7 @@ def _follow_leg(
 
 @helper
 def _exit_time(leg: _Leg, axis: int, index: int, size: int) -> float:
-    """When the leg leaves the aligned run of `size` cells around `index`."""
+    """Returns when the leg leaves the aligned run of `size` cells around `index`."""
     border = (index & -size) + (size if leg.heading[axis] > 0 else 0)
     return time_to_reach(leg.course[axis], border - leg.origin[axis], leg.heading[axis], leg.start, leg.end)
 
@@ -180,7 +180,7 @@ def _exit_times(leg: _Leg, cell: Vector, size: int) -> Point:
 
 @helper
 def _leap(leg: _Leg, cell: Vector) -> Vector:
-    """A cell just short of where the leg leaves this chunk, so that ties fall as they do cell by cell."""
+    """Returns a cell just before the leg leaves this chunk, so that ties fall as they do cell by cell."""
     exits = _exit_times(leg, cell, CHUNK_SIZE)
     offset = _offset_at(leg, min(exits[_soonest(exits)], leg.end))
     ahead = _cell_toward(moved(leg.origin, offset, 1.0), leg.heading, -SKIN)
@@ -196,7 +196,7 @@ def _leap(leg: _Leg, cell: Vector) -> Vector:
 def _meet(
     leg: _Leg, corner: Point, slope: Point, entry_axis: int, start: float, end: float
 ) -> tuple[float, Point]:
-    """When and with what normal the leg meets a cube or a wedge while it is in its cell."""
+    """Returns when and with what normal the leg meets a cube or a wedge while it is in its cell."""
     entered = entry_axis != _NO_BORDER
     face = along_axis(entry_axis, -float(leg.heading[entry_axis])) if entered else ZERO
     if dot(slope, slope) == 0:
@@ -224,7 +224,11 @@ def _meet(
 def _surface_at_start(
     ground: Ground, leg: _Leg, targets: MaterialTable, hits: Hits, query: int
 ) -> tuple[bool, Point]:
-    """The normal toward open space that the origin borders; zero if it is buried. False if it must wait."""
+    """Returns whether the normal at the origin is known, and that normal.
+
+    It points to open space that the origin borders, and is zero if the origin is buried. It is not known
+    while a chunk is missing.
+    """
     ahead = _cell_toward(leg.origin, leg.heading, SKIN)
     x, y, z = leg.heading
     back = -1 if x >= 0 else 1, -1 if y >= 0 else 1, -1 if z >= 0 else 1
@@ -266,7 +270,7 @@ def _offset_at(leg: _Leg, time: float) -> Point:
 
 @helper
 def _length_until(leg: _Leg, time: float) -> float:
-    """Gauss-Legendre quadrature, which is accurate here because a leg has no cusp."""
+    """Returns the leg's length up to a time, by Gauss-Legendre quadrature, as a leg has no cusp."""
     x, y, z = leg.course
     if x[1] == y[1] == z[1] == x[2] == y[2] == z[2] == 0:
         return length_of((x[0], y[0], z[0])) * time

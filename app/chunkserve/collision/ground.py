@@ -23,7 +23,7 @@ from chunkserve.voxels.coordinates import (
 )
 from chunkserve.voxels.wrapping import wrapped
 
-# In place of a slot.
+# These stand for a chunk that has no slot.
 MISSING, NOTHING_TO_HIT = -1, -2
 
 # One chunk under the world stands for all that are.
@@ -36,7 +36,10 @@ MaterialTables = Annotated[NDArray[np.uint8], 2]
 
 
 class Ground(NamedTuple):
-    """A tower is all the chunks with one x and z. A slot holds one chunk."""
+    """The chunks that the kernels can see.
+
+    A slot holds one chunk, and a tower is all chunks with one x and z.
+    """
 
     size_chunks: int  # of the world
     tower: Annotated[NDArray[np.int16], 1]  # a hash table, which is never more than a quarter full
@@ -47,7 +50,7 @@ class Ground(NamedTuple):
 
     @classmethod
     def empty(cls, *, size_chunks: int, towers: int, chunks: int) -> "Ground":
-        """Tower 0 stays empty. It stands for every x and z of which nothing is known."""
+        """Returns ground with no chunk. Tower 0 stays empty, and stands for every unknown x and z."""
         return cls(
             size_chunks,
             np.zeros(1 << (4 * towers).bit_length(), np.int16),
@@ -59,10 +62,10 @@ class Ground(NamedTuple):
 
 
 @kernel
-def add_towers(ground: Ground, places: IntegerRows, first_tower: int) -> None:
+def add_towers(ground: Ground, chunks_xz: IntegerRows, first_tower: int) -> None:
     """Numbers towers that are not held yet, which are given as rows of chunk x and z."""
-    for row in range(len(places)):
-        footprint, tower = _footprint_of(ground, places[row, 0], places[row, 1]), first_tower + row
+    for row in range(len(chunks_xz)):
+        footprint, tower = _footprint_of(ground, chunks_xz[row, 0], chunks_xz[row, 1]), first_tower + row
         ground.tower[_entry_of(ground, footprint)], ground.footprint[tower] = tower, footprint
 
 
@@ -73,7 +76,7 @@ def _footprint_of(ground: Ground, x: int, z: int) -> int:
 
 @helper
 def _entry_of(ground: Ground, footprint: int) -> int:
-    """Where the table has the footprint's tower, or else would put it."""
+    """Returns where the hash table has the footprint's tower, or else would put it."""
     last = len(ground.tower) - 1
     entry = (footprint * _HASH_FACTOR & 0xFFFFFFFF) * len(ground.tower) >> 32
     while ground.tower[entry] and ground.footprint[ground.tower[entry]] != footprint:
@@ -83,7 +86,7 @@ def _entry_of(ground: Ground, footprint: int) -> int:
 
 @helper
 def find_chunk(ground: Ground, chunk: Vector, targets: MaterialTable) -> int:
-    """The chunk's slot, unless it is known to be air or has none of the target materials."""
+    """Returns the chunk's slot, or MISSING, or NOTHING_TO_HIT if it has none of the target materials."""
     x, y, z = chunk
     if y > MAX_CHUNK_Y:
         return NOTHING_TO_HIT
@@ -110,7 +113,7 @@ def cell_in(ground: Ground, slot: int, cell: Vector) -> int:
 
 @helper
 def diagonal_of(packed: int) -> Point:
-    """Points from the cell's diagonal into prism A. Its length is √2."""
+    """Returns the vector that points from the cell's diagonal into prism A. Its length is √2."""
     rotation = rotation_of(packed)
     return float(ALL_NORMALS[rotation, 0]), float(ALL_NORMALS[rotation, 1]), float(ALL_NORMALS[rotation, 2])
 
@@ -122,7 +125,7 @@ def is_target(packed: int, targets: MaterialTable) -> bool:
 
 @helper
 def slope_of(packed: int, targets: MaterialTable) -> Point:
-    """For a cell with one target prism, the outward normal of its slope, √2 long. Zero for a whole cube."""
+    """Returns the outward normal of a cell's one target prism, √2 long, or zero for a whole cube."""
     x, y, z = diagonal_of(packed)
     outward = float(targets[side_b_of(packed)]) - float(targets[side_a_of(packed)])
     return x * outward, y * outward, z * outward

@@ -1,4 +1,4 @@
-"""What the query kernels are asked, and what they answer."""
+"""The results that all query kernels write."""
 
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ SIDE_A, SIDE_B = 0, 1
 
 
 class Hits(NamedTuple):
-    """One row for each query. Until its status is HIT, a kernel may keep its working state there."""
+    """The results of a batch, with a row for each query. Until a hit, a kernel keeps its state there."""
 
     status: WritableIntegers
     awaited_chunk: WritableIntegerRows
@@ -55,7 +55,7 @@ class Hits(NamedTuple):
 
 @helper
 def corner_from(origin: Point, cell: Vector) -> Point:
-    """Kernels measure from the query's origin, so they are as exact at x = 2³¹ as at 0."""
+    """Returns a cell's corner as seen from a query's origin, which is as exact at x = 2³¹ as at 0."""
     return cell[0] - origin[0], cell[1] - origin[1], cell[2] - origin[2]
 
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from chunkserve.collision.contacts import (
     OVERLAPPING,
-    Block,
-    Shape,
+    Body,
+    Obstacle,
     contact_point,
     first_contact,
     passage,
@@ -54,11 +54,13 @@ from chunkserve.voxels.coordinates import CHUNK_SHIFT, CHUNK_SIZE, Vector
 # Past this a call returns with its sweeps still waiting, so that other batches get a turn.
 _CELLS_PER_CALL = 1 << 17
 _SAME_TIME = 1e-10
-# Among blocks equally near, the cell whose middle is nearest wins: a slope, not the cube under its edge.
+# Among obstacles equally near, the cell whose middle is nearest wins: a slope, not the cube under its edge.
 _MIDDLE_WEIGHT = 1e-7
 
 
 class Sweeps(NamedTuple):
+    """A batch of boxes and spheres that move in straight lines, with one in each row."""
+
     origin: Points
     direction: Points  # of unit length, or zero
     max_distance: Floats
@@ -77,7 +79,7 @@ class Stops(NamedTuple):
 
 
 class Search(NamedTuple):
-    """With the cell and normal in `Hits`, the best contact of each sweep so far."""
+    """The state of a batch of sweeps: the best contact of each so far. `Hits` holds its cell and normal."""
 
     stops: Stops
     next_stop: WritableIntegers
@@ -87,7 +89,7 @@ class Search(NamedTuple):
 
 
 def plan_search(sweeps: Sweeps, max_chunks: int) -> Search | None:
-    """None if the sweeps pass through more than `max_chunks` in all."""
+    """Returns a search at its start, or None if the sweeps pass through more than `max_chunks` in all."""
     stops = Stops(
         np.empty(max_chunks, np.int64), np.empty((max_chunks, 3), np.int64), *np.empty((2, max_chunks))
     )
@@ -105,17 +107,17 @@ def plan_search(sweeps: Sweeps, max_chunks: int) -> Search | None:
 
 @kernel
 def _list_stops(sweeps: Sweeps, stops: Stops) -> int:
-    """Returns their number, or one more than there is room for."""
+    """Fills `stops`. Returns their number, or one more than there is room for."""
     count = 0
     for query in range(len(sweeps.origin)):
-        shape, origin, end = _shape_of(sweeps, query), load(sweeps.origin, query), sweeps.max_distance[query]
-        for x in _indices(shape, origin, 0, (0.0, end), CHUNK_SHIFT):
-            x_span = _span_at(shape, origin, 0, (0.0, end), CHUNK_SHIFT, x)
-            for z in _indices(shape, origin, 2, x_span, CHUNK_SHIFT):
-                z_span = _span_at(shape, origin, 2, x_span, CHUNK_SHIFT, z)
-                for y in _indices(shape, origin, 1, z_span, CHUNK_SHIFT):
+        body, origin, end = _body_of(sweeps, query), load(sweeps.origin, query), sweeps.max_distance[query]
+        for x in _indices(body, origin, 0, (0.0, end), CHUNK_SHIFT):
+            x_span = _span_at(body, origin, 0, (0.0, end), CHUNK_SHIFT, x)
+            for z in _indices(body, origin, 2, x_span, CHUNK_SHIFT):
+                z_span = _span_at(body, origin, 2, x_span, CHUNK_SHIFT, z)
+                for y in _indices(body, origin, 1, z_span, CHUNK_SHIFT):
                     corner = corner_from(origin, (x << CHUNK_SHIFT, y << CHUNK_SHIFT, z << CHUNK_SHIFT))
-                    contact = first_contact(shape, Block(corner, float(CHUNK_SIZE), ZERO), end)
+                    contact = first_contact(body, Obstacle(corner, float(CHUNK_SIZE), ZERO), end)
                     if contact.time == NEVER:
                         continue
                     if count == len(stops.query):
@@ -162,25 +164,25 @@ def _search_chunk(
     hits: Hits,
     query: int,
 ) -> int:
-    """Returns how many cells it looked at."""
-    shape, origin = _shape_of(sweeps, query), load(sweeps.origin, query)
+    """Looks for a better contact in one chunk. Returns how many cells it looked at."""
+    body, origin = _body_of(sweeps, query), load(sweeps.origin, query)
     end, visited = _end_time(sweeps, search, query), 0
-    for x in _cells_within(chunk[0], _indices(shape, origin, 0, (0.0, end), 0)):
-        x_span = _span_at(shape, origin, 0, (0.0, end), 0, x)
-        for z in _cells_within(chunk[2], _indices(shape, origin, 2, x_span, 0)):
-            z_span = _span_at(shape, origin, 2, x_span, 0, z)
-            for y in _cells_within(chunk[1], _indices(shape, origin, 1, z_span, 0)):
+    for x in _cells_within(chunk[0], _indices(body, origin, 0, (0.0, end), 0)):
+        x_span = _span_at(body, origin, 0, (0.0, end), 0, x)
+        for z in _cells_within(chunk[2], _indices(body, origin, 2, x_span, 0)):
+            z_span = _span_at(body, origin, 2, x_span, 0, z)
+            for y in _cells_within(chunk[1], _indices(body, origin, 1, z_span, 0)):
                 visited += 1
                 packed = cell_in(ground, slot, (x, y, z))
                 if not is_target(packed, targets):
                     continue
                 corner = corner_from(origin, (x, y, z))
                 time, normal, distance = first_contact(
-                    shape, Block(corner, 1.0, slope_of(packed, targets)), end
+                    body, Obstacle(corner, 1.0, slope_of(packed, targets)), end
                 )
                 if time == NEVER:
                     continue
-                from_middle = moved(plus_each(corner, 0.5), shape.direction, -max(time, 0.0))
+                from_middle = moved(plus_each(corner, 0.5), body.direction, -max(time, 0.0))
                 distance += _MIDDLE_WEIGHT * length_of(from_middle)
                 if _beats(search, query, time, distance):
                     search.time[query] = time
@@ -198,21 +200,21 @@ def _finish(sweeps: Sweeps, targets: MaterialTable, search: Search, hits: Hits, 
     if time == NEVER:
         hits.status[query] = MISS
         return
-    shape, origin = _shape_of(sweeps, query), load(sweeps.origin, query)
-    block = Block(corner_from(origin, load(hits.cell, query)), 1.0, slope_of(packed, targets))
+    body, origin = _body_of(sweeps, query), load(sweeps.origin, query)
+    obstacle = Obstacle(corner_from(origin, load(hits.cell, query)), 1.0, slope_of(packed, targets))
     if time == OVERLAPPING:
-        hits.depth[query], normal = way_out(shape, block)
+        hits.depth[query], normal = way_out(body, obstacle)
         store(hits.normal, query, normal)
     else:
-        hits.distance[query] = touching_time(shape, block, time, load(hits.normal, query))
-    point = contact_point(shape, block, moved(ZERO, shape.direction, hits.distance[query]))
+        hits.distance[query] = touching_time(body, obstacle, time, load(hits.normal, query))
+    point = contact_point(body, obstacle, moved(ZERO, body.direction, hits.distance[query]))
     store(hits.point, query, moved(origin, point, 1.0))
-    record_prism(hits, query, packed, targets, minus(point, block.corner))
+    record_prism(hits, query, packed, targets, minus(point, obstacle.corner))
 
 
 @helper
-def _shape_of(sweeps: Sweeps, query: int) -> Shape:
-    return Shape(sweeps.is_sphere[query], load(sweeps.half_extents, query), load(sweeps.direction, query))
+def _body_of(sweeps: Sweeps, query: int) -> Body:
+    return Body(sweeps.is_sphere[query], load(sweeps.half_extents, query), load(sweeps.direction, query))
 
 
 @helper
@@ -228,25 +230,25 @@ def _end_time(sweeps: Sweeps, search: Search, query: int) -> float:
 
 
 @routine
-def _indices(shape: Shape, origin: Point, axis: int, span: tuple[float, float], shift: int) -> range:
-    """The slabs, 2^shift cells thick, that the shape's bounding box crosses in a span of time."""
+def _indices(body: Body, origin: Point, axis: int, span: tuple[float, float], shift: int) -> range:
+    """Returns the slabs, 2^shift cells thick, that the body's bounding box crosses in a span of time."""
     enter, leave = span
     if enter > leave:
         return range(0, 0)
-    first, last = shape.direction[axis] * enter, shape.direction[axis] * leave
-    low = math.floor(origin[axis] + (min(first, last) - shape.half_extents[axis]))
-    high = math.floor(origin[axis] + (max(first, last) + shape.half_extents[axis]))
+    first, last = body.direction[axis] * enter, body.direction[axis] * leave
+    low = math.floor(origin[axis] + (min(first, last) - body.half_extents[axis]))
+    high = math.floor(origin[axis] + (max(first, last) + body.half_extents[axis]))
     return range(low >> shift, (high >> shift) + 1)
 
 
 @routine
 def _span_at(
-    shape: Shape, origin: Point, axis: int, span: tuple[float, float], shift: int, index: int
+    body: Body, origin: Point, axis: int, span: tuple[float, float], shift: int, index: int
 ) -> tuple[float, float]:
-    """The part of a span of time in which the shape's bounding box is in one slab."""
-    low = (index << shift) - origin[axis] - shape.half_extents[axis]
-    high = ((index + 1) << shift) - origin[axis] + shape.half_extents[axis]
-    return passage(low, high, shape.direction[axis], span[0], span[1])
+    """Returns the part of a span of time in which the body's bounding box is in one slab."""
+    low = (index << shift) - origin[axis] - body.half_extents[axis]
+    high = ((index + 1) << shift) - origin[axis] + body.half_extents[axis]
+    return passage(low, high, body.direction[axis], span[0], span[1])
 
 
 @helper

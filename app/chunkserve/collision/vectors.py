@@ -1,4 +1,4 @@
-"""Three floats in a tuple, which kernels keep in registers."""
+"""Arithmetic on vectors. A vector is a tuple of three floats, which kernels keep in registers."""
 
 from typing import Annotated, Any
 
@@ -20,7 +20,7 @@ ZERO = (0.0, 0.0, 0.0)
 
 @helper
 def load(rows: NDArray[Any], row: int) -> tuple[Any, Any, Any]:
-    """A point, a cell or a chunk."""
+    """Returns one row as a tuple: a point, a cell or a chunk."""
     return rows[row, 0], rows[row, 1], rows[row, 2]
 
 

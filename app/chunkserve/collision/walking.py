@@ -10,10 +10,10 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.collision.blocks import Blocks, Body, cast_box, distance_to_clear, list_blocks
 from chunkserve.collision.escape import SEARCH_CELLS, Cases, empty_cases, find_way_out
 from chunkserve.collision.ground import MISSING, Ground, MaterialTables, chunk_around
 from chunkserve.collision.hits import HIT, SKIN, WAITING, Hits
+from chunkserve.collision.obstacles import Mover, Obstacles, cast_box, distance_to_clear, list_obstacles
 from chunkserve.collision.vectors import (
     ZERO,
     Floats,
@@ -43,12 +43,14 @@ _SLIDES = 8
 _PROBE_CELLS = 8 * SKIN
 # Past this a call returns with its moves still waiting, so that other batches get a turn.
 _CELLS_PER_CALL = 1 << 18
-_MAX_BLOCKS = (2 * MAX_BODY_HALF_EXTENT + 4) ** 2 * 2 * (MAX_BODY_HALF_EXTENT + MAX_STEP_HEIGHT + 4)
+_MAX_OBSTACLES = (2 * MAX_BODY_HALF_EXTENT + 4) ** 2 * 2 * (MAX_BODY_HALF_EXTENT + MAX_STEP_HEIGHT + 4)
 _NOT_STARTED = -1
 _UP = (0.0, 1.0, 0.0)
 
 
 class Walks(NamedTuple):
+    """A batch of boxes that walk, with one in each row."""
+
     origin: Points
     motion: Points
     half_extents: Points
@@ -71,30 +73,34 @@ class Walks(NamedTuple):
 
 
 class Strides(NamedTuple):
-    """With the normal in `Hits`, how far each walk has come; and room to work in."""
+    """How far each walk has come, and room to work in. `Hits` holds each walk's normal."""
 
     taken: WritableIntegers
     # The length of each way out of the ground, rounded up.
     way_out_cells: WritableIntegers
     offset: WritablePoints
     grounded: Annotated[NDArray[np.bool_], 1]
-    blocks: Blocks
+    obstacles: Obstacles
     cases: Cases
 
     @classmethod
     def at_start(cls, count: int) -> "Strides":
-        blocks = Blocks(np.empty((_MAX_BLOCKS, 3)), np.empty((_MAX_BLOCKS, 3)), np.zeros((1, 3), np.int64))
+        obstacles = Obstacles(
+            np.empty((_MAX_OBSTACLES, 3)), np.empty((_MAX_OBSTACLES, 3)), np.zeros((1, 3), np.int64)
+        )
         taken, way_out_cells = np.full(count, _NOT_STARTED), np.zeros(count, np.int64)
-        return cls(taken, way_out_cells, np.zeros((count, 3)), np.zeros(count, bool), blocks, empty_cases())
+        return cls(
+            taken, way_out_cells, np.zeros((count, 3)), np.zeros(count, bool), obstacles, empty_cases()
+        )
 
 
 class _Walker(NamedTuple):
-    """A box, and the blocks that one stride can meet."""
+    """A box, and the obstacles that one stride can meet."""
 
     half_extents: Point
     step_height: float
-    blocks: Blocks
-    block_count: int
+    obstacles: Obstacles
+    obstacle_count: int
 
 
 @kernel
@@ -108,14 +114,14 @@ def walk_boxes(
     cells_left = _CELLS_PER_CALL
     for query in range(len(walks.origin)):
         targets = target_tables[walks.targets_row[query]]
-        body = Body(load(walks.origin, query), load(walks.half_extents, query), targets)
+        mover = Mover(load(walks.origin, query), load(walks.half_extents, query), targets)
         while hits.status[query] == WAITING:
             # A call that only ends its turn must name some chunk too.
-            x, y, z = body.origin
-            store(strides.blocks.awaited_chunk, 0, chunk_around((int(x), int(y), int(z))))
+            x, y, z = mover.origin
+            store(strides.obstacles.awaited_chunk, 0, chunk_around((int(x), int(y), int(z))))
             if strides.taken[query] == _NOT_STARTED:
                 went_on, way = find_way_out(
-                    ground, body, strides.blocks, strides.cases, strides.offset[query, 1]
+                    ground, mover, strides.obstacles, strides.cases, strides.offset[query, 1]
                 )
                 store(strides.offset, query, way)
                 # The part of a rise that is under the world is skipped, so it costs nothing.
@@ -123,27 +129,29 @@ def walk_boxes(
                 strides.way_out_cells[query] = length
                 cells_left -= (length + SEARCH_CELLS) * walks.stride_cells[query] if length else 0
             else:
-                went_on = _take_stride(ground, body, walks, strides, hits, query)
+                went_on = _take_stride(ground, mover, walks, strides, hits, query)
                 cells_left -= walks.stride_cells[query]
             strides.taken[query] += went_on
             if not went_on or cells_left < 0:
                 for waiting in range(query, len(walks.origin)):
-                    store(hits.awaited_chunk, waiting, load(strides.blocks.awaited_chunk, 0))
+                    store(hits.awaited_chunk, waiting, load(strides.obstacles.awaited_chunk, 0))
                 return
 
 
 @helper
-def _take_stride(ground: Ground, body: Body, walks: Walks, strides: Strides, hits: Hits, query: int) -> bool:
-    """False if it has to wait for a chunk."""
+def _take_stride(
+    ground: Ground, mover: Mover, walks: Walks, strides: Strides, hits: Hits, query: int
+) -> bool:
+    """Takes a walk's next stride. Returns False if it has to wait for a chunk."""
     motion, stride_count = load(walks.motion, query), walks.stride_count[query]
     stride, center = moved(ZERO, motion, 1 / stride_count), load(strides.offset, query)
     # A slide can turn the stride any way, and a climb can take it up a ramp, a step and another ramp.
     level = length_of((stride[0], 0.0, stride[2])) + FOOTING_CELLS
     reach = level, abs(stride[1]) + walks.step_height[query] + 2 * level, level
-    count = list_blocks(ground, body, minus(center, reach), moved(center, reach, 1.0), strides.blocks)
+    count = list_obstacles(ground, mover, minus(center, reach), moved(center, reach, 1.0), strides.obstacles)
     if count == MISSING:
         return False
-    walker = _Walker(body.half_extents, walks.step_height[query], strides.blocks, count)
+    walker = _Walker(mover.half_extents, walks.step_height[query], strides.obstacles, count)
     center, normal = _stride(walker, center, stride)
     store(strides.offset, query, center)
     if _is_contact(normal) and normal[1] <= 0:
@@ -159,7 +167,7 @@ def _take_stride(ground: Ground, body: Body, walks: Walks, strides: Strides, hit
 
 @helper
 def _stride(walker: _Walker, center: Point, stride: Point) -> tuple[Point, Point]:
-    """Where it ends, and the normal of the last wall or ceiling that was in its way."""
+    """Returns where a stride ends, and the normal of the last wall or ceiling that was in its way."""
     share, normal = _cast(walker, center, stride)
     center = moved(center, stride, share)
     if not _is_contact(normal):
@@ -174,7 +182,7 @@ def _stride(walker: _Walker, center: Point, stride: Point) -> tuple[Point, Point
 
 @helper
 def _go_level(walker: _Walker, center: Point, wanted: Point) -> tuple[Point, Point]:
-    """Where it ends, and the last wall. A ramp takes nothing from the level speed."""
+    """Returns where a level motion ends, and the last wall. A ramp takes nothing from the level speed."""
     motion, left, wall, ramp = wanted, 1.0, ZERO, ZERO
     highest_y = center[1] + walker.step_height + length_of(wanted)
     for _ in range(_SLIDES):
@@ -200,7 +208,7 @@ def _go_level(walker: _Walker, center: Point, wanted: Point) -> tuple[Point, Poi
 
 @routine
 def _step_up(walker: _Walker, center: Point, ahead: Point, highest_y: float) -> float:
-    """How far the box must rise to go ahead; 0 if it may not.
+    """Returns how far the box must rise to go ahead, or 0 if it may not.
 
     The step is measured from the ground below, so a jump gains nothing by it.
     """
@@ -209,7 +217,7 @@ def _step_up(walker: _Walker, center: Point, ahead: Point, highest_y: float) -> 
     probe, rise = moved(center, ahead, _PROBE_CELLS), 0.0
     while rise <= allowed + 2 * _PROBE_CELLS:
         lifted = moved(probe, _UP, rise)
-        further = distance_to_clear(walker.blocks, walker.block_count, walker.half_extents, lifted, _UP)
+        further = distance_to_clear(walker.obstacles, walker.obstacle_count, walker.half_extents, lifted, _UP)
         if further == 0:
             return 0.0 if _is_contact(_cast(walker, center, (0.0, rise, 0.0))[1]) else rise
         rise += further
@@ -224,7 +232,7 @@ def _go_vertically(walker: _Walker, center: Point, distance: float) -> tuple[Poi
 
 @helper
 def _cast(walker: _Walker, center: Point, motion: Point) -> tuple[float, Point]:
-    return cast_box(walker.blocks, walker.block_count, walker.half_extents, center, motion)
+    return cast_box(walker.obstacles, walker.obstacle_count, walker.half_extents, center, motion)
 
 
 @helper

@@ -1,4 +1,4 @@
-"""A tick's moves, and making them in cells that may have been edited since they were planned.
+"""Records a tick's moves, and makes them in cells that may have been edited since they were planned.
 
 Cells only change places, so matter is conserved whatever happened to them, except in a source.
 """
@@ -20,19 +20,21 @@ _START, _END, _WEIGHT, _IS_SUBMERGED = range(MOVE_COLUMNS)
 Moves = Annotated[NDArray[np.int32], 2, WRITABLE]
 
 # A slot, and x, y and z in its chunk.
-Place = tuple[int, int, int, int]
+SlotCell = tuple[int, int, int, int]
 
 _SLOT_SHIFT = 3 * CHUNK_SHIFT
 
 
 @helper
-def _address_of(place: Place) -> int:
-    slot, x, y, z = place
+def _address_of(cell: SlotCell) -> int:
+    slot, x, y, z = cell
     return ((slot << CHUNK_SHIFT | x) << CHUNK_SHIFT | z) << CHUNK_SHIFT | y
 
 
 @helper
-def record_move(moves: Moves, row: int, start: Place, end: Place, weight: int, is_submerged: bool) -> None:
+def record_move(
+    moves: Moves, row: int, start: SlotCell, end: SlotCell, weight: int, is_submerged: bool
+) -> None:
     moves[row, _START], moves[row, _END] = _address_of(start), _address_of(end)
     moves[row, _WEIGHT], moves[row, _IS_SUBMERGED] = weight, is_submerged
 

@@ -1,4 +1,4 @@
-"""One tick of a source, such as the sea, in one chunk.
+"""Lets a source, such as the sea, flow for one tick in one chunk.
 
 A source's cell has a number of steps: how far sideways it is from where the source stood. That is 0 where the
 generator put one. Any other cube keeps the number as its rotation, so that it lasts as long as the cell does;
@@ -13,7 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.compiler.jit import WRITABLE, helper, kernel
-from chunkserve.falling.wetting import BOTH_PRISMS, PRISM_A, PRISM_B, Part, open_prisms, wet_prisms, would_wet
+from chunkserve.falling.wetting import (
+    BOTH_PRISMS,
+    PRISM_A,
+    PRISM_B,
+    CellPart,
+    open_prisms,
+    wet_prisms,
+    would_wet,
+)
 from chunkserve.voxels.arrays import Cells, MaterialTable, WritableCells
 from chunkserve.voxels.cell import AIR, is_cube, pack_cell, rotation_of, side_a_of, side_b_of, with_sides
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Vector
@@ -22,7 +30,7 @@ REACH_CELLS = 16
 # What `flood_chunk` gives in place of a count.
 NEEDS_WIDE_MARGIN = -1
 
-# In place of a number of steps.
+# The number of steps of a cell that no source has reached.
 DRY = 255
 # From a cell to those that can feed it, as x, y and z.
 _FEEDERS = ((0, 1, 0), (1, 0, 0), (-1, 0, 0), (0, 0, 1), (0, 0, -1))
@@ -60,7 +68,7 @@ def flood_chunk(cells: Cells, generated: Cells, weights: MaterialTable, flooded:
 
 @helper
 def steps_of(packed: int, generated: int, weights: MaterialTable) -> int:
-    """DRY for a cell with no source, and for a wedge that the generator did not wet."""
+    """Returns a cell's number of steps. It is DRY with no source, or for a wedge that was generated dry."""
     if not wet_prisms(packed, weights):
         return DRY
     if wet_prisms(generated, weights):
@@ -70,7 +78,7 @@ def steps_of(packed: int, generated: int, weights: MaterialTable) -> int:
 
 @helper
 def _read_steps(window: _Window) -> bool:
-    """Whether a wedge's number is still to be worked out."""
+    """Fills the window's steps. Returns whether a wedge's number is still to be worked out."""
     has_wedges = False
     for x in range(window.cells.shape[0]):
         for z in range(window.cells.shape[1]):
@@ -85,7 +93,7 @@ def _read_steps(window: _Window) -> bool:
 
 @helper
 def _carry_through_wedges(window: _Window) -> bool:
-    """Whether it lowered a number."""
+    """Gives each wet wedge the best number that a neighbour offers. Returns whether any fell."""
     lowered = False
     for x in range(window.cells.shape[0]):
         for z in range(window.cells.shape[1]):
@@ -124,7 +132,7 @@ def _next_cell(window: _Window, cell: Vector) -> int:
 
 @helper
 def _best_feed(window: _Window, cell: Vector, prisms: int) -> tuple[int, int]:
-    """The lowest number of steps that a neighbour offers these prisms, and its material."""
+    """Returns the lowest number of steps that a neighbour offers these prisms, and its material."""
     best, material, weights = DRY, AIR, window.weights
     width, _, height = window.cells.shape
     for toward in _FEEDERS:
@@ -134,7 +142,7 @@ def _best_feed(window: _Window, cell: Vector, prisms: int) -> tuple[int, int]:
         steps, feeder = window.steps[x, z, y] + 1 - toward[1], int(window.cells[x, z, y])
         if steps >= best:
             continue
-        wet = Part((x, y, z), wet_prisms(feeder, weights))
-        if would_wet(window.cells, window.generated, weights, wet, Part(cell, prisms)):
+        wet = CellPart((x, y, z), wet_prisms(feeder, weights))
+        if would_wet(window.cells, window.generated, weights, wet, CellPart(cell, prisms)):
             best, material = steps, side_a_of(feeder) if wet.prisms & PRISM_A else side_b_of(feeder)
     return best, material

@@ -15,7 +15,7 @@ from chunkserve.voxels.cell import AIR, is_cube, rotation_of, side_a_of, side_b_
 from chunkserve.voxels.coordinates import CHUNK_CELLS, CHUNK_SIZE
 from chunkserve.voxels.palette import MOTIONS, Palette
 
-# A source never moves. Its place in the order lets powder and liquid, but not gas, go into it.
+# A source never moves. Its rank in this order lets powder and liquid, but not gas, go into it.
 EMPTY, GAS, SOURCE, LIQUID, POWDER, FIXED = range(6)
 LOOSE_WEIGHTS = (GAS, LIQUID, POWDER)
 _WEIGHT_OF_MOTION = {"none": FIXED, "gas": GAS, "source": SOURCE, "liquid": LIQUID, "powder": POWDER}
@@ -39,11 +39,12 @@ Occupancies = Annotated[NDArray[np.int64], 2, WRITABLE]
 
 
 def empty_planes(slots: int) -> Planes:
-    """Every cell of these is fixed."""
+    """Returns planes for that many chunks, in which every cell is fixed."""
     return np.zeros((slots, FIXED, CHUNK_SIZE, CHUNK_SIZE), np.uint16)
 
 
 def weights_of(palette: Palette) -> MaterialTable:
+    """Returns the weight of each material id."""
     weights = np.array([_WEIGHT_OF_MOTION[motion] for motion in MOTIONS], np.uint8)[palette.motion]
     weights[AIR] = EMPTY
     return weights
@@ -51,7 +52,7 @@ def weights_of(palette: Palette) -> MaterialTable:
 
 @helper
 def weight_of(packed: int, weights: MaterialTable) -> int:
-    """Only whole cubes move, and only whole cubes of air make room."""
+    """Returns a cell's weight. Only whole cubes move or make room, so a wedge is FIXED."""
     return int(weights[side_a_of(packed)]) if is_cube(packed) else FIXED
 
 
@@ -67,7 +68,7 @@ def neighbour_number(x: int, y: int, z: int) -> int:
 
 @helper
 def row_of(planes: Planes, slot: int, weight: int, x: int, y: int) -> int:
-    """The cells of exactly this weight."""
+    """Returns a bit for each cell of a row that has exactly this weight."""
     return int(np.int64(planes[slot, weight, y, x] ^ planes[slot, weight - 1, y, x]))
 
 
@@ -104,30 +105,33 @@ def find_occupancies(
 def _weigh(
     packed: NDArray[np.uint32], weights: MaterialTable, cell_weights: _CellWeights
 ) -> tuple[bool, bool]:
-    """Whether there is a source, and whether one could change a wedge or a cube that has flowed."""
+    """Fills `cell_weights`.
+
+    Returns whether there is a source, and whether one could change a wedge or a cube that has flowed.
+    """
     # The loops are apart, and keep to narrow unsigned types, so that all but the first vectorise.
     for column in range(_ROWS):
         for y in range(CHUNK_SIZE):
             material = np.uint8(side_b_of(packed[np.uint64(column * CHUNK_SIZE + y)]))
-            cell_weights[_place_of(column, y)] = weights[material]
+            cell_weights[_weight_index(column, y)] = weights[material]
     are_all_cubes, has_source, may_flood = True, False, False
     for index in range(CHUNK_CELLS):
         are_all_cubes &= is_cube(packed[index])
     for index in range(CHUNK_CELLS):
         has_source |= cell_weights[index] == SOURCE
     for index in range(CHUNK_CELLS if has_source or not are_all_cubes else 0):
-        cell, place = packed[index], _place_of(index >> 4, index & _LAST)
-        if not is_cube(cell) or cell_weights[place] == SOURCE:
+        cell, at = packed[index], _weight_index(index >> 4, index & _LAST)
+        if not is_cube(cell) or cell_weights[at] == SOURCE:
             weight_a, weight_b = weights[side_a_of(cell)], weights[side_b_of(cell)]
-            cell_weights[place] = weight_of(cell, weights)
+            cell_weights[at] = weight_of(cell, weights)
             has_source |= weight_a == SOURCE or weight_b == SOURCE
             may_flood |= is_floodable(weight_a) or is_floodable(weight_b)
-            may_flood |= cell_weights[place] == SOURCE and rotation_of(cell) > 0
+            may_flood |= cell_weights[at] == SOURCE and rotation_of(cell) > 0
     return has_source, may_flood
 
 
 @helper
-def _place_of(column: int, y: int) -> np.uint64:
+def _weight_index(column: int, y: int) -> np.uint64:
     return np.uint64((column & _LAST) * _ROWS + y * CHUNK_SIZE + (column >> 4))
 
 
@@ -144,7 +148,7 @@ def _fill_planes(cell_weights: _CellWeights, rows: NDArray[np.uint16]) -> None:
 
 @helper
 def count_bits(row: int) -> int:
-    """Of 16, by adding pairs, then fours, then eights."""
+    """Counts the set bits among 16, by adding pairs, then fours, then eights."""
     bits = np.int64(row)
     bits = (bits & 0x5555) + (bits >> 1 & 0x5555)
     bits = (bits & 0x3333) + (bits >> 2 & 0x3333)

@@ -1,4 +1,4 @@
-"""Everywhere that powder, liquid or a source could get to in a box of cells, if there were no end of it."""
+"""Finds every cell of a box that an endless supply of a powder, a liquid or a source could get to."""
 
 from typing import Annotated, NamedTuple
 
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from chunkserve.compiler.jit import WRITABLE, helper, kernel, routine
 from chunkserve.falling.flooding import DRY, REACH_CELLS, steps_of
 from chunkserve.falling.occupancy import POWDER, SOURCE, weight_of
-from chunkserve.falling.wetting import Part, open_prisms, packed_at, wet_prisms, would_wet
+from chunkserve.falling.wetting import CellPart, open_prisms, packed_at, wet_prisms, would_wet
 from chunkserve.voxels.arrays import Cells, MaterialTable
 from chunkserve.voxels.cell import is_cube, side_a_of, side_b_of
 from chunkserve.voxels.coordinates import Vector
@@ -20,6 +20,8 @@ _WAYS = ((0, 0), (1, 0), (-1, 0), (0, 1), (0, -1))
 
 
 class Spill(NamedTuple):
+    """One material that spreads through a box of cells. `generated` is that box as the generator makes it."""
+
     cells: Cells
     generated: Cells
     weights: MaterialTable
@@ -28,7 +30,7 @@ class Spill(NamedTuple):
 
 @kernel
 def spread_spill(spill: Spill, steps: Steps) -> None:
-    """Layer by layer from the top, as nothing rises. In a layer the cells to go on from wait on a stack."""
+    """Fills `steps` layer by layer from the top, as nothing rises."""
     width, depth, height = spill.cells.shape
     stack, is_stacked = np.empty((width * depth, 2), np.int64), np.zeros((width, depth), np.bool_)
     for y in range(height - 1, -1, -1):
@@ -57,7 +59,7 @@ def spread_spill(spill: Spill, steps: Steps) -> None:
 
 @helper
 def _steps_from_above(spill: Spill, steps: Steps, cell: Vector) -> int:
-    """Or from the material in the cell itself."""
+    """Returns the steps that a cell gets from the layer above, or from its own material."""
     (x, y, z), (width, depth, height) = cell, spill.cells.shape
     packed, weight = int(spill.cells[x, z, y]), spill.weights[spill.material]
     best = DRY
@@ -86,4 +88,4 @@ def _can_enter(spill: Spill, start: Vector, end: Vector) -> bool:
         return bool(weight_of(packed_at(cells, end), weights) < weights[material])
     wet = wet_prisms(packed_at(cells, start), weights) | open_prisms(packed_at(cells, start), weights)
     dry = open_prisms(packed_at(cells, end), weights)
-    return would_wet(cells, generated, weights, Part(start, wet), Part(end, dry))
+    return would_wet(cells, generated, weights, CellPart(start, wet), CellPart(end, dry))

@@ -1,4 +1,4 @@
-"""One tick of powder, liquid and gas.
+"""Plans one tick of powder, liquid and gas.
 
 `plan_moves` decides from the planes alone. It takes layers from the bottom up, so that a column falls as one,
 and in each layer straight moves go first, then diagonal ones, then sideways ones. A cell that has moved is
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.compiler.jit import WRITABLE, helper, kernel, routine
-from chunkserve.falling.cell_moves import MOVE_COLUMNS, Moves, Place, record_move
+from chunkserve.falling.cell_moves import MOVE_COLUMNS, Moves, SlotCell, record_move
 from chunkserve.falling.occupancy import (
     EMPTY,
     FIXED,
@@ -73,7 +73,7 @@ class _Layer(NamedTuple):
 def plan_moves(
     planes: Planes, schedule: Schedule, tick_number: int, loose_cells: int
 ) -> tuple[Moves, NDArray[np.int64]]:
-    """The moves, and the slots that they touch. Those slots' planes are spoiled until their next survey.
+    """Returns the moves, and the slots that they touch. Those slots' planes must then be made again.
 
     `loose_cells` is at least their number in the scheduled chunks.
     """
@@ -97,7 +97,7 @@ def _plan(tick: _Tick, schedule: Schedule, tick_number: int) -> None:
             last += 1
         for y in range(CHUNK_SIZE):
             layer_dice = _roll(_roll(0, tick_number), (schedule.chunk_y[first] << CHUNK_SHIFT) + y)
-            # Whichever cell is visited first wins a contested place, so half the layers run backward.
+            # Whichever cell is visited first wins a contested cell, so half the layers run backward.
             backward = layer_dice & 1
             for stage in range(_SIDEWAYS + 1):
                 for offset in range(last - first + 1):
@@ -146,7 +146,7 @@ def _go_straight(tick: _Tick, layer: _Layer, weight: int, x: int, movers: int, n
 
 @helper
 def _drop_into_air(tick: _Tick, layer: _Layer, weight: int, x: int, movers: int) -> int:
-    """The commonest move, for a whole row at once. Gives those that made it."""
+    """Makes the commonest move for a whole row at once. Returns the bits of the cells that made it."""
     planes, slot, y = tick.planes, layer.around[ITSELF], layer.y
     lower_slot, lower_y = _slot_at(layer, (x, y - 1, 0)), y - 1 & _LAST
     dropped = waiting = movers & int(planes[lower_slot, EMPTY, lower_y, x])
@@ -211,7 +211,7 @@ def _flow(tick: _Tick, layer: _Layer, free: _Rows, near_drop: _Rows) -> None:
 
 @helper
 def _holds_any(planes: Planes, layer: _Layer, weight: int) -> bool:
-    """It has no branch, so it is far quicker than finding each row empty."""
+    """Returns whether a layer has a cell of this weight. With no branch, it is quicker than a search."""
     rows = 0
     for x in range(CHUNK_SIZE):
         rows |= row_of(planes, layer.around[ITSELF], weight, x, layer.y)
@@ -254,7 +254,7 @@ def _move(tick: _Tick, layer: _Layer, weight: int, x: int, z: int, target: Vecto
 
 
 @helper
-def _record(tick: _Tick, start: Place, end: Place, weight: int, is_submerged: bool) -> None:
+def _record(tick: _Tick, start: SlotCell, end: SlotCell, weight: int, is_submerged: bool) -> None:
     record_move(tick.moves, tick.move_count[0], start, end, weight, is_submerged)
     tick.move_count[0] += 1
     tick.touched[start[0]] = tick.touched[end[0]] = True
@@ -279,7 +279,7 @@ def _is_lighter(planes: Planes, layer: _Layer, weight: int, cell: Vector) -> boo
 
 @helper
 def _lighter(planes: Planes, around: Integers, weight: int, x: int, y: int) -> int:
-    """A wide row of the cells lighter than `weight`: bit 16 + z, for z from −16 to 31."""
+    """Returns a wide row of the cells lighter than `weight`: bit 16 + z, for z from −16 to 31."""
     middle = neighbour_number(x >> CHUNK_SHIFT, y >> CHUNK_SHIFT, 0)
     row = 0
     for part in range(3):
@@ -289,7 +289,7 @@ def _lighter(planes: Planes, around: Integers, weight: int, x: int, y: int) -> i
 
 @helper
 def _gaps(planes: Planes, layer: _Layer, weight: int, x: int, next_y: int) -> int:
-    """A wide row of the places that are free both in this layer and in the next."""
+    """Returns a wide row of the cells that are free both in this layer and in the next."""
     return _lighter(planes, layer.around, weight, x, layer.y) & _lighter(
         planes, layer.around, weight, x, next_y
     )
@@ -297,7 +297,7 @@ def _gaps(planes: Planes, layer: _Layer, weight: int, x: int, next_y: int) -> in
 
 @helper
 def _beside(west: int, here: int, east: int) -> int:
-    """The places of the middle row that have a set bit next to them."""
+    """Returns the cells of the middle row that have a set bit next to them."""
     return west | east | here << 1 | here >> 1
 
 
@@ -313,7 +313,7 @@ def _cell_dice(layer: _Layer, x: int, z: int) -> int:
 
 @helper
 def _roll(dice: int, number: int) -> int:
-    """32 random bits that depend on nothing else, so a run can be repeated."""
+    """Returns 32 random bits that depend on nothing else, so a run can be repeated."""
     bits = (dice + number * 0x1E3779B1 + 1) & 0xFFFFFFFF
     bits = (bits ^ bits >> 16) * 0x21F0AAAD & 0xFFFFFFFF
     bits = (bits ^ bits >> 15) * 0x735A2D97 & 0xFFFFFFFF

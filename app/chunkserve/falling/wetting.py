@@ -1,4 +1,4 @@
-"""Whether a source can pass from one cell to the next, exactly for wedges."""
+"""Decides whether a source can pass from one cell to the next. This is exact for wedges too."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from chunkserve.voxels.coordinates import Vector
 PRISM_A, PRISM_B, BOTH_PRISMS = 1, 2, 3
 
 
-class Part(NamedTuple):
+class CellPart(NamedTuple):
     """One or both prisms of a cell, or with no bit set, nothing."""
 
     cell: Vector
@@ -20,12 +20,15 @@ class Part(NamedTuple):
 
 
 @helper
-def would_wet(cells: Cells, generated: Cells, weights: MaterialTable, wet: Part, dry: Part) -> bool:
-    """Where the generator put a source against air it holds, or one edit could flood a whole world."""
+def would_wet(cells: Cells, generated: Cells, weights: MaterialTable, wet: CellPart, dry: CellPart) -> bool:
+    """Returns whether a source flows from one part of a cell into a part of its neighbour.
+
+    Where the generator put a source against air it does not flow, or one edit could flood a whole world.
+    """
     if not _share_a_face(cells, wet, dry):
         return False
-    was_wet = Part(wet.cell, wet_prisms(packed_at(generated, wet.cell), weights))
-    was_dry = Part(dry.cell, open_prisms(packed_at(generated, dry.cell), weights))
+    was_wet = CellPart(wet.cell, wet_prisms(packed_at(generated, wet.cell), weights))
+    was_dry = CellPart(dry.cell, open_prisms(packed_at(generated, dry.cell), weights))
     return not _share_a_face(generated, was_wet, was_dry)
 
 
@@ -35,7 +38,7 @@ def packed_at(cells: Cells, cell: Vector) -> int:
 
 
 @helper
-def _share_a_face(cells: Cells, one: Part, other: Part) -> bool:
+def _share_a_face(cells: Cells, one: CellPart, other: CellPart) -> bool:
     if not one.prisms or not other.prisms:
         return False
     toward = other.cell[0] - one.cell[0], other.cell[1] - one.cell[1], other.cell[2] - one.cell[2]
@@ -48,8 +51,8 @@ def _share_a_face(cells: Cells, one: Part, other: Part) -> bool:
 
 
 @helper
-def _lean_of(cells: Cells, part: Part) -> Vector:
-    """From the cell's middle into the prism; zero for both."""
+def _lean_of(cells: Cells, part: CellPart) -> Vector:
+    """Returns the vector from the cell's middle into the prism, or zero for both prisms."""
     sign = (part.prisms & PRISM_A) - (part.prisms >> 1)
     rotation = rotation_of(packed_at(cells, part.cell))
     return sign * ALL_NORMALS[rotation, 0], sign * ALL_NORMALS[rotation, 1], sign * ALL_NORMALS[rotation, 2]

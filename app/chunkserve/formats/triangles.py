@@ -18,7 +18,7 @@ from chunkserve.compiler.bits import at, word
 from chunkserve.compiler.jit import helper
 from chunkserve.compiler.lanes import LANES, bytes_of, greater, lesser, load, store
 from chunkserve.formats.mesh import FACES_PER_PIECE
-from chunkserve.meshing.records import place, places_of
+from chunkserve.meshing.records import position_of, position_steps
 from chunkserve.voxels.faces import (
     AO,
     CORNERS,
@@ -84,7 +84,7 @@ TEXTURE_AXES = np.sign(
     np.einsum("dtac,dfc->dtaf", np.stack([_RIGHTS, np.roll(_RIGHTS, 1, axis=1)], 2), EDGES)
 )
 
-_OFFSET, _EDGES = places_of(OFFSET), places_of(EDGES)
+_OFFSET, _EDGES = position_steps(OFFSET), position_steps(EDGES)
 # [direction, turn, face axis]: what half a sample adds to u and v, and what each sample adds at the start,
 # where they run against the face's axis. A sum of such steps is right if each field ends up in its range.
 _UV_UNITS = 1 << UV_SHIFT + UV_BITS * np.arange(2)
@@ -114,7 +114,7 @@ def write_keys(faces: Faces, start: int, stop: int, uv: int, keys: Keys) -> int:
         fields = faces[:, at(face)]
         direction, outline, ao = at(fields[KIND] // OUTLINES), word(fields[KIND] % OUTLINES), fields[AO]
         width, height = word(fields[WIDTH] & WIDTH_MASK), word(fields[HEIGHT])
-        first = 2 * (place(word(fields[X]), word(fields[Y]), word(fields[Z])) + _OFFSET[direction])
+        first = 2 * (position_of(word(fields[X]), word(fields[Y]), word(fields[Z])) + _OFFSET[direction])
         first |= word(fields[MATERIAL]) << MATERIAL_SHIFT | _NORMALS[fields[SLOPE], direction] << NORMAL_SHIFT
         u, v = _EDGES[direction, 0], _EDGES[direction, 1]
         if uv == UV_FROM_FACE:

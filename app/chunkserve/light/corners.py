@@ -1,4 +1,4 @@
-"""Smooth light: the mean over the eight cells at a corner, of those that are open to the one a face faces.
+"""Smooth light: a corner gets the mean of its eight cells, without those cut off from the face.
 
 The eight are numbered 4·x + 2·z + y, as bits of a byte or as bytes of a word.
 """
@@ -22,7 +22,7 @@ _MEANS = (np.arange(8 * FULL_LIGHT + 1) / np.maximum(np.arange(9), 1)[:, None] +
 
 
 def _connected_cells() -> NDArray[np.uint8]:
-    """[dark cells, start]: those that light reaches within the eight. None leaks through an edge."""
+    """Returns a table [dark cells, start] of the cells that light reaches. None passes an edge."""
     start = 1 << np.arange(8)
     reached, passing = np.tile(start, (256, 1)), ~np.arange(256)[:, None] | start
     for _ in range(7):
@@ -36,7 +36,7 @@ _CONNECTED = _connected_cells()
 
 @helper
 def _sum_of(eight: int) -> int:
-    """Of a word's bytes. Times 0x0101…01 it is the top one: with two bytes, 0x0203 · 0x0101 ends in 0x0503.
+    """Returns the sum of a word's bytes, which is the top byte of its product with 0x0101…01.
 
     Unsigned, as LLVM takes it for granted that signed numbers never overflow.
     """
@@ -53,7 +53,7 @@ def cell_level(levels: NDArray[np.uint8], index: int) -> int:
 def corner_level(
     levels: NDArray[np.uint8], dark: NDArray[np.int64], nz: int, ny: int, column: int, y: int, faced: int
 ) -> int:
-    """`column` and `y` are of the first of the eight, in the flattened arrays of a `Light`."""
+    """Returns a corner's light. `column` and `y` locate the first of its eight cells in a `Light`."""
     darks = eight = 0
     for pair in range(4):
         beside = column + (pair >> 1) * nz + (pair & 1)

@@ -1,4 +1,4 @@
-"""What light needs to know of cells, as a word for each column: which are dark, in shade, or shine."""
+"""Turns cells into what light needs: a word for each column that says which are dark, in shade, or shine."""
 
 from typing import Annotated
 
@@ -59,7 +59,7 @@ def _find_dark(cells: NDArray[np.uint32], glows: Glows, darks: NDArray[np.uint8]
 def _find_shade(
     darks: NDArray[np.int64], ny: int, first_bit: int, buried: int, roofs: Roofs, slab: Slab
 ) -> tuple[int, bool]:
-    """Gives the bits at which there is any, and whether the sky gets through."""
+    """Fills the planes DARK and SHADE. Returns the bits with shade, and whether the sky gets through."""
     start, any_shade, is_roofed, heights = 0, 0, 1, bits_below(ny)
     for x in range(roofs.shape[0]):
         for z in range(roofs.shape[1]):
@@ -88,7 +88,7 @@ def _find_lamps(cells: Cells, first_bit: int, glows: Glows, slab: Slab) -> None:
 
 @helper
 def _tiles_near_shade(shade: NDArray[np.int64]) -> int:
-    """Sky light from beside a square slab matters only if it comes in through shade on its rim."""
+    """Returns the tiles whose sky light can come in through shade on the rim of a square slab."""
     last, tiles = len(shade) - 1, 0
     for along in range(len(shade)):
         for x, z in ((word(0), along), (last, along), (along, word(0)), (along, last)):
@@ -102,7 +102,7 @@ def _tiles_near_shade(shade: NDArray[np.int64]) -> int:
 def read_slab(
     cells: Cells, first_bit: int, buried: int, glows: Glows, roofs: Roofs
 ) -> tuple[Slab, int, int, bool]:
-    """The slab, the bits that have shade, the tiles that may light it, and whether the sky gets through.
+    """Returns the slab, its bits with shade, the tiles that may light it, and whether the sky gets through.
 
     Of the 3 × 3 tiles around and including its own, each has bit 3·x + z. `cells` are the heights from
     `first_bit` up, and must fit a word. The bits of `buried` are dark too. `roofs` are those over the slab,
@@ -131,9 +131,9 @@ def _copy_plane(
 
 
 @kernel_with_gil
-def copy_heights(low: Slab, high: Slab, first_bit: int, part: ColumnCopy, slabs: Slabs, place: int) -> None:
+def copy_heights(low: Slab, high: Slab, first_bit: int, part: ColumnCopy, slabs: Slabs, slab: int) -> None:
     """Fills part of one of `slabs`, which start empty, from `first_bit` of `low` on up into `high`."""
     for plane in range(len(low)):
-        _copy_plane(low[plane], first_bit, word(0), part, slabs[plane, place])
+        _copy_plane(low[plane], first_bit, word(0), part, slabs[plane, slab])
     for plane in range(len(high) if first_bit else 0):
-        _copy_plane(high[plane], word(0), WORD_BITS - first_bit, part, slabs[plane, place])
+        _copy_plane(high[plane], word(0), WORD_BITS - first_bit, part, slabs[plane, slab])

@@ -62,8 +62,8 @@ def _reach(front: _Front, count: int, unlit: _Words, index: int, cells: int) -> 
 def _step(front: _Front, count: int, ahead: _Front, unlit: _Words, row: int, layer: int) -> int:
     """Empties `front`, puts its unlit neighbours in `ahead`, and returns the length of that list."""
     reached = 0
-    for place in range(count):
-        index = front.listed[at(place)]
+    for number in range(count):
+        index = front.listed[at(number)]
         cells, front.cells[at(index)] = front.cells[at(index)], 0
         reached = _reach(
             ahead, reached, unlit, index, (cells << 1 | word(at(cells) >> at(1))) & unlit[at(index)]
@@ -84,8 +84,8 @@ def _record(front: _Front, count: int, value: int, levels: Levels, graded: Colum
     nx, nz, ny = levels.shape
     row = nz + 2 * MARGIN
     layer, per_row = row * (nx + 2 * MARGIN), (1 << 32) // row + 1
-    for place in range(count):
-        index = front.listed[at(place)]
+    for number in range(count):
+        index = front.listed[at(number)]
         column = index - layer * (index >= layer)
         wide_x = column * per_row >> 32
         x, z = at(wide_x - MARGIN), at(column - wide_x * row - MARGIN)
@@ -99,7 +99,10 @@ def _record(front: _Front, count: int, value: int, levels: Levels, graded: Colum
 
 @helper
 def _start_grid(slabs: Slabs, ny: int, levels: NDArray[np.uint8], dark: Columns, graded: Columns) -> None:
-    """With full light under the open sky. What spills over a column's end is written over by the next."""
+    """Fills the grid's arrays, with full light under the open sky and none elsewhere.
+
+    A vector may be stored past a column's end. The next column writes over that.
+    """
     nx, nz = dark.shape
     for x in range(nx):
         for z in range(nz):
@@ -163,7 +166,7 @@ def _switch_on(planes: _Words, lamps: _Words, level: int, front: _Front, count: 
 def _spread(
     planes: _Words, front: _Front, ahead: _Front, listed: _Words, levels: Levels, graded: Columns
 ) -> None:
-    """First the sky, and then the lamps. The plane SHADE holds the cells that light has yet to reach."""
+    """Spreads sky light and then lamp light. The plane SHADE holds the cells that it has yet to reach."""
     rows, row, unlit = graded.shape[0] + 2 * MARGIN, graded.shape[1] + 2 * MARGIN, planes[SHADE]
     for channel in range(2 if len(planes) > FIRST_LAMP_DIGIT else 1):
         count = 0 if channel else _enter_shade(planes, row, listed, front)
@@ -192,7 +195,7 @@ def _surround_with_daylight(kept: CellBox, levels: Levels, dark: Columns, graded
 
 @routine
 def flood(slabs: Slabs, ny: int, kept: CellBox) -> Light:
-    """The light of a grid of `ny` heights, at most a word's. `slabs` are overwritten.
+    """Returns the light of a grid of `ny` heights, which is at most 64. It overwrites `slabs`.
 
     They have at least the plane SHADE. They start REACH cells below the grid and MARGIN cells beside it, and
     what they hold over REACH cells above it does not matter.

@@ -14,7 +14,7 @@ from chunkserve.compiler.lanes import LANES
 from chunkserve.light.corners import cell_level, corner_level
 from chunkserve.light.darkness import Slabs
 from chunkserve.light.flood import flood
-from chunkserve.meshing.records import field_of, place, places_of, write_planes
+from chunkserve.meshing.records import field_of, position_of, position_steps, write_planes
 from chunkserve.voxels.boxes import CellBox
 from chunkserve.voxels.faces import (
     CORNERS,
@@ -52,7 +52,9 @@ _FACED = FACING * (np.arange(len(FACING)) < SIDES)[:, None]
 # For each direction: from a face's cell to the one that it faces, and to the first of the eight at its first
 # corner; its edges; and from that corner to the least of its box, and what its height adds to the box.
 _TO_FACED, _TO_EIGHT, _U, _V, _TO_LOW, _V_SIZE = range(6)
-_STEPS = places_of(np.stack([_FACED, OFFSET - 1, EDGE_U, EDGE_V, np.minimum(EDGE_V, 0), abs(EDGE_V)], axis=1))
+_STEPS = position_steps(
+    np.stack([_FACED, OFFSET - 1, EDGE_U, EDGE_V, np.minimum(EDGE_V, 0), abs(EDGE_V)], axis=1)
+)
 # [whether at the end of the height, and of the width, direction]: which of a corner's eight is faced.
 _FACED_OF_EIGHT = np.array(
     [[(_FACED - OFFSET + 1 - u * EDGE_U - v * EDGE_V) @ (4, 1, 2) for u in range(2)] for v in range(2)]
@@ -72,7 +74,7 @@ class _Grid(NamedTuple):
 
 @helper
 def _find_graded_corners(cells: _Words, nz: int, corners: _Words) -> None:
-    """Elsewhere the cells that are open to each other have one level: full sky or none."""
+    """Marks the corners beside a graded cell. All others have one level: full sky or none."""
     for column in range(len(cells) - nz - 1):
         four = cells[column] | cells[at(column + 1)] | cells[at(column + nz)] | cells[at(column + nz + 1)]
         corners[column] = four | four >> 1
@@ -85,7 +87,7 @@ def _column_of(grid: _Grid, position: int) -> int:
 
 @helper
 def _has_graded(grid: _Grid, low: int, size: int) -> bool:
-    """Among the corners of a box. Most boxes have no more than the four columns at their edges."""
+    """Returns whether a box has a graded corner. Most boxes have only the four columns at their edges."""
     first, nx, nz = _column_of(grid, low), field_of(size, X), field_of(size, Z)
     found = 0
     for row in (first, first + nx * grid.nz):
@@ -146,7 +148,9 @@ def _repeats(keys: _Words, v: int, u: int, width: int, key: int) -> bool:
 
 @helper
 def _cut(keys: _Words, face: int, slope: int, pieces: _Words, count: int) -> int:
-    """A piece grows only along an edge on which its light is level; stretching any other would smear it.
+    """Cuts a face into pieces, and returns their new count.
+
+    A piece grows only along an edge on which its light is level, as stretching any other would smear it.
 
     Corners 0 to 3 are hexadecimal digits from the right: 0x7799 is level along u, and 0x9779 along v.
     """
@@ -183,7 +187,7 @@ def _light_all(
         for field in range(FACE_BYTES):
             face |= word(faces[field, index]) << 8 * field
         width, height, kind = field_of(face, WIDTH) & WIDTH_MASK, field_of(face, HEIGHT), field_of(face, KIND)
-        cell, slope = face + place(1, 1, 1) - place(0, lift, 0), word(faces[SLOPE, index])
+        cell, slope = face + position_of(1, 1, 1) - position_of(0, lift, 0), word(faces[SLOPE, index])
         halves += kind % OUTLINES != WHOLE
         if _find_keys(grid, cell, kind // OUTLINES, width, height, smooth, keys):
             pieces[0, at(count)], pieces[1, at(count)] = face, slope | keys[0, 0] << 8
@@ -197,7 +201,7 @@ def _light_all(
 def light_faces(
     faces: Faces, slabs: Slabs, ny: int, kept: CellBox, smooth: bool, lift: int
 ) -> tuple[Faces, int]:
-    """The faces with light, and the triangle count. The grid that is flooded was meshed with `lift`.
+    """Returns the faces with light, and the triangle count. `lift` is the one that they were meshed with.
 
     Pieces keep their face's ambient occlusion, which is level along any edge that can be cut.
     """
@@ -217,7 +221,7 @@ def light_faces(
 
 
 def in_full_daylight(faces: Faces) -> Faces:
-    """From bytes, as NumPy would give up the GIL for each copy."""
+    """Returns the faces with full sky and no lamp. It joins bytes, as NumPy would release the GIL."""
     count = faces.shape[1]
     light = b"\xff" * ((LAMP - SKY) * count) + bytes((LIT_FACE_BYTES - LAMP) * count)
     return np.frombuffer(faces.tobytes() + light, np.uint8).reshape(LIT_FACE_BYTES, count)

@@ -16,7 +16,7 @@ _LIT[: HIGHEST_EXACT_LEVEL + 1] += (-REACH, -REACH, -REACH, REACH, 2 * (MAX_CELL
 
 
 def boxes_read(regions: Regions, options: MeshOptions) -> CellBoxes:
-    """Rows of min and max cell, around all that each region's mesh depends on."""
+    """Returns a box for each region, around all the cells that its mesh depends on."""
     return placed_boxes(regions, _LIT if options.light else PADDED)
 
 
@@ -29,7 +29,7 @@ def lit(
     *,
     kept: CellBox = ALL_KEPT,
 ) -> tuple[Faces, int]:
-    """`meshed` are the faces and the triangle count of `grid`."""
+    """Adds light to `meshed`, which is the faces and the triangle count of `grid`."""
     faces, triangles = meshed
     lift = (grid.origin_cell[1] - region.origin_cell[1]) // region.step + 1
     is_lit = region.level <= HIGHEST_EXACT_LEVEL and triangles > 0

@@ -1,4 +1,4 @@
-"""What lights a grid: all that is dark or shines around and above it.
+"""Reads what lights a grid: all that is dark or shines around and above it.
 
 That is read in tiles, each the footprint of a level-1 region at every height, and kept under the tile's
 stamp. So neighbours share the reading, and a tile shares its survey with its own regions' meshes.
@@ -50,15 +50,15 @@ _FIRST_Y = -24
 _SLABS = range((MIN_CELL_Y - _FIRST_Y) // WORD_BITS, (MAX_CELL_Y - _FIRST_Y) // WORD_BITS + 1)
 _ALL_DARK = np.full((1, _READ_CELLS, _READ_CELLS), -1, np.int64), 0, 0
 _OPEN_SKY = np.empty((0, _READ_CELLS, _READ_CELLS), np.int64), 0, 0
-# Beside its slabs.
+# The memory that a tile takes beside its slabs.
 _TILE_BYTES = 4096
 _NO_CELLS = np.empty((_READ_CELLS, _READ_CELLS, 0), np.uint32)
-# Of the lattice that views use, whose tiles serve level 0.
+# A corner of the lattice of level-1 regions that views use. Level 0 shares its tiles.
 _LATTICE_CELL = Region(1, 0, 0, 0).origin_cell[0]
 
 
 class _Tile:
-    """Its slabs are read when first needed, from any snapshot that gives it the same stamp."""
+    """The slabs of one tile. Each is read when first needed, from any snapshot that gives the same stamp."""
 
     def __init__(self, snapshot: Snapshot, key: tuple[int, int, bytes, bytes]) -> None:
         self._slabs: dict[int, _Read] = {}
@@ -86,7 +86,7 @@ class _Tile:
         return self._slabs[number]
 
     def has_shade(self, snapshot: Snapshot, low_y: int, count: int) -> bool:
-        """At that many heights, which are at most a word's."""
+        """Returns whether any of `count` heights, at most 64, has shade."""
         number, first_bit = divmod(low_y - _FIRST_Y, WORD_BITS)
         shade = self.slab(snapshot, number)[1] % (1 << WORD_BITS)
         if first_bit + count > WORD_BITS:
@@ -94,7 +94,7 @@ class _Tile:
         return shade >> first_bit & (1 << count) - 1 != 0
 
     def _read(self, snapshot: Snapshot, number: int, roofs: Roofs) -> bool:
-        """Says whether the sky reaches through the slab."""
+        """Reads and keeps one slab. Returns whether the sky reaches through it."""
         (x, z, stamp, _), y = self._key, _FIRST_Y + number * WORD_BITS
         profile = self._profile.between(y - 1, y + WORD_BITS + 1)
         # A buried lamp shines only if it has a face.
@@ -130,7 +130,7 @@ class _Overlap(NamedTuple):
 
 
 def slabs_around(snapshot: Snapshot, region: Region, grid: Grid, *, may_skip: bool) -> Slabs | None:
-    """As `flood` takes them. `grid` is the region's padded grid, or some of its heights.
+    """Returns the slabs that `flood` takes. `grid` is the region's padded grid, or some of its heights.
 
     With `may_skip`, open ground that is far from any lamp gives None, and only the neighbours that can light
     its shade are read.
@@ -147,7 +147,7 @@ def slabs_around(snapshot: Snapshot, region: Region, grid: Grid, *, may_skip: bo
     is_generated = stamps.count(UNEDITED) == len(stamps)
     materials = snapshot.generator.ground_materials, snapshot.generator.other_materials
     (low, first_bit), heights = divmod(y - REACH - _FIRST_Y, WORD_BITS), ny + 2 * REACH
-    top, places = low + (first_bit + heights - 1) // WORD_BITS, range(-(-heights // WORD_BITS))
+    top, layers = low + (first_bit + heights - 1) // WORD_BITS, range(-(-heights // WORD_BITS))
     needed = -1
     if may_skip and is_generated and not _any_shines(snapshot.palette, *materials):
         own_x, own_z = x - (x + 1 - lattice_x) % _TILE_CELLS, z - (z + 1 - lattice_z) % _TILE_CELLS
@@ -164,25 +164,25 @@ def slabs_around(snapshot: Snapshot, region: Region, grid: Grid, *, may_skip: bo
         if not needed >> number & 1:
             continue
         tile = _tile_at(snapshot, first_x + tile_x, first_z + tile_z, stamps[number])
-        for place in places:
-            lower = tile.slab(snapshot, low + place)[0]
-            upper = (tile.slab(snapshot, low + place + 1) if low + place < top else _OPEN_SKY)[0]
-            copies.append((lower, upper, part, place))
+        for layer in layers:
+            lower = tile.slab(snapshot, low + layer)[0]
+            upper = (tile.slab(snapshot, low + layer + 1) if low + layer < top else _OPEN_SKY)[0]
+            copies.append((lower, upper, part, layer))
             if len(lower) == PLANES or len(upper) == PLANES:
                 planes = PLANES
-    slabs = _zeros((planes, len(places), count + 2 * MARGIN, count + 2 * MARGIN), np.int64)
-    for lower, upper, part, place in copies:
-        copy_heights(lower, upper, first_bit, part, slabs, place)
+    slabs = _zeros((planes, len(layers), count + 2 * MARGIN, count + 2 * MARGIN), np.int64)
+    for lower, upper, part, layer in copies:
+        copy_heights(lower, upper, first_bit, part, slabs, layer)
     return slabs
 
 
 def _zeros(shape: tuple[int, ...], item: type[np.generic]) -> NDArray[Any]:
-    """NumPy's own would give up the GIL."""
+    """Returns an array of zeros without releasing the GIL, as `np.zeros` would."""
     return np.ndarray(shape, item, bytearray(math.prod(shape) * np.dtype(item).itemsize))
 
 
 def _tile_at(snapshot: Snapshot, x: int, z: int, stamp: bytes) -> _Tile:
-    """All that a tile depends on is in its key, so worlds that are alike may share it."""
+    """Returns a tile from the cache, or a new one. Worlds that are alike share their tiles."""
     size_cells = snapshot.size.cells
     key = wrapped(x, size_cells), wrapped(z, size_cells), stamp, snapshot.fingerprint
     return budget.LIGHT.get(key) or _Tile(snapshot, key)
@@ -200,7 +200,10 @@ def _any_shines(palette: Palette, *material_ids: frozenset[int]) -> bool:
 
 @functools.cache
 def _overlaps(into_x: int, into_z: int, width: int) -> tuple[list[_Overlap], CellBoxes]:
-    """Of a window that starts so far into a tile, and the box that each tile reads. All from its start."""
+    """Returns the tiles that a window overlaps, and the box that each reads.
+
+    The window starts `into_x` and `into_z` cells into a tile. All results count from its start.
+    """
 
     def spans(into: int) -> Iterator[tuple[int, int, int]]:
         for start in range(-into, width, _TILE_CELLS):

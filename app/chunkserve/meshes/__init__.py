@@ -1,1 +1,1 @@
-"""A region's faces: read, meshed, cached and named."""
+"""Reads a region's cells, meshes them, and caches and names the meshes."""

@@ -18,6 +18,7 @@ _LEVEL = 1
 
 
 def regions_of(box: Box) -> list[Region]:
+    """Returns regions that cover a box, starting at its first chunk."""
     reach = REACH_CHUNKS[_LEVEL]
     tiles = tiles_of(Box(first_cell(chunk_of(box.min)), box.max), Region(_LEVEL, 0, 0, 0).size_cells)
     first_chunks = (chunk_of(tile.origin_cell) for tile in tiles)
@@ -25,6 +26,7 @@ def regions_of(box: Box) -> list[Region]:
 
 
 def mesh_within(snapshot: Snapshot, region: Region, box: Box, options: MeshOptions) -> PlacedMesh:
+    """Returns the mesh of the part of the box that lies in one region."""
     grid = padded_grid(region)
     inside, reader = common_box(grid.box, box), MeshReader(snapshot, options)
     x0, y0, z0, x1, y1, z1 = kept = tuple(np.subtract(inside, grid.origin_cell).ravel().tolist())

@@ -1,4 +1,4 @@
-"""Regions' meshes: ruled out by height where possible, else taken from the cache, else built."""
+"""Gets the meshes of many regions. Each is ruled out by its height, taken from the cache, or built."""
 
 import functools
 import itertools
@@ -30,7 +30,7 @@ MAX_FACES = 4_000_000
 # More than a default view has.
 MAX_REGIONS_ON_THE_LOOP = 2048
 
-# About so many, in a view.
+# About this many regions of a view share a stack.
 _REGIONS_IN_A_STACK = 12
 # A built region with more is first only counted, as it may well be left out.
 _HEAVY_FACES = 16_384
@@ -39,16 +39,16 @@ _BLOCK, _SLOPES = map(Mesh._fields.index, ("block", "slopes"))
 
 
 class Gathered(NamedTuple):
-    """Each in the order that the regions were asked for."""
+    """The meshes of some regions, and those that were left out. Each list keeps the regions' order."""
 
     meshes: list[PlacedMesh]
     damaged: list[tuple[Region, Damaged]]
-    # Without their blocks.
+    # These meshes lack their `block` of packed faces.
     too_dense: list[PlacedMesh]
 
 
 def region_stamps(snapshot: Snapshot, regions: Regions, options: MeshOptions) -> Digests:
-    """Of all that each region's mesh reads."""
+    """Returns the stamp of all that each region's mesh reads."""
     return snapshot.stamps(boxes_read(regions, options))
 
 
@@ -63,7 +63,7 @@ async def gather(
     max_faces: int | None = MAX_FACES,
     may_omit: bool = True,
 ) -> Gathered:
-    """Meshes that have faces, or all with `empty`. With no `max_faces` they come without their blocks.
+    """Returns the meshes that have faces, or all with `empty`. With no `max_faces` they lack their blocks.
 
     `stamps` are the `region_stamps`, if the caller has them.
     """
@@ -109,10 +109,10 @@ class _Gathering:
         self._snapshot, self._options = snapshot, options
         self._size_chunks, self._kind = snapshot.size.chunks, (snapshot.fingerprint, options.flags)
         self._max_faces = max_faces
-        # Of the edited regions.
+        # The stamps of the edited regions.
         self._stamps: dict[int, bytes] = {}
         self._built_rows: list[int] = []
-        # Their names may still cover a collider.
+        # Meshes with no face. They are kept, as their etags may still cover a collider.
         self._faceless: dict[int, Mesh] = {}
         self._dropped_rows: set[int] = set()
         self._generated_faces = 0
@@ -170,7 +170,7 @@ class _Gathering:
         return level, wrapped(x, self._size_chunks), wrapped(z, self._size_chunks), self._kind
 
     def _add_cached(self, stack: _Stack) -> dict[int, int]:
-        """Gives the rows of which the cache knows nothing."""
+        """Adds a stack's cached meshes. Returns the rows of which the cache knows nothing."""
         ((level, x, z), rows), stamps = stack, self._stamps
         key = self._key(level, x, z)
         unedited = self._cache.get(key) or {}
@@ -236,7 +236,7 @@ class _Gathering:
         return mesh
 
     def _add(self, row: int, region: Region, mesh: Mesh) -> int:
-        """Gives its faces, unless it is built ground."""
+        """Adds one mesh. Returns its number of faces, or 0 if it is built ground."""
         if not mesh.face_count:
             self._faceless[row] = mesh
             return 0

@@ -1,4 +1,4 @@
-"""How a listing names a region: where it is, and the URL that its mesh can be kept under for good."""
+"""Describes regions for a listing: where each is, and the permanent URL of its mesh."""
 
 import functools
 from collections.abc import Mapping
@@ -45,7 +45,7 @@ def omitted_entries(gathered: Gathered) -> list[dict[str, Any]]:
 
 
 def view_query(view: ViewOptions, options: MeshOptions, empty: bool) -> str:
-    """The query string, with its `?`, of all that is not at its default."""
+    """Returns the query string, with its `?`, of all options that are not at their defaults."""
     changed = _changed(view) | _changed(options) | ({"empty": "true"} if empty else {})
     return f"?{urlencode(changed)}" if changed else ""
 

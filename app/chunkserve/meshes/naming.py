@@ -1,4 +1,4 @@
-"""Content names a mesh: its etag changes when, and only when, what a client would draw changes."""
+"""Builds meshes with their etags. An etag changes when, and only when, what a client would draw changes."""
 
 import functools
 import hashlib
@@ -24,7 +24,7 @@ _NO_FACES = np.empty((FACE_BYTES, 0), np.uint8)
 
 
 def build_mesh(reader: MeshReader, region: Region, profile: Profile | None = None) -> Mesh:
-    """Clients swap a collider with its region, so a change to the collider alone must rename that too."""
+    """Returns a region's mesh. Its etag covers the collider too, as clients replace the two together."""
     palette, flags, planes = reader.snapshot.palette, reader.flags, reader.planes
     if region.level or flags == _COLLIDER_FLAGS:
         faces, triangles = region_faces(reader, region, profile)

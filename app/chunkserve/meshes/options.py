@@ -31,11 +31,15 @@ else:
 
 
 class MeshChoices(_MeshFields):
+    """The checked options of a request for one mesh."""
+
     def mesh_options(self) -> MeshOptions:
         return MeshOptions._make(getattr(self, name) for name in MeshOptions._fields)
 
 
 class ViewChoices(_ViewFields, MeshChoices):
+    """The checked options of a request for a view, which include those of its meshes."""
+
     empty: bool = Field(False, description="Include regions that have no face.")
 
     def view_options(self) -> ViewOptions:

@@ -28,13 +28,13 @@ _MEASURES = [
 
 
 def padded_grid(region: Region) -> Grid:
-    """The centre columns of the region's samples and of one more on every side."""
+    """Returns the centre columns of the region's samples, and of one more on every side."""
     level, x, y, z = region
     return stack_grid(level, x, z, y, y)
 
 
 def stack_grid(level: int, x: int, z: int, y: int, top_y: int) -> Grid:
-    """The padded grids of the regions whose centre chunks are at `y`, at `top_y` and between them."""
+    """Returns the grid that joins the padded grids of the regions from centre chunk `y` to `top_y`."""
     step, size, reach = _MEASURES[level]
     count, back = size // step + 2, reach + step - step // 2
     origin_cell = x * CHUNK_SIZE - back, y * CHUNK_SIZE - reach - step, z * CHUNK_SIZE - back
@@ -42,7 +42,10 @@ def stack_grid(level: int, x: int, z: int, y: int, top_y: int) -> Grid:
 
 
 def classify_columns(volume: Volume, grid: Grid) -> Profile:
-    """Columns that stand apart say nothing of the caves between them: only their whole box can be buried."""
+    """Returns the profile of a region's grid.
+
+    Columns that stand apart say nothing of the caves between them, so only their whole box can be buried.
+    """
     profile = volume.classify(grid)
     if grid.step == 1:
         return profile
@@ -50,7 +53,7 @@ def classify_columns(volume: Volume, grid: Grid) -> Profile:
 
 
 class MeshReader:
-    """The world as a mesh sees it. To a collider all that is solid hides, and the rest is air.
+    """Reads a snapshot as a mesh sees it. To a collider all that is solid hides, and the rest is air.
 
     One serves many regions, and works out once what they have in common.
     """
@@ -84,7 +87,7 @@ _Part = tuple[Grid, int, WritableCells, Cells | None]
 
 
 def region_faces(reader: MeshReader, region: Region, profile: Profile | None = None) -> tuple[Faces, int]:
-    """The faces, and how many triangles they make. `profile`, if known, covers at least the padded grid."""
+    """Returns the faces and their triangle count. `profile`, if known, covers at least the padded grid."""
     part = _read(reader, region, profile)
     return _meshed(reader, region, part) if part else _NOTHING
 
@@ -92,7 +95,7 @@ def region_faces(reader: MeshReader, region: Region, profile: Profile | None = N
 def faces_and_collider(
     reader: MeshReader, region: Region, profile: Profile | None
 ) -> tuple[Faces, int, Faces | None]:
-    """`region_faces` at level 0, and from the same reading those for `COLLIDER` unless they are alike."""
+    """Returns `region_faces` at level 0, and the faces for `COLLIDER`, or None if they are alike."""
     if not (part := _read(reader, region, profile)):
         return *_NOTHING, None
     faces, triangles = _meshed(reader, region, part)

@@ -13,7 +13,7 @@ from chunkserve_storage.store import Damaged
 def build_meshes(
     reader: MeshReader, level: int, x: int, z: int, ys: Sequence[int]
 ) -> list[Mesh | Damaged | None]:
-    """For the region at each of `ys`, or None where its heights rule out any face."""
+    """Returns the mesh of the region at each of `ys`, or None where its heights rule out any face."""
     profile = classify_columns(reader.volume, stack_grid(level, x, z, min(ys), max(ys)))
     low_y, high_y = profile.with_faces(STEP[level])
     meshes: list[Mesh | Damaged | None] = [None] * len(ys)

@@ -1,1 +1,1 @@
-"""A padded grid of cells in, packed faces out."""
+"""Kernels that turn a padded grid of cells into packed faces. They work on arrays and read no world."""

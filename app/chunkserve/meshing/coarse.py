@@ -1,4 +1,4 @@
-"""Levels 2 and 3: one whole cube for each sample of several cells."""
+"""Makes the samples of levels 2 and 3, in which one whole cube stands for several cells."""
 
 from typing import Annotated
 
@@ -20,7 +20,7 @@ def _main_material(cell: int, hides: MaterialTable) -> int:
 
 @helper
 def _top_material(column: NDArray[np.uint32], centre: int, step: int, hides: MaterialTable) -> int:
-    """The highest hiding cell from a hiding centre to the next: grass and forests keep their colour."""
+    """Returns the highest hiding material up to the next centre, so that grass keeps its colour."""
     y = centre + step - 1
     while not hides[at(_main_material(column[at(y)], hides))]:
         y -= 1
@@ -29,7 +29,7 @@ def _top_material(column: NDArray[np.uint32], centre: int, step: int, hides: Mat
 
 @helper
 def _film(column: NDArray[np.uint32], centre: int, step: int, hides: MaterialTable) -> tuple[int, int]:
-    """The y of the highest cell between a hiding centre and air, and its see-through material or else air."""
+    """Returns the y of the highest cell over a hiding centre, and its see-through material or else air."""
     y = centre + step - 1
     while is_air(column[at(y)]):
         y -= 1
@@ -39,7 +39,7 @@ def _film(column: NDArray[np.uint32], centre: int, step: int, hides: MaterialTab
 
 @kernel
 def coarsen(columns: Cells, step: int, hides: MaterialTable, samples: WritableCells) -> None:
-    """`columns` has the centre column of each sample, from the lowest centre up to the highest.
+    """Fills `samples`. `columns` has their centre columns, from the lowest centre up to the highest.
 
     Samples above those are air. Ground under a see-through film, such as shallow water, sinks by a sample
     and leaves the film in its place.
@@ -115,7 +115,7 @@ def open_borders(
 def _shrink_to_see_through(
     samples: Cells, hides: MaterialTable, first: NDArray[np.int64], past: NDArray[np.int64]
 ) -> bool:
-    """Says whether the box has any."""
+    """Shrinks a box to its see-through samples. Returns whether it has any."""
     (i0, k0, y0), (i1, k1, y1) = samples.shape, (0, 0, 0)
     for i in range(first[0], past[0]):
         for k in range(first[1], past[1]):
@@ -149,7 +149,7 @@ def _cover_of(cells: Cells, first: Vector, step: int, hides: MaterialTable) -> i
 
 @kernel
 def cover(cells: Cells, step: int, hides: MaterialTable, first: Vector, covers: WritableCells) -> None:
-    """For each sample of true cells, a cube that culls only the faces that all those cells would cull.
+    """Finds a cube for each sample of true cells that culls only the faces that all those cells would cull.
 
     That is one of their materials if they all hide, the one see-through material if the rest hide, or air.
     They go into `covers` from the index `first` on.

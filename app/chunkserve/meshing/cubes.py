@@ -1,4 +1,4 @@
-"""Faces between whole cells, merged into rectangles for a whole line at once.
+"""Finds the faces between whole cells, and merges them into rectangles for a whole line at once.
 
 On each side of the cube, faces join into runs along one axis, and a run joins the run in the row before it
 if both begin and end alike. Only lines that have a face are visited, from the lowest up.
@@ -25,8 +25,8 @@ from chunkserve.meshing.lines import (
 )
 from chunkserve.meshing.masks import Masks
 from chunkserve.meshing.occlusion import Occlusion
-from chunkserve.meshing.order import Bins, drop
-from chunkserve.meshing.records import place, record
+from chunkserve.meshing.order import Bins, append
+from chunkserve.meshing.records import position_of, record
 from chunkserve.voxels.faces import EDGE_U, OUTLINES, SIDES
 
 
@@ -55,7 +55,7 @@ class _Work(NamedTuple):
 
 @helper
 def _first_used_y(mask: Words, layout: Layout, y: int, step: int) -> int:
-    """Going up or down from `y`, and no farther than the border."""
+    """Returns the first height with a set bit, going up or down from `y` as far as the border."""
     while 0 <= y + step < layout.ny:
         bits = 0
         for z in range(layout.nz):
@@ -68,7 +68,7 @@ def _first_used_y(mask: Words, layout: Layout, y: int, step: int) -> int:
 
 @helper
 def _find_faces(masks: Masks, layout: Layout, axis: int, ahead: int, work: _Work) -> None:
-    """Those that face along `axis`, the positive way if `ahead` is 1."""
+    """Marks the faces that look along `axis`, the positive way if `ahead` is 1."""
     step, same = line_step(layout, axis), masks.same[axis]
     beside, same_step = step if ahead else -step, step * ahead
     for y in range(work.low_y, work.high_y, LANES):
@@ -89,7 +89,7 @@ def _find_faces(masks: Masks, layout: Layout, axis: int, ahead: int, work: _Work
 def _like_and_level(
     masks: Masks, occlusion: Occlusion, layout: Layout, direction: int, axis: int, like: Words
 ) -> None:
-    """Only faces whose shading does not change along `axis` are alike: stretching would smear it."""
+    """Marks the faces that may join along `axis`. Their shading must not change, or it would smear."""
     facing, ahead = direction // 2, ~direction & 1
     across, level, same = 3 - facing - axis, occlusion.level[axis], masks.same[axis]
     near_step, near_shift = line_step(layout, facing) * ahead, int(facing == X_AXIS) & ahead
@@ -117,7 +117,7 @@ def _join(layout: Layout, side: _Side, work: _Work) -> None:
     ny, row_step, apart = layout.ny, line_step(layout, side.row_axis), work.apart[layout.ny :]
     matched = goes_on = count = 0
     for y in range(work.low_y, work.high_y):
-        remaining, single = work.used[at(y)], record(place(0, y, 0), 1, 1, OUTLINES * side.direction, 0)
+        remaining, single = work.used[at(y)], record(position_of(0, y, 0), 1, 1, OUTLINES * side.direction, 0)
         while remaining:
             z = trailing_zeros(remaining)
             remaining &= remaining - 1
@@ -137,7 +137,7 @@ def _join(layout: Layout, side: _Side, work: _Work) -> None:
                 matched = repeats & (~joins | matched)
             first_ends = faces & ~(goes_on | matched)
             apart[at(line)], work.grows[at(line)], work.grows[at(before)] = ~joins, 0, matched
-            work.singles[at(count)] = single | place(0, 0, z) | line << LINE_SHIFT
+            work.singles[at(count)] = single | position_of(0, 0, z) | line << LINE_SHIFT
             work.rectangles[at(count)] = first_ends
             count += first_ends != 0
     work.rectangles[at(count)] = 0
@@ -145,7 +145,7 @@ def _join(layout: Layout, side: _Side, work: _Work) -> None:
 
 @helper
 def _chain(mask: Words, flip: int, line: int, step: int, bit: int, x: int) -> int:
-    """How many lines in a row, from this one in steps, have `bit` in `mask ^ flip`. That is bit x."""
+    """Returns how many lines in a row, from this one in steps, have `bit` in `mask ^ flip`. That is bit x."""
     # Most chains are short: the first two links cost no branch, which a CPU could not predict.
     first = (mask[at(line)] ^ flip) & bit
     second = (mask[at(line + step)] ^ flip) & first
@@ -181,7 +181,7 @@ def _write_side(masks: Masks, layout: Layout, side: _Side, work: _Work, found: B
             run = _chain(work.apart, word(-1), line + layout.ny, -layout.ny, bit, x)
         rows = _chain(work.grows, word(0), line, row_step, bit, x)
         material = masks.materials[at(x), at(line)]
-        drop(found, word(material), as_face(spot + x + run * per_run + rows * per_row, material))
+        append(found, word(material), as_face(spot + x + run * per_run + rows * per_row, material))
         index, pending = next_bits(work.rectangles, index, pending)
         total += 1
     return total
@@ -225,6 +225,9 @@ def _write_sides(
 
 @routine
 def find_cube_faces(layout: Layout, masks: Masks, occlusion: Occlusion, greedy: bool, found: Bins) -> int:
-    """Drops them by material, in the order of kind and height, and returns how many. Spoils `clear`."""
+    """Appends the faces to their materials' bins, and returns how many.
+
+    They come in the order of kind and height. It overwrites `masks.clear`.
+    """
     words = np.empty((5, mask_length(layout)), np.int64)
     return _write_sides(layout, masks, occlusion, greedy, words, found)

@@ -1,4 +1,4 @@
-"""The faces between the two prisms of a cell, merged along rows of cells that are alike."""
+"""Finds the faces between the two prisms of a cell, and merges them along rows of cells that are alike."""
 
 import numpy as np
 
@@ -26,6 +26,7 @@ _AXIS = EDGE_U[_DIAGONAL_B].argmax(axis=1).astype(np.uint8)
 
 @helper
 def shows(material: int, against: int, hides: MaterialTable) -> bool:
+    """Returns whether a material has a face where it meets another."""
     return bool((material != AIR) & (material != against) & (hides[at(against)] == 0))
 
 
@@ -48,7 +49,7 @@ def write_diagonals(
     scratch: Words,
     found: Words,
 ) -> int:
-    """Of the spots in `splits`. Returns how many faces it wrote; `found` needs one word to spare."""
+    """Writes the faces of the cells in `splits`, and returns how many. `found` needs a spare word."""
     steps, firsts = scratch[:3], scratch[3:]
     for axis in range(3):
         steps[axis] = spot_step(layout, axis)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from chunkserve.compiler.bits import WORD_BITS, at, trailing_zeros, word
 from chunkserve.compiler.jit import helper, routine
 from chunkserve.compiler.lanes import LANES, load, mark_nonzero, store, zeros_for
-from chunkserve.meshing.records import field_of, place
+from chunkserve.meshing.records import field_of, position_of
 from chunkserve.voxels.faces import MATERIAL, X
 
 Words = NDArray[np.int64]
@@ -45,7 +45,10 @@ def spot_step(layout: Layout, axis: int) -> int:
 
 @helper
 def mask_length(layout: Layout) -> int:
-    """With room to read past the last line, and such that masks do not crowd the same sets of a cache."""
+    """Returns the number of words in a mask.
+
+    It leaves room to read past the last line, and keeps masks from crowding the same sets of a CPU's cache.
+    """
     return ((layout.nz + 2) * layout.ny + LANES) // 16 * 16 + 24
 
 
@@ -61,8 +64,11 @@ def as_face(spot: int, material: int) -> int:
 
 @helper
 def is_inner(layout: Layout, position: int) -> bool:
-    """Each byte's top bit is set by x + 127 if x ≥ 1, and by 128 + (nx − 2) − x if x ≤ nx − 2."""
-    last = place(layout.nx - 2, layout.ny - 2, layout.nz - 2)
+    """Returns whether a position is inside the grid's outermost layer.
+
+    Each byte's top bit is set by x + 127 if x ≥ 1, and by 128 + (nx − 2) − x if x ≤ nx − 2.
+    """
+    last = position_of(layout.nx - 2, layout.ny - 2, layout.nz - 2)
     return position + 0x7F7F7F & _TOP_BITS + last - position & _TOP_BITS == _TOP_BITS
 
 
@@ -78,7 +84,7 @@ def next_bits(listed: Words, index: int, bits: int) -> tuple[int, int]:
 
 @routine
 def list_cells(mask: Words, layout: Layout) -> Words:
-    """The spots of a mask's cells, from the lowest up."""
+    """Returns the spots of a mask's cells, from the lowest up."""
     words = np.empty((3, mask_length(layout) + WORD_BITS), np.int64)
     used, firsts, listed = words[0], words[1], words[2]
     for y in range(0, layout.ny, LANES):
@@ -93,7 +99,7 @@ def list_cells(mask: Words, layout: Layout) -> Words:
             z = trailing_zeros(remaining)
             remaining &= remaining - 1
             line = z * layout.ny + y
-            firsts[at(count)], listed[at(count)] = line << LINE_SHIFT | place(0, y, z), mask[at(line)]
+            firsts[at(count)], listed[at(count)] = line << LINE_SHIFT | position_of(0, y, z), mask[at(line)]
             count += 1
     spots, listed[count] = np.empty(count * layout.nx, np.int64), 0
     index, count, bits = 0, 0, word(listed[0])

@@ -49,7 +49,7 @@ _SLICES = 8
 
 
 class Masks(NamedTuple):
-    """Bits beyond the grid are zero in `cube`, and mean nothing in the others."""
+    """A grid's cells as bit masks. Bits beyond the grid are zero in `cube`, and mean nothing elsewhere."""
 
     cube: Words  # an inner cell of one material, not air
     clear: Words  # side A does not hide
@@ -77,7 +77,7 @@ def _unzip(cells: FlatCells, x: int, lines: int, sides_a: _Bytes, sides_b: _Byte
 
 @helper
 def _compare(sides_a: _Bytes, sides_b: _Bytes, layout: Layout, flags: _Bytes, first: int) -> None:
-    """Of _SLICES slices. `sides_a` starts with the one before them."""
+    """Writes the comparisons of _SLICES slices into `flags`. `sides_a` starts with the slice before them."""
     stride, each = sides_a.shape[1], _SLICES * mask_length(layout)
     for line in range(0, layout.nz * layout.ny, LANES):
         air = same_x = same_y = same_z = is_air = is_whole = zeros_for(sides_a)
@@ -106,7 +106,7 @@ def _four_bytes(flags: _Bytes, first: int) -> Lanes:
 
 @helper
 def _spread_clear(masks: Masks, split: Words, layout: Layout) -> None:
-    """A cell is clear if it equals a clear one before it. Along a line, a carry does that.
+    """Marks each cell as clear that equals a clear one before it. Along a line, a carry does that.
 
     cells, from x = 0    air sea sea sea rock rock
     clear                1   1   0   0   0    0

@@ -10,7 +10,7 @@ from chunkserve.meshing.cubes import find_cube_faces
 from chunkserve.meshing.lines import FlatCells, Layout, Words
 from chunkserve.meshing.masks import build_masks
 from chunkserve.meshing.occlusion import find_occlusion, shade_faces
-from chunkserve.meshing.order import empty_bins, make_bins
+from chunkserve.meshing.order import concatenate_bins, make_bins
 from chunkserve.meshing.prisms import find_prism_faces
 from chunkserve.meshing.records import field_of, write_planes
 from chunkserve.meshing.teeth import find_slopes
@@ -88,7 +88,7 @@ def _mesh_cells(
     prisms, triangles = find_prism_faces(cells, layout, masks.splits, occlusion, hides, greedy, found)
     total = cubes + prisms
     ordered, planes = np.empty(total + LANES, np.int64), np.empty((SLOPE + 1) * total + LANES, np.uint8)
-    empty_bins(found, ordered)
+    concatenate_bins(found, ordered)
     if ao:
         shade_faces(occlusion, layout, ordered, total)
     if not greedy:

@@ -1,4 +1,4 @@
-"""Ambient occlusion at every corner of the grid, from the eight cells that meet there.
+"""Works out ambient occlusion at every corner of the grid, from the eight cells that meet there.
 
 Level ground fills four of them; each further cell darkens the corner by one step, up to three, and a
 wedge counts half. As it depends on the corner alone, it is continuous across faces and regions.
@@ -22,18 +22,21 @@ from chunkserve.meshing.lines import (
     mask_length,
 )
 from chunkserve.meshing.masks import Masks
-from chunkserve.meshing.records import field_of, places_of
+from chunkserve.meshing.records import field_of, position_steps
 from chunkserve.voxels.arrays import MaterialTable
 from chunkserve.voxels.cell import side_b_of
 from chunkserve.voxels.faces import AO, EDGE_U, EDGE_V, HEIGHT, KIND, OFFSET, OUTLINES, WIDTH, X, Y, Z
 
 # A small number for each cell of a line, as one word for each binary digit.
 _Counts = tuple[int, int, int, int, int]
-_OFFSET, _EDGE_U, _EDGE_V = places_of(OFFSET), places_of(EDGE_U), places_of(EDGE_V)
+_OFFSET, _EDGE_U, _EDGE_V = position_steps(OFFSET), position_steps(EDGE_U), position_steps(EDGE_V)
 
 
 class Occlusion(NamedTuple):
-    """Masks, in which a cell stands for the corner at its minimum. The outermost mean nothing."""
+    """The darkness of each corner, as masks of its two binary digits.
+
+    A cell's bit stands for the corner at its minimum. The outermost bits mean nothing.
+    """
 
     ones: Words
     twos: Words
@@ -56,7 +59,7 @@ def _add(a: _Counts, b: _Counts) -> _Counts:
 
 @helper
 def _prisms(clear_a: Words, clear_b: Words, line: int) -> _Counts:
-    """How many prisms of a line hide in the cells on either side of each corner."""
+    """Counts the prisms of a line that hide, in the cells on either side of each corner."""
     a, b, none = ~clear_a[at(line)], ~clear_b[at(line)], word(0)
     return _add((a ^ b, a & b, none, none, none), ((a ^ b) << 1, (a & b) << 1, none, none, none))
 
@@ -65,7 +68,7 @@ def _prisms(clear_a: Words, clear_b: Words, line: int) -> _Counts:
 def find_occlusion(
     cells: FlatCells, layout: Layout, masks: Masks, hides: MaterialTable, wanted: bool
 ) -> Occlusion:
-    """Its masks are empty unless it is `wanted`."""
+    """Returns the grid's occlusion, or empty masks unless it is `wanted`."""
     lines, ny = layout.nz * layout.ny * wanted, layout.ny
     words = np.empty((6, mask_length(layout) * wanted), np.int64)
     ones, twos, level, clear_b = words[0], words[1], words[2:5], words[5]

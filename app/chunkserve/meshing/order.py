@@ -1,6 +1,6 @@
-"""The order of a mesh's faces: like beside like, which makes every compressed format smaller.
+"""Puts a mesh's faces in order, with like beside like, which makes every compressed format smaller.
 
-Faces are dropped into a bin for their material or kind as they are found, and so are never sorted.
+Faces are appended to a bin for their material or kind as they are found, and so are never sorted.
 """
 
 from typing import NamedTuple
@@ -18,16 +18,16 @@ _USED = _BINS
 
 
 class Bins(NamedTuple):
-    """Each is a chain of pages of `faces`. Page 0 is never used."""
+    """Lists of faces that can grow. Each is a chain of pages of `faces`. Page 0 is never used."""
 
     faces: Words
     ends: Words  # for each bin, where its next face goes; and then how much of `faces` is handed out
-    links: Words  # for each bin its first page, and then for each page its next, as places in `faces`
+    links: Words  # for each bin its first page, and then for each page its next, as indices of `faces`
 
 
 @routine
 def make_bins(max_faces: int) -> Bins:
-    """Only the pages that get written take memory."""
+    """Returns empty bins. Only the pages that get written take memory."""
     pages = max_faces // _PAGE + _BINS + 1
     words = np.empty(2 * _BINS + 1 + pages * (1 + _PAGE), np.int64)
     for number in range(_BINS):
@@ -37,7 +37,8 @@ def make_bins(max_faces: int) -> Bins:
 
 
 @helper
-def drop(bins: Bins, number: int, face: int) -> None:
+def append(bins: Bins, number: int, face: int) -> None:
+    """Adds a face to the end of one bin."""
     end = bins.ends[at(number)]
     if end & _PAGE - 1 == 0:
         link, end = _BINS + end // _PAGE - 1 if end else number, bins.ends[_USED]
@@ -46,8 +47,8 @@ def drop(bins: Bins, number: int, face: int) -> None:
 
 
 @helper
-def empty_bins(bins: Bins, target: Words) -> None:
-    """One after another, each in the order that it was filled."""
+def concatenate_bins(bins: Bins, target: Words) -> None:
+    """Copies the bins into `target` one after another, each in the order that it was filled."""
     count = 0
     for number in range(_BINS):
         end, link, stop = bins.ends[number], number, 0

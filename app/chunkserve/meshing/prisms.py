@@ -1,4 +1,4 @@
-"""Faces on the walls of cells that have two materials, which may belong to the cubes beside them.
+"""Finds the faces on the walls of cells that have two materials. Some belong to the cubes beside them.
 
 A cell's side is four quarter-triangles, held as four bits: bit j is the one from corner j to corner j + 1.
 """
@@ -11,8 +11,8 @@ from chunkserve.compiler.jit import helper, routine
 from chunkserve.meshing.diagonals import shows, write_diagonals
 from chunkserve.meshing.lines import FlatCells, Layout, Words, cell_index, is_inner
 from chunkserve.meshing.occlusion import Occlusion
-from chunkserve.meshing.order import Bins, drop, empty_bins, make_bins
-from chunkserve.meshing.records import field_of, places_of, record
+from chunkserve.meshing.order import Bins, append, concatenate_bins, make_bins
+from chunkserve.meshing.records import field_of, position_steps, record
 from chunkserve.voxels.arrays import MaterialTable
 from chunkserve.voxels.cell import (
     AIR,
@@ -42,7 +42,7 @@ from chunkserve.voxels.faces import (
 )
 
 _ALL = 0b1111
-# Between a spot's place and its line a byte is free.
+# Between a spot's position and its line a byte is free.
 _DIRECTION_SHIFT = 8 * WIDTH
 
 
@@ -68,12 +68,12 @@ for _corner in range(4):
 
 # By kind.
 _TRIANGLES = 1 + (np.arange(OUTLINES * len(FACING)) % OUTLINES == WHOLE)
-_PLACE_STEPS = places_of(FACING[:SIDES])
+_POSITION_STEPS = position_steps(FACING[:SIDES])
 
 
 @helper
 def _open_quarters(material: int, against: int, quarters_a: int, hides: MaterialTable) -> int:
-    """Where a material shows against a cell, whose prism A touches `quarters_a` of the wall between them."""
+    """Returns where a material shows against a cell whose prism A touches `quarters_a` of their wall."""
     open_a, open_b = shows(material, side_a_of(against), hides), shows(material, side_b_of(against), hides)
     return quarters_a * open_a | (_ALL ^ quarters_a) * open_b
 
@@ -95,7 +95,7 @@ def _list_walls(
         if not is_inner(layout, spot):
             for direction in range(SIDES):
                 walls[at(count)] = spot | direction << _DIRECTION_SHIFT
-                count += is_inner(layout, spot + _PLACE_STEPS[direction])
+                count += is_inner(layout, spot + _POSITION_STEPS[direction])
             continue
         index = cell_index(layout, spot)
         cell = cells[at(index)]
@@ -115,7 +115,7 @@ def _list_walls(
 def _write_walls(
     cells: FlatCells, layout: Layout, walls: Words, steps: Words, hides: MaterialTable, found: Words
 ) -> int:
-    """The faces on both sides of each wall, but not those of another split cell."""
+    """Writes the faces on both sides of each wall, but not those of another split cell."""
     total = word(0)
     for wall in walls:
         index, position = cell_index(layout, wall), wall & (1 << _DIRECTION_SHIFT) - 1
@@ -130,7 +130,7 @@ def _write_walls(
             if b != AIR:
                 quarters = ~own_a & _open_quarters(b, beside, facing_a, hides)
                 total = _write(position, direction, b, quarters, found, total)
-        material, position = side_a_of(beside), position + _PLACE_STEPS[at(direction)]
+        material, position = side_a_of(beside), position + _POSITION_STEPS[at(direction)]
         quarters = _open_quarters(material, cell, _NEIGHBOUR_A[rotation, at(direction ^ 1)], hides)
         quarters *= is_inner(layout, position) & is_cube(beside)
         total = _write(position, direction ^ 1, material, quarters, found, total)
@@ -138,14 +138,14 @@ def _write_walls(
 
 
 @helper
-def _drop_by_kind(faces: Words, kinds: Bins, found: Bins) -> int:
-    """Returns the triangles that they make."""
+def _append_by_kind(faces: Words, kinds: Bins, found: Bins) -> int:
+    """Appends faces to `found` in the order of their kinds. Returns the triangles that they make."""
     triangles = 0
     for face in faces:
-        drop(kinds, field_of(face, KIND), face)
-    empty_bins(kinds, faces)
+        append(kinds, field_of(face, KIND), face)
+    concatenate_bins(kinds, faces)
     for face in faces:
-        drop(found, field_of(face, MATERIAL), face)
+        append(found, field_of(face, MATERIAL), face)
         triangles += _TRIANGLES[at(field_of(face, KIND))]
     return triangles
 
@@ -160,7 +160,7 @@ def find_prism_faces(
     greedy: bool,
     found: Bins,
 ) -> tuple[int, int]:
-    """Drops them by material, in the order of kind and height. Returns how many, and their triangles."""
+    """Appends the faces to their materials' bins. Returns how many, and their triangles."""
     if len(splits) == 0:
         return 0, 0
     scratch = np.empty(SIDES * (len(splits) + 1), np.int64)
@@ -172,4 +172,4 @@ def find_prism_faces(
     faces = np.empty(3 * count + 2 * len(splits) + 1, np.int64)
     total = _write_walls(cells, layout, walls[:count], steps, hides, faces)
     total += write_diagonals(cells, layout, splits, occlusion, hides, greedy, scratch, faces[total:])
-    return total, _drop_by_kind(faces[:total], make_bins(total), found)
+    return total, _append_by_kind(faces[:total], make_bins(total), found)

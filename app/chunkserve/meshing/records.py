@@ -1,4 +1,4 @@
-"""Faces while they are being found: one word each, whose bytes are the fields of `voxels.faces`."""
+"""A record is a face while it is being found: one word, whose bytes are the fields of `voxels.faces`."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,13 +9,13 @@ from chunkserve.voxels.faces import HEIGHT, KIND, MATERIAL, WIDTH, X, Y, Z
 
 
 @helper
-def place(x: int, y: int, z: int) -> int:
-    """Of a cell of the padded grid."""
+def position_of(x: int, y: int, z: int) -> int:
+    """Returns a record with only x, y and z, which are those of a cell of the padded grid."""
     return x << 8 * X | y << 8 * Y | z << 8 * Z
 
 
-def places_of(vectors: NDArray[np.int64]) -> NDArray[np.int64]:
-    """What each step of x, y and z adds to a record, for tables."""
+def position_steps(vectors: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Returns what each step of x, y and z adds to a record, for tables."""
     return np.asarray(vectors @ (1 << 8 * np.array([X, Y, Z])))
 
 
@@ -39,7 +39,7 @@ def _store_fields(planes: NDArray[np.uint8], first: int, count: int, four_fields
 
 @helper
 def write_planes(records: NDArray[np.int64], count: int, planes: NDArray[np.uint8]) -> None:
-    """A plane of `count` bytes for each of eight fields. Both arrays need LANES items to spare."""
+    """Writes a plane of `count` bytes for each of eight fields. Both arrays need LANES spare items."""
     # The last vector goes first, as it spills into the next plane.
     for first in range(count - 1 & -LANES, -1, -LANES):
         low, high = halves(load(records, first))

@@ -11,7 +11,7 @@ from chunkserve.voxels.materials import note_materials
 
 @kernel_with_gil
 def is_all_opaque_solid(cells: Cells, hides: MaterialTable, solid: MaterialTable) -> bool:
-    """Apart from air. Such cells look as they collide."""
+    """Returns whether every material but air hides and is solid. Such cells look as they collide."""
     flat, seen = cells.reshape(cells.size), np.zeros(MATERIAL_COUNT, np.uint8)
     note_materials(flat, seen)
     others = 0

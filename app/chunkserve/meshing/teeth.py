@@ -38,7 +38,7 @@ _CUTS = ((FACING[:, ::2] @ FACING[:, ::2].T == 0) * np.arange(len(FACING))).asty
 
 @helper
 def _slope_of(ramps: NDArray[np.uint8], own: int, ahead: int, along: int, direction: int) -> int:
-    """The ramp that cuts an upright triangle, if another ramp carries the slope on across the triangle."""
+    """Returns the ramp that cuts an upright triangle, if another ramp carries the slope on across it."""
     slope = _NO_RAMP
     for cutting, across in ((own + ahead, own), (own, own + ahead)):
         ramp = word(_CUTS[at(direction), ramps[at(cutting)]])
@@ -51,7 +51,7 @@ def _slope_of(ramps: NDArray[np.uint8], own: int, ahead: int, along: int, direct
 def find_slopes(
     cells: FlatCells, layout: Layout, splits: Words, hides: MaterialTable, ground: MaterialTable, faces: Faces
 ) -> None:
-    """Sets SLOPE for the teeth among `faces`, whose places are in the padded grid. Only `ground` has any."""
+    """Sets SLOPE for the teeth among `faces`, which lie in the padded grid. Only `ground` has any."""
     if len(splits) == 0:
         return
     ramps, row = np.empty(len(cells), np.uint8), layout.nz * layout.ny

@@ -1,4 +1,4 @@
-"""Between lists of queries or results, and the kernels' arrays."""
+"""Converts queries into the kernels' arrays, and those arrays into results."""
 
 import itertools
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _ADJACENT_PREFERENCE = np.array([1e-9, 2e-9, 0])
 
 
 def results_of(hits: Hits) -> list[Hit | None]:
-    """The members that every kind of query answers with."""
+    """Returns each hit with the members that every kind of query has, or None for a miss."""
     facing = np.eye(3, dtype=np.int64)[(np.abs(hits.normal) + _ADJACENT_PREFERENCE).argmax(axis=1)]
     adjacent = hits.cell + facing * np.sign(hits.normal).astype(np.int64)
     columns = (
@@ -51,7 +51,10 @@ def results_of(hits: Hits) -> list[Hit | None]:
 
 
 def unit_vectors(directions: Sequence[Point]) -> Points:
-    """Zero stays zero. Scaled first, as the square of a very long or short vector is no float."""
+    """Returns the directions at unit length. Zero stays zero.
+
+    They are scaled first, as the square of a very long or very short vector does not fit a float.
+    """
     vectors = array_of(directions)
     largest = np.abs(vectors).max(axis=1, keepdims=True)
     vectors /= np.where(largest, largest, 1)
@@ -64,5 +67,5 @@ def array_of(points: Sequence[Point]) -> Points:
 
 
 def listed(column: NDArray[Any]) -> Any:
-    """Adding 0 turns −0.0 into 0.0."""
+    """Returns an array as lists. Adding 0 turns −0.0 into 0.0."""
     return (column + 0).tolist()

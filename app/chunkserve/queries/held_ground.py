@@ -36,7 +36,11 @@ _Slots = NDArray[np.int16]
 
 
 class HeldGround:
-    """Batches take turns with it. When it is full it starts again, which no waiting query minds."""
+    """A cache of the chunks that queries have needed.
+
+    Batches take turns with it. When it is full it starts again, and waiting queries ask for their chunks
+    anew.
+    """
 
     def __init__(self, *, towers: int = CAPACITY_TOWERS, chunks: int = CAPACITY_CHUNKS) -> None:
         self._capacity_towers, self._capacity_chunks = towers, chunks
@@ -47,11 +51,14 @@ class HeldGround:
 
     @property
     def held_bytes(self) -> int:
-        """Slots take no memory until they are first filled."""
+        """The memory that it takes. Slots take none until they are first filled."""
         return self._table_bytes + max(self._chunk_count, self._once_filled) * CHUNK_BYTES
 
     def take_turn(self, snapshot: Snapshot, advance: Callable[[Ground], None], hits: Hits) -> bool:
-        """Calls `advance` and reads the chunks that it asks for, for a while. True once no query waits."""
+        """Calls `advance` and reads the chunks that it asks for, for a while.
+
+        Returns True once no query waits.
+        """
         with self._turn:
             deadline = time.monotonic() + TURN_SECONDS
             self._drop_what_changed(snapshot)
@@ -98,20 +105,20 @@ class HeldGround:
             slots = self._ground.slot[: len(self._towers) + 1]
             slots[slots >= 0] = MISSING
             self._once_filled, self._chunk_count = self._capacity_chunks, 0
-        if places := {(x, z) for x, _, z in chunks if (x, z) not in self._towers}:
-            self._add_towers(snapshot, places)
+        if chunks_xz := {(x, z) for x, _, z in chunks if (x, z) not in self._towers}:
+            self._add_towers(snapshot, chunks_xz)
         for chunk in chunks:
             self._read(snapshot, chunk)
 
-    def _add_towers(self, snapshot: Snapshot, places: set[tuple[int, int]]) -> None:
+    def _add_towers(self, snapshot: Snapshot, chunks_xz: set[tuple[int, int]]) -> None:
         first = len(self._towers) + 1
-        for tower, (x, z) in enumerate(places, first):
+        for tower, (x, z) in enumerate(chunks_xz, first):
             self._towers[x, z] = tower
             x0, z0, last = x * CHUNK_SIZE, z * CHUNK_SIZE, CHUNK_SIZE - 1
             self._boxes[tower] = x0, _BOTTOM_Y, z0, x0 + last, MAX_CELL_Y, z0 + last
-        added = slice(first, first + len(places))
+        added = slice(first, first + len(chunks_xz))
         self._stamps[added] = snapshot.stamps(self._boxes[added])
-        add_towers(self._ground, np.array(list(places), np.int64), first)
+        add_towers(self._ground, np.array(list(chunks_xz), np.int64), first)
 
     def _read(self, snapshot: Snapshot, chunk: Vector) -> None:
         """Reads no more than it takes to rule the chunk out: a loose profile, a tight one, then its cells."""
@@ -137,12 +144,12 @@ class HeldGround:
 
 
 def _towers_grid(x: int, z: int, side_towers: int) -> Grid:
-    """Of the square at x, z among all squares of that side."""
+    """Returns the grid of one square of towers. `x` and `z` count squares of that side."""
     side = side_towers * CHUNK_SIZE
     return Grid((x * side, _BOTTOM_Y, z * side), (side, _HEIGHT, side))
 
 
 def _slots_of(profile: Profile) -> _Slots:
-    """Chunks of air have nothing to hit, and the others are missing. A chunk's heights are 16 bits."""
+    """Returns a tower's slots from its profile. Chunks of air have nothing to hit, and others are missing."""
     air = np.frombuffer(profile.air.to_bytes(_HEIGHT // 8, "little"), np.uint16)
     return np.where(air == 0xFFFF, np.int16(NOTHING_TO_HIT), np.int16(MISSING))

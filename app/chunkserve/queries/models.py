@@ -42,7 +42,9 @@ _TARGETS_ERROR = GetPydanticSchema(
     lambda kind, build: core_schema.custom_error_schema(
         build(kind),
         "materials",
-        custom_error_message="Input should be 'solid', 'all' or a list of names and of ids from 1 to 255",
+        custom_error_message=(
+            f"Input should be 'solid', 'all' or a list of names and of ids from 1 to {MAX_MATERIAL}"
+        ),
     )
 )
 
@@ -58,36 +60,40 @@ class _Query(_Model):
     )
 
 
-class _ShapeQuery(_Query):
-    radius: HalfExtent | None = Field(None, description="Makes the shape a sphere.")
+class _BodyQuery(_Query):
+    radius: HalfExtent | None = Field(None, description="Makes the body a sphere.")
     half_extents: tuple[HalfExtent, HalfExtent, HalfExtent] | None = Field(
-        None, description="Makes the shape an axis-aligned box."
+        None, description="Makes the body an axis-aligned box."
     )
 
     @model_validator(mode="after")
-    def _has_one_shape(self) -> Self:
+    def _has_one_body(self) -> Self:
         if (self.radius is None) == (self.half_extents is None):
             raise ValueError("give either radius, for a sphere, or half_extents, for a box")
         return self
 
 
 class Ray(_Query):
+    """A point that moves in a straight line."""
+
     kind: Literal["ray"]
     origin: Position
     direction: Direction
     max_distance: Distance = MAX_REACH_CELLS
 
 
-class Overlap(_ShapeQuery):
-    """Its hit names the prism nearest to `center`."""
+class Overlap(_BodyQuery):
+    """A box or a sphere that stands still. Its hit names the prism nearest to `center`."""
 
     kind: Literal["overlap"]
     center: Position
 
 
-class Sweep(_ShapeQuery):
+class Sweep(_BodyQuery):
+    """A box or a sphere that moves in a straight line until it touches something."""
+
     kind: Literal["sweep"]
-    origin: Position = Field(description="Where the shape's centre starts.")
+    origin: Position = Field(description="Where the body's centre starts.")
     direction: Direction
     max_distance: Distance
     restitution: StrictFloat = Field(
@@ -107,7 +113,7 @@ class Arc(_Query):
     )
 
     def seconds_in_reach(self) -> float:
-        """Until the projectile is `MAX_REACH_CELLS` from its origin along some axis."""
+        """Returns the time until the point is `MAX_REACH_CELLS` from its origin along some axis."""
         times = [MAX_ARC_SECONDS]
         for speed, pull in zip(self.velocity, self.gravity, strict=True):
             for side in (1, -1):
@@ -134,6 +140,8 @@ class Arc(_Query):
 
 
 class Curve(_Query):
+    """A point that moves along a quadratic or cubic Bézier curve."""
+
     kind: Literal["curve"]
     points: list[Position] = Field(min_length=3, max_length=4, description="Bézier control points.")
 
@@ -148,6 +156,8 @@ class Curve(_Query):
 
 
 class Move(_Query):
+    """A character's box that slides along walls and climbs ramps and steps."""
+
     kind: Literal["move"]
     origin: Position = Field(description="Where the box's centre starts.")
     motion: tuple[Offset, Offset, Offset] = Field(
@@ -160,11 +170,13 @@ class Move(_Query):
 
 
 PathQuery = Ray | Arc | Curve
-ShapeQuery = Overlap | Sweep
-Query = Annotated[PathQuery | ShapeQuery | Move, Field(discriminator="kind")]
+BodyQuery = Overlap | Sweep
+Query = Annotated[PathQuery | BodyQuery | Move, Field(discriminator="kind")]
 
 
 class QueryBatch(_Model):
+    """Queries that are all answered from one revision of the world."""
+
     queries: list[Query] = Field(max_length=MAX_QUERIES)
 
 
@@ -173,6 +185,8 @@ CellTriple = Annotated[list[int], Field(min_length=3, max_length=3)]
 
 
 class Hit(TypedDict):
+    """Where a query first meets the ground."""
+
     distance: Annotated[float, Field(description="Cells travelled along the path; 0 for an overlap.")]
     point: Annotated[Triple, Field(description="The point of contact.")]
     normal: Annotated[Triple, Field(description="Of unit length, pointing out of the ground.")]
@@ -191,7 +205,7 @@ class Hit(TypedDict):
     depth: NotRequired[
         Annotated[
             float,
-            Field(description="How far along `normal` a shape must go to leave that prism, if it is in it."),
+            Field(description="How far along `normal` a body must go to leave that prism, if it is in it."),
         ]
     ]
     position: NotRequired[Annotated[Triple, Field(description="A sweep's centre when it touches.")]]
@@ -206,6 +220,8 @@ class Hit(TypedDict):
 
 
 class Moved(TypedDict):
+    """Where a move ends."""
+
     position: Annotated[Triple, Field(description="The box's centre afterwards, never in the ground.")]
     grounded: Annotated[bool, Field(description="Whether it stands on something, to within 0.001.")]
     normal: Annotated[
@@ -217,4 +233,6 @@ Result = Hit | Moved | None
 
 
 class QueryResults(TypedDict):
+    """A result for each query, in their order. A miss is null."""
+
     results: list[Result]

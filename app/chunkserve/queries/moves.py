@@ -1,4 +1,4 @@
-"""A batch's moves."""
+"""Answers the moves of a batch."""
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from chunkserve.voxels.coordinates import MIN_CELL_Y
 
 
 class Moves:
+    """A batch's moves, with the arrays that their kernel works on."""
+
     def __init__(self, queries: list[Move], tables: MaterialTables, table_rows: Integers) -> None:
         self.hits = Hits.empty(len(queries))
         self._tables, self._strides = tables, Strides.at_start(len(queries))
@@ -27,7 +29,7 @@ class Moves:
 
     @property
     def size_cells(self) -> int:
-        """Ways out of the ground are not known yet, so it supposes that all under y = 0 is solid."""
+        """About how many cells the moves may look at. It supposes that all under y = 0 is solid."""
         return self._cells_with((-self._walks.origin[:, 1]).clip(0, -MIN_CELL_Y).astype(np.int64))
 
     def advance(self, ground: Ground) -> None:
@@ -38,7 +40,7 @@ class Moves:
         return int((self._walks.stride_count + way_out_cells) @ self._walks.stride_cells)
 
     def _check_size(self) -> None:
-        """A way out of the ground counts as motion, as far as it has been found."""
+        """Refuses a batch that looks at too many cells. Ways out of the ground count too."""
         if self._cells_with(self._strides.way_out_cells) > MAX_MOVED_THROUGH_CELLS:
             is_buried = self._strides.way_out_cells.any()
             remedy = (

@@ -30,7 +30,7 @@ _PART_OF_KIND: dict[type, type[_Part]] = {
 
 
 class QueryRun:
-    """One batch against one snapshot. Making it refuses a bad batch, and reads no cell."""
+    """One batch, answered from one snapshot. Making it refuses a bad batch, and reads no cell."""
 
     def __init__(self, snapshot: Snapshot, queries: Sequence[Query]) -> None:
         _check_directions(queries)
@@ -63,14 +63,14 @@ class QueryRun:
 
 
 def _check_directions(queries: Sequence[Query]) -> None:
-    """Here and not in the models, where a validator would double the cost of parsing a ray."""
+    """Refuses a direction of zero. A validator in the models would double the cost of parsing a ray."""
     for number, query in enumerate(queries):
         if (type(query) is Ray or type(query) is Sweep) and query.direction == ZERO:
             raise Problem(f"queries.{number}.direction: a direction cannot be zero")
 
 
 def _target_tables(palette: Palette, queries: Sequence[Query]) -> tuple[MaterialTables, Integers]:
-    """A table for each distinct `materials`, and each query's row."""
+    """Returns a table for each distinct `materials`, and each query's row."""
     row_of: dict[Targets, int] = {}
     rows = [row_of.setdefault(query.materials, len(row_of)) for query in queries]
     tables = np.zeros((len(row_of), MATERIAL_COUNT), np.uint8)

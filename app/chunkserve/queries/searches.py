@@ -1,4 +1,4 @@
-"""A batch's overlaps and sweeps."""
+"""Answers the overlaps and sweeps of a batch."""
 
 import numpy as np
 
@@ -8,13 +8,15 @@ from chunkserve.collision.sweeps import Sweeps, plan_search, search_sweeps
 from chunkserve.collision.vectors import ZERO
 from chunkserve.errors import Problem
 from chunkserve.queries.arrays import array_of, listed, results_of, unit_vectors
-from chunkserve.queries.models import MAX_SWEPT_CHUNKS, Hit, Overlap, ShapeQuery, Sweep
+from chunkserve.queries.models import MAX_SWEPT_CHUNKS, BodyQuery, Hit, Overlap, Sweep
 from chunkserve.voxels.arrays import Integers
 from chunkserve.voxels.coordinates import CHUNK_CELLS
 
 
 class Searches:
-    def __init__(self, queries: list[ShapeQuery], tables: MaterialTables, table_rows: Integers) -> None:
+    """A batch's overlaps and sweeps, with the arrays that their kernel works on."""
+
+    def __init__(self, queries: list[BodyQuery], tables: MaterialTables, table_rows: Integers) -> None:
         self.hits = Hits.empty(len(queries))
         self._queries, self._tables = queries, tables
         self._sweeps = _sweeps_of(queries, table_rows)
@@ -55,7 +57,7 @@ class Searches:
         return results
 
 
-def _sweeps_of(queries: list[ShapeQuery], table_rows: Integers) -> Sweeps:
+def _sweeps_of(queries: list[BodyQuery], table_rows: Integers) -> Sweeps:
     origins, directions, distances = zip(
         *(
             (query.center, ZERO, 0.0)

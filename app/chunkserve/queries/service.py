@@ -16,16 +16,18 @@ from chunkserve.world.snapshot import Snapshot
 SLOW_BATCHES = Allowance(32, "slow query batches")
 
 Results = list[Result]
-ClientLeft = Callable[[], Awaitable[bool]]
+HasClientLeft = Callable[[], Awaitable[bool]]
 
 
 class QueryService:
+    """Answers one world's query batches."""
+
     def __init__(self, service: Service) -> None:
         self._service = service
         self._held: Section[HeldGround] = budget.GROUND.section()
 
-    async def answer(self, queries: Sequence[Query], client_left: ClientLeft) -> tuple[int, Results]:
-        """The revision that all the results are of, and the results."""
+    async def answer(self, queries: Sequence[Query], client_left: HasClientLeft) -> tuple[int, Results]:
+        """Returns the revision that all the results are of, and the results."""
 
         def first_turn(snapshot: Snapshot) -> tuple[QueryRun, Results | None]:
             run = QueryRun(snapshot, queries)
@@ -38,7 +40,7 @@ class QueryService:
         return await self._service.read(answer_from)
 
     def answer_here(self, queries: Sequence[Query]) -> Results:
-        """On the caller's thread."""
+        """Returns the results, which it works out on the caller's thread."""
 
         def answer_from(snapshot: Snapshot) -> Results:
             run, results = QueryRun(snapshot, queries), None
@@ -49,14 +51,14 @@ class QueryService:
         return self._service.world.read(answer_from)
 
     def _take_turn(self, run: QueryRun) -> Results | None:
-        """The ground is one entry of a cache, so that of a world which nobody queries makes way."""
+        """Runs one turn. The ground is an entry of a cache, so an idle world's is dropped."""
         ground = self._held.get("ground") or HeldGround()
         try:
             return run.take_turn(ground)
         finally:
             self._held.put("ground", ground, ground.held_bytes)
 
-    async def _finish(self, run: QueryRun, client_left: ClientLeft) -> Results:
+    async def _finish(self, run: QueryRun, client_left: HasClientLeft) -> Results:
         async with SLOW_BATCHES.taken(size=run.size_cells):
             while not await client_left():
                 results = await self._service.builds.run(lambda: self._take_turn(run), bulk=True)

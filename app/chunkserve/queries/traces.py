@@ -1,4 +1,4 @@
-"""A batch's rays, arcs and curves."""
+"""Answers the rays, arcs and curves of a batch."""
 
 import numpy as np
 
@@ -18,6 +18,8 @@ _BEZIER_TERMS = {
 
 
 class Traces:
+    """A batch's rays, arcs and curves, with the arrays that their kernel works on."""
+
     def __init__(self, queries: list[PathQuery], tables: MaterialTables, table_rows: Integers) -> None:
         self.hits = Hits.empty(len(queries))
         self._queries, self._tables = queries, tables

@@ -1,4 +1,4 @@
-"""A chunk in each format, and one cell."""
+"""The resources for one chunk and for one cell."""
 
 from dataclasses import dataclass
 
@@ -19,6 +19,8 @@ from chunkserve_storage.keys import key_name
 
 @dataclass(frozen=True)
 class ChunkResource(Resource):
+    """One chunk: its raw bytes, those as LZ4, or a description in JSON."""
+
     chunk: Vector
     format: str
     prefix: str = ""
@@ -65,6 +67,8 @@ class ChunkResource(Resource):
 
 @dataclass(frozen=True)
 class CellResource(Resource):
+    """The four bytes of one cell, as JSON."""
+
     cell: Vector
     format: str = "json"
 

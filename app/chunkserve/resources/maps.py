@@ -26,7 +26,7 @@ _TILE_PIXELS = 64
 
 @dataclass(frozen=True)
 class MapResource(Resource):
-    """+x is to the right and +z is down. A pixel shows the first column of its `scale`² cells."""
+    """A map as PNG, with +x to the right and +z down. A pixel shows the first of its `scale`² columns."""
 
     min_x: int
     min_z: int
@@ -50,7 +50,7 @@ class MapResource(Resource):
         return Rendered(Encoded.of(png), len(png))
 
     def _grid(self, row: int, col: int, rows: int, columns: int) -> Grid:
-        """These pixels' columns, and one more before them on each axis for the slope."""
+        """Returns these pixels' columns, and one more before them on each axis for the slope."""
         corner = self.min_x + (col - 1) * self.scale, MIN_CELL_Y, self.min_z + (row - 1) * self.scale
         return Grid(corner, (columns + 1, MAX_CELL_Y - MIN_CELL_Y + 1, rows + 1), self.scale)
 
@@ -81,7 +81,7 @@ class MapBox(BaseModel):
     )
 
     def resource(self) -> MapResource:
-        """Without a corner the box is centred on the origin, and without a scale it fits 1,024 pixels."""
+        """Returns the map. By default it is centred on the origin, and fits 1,024 pixels."""
         scale = self.scale or -(-max(self.width, self.height) // _DEFAULT_PIXELS)
         columns, rows = -(-self.width // scale), -(-self.height // scale)
         if max(columns, rows) > MAX_MAP_PIXELS:

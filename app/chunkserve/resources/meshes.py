@@ -1,8 +1,8 @@
-"""One region, and the view around a player, in each format."""
+"""The resources for one region's mesh and for the view around a player."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import orjson
@@ -17,6 +17,7 @@ from chunkserve.lod.view import ViewOptions, plan_view, view_box
 from chunkserve.meshes.gathering import MAX_FACES, Gathered, gather, region_stamps
 from chunkserve.meshes.listing import listing_entry, omitted_entries, view_query
 from chunkserve.meshes.naming import empty_mesh
+from chunkserve.meshes.options import MeshFormat
 from chunkserve.service.resource import Rendered, Resource, make_stamp, short_hash
 from chunkserve.service.service import Service
 from chunkserve.voxels.coordinates import Vector
@@ -24,13 +25,14 @@ from chunkserve.voxels.faces import MeshOptions
 from chunkserve.world.snapshot import Snapshot
 
 MAX_JSON_FACES = 1_000_000
-MESH_FORMATS = ("glb", "json", "quads")
 # What an encoder keeps for each region, beside its faces.
 _DESCRIPTION_BYTES = 2000
 
 
 @dataclass(frozen=True)
 class MeshResource(Resource):
+    """One region's mesh, in one format."""
+
     region: Region
     options: MeshOptions
     format: str
@@ -61,6 +63,8 @@ class MeshResource(Resource):
 
 @dataclass(frozen=True)
 class ViewResource(Resource):
+    """The meshes of all the regions around a player, in one format, or a listing of them."""
+
     player_chunk: Vector
     view: ViewOptions
     options: MeshOptions
@@ -107,7 +111,7 @@ class ViewResource(Resource):
     def _listing_head(self, gathered: Gathered) -> dict[str, Any]:
         path = self.prefix + "/v1/lod/{}/{}/{}".format(*self.player_chunk)
         query = view_query(self.view, self.options, self.empty)
-        links = {"self": path + query} | {name: f"{path}.{name}{query}" for name in MESH_FORMATS}
+        links = {"self": path + query} | {name: f"{path}.{name}{query}" for name in get_args(MeshFormat)}
         omitted = omitted_entries(gathered)
         return {"player": self.player_chunk, "links": links} | ({"omitted": omitted} if omitted else {})
 

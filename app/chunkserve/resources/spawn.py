@@ -1,4 +1,4 @@
-"""Where a new player should stand."""
+"""Finds where a new player should stand."""
 
 import functools
 import itertools
@@ -25,8 +25,8 @@ _TILES_FROM_ORIGIN = sorted(
 )
 # Further out a tile is first tried with columns this far apart, which miss no clearing.
 _NEAR_TILES, _GLANCE_STEP = 25, 4
-# And before that a block of so many tiles a side, at once, since a void is searched after every edit.
-_BLOCK = 8
+# Before that, a group with this many tiles a side is tried at once: a void is searched after every edit.
+_GROUP_TILES = 8
 # After so many tiles whose ground is all too rough, any of it will do.
 _MAX_ROUGH_TILES = 128
 # Counts for the height of all but dry ground, and so spoils every clearing that it is in.
@@ -35,14 +35,17 @@ _ANYTHING = material_table(range(AIR + 1, MATERIAL_COUNT))
 
 
 def find_spawn(snapshot: Snapshot) -> Vector:
-    """An air cell on level, dry ground under open sky, near the origin.
+    """Returns an air cell on level, dry ground under open sky, near the origin.
 
     Failing that, one on top of anything solid; else one above all at the origin, which in a void is y = 0.
     """
 
     @functools.cache
-    def is_void(block_x: int, block_z: int) -> bool:
-        first, last = (_tile_grid(block_x * _BLOCK + end, block_z * _BLOCK + end) for end in (0, _BLOCK - 1))
+    def is_void(group_x: int, group_z: int) -> bool:
+        first, last = (
+            _tile_grid(group_x * _GROUP_TILES + end, group_z * _GROUP_TILES + end)
+            for end in (0, _GROUP_TILES - 1)
+        )
         return snapshot.classify_box(Box(first.box.min, last.box.max)).is_air
 
     ground = snapshot.palette.solid.astype(bool)
@@ -52,7 +55,7 @@ def find_spawn(snapshot: Snapshot) -> Vector:
         if max(abs(x), abs(z)) * _TILE > snapshot.size.cells // 2:
             continue
         if number >= _NEAR_TILES and (
-            is_void(x // _BLOCK, z // _BLOCK)
+            is_void(x // _GROUP_TILES, z // _GROUP_TILES)
             or not _has(ground, _tops(snapshot, _tile_grid(x, z, _GLANCE_STEP))).any()
         ):
             continue
@@ -82,18 +85,18 @@ def _has(materials: NDArray[np.bool_], tops: Tops) -> NDArray[np.bool_]:
 
 
 def _clearings(tops: Tops, ground: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """Their middle columns, where those are topped by a whole cube."""
+    """Returns the middle column of each level clearing, if a whole cube tops that column."""
     surface_y = np.where(_has(ground, tops), tops[..., TOP_Y], _NO_GROUND_Y)
     windows = sliding_window_view(surface_y, (_CLEARING, _CLEARING))
     highest, lowest = windows.max(axis=(2, 3)), windows.min(axis=(2, 3))
-    places = np.argwhere((highest - lowest <= _MAX_UNEVENNESS) & (highest < _NO_GROUND_Y)) + _CLEARING // 2
-    return np.asarray(places[(tops[..., TOP_SIDE_A] == tops[..., TOP_SIDE_B])[tuple(places.T)]])
+    columns = np.argwhere((highest - lowest <= _MAX_UNEVENNESS) & (highest < _NO_GROUND_Y)) + _CLEARING // 2
+    return np.asarray(columns[(tops[..., TOP_SIDE_A] == tops[..., TOP_SIDE_B])[tuple(columns.T)]])
 
 
-def _nearest(tile: Grid, tops: Tops, places: NDArray[np.int64]) -> Vector | None:
-    """The cell above the one of these columns that is nearest to the origin."""
-    if not len(places):
+def _nearest(tile: Grid, tops: Tops, columns: NDArray[np.int64]) -> Vector | None:
+    """Returns the cell above the column that is nearest to the origin, or None if there are no columns."""
+    if not len(columns):
         return None
     x0, _, z0 = tile.origin_cell
-    i, k = places[np.hypot(places[:, 0] + x0, places[:, 1] + z0).argmin()].tolist()
+    i, k = columns[np.hypot(columns[:, 0] + x0, columns[:, 1] + z0).argmin()].tolist()
     return x0 + i, int(tops[i, k, TOP_Y]) + 1, z0 + k

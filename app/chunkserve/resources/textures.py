@@ -14,7 +14,7 @@ from chunkserve.world.snapshot import Snapshot
 
 
 def palette_members(palette: Palette, prefix: str) -> dict[str, Any]:
-    """Those of `/v1/world` and of the stream's updates."""
+    """Returns the members that describe the palette in `/v1/world` and in the stream's updates."""
     strip = None
     if palette.textures:
         size = max(texture.size_pixels for texture in palette.textures)
@@ -25,6 +25,8 @@ def palette_members(palette: Palette, prefix: str) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class StripResource(Resource):
+    """All of the palette's textures in one picture."""
+
     format: str = "png"
 
     def stamp(self, snapshot: Snapshot) -> bytes:
@@ -38,6 +40,8 @@ class StripResource(Resource):
 
 @dataclass(frozen=True)
 class TextureResource(Resource):
+    """One texture, named by its digest."""
+
     digest: str
     format: str = "png"
 

@@ -1,4 +1,4 @@
-"""Which chunks may hold a cell that can move, and which a source may flow into.
+"""Tracks which chunks may hold a cell that can move, and which a source may flow into.
 
 A chunk sleeps from the tick in which nothing in its sight changed. Sleep only saves work: a sleeping cell
 could not move anyway, so none of this has to be saved, and forgetting it is always safe.
@@ -39,6 +39,8 @@ _FEEDING_NUMBERS = np.flatnonzero(members_of(np.array(FEEDING)))
 
 
 class AwakeChunks:
+    """The queues of chunks that the next ticks must read, move or flood."""
+
     def __init__(self, size: WorldSize, weights: MaterialTable) -> None:
         self.held = HeldPlanes(size, weights)
         self._has_sources = SOURCE in weights
@@ -73,17 +75,17 @@ class AwakeChunks:
         return self.has_only_backlog and not self.has_unread
 
     def note_changes(self, keys: Collection[int], *, urgent: bool = True) -> None:
-        """Someone else changed these chunks."""
+        """Queues chunks that someone else has changed, to be read again."""
         queue = self._unread if urgent and len(keys) <= MAX_URGENT_CHANGES else self._backlog
         self.held.mark_outdated(keys)
         queue.update(dict.fromkeys(sorted(keys), True))
 
     def suspect(self, keys: Integers) -> None:
-        """Nothing is known of these chunks."""
+        """Queues chunks of which nothing is known, to be read when there is time."""
         self._suspects = keys
 
     def note_moves(self, snapshot: Snapshot, keys: list[int], chunks: NDArray[np.uint32]) -> None:
-        """A tick left these chunks with these cells."""
+        """Takes the cells that a tick left in these chunks, and wakes the chunks that see them."""
         self._wake_around(snapshot, self.held.hold(keys, chunks), self._unread)
         self._check_for_sources(keys)
 
@@ -92,7 +94,7 @@ class AwakeChunks:
         self._check_for_sources(keys)
 
     def read_changes(self, snapshot: Snapshot) -> None:
-        """Begins a tick. What it has read stays read, if a read fails."""
+        """Begins a tick by reading queued chunks. What it has read stays read, if a read fails."""
         self.held.forget_all_if_full()
         self._read_queued(snapshot, self._unread, MAX_READ_CHUNKS)
         if not self._backlog and len(self._suspects):
@@ -105,14 +107,17 @@ class AwakeChunks:
             self._wake_fed(snapshot)
 
     def next_flooding(self) -> list[int]:
-        """The chunks whose turn it is to be flooded."""
+        """Returns the chunks whose turn it is to be flooded."""
         return list(itertools.islice(self._flooding, MAX_FLOODING_CHUNKS))
 
     def end_flooding(self, keys: list[int]) -> None:
         _drop(self._flooding, keys)
 
     def schedule(self, snapshot: Snapshot) -> tuple[Schedule, int]:
-        """The next turn's chunks, which fall asleep unless something wakes them, and their loose cells."""
+        """Returns the next turn's chunks, and their number of loose cells.
+
+        They fall asleep unless something wakes them.
+        """
         held, turn = self.held, list(itertools.islice(self._moving, MAX_MOVING_CHUNKS))
         slots = held.read(snapshot, turn, MAX_READ_CHUNKS)
         slots = held.read_around(snapshot, slots, held.occupancies[slots, SIGHT], MAX_READ_CHUNKS)
@@ -126,7 +131,7 @@ class AwakeChunks:
         return schedule, int(held.occupancies[slots, LOOSE_CELLS].sum())
 
     def _read_queued(self, snapshot: Snapshot, queue: dict[int, bool], budget: int) -> None:
-        """Newest first. A chunk leaves the queue only once it is read, as a read may fail."""
+        """Reads the newest first. A chunk leaves the queue only once it is read, as that may fail."""
         while keys := list(itertools.islice(reversed(queue), budget)):
             slots = self.held.read(snapshot, keys, len(keys))
             self._add(self._moving, slots[self.held.occupancies[slots, LOOSE_CELLS] > 0])
@@ -183,6 +188,6 @@ def _drop(queue: dict[int, None], keys: list[int]) -> None:
 
 
 def _distinct(keys: Integers) -> Integers:
-    """In order. Far quicker than `np.unique`."""
+    """Returns each key once, in order. It is far quicker than `np.unique`."""
     ordered = np.sort(keys)
     return ordered[np.diff(ordered, prepend=OUTSIDE) > 0]

@@ -16,6 +16,8 @@ DOCUMENT = "falling.json"
 
 
 class Checkpoint(BaseModel):
+    """The chunks that were awake at one revision, and the motions of the materials at that time."""
+
     format: Literal[1] = 1
     revision: Annotated[int, Field(ge=0)]
     motions: dict[int, Motion]
@@ -23,7 +25,7 @@ class Checkpoint(BaseModel):
 
     @classmethod
     def load(cls, store: Store, palette: Palette, revision: int) -> Self | None:
-        """None if there is none that holds for this palette and this history."""
+        """Returns the stored checkpoint, or None if there is none for this palette and this history."""
         try:
             checkpoint = cls.model_validate_json(store.document(DOCUMENT) or b"")
         except (ValidationError, TooLarge):

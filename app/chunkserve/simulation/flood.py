@@ -1,7 +1,6 @@
 """Reads what a source needs to know of a chunk's surroundings, and lets it flow for one tick."""
 
 import logging
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,12 +14,8 @@ from chunkserve_storage.store import Damaged
 logger = logging.getLogger("chunkserve.simulator")
 
 
-class Flooded(NamedTuple):
-    cells: Cells
-    changed_cells: int
-
-
-def flooded(snapshot: Snapshot, weights: MaterialTable, key: int) -> Flooded:
+def flooded(snapshot: Snapshot, weights: MaterialTable, key: int) -> tuple[Cells, int]:
+    """Returns a chunk's cells after one tick of its sources, and how many of them differ."""
     (x, y, z), cells = first_cell(chunk_of_key(key)), np.empty(CHUNK_SHAPE, np.uint32)
     for margin in (1, REACH_CELLS):
         width = CHUNK_SIZE + 2 * margin
@@ -28,12 +23,12 @@ def flooded(snapshot: Snapshot, weights: MaterialTable, key: int) -> Flooded:
         changed_cells = flood_chunk(snapshot.sample(grid), snapshot.generator.sample(grid), weights, cells)
         if changed_cells != NEEDS_WIDE_MARGIN:
             break
-    return Flooded(cells, changed_cells)
+    return cells, changed_cells
 
 
 def would_flood(snapshot: Snapshot, weights: MaterialTable, key: int) -> bool:
     try:
-        return flooded(snapshot, weights, key).changed_cells > 0
+        return flooded(snapshot, weights, key)[1] > 0
     except Damaged as damage:
         logger.warning("sources stop beside a chunk: %s", damage)
         return False

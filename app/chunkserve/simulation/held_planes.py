@@ -1,4 +1,4 @@
-"""The planes of the chunks that the simulator has read, each chunk's in a slot: a row of several tables."""
+"""Keeps the planes of the chunks that the simulator has read."""
 
 import itertools
 import logging
@@ -35,13 +35,15 @@ logger = logging.getLogger("chunkserve.simulator")
 
 
 class HeldPlanes:
+    """A cache of chunks' planes. Each chunk has a slot, which is its row in several tables."""
+
     def __init__(self, size: WorldSize, weights: MaterialTable) -> None:
         self.weights = weights
         self._size = size
         self._forget_all()
 
     def forget_all_if_full(self, *, is_at_rest: bool = False) -> None:
-        """Only between ticks, as a tick's slots must last."""
+        """Empties a full cache. Call it only between ticks, as a tick's slots must last."""
         if len(self._slots) > (_KEPT_AT_REST if is_at_rest else KEPT_CHUNKS):
             self._forget_all()
 
@@ -63,23 +65,23 @@ class HeldPlanes:
         self.is_current[slots], self.altered_sides[slots] = True, FEEDING
         return slots
 
-    def read(self, snapshot: Snapshot, keys: list[int], most_reads: int) -> Integers:
+    def read(self, snapshot: Snapshot, keys: list[int], max_reads: int) -> Integers:
         """Makes as many of the first chunks current as that many reads allow, and returns their slots."""
         slots = self.slots_of(keys)
         if not (rows := np.flatnonzero(~self.is_current[slots]).tolist()):
             return slots
-        self._read_all(snapshot, [keys[row] for row in rows[:most_reads]])
-        return self.slots_of(keys[: rows[most_reads]] if len(rows) > most_reads else keys)
+        self._read_all(snapshot, [keys[row] for row in rows[:max_reads]])
+        return self.slots_of(keys[: rows[max_reads]] if len(rows) > max_reads else keys)
 
-    def read_around(self, snapshot: Snapshot, slots: Integers, wanted: Integers, most_reads: int) -> Integers:
-        """As `read`, for a set of neighbours of each slot. `most_reads` allows for a whole set."""
+    def read_around(self, snapshot: Snapshot, slots: Integers, wanted: Integers, max_reads: int) -> Integers:
+        """As `read`, for a set of neighbours of each slot. `max_reads` allows for a whole set."""
         keys = self.neighbour_keys[slots]
         is_lacking = members_of(wanted) & ~self.is_current[self.around[slots]] & (keys != OUTSIDE)
         first_rows: dict[int, int] = {}
         for key, row in zip(keys[is_lacking].tolist(), is_lacking.nonzero()[0].tolist(), strict=True):
             first_rows.setdefault(key, row)
-        self._read_all(snapshot, list(first_rows)[:most_reads])
-        return slots[: list(first_rows.values())[most_reads]] if len(first_rows) > most_reads else slots
+        self._read_all(snapshot, list(first_rows)[:max_reads])
+        return slots[: list(first_rows.values())[max_reads]] if len(first_rows) > max_reads else slots
 
     def _read_all(self, snapshot: Snapshot, keys: list[int]) -> None:
         for start in range(0, len(keys), _CHUNKS_AT_ONCE):

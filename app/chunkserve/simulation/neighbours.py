@@ -1,4 +1,4 @@
-"""The keys round a key. A set of neighbours is a number, with bit n for `NEIGHBOURS[n]`."""
+"""Finds the keys around a key. A set of neighbours is a number, with bit n for `NEIGHBOURS[n]`."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ from chunkserve.voxels.size import WorldSize
 from chunkserve.voxels.wrapping import wrapped
 from chunkserve_storage.keys import pack_key, unpack_key
 
-# In place of a key above or under the world.
+# This stands for the key of a chunk above or under the world.
 OUTSIDE = -1
 NUMBERS = np.arange(len(NEIGHBOURS))
 # For each neighbour, the number that the chunk has as seen from there.
@@ -44,12 +44,12 @@ def chunk_y_of(keys: Integers) -> Integers:
     return unpack_key(keys)[1].astype(np.int8).astype(np.int64)
 
 
-def feeders_beside(marks: NDArray[np.bool_]) -> Integers:
-    """For each of some chunks' marked cells, the set of feeding neighbours that one of them touches."""
-    sides = marks[:, 0], marks[:, -1], marks[:, :, 0], marks[:, :, -1], marks[..., -1]
+def feeders_beside(is_marked: NDArray[np.bool_]) -> Integers:
+    """Returns for each chunk the set of feeding neighbours that one of its marked cells touches."""
+    sides = is_marked[:, 0], is_marked[:, -1], is_marked[:, :, 0], is_marked[:, :, -1], is_marked[..., -1]
     return np.asarray(_SIDE_SETS @ np.array(sides).any(axis=(2, 3)))
 
 
 def members_of(sets: Integers) -> NDArray[np.bool_]:
-    """For each set, a row that says which neighbours are in it."""
+    """Returns a row for each set that says which neighbours are in it."""
     return np.asarray(sets[..., None] & 1 << NUMBERS != 0)

@@ -25,11 +25,13 @@ from chunkserve.world.world import OpenWorld
 # A restart reads about this many chunks at most, however many are edited.
 CHECKPOINT_CHUNKS = 2048
 # What was moving when the last simulator stopped is in the last few commits, so those are read first.
-_RECENT_REVISIONS = 32
+RECENT_REVISIONS = 32
 _MAX_LISTED_CHUNKS = 32_768
 
 
 class Tick(NamedTuple):
+    """What one tick did."""
+
     moved_cells: int = 0
     changed_chunks: int = 0
 
@@ -43,7 +45,7 @@ class _Plan(NamedTuple):
 
 
 class Simulator:
-    """One thread calls it. Two on one world would do no harm, but cells would fall twice as fast."""
+    """Runs the ticks of one world, on one thread. With two simulators, cells would fall twice as fast."""
 
     def __init__(self, world: OpenWorld) -> None:
         self._world = world
@@ -66,7 +68,7 @@ class Simulator:
         self._chunks.held.forget_all_if_full(is_at_rest=True)
 
     def tick(self) -> Tick:
-        """After an error nothing is lost, and the next tick tries again."""
+        """Runs one tick. After an error nothing is lost, and the next tick tries again."""
         if self.is_idle:
             return Tick()
         snapshot = self._world.snapshot()
@@ -77,7 +79,7 @@ class Simulator:
         return self._commit(plan) if len(plan.moves) or plan.flooding_keys or plan.checkpoint else Tick()
 
     def _plan(self, snapshot: Snapshot) -> _Plan:
-        """No chunk falls asleep before the last read, which may fail."""
+        """Plans a tick. No chunk falls asleep before the last read, which may fail."""
         chunks = self._chunks
         chunks.read_changes(snapshot)
         turn = chunks.next_flooding()
@@ -101,7 +103,7 @@ class Simulator:
         else:
             chunks.suspect(all_keys := snapshot.edits.keys())
             unknown_keys = all_keys[:CHECKPOINT_CHUNKS].tolist()  # enough to make a checkpoint due
-        recent_revision = max(checkpoint.revision if checkpoint else 0, snapshot.revision - _RECENT_REVISIONS)
+        recent_revision = max(checkpoint.revision if checkpoint else 0, snapshot.revision - RECENT_REVISIONS)
         # After a restore every chunk is recent, and listing them all would hold up requests.
         may_list = checkpoint or len(snapshot.edits) <= _MAX_LISTED_CHUNKS
         recent_keys = store.changes_since(recent_revision).digests if may_list else {}

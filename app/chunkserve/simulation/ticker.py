@@ -23,6 +23,8 @@ logger = logging.getLogger("chunkserve.simulator")
 
 
 class Ticker:
+    """Calls one world's simulator in the background until it is closed."""
+
     def __init__(self, world: OpenWorld, ticks_per_second: float) -> None:
         self._world = world
         self._period_seconds = 1 / ticks_per_second
@@ -38,7 +40,7 @@ class Ticker:
         self._report(0)
 
     def _step(self) -> float:
-        """Returns how long to wait for the next."""
+        """Runs one tick. Returns how long to wait for the next."""
         if not KERNELS.is_ready:
             return self._period_seconds
         started, tick = time.monotonic(), None
@@ -56,7 +58,7 @@ class Ticker:
         return max(self._due - ended, _REST_SHARE * (ended - started))
 
     def _report(self, moved_cells: int) -> None:
-        """The gauge is the sum over the process's worlds."""
+        """Updates the gauge of moving cells, which is the sum over the process's worlds."""
         if moved_cells != self._moved_cells:
             metrics.MOVING_CELLS.inc(moved_cells - self._moved_cells)
             self._moved_cells = moved_cells

@@ -1,4 +1,4 @@
-"""The cubes and wedges near a box, as a list, and how the box lies among them.
+"""Lists the cubes and wedges near a moving box, and tests the box against that list.
 
 Positions are measured from the box's `origin`, so they are as exact at x = 2³¹ as at 0.
 """
@@ -6,7 +6,7 @@ Positions are measured from the box's `origin`, so they are as exact at x = 2³�
 import math
 from typing import NamedTuple
 
-from chunkserve.collision.contacts import Block, Shape, box_contact, exit_time, touching_time
+from chunkserve.collision.contacts import Body, Obstacle, box_contact, exit_time, touching_time
 from chunkserve.collision.cubics import NEVER
 from chunkserve.collision.ground import (
     MISSING,
@@ -35,8 +35,8 @@ from chunkserve.voxels.arrays import MaterialTable
 from chunkserve.voxels.coordinates import CHUNK_SHIFT, CHUNK_SIZE
 
 
-class Blocks(NamedTuple):
-    """Room for a list, which is filled again and again."""
+class Obstacles(NamedTuple):
+    """A reusable list of cubes and wedges, with one in each row."""
 
     corner: WritablePoints
     slope: WritablePoints
@@ -44,17 +44,19 @@ class Blocks(NamedTuple):
     awaited_chunk: WritableIntegerRows
 
 
-class Body(NamedTuple):
+class Mover(NamedTuple):
+    """A box that walks: where its centre starts, its size, and the materials that stop it."""
+
     origin: Point
     half_extents: Point
     targets: MaterialTable
 
 
 @routine
-def list_blocks(ground: Ground, body: Body, low: Point, high: Point, blocks: Blocks) -> int:
+def list_obstacles(ground: Ground, mover: Mover, low: Point, high: Point, obstacles: Obstacles) -> int:
     """Lists what the box can meet with its centre between `low` and `high`. Gives the count, or MISSING."""
-    first = moved(body.origin, minus(low, body.half_extents), 1.0)
-    last = moved(body.origin, moved(high, body.half_extents, 1.0), 1.0)
+    first = moved(mover.origin, minus(low, mover.half_extents), 1.0)
+    last = moved(mover.origin, moved(high, mover.half_extents, 1.0), 1.0)
     x0, y0, z0 = math.floor(first[0]), math.floor(first[1]), math.floor(first[2])
     x1, y1, z1 = math.floor(last[0]), math.floor(last[1]), math.floor(last[2])
     count = 0
@@ -64,49 +66,50 @@ def list_blocks(ground: Ground, body: Body, low: Point, high: Point, blocks: Blo
             for y in range(y0, y1 + 1):
                 if y == y0 or y & (CHUNK_SIZE - 1) == 0:
                     chunk = x >> CHUNK_SHIFT, y >> CHUNK_SHIFT, z >> CHUNK_SHIFT
-                    slot = find_chunk(ground, chunk, body.targets)
+                    slot = find_chunk(ground, chunk, mover.targets)
                     if slot == MISSING:
-                        store(blocks.awaited_chunk, 0, chunk)
+                        store(obstacles.awaited_chunk, 0, chunk)
                         return MISSING
                 packed = cell_in(ground, slot, (x, y, z)) if slot != NOTHING_TO_HIT else 0
-                if is_target(packed, body.targets):
-                    store(blocks.corner, count, corner_from(body.origin, (x, y, z)))
-                    store(blocks.slope, count, slope_of(packed, body.targets))
+                if is_target(packed, mover.targets):
+                    store(obstacles.corner, count, corner_from(mover.origin, (x, y, z)))
+                    store(obstacles.slope, count, slope_of(packed, mover.targets))
                     count += 1
     return count
 
 
 @helper
-def block_from(blocks: Blocks, number: int, center: Point) -> Block:
-    return Block(minus(load(blocks.corner, number), center), 1.0, load(blocks.slope, number))
+def obstacle_from(obstacles: Obstacles, number: int, center: Point) -> Obstacle:
+    """Returns one obstacle of the list, with its corner measured from `center`."""
+    return Obstacle(minus(load(obstacles.corner, number), center), 1.0, load(obstacles.slope, number))
 
 
 @routine
 def cast_box(
-    blocks: Blocks, count: int, half_extents: Point, center: Point, motion: Point
+    obstacles: Obstacles, count: int, half_extents: Point, center: Point, motion: Point
 ) -> tuple[float, Point]:
-    """The share of the motion that is free, and the normal of what ends it: zero if nothing does."""
+    """Returns the share of the motion that is free, and the normal of what ends it, or else zero."""
     length = length_of(motion)
     if length == 0:
         return 1.0, ZERO
     direction, shrunk = moved(ZERO, motion, 1 / length), plus_each(half_extents, -SKIN)
     first_time, first_normal, first_number = NEVER, ZERO, 0
     for number in range(count):
-        time, normal = box_contact(shrunk, direction, block_from(blocks, number, center), length)
+        time, normal = box_contact(shrunk, direction, obstacle_from(obstacles, number, center), length)
         if time < first_time:
             first_time, first_normal, first_number = time, normal, number
     if first_time == NEVER:
         return 1.0, ZERO
-    shape, block = Shape(False, half_extents, direction), block_from(blocks, first_number, center)
-    return touching_time(shape, block, max(first_time, 0.0), first_normal) / length, first_normal
+    body, obstacle = Body(False, half_extents, direction), obstacle_from(obstacles, first_number, center)
+    return touching_time(body, obstacle, max(first_time, 0.0), first_normal) / length, first_normal
 
 
 @routine
 def distance_to_clear(
-    blocks: Blocks, count: int, half_extents: Point, center: Point, direction: Point
+    obstacles: Obstacles, count: int, half_extents: Point, center: Point, direction: Point
 ) -> float:
-    """How far the box must go to leave the blocks that it is in now; 0 if there are none."""
+    """Returns how far the box must go to leave the obstacles that it is in now, or 0 if in none."""
     distance = 0.0
     for number in range(count):
-        distance = max(distance, exit_time(half_extents, direction, block_from(blocks, number, center)))
+        distance = max(distance, exit_time(half_extents, direction, obstacle_from(obstacles, number, center)))
     return distance
