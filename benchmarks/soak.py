@@ -24,6 +24,7 @@ from websockets.exceptions import ConnectionClosed
 import chunkserve
 from benchmarks.levelling import Reading, judge_levelling, read_usage
 from benchmarks.report import Report
+from chunkserve.runtime.blocking import run_blocking
 from tests.support.server import Server
 from tests.support.server import chunkserve as command
 
@@ -187,7 +188,7 @@ async def soak(server, shores, report, minutes=20, walkers=12):
         print("minute", *(f"{name:>16}" for name in Reading._fields))
         for number in range(1, minutes * READINGS_A_MINUTE + 1):
             await asyncio.sleep(start + 60 * number / READINGS_A_MINUTE - time.monotonic())
-            readings.append(await asyncio.to_thread(read_usage, server))
+            readings.append(await run_blocking(lambda: read_usage(server)))
             if number % READINGS_A_MINUTE == 0:
                 print(
                     f"{number // READINGS_A_MINUTE:6}",

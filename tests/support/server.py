@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx
 
 from tests.support.daemons import eventually
+from tests.support.fork_server import ForkServer
 from tests.support.programs import ROOT
 
 COMMAND = (sys.executable, "-m", "chunkserve.cli")
@@ -26,12 +27,35 @@ def environment(**variables):
     return inherited | {"PYTHONPATH": f"{ROOT}/app:{ROOT}/storage", "COLUMNS": "200"} | variables
 
 
-def chunkserve(*arguments, env=None, **options):
-    """Runs one verb to its end."""
-    command = [*COMMAND, *map(str, arguments)]
-    return subprocess.run(
-        command, env=environment(**env or {}), capture_output=True, text=True, timeout=300, **options
-    )
+_FORK_SERVER = ForkServer(environment())
+# A process reads these only after its imports, so a fork may have other values than the fork server.
+_READ_LATE = re.compile(r"CHUNKSERVE_(?!CACHE_DIR).*|AWS_.*|PYTEST_.*|.*_PROXY", re.IGNORECASE)
+
+
+def can_fork(variables, options):
+    """Whether a fork would act as the real command does. Benchmarks time starts, so only tests fork."""
+    changed = {name for name, _ in variables.items() ^ _FORK_SERVER.variables.items()}
+    is_test = "PYTEST_CURRENT_TEST" in variables
+    return is_test and options.keys() <= {"cwd"} and all(map(_READ_LATE.fullmatch, changed))
+
+
+def chunkserve(*arguments, env=None, check=False, **options):
+    """Runs one verb to its end, and returns a `CompletedProcess`."""
+    arguments, variables = list(map(str, arguments)), environment(**env or {})
+    if not can_fork(variables, options):
+        options |= {"capture_output": True, "text": True, "timeout": 300}
+        return subprocess.run([*COMMAND, *arguments], env=variables, check=check, **options)
+    with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+        process = _FORK_SERVER.start(arguments, env=variables, stdout=stdout, stderr=stderr, **options)
+        try:
+            process.wait(300)
+        finally:
+            process.kill()
+        stdout.seek(0), stderr.seek(0)
+        done = subprocess.CompletedProcess(arguments, process.returncode, stdout.read(), stderr.read())
+    if check:
+        done.check_returncode()
+    return done
 
 
 def compilers(cache):
@@ -45,21 +69,29 @@ def compilers(cache):
 
 
 class Server:
-    """`location` is a store, or with `many` a folder of worlds. `http` asks for no compression."""
+    """A server process. `location` is a store, or with `many` a folder of worlds.
 
-    def __init__(self, location, *flags, env=None, wait=True, command=COMMAND, many=False, **options):
+    `http` asks for no compression. A test of the start itself gives `command` or `wait=False`, and then gets
+    a new interpreter instead of a fork.
+    """
+
+    def __init__(self, location, *flags, env=None, wait=True, command=None, many=False, **options):
         self.location = str(location)
         flag = "--worlds" if many else "--store" if "://" in self.location else "--world"
         self.place = (flag, self.location)
         self._log = tempfile.NamedTemporaryFile(suffix=".log")  # noqa: SIM115
-        self.process = subprocess.Popen(
-            [*command, *self.verb(), *(() if "--port" in flags else ("--port", "0")), *map(str, flags)],
-            env=environment(**env or {}),
-            stdout=self._log,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-            **options,
-        )
+        arguments = [*self.verb(), *(() if "--port" in flags else ("--port", "0")), *map(str, flags)]
+        variables, outputs = environment(**env or {}), {"stdout": self._log, "stderr": self._log}
+        if command is None and wait and can_fork(variables, options):
+            self.process = _FORK_SERVER.start(arguments, env=variables, **outputs, **options)
+        else:
+            self.process = subprocess.Popen(
+                [*(command or COMMAND), *arguments],
+                env=variables,
+                start_new_session=True,
+                **outputs,
+                **options,
+            )
         self.http = None
         try:
             self.url = self._await(lambda: re.search(r"Viewer: (http://[^/]+)/", self.log))[1]

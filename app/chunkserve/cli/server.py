@@ -29,11 +29,11 @@ from chunkserve.http.worlds import Worlds
 from chunkserve.runtime import descriptors, metrics
 from chunkserve.runtime.builds import BUILDS, usable_cores
 from chunkserve.runtime.cache import MIB
-from chunkserve.runtime.clock import CLOCK
 from chunkserve.runtime.gauges import sample_gauges
 from chunkserve.runtime.heap import tune_heap
 from chunkserve.settings import Settings
 from chunkserve.world.world import OpenWorld
+from chunkserve_storage.background import Background
 from chunkserve_storage.store import StoreError
 
 _DRAIN_SECONDS = 5
@@ -178,7 +178,7 @@ def _worker_application(settings: Settings) -> ASGIApp:
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     # With this status the supervisor stops too, as a new worker would fail in the same way.
     KERNELS.on_failure(lambda: os._exit(STARTUP_FAILURE))
-    CLOCK.repeat(_sample)
+    Background("gauges", _sample).wake()
     try:
         return _application(settings, None)
     except (Problem, StoreError) as error:

@@ -1,6 +1,5 @@
 """One world as an ASGI application, which needs no lifespan events."""
 
-import asyncio
 import atexit
 import logging
 import os
@@ -23,6 +22,7 @@ from chunkserve.http.prefixes import inside
 from chunkserve.http.problems import problem_response
 from chunkserve.http.resource_middleware import ResourceMiddleware
 from chunkserve.library.arguments import location_of
+from chunkserve.runtime.blocking import run_blocking
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.settings import WORLD_NAME, Settings, load_settings
 from chunkserve.stream.stream import Source
@@ -156,7 +156,8 @@ class Application:
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            await (self._opened or await asyncio.to_thread(self._open_for_client))(scope, receive, send)
+            opened = self._opened or await run_blocking(self._open_for_client, queue=self)
+            await opened(scope, receive, send)
         except (Problem, StoreError) as error:
             await problem_response(error)(scope, receive, send)
 
@@ -166,11 +167,11 @@ async def follow_lifespan(
 ) -> None:
     await receive()
     try:
-        await asyncio.to_thread(start)
+        await run_blocking(start)
     except (Problem, StoreError) as error:
         await send({"type": "lifespan.startup.failed", "message": str(error)})
         return
     await send({"type": "lifespan.startup.complete"})
     await receive()
-    await asyncio.to_thread(stop)
+    await run_blocking(stop)
     await send({"type": "lifespan.shutdown.complete"})

@@ -1,6 +1,5 @@
 """From a request to edit to its committed outcome."""
 
-import asyncio
 import functools
 import hashlib
 import time
@@ -17,6 +16,7 @@ from chunkserve.http.access.rates import BODY_BYTES_PER_WORK, WORK_PER_SPILL, Wo
 from chunkserve.http.access.tokens import Access
 from chunkserve.http.access.turns import Turns
 from chunkserve.http.bodies import parse_body, read_body
+from chunkserve.runtime.builds import BUILDS
 from chunkserve.runtime.cache import MIB
 from chunkserve.voxels.coordinates import Vector
 from chunkserve.voxels.size import WorldSize
@@ -79,7 +79,7 @@ class EditRequests:
     async def _parse(self, body: bytes, grant: Grant) -> tuple[EditBatch, set[Vector]]:
         if len(body) <= _SMALL_BODY_BYTES:
             return _checked_batch(body, grant, self._editor.size)
-        return await asyncio.to_thread(_checked_batch, body, grant, self._editor.size)
+        return await BUILDS.run(lambda: _checked_batch(body, grant, self._editor.size))
 
     async def _edit_as_player(self, body: bytes, player: Player, key: str | None, arrived: float) -> Outcome:
         # In turn, so that batches which come together are refused for what the first of them costs.

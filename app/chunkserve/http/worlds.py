@@ -18,6 +18,7 @@ from chunkserve.http.application import Application, follow_lifespan
 from chunkserve.http.outer_middleware import OuterMiddleware
 from chunkserve.http.prefixes import inside
 from chunkserve.http.problems import problem_response
+from chunkserve.runtime.blocking import run_blocking
 from chunkserve.settings import WORLD_NAME, Settings
 from chunkserve.world.config.schema import CONFIG
 
@@ -91,7 +92,7 @@ class Worlds:
                 return served
             if name in self._served:
                 await self._close(name)
-            served = await asyncio.to_thread(self._find, name)
+            served = await run_blocking(lambda: self._find(name))
             if len(self._served) >= self._max_open:
                 unused = next((other for other, served in self._served.items() if not served.clients), None)
                 if unused is None:
@@ -103,7 +104,7 @@ class Worlds:
             return served
 
     async def _close(self, name: str) -> None:
-        await asyncio.to_thread(self._served.pop(name).application.close)
+        await run_blocking(self._served.pop(name).application.close)
 
     def _find(self, name: str) -> _Served:
         identity = self._identity(name)

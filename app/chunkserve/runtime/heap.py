@@ -3,7 +3,7 @@
 import ctypes
 import platform
 
-from chunkserve.runtime.clock import CLOCK
+from chunkserve_storage.background import Background
 
 TRIM_SECONDS = 30.0
 _M_ARENA_MAX = -8  # from malloc.h
@@ -22,4 +22,4 @@ def tune_heap() -> None:
         libc.malloc_trim(0)
         return TRIM_SECONDS
 
-    CLOCK.repeat(trim)
+    Background("trim", trim).wake()

@@ -3,6 +3,7 @@
 import asyncio
 
 from chunkserve.errors import Conflict
+from chunkserve.runtime.blocking import run_blocking
 from chunkserve.world.world import OpenWorld
 
 
@@ -21,7 +22,7 @@ class Freshness:
         async with self._asking:
             if self._answered <= begun_before:
                 self._begun += 1
-                await asyncio.to_thread(self._world.catch_up)
+                await run_blocking(self._world.catch_up)
                 self._answered = self._begun
 
     async def reach(self, seen_revision: int) -> None:

@@ -1,6 +1,5 @@
 """An open world, with its use of the process's thread pool and caches."""
 
-import asyncio
 import functools
 import threading
 from collections.abc import Awaitable, Callable
@@ -8,6 +7,7 @@ from typing import TypeVar
 
 from chunkserve.lod.regions import Regions
 from chunkserve.runtime import budget
+from chunkserve.runtime.blocking import run_blocking
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.terrain.generator import Generator
 from chunkserve.voxels.coordinates import Grid, Vector
@@ -35,7 +35,7 @@ class Service:
         )
 
     async def snapshot(self) -> Snapshot:
-        return self.world.current_snapshot() or await asyncio.to_thread(self.world.snapshot)
+        return self.world.current_snapshot() or await run_blocking(self.world.snapshot, queue=self)
 
     async def read(self, reader: Callable[[Snapshot], Awaitable[Result]]) -> Result:
         """`OpenWorld.read` for coroutines."""
@@ -44,7 +44,8 @@ class Service:
             try:
                 return await reader(snapshot)
             except Superseded as superseded:
-                snapshot = await asyncio.to_thread(self.world.successor, snapshot, superseded, attempt)
+                find_successor = functools.partial(self.world.successor, snapshot, superseded, attempt)
+                snapshot = await run_blocking(find_successor, queue=self)
                 attempt += 1
 
     def read_chunk(self, snapshot: Snapshot, chunk: Vector) -> bytes:

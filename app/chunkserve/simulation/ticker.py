@@ -6,9 +6,9 @@ import time
 from chunkserve.compiler.loading import KERNELS
 from chunkserve.runtime import metrics
 from chunkserve.runtime.builds import BUILDS
-from chunkserve.runtime.clock import CLOCK
 from chunkserve.simulation.simulator import Simulator, Tick
 from chunkserve.world.world import OpenWorld
+from chunkserve_storage.background import Background
 from chunkserve_storage.store import StoreError
 
 LEASE = "simulator"
@@ -32,11 +32,12 @@ class Ticker:
         self._due = self._busy_at = 0.0
         self._failure = ""
         self._moved_cells = self._yielded_ticks = 0
-        self._repetition = CLOCK.repeat(self._step)
+        self._background = Background("tick", self._step)
+        self._background.wake()
 
     def close(self) -> None:
         """Finishes the tick under way."""
-        self._repetition.stop()
+        self._background.close()
         self._report(0)
 
     def _step(self) -> float:

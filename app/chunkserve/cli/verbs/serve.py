@@ -88,7 +88,7 @@ def _greet(settings: Settings, world: OpenWorld, url: str) -> None:
     # A store's URL may hold a password, so it is never printed.
     where = '--store "$CHUNKSERVE_STORE"' if settings.store else f"--world {shlex.quote(str(place))}"
     token = f' -H "Authorization: Bearer $(chunkserve token {where})"' if settings.private else ""
-    _say(settings, f"OpenWorld:  {place} ({world.config.generator}, seed {world.config.seed})")
+    _say(settings, f"World:  {place} ({world.config.generator}, seed {world.config.seed})")
     _say(settings, f"Viewer: {url}/")
     _say(settings, f"Try:    curl{token} -o view.glb {url}/v1/lod/0/0/0.glb")
 

@@ -17,7 +17,7 @@ from typing import Any
 from chunkserve.errors import Busy, Problem
 from chunkserve.http.access.turns import Turns
 from chunkserve.http.errors import HttpProblem
-from chunkserve.runtime.threads import on_own_thread
+from chunkserve.runtime.blocking import run_blocking
 from chunkserve.world.edits.changes import ChangedCells
 from chunkserve.world.edits.chunk_changes import CellChange
 from chunkserve.world.edits.draft import Draft
@@ -33,7 +33,8 @@ MAX_OVERDUE_CHECKS = 32
 _ATTEMPTS = 5
 # Each time another batch of the author has got through, so this can be far more.
 _ATTEMPTS_BEHIND_OWN_BATCHES = 64
-# More could take all the threads that reads need too. An author has only one of them.
+# A trial cannot be cut into jobs, so it would block a build thread. It gets a thread of its own, and this
+# bounds the CPU that long ones take from reads. An author has only one of them.
 _LONG_TRIALS_AT_ONCE = 2
 
 logger = logging.getLogger("chunkserve.check")
@@ -94,8 +95,8 @@ class CheckedEditor:
 
         async with self._long_trials if trial else nullcontext():
             if trial:
-                await asyncio.to_thread(self._editor.make_room)
-            _, cells = await asyncio.to_thread(self._editor.preview, tried_change, key=key)
+                await run_blocking(self._editor.make_room)
+            _, cells = await run_blocking(lambda: self._editor.preview(tried_change, key=key))
         if self._check and cells:
             await self._ask(self._check, author, cells)
         return await self._submit(approved_change if self._check else change, author, key)
@@ -109,7 +110,7 @@ class CheckedEditor:
         thread_call = (
             None
             if inspect.iscoroutinefunction(check)
-            else on_own_thread("check", lambda: check(author, cells))
+            else asyncio.create_task(run_blocking(lambda: check(author, cells)))
         )
 
         async def call() -> None:

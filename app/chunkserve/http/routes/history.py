@@ -17,7 +17,8 @@ from chunkserve.http.parameters import NO_QUERY
 from chunkserve.http.parts import CurrentParts
 from chunkserve.http.protocols.connections import CONNECTIONS
 from chunkserve.http.schemas import CellDocument, Vector
-from chunkserve.runtime.threads import on_own_thread
+from chunkserve.runtime.blocking import run_blocking
+from chunkserve.runtime.builds import BUILDS
 from chunkserve.world.edits.batch import MAX_BATCH_BYTES
 from chunkserve.world.edits.editor import Change
 from chunkserve.world.edits.receipts import Outcome
@@ -83,7 +84,7 @@ async def history(request: Request, query: Annotated[PageRequest, Query()], part
                 abandoned.set()
     finally:
         abandoned.set()
-    return await asyncio.to_thread(_answer, answering.result())
+    return await BUILDS.run(lambda: _answer(answering.result()))
 
 
 @router.get("/history/{entry_id}", responses={200: {"model": EntryPage}})
@@ -93,7 +94,7 @@ async def entry(
     parts: CurrentParts,
 ) -> Response:
     """One entry, with a page of its cells."""
-    return await asyncio.to_thread(lambda: _answer(cells_page(parts.world.history, entry_id, query)))
+    return await run_blocking(lambda: _answer(cells_page(parts.world.history, entry_id, query)))
 
 
 @router.post(
@@ -120,7 +121,7 @@ async def rollback(
         with closing(Rollback(parts.world.history, asked.selection())) as undoing:
             return undoing.run(commit)
 
-    undone = await on_own_thread("rollback", undo)
+    undone = await run_blocking(undo)
     return _answer(undone.document(), {"World-Revision": str(undone.revision)})
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from chunkserve.errors import Conflict, NotFound, Trimmed
+from chunkserve.runtime.blocking import run_blocking
 from chunkserve.runtime.polling import until
-from chunkserve.runtime.threads import on_own_thread
 from chunkserve.world.edits.chunk_changes import cell_changes
 from chunkserve.world.history.entries import Entry
 from chunkserve.world.history.reading import Selection
@@ -46,7 +46,7 @@ async def history_page(history: History, request: PageRequest, is_abandoned: Cal
 
     while True:
         revision = history.revision()
-        page = await on_own_thread("history", functools.partial(_page_now, history, request))
+        page = await run_blocking(functools.partial(_page_now, history, request))
         if not page["entries"] and not is_over():
             await until(has_news)
         if page["entries"] or is_over():

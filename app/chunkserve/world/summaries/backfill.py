@@ -5,12 +5,12 @@ import time
 
 from chunkserve.compiler.loading import KERNELS
 from chunkserve.runtime.builds import BUILDS
-from chunkserve.runtime.clock import CLOCK
 from chunkserve.voxels.centering import centered_chunk
 from chunkserve.voxels.coordinates import Vector, chunk_of
 from chunkserve.world.summaries.brick_layout import box_of_brick, bricks_of_keys
 from chunkserve.world.summaries.bricks import SUFFIX, WORTH_STORING_CHUNKS
 from chunkserve.world.world import OpenWorld
+from chunkserve_storage.background import Background
 from chunkserve_storage.store import StoreError
 
 # It is derived data too, so it is lost when the sketches are.
@@ -34,10 +34,11 @@ class Backfill:
         self._world = world
         self._places: list[Vector] | None = None
         self._revision = self._yielded_turns = 0
-        self._repetition = CLOCK.repeat(self._step)
+        self._background = Background("backfill", self._step)
+        self._background.wake()
 
     def close(self) -> None:
-        self._repetition.stop()
+        self._background.close()
 
     def _step(self) -> float | None:
         try:
