@@ -101,7 +101,7 @@ def godot_process(start_godot):
         yield puppet
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def unity_process(tmp_path_factory):
     folder = tmp_path_factory.mktemp("unity")
     if not NEWTONSOFT.exists():

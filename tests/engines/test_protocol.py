@@ -117,6 +117,7 @@ def test_after_a_break_only_what_changed_comes_again(client, server, token, grou
     assert after["puts"] - before["puts"] == len(after["etags"].items() - before["etags"].items()) > 0
 
 
+@pytest.mark.slow
 def test_a_silent_server_is_noticed_and_then_followed_again(client, server, token, ground, relay):
     client.join(relay.url, ground, token=token)
     assert client.settled()
@@ -151,7 +152,7 @@ def test_an_edit_that_is_never_answered_is_uncertain(client, server, token, grou
 
 
 def test_refusals_are_certain_and_a_players_rate_is_waited_out(client, server, ground):
-    client.join(server.url, ground, token=player_token(server, ground, rate=1))
+    client.join(server.url, ground, token=player_token(server, ground, rate=2))
     conflict, outside, *placed = client.edit(
         [set_cell(ground, "air", expect="glass")],
         [set_cell(above(ground, 50), "brick")],
@@ -167,15 +168,21 @@ def test_a_private_world_is_open_only_while_the_client_has_a_token(client, serve
     client.join(server.url, ground, token="abc")
     assert not client.settled()
     assert (client.report()["state"], client.report()["etags"]) == ("locked", {})
-    expiry = int(time.time()) + 5
-    client.set_token(player_token(server, ground, exp=expiry))
+    client.set_token(player_token(server, ground))
+    assert client.settled()
+    client.set_token("")
+    eventually(lambda: client.report()["state"] == "locked")
+
+
+@pytest.mark.slow
+def test_a_replaced_token_carries_the_stream_past_the_old_ones_end(client, server, token, ground):
+    expiry = time.time() + 4
+    client.join(server.url, ground, token=player_token(server, ground, exp=expiry))
     assert client.settled()
     client.set_token(token + "\n")
     while time.time() < expiry + 1:
         assert client.report()["state"] == "ready"
         time.sleep(0.05)
-    client.set_token("")
-    eventually(lambda: client.report()["state"] == "locked")
 
 
 def test_a_bad_setting_fails_with_its_name(client, server, token, ground):

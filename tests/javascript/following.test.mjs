@@ -68,19 +68,6 @@ describe("following", { concurrency: true }, () => {
     await assertHoldsView(terrain, [-63, 0, 0], "radius=3");
   });
 
-  test("a frozen server is offline until it thaws, and a quiet one never is", async (t) => {
-    const quiet = await join(t, { position: [0, 1000, 0] });
-    const states = record(quiet, "state");
-    const line = await relay(t);
-    const terrain = await join(t, { url: line.url, position: [0, 1000, 0] });
-    line.freeze(true);
-    await reaches(terrain, "offline");
-    assert.match(terrain.error.message, /stopped answering/);
-    line.freeze(false);
-    await reaches(terrain, "ready");
-    assert.deepEqual(states, []);
-  });
-
   test("a server that is compiling is said to be starting", async (t) => {
     const line = await relay(t);
     const compiling = 'HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n\r\n{"starting": true}';

@@ -61,6 +61,7 @@ def click(tab, button):
     tab.page.mouse.up(button=button)
 
 
+@pytest.mark.slow
 def test_a_player_walks_digs_and_builds_and_a_second_one_sees_it(open_tab, url, world):
     ada = join(open_tab, url, "ada")
     click(ada, "left")

@@ -116,6 +116,7 @@ def test_a_page_whose_bundler_lost_the_worker_decodes_all_the_same(project, open
     tab.errors.clear()
 
 
+@pytest.mark.slow
 def test_its_types_hold_in_a_strict_project(project):
     (project / "consumer.ts").write_text(CONSUMER)
     flags = "--strict --noEmit --skipLibCheck --module nodenext --target es2022 --types three"
@@ -158,6 +159,7 @@ def test_three_draws_the_palettes_colours_textures_and_light(open_page, open_tab
     assert day[-16:, -16:].mean() > night[16:32, 16:32].mean() > 2 * night[-16:, -16:].mean()
 
 
+@pytest.mark.slow
 def test_under_webgpu_renderer_three_says_once_which_renderer_it_needs(open_page, open_tab, server):
     edit(server, fill((-8, 299, -8), (7, 299, 7), "stone"), fill((4, 301, 4), (4, 301, 4), "glass"))
     tab = open_page(open_tab, f"{server.url}/client", three="three.webgpu.js")

@@ -2,12 +2,15 @@
 
 import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import httpx
 import pytest
 
 import chunkserve
+from tests.support.daemons import eventually
 from tests.support.host import hosted
 from tests.support.programs import require_npm
 
@@ -27,29 +30,42 @@ def world_with(material, folder):
         yield url
 
 
-@pytest.fixture(scope="module")
-def world_url(tmp_path_factory):
-    with world_with(MIST, tmp_path_factory.mktemp("node") / "world") as url:
-        yield url
-
-
 def run_tests(name, url):
     """Node ends only if the closed clients leave no timer or socket behind."""
-    done = subprocess.run(
+    return subprocess.run(
         ["node", "--test-reporter=spec", Path(__file__).with_name(f"{name}.test.mjs")],
         env=os.environ | {"WORLD_URL": url, "WORLD_SECRET": SECRET},
-        capture_output=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
         text=True,
         timeout=300,
     )
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("name", ["meshes", "following", "tokens", "edits", "walking"])
-def test_the_package_in_node(name, world_url):
-    run_tests(name, world_url)
+@pytest.fixture(scope="module")
+def runs(request, tmp_path_factory):
+    """The future result of each selected file. They mostly wait for timers, so they all run at once."""
+    selected = [item for item in request.session.items if item.function is test_the_package_in_node]
+    names = [item.callspec.params["name"] for item in selected]
+    with (
+        world_with(MIST, tmp_path_factory.mktemp("node") / "world") as url,
+        ThreadPoolExecutor(len(names)) as pool,
+    ):
+        # Short-lived tokens must not be spent on waiting for the kernels.
+        eventually(lambda: httpx.get(f"{url}/readyz", trust_env=False, timeout=120).is_success, 300)
+        yield {name: pool.submit(run_tests, name, url) for name in names}
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["meshes", "following", "tokens", "edits", "walking", pytest.param("silence", marks=pytest.mark.slow)],
+)
+def test_the_package_in_node(name, runs):
+    done = runs[name].result()
+    assert done.returncode == 0, done.stdout
 
 
 def test_colliders_are_whole_under_a_material_that_hides_and_is_not_solid(tmp_path):
     with world_with(LAVA, tmp_path / "world") as url:
-        run_tests("lava", url)
+        done = run_tests("lava", url)
+    assert done.returncode == 0, done.stdout

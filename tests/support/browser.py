@@ -10,7 +10,27 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.programs import require
 
 PATIENCE_MS = 90_000
-_FLAGS = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-quic"]
+# This list replaces Playwright's own. The first two are hidden pages that each new window would load.
+_UNWANTED_FEATURES = [
+    "WebUIOmniboxPopup",
+    "WebUIOmniboxAimPopup",
+    "SpareRendererForSitePerProcess",
+    "DialMediaRouteProvider",
+    "MediaRouter",
+    "OptimizationHints",
+    "Translate",
+    "HttpsUpgrades",
+    "PaintHolding",
+]
+_FLAGS = [
+    "--use-angle=swiftshader",
+    "--enable-unsafe-swiftshader",
+    "--disable-quic",
+    # Only WebGL needs the emulated GPU. The rest of a page is much cheaper to draw without it.
+    "--disable-gpu-compositing",
+    "--disable-gpu-rasterization",
+    f"--disable-features={','.join(_UNWANTED_FEATURES)}",
+]
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -50,7 +70,8 @@ class Tab:
 
     def await_state(self, state="ready"):
         self.await_frames()
-        self.expect("body").to_have_attribute("data-state", state)
+        # This looks at every frame, while `expect` soon looks only once a second.
+        self.page.wait_for_function("(state) => document.body.dataset.state === state", arg=state)
 
     def jump(self, *camera):
         """Moves the viewer's camera, and waits for the view from there."""

@@ -26,7 +26,7 @@ def open_tab(browser):
     assert [error for tab in tabs for error in tab.errors] == []
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def meadow(tmp_path_factory):
     """All green and nearly flat, so that any other colour is a hole. Each test edits ground of its own."""
     with Server(tmp_path_factory.mktemp("meadow") / "world", "--generator", "classic") as server:

@@ -109,7 +109,7 @@ def test_of_two_who_place_in_one_cell_the_second_is_told(tab, meadow, spot):
     assert sides(meadow, spot) == (Stock.PLANKS, Stock.PLANKS)
 
 
-@pytest.mark.parametrize("fault", ["it stalls", "its answer is lost"])
+@pytest.mark.parametrize("fault", [pytest.param("it stalls", marks=pytest.mark.slow), "its answer is lost"])
 def test_an_edit_in_trouble_is_shown_and_retried_and_later_clicks_follow(tab, meadow, spot, fault):
     x, y, z = spot
     held = []
@@ -153,6 +153,7 @@ def test_undo_takes_back_edits_newest_first_but_not_what_others_changed(tab, mea
     assert sides(meadow, spot)[0] == Stock.PLANKS
 
 
+@pytest.mark.slow
 def test_r_gives_four_ramps_first_and_then_every_other_wedge(tab, meadow, spot):
     tab.page.reload()
     tab.await_state()

@@ -1,11 +1,30 @@
 """What the viewer puts on screen."""
 
-import numpy as np
+from contextlib import closing
 
+import numpy as np
+import pytest
+
+from tests.support.browser import Tab
 from tests.support.daemons import eventually
 from tests.support.editing import edit, fill, set_cell
 
 LATTICE_PERIOD_CELLS = 3 * 4096  # the wrap, and the lattice of level 1
+
+
+@pytest.fixture(scope="module")
+def shared_tab(browser, meadow):
+    tab = Tab(browser, f"{meadow.url}/?radius=4&quality=low#4070,14,8,0,-90")
+    with closing(tab.page.context):
+        tab.await_state()
+        tab.page.keyboard.press("h")
+        yield tab
+
+
+@pytest.fixture
+def tab(shared_tab):
+    yield shared_tab
+    assert shared_tab.errors == []
 
 
 def is_ground(pixels):
@@ -41,17 +60,22 @@ def test_page_draws_ground_under_sky_and_loads_nothing_from_elsewhere(open_tab, 
     assert len(loaded) > 10 and all(url.startswith(shared_server.url) for url in loaded)
 
 
-def test_flying_across_the_wrap_shows_no_hole(open_tab, meadow):
-    tab = view_from(open_tab, meadow, "radius=6&quality=low", (4070, 14, 8, 0, -90))
+@pytest.mark.slow
+def test_flying_across_the_wrap_shows_no_hole(tab):
+    tab.jump(4070, 14, 8, 0, -90)
     tab.page.keyboard.down("d")
 
     def has_crossed():
         assert is_ground(tab.pixels()).all()
         return int(tab.page.text_content("#position").split(",")[0]) > 4125
 
-    eventually(has_crossed, 120)
+    try:
+        eventually(has_crossed, 120)
+    finally:
+        tab.page.keyboard.up("d")
 
 
+@pytest.mark.slow
 def test_a_billion_cells_away_the_picture_is_the_same_and_moves_as_smoothly(open_tab, meadow):
     tab = view_from(open_tab, meadow, "radius=3", (10**9, 9, -(10**9), 40, -35))
     far, far_nudged, near, near_nudged = (
@@ -68,6 +92,7 @@ def test_a_billion_cells_away_the_picture_is_the_same_and_moves_as_smoothly(open
     assert changed_share(far, near) < 0.001 and changed_share(far_nudged, near_nudged) < 0.001
 
 
+@pytest.mark.slow
 def test_merged_faces_leave_no_pinholes(open_tab, meadow):
     # A floor in the sky, with inlays that cut it into rectangles of every size.
     inlays = np.random.default_rng(3).integers(-60, 60, (700, 2)).tolist()
@@ -81,21 +106,27 @@ def test_merged_faces_leave_no_pinholes(open_tab, meadow):
         assert is_ground(picture_from(tab, (0.3, 512, 0.7, yaw, -55))).all()
 
 
-def test_levels_and_borders_can_be_shown(open_tab, meadow):
-    tab = view_from(open_tab, meadow, "radius=4&quality=low", (1000, 30, 1000, 0, -90))
-    plain = tab.pixels()
+def test_levels_and_borders_can_be_shown(tab):
+    plain = picture_from(tab, (1000, 30, 1000, 0, -90))
     tab.page.keyboard.press("b")
-    assert (plain.max(axis=2) > 50).all() and 0.005 < (tab.pixels().max(axis=2) < 50).mean() < 0.2
+    with_borders = tab.pixels()
     tab.page.keyboard.press("l")
-    assert (tab.pixels()[..., 0] > plain[..., 0] + 30).mean() > 0.7
+    with_levels = tab.pixels()
+    for key in "bl":
+        tab.page.keyboard.press(key)
+    assert (plain.max(axis=2) > 50).all() and 0.005 < (with_borders.max(axis=2) < 50).mean() < 0.2
+    assert (with_levels[..., 0] > plain[..., 0] + 30).mean() > 0.7
 
 
+@pytest.mark.slow
 def test_coarse_levels_lie_where_the_fine_ones_do(open_tab, meadow):
     edit(meadow, fill((2000, 900, 2000), (2107, 917, 2107), "brick"))
     camera = (2054, 1150, 2054, 0, -90)
     outlines = []
     for detail in (24, 5, 4):  # levels 1, 2 and 3
-        pixels = view_from(open_tab, meadow, f"radius=24&detail={detail}&quality=low", camera).pixels()
+        tab = view_from(open_tab, meadow, f"radius=24&detail={detail}&quality=low", camera)
+        pixels = tab.pixels()
+        tab.page.close()
         outlines.append(pixels[..., 0] > pixels[..., 2])
     assert 0.05 < outlines[0].mean() < 0.2
     assert all((outline != outlines[0]).mean() < 0.02 for outline in outlines[1:])

@@ -1,6 +1,7 @@
 """What three.js shows of a GLB that it has only loaded."""
 
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from PIL import Image
 
 import chunkserve
 from chunkserve.voxels.stock import Stock
+from tests.support.browser import Tab
 from tests.support.editing import edit, fill
 from tests.support.house import INSIDE, OUTSIDE, check_inside, check_outside, export_house, patch
 from tests.support.programs import require_npm
@@ -16,32 +18,47 @@ from tests.support.slopes import diagonal_slope
 from tests.support.static_host import static_host
 
 
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The page and the files that it loads."""
+    folder = tmp_path_factory.mktemp("gltf")
+    (folder / "three").symlink_to(require_npm("three"))
+    shutil.copy(Path(__file__).with_name("gltf_page.html"), folder / "index.html")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def shared_tab(browser, folder):
+    with static_host(folder) as url:
+        tab = Tab(browser, url, size=(640, 480))
+        with closing(tab.page.context):
+            yield tab
+
+
 @pytest.fixture
-def show(open_tab, tmp_path):
-    """`show(url, (eye, target), sun)` gives the picture. A relative URL is a file in `tmp_path`."""
-    (tmp_path / "three").symlink_to(require_npm("three"))
-    shutil.copy(Path(__file__).with_name("gltf_page.html"), tmp_path / "index.html")
-    with static_host(tmp_path) as page_url:
-        tab = open_tab(page_url, size=(640, 480))
+def show(shared_tab, tmp_path):
+    """`show(url, (eye, target), sun)` gives the picture. A relative URL is a file in `folder`."""
 
-        def picture(url, view, sun=None):
-            tab.page.evaluate(
-                "(asked) => show(asked)", {"url": url, "eye": view[0], "target": view[1], "sun": sun}
-            )
-            image = Image.fromarray(tab.pixels().astype(np.uint8))
-            image.save(tmp_path / f"{len(list(tmp_path.glob('*.png')))}.png")  # for whoever reads a failure
-            return image
+    def picture(url, view, sun=None):
+        asked = {"url": url, "eye": view[0], "target": view[1], "sun": sun}
+        shared_tab.page.evaluate("(asked) => show(asked)", asked)
+        image = Image.fromarray(shared_tab.pixels().astype(np.uint8))
+        image.save(tmp_path / f"{len(list(tmp_path.glob('*.png')))}.png")  # for whoever reads a failure
+        return image
 
-        yield picture
+    yield picture
+    assert shared_tab.errors == []
 
 
-def test_an_export_is_textured_and_lit(show, tmp_path):
-    name = export_house(tmp_path).name
+def test_an_export_is_textured_and_lit(show, folder):
+    name = export_house(folder).name
     check_outside(show(name, OUTSIDE, sun=(1, 2, 1.5)))
     check_inside(show(name, INSIDE))
 
 
-@pytest.mark.parametrize("options", ["ao=true", "ao=true&light=true&textures=true"])
+@pytest.mark.parametrize(
+    "options", [pytest.param("ao=true", marks=pytest.mark.slow), "ao=true&light=true&textures=true"]
+)
 def test_a_compact_view_looks_like_a_plain_one(show, shared_server, options):
     url, view = f"{shared_server.url}/v1/lod/0/0/0.glb?radius=5&detail=4&{options}", ((8, 60, 70), (8, 0, 8))
     plain, compact = (np.asarray(show(url + more, view, (1, 2, 1.5)), int) for more in ("", "&compact=true"))
@@ -57,13 +74,13 @@ def test_a_region_fetches_its_textures_by_itself(show, meadow):
     assert (pixels[:, 0] > 2 * pixels[:, 1]).mean() > 0.5
 
 
-def test_a_diagonal_slope_of_ground_has_no_dark_teeth(show, tmp_path):
+def test_a_diagonal_slope_of_ground_has_no_dark_teeth(show, folder, tmp_path):
     """Here only grass is the generator's ground, so moss shows what the teeth look like."""
     dark_shares = {}
     with chunkserve.open(tmp_path / "world", create=True, generator="classic") as world:
         for material in (Stock.GRASS, Stock.MOSS):
             world.write((-16, 32, -16), diagonal_slope(material, 48))
-            (tmp_path / f"{material}.glb").write_bytes(world.mesh(1, (0, 3, 0)))
+            (folder / f"{material}.glb").write_bytes(world.mesh(1, (0, 3, 0)))
             green = patch(
                 show(f"{material}.glb", ((30, 22, 34), (22, 8, 22)), (1, 2, -1)), 0.3, 0.3, 0.7, 0.7
             )[:, 1]

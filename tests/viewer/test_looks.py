@@ -10,7 +10,6 @@ import chunkserve
 from chunkserve.voxels.stock import Stock
 from tests.support.browser import Tab
 from tests.support.editing import edit, fill, set_cell
-from tests.support.server import chunkserve as run
 from tests.support.slopes import diagonal_slope
 from tests.support.textures import pixels_of
 
@@ -144,13 +143,14 @@ def test_the_levels_colours_have_a_legend(tab, meadow):
     assert red > green + 80
 
 
+@pytest.mark.slow
 def test_a_small_world_with_no_textures_is_drawn_across_its_wrap(start_server, open_tab, tmp_path):
     terrain = tmp_path / "small.toml"
     terrain.write_text(
         'size = 256\n[[layers]]\nmaterial = "teal"\nwhere = "y < 0"\n'
         '[[palette]]\nid = 40\nname = "teal"\ncolor = "#10a0a0"\n'
     )
-    assert run("init", "--world", tmp_path / "world", "--terrain", terrain).returncode == 0
+    chunkserve.open(tmp_path / "world", create=True, terrain=terrain).close()
     settings = tmp_path / "world" / "world.toml"
     settings.write_text(re.sub(r"(?m)^texture = .*\n", "", settings.read_text()))
     server = start_server()

@@ -56,6 +56,7 @@ def settled_picture(open_tab, url, saved):
     return pixels, {int(match[1]) for match in found if match}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("client", PAGES)
 def test_a_client_refines_live_and_exported_tiles_without_holes(
     open_tab, shared_server, site, client, tmp_path

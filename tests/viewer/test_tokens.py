@@ -58,11 +58,12 @@ def test_private_world_asks_in_plain_words_refuses_a_bad_token_and_locks_again(o
     assert tab.page.evaluate("sessionStorage.length") == 0 and tab.page.is_visible("#sign-in")
 
 
+@pytest.mark.slow
 def test_a_replaced_token_outlives_the_old_one_and_its_own_end_is_explained(open_refused_tab, vault):
     tab = open_refused_tab(vault)
     tab.await_state("locked")
-    old_end = time.time() + 8
-    tab.sign_in(player_token(vault, 8))
+    old_end = time.time() + 5
+    tab.sign_in(player_token(vault, 5))
     tab.page.click("#change-token")
     tab.sign_in(token_for(vault))
     tab.page.wait_for_timeout(1000 * max(old_end + 1 - time.time(), 0))
@@ -76,6 +77,7 @@ def test_a_replaced_token_outlives_the_old_one_and_its_own_end_is_explained(open
     tab.expect("#message").to_contain_text("The token has expired")
 
 
+@pytest.mark.slow
 def test_a_players_box_is_drawn_and_their_limits_are_explained(open_refused_tab, meadow):
     edit(meadow, fill((-8, 90, -8), (8, 99, 8), "snow"))
     tab = open_refused_tab(meadow)
@@ -92,17 +94,18 @@ def test_a_players_box_is_drawn_and_their_limits_are_explained(open_refused_tab,
 
     # One lap of the world away, and ending half a cell east of the camera.
     tab.page.click("#change-token")
-    tab.sign_in(player_token(meadow, box={"min": [4076, 0, -20], "max": [4096, 200, 20]}, rate=0.2))
+    tab.sign_in(player_token(meadow, box={"min": [4076, 0, -20], "max": [4096, 200, 20]}, rate=0.5))
     assert orange_columns().mean() == pytest.approx(MIDDLE[0] + 39, abs=4)
     tab.page.mouse.click(MIDDLE[0] + 100, MIDDLE[1])
     tab.expect("#message").to_contain_text("only inside the orange box, from 4076, 0, -20 to 4096, 200, 20")
 
     tab.page.mouse.click(*MIDDLE)
     tab.page.mouse.click(MIDDLE[0] - 80, MIDDLE[1])
-    tab.expect("#message").to_contain_text("one edit every 5 s, so this one waits its turn")
+    tab.expect("#message").to_contain_text("one edit every 2 s, so this one waits its turn")
     eventually(lambda: read_cell(meadow, (0, 99, 0))["side_a"] == 0)
 
 
+@pytest.mark.slow
 def test_a_stale_token_does_not_lock_a_public_world(open_refused_tab, meadow, vault):
     tab = open_refused_tab(meadow)
     tab.page.evaluate("(token) => sessionStorage.setItem('chunkserve-token /', token)", token_for(vault))
@@ -112,6 +115,7 @@ def test_a_stale_token_does_not_lock_a_public_world(open_refused_tab, meadow, va
     assert tab.page.is_hidden("#tools")
 
 
+@pytest.mark.slow
 def test_a_frozen_server_shows_as_offline_until_it_thaws(open_refused_tab, vault):
     tab = open_refused_tab(vault)
     tab.sign_in(token_for(vault))
@@ -124,6 +128,7 @@ def test_a_frozen_server_shows_as_offline_until_it_thaws(open_refused_tab, vault
     tab.await_state()
 
 
+@pytest.mark.slow
 def test_the_first_compile_is_given_as_the_reason_to_wait(start_server, open_refused_tab, tmp_path):
     server = start_server(env={"CHUNKSERVE_CACHE_DIR": str(tmp_path / "empty")}, wait=False)
     tab = open_refused_tab(server)

@@ -1,10 +1,17 @@
 """Building, sharing a place, and what the viewer says when something is wrong."""
 
 import re
+from contextlib import closing
 from pathlib import Path
 
+import pytest
+from starlette.applications import Starlette
+from starlette.routing import Mount
+
+from chunkserve import create_app
 from tests.support.daemons import eventually
 from tests.support.editing import edit, fill, read_cell
+from tests.support.host import Site, hosted
 from tests.support.server import chunkserve
 from tests.support.stream_client import token_for
 from tests.support.vox_files import model, palette, vox_file
@@ -38,6 +45,7 @@ def test_click_digs_and_a_second_page_sees_it(open_tab, meadow):
     assert [read_cell(meadow, (x, y, 300))["side_a"] for y in (40, 39)] == [0, 10]
 
 
+@pytest.mark.slow
 def test_right_click_places_the_chosen_cube_or_wedge(open_tab, meadow):
     edit(meadow, fill((600, 40, 600), (600, 40, 600), "brick"))
     tab = open_tab(f"{meadow.url}/?{QUICK}#600.5,40.3,606,0,0", size=ROOMY)
@@ -81,6 +89,7 @@ def test_bad_option_is_explained(open_tab, meadow):
     tab.expect("#message").to_contain_text(re.compile("radius.*127"))
 
 
+@pytest.mark.slow
 def test_private_world_asks_for_a_token_survives_a_restart_and_keeps_names_as_text(start_server, open_tab):
     server = start_server("--private", "--generator", "classic")
     tab = open_tab(f"{server.url}/?{QUICK}#0,9,0,0,-90", size=ROOMY)
@@ -103,12 +112,30 @@ def test_private_world_asks_for_a_token_survives_a_restart_and_keeps_names_as_te
     tab.errors.clear()
 
 
-def test_open_page_shows_an_import_in_its_own_colours(start_server, open_tab, tmp_path):
-    server = start_server("--generator", "classic")
-    tab = open_tab(f"{server.url}/?{QUICK}#0.5,24,0.5,0,-90", size=ROOMY)
+@pytest.mark.slow
+def test_open_page_shows_an_import_in_its_own_colours(open_tab, meadow, tmp_path):
+    tab = open_tab(f"{meadow.url}/?{QUICK}#0.5,24,700.5,0,-90", size=ROOMY)
     tab.await_state()
+    revision = int(tab.page.inner_text("#revision"))
     (tmp_path / "cyan.vox").write_bytes(vox_file(model((1, 1, 1), [(0, 0, 0, 1)]), palette("#00c0ff")))
-    assert chunkserve("import", tmp_path / "cyan.vox", "--at", "0,20,0", *server.place).returncode == 0
-    tab.expect("#revision").to_have_text("1")
+    assert chunkserve("import", tmp_path / "cyan.vox", "--at", "0,20,700", *meadow.place).returncode == 0
+    tab.expect("#revision").to_have_text(str(revision + 1))
     red, green, blue = tab.pixels()[MIDDLE[::-1]]
     assert red + 50 < green < blue
+
+
+def test_viewer_draws_and_digs_under_a_prefix(open_tab, tmp_path):
+    with (
+        closing(create_app(tmp_path, generator="classic")) as arena,
+        hosted(Starlette(routes=[Mount("/games/arena", arena)])) as url,
+        closing(Site(f"{url}/games/arena", tmp_path)) as site,
+    ):
+        edit(site, fill((-3, 40, -3), (3, 40, 3), "brick"))
+        tab = open_tab(f"{site.url}?{QUICK}#0.5,45,0.5,0,-90", size=ROOMY)
+        tab.await_state()
+        red, _, blue = tab.pixels()[MIDDLE[::-1]]
+        assert red > blue + 40
+        tab.sign_in(token_for(site))
+        tab.page.mouse.click(*MIDDLE)
+        eventually(lambda: read_cell(site, (0, 40, 0))["side_a"] == 0)
+        tab.page.close()
