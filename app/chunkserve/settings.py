@@ -16,6 +16,8 @@ _PLACES = ("world", "store", "worlds")
 
 
 class Settings(BaseSettings):
+    """A server's settings, from its flags and its environment."""
+
     model_config = SettingsConfigDict(env_prefix="CHUNKSERVE_", env_ignore_empty=True, frozen=True)
 
     world: Path = Path("world")

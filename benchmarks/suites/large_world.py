@@ -100,7 +100,7 @@ def _measure(report, kind, empty, large, fill):
             for _, server in itertools.product(range(EDITS), times):
                 op = set_cell((random.randrange(16 * SIDE), -40, random.randrange(16 * SIDE)), "brick")
                 times[server].append(seconds(lambda server=server, op=op: commit(server.http, op)))
-            # These chunks came with no sketches, and making them from rows takes over a minute.
+            # These chunks came with no summaries, and making them from rows takes over a minute.
             if kind == "folder" and start != "ready":
                 stall_ms = 1000 * _longest_stall(big)
                 report.target(

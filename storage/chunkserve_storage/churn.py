@@ -14,6 +14,8 @@ _ROUNDS_BETWEEN_FULL_ONES = 10
 
 
 class Churn(Generic[Key]):
+    """Counts how often each key has changed in the current round."""
+
     def __init__(self) -> None:
         self._commits: Counter[Key] = Counter()
         self._rounds_in_a_row = 0

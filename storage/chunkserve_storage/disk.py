@@ -41,12 +41,8 @@ def naming_disk_errors(folder: Path) -> Iterator[None]:
         raise StoreError(f"cannot use {error.filename or folder}: {error.strerror}") from error
 
 
-def staging_path(path: Path) -> Path:
-    return Path(_staging_text(str(path)))
-
-
-def _staging_text(path: str) -> str:
-    folder, slash, name = path.rpartition(os.sep)
+def staging_path(path: Path | str) -> str:
+    folder, slash, name = str(path).rpartition(os.sep)
     return f"{folder}{slash}.{name}.new"
 
 
@@ -72,7 +68,7 @@ def replace_durably(
     try:
         for path, content in contents.items():
             check()
-            staged[str(path)] = staging = _staging_text(str(path))
+            staged[str(path)] = staging = staging_path(path)
             descriptors.append(create_file(staging, mode=mode, in_world=in_world))
             write_all(descriptors[-1], content)
         # Syncing only after all writes lets the file system cover many files with one commit of its own.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from chunkserve_storage.disk import MIB
-from chunkserve_storage.formats import WORLD_DOCUMENT
+from chunkserve_storage.formats import CONFIG
 from chunkserve_storage.reading import TooLarge
 
 SECRET_DOCUMENT = "secret"
@@ -16,7 +16,7 @@ _BULKY = re.compile(r"heightmap\.npy\.lz4|terrain\.npz|terrain-\d+-.*|falling\.j
 def max_document_bytes(name: str) -> int:
     if name == SECRET_DOCUMENT:
         return MIB
-    if name.startswith(WORLD_DOCUMENT):
+    if name.startswith(CONFIG):
         return 4 * MIB
     return (256 if _BULKY.fullmatch(name) else 16) * MIB
 

@@ -5,10 +5,11 @@
 """
 
 import re
-from collections.abc import Mapping
 
 FORMAT = 2
-WORLD_DOCUMENT = "world.toml"
+CONFIG = "world.toml"
+# The last `world.toml` that passed its checks.
+ACCEPTED = f"{CONFIG}.accepted"
 DOCUMENT_NAME = re.compile(r"\w[\w.() -]*", re.ASCII)
 
 EARLIER_SERVER_RUNS = "a server of an earlier release is running on this world; stop it, and try again"
@@ -24,13 +25,9 @@ def is_of_later_format(world_document: bytes) -> bool:
     return line is not None and int(line[1]) > FORMAT
 
 
-def upgraded(documents: Mapping[str, bytes]) -> dict[str, bytes]:
-    """The documents, with an earlier format in `world.toml` raised, and no other byte changed.
-
-    That number alone keeps an earlier release out of a folder that has lost its journal.
-    """
-    text = documents.get(WORLD_DOCUMENT, b"")
-    line = _FORMAT_LINE.search(text)
+def upgraded(world_document: bytes) -> bytes | None:
+    """Returns the document with its format raised and no other byte changed, or None if it is not older."""
+    line = _FORMAT_LINE.search(world_document)
     if not line or not 1 <= int(line[1]) < FORMAT:
-        return dict(documents)
-    return {**documents, WORLD_DOCUMENT: b"%b%d%b" % (text[: line.start(1)], FORMAT, text[line.end(1) :])}
+        return None
+    return b"%b%d%b" % (world_document[: line.start(1)], FORMAT, world_document[line.end(1) :])

@@ -13,7 +13,7 @@ LABELS_AT_ONCE = 256
 
 
 class Series(IntEnum):
-    """They share one run of ids, but are merged and trimmed apart."""
+    """The two lists of entries. They share one run of ids, but are merged and trimmed apart."""
 
     AUTHORS = 0
     FALLING = 1
@@ -39,6 +39,8 @@ class Label(NamedTuple):
 
 
 class Segment(NamedTuple):
+    """A run of entries, as a store keeps it."""
+
     label: Label
     content: bytes
 
@@ -57,6 +59,8 @@ def label_columns(*, with_bloom: bool = True) -> str:
 
 
 class HistoryLog(ABC):
+    """The segments that a store holds."""
+
     @abstractmethod
     def newest_id(self) -> int:
         """0 before the first entry. Every entry up to it has been committed."""

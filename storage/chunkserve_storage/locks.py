@@ -17,6 +17,8 @@ _SHARES = (b"nfs", b"nfs4", b"cifs", b"smb3", b"fuse.sshfs", b"fakeowner")
 
 
 class FileLock:
+    """A lock on a file, which keeps out other threads and other processes."""
+
     def __init__(self, path: Path) -> None:
         if not path.exists():
             # In some shared folders, a lock on the descriptor that made the file excludes nobody.
@@ -62,7 +64,7 @@ class FileLock:
 
 
 class FairLock:
-    """The next in line waits inside a gate, so a holder that comes straight back queues behind it."""
+    """A file lock that is taken in turn. The next in line waits in a gate, ahead of the holder."""
 
     def __init__(self, path: Path) -> None:
         self._gate = FileLock(path.with_suffix(".gate"))

@@ -1,6 +1,7 @@
 """From a location that a user gave to its store."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -8,8 +9,9 @@ from chunkserve_storage.disk import naming_disk_errors
 from chunkserve_storage.files.folder import ensure_world, restore_world
 from chunkserve_storage.files.read_only import open_read_only
 from chunkserve_storage.files.store import FileStore
+from chunkserve_storage.formats import ACCEPTED, CONFIG, upgraded
 from chunkserve_storage.history import Segment
-from chunkserve_storage.store import Contents, Receipt, Store, StoreError
+from chunkserve_storage.store import Commit, Contents, Receipt, Store, StoreError
 
 
 def world_folder(location: str) -> Path | None:
@@ -19,14 +21,33 @@ def world_folder(location: str) -> Path | None:
 
 def open_store(location: str, create: Callable[[], Mapping[str, bytes]] | None = None) -> Store:
     """Open a folder or a database. If it has no world yet, `create` gives the documents of a new one."""
+    store: Store
     if (folder := world_folder(location)) is not None:
         with naming_disk_errors(folder):
             ensure_world(folder, create)
-            return FileStore(folder.absolute())
-    _require_postgres(location)
-    from chunkserve_storage.postgres.store import open_postgres
+            store = FileStore(folder.absolute())
+    else:
+        _require_postgres(location)
+        from chunkserve_storage.postgres.store import open_postgres
 
-    return open_postgres(location, create)
+        store = open_postgres(location, create)
+    _upgrade_documents(store)
+    return store
+
+
+def _upgrade_documents(store: Store) -> None:
+    """Raises the format that `world.toml` names, which keeps older releases out if the journal is lost.
+
+    It runs at every opening, since a kill may have come first, or the owner may have put an old copy back.
+    """
+
+    def prepare() -> Commit:
+        raised = {name: upgraded(store.document(name) or b"") for name in (CONFIG, ACCEPTED)}
+        return Commit(documents={name: text for name, text in raised.items() if text}, is_bookkeeping=True)
+
+    with suppress(StoreError):  # a world must open even on a full disk
+        if prepare().documents:
+            store.commit(prepare)
 
 
 def open_to_read(location: str) -> Store:
@@ -51,12 +72,12 @@ def restore_store(
     if (folder := world_folder(location)) is not None:
         with naming_disk_errors(folder):
             restore_world(folder, contents)
-            FileStore(folder.absolute()).close()  # which makes the journal, to spare the first start
-        return
-    _require_postgres(location)
-    from chunkserve_storage.postgres.store import restore_postgres
+    else:
+        _require_postgres(location)
+        from chunkserve_storage.postgres.store import restore_postgres
 
-    restore_postgres(location, contents)
+        restore_postgres(location, contents)
+    open_store(location).close()  # which fills a folder's journal, to spare the first start
 
 
 def _require_postgres(url: str) -> None:

@@ -34,6 +34,8 @@ class StoreError(Exception):
 
 
 class Damaged(StoreError):
+    """An edited chunk cannot be read, or holds other cells than were committed."""
+
     def __init__(self, key: int, cause: str, found: bytes | None = None) -> None:
         """`found` is the sound chunk that is there in place of the right one, if there is one."""
         super().__init__(f"edited chunk {key_name(key)} is damaged: {cause}")
@@ -42,7 +44,7 @@ class Damaged(StoreError):
 
 
 class DiskFull(StoreError):
-    """Nothing was committed."""
+    """The disk has no room, so nothing was committed."""
 
 
 class Unavailable(StoreError):
@@ -90,6 +92,8 @@ class Commit:
 
 
 class Receipt(NamedTuple):
+    """A small record of a request, which the store keeps for a day."""
+
     name: str
     content: bytes
     # In Unix seconds.
@@ -107,6 +111,8 @@ class Contents(NamedTuple):
 
 
 class Changes(NamedTuple):
+    """What has been committed after some revision."""
+
     revision: int
     # The digest of each chunk that changed, as of `revision`; None if it is no longer edited.
     digests: Mapping[int, bytes | None]

@@ -62,9 +62,10 @@ def test_sigterm_while_the_world_is_made_is_a_clean_stop(tmp_path):
 
 def test_ctrl_c_inside_a_callback_from_c_still_ends_a_verb():
     script = (
-        "import ctypes, signal, chunkserve.cli.main as cli\n"
+        "import ctypes, signal, sys, chunkserve.cli.main as cli, chunkserve.cli.verbs.verify as verb\n"
         "signal.signal(2, signal.default_int_handler)\n"  # a shell's background jobs ignore it
-        "cli._command = lambda _: lambda **_: ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(2))()\n"
+        "verb.run = lambda: ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(2))()\n"
+        "sys.argv[1:] = ['verify']\n"
         "cli.main()"
     )
     done = subprocess.run([sys.executable, "-c", script], env=environment(), capture_output=True)

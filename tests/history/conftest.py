@@ -1,15 +1,15 @@
 import pytest
 
-import chunkserve
+from tests.support.opened import open_library
 
 
 @pytest.fixture
 def world(tmp_path):
-    with chunkserve.open(tmp_path / "world", create=True, generator="classic") as world:
+    with open_library(tmp_path / "world", generator="classic") as world:
         yield world
 
 
 @pytest.fixture
 def either_world(store_location):
-    with chunkserve.open(store_location, create=True, generator="classic") as world:
+    with open_library(store_location, generator="classic") as world:
         yield world

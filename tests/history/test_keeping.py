@@ -16,18 +16,19 @@ from chunkserve.world.history import segments, upkeep
 from chunkserve.world.history.reading import Selection
 from tests.support.daemons import eventually
 from tests.support.editing import fill, set_cell
+from tests.support.opened import open_library, opened_by
 
 DAY_MS = 86_400_000
 
 
 def configure(world, more):
-    inner = world._world
+    inner = opened_by(world)
     inner.replace_config(Proposal(inner.store.document("world.toml") + more.encode()))
 
 
 def tidy(world):
-    world._world.history.upkeep.merge()
-    world._world.history.upkeep.trim()
+    opened_by(world).history.upkeep.merge()
+    opened_by(world).history.upkeep.trim()
 
 
 def ids(world, **matching):
@@ -35,7 +36,7 @@ def ids(world, **matching):
 
 
 def settle(world):
-    simulator = Simulator(world._world)
+    simulator = Simulator(opened_by(world))
     while not simulator.is_idle:
         simulator.tick()
 
@@ -69,7 +70,7 @@ def test_an_entry_says_who_changed_what_and_when(world):
 
 
 def test_batches_of_one_commit_are_an_entry_each_even_if_they_cancel_out(world):
-    inner = world._world
+    inner = opened_by(world)
     batches = [EditBatch(ops=[set_cell((0, 99, 0), cell)]) for cell in ("brick", "no such", "air", "air")]
     waiting = inner.transact(lambda _: [inner.submit(batch.apply) for batch in batches]).result
     assert [future.exception() is None for future in waiting] == [True, False, True, True]
@@ -129,12 +130,12 @@ def test_rollback_by_box_takes_back_sand_that_has_fallen(world):
     world.edit([fill((0, 30, 0), (2, 33, 2), "sand")], author="ada")
     settle(world)
     assert world.rollback(min=(-50, -50, -50), max=(50, 50, 50))["kept"] == 0
-    assert world._world.read(lambda snapshot: len(snapshot.edits)) == 0
+    assert opened_by(world).read(lambda snapshot: len(snapshot.edits)) == 0
 
 
 def test_a_trench_that_the_sea_has_flooded_is_rolled_back(tmp_path):
     low, high = (120, -2, -60), (126, -2, -60)
-    with chunkserve.open(tmp_path, create=True, seed=0) as world:
+    with open_library(tmp_path, seed=0) as world:
         generated = world.read(low, high)
         dug = world.edit([fill(low, high, "air")], author="ada")
         settle(world)
@@ -145,29 +146,29 @@ def test_a_trench_that_the_sea_has_flooded_is_rolled_back(tmp_path):
 
 
 def test_an_id_stays_in_use_for_as_long_as_an_entry_has_it(world):
-    original = world._world.store.document("world.toml")
+    original = opened_by(world).store.document("world.toml")
     configure(world, '\n[[palette]]\nid = 90\nname = "gold"\ncolor = "#e8c547"\n')
     for cell in ("gold", "air"):
         world.edit([set_cell((0, 99, 0), cell)])
     with pytest.raises(chunkserve.Problem, match="gold"):
-        world._world.replace_config(Proposal(original))
+        opened_by(world).replace_config(Proposal(original))
     configure(world, "\n[history]\nbytes = 1\n")
     tidy(world)
-    world._world.replace_config(Proposal(original))
+    opened_by(world).replace_config(Proposal(original))
     assert "gold" not in [material["name"] for material in world.palette]
 
 
 def test_a_search_that_merges_overtake_misses_and_repeats_nothing(either_world, monkeypatch):
     monkeypatch.setattr(upkeep, "MERGED_RECORDS", 7)
-    monkeypatch.setattr(upkeep, "_MERGE_AFTER_SEGMENTS", 1000)
+    monkeypatch.setattr(upkeep, "MERGE_AFTER_SEGMENTS", 1000)
     tidy(either_world)
-    history = either_world._world.history
+    history = opened_by(either_world).history
     for x in range(30):
         either_world.edit([set_cell((x, 99, 0), "brick")], author="ab"[x % 2])
     searches = [history.entries(Selection(author=author)) for author in (None, "b")]
     found = [[next(search).id for _ in range(2)] for search in searches]
     history.upkeep.merge()
-    assert len(list(either_world._world.store.history.all_labels(0))) < 8
+    assert len(list(opened_by(either_world).store.history.all_labels(0))) < 8
     for first, search, step in zip(found, searches, (1, 2), strict=True):
         assert first + [entry.id for entry in search] == list(range(step, 31, step))
 
@@ -182,16 +183,16 @@ def test_one_cell_of_an_entry_that_spans_many_reads_is_found(either_world):
 
 def test_history_takes_under_100_bytes_an_edit_and_a_byte_a_filled_cell(tmp_path):
     rng, path = random.Random(1), tmp_path / "history.sqlite"
-    with chunkserve.open(tmp_path, create=True, generator="classic") as world:
+    with open_library(tmp_path, generator="classic") as world:
         world.edit([fill((0, -32, 0), (127, 31, 127), "brick")])  # over cells of random rotations
     assert (filled_bytes := path.stat().st_size) <= 128 * 64 * 128
-    with chunkserve.open(tmp_path) as world:
+    with open_library(tmp_path) as world:
         batches = (
             EditBatch(ops=[set_cell([rng.randrange(-40, 0) for _ in "xyz"], 9 + n % 200)])
             for n in range(1000)
         )
         for future in [
-            world._world.submit(batch.apply, author=f"player {rng.randrange(50)}") for batch in batches
+            opened_by(world).submit(batch.apply, author=f"player {rng.randrange(50)}") for batch in batches
         ]:
             future.result()
     assert path.stat().st_size - filled_bytes <= 100 * 1000

@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 
+from tests.support.opened import opened_by
 from tests.support.plain_world import PlainWorld, changes_in, read_cells
 
 STEPS = 600 if os.environ.get("LONG_TESTS") else 90
@@ -93,7 +94,7 @@ def test_batches_rollbacks_and_rollbacks_of_those_equal_the_model(either_world, 
         assert answer == expected | {"revision": len(model.entries)}
         assert read_cells(world, LOW, HIGH) == model.cells
         if step % 20 == 0:
-            world._world.history.upkeep.merge()
+            opened_by(world).history.upkeep.merge()
     assert len(rollback_ids) > 5
 
     entries = list(all_entries(world, 17))
@@ -118,7 +119,7 @@ def test_batches_rollbacks_and_rollbacks_of_those_equal_the_model(either_world, 
 
     world.rollback(since="1999-01-01T00:00:00Z")
     assert read_cells(world, LOW, HIGH) == model.generated
-    assert world._world.read(lambda snapshot: len(snapshot.edits)) == 0
+    assert opened_by(world).read(lambda snapshot: len(snapshot.edits)) == 0
 
 
 @pytest.mark.parametrize("low", [(3, 40, 5), (2044, 40, -2050), (-3, 40, 4093)])

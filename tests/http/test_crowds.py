@@ -16,7 +16,8 @@ from chunkserve.http.protocols.connections import MAX_BUFFERED_BYTES
 from chunkserve.lod.view import ViewOptions
 from chunkserve.runtime import budget
 from chunkserve.runtime.allowance import Allowance
-from chunkserve.stream.memory import max_bytes_held
+from chunkserve.stream.options import StreamOptions
+from chunkserve.voxels.faces import MeshOptions
 from tests.support.daemons import eventually
 from tests.support.editing import edit, fill, new_client
 from tests.support.host import Site, hosted
@@ -83,7 +84,11 @@ def test_largest_views_leave_room_for_ordinary_ones_and_give_theirs_back():
     async def count_taken(streams, view):
         for count in range(20_000):
             try:
-                await streams.enter_async_context(budget.STREAMS.taken(max_bytes_held(view, 0)))
+                await streams.enter_async_context(
+                    budget.STREAMS.taken(
+                        StreamOptions(view, MeshOptions(), "quads", empty=False).max_bytes_held(0)
+                    )
+                )
             except Busy:
                 return count
         pytest.fail("there is no bound")

@@ -9,6 +9,7 @@ import pytest
 import chunkserve
 from tests.support import server as cli
 from tests.support.gltf import read_glb
+from tests.support.opened import open_library, opened_by
 from tests.support.programs import ROOT
 from tests.support.stream_client import ModelClient
 from tests.support.textures import pixels_of, png
@@ -101,8 +102,8 @@ def test_a_backup_holds_a_texture_however_it_came(tmp_path, way):
         chunkserve.open(world).close()
     run("backup", tmp_path / "backup", "--world", world)
     run("restore", tmp_path / "backup", "--world", tmp_path / "restored")
-    with chunkserve.open(tmp_path / "restored") as restored:
+    with open_library(tmp_path / "restored") as restored:
         assert restored.palette[0]["texture"]["top"] == "lawn.png"
         assert np.all(
-            pixels_of(restored._world.read(lambda snapshot: snapshot.palette.textures[0].png)) == BLUE
+            pixels_of(opened_by(restored).read(lambda snapshot: snapshot.palette.textures[0].png)) == BLUE
         )

@@ -15,7 +15,7 @@ from chunkserve.meshes.region_faces import MeshReader
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.stock import Stock
 from chunkserve.world.config.accepting import Proposal
-from chunkserve.world.config.schema import CONFIG
+from chunkserve_storage.formats import CONFIG
 from tests.support.building import fill
 
 PINNED = Path(__file__).with_name("bytes_by_etag.json")

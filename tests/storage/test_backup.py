@@ -6,6 +6,7 @@ import threading
 import time
 
 import pytest
+from botocore.httpsession import URLLib3Session
 
 from chunkserve_storage.backup import archive as backup
 from chunkserve_storage.backup import receipts
@@ -239,10 +240,13 @@ def test_keys_and_region_come_from_the_profile_in_the_home_folder(
     (tmp_path / ".aws").mkdir()
     (tmp_path / ".aws/credentials").write_text(f"[{profile}]\naws_access_key_id=me\naws_secret_access_key=pw")
     (tmp_path / ".aws/config").write_text(f"[profile {profile}]\nregion=eu-west-3")
-    place, signatures = open_place(bucket), set()
-    place._client.meta.events.register(
-        "before-send", lambda request, **_: signatures.add(request.headers["Authorization"])
+    signatures, send = set(), URLLib3Session.send
+    monkeypatch.setattr(
+        URLLib3Session,
+        "send",
+        lambda session, request: signatures.add(request.headers["Authorization"]) or send(session, request),
     )
+    place = open_place(bucket)
     assert back_up(store, place) == Backup(place).manifest
     assert signatures and all(re.search(rb"Credential=me/\d+/eu-west-3/", each) for each in signatures)
 

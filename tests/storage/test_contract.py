@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from chunkserve_storage.formats import FORMAT
 from chunkserve_storage.keys import pack_key
 from chunkserve_storage.opening import open_store, restore_store
 from chunkserve_storage.store import Commit, StoreError, digest_of
@@ -97,9 +98,10 @@ def test_wide_keys_are_kept_and_the_index_lists_every_edited_chunk(connect):
 def test_world_toml_of_an_earlier_format_is_stored_in_the_current_one(store_location, saved):
     restore_store(store_location, {"world.toml": saved % 1}, [], 0)
     with closing(open_store(store_location)) as store:
-        assert store.document("world.toml") == saved % 2
+        assert store.document("world.toml") == saved % FORMAT
         store.commit(lambda: Commit(documents={"world.toml": saved % 1 + b"# later"}))
-        assert store.document("world.toml") == saved % 2 + b"# later"
+    with closing(open_store(store_location)) as store:
+        assert (store.document("world.toml"), store.revision()) == (saved % FORMAT + b"# later", 1)
 
 
 def test_failed_prepare_writes_nothing_and_frees_the_lock(connect):

@@ -141,7 +141,7 @@ def test_world_that_takes_an_open_ones_place_is_not_written_to(tmp_path, monkeyp
             with pytest.raises(Replaced, match="restart"):
                 refused()
         assert store.is_replaced() and not store.is_current(1)
-        store.put_derived("sketch", b"of the old world")
+        store.put_derived("summary", b"of the old world")
         generated.put_later(3, lambda: raw(3))
     assert files_in(world) == before
     with opened(old) as store:

@@ -5,7 +5,7 @@ import orjson
 from chunkserve.lod.view import ViewOptions
 from chunkserve.meshes.density import MAX_BUILT_FACES
 from chunkserve.service.service import Service
-from chunkserve.stream.moves import Move
+from chunkserve.stream.messages import MoveMessage
 from chunkserve.stream.options import StreamOptions
 from chunkserve.stream.stream import Stream
 from chunkserve.voxels.faces import MeshOptions
@@ -24,13 +24,13 @@ def test_of_two_equally_dense_regions_the_nearer_is_sent_whole(new_world, monkey
     options = StreamOptions(ViewOptions(radius=6, near=0), MeshOptions(), "glb", empty=False)
 
     async def edit_and_move_at_once():
-        stream = Stream(Service(world), options, Move(type="move", position=(8, 8, 8)))
+        stream = Stream(Service(world), options, MoveMessage(type="move", position=(8, 8, 8)))
         while (await stream.next_update()) or stream.wakeup.is_set():
             pass
         # The region that the client holds goes out before the nearer one that it lacks.
         for cell in ((8, 8, 104), (56, 8, 8)):
             fill(world, cell, (1, 1, 1), Stock.BRICK)
-        stream.move(Move(type="move", position=(56, 8, 8)))
+        stream.move(MoveMessage(type="move", position=(56, 8, 8)))
         return await stream.next_update()
 
     update = asyncio.run(edit_and_move_at_once())
@@ -47,7 +47,7 @@ def test_a_terrain_of_pure_noise_is_held_to_the_faces_that_players_may_build(new
 
     async def follow():
         stream, held, omitted = (
-            Stream(Service(world), options, Move(type="move", position=(8, 8, 8))),
+            Stream(Service(world), options, MoveMessage(type="move", position=(8, 8, 8))),
             {},
             set(),
         )

@@ -44,7 +44,7 @@ def test_updates_cut_short_at_random_leave_no_gap_or_overlap(options, start):
         assert (boxes[:, :2] >= low[::2]).all() and (boxes[:, 2:] <= high[::2]).all()
         finish = step == STEPS - 1 or chance.random() < 0.4
         for _ in range(len(view) + 1 if finish else chance.randrange(4)):
-            batch = holdings.next_shipment().cut(chance.choice([1, 40, 256]))
+            batch = holdings.next_rows().cut(chance.choice([1, 40, 256]))
             put = ids(view[batch.rows][np.array(holdings.etags(batch.rows)) != 1])
             removed = ids(holdings.deliver(batch, [1] * len(batch.rows)))
             assert client >= set(removed) and not client & set(put)

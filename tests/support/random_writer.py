@@ -4,8 +4,8 @@ import random
 import sys
 import tempfile
 
-import chunkserve
 from tests.support.editing import fill, set_cell
+from tests.support.opened import open_library, opened_by
 
 # Sand that is dropped in the middle stays inside.
 LOW, HIGH = (-24, -8, -24), (23, 23, 23)
@@ -25,19 +25,19 @@ def write_once(world, rng, author):
 
 
 def write_until_killed(location, seed, acknowledgements):
-    rng, world = random.Random(seed), chunkserve.open(location)
+    rng, world = random.Random(seed), open_library(location)
     while True:
         answer = write_once(world, rng, f"writer {seed % 3}")
         if answer["id"]:
             acknowledgements.send({answer["id"]: answer["changed"]})
         if rng.random() < 0.15:  # so that kills also meet merges, and moves out of the journal
-            world._world.history.upkeep.merge()
+            opened_by(world).history.upkeep.merge()
 
 
 def _warm_up():
     with (
         tempfile.TemporaryDirectory() as folder,
-        chunkserve.open(folder, create=True, generator="classic") as world,
+        open_library(folder, generator="classic") as world,
     ):
         for seed in range(8):
             write_once(world, random.Random(seed), "nobody")

@@ -10,8 +10,8 @@ from chunkserve.voxels.coordinates import Grid
 from chunkserve.voxels.palette import Material
 from chunkserve.world.config.accepting import Proposal
 from chunkserve.world.config.editing import with_materials
-from chunkserve.world.config.schema import CONFIG
 from chunkserve.world.edits.importing import import_clip
+from chunkserve_storage.formats import CONFIG
 from tests.support import vox_files as vox
 from tests.support.server import chunkserve
 from tests.support.textures import png

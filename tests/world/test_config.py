@@ -8,9 +8,9 @@ import pytest
 from chunkserve.errors import Problem
 from chunkserve.voxels.palette import Material, Palette
 from chunkserve.world.config.editing import with_materials
-from chunkserve.world.config.schema import CONFIG, WorldOptions, load_config, parse_config
+from chunkserve.world.config.schema import WorldOptions, load_config, parse_config
 from chunkserve.world.config.terrain_documents import HEIGHTMAP, fingerprint, load_generator, new_documents
-from chunkserve_storage.formats import upgraded
+from chunkserve_storage.formats import CONFIG, FORMAT, upgraded
 
 LEVELS = np.array([[0, 1, 2], [3, 4, 65_535]], np.uint16)
 DOCUMENTS = new_documents(WorldOptions(7, "heightmap", {"high": 90}, LEVELS))
@@ -41,9 +41,7 @@ def test_world_toml_loads_the_same_however_it_is_saved(form):
 
 
 def test_lone_carriage_returns_end_lines_too():
-    document = upgraded({CONFIG: TEXT.replace("format = 2", "format = 1").replace("\n", "\r").encode()})[
-        CONFIG
-    ]
+    document = upgraded(TEXT.replace(f"format = {FORMAT}", "format = 1").replace("\n", "\r").encode())
     assert load(document) == load(TEXT.encode())
     assert load(with_materials(document, TEAL)).palette[-2:] == TEAL
 

@@ -13,7 +13,7 @@ def total(digests):
 
 @pytest.mark.parametrize("size", [WorldSize(256), WorldSize(), WorldSize(1 << 20)], ids=str)
 def test_the_index_finds_what_a_dictionary_does_across_the_wrap(size, monkeypatch):
-    monkeypatch.setattr("chunkserve.world.edit_index._MAX_RECENT_CHUNKS", 60)
+    monkeypatch.setattr("chunkserve.world.edit_index.MAX_RECENT_CHUNKS", 60)
     rng, index, model = np.random.default_rng(0), EditIndex(size), {}
 
     def edited_in(low, high):

@@ -14,11 +14,12 @@ from chunkserve.formats.vox_reader import read_vox
 from chunkserve.voxels.cell import Cell, cube_of
 from chunkserve.voxels.coordinates import Grid
 from chunkserve.world.config import accepting
-from chunkserve.world.config.accepting import ACCEPTED, Proposal
-from chunkserve.world.config.schema import CONFIG, WorldOptions
+from chunkserve.world.config.accepting import Proposal
+from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.config.start_checks import check_hand_edit
 from chunkserve.world.edits.importing import import_model
 from chunkserve.world.world import OpenWorld, open_world
+from chunkserve_storage.formats import ACCEPTED, CONFIG
 from chunkserve_storage.opening import open_store
 from chunkserve_storage.store import Commit, Damaged
 from tests.support import editing

@@ -11,9 +11,9 @@ from PIL import Image
 import chunkserve
 from chunkserve.formats.height_image import read_height_image
 from chunkserve.formats.texture_images import read_texture
-from chunkserve.world.config.schema import CONFIG
 from chunkserve.world.config.texture_editing import put_textures
 from chunkserve.world.world import open_world
+from chunkserve_storage.formats import CONFIG
 from tests.support import server as cli
 from tests.support.gltf import read_glb
 from tests.support.textures import pixels_of, png, saved

@@ -12,9 +12,10 @@ from PIL import Image
 from chunkserve.errors import Problem
 from chunkserve.formats.texture_images import read_texture
 from chunkserve.world.config.editing import with_textures
-from chunkserve.world.config.schema import CONFIG, WorldOptions
+from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.config.texture_editing import put_textures
 from chunkserve.world.world import open_world
+from chunkserve_storage.formats import CONFIG
 from tests.support.textures import pixels_of, png, saved
 from tools.draw_textures import draw_all
 

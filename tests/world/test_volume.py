@@ -14,7 +14,7 @@ from chunkserve.voxels.stock import Stock
 from chunkserve.voxels.volume import Detail, Profile
 from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.overlap import chunks_of
-from chunkserve.world.summaries import backfill
+from chunkserve.world.summaries import writer
 from chunkserve.world.world import open_world
 from chunkserve_storage.store import Commit, Damaged
 from tests.support.building import fill, put
@@ -224,15 +224,15 @@ def test_a_bulk_read_has_every_tag_and_rotation_and_needs_chunks_only_if_they_ha
         assert np.array_equal(cells, world.snapshot().sample(grid))
 
 
-def test_a_server_sketches_a_world_that_came_with_no_sketches_by_itself(store_location, monkeypatch):
-    monkeypatch.setattr(backfill, "MIN_CHUNKS", 8)
-    monkeypatch.setattr(backfill.KERNELS, "ready", ready := Future())
+def test_a_server_summarizes_a_world_that_came_with_no_summaries_by_itself(store_location, monkeypatch):
+    monkeypatch.setattr(writer, "MIN_BACKFILL_CHUNKS", 8)
+    monkeypatch.setattr(writer.KERNELS, "ready", ready := Future())
     ready.set_result(None)
     raw, grid = np.full(4096, 0x03030001, np.uint32).tobytes(), Grid((-32, 320, 0), (64, 32, 32))
     with closing(open_world(store_location, WorldOptions(generator="classic"))) as world:
         world.store.commit(lambda: Commit({world.size.key_of(chunk): raw for chunk in chunks_of(grid.box)}))
-        with closing(backfill.Backfill(world)):
-            eventually(lambda: world.store.derived(backfill.DONE_NAME))
+        world.summary_writer.backfill.wake()
+        eventually(lambda: world.store.derived(writer.DONE_NAME))
     with closing(open_world(store_location)) as world:
         reads = CountingReads(world, monkeypatch)
         assert (world.snapshot().sample(grid, Detail.DRAWN) == 0x03030001).all()

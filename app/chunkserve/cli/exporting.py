@@ -72,7 +72,7 @@ def view_as_glb(service: Service, player_chunk: Vector, asked: ViewChoices) -> E
 
 def write_file(path: Path, content: Encoded) -> None:
     """Whole or not at all, so that a failure does not cost the file that was there."""
-    staged = staging_path(path)
+    staged = Path(staging_path(path))
     try:
         with staged.open("wb") as file:
             file.writelines(content.pieces())

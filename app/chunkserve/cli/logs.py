@@ -16,6 +16,8 @@ _SECRETS = re.compile(r"(?<=://)[^\s/@]*:\S*(?=@)|(?<=password=)[^\s&]+|\beyJ[\w
 
 
 class Lines(logging.Formatter):
+    """Formats log records as lines of text or of JSON."""
+
     def __init__(self, log_format: str) -> None:
         super().__init__()
         self._as_json = log_format == "json"

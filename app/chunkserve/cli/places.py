@@ -20,6 +20,8 @@ HOW_TO_GIVE_AN_AREA = "give --min X,Y,Z and --max X,Y,Z, or --radius N"
 
 
 class Around(NamedTuple):
+    """An area, given as a centre and a radius in chunks."""
+
     center_chunk: Vector
     radius_chunks: int
 

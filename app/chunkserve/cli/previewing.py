@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from chunkserve.cli.main import describe_error
-from chunkserve.cli.terrain_warnings import print_warnings
+from chunkserve.cli.progress import warn
 from chunkserve.errors import Problem
 from chunkserve.http.application import Application
 from chunkserve.http.parts import Parts
@@ -29,6 +29,8 @@ _Version = tuple[int, int, int] | None
 
 
 class Preview:
+    """A temporary world that is made again whenever its terrain file is saved."""
+
     def __init__(self, path: Path, settings: Settings) -> None:
         """Each world is a folder in `settings.world`."""
         self._path, self._settings = path, settings
@@ -42,7 +44,7 @@ class Preview:
     def make_world(self) -> tuple[Settings, OpenWorld]:
         self._versions = {self._path: _version(self._path)}
         file = read_terrain(self._path, lambda named: self._versions.setdefault(named, _version(named)))
-        print_warnings(file)
+        warn(*file.warnings)
         self._made += 1
         settings = self._settings.model_copy(update={"world": self._settings.world / str(self._made)})
         return settings, open_world(settings.location, WorldOptions(settings.seed, file=file))

@@ -62,3 +62,8 @@ def _lines(title: str, total: int, unit: str) -> Iterator[Advance]:
             print(f"{title}: {done:,} of {total:,} {unit} ({percent}%)", file=sys.stderr, flush=True)
 
     yield advance
+
+
+def warn(*warnings: str) -> None:
+    for warning in warnings:
+        print(f"chunkserve: warning: {warning}", file=sys.stderr, flush=True)

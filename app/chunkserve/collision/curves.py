@@ -26,14 +26,7 @@ from chunkserve.collision.ground import (
     is_target,
     slope_of,
 )
-from chunkserve.collision.hits import (
-    MISS,
-    SKIN,
-    WAITING,
-    Hits,
-    corner_from,
-    record_prism,
-)
+from chunkserve.collision.hits import MISS, SKIN, WAITING, Hits, corner_from, record_prism
 from chunkserve.collision.vectors import (
     ZERO,
     Floats,

@@ -116,10 +116,10 @@ def _compiling() -> Iterator[bool]:
     """
     if (marker := _marker()).exists():
         return
-    first_marker = marker.with_name(f"first-view-{marker.name}")
+    first_tag_runer = marker.with_name(f"first-view-{marker.name}")
     with closing(FileLock(jit.cache_root() / "compiling.lock")) as lock:
         while not lock.try_keep():
-            yield first_marker.exists()
+            yield first_tag_runer.exists()
             time.sleep(POLL_SECONDS)
         if marker.exists():
             return
@@ -127,7 +127,7 @@ def _compiling() -> Iterator[bool]:
         others.sort(key=lambda module: not module.startswith(FIRST_EDIT))
         for done in compile_in_processes(FIRST_VIEW, others):
             if has_first_view := done.issuperset(FIRST_VIEW):
-                first_marker.touch()
+                first_tag_runer.touch()
                 if done.issuperset(others):
                     marker.touch()
             yield has_first_view

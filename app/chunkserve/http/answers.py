@@ -28,6 +28,8 @@ _Key = tuple[str, Coding | None]
 
 
 class Answer(NamedTuple):
+    """A resource's body, ready to send."""
+
     body: bytes | Encoded
     omitted: tuple[str, ...]
     # In hex. None if the body lacks what a damaged chunk holds, and must not be kept.
@@ -44,6 +46,8 @@ class _Making:
 
 
 class Answers:
+    """The answers of one world: those in the cache, and those that are being made."""
+
     def __init__(self, service: Service) -> None:
         self._service = service
         self._making: dict[_Key, _Making] = {}

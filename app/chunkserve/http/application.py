@@ -79,7 +79,7 @@ def create_app(
 
 
 class Application:
-    """It opens its world on first use, so a host may make it and then fork."""
+    """The ASGI application of one world. It opens the world on first use, so a host may make it and fork."""
 
     def __init__(
         self, settings: Settings, audience: Audience | None = None, check: Check | None = None

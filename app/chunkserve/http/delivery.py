@@ -55,10 +55,12 @@ class ResourceRequest:
 
 
 class ClientLeft(Exception):
-    pass
+    """The client closed its connection before its answer was ready."""
 
 
 class Delivery:
+    """Sends one world's resources."""
+
     def __init__(self, service: Service, freshness: Freshness, private: bool) -> None:
         self._service = service
         self._freshness = freshness

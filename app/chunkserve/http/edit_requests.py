@@ -16,6 +16,7 @@ from chunkserve.http.access.rates import BODY_BYTES_PER_WORK, WORK_PER_SPILL, Wo
 from chunkserve.http.access.tokens import Access
 from chunkserve.http.access.turns import Turns
 from chunkserve.http.bodies import parse_body, read_body
+from chunkserve.runtime.allowance import subtract
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.runtime.cache import MIB
 from chunkserve.voxels.coordinates import Vector
@@ -26,7 +27,7 @@ from chunkserve.world.edits.editor import RequestKey
 from chunkserve.world.edits.receipts import Outcome, receipt_name
 from chunkserve.world.edits.remembered_batch import RememberedBatch
 from chunkserve.world.edits.spills import MAX_LOCKED_OPENINGS, Spills
-from chunkserve.world.edits.waiting import has_room
+from chunkserve.world.edits.transactions import has_room
 
 MAX_KEY_CHARACTERS = 255
 # Parsed, a batch takes several times its bytes.
@@ -72,9 +73,7 @@ class EditRequests:
         try:
             yield
         finally:
-            waiting[author] -= body_bytes
-            if not waiting[author]:
-                del waiting[author]
+            subtract(waiting, author, body_bytes)
 
     async def _parse(self, body: bytes, grant: Grant) -> tuple[EditBatch, set[Vector]]:
         if len(body) <= _SMALL_BODY_BYTES:

@@ -6,6 +6,8 @@ from chunkserve.errors import Problem
 
 
 class HttpProblem(Problem):
+    """A problem with its own HTTP status and headers."""
+
     def __init__(
         self, detail: str, status: int, *, headers: Mapping[str, str] | None = None, **members: object
     ) -> None:

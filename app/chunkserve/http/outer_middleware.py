@@ -18,6 +18,8 @@ _CLIENT_LEFT = 499
 
 
 class OuterMiddleware:
+    """Times each request, and answers for CORS and HEAD."""
+
     def __init__(self, app: ASGIApp, origins: Collection[str]) -> None:
         self._app = app
         # Slow beside a cached answer, so only requests with an Origin go through it.

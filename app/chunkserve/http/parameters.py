@@ -11,10 +11,14 @@ Coordinate = Annotated[int, Path(ge=-MAX_COORDINATE, le=MAX_COORDINATE, examples
 
 
 class StrictQuery(BaseModel):
+    """A query string that refuses unknown parameters."""
+
     model_config = ConfigDict(extra="forbid")
 
 
 class VersionQuery(StrictQuery):
+    """A query string that may name the ETag that it wants."""
+
     v: str | None = Field(
         None,
         max_length=64,

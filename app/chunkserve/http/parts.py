@@ -17,13 +17,14 @@ from chunkserve.settings import Settings
 from chunkserve.simulation.ticker import Ticker
 from chunkserve.stream.watcher import Streams
 from chunkserve.world.edits.editor import Editor
-from chunkserve.world.summaries.backfill import Backfill
 from chunkserve.world.world import OpenWorld
 
 PARTS = "chunkserve.parts"
 
 
 class Parts:
+    """All that serves one open world."""
+
     def __init__(
         self, settings: Settings, world: OpenWorld, audience: Audience | None, check: Check | None
     ) -> None:
@@ -40,13 +41,12 @@ class Parts:
         self.edit_requests = EditRequests(self.checked_editor, self.access)
         self.queries = QueryService(self.service)
         self.streams = Streams(self.service)
-        self._backfill = Backfill(world)
+        world.summary_writer.backfill.wake()
         self._ticker = Ticker(world, settings.tick_rate) if settings.tick_rate else None
 
     def close(self) -> None:
         """Closes the world too."""
         self.streams.close()
-        self._backfill.close()
         if self._ticker:
             self._ticker.close()
         self.service.close()

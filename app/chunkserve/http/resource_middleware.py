@@ -38,6 +38,8 @@ _world_numbers = itertools.count()
 
 
 class ResourceMiddleware:
+    """Checks a request's token and revision, and then delivers a known URL or routes a new one."""
+
     def __init__(self, api: ASGIApp, parts: Parts) -> None:
         self.parts = parts
         self._api = api

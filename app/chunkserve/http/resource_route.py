@@ -16,7 +16,7 @@ from chunkserve.http.prefixes import prefix_of
 
 
 class ResourceRoute(APIRoute):
-    """For an endpoint that takes its path's parameters, a model named `query`, and perhaps the `prefix`."""
+    """A route whose endpoint takes its path's parameters, a model named `query`, and perhaps the `prefix`."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         self._parameters = _model_of(self.endpoint)

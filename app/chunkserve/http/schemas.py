@@ -12,24 +12,32 @@ Vector = Annotated[list[int], Field(min_length=3, max_length=3)]
 
 
 class Spawn(BaseModel):
+    """A place to start."""
+
     cell: Vector = Field(description="Air, on dry ground.", examples=[[0, 9, 0]])
     chunk: Vector = Field(examples=[[0, 0, 0]])
     url: str = Field(examples=["/v1/lod/0/0/0.glb"])
 
 
 class PaletteEntry(Material):
+    """A material, with the layers of its textures."""
+
     layers: dict[str, int] | None = Field(
         description="Its textures' places in the strip.", examples=[{"top": 0, "side": 1, "bottom": 2}]
     )
 
 
 class Strip(BaseModel):
+    """The image that holds all of a world's textures."""
+
     url: str = Field(examples=["/v1/textures.png"])
     size: int = Field(description="Of each texture, in pixels.", examples=[16])
     layers: int = Field(examples=[32])
 
 
 class WorldDocument(BaseModel):
+    """What a client needs to know of a world."""
+
     seed: int
     generator: str = Field(examples=["landscape"])
     settings: dict[str, Any] = Field(examples=[{"ocean": 0.33, "trees": 1.0}])
@@ -41,6 +49,8 @@ class WorldDocument(BaseModel):
 
 
 class ChunkDocument(BaseModel):
+    """What a chunk is made of."""
+
     key: str = Field(examples=["000-255-012"])
     chunk: Vector = Field(examples=[[0, -1, 12]])
     edited: bool
@@ -51,14 +61,9 @@ class ChunkDocument(BaseModel):
     links: dict[str, str] = Field(examples=[{"bytes": "/v1/chunks/0/-1/12.bytes"}])
 
 
-class CellDocument(BaseModel):
-    type: int = Field(examples=[1])
-    rotation: int = Field(examples=[7])
-    side_a: int = Field(examples=[1])
-    side_b: int = Field(examples=[0])
-
-
 class MeshDocument(BaseModel):
+    """A mesh as flat lists of numbers."""
+
     positions: list[float] = Field(examples=[[0, 1, 0, 0, 1, 1, 1, 1, 1]])
     normals: list[float] = Field(examples=[[0, 1, 0, 0, 1, 0, 0, 1, 0]])
     materials: list[int] = Field(examples=[[1, 1, 1]])
@@ -70,6 +75,8 @@ class MeshDocument(BaseModel):
 
 
 class ListingEntry(BaseModel):
+    """One region of a view."""
+
     id: str = Field(examples=["1/3/0/-3"])
     level: int = Field(examples=[1])
     center: Vector = Field(description="In chunks.", examples=[[3, 0, -3]])
@@ -83,12 +90,16 @@ class ListingEntry(BaseModel):
 
 
 class OmittedRegion(BaseModel):
+    """A region that a view leaves out, with the cause."""
+
     id: str
     key: str | None = Field(None, description="The damaged chunk, if that is the cause.")
     triangles: int | None = Field(None, description="If the region is too dense.")
 
 
 class Listing(BaseModel):
+    """The regions of a view, nearest first."""
+
     player: Vector
     links: dict[str, str] = Field(examples=[{"glb": "/v1/lod/0/0/0.glb"}])
     omitted: list[OmittedRegion] | None = None
@@ -96,7 +107,7 @@ class Listing(BaseModel):
 
 
 class Tileset(BaseModel):
-    """As in OGC 3D Tiles 1.1."""
+    """A tileset of OGC 3D Tiles 1.1."""
 
     asset: dict[str, Any] = Field(examples=[{"version": "1.1"}])
     geometric_error: float = Field(alias="geometricError")

@@ -20,16 +20,13 @@ from chunkserve.http.problems import problem_response
 from chunkserve.runtime import budget
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.service.freshness import Freshness
-from chunkserve.stream.moves import Message, Move, Ping, Renewal, Sync, parse_message
+from chunkserve.stream.messages import Message, MoveMessage, Ping, Renewal, Sync, parse_message
 from chunkserve.stream.stream import Stream
 from chunkserve.stream.watcher import Watcher
 from chunkserve_storage.store import Replaced, StoreError, Unavailable
 
 # The ASGI extension of a server that takes `more_body` on a WebSocket.
 FRAGMENTS = "chunkserve.fragments"
-# That of one which first offers each text to the function under "take". Nearly all are moves that change
-# nothing, and waking a task for each would cost more than reading it.
-SHORTCUT = "chunkserve.shortcut"
 
 _FRAGMENT_BYTES = 192 * 1024
 _RETRY_SECONDS = 0.25
@@ -58,17 +55,17 @@ async def reporting_errors(socket: WebSocket) -> AsyncIterator[None]:
             await _send(socket, type="websocket.close", code=code, reason=reason.decode(errors="ignore"))
 
 
-async def receive_first_move(socket: WebSocket) -> Move:
+async def receive_first_move(socket: WebSocket) -> MoveMessage:
     try:
         async with asyncio.timeout(STALL_SECONDS):
-            return cast(Move, await _receive(socket, first=True))
+            return cast(MoveMessage, await _receive(socket, first=True))
     except TimeoutError:
         detail = f"no move came within {STALL_SECONDS} s of connecting"
         raise HttpProblem(detail, HTTPStatus.REQUEST_TIMEOUT, limit=STALL_SECONDS) from None
 
 
 class Conversation:
-    """`admit` gives the Unix time at which a token's right to read ends, if it does."""
+    """One stream's messages in both directions. `admit` returns the Unix time at which a token ends."""
 
     def __init__(
         self, socket: WebSocket, stream: Stream, freshness: Freshness, admit: Callable[[str], float | None]
@@ -81,7 +78,6 @@ class Conversation:
 
     async def run(self, watcher: Watcher, expiry: float | None, cost_bytes: int) -> None:
         """Ends by raising: when the client leaves, sends a bad message, reaches `expiry` or has no room."""
-        (self._socket.scope.get("extensions") or {}).get(SHORTCUT, {})["take"] = self._take_if_move
         listening = asyncio.create_task(self._listen(expiry, cost_bytes))
         listening.add_done_callback(lambda _: self._stream.wakeup.set())
         try:
@@ -96,15 +92,6 @@ class Conversation:
             if not listening.cancel():
                 listening.exception()  # or asyncio logs that nobody looked at it
 
-    def _take_if_move(self, text: bytes) -> bool:
-        try:
-            message = parse_message(text, first=False)
-        except Problem:
-            return False
-        if is_move := isinstance(message, Move):
-            self._stream.move(message)
-        return is_move
-
     async def _listen(self, expiry: float | None, cost_bytes: int) -> None:
         with suppress(TimeoutError):
             async with (
@@ -113,7 +100,7 @@ class Conversation:
             ):
                 while True:
                     match await _receive(self._socket, first=False):
-                        case Move() as move:
+                        case MoveMessage() as move:
                             self._stream.move(move)
                         case Renewal(token=token):
                             deadline.reschedule(_on_loop_clock(self._admit(token)))

@@ -16,6 +16,8 @@ from chunkserve.world.snapshot import Snapshot
 
 @dataclass(frozen=True)
 class WorldResource(Resource):
+    """The answer of `/v1/world`."""
+
     prefix: str = ""
     format: str = "json"
 

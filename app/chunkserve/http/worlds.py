@@ -20,7 +20,7 @@ from chunkserve.http.prefixes import inside
 from chunkserve.http.problems import problem_response
 from chunkserve.runtime.blocking import run_blocking
 from chunkserve.settings import WORLD_NAME, Settings
-from chunkserve.world.config.schema import CONFIG
+from chunkserve_storage.formats import CONFIG
 
 _WORLD_PATH = re.compile(rf"/worlds/({WORLD_NAME})(?:/|\Z)")
 
@@ -34,6 +34,8 @@ class _Served:
 
 
 class Worlds:
+    """The ASGI application for a folder of worlds. It opens each on first use."""
+
     def __init__(self, settings: Settings, folder: Path, max_open: int) -> None:
         self._settings = settings
         self._folder = folder

@@ -105,8 +105,7 @@ class _Gathering:
     ) -> None:
         self.meshes: dict[int, PlacedMesh] = {}
         self.damaged: dict[int, tuple[Region, Damaged]] = {}
-        self._cache, self._locks = service.cache, service.build_locks
-        self._snapshot, self._options = snapshot, options
+        self._cache, self._snapshot, self._options = service.cache, snapshot, options
         self._size_chunks, self._kind = snapshot.size.chunks, (snapshot.fingerprint, options.flags)
         self._max_faces = max_faces
         # The stamps of the edited regions.
@@ -140,7 +139,7 @@ class _Gathering:
     def build_stack(self, stack: _Stack) -> None:
         (level, x, z), stamps = stack[0], self._stamps
         key = self._key(level, x, z)
-        with self._locks[hash(key) % len(self._locks)]:
+        with self._cache.building(key):
             # Another build may have been at this stack meanwhile.
             if not (lacking := self._add_cached(stack)):
                 return
@@ -209,7 +208,7 @@ class _Gathering:
     def add_block(self, row: int) -> None:
         region = self.meshes.pop(row).region
         key = self._block_key(row, region)
-        with self._locks[hash(key) % len(self._locks)]:
+        with self._cache.building(key):
             try:
                 fields = self._cache.get(key) or self._keep_block_apart(
                     row, region, build_mesh(self._reader, region)

@@ -38,10 +38,8 @@ def listing_entry(
 
 def omitted_entries(gathered: Gathered) -> list[dict[str, Any]]:
     damaged = [{"id": region.id, "key": key_name(damage.key)} for region, damage in gathered.damaged]
-    return [
-        *damaged,
-        *({"id": region.id, "triangles": mesh.triangles} for region, mesh in gathered.too_dense),
-    ]
+    dense = [{"id": region.id, "triangles": mesh.triangles} for region, mesh in gathered.too_dense]
+    return [*damaged, *dense]
 
 
 def view_query(view: ViewOptions, options: MeshOptions, empty: bool) -> str:

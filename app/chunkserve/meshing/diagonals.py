@@ -8,14 +8,7 @@ from chunkserve.meshing.lines import FlatCells, Layout, Words, as_face, cell_ind
 from chunkserve.meshing.occlusion import Occlusion, is_level
 from chunkserve.meshing.records import record
 from chunkserve.voxels.arrays import MaterialTable
-from chunkserve.voxels.cell import (
-    AIR,
-    ALL_NORMALS,
-    rotation_of,
-    side_a_of,
-    side_b_of,
-    sides_of,
-)
+from chunkserve.voxels.cell import AIR, ALL_NORMALS, rotation_of, side_a_of, side_b_of, sides_of
 from chunkserve.voxels.faces import EDGE_U, FACING, OUTLINES
 
 # For each rotation, the direction that prism B's diagonal faces. Prism A's is its opposite.

@@ -11,16 +11,7 @@ from numpy.typing import NDArray
 
 from chunkserve.compiler.bits import WORD_BITS, at, word
 from chunkserve.compiler.jit import helper, routine
-from chunkserve.compiler.lanes import (
-    LANES,
-    Lanes,
-    bytes_of,
-    joined,
-    load,
-    push_equal,
-    store,
-    zeros_for,
-)
+from chunkserve.compiler.lanes import LANES, Lanes, bytes_of, joined, load, push_equal, store, zeros_for
 from chunkserve.meshing.lines import (
     LINE_SHIFT,
     X_AXIS,

@@ -1,4 +1,4 @@
-"""Feeds the query kernels from a snapshot, and keeps what it read for as long as the stamps agree."""
+"""Feeds the query kernels from a snapshot, and keeps what it read until those cells change."""
 
 import threading
 import time
@@ -7,18 +7,13 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.collision.ground import (
-    BOTTOM_CHUNK_Y,
-    MISSING,
-    NOTHING_TO_HIT,
-    Ground,
-    add_towers,
-)
+from chunkserve.collision.ground import BOTTOM_CHUNK_Y, MISSING, NOTHING_TO_HIT, Ground, add_towers
 from chunkserve.collision.hits import WAITING, Hits
 from chunkserve.runtime import budget
 from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SIZE, MAX_CELL_Y, MAX_CHUNK_Y, Grid, Vector
 from chunkserve.voxels.materials import mark_materials
 from chunkserve.voxels.volume import Profile
+from chunkserve.voxels.wrapping import touching
 from chunkserve.world.snapshot import Snapshot
 
 CAPACITY_TOWERS = 4096
@@ -77,7 +72,6 @@ class HeldGround:
             size_chunks=snapshot.size.chunks, towers=self._capacity_towers, chunks=self._capacity_chunks
         )
         self._boxes = np.zeros((self._capacity_towers + 1, 6), np.int64)
-        self._stamps = np.zeros((self._capacity_towers + 1, 2), np.uint64)
         self._towers: dict[tuple[int, int], int] = {}
         self._is_classified = np.zeros(self._capacity_towers + 1, bool)
         self._districts: dict[tuple[int, int], _Slots] = {}
@@ -86,17 +80,15 @@ class HeldGround:
         self._fingerprint, self._revision = snapshot.fingerprint, snapshot.revision
 
     def _drop_what_changed(self, snapshot: Snapshot) -> None:
-        if self._fingerprint != snapshot.fingerprint:
+        changes = snapshot.changes.between(self._revision, snapshot.revision)
+        if changes is None or self._fingerprint != snapshot.fingerprint:
             self._clear(snapshot)
-        if self._revision == snapshot.revision:
-            return
-        towers = slice(1, len(self._towers) + 1)
-        stamps = snapshot.stamps(self._boxes[towers])
-        changed = 1 + np.flatnonzero((stamps != self._stamps[towers]).any(axis=1))
-        self._ground.slot[changed] = MISSING
-        self._is_classified[changed] = False
-        self._districts.clear()
-        self._stamps[towers], self._revision = stamps, snapshot.revision
+        elif len(changes):
+            changed = 1 + touching(self._boxes[1 : len(self._towers) + 1], changes, snapshot.size.cells)
+            self._ground.slot[changed] = MISSING
+            self._is_classified[changed] = False
+            self._districts.clear()
+        self._revision = snapshot.revision
 
     def _read_all(self, snapshot: Snapshot, chunks: set[Vector]) -> None:
         if len(chunks) > self._capacity_towers - len(self._towers):
@@ -106,18 +98,16 @@ class HeldGround:
             slots[slots >= 0] = MISSING
             self._once_filled, self._chunk_count = self._capacity_chunks, 0
         if chunks_xz := {(x, z) for x, _, z in chunks if (x, z) not in self._towers}:
-            self._add_towers(snapshot, chunks_xz)
+            self._add_towers(chunks_xz)
         for chunk in chunks:
             self._read(snapshot, chunk)
 
-    def _add_towers(self, snapshot: Snapshot, chunks_xz: set[tuple[int, int]]) -> None:
+    def _add_towers(self, chunks_xz: set[tuple[int, int]]) -> None:
         first = len(self._towers) + 1
         for tower, (x, z) in enumerate(chunks_xz, first):
             self._towers[x, z] = tower
             x0, z0, last = x * CHUNK_SIZE, z * CHUNK_SIZE, CHUNK_SIZE - 1
             self._boxes[tower] = x0, _BOTTOM_Y, z0, x0 + last, MAX_CELL_Y, z0 + last
-        added = slice(first, first + len(chunks_xz))
-        self._stamps[added] = snapshot.stamps(self._boxes[added])
         add_towers(self._ground, np.array(list(chunks_xz), np.int64), first)
 
     def _read(self, snapshot: Snapshot, chunk: Vector) -> None:

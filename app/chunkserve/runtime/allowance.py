@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from typing import Any
 
 from chunkserve.errors import Busy
 from chunkserve.runtime.callers import current_caller
@@ -31,7 +32,7 @@ class _Claim:
 
 
 class Allowance:
-    """One caller may use all of it. Once it is full, the caller that holds most makes way for the others.
+    """A shared limit. One caller may use all of it, but once it is full, the one that holds most makes way.
 
     If nobody holds more than the newcomer would, something at least twice as large makes way, even if it is
     the newcomer's own: several clients may share an address. Otherwise the newcomer is refused.
@@ -123,8 +124,8 @@ class Allowance:
     def _remove(self, claim: _Claim) -> None:
         if claim in self._claims:
             del self._claims[claim]
-            _subtract(self._held, claim.caller, claim.amount)
-            if not _subtract(self._users, claim.thing_id, 1):
+            subtract(self._held, claim.caller, claim.amount)
+            if not subtract(self._users, claim.thing_id, 1):
                 self.used -= claim.amount
 
     def _refusal(self) -> Busy:
@@ -137,7 +138,7 @@ def _expire(timeout: asyncio.Timeout) -> None:
         timeout.reschedule(0)
 
 
-def _subtract(counts: Counter[Hashable], key: Hashable, amount: int) -> int:
+def subtract(counts: Counter[Any], key: Hashable, amount: int) -> int:
     """Returns what is left, and keeps no entry for zero."""
     left = counts[key] = counts[key] - amount
     if not left:

@@ -63,7 +63,7 @@ class _Build:
 
 
 class Builds:
-    """Any event loop may use it. Its threads start when work comes, and end when they have long had none."""
+    """A pool of threads that any event loop may use. They start when work comes, and end when idle."""
 
     def __init__(self, threads: int, *, patience_seconds: float = 0.25) -> None:
         self.threads = threads

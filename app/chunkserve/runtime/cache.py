@@ -5,6 +5,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Any, Generic, TypeVar
+from weakref import WeakValueDictionary
 
 Value = TypeVar("Value")
 
@@ -15,7 +16,7 @@ _section_numbers = itertools.count()
 
 
 class ByteCache(Generic[Value]):
-    """Drops the least recently used entries. Safe across threads."""
+    """A cache that drops the least recently used entries. It is safe across threads."""
 
     def __init__(self, capacity_bytes: int) -> None:
         self.capacity_bytes = capacity_bytes
@@ -52,6 +53,11 @@ class Section(Generic[Value]):
     def __init__(self, cache: ByteCache[Value]) -> None:
         self._cache = cache
         self._number = next(_section_numbers)
+        self._locks: WeakValueDictionary[Hashable, threading.Lock] = WeakValueDictionary()
+
+    def building(self, key: Hashable) -> threading.Lock:
+        """Returns the lock to hold while an entry is built, so that a second builder finds the first's."""
+        return self._locks.setdefault(key, threading.Lock())
 
     def get(self, key: Hashable) -> Value | None:
         return self._cache.get((self._number, key))

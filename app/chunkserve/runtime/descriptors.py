@@ -15,6 +15,8 @@ _FOR_A_WORLD = 16
 
 
 class Shares(NamedTuple):
+    """How many connections and open worlds a server has descriptors for."""
+
     connections: int
     open_worlds: int
 

@@ -22,7 +22,7 @@ Work = TypeVar("Work", bound=_Divisible)
 
 
 class FairQueue(Generic[Work]):
-    """The part that has used the least time goes next. Within the smallest part, work keeps its order.
+    """A queue in which the part that has used the least time goes next. Within a part, work keeps its order.
 
     A `path` names a part, then a part of that, and so on. The queue's owner must lock it.
     """

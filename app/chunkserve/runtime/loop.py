@@ -10,6 +10,8 @@ Result = TypeVar("Result")
 
 
 class Loop:
+    """An event loop on a thread of its own, which starts on first use."""
+
     def __init__(self) -> None:
         self._reset()
         os.register_at_fork(after_in_child=self._reset)

@@ -8,6 +8,8 @@ from chunkserve.world.world import OpenWorld
 
 
 class Freshness:
+    """Brings an open world up to the revision that a client has already seen."""
+
     def __init__(self, world: OpenWorld) -> None:
         self._world = world
         self._asking = asyncio.Lock()

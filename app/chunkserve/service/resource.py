@@ -22,6 +22,8 @@ _COMPRESSED_FORMATS = {"lz4", "png"}
 
 
 class Rendered(NamedTuple):
+    """A resource's body, with what a cache must know of it."""
+
     body: Encoded
     # What the body keeps alive while it can still be asked for its pieces.
     held_bytes: int = 0
@@ -43,7 +45,7 @@ def short_hash(content: bytes) -> bytes:
 
 
 class Resource(ABC):
-    """Subclasses are frozen dataclasses, so equal requests have the same `repr`."""
+    """Something that a GET request can ask for. Each kind is a frozen dataclass, named by its `repr`."""
 
     format: str
 

@@ -1,7 +1,6 @@
 """An open world, with its use of the process's thread pool and caches."""
 
 import functools
-import threading
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -21,14 +20,14 @@ Result = TypeVar("Result")
 
 
 class Service:
+    """An open world with the caches and the threads that build its answers."""
+
     def __init__(self, world: OpenWorld, location: str | None = None) -> None:
         """If `location` is a folder, chunks that are read are kept in its `generated/`."""
         self.world = world
         self.builds = BUILDS
         # Meshes and whole answers. Each key holds a stamp, so an entry is never stale, only unused.
         self.cache = budget.ANSWERS.section()
-        # Two builds of one region take the same lock, so the second finds the first's mesh.
-        self.build_locks = [threading.Lock() for _ in range(509)]
         folder = world_folder(location) if location else None
         self.generated = (
             GeneratedChunks(folder / "generated", is_busy=lambda: BUILDS.queued_jobs) if folder else None

@@ -10,12 +10,12 @@ from chunkserve.lod.view import ViewOptions, view_box
 from chunkserve.meshes.gathering import MAX_REGIONS_ON_THE_LOOP, region_stamps
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.stream.holdings import Holdings
-from chunkserve.stream.moves import resume
-from chunkserve.stream.trail import Trail
+from chunkserve.stream.messages import resume
 from chunkserve.voxels.boxes import cell_boxes, whole_chunks
 from chunkserve.voxels.coordinates import Vector
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.wrapping import touching
+from chunkserve.world.change_log import ChangeLog
 from chunkserve.world.snapshot import Snapshot
 
 # With more, stamping the whole view is quicker than finding the regions that they touch.
@@ -23,32 +23,38 @@ _MAX_CHANGES = 64
 
 
 class Follower:
+    """Marks the regions that a client holds as stale when its player moves or their cells change."""
+
     def __init__(self, view: ViewOptions, mesh: MeshOptions, have: Mapping[str, str]) -> None:
-        self.trail = Trail()
         # Min and max cell around all that the view's meshes read, and around what those of level 0 do.
         self.boxes = np.zeros((2, 6), np.int64)
         # The view has moved, or an edit has fallen in it, since this was last cleared.
         self.has_news = False
         self._view, self._mesh, self._have = view, mesh, have
         self._holdings: Holdings | None = None
-        self._place, self._fingerprint = 0, b""
+        # What the holdings were last checked against.
+        self._log: ChangeLog | None = None
+        self._revision, self._fingerprint = 0, b""
 
     async def catch_up(self, snapshot: Snapshot, player_chunk: Vector) -> Holdings:
-        place = self.trail.reach(snapshot)
         if self._holdings is None:
             self._holdings = self._adopt(await self._resume(player_chunk))
-        elif self._fingerprint != snapshot.fingerprint:
+        elif self._fingerprint != snapshot.fingerprint or self._log is not snapshot.changes:
             self._holdings.outdate()
-        elif self._place != place:
+        elif self._revision != snapshot.revision:
             await self._restamp(self._holdings, snapshot)
-        self._place, self._fingerprint = place, snapshot.fingerprint
+        self._log, self._revision, self._fingerprint = (
+            snapshot.changes,
+            snapshot.revision,
+            snapshot.fingerprint,
+        )
         if self._holdings.player_chunk != player_chunk:
             self._holdings = self._adopt(Holdings(player_chunk, self._view, self._holdings.held))
         return self._holdings
 
     async def _restamp(self, holdings: Holdings, snapshot: Snapshot) -> None:
         view, size_cells = holdings.view, snapshot.size.cells
-        changes = self.trail.since(self._place)
+        changes = snapshot.changes.between(self._revision, snapshot.revision)
         if changes is not None:
             changes = changes[touching(changes, self.boxes[:1], size_cells)]
             if not len(changes):

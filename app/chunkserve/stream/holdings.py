@@ -50,19 +50,19 @@ def resumed(regions: Regions, etags: list[int]) -> Held:
     return held
 
 
-class Shipment(NamedTuple):
+class RowsToSend(NamedTuple):
     """Rows of the view to send. An update may end only where `swaps` changes its value."""
 
     rows: Integers
     swaps: list[int]
 
-    def first(self, count: int) -> "Shipment":
-        return Shipment(self.rows[:count], self.swaps[:count])
+    def first(self, count: int) -> "RowsToSend":
+        return RowsToSend(self.rows[:count], self.swaps[:count])
 
-    def after(self, count: int) -> "Shipment":
-        return Shipment(self.rows[count:], self.swaps[count:])
+    def after(self, count: int) -> "RowsToSend":
+        return RowsToSend(self.rows[count:], self.swaps[count:])
 
-    def cut(self, count: int) -> "Shipment":
+    def cut(self, count: int) -> "RowsToSend":
         """The first `count` rows, and the rest of the swap that the last of them is in."""
         return self if count >= len(self.swaps) else self.first(self.count_up_to(self.swaps[count - 1]))
 
@@ -71,6 +71,8 @@ class Shipment(NamedTuple):
 
 
 class Holdings:
+    """The regions of a client's view, and which of them it has."""
+
     def __init__(self, player_chunk: Vector, options: ViewOptions, held: Held) -> None:
         self.player_chunk = player_chunk
         self.view = view = plan_view(player_chunk, options)
@@ -78,9 +80,9 @@ class Holdings:
         self.held, rows, swaps = held_rows.carry_over(held, view, player_chunk, anchor, reach_chunks(options))
         self._in_view = self.held[: len(view)]
         comes, goes = rows < len(view), rows >= len(view)
-        self._missing = Shipment(rows[comes], swaps[comes].tolist())
-        self._leaving = Shipment(rows[goes], swaps[goes].tolist())
-        self._take_stock()
+        self._missing = RowsToSend(rows[comes], swaps[comes].tolist())
+        self._leaving = RowsToSend(rows[goes], swaps[goes].tolist())
+        self._recount()
 
     @property
     def pending(self) -> int:
@@ -89,7 +91,7 @@ class Holdings:
 
     def outdate(self) -> None:
         self.held[self.held[:, STATE] == CURRENT, STATE] = STALE
-        self._take_stock()
+        self._recount()
 
     def restamp(self, rows: Integers, stamps: Digests, reached: Integers) -> bool:
         """Takes the current stamps of these rows of the view, and tells whether any is new.
@@ -97,30 +99,30 @@ class Holdings:
         `reached` are the places among them of those whose cells may have changed.
         """
         if any_differs := held_rows.restamp(self.held, rows, stamps.view(np.int64), reached):
-            self._take_stock()
+            self._recount()
         return any_differs
 
-    def next_shipment(self, most_regions: int = _MAX_REGIONS) -> Shipment:
+    def next_rows(self, max_regions: int = _MAX_REGIONS) -> RowsToSend:
         wanted = max(len(self.view) - len(self._missing.rows), _MIN_REGIONS)
-        missing, stale = self._missing.cut(min(wanted, most_regions, _MAX_REGIONS)), self._stale
+        missing, stale = self._missing.cut(min(wanted, max_regions, _MAX_REGIONS)), self._stale
         if not len(stale):
             return missing
         stale = stale[:_MAX_STALE_TOGETHER]
-        return Shipment(np.concatenate([stale, missing.rows]), [AT_ONCE] * len(stale) + missing.swaps)
+        return RowsToSend(np.concatenate([stale, missing.rows]), [AT_ONCE] * len(stale) + missing.swaps)
 
     def etags(self, rows: Integers) -> list[int]:
         etags: list[int] = self.held[rows, ETAG].tolist()
         return etags
 
-    def weigh(self, rows: Integers, stamps: Digests, face_counts: list[int]) -> Collection[int]:
+    def record_face_counts(self, rows: Integers, stamps: Digests, face_counts: list[int]) -> Collection[int]:
         """Takes note of what these rows hold now, and gives all the rows that must be left out."""
         self.held[rows, STAMP:ETAG], self.held[rows, FACES] = stamps.view(np.int64), face_counts
-        self._take_stock()
+        self._recount()
         return self._too_dense
 
-    def deliver(self, shipment: Shipment, etags: list[int]) -> Regions:
-        """Records that the shipment went out, and which etags the client now has. Returns what to remove."""
-        rows, held, stale_count = shipment.rows, self.held, shipment.count_up_to(AT_ONCE)
+    def deliver(self, sending: RowsToSend, etags: list[int]) -> Regions:
+        """Records that the sending went out, and which etags the client now has. Returns what to remove."""
+        rows, held, stale_count = sending.rows, self.held, sending.count_up_to(AT_ONCE)
         removed = [
             row
             for row, etag in zip(rows[:stale_count].tolist(), etags, strict=False)
@@ -131,14 +133,14 @@ class Holdings:
             held[rows, IS_TOO_DENSE] = [row in self._too_dense for row in rows.tolist()]
         self._missing = self._missing.after(len(rows) - stale_count)
         if stale_count or self._has_dense_rows:
-            self._take_stock()
-        if count := self._leaving.count_up_to(shipment.swaps[-1] if len(rows) else AT_ONCE):
+            self._recount()
+        if count := self._leaving.count_up_to(sending.swaps[-1] if len(rows) else AT_ONCE):
             held[self._leaving.rows[:count], STATE] = MISSING
             removed += self._leaving.rows[:count].tolist()
             self._leaving = self._leaving.after(count)
         return held[removed, REGION]
 
-    def _take_stock(self) -> None:
+    def _recount(self) -> None:
         held = self._in_view
         self._stale, built_faces, total, left_out = held_rows.recount(held)
         self._has_dense_rows = left_out > 0 or total > MAX_BUILT_FACES

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import lz4.block
 
 from chunkserve.lod.regions import Regions
-from chunkserve.voxels.boxes import cell_boxes_of_chunks
 from chunkserve.voxels.coordinates import Vector
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.store import Damaged
@@ -30,10 +29,9 @@ def find_nearby_cells(
     snapshot: Snapshot, view: Regions, player_chunk: Vector, held: Mapping[Vector, bytes]
 ) -> NearbyCells:
     chunks = view[(view[:, 0] == 0) & (abs(view[:, 1:] - player_chunk) <= _REACH_CHUNKS).all(axis=1), 1:]
-    digests = snapshot.stamps(cell_boxes_of_chunks(chunks))
     entries, stamps = [], {}
-    for (x, y, z), digest in zip(chunks.tolist(), digests, strict=True):
-        chunk, stamp = (x, y, z), snapshot.fingerprint + digest.tobytes()
+    for chunk, digest in snapshot.chunk_stamps(chunks).items():
+        stamp = snapshot.fingerprint + digest
         with suppress(Damaged):  # the update names it in `omitted`
             if held.get(chunk) != stamp:
                 block = lz4.block.compress(snapshot.chunk(chunk), store_size=False)

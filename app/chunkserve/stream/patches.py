@@ -13,6 +13,8 @@ _ENTRY_BYTES = 150
 
 
 class Patch(NamedTuple):
+    """The difference between a region's mesh and the one that the client holds."""
+
     placed: PlacedMesh
     base: Mesh
     content: bytes
@@ -27,7 +29,7 @@ class Patch(NamedTuple):
 
 
 class Patcher:
-    """It keeps nothing itself. Old meshes and patches are in the world's cache, where streams share them."""
+    """Makes patches. Old meshes and patches are kept in the world's cache, where streams share them."""
 
     def __init__(self, service: Service, options: MeshOptions) -> None:
         self._service = service

@@ -12,18 +12,18 @@ from chunkserve.lod.regions import region_id
 from chunkserve.meshes.listing import listing_entry
 from chunkserve.resources.textures import palette_members
 from chunkserve.service.service import Service
-from chunkserve.stream.changes import NO_CHANGES, find_changes
 from chunkserve.stream.follower import Follower
-from chunkserve.stream.moves import Move
+from chunkserve.stream.messages import MoveMessage
 from chunkserve.stream.nearby_cells import NO_CELLS, find_nearby_cells
+from chunkserve.stream.nearby_changes import NO_CHANGES, find_changes
 from chunkserve.stream.options import StreamOptions
-from chunkserve.stream.shipping import UpdateBuilder
+from chunkserve.stream.payloads import UpdateBuilder
 from chunkserve.voxels.coordinates import Vector
 from chunkserve.world.snapshot import Snapshot
 
 
 class Source(NamedTuple):
-    """What streams show. Only a preview ever changes it."""
+    """What a world's streams show. Only a preview ever changes it."""
 
     service: Service
     # In the terrain file, which is why the world is not made from that.
@@ -31,12 +31,16 @@ class Source(NamedTuple):
 
 
 class Update(NamedTuple):
+    """One update: its JSON text, and the binary message that follows it."""
+
     text: str
     meshes: Encoded | None
 
 
 class Stream:
-    def __init__(self, service: Service, options: StreamOptions, first: Move) -> None:
+    """One client's stream: where its player is, and what it has been sent."""
+
+    def __init__(self, service: Service, options: StreamOptions, first: MoveMessage) -> None:
         # Set when there may be something to send.
         self.wakeup = asyncio.Event()
         self.follower = Follower(options.view, options.mesh, first.have or {})
@@ -44,7 +48,7 @@ class Stream:
         self._source = self._shown = Source(service)
         self._options = options
         self._player_chunk = first.chunk
-        self._shipper = UpdateBuilder(options)
+        self._builder = UpdateBuilder(options)
         self._sent_palette: object = None
         self._owes_last_update = True
         self._changes = NO_CHANGES
@@ -58,7 +62,7 @@ class Stream:
             self._source = source
             self.wakeup.set()
 
-    def move(self, move: Move) -> None:
+    def move(self, move: MoveMessage) -> None:
         if move.leaves(self._player_chunk):
             self._player_chunk = move.chunk
             self.wakeup.set()
@@ -91,7 +95,7 @@ class Stream:
         self.follower.has_news = False
         if not holdings.pending and not self._owes_last_update:
             return None
-        cargo, changes, cells = await self._shipper.pack(service, snapshot, holdings), NO_CHANGES, NO_CELLS
+        payload, changes, cells = await self._builder.pack(service, snapshot, holdings), NO_CHANGES, NO_CELLS
         if options.changes:
             changes = await service.builds.run(lambda: find_changes(snapshot, holdings.view, self._changes))
         if options.cells:
@@ -100,19 +104,19 @@ class Stream:
             )
 
         # Nothing can fail from here on, so the holdings stay what the client has.
-        removed = holdings.deliver(cargo.shipment, cargo.etags)
+        removed = holdings.deliver(payload.sending, payload.etags)
         self._changes, self._cell_stamps = changes._replace(cells=[]), cells.stamps
         if pending := holdings.pending + changes.pending_chunks:
             self.wakeup.set()
         entry_of = functools.partial(listing_entry, snapshot, options=options.mesh, prefix=options.prefix)
         extras = {
-            "patch": [patch.entry(entry_of(patch.placed)) for patch in cargo.patches],
+            "patch": [patch.entry(entry_of(patch.placed)) for patch in payload.patches],
             "changes": changes.cells,
             "cells": cells.entries,
-            "omitted": cargo.omitted,
+            "omitted": payload.omitted,
         }
         self._owes_last_update = True
-        if pending and not (cargo.put or len(removed) or any(extras.values())):
+        if pending and not (payload.put or len(removed) or any(extras.values())):
             return None
         self._owes_last_update = pending > 0
         message = {
@@ -120,7 +124,7 @@ class Stream:
             "revision": snapshot.revision,
             "player": holdings.player_chunk,
             "pending": pending,
-            "put": list(map(entry_of, cargo.put)),
+            "put": list(map(entry_of, payload.put)),
             "remove": list(map(region_id, removed.tolist())),
         }
         if sync_id is not None and not pending:
@@ -131,4 +135,4 @@ class Stream:
         message |= {name: items for name, items in extras.items() if items}
         if self._shown.mistake:
             message["mistake"] = self._shown.mistake
-        return Update(orjson.dumps(message).decode(), cargo.encoded)
+        return Update(orjson.dumps(message).decode(), payload.encoded)

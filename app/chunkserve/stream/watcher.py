@@ -16,7 +16,6 @@ from chunkserve.runtime.callers import current_caller
 from chunkserve.runtime.polling import until
 from chunkserve.service.service import Service
 from chunkserve.stream.stream import Source, Stream, Update
-from chunkserve.stream.trail import Trail
 from chunkserve.voxels.wrapping import touching
 from chunkserve_storage.store import Replaced, StoreError
 
@@ -30,6 +29,8 @@ _MAX_PUT_OFF_SECONDS = 1
 
 
 class Streams:
+    """The open streams of one world."""
+
     def __init__(self, service: Service) -> None:
         self.source = Source(service)
         # By event loop, as a host's test client gives each connection one of its own.
@@ -45,7 +46,6 @@ class Streams:
         loop = asyncio.get_running_loop()
         watcher = self._watchers[loop] = self._watchers.get(loop) or Watcher(self, self._closed)
         stream.follow(self.source)
-        stream.follower.trail = watcher.trail
         watcher.streams.add(stream)
         try:
             yield watcher
@@ -57,14 +57,15 @@ class Streams:
 
 
 class Watcher:
+    """Wakes the streams of one event loop whose ground has changed, and gives them turns."""
+
     def __init__(self, owner: Streams, closed: threading.Event) -> None:
         self.streams: set[Stream] = set()
-        self.trail = Trail()
         # Those that have only distant edits to show, and when they must. A crowd's new ground goes first,
         # and most of them then take the edits along.
         self.put_off: dict[Stream, float] = {}
         self._updating = 0
-        self._place = 0
+        self._revision, self._fingerprint = -1, b""
         self._owner = owner
         self._closed = closed
         self._turns = asyncio.Semaphore(_UPDATES_IN_A_ROUND)
@@ -128,19 +129,19 @@ class Watcher:
     async def wake_changed(self) -> int:
         """Returns the revision that it looked at."""
         snapshot = await self._owner.source.service.snapshot()
-        place, near = self.trail.reach(snapshot), list(self.streams)
-        if (changes := self.trail.since(self._place)) is not None:
+        near, changes = list(self.streams), snapshot.changes.between(self._revision, snapshot.revision)
+        if changes is not None and snapshot.fingerprint == self._fingerprint:
             boxes = np.frombuffer(b"".join([each.follower.boxes.data for each in near]), np.int64)
             views, middles = boxes.reshape(-1, 2, 6).transpose(1, 0, 2).copy()
             rows = touching(views, changes, snapshot.size.cells)
             seeing = [near[row] for row in rows.tolist()]
             near = [seeing[index] for index in touching(middles[rows], changes, snapshot.size.cells).tolist()]
-            if (steps := self.trail.take_coarse_steps()) and seeing:
-                await BUILDS.run(lambda: [step.narrow(views[rows]) for step in steps])
+            if seeing and snapshot.changes.can_narrow:
+                await BUILDS.run(lambda: snapshot.narrow_changes(views[rows]))
             due = time.monotonic() + _MAX_PUT_OFF_SECONDS
             for stream in self.streams.intersection(seeing):
                 self.put_off.setdefault(stream, due)
-        self._place = place
+        self._revision, self._fingerprint = snapshot.revision, snapshot.fingerprint
         for stream in near:
             stream.wakeup.set()
         self._wake_put_off()

@@ -16,3 +16,8 @@ MaterialTable = Annotated[NDArray[np.uint8], 1]
 
 Integers = Annotated[NDArray[np.int64], 1]
 IntegerRows = Annotated[NDArray[np.int64], 2]
+
+
+def bits_of(flags: NDArray[np.bool_ | np.uint8]) -> int:
+    """Packs flags into one number. The first flag is the lowest bit."""
+    return int.from_bytes(np.packbits(flags, bitorder="little").data, "little")

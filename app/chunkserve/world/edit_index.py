@@ -26,7 +26,7 @@ from chunkserve_storage.store import DIGEST_BYTES
 
 UNEDITED = bytes(DIGEST_BYTES)
 # A commit copies the recent run, and only one in so many chunks copies the settled one.
-_MAX_RECENT_CHUNKS = 2048
+MAX_RECENT_CHUNKS = 2048
 _DIGEST: np.dtype[Any] = np.dtype((np.void, DIGEST_BYTES))
 _EMPTY = Run(np.empty(0, np.int64), np.zeros((1, 2), np.uint64))
 _NONE_FOUND = np.empty((0, 3), np.int64), np.empty((0, 2), np.uint64)
@@ -34,7 +34,7 @@ _NONE_FOUND = np.empty((0, 3), np.int64), np.empty((0, 2), np.uint64)
 
 @dataclass(frozen=True, slots=True)
 class EditIndex:
-    """A chunk's digest is its value in the settled run plus that in the recent one. Zero means unedited."""
+    """The digests of the edited chunks. Each is the sum of its values in two runs, and zero if unedited."""
 
     size: WorldSize
     _runs: tuple[Run, Run] = _EMPTY, _EMPTY
@@ -48,38 +48,31 @@ class EditIndex:
         return self._count
 
     def keys(self) -> Integers:
-        places, _ = add_runs(*self._runs)
-        return pack_key(places >> 24, places & 255 ^ 128, places >> 8 & 0xFFFF)
+        ranks, _ = add_runs(*self._runs)
+        return pack_key(ranks >> 24, ranks & 255 ^ 128, ranks >> 8 & 0xFFFF)
 
     def updated(self, digests_by_key: Mapping[int, bytes | None]) -> "EditIndex":
         """A key whose digest is None is removed."""
         if not digests_by_key:
             return self
-        places, digests = zip(
-            *sorted(zip(map(_place_of_key, digests_by_key), digests_by_key.values(), strict=True)),
+        ranks, digests = zip(
+            *sorted(zip(map(_rank_of_key, digests_by_key), digests_by_key.values(), strict=True)),
             strict=True,
         )
-        changed_places = np.array(places)
+        changed_ranks = np.array(ranks)
         new = np.ndarray((len(digests), 2), np.uint64, b"".join([digest or UNEDITED for digest in digests]))
-        sums, gained = sum_differences(values_at(self._runs, changed_places), new)
-        settled, recent = self._runs[0], Run(*add_runs(self._runs[1], Run(changed_places, sums)))
-        if len(recent.places) > _MAX_RECENT_CHUNKS:
+        sums, gained = sum_differences(values_at(self._runs, changed_ranks), new)
+        settled, recent = self._runs[0], Run(*add_runs(self._runs[1], Run(changed_ranks, sums)))
+        if len(recent.ranks) > MAX_RECENT_CHUNKS:
             settled, recent = Run(*add_runs(settled, recent)), _EMPTY
         return EditIndex(self.size, (settled, recent), self._count + gained)
 
     def digests_of(self, keys: Integers) -> Digests:
-        return values_at(self._runs, _place_of(keys))
+        return values_at(self._runs, _rank_of(keys))
 
     def digests_by_key(self, keys: list[int]) -> dict[int, bytes]:
-        digests = values_at(self._runs, np.array(list(map(_place_of_key, keys)), np.int64))
+        digests = values_at(self._runs, np.array(list(map(_rank_of_key, keys)), np.int64))
         return dict(zip(keys, as_bytes(digests), strict=True))
-
-    def chunks_changed_since(self, other: "EditIndex") -> IntegerRows | None:
-        """Rows of wrapped chunk x, y, z. None if that would take comparing all that the two hold."""
-        if self._runs[0] is not other._runs[0]:
-            return None
-        places, _ = add_runs(self._runs[1], Run(other._runs[1].places, -other._runs[1].sums))
-        return np.array([places >> 24, (places & 255) - 128, places >> 8 & 0xFFFF]).T
 
     def chunks_in(self, box: Box) -> tuple[IntegerRows, Digests]:
         """Rows of unwrapped chunk x, y, z, and each one's digest."""
@@ -111,19 +104,19 @@ def as_bytes(digests: Digests) -> list[bytes]:
     return listed
 
 
-def _place_of(key: Numbers) -> Numbers:
+def _rank_of(key: Numbers) -> Numbers:
     x, y, z = unpack_key(key)
     return x << 24 | z << 8 | y ^ 128
 
 
 @functools.lru_cache(maxsize=2048)
-def _place_of_key(key: int) -> int:
+def _rank_of_key(key: int) -> int:
     """Falling cells change the same chunks tick after tick."""
-    return _place_of(key)
+    return _rank_of(key)
 
 
 def _run_of(keys: Integers, values: Digests) -> Run:
-    places = _place_of(keys)
-    order, sums = places.argsort(), np.zeros((len(keys) + 1, 2), np.uint64)
+    ranks = _rank_of(keys)
+    order, sums = ranks.argsort(), np.zeros((len(keys) + 1, 2), np.uint64)
     values[order].cumsum(axis=0, out=sums[1:])
-    return Run(places[order], sums)
+    return Run(ranks[order], sums)

@@ -1,6 +1,6 @@
-"""Kernels on runs: chunks sorted by place, each with a 128-bit value.
+"""Kernels on runs: chunks sorted by rank, each with a 128-bit value.
 
-A place is (x << 24) + (z << 8) + (y + 128), of the wrapped chunk, so a row of columns is one slice.
+A rank is (x << 24) + (z << 8) + (y + 128), of the wrapped chunk, so a row of columns is one slice.
 Values are held as running sums, which give the total of any slice at once. Each half wraps at 2⁶⁴.
 """
 
@@ -26,16 +26,18 @@ _MAX_BOXES_WITH_GIL = 64
 
 
 class Run(NamedTuple):
-    places: Integers
-    sums: Digests  # of the values before each place, and last of all
+    """Chunks in the order of their ranks, with running sums of their values."""
+
+    ranks: Integers
+    sums: Digests  # of the values before each rank, and last of all
 
 
 @helper
-def _first_from(run: Run, place: int) -> int:
-    low, high = 0, len(run.places)
+def _first_from(run: Run, rank: int) -> int:
+    low, high = 0, len(run.ranks)
     while low < high:  # np.searchsorted takes seconds to compile
         middle = (low + high) // 2
-        if run.places[middle] < place:
+        if run.ranks[middle] < rank:
             low = middle + 1
         else:
             high = middle
@@ -73,7 +75,7 @@ def _sum_many_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: CellBoxes) -
 def _sum_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: CellBoxes) -> Digests:
     totals = np.zeros((len(boxes), 2), np.uint64)
     for run in runs:
-        for row in range(len(boxes) if len(run.places) else 0):
+        for row in range(len(boxes) if len(run.ranks) else 0):
             low, high = (
                 (boxes[row, 1] >> CHUNK_SHIFT) - MIN_CHUNK_Y,
                 (boxes[row, 4] >> CHUNK_SHIFT) - MIN_CHUNK_Y,
@@ -87,7 +89,7 @@ def _sum_boxes(runs: tuple[Run, Run], size_chunks: int, boxes: CellBoxes) -> Dig
                         _add_slice(run, first, past, totals, row)
                         continue
                     for index in range(first, past):
-                        if low <= run.places[index] & 255 <= high:
+                        if low <= run.ranks[index] & 255 <= high:
                             _add_slice(run, index, index + 1, totals, row)
     return totals
 
@@ -115,9 +117,9 @@ def sum_bricks(runs: tuple[Run, Run], size_chunks: int, box: ChunkBox) -> tuple[
                 for row in range(x0, x0 + side):
                     first, past = _row(run, row, z0, z0 + side - 1)
                     for index in range(first, past):
-                        _add_slice(run, index, index + 1, totals, (run.places[index] & 255) >> BRICK_SHIFT)
-                    if past < len(run.places) and run.places[past] >> 24 == row:
-                        next_z = min(next_z, run.places[past] >> 8 & 0xFFFF)
+                        _add_slice(run, index, index + 1, totals, (run.ranks[index] & 255) >> BRICK_SHIFT)
+                    if past < len(run.ranks) and run.ranks[past] >> 24 == row:
+                        next_z = min(next_z, run.ranks[past] >> 8 & 0xFFFF)
             for y in range(max(box[1] >> BRICK_SHIFT, lowest), min((box[4] >> BRICK_SHIFT) + 1, -lowest)):
                 if totals[y - lowest, 0] | totals[y - lowest, 1]:
                     found.append((x, y, z, totals[y - lowest, 0], totals[y - lowest, 1]))
@@ -127,9 +129,9 @@ def sum_bricks(runs: tuple[Run, Run], size_chunks: int, box: ChunkBox) -> tuple[
 
 @helper
 def _next_of_both(a: Run, b: Run, i: int, k: int, value: Digests) -> tuple[int, int, int]:
-    """The lowest place from a[i] and b[k] on, and both indices past it. Its total goes to `value[0]`."""
-    in_a = a.places[i] if i < len(a.places) else _PAST_ALL
-    in_b = b.places[k] if k < len(b.places) else _PAST_ALL
+    """The lowest rank from a[i] and b[k] on, and both indices past it. Its total goes to `value[0]`."""
+    in_a = a.ranks[i] if i < len(a.ranks) else _PAST_ALL
+    in_b = b.ranks[k] if k < len(b.ranks) else _PAST_ALL
     next_i, next_k = i + (in_a <= in_b), k + (in_b <= in_a)
     value[0, 0] = value[0, 1] = 0
     _add_slice(a, i, next_i, value, 0)
@@ -148,20 +150,20 @@ def list_chunks(runs: tuple[Run, Run], size_chunks: int, box: ChunkBox) -> tuple
             i, past_i = _row(a, wrapped(x, size_chunks), near, far)
             k, past_k = _row(b, wrapped(x, size_chunks), near, far)
             while i < past_i or k < past_k:
-                place, i, k = _next_of_both(a, b, i, k, value)
-                y = (place & 255) + MIN_CHUNK_Y
+                rank, i, k = _next_of_both(a, b, i, k, value)
+                y = (rank & 255) + MIN_CHUNK_Y
                 if y0 <= y <= y1 and value[0, 0] | value[0, 1]:
-                    found.append((x, y, lap + (place >> 8 & 0xFFFF), value[0, 0], value[0, 1]))
+                    found.append((x, y, lap + (rank >> 8 & 0xFFFF), value[0, 0], value[0, 1]))
     return _as_rows(found)
 
 
 @kernel_with_gil
-def values_at(runs: tuple[Run, Run], places: Integers) -> Digests:
-    totals = np.zeros((len(places), 2), np.uint64)
+def values_at(runs: tuple[Run, Run], ranks: Integers) -> Digests:
+    totals = np.zeros((len(ranks), 2), np.uint64)
     for run in runs:
-        for row in range(len(places)):
-            first = _first_from(run, places[row])
-            if first < len(run.places) and run.places[first] == places[row]:
+        for row in range(len(ranks)):
+            first = _first_from(run, ranks[row])
+            if first < len(run.ranks) and run.ranks[first] == ranks[row]:
                 _add_slice(run, first, first + 1, totals, row)
     return totals
 
@@ -179,12 +181,12 @@ def sum_differences(old: Digests, new: Digests) -> tuple[Digests, int]:
 
 @kernel
 def add_runs(a: Run, b: Run) -> tuple[Integers, Digests]:
-    """The fields of one run with the values of both. Places whose total is zero are dropped."""
-    places = np.empty(len(a.places) + len(b.places), np.int64)
-    sums, value = np.zeros((len(places) + 1, 2), np.uint64), np.empty((1, 2), np.uint64)
+    """The fields of one run with the values of both. Ranks whose total is zero are dropped."""
+    ranks = np.empty(len(a.ranks) + len(b.ranks), np.int64)
+    sums, value = np.zeros((len(ranks) + 1, 2), np.uint64), np.empty((1, 2), np.uint64)
     i = k = count = 0
-    while i < len(a.places) or k < len(b.places):
-        places[count], i, k = _next_of_both(a, b, i, k, value)
+    while i < len(a.ranks) or k < len(b.ranks):
+        ranks[count], i, k = _next_of_both(a, b, i, k, value)
         sums[count + 1, 0], sums[count + 1, 1] = sums[count, 0] + value[0, 0], sums[count, 1] + value[0, 1]
         count += value[0, 0] | value[0, 1] != 0
-    return places[:count], sums[: count + 1]
+    return ranks[:count], sums[: count + 1]

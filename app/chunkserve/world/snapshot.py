@@ -1,6 +1,7 @@
 """The world as of one revision: stored ground over generated ground, and the one way to read cells."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -11,25 +12,19 @@ from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
 from chunkserve.terrain.generator import Generator
 from chunkserve.voxels.arrays import Cells, IntegerRows, WritableCells
-from chunkserve.voxels.boxes import CellBoxes, ChunkBox, cell_boxes, chunk_box
+from chunkserve.voxels.boxes import CellBoxes, ChunkBox, cell_boxes, cell_boxes_of_chunks, chunk_box
 from chunkserve.voxels.cell import AIR, CELL_BYTES
-from chunkserve.voxels.coordinates import (
-    CHUNK_BYTES,
-    CHUNK_CELLS,
-    CHUNK_SIZE,
-    Box,
-    Grid,
-    Vector,
-)
+from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_CELLS, CHUNK_SIZE, Box, Grid, Vector
 from chunkserve.voxels.materials import material_table
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.size import WorldSize, chunk_of_key
 from chunkserve.voxels.volume import Detail, Profile, Volume, empty_cells
+from chunkserve.world.change_log import ChangeLog
 from chunkserve.world.edit_index import UNEDITED, EditIndex, as_bytes
 from chunkserve.world.index_runs import BRICK_SHIFT, Digests
 from chunkserve.world.overlap import lay_over
-from chunkserve.world.stored_chunks import MAX_PRELOADED_CHUNKS, StoredChunks, cells_of_raw
-from chunkserve.world.summaries.brick_layout import bricks_of_keys, slots_in, slots_of
+from chunkserve.world.stored_chunks import MAX_PRELOADED_CHUNKS, StoredChunks, Superseded, cells_of_raw
+from chunkserve.world.summaries.brick_layout import brick_keys_of, slots_in, slots_of
 from chunkserve.world.summaries.bricks import Brick, Bricks, ListedBrick
 from chunkserve.world.summaries.painting import paint_summaries, paint_tag_runs
 from chunkserve.world.summaries.summary import (
@@ -47,6 +42,8 @@ BULK_CHUNKS = 64
 
 @dataclass(frozen=True, slots=True)
 class Snapshot(Volume):
+    """The world at one revision. It never changes, so any thread may read it with no lock."""
+
     revision: int
     palette: Palette
     # A hash of all that shapes answers apart from edits: seed, generator, settings and palette.
@@ -55,6 +52,7 @@ class Snapshot(Volume):
     edits: EditIndex
     stored_chunks: StoredChunks
     bricks: Bricks
+    changes: ChangeLog
     _generated_chunks: Section[Cells] = field(default_factory=budget.CHUNKS.section)
 
     @property
@@ -62,8 +60,13 @@ class Snapshot(Volume):
         return self.generator.size
 
     def unedited(self) -> "Snapshot":
-        """Reads the same where a stamp is all zeros, and is spared looking for edits."""
+        """Returns the snapshot without its edits. Where a stamp is zero it reads the same, and faster."""
         return replace(self, edits=EditIndex(self.size)) if len(self.edits) else self
+
+    def narrow_changes(self, watched: CellBoxes) -> None:
+        """Calls `ChangeLog.narrow`. It may read the store."""
+        with suppress(Superseded, Damaged):
+            self.changes.narrow(watched, lambda edits, grid: replace(self, edits=edits).sample(grid))
 
     def classify(self, grid: Grid) -> Profile:
         return self._with_stored(self.generator.classify(grid), grid.box)
@@ -117,25 +120,29 @@ class Snapshot(Volume):
         return self.sample(Grid.of_chunk(chunk)).tobytes()
 
     def stamp(self, box: Box) -> bytes:
-        """Changes if, and only if, the content of an edited chunk in the box does. All zeros for none."""
+        """Returns the sum of the digests of the edited chunks in a box, which is all zeros if it has none."""
         return self.stamps(cell_boxes([box])).tobytes()
 
     def stamps(self, boxes: CellBoxes) -> Digests:
         return self.edits.stamps(boxes)
 
+    def chunk_stamps(self, chunks: IntegerRows) -> dict[Vector, bytes]:
+        stamps = as_bytes(self.stamps(cell_boxes_of_chunks(chunks)))
+        return dict(zip(map(tuple, chunks.tolist()), stamps, strict=True))
+
     def used_materials(self) -> set[int]:
-        """The ids in stored cells. It reads every brick, and raises if a chunk has no sketch."""
+        """The ids in stored cells. It reads every brick, and raises if a chunk has no summary."""
         is_used = material_table()
-        for _, brick in self._bricks_at(bricks_of_keys(self.edits.keys())):
+        for _, brick in self._bricks_at(brick_keys_of(self.edits.keys())):
             for failure in brick.failures.values():
                 raise failure
             mark_summarized_materials(brick.words, is_used)
         return set(np.flatnonzero(is_used).tolist()) - {AIR}
 
-    def store_bricks(self, places: Iterable[Vector]) -> None:
-        for place, brick in self._bricks_at(places):
+    def store_bricks(self, brick_keys: Iterable[int]) -> None:
+        for position, brick in self._bricks_at(brick_keys):
             if not brick.is_stored:
-                self.bricks.store(place, brick.words)
+                self.bricks.store(position, brick.words)
 
     def _fill_from_summaries(self, grid: Grid, out: WritableCells) -> None:
         """Writes the cells with `Detail.DRAWN`."""
@@ -179,11 +186,12 @@ class Snapshot(Volume):
             self._generated_chunks.put(key, cells, 0 if is_uniform else CHUNK_BYTES)
         return cells
 
-    def _bricks_at(self, places: Iterable[Vector]) -> Iterator[tuple[Vector, Brick]]:
-        for x, y, z in places:
+    def _bricks_at(self, brick_keys: Iterable[int]) -> Iterator[tuple[Vector, Brick]]:
+        for key in brick_keys:
+            x, y, z = (chunk >> BRICK_SHIFT for chunk in chunk_of_key(key))
             for listed in self.bricks.listed(self.edits, self.revision, self.fingerprint, (x, z, x, z)):
-                if listed.place[1] == y:
-                    yield listed.place, self.bricks.get(self.edits, listed, self.palette.buries)
+                if listed.position[1] == y:
+                    yield listed.position, self.bricks.get(self.edits, listed, self.palette.buries)
 
     def _bricks_touching(self, box: ChunkBox) -> tuple[list[tuple[ListedBrick, Brick, ChunkBox]], int]:
         """Those with edited chunks in the box, each with the box as counted from it, and how many chunks."""

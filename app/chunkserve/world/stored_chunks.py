@@ -23,6 +23,8 @@ class Superseded(Exception):
 
 
 class StoredChunks:
+    """A cache of edited chunks by digest, in front of the store."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._cache: Section[Cells] = budget.CHUNKS.section()

@@ -8,13 +8,19 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import TypeVar
 
+import numpy as np
+
 from chunkserve.errors import Busy, Problem
+from chunkserve.voxels.boxes import cell_boxes_of_chunks
+from chunkserve.voxels.size import chunk_of_key
+from chunkserve.world.change_log import ChangeLog
 from chunkserve.world.config import accepting
 from chunkserve.world.config.schema import HistorySettings, WorldOptions, load_config
 from chunkserve.world.config.terrain_documents import fingerprint, load_generator, load_palette, new_documents
 from chunkserve.world.edit_index import EditIndex
 from chunkserve.world.edits.authors import DEFAULT_AUTHOR
 from chunkserve.world.edits.draft import Draft
+from chunkserve.world.edits.group import CommitGroup
 from chunkserve.world.edits.transactions import Committed, Transactions
 from chunkserve.world.history.search import History
 from chunkserve.world.snapshot import Snapshot
@@ -32,6 +38,8 @@ _READ_ATTEMPTS = 16
 
 
 class OpenWorld:
+    """A world that this process has open. It reads through snapshots, and writes through transactions."""
+
     def __init__(self, store: Store, options: WorldOptions | None = None) -> None:
         self.store = store
         index = store.index()
@@ -51,9 +59,10 @@ class OpenWorld:
             edits=EditIndex.of(generator.size, index.keys, index.digests),
             stored_chunks=stored_chunks,
             bricks=Bricks(store, stored_chunks),
+            changes=ChangeLog(index.revision),
         )
         self._catching_up = threading.Lock()
-        self._summary_writer = SummaryWriter(self.snapshot)
+        self.summary_writer = SummaryWriter(store, self.snapshot)
         self._hand_edits = accepting.HandEditLog(store, self.check_config)
         self.history = History(store, self.size, self._history_settings)
         self._transactions = Transactions(store, self.snapshot, self._follow_commit)
@@ -108,7 +117,7 @@ class OpenWorld:
 
     def preview(self, change: Callable[[Draft], Result]) -> Result:
         """Runs `change` with no lock, on a draft that is then dropped."""
-        return self.read(lambda snapshot: change(self._transactions.unattached_draft(snapshot)))
+        return self.read(lambda snapshot: change(Draft(CommitGroup(self.store, snapshot))))
 
     def check_config(self, proposal: accepting.Proposal) -> None:
         """Takes no lock, so the answer may be old by the time that it is given."""
@@ -155,13 +164,17 @@ class OpenWorld:
         self._transactions.close()
         self.history.upkeep.close()
         self._hand_edits.close()
-        self._summary_writer.close()
+        self.summary_writer.close()
         self.store.close()
 
     def _advance(self, changes: Changes) -> Snapshot:
         """The caller holds `_catching_up`."""
         old = self._snapshot
+        if changes.revision == old.revision and not changes.documents_changed:
+            return old
         new = dataclasses.replace(old, revision=changes.revision, edits=old.edits.updated(changes.digests))
+        chunks = np.array(list(map(chunk_of_key, changes.digests)), np.int64).reshape(-1, 3)
+        new.changes.advance(new.revision, cell_boxes_of_chunks(chunks), old.edits, new.edits)
         if changes.documents_changed:
             new = self._with_new_settings(new)
         self._snapshot = new
@@ -174,7 +187,7 @@ class OpenWorld:
             with self._catching_up:
                 if revision == self._snapshot.revision + 1:
                     self._advance(Changes(revision, commit.changed_digests, documents_changed=False))
-        self._summary_writer.follow(commit)
+        self.summary_writer.follow(commit)
         self.history.upkeep.note(commit)
 
     def _history_settings(self) -> HistorySettings:

@@ -52,7 +52,7 @@ Check = Callable[[Callable[[str], bytes | None]], None]
 
 @dataclass(frozen=True)
 class Manifest:
-    """A field that a later format adds needs a default, for the backups of earlier ones."""
+    """The list of a backup's parts. A field that a later format adds needs a default."""
 
     format: float
     taken: str
@@ -66,16 +66,12 @@ class Manifest:
     receipts: list[str] = field(default_factory=list)
 
 
-def _no_progress(_total: int) -> AbstractContextManager[Callable[[int], None]]:
-    return nullcontext(lambda _: None)
-
-
-def _no_check(_read: Callable[[str], bytes | None]) -> None:
-    pass
-
-
 def back_up(
-    store: Store, place: Place, progress: Progress = _no_progress, *, check_documents: Check = _no_check
+    store: Store,
+    place: Place,
+    progress: Progress = lambda _: nullcontext(lambda _: None),
+    *,
+    check_documents: Check = lambda _: None,
 ) -> Manifest:
     """Copies all chunks, then those that changed meanwhile, and only the last few under the write lock."""
     _refuse_if_used(place)

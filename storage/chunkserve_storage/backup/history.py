@@ -14,6 +14,8 @@ _HEAD = struct.Struct("<6q2I")
 
 
 class HistoryCopy:
+    """Packs a store's history for a backup, a part at a time."""
+
     def __init__(self, log: HistoryLog) -> None:
         self._log = log
         self._copied_ids = dict.fromkeys(Series, 0)

@@ -12,6 +12,8 @@ from chunkserve_storage.store import DiskFull, StoreError
 
 
 class Place(Protocol):
+    """Somewhere that a backup's files are kept."""
+
     def read(self, name: str, max_bytes: int) -> bytes | None:
         """Returns None if it is missing, and raises `TooLarge` without reading it."""
 
@@ -39,7 +41,7 @@ def open_place(location: str) -> Place:
 
 
 class Folder:
-    """Only its owner can read what is written here, since a backup holds the world's secret."""
+    """A folder for a backup. Only its owner can read the files, since a backup holds the world's secret."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

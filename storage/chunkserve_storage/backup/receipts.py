@@ -17,6 +17,8 @@ RECEIPTS_PER_PACK = 65_536
 
 
 class ReceiptCopy:
+    """Packs a store's receipts for a backup, a part at a time."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._copied_expiry = int(time.time())

@@ -24,6 +24,8 @@ _CLIENT_CONFIG = Config(
 
 
 class Bucket:
+    """A prefix in an S3 bucket, for a backup."""
+
     def __init__(self, url: str) -> None:
         self._url = url
         self._bucket, _, path = url.removeprefix("s3://").partition("/")

@@ -56,4 +56,4 @@ def _adopt(folder: Path, journal: Journal, subfolders: list[Path], is_read_only:
         digests = (expected or {}) | found
         journal.adopt(max(files.saved_revision(), int(bool(digests))), digests, documents_in(folder))
     elif found:
-        journal.adopt(journal.board.revision() + 1, found)
+        journal.adopt(journal.recent.revision() + 1, found)

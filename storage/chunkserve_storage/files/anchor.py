@@ -10,7 +10,7 @@ _TRUSTED_SECONDS = 0.05
 
 
 class Anchor:
-    """Files are reached by path, so without this a process would write into whatever took a world's place."""
+    """Notes which files some paths lead to, so that no process writes into a world that replaced them."""
 
     def __init__(self, *paths: Path) -> None:
         self._identities = {str(path): _identity(str(path)) for path in paths}

@@ -20,6 +20,8 @@ _SECONDS_TO_WAIT_FOR_OTHER_PROGRAMS = 5
 
 
 class Database:
+    """An SQLite file with the lock that orders its users."""
+
     def __init__(
         self,
         path: Path,

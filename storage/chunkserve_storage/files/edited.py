@@ -33,6 +33,8 @@ _FILES_PER_SYNC_TASK = 256
 
 
 class EditedFiles:
+    """The chunk files of a world's folder."""
+
     def __init__(self, world_folder: Path, check: Callable[[], None] = no_check) -> None:
         """`check` raises if another world has taken the folder's place."""
         self._folder = world_folder / "edited"

@@ -25,6 +25,8 @@ logger = logging.getLogger("chunkserve.storage")
 
 
 class Flusher:
+    """Writes a folder's pending chunks, documents and history to their files."""
+
     def __init__(
         self, folder: Path, journal: Journal, history: FileHistory, write_lock: FairLock, delay_seconds: float
     ) -> None:

@@ -10,7 +10,7 @@ from chunkserve_storage.disk import make_folder, no_check, replace_durably, stag
 from chunkserve_storage.documents import SECRET_DOCUMENT, max_document_bytes
 from chunkserve_storage.files import history, inventory, journal
 from chunkserve_storage.files.edited import EditedFiles
-from chunkserve_storage.formats import DOCUMENT_NAME, WORLD_DOCUMENT, is_of_later_format, upgraded
+from chunkserve_storage.formats import CONFIG, DOCUMENT_NAME, is_of_later_format
 from chunkserve_storage.locks import FileLock
 from chunkserve_storage.reading import read_limited
 from chunkserve_storage.store import Contents, Index, StoreError
@@ -25,7 +25,7 @@ _NOT_CONTENT = {"lost+found", ".DS_Store"}
 
 
 def ensure_world(folder: Path, create: Callable[[], Mapping[str, bytes]] | None) -> None:
-    if (path := folder / WORLD_DOCUMENT).exists():
+    if (path := folder / CONFIG).exists():
         # A journal would say so itself. Making one could spoil what a later release keeps here.
         if not (folder / journal.FILE_NAME).exists() and is_of_later_format(read_document(path)):
             raise StoreError(f"{path} was written by a newer release of chunkserve: upgrade it")
@@ -74,18 +74,18 @@ def _claim(folder: Path) -> Iterator[bool]:
         lock.prove()
         stack.enter_context(lock.held())
         names = {path.name for path in folder.iterdir()} - _NOT_CONTENT
-        if names and not names & {WORLD_DOCUMENT, _CREATING, _RESTORING}:
+        if names and not names & {CONFIG, _CREATING, _RESTORING}:
             raise StoreError(
-                f"{folder} has no {WORLD_DOCUMENT} but is not empty (it holds {min(names)!r}); "
+                f"{folder} has no {CONFIG} but is not empty (it holds {min(names)!r}); "
                 "a new world needs an empty folder"
             )
-        yield WORLD_DOCUMENT not in names
+        yield CONFIG not in names
 
 
 def _fill(mark: Path, contents: Contents) -> None:
     folder, was_marked = mark.parent, mark.exists()
     documents, raws, revision, segments, receipts = contents
-    names = [document_path(folder, name).name for name in documents if name != WORLD_DOCUMENT]
+    names = [document_path(folder, name).name for name in documents if name != CONFIG]
     edited = EditedFiles(folder)
     try:
         mark.touch()
@@ -98,14 +98,14 @@ def _fill(mark: Path, contents: Contents) -> None:
         journal.write_receipts(folder, receipts, lock_path=mark)
         for name in names:
             write_document(folder, name, documents[name])
-        replace_durably({mark: upgraded(documents)[WORLD_DOCUMENT]}, in_world=True)
+        replace_durably({mark: documents[CONFIG]}, in_world=True)
     except Exception:
         # An interruption is not cleaned up after: nobody has been told that there is no world.
         _remove_unfinished(folder)
         if not was_marked:
             mark.unlink(missing_ok=True)
         raise
-    mark.rename(folder / WORLD_DOCUMENT)
+    mark.rename(folder / CONFIG)
     sync_folder(folder)
     (folder / _LISTING).unlink()
 
@@ -118,7 +118,7 @@ def _remove_unfinished(folder: Path) -> None:
     databases = [path for name in (journal.FILE_NAME, history.FILE_NAME) for path in folder.glob(f"{name}*")]
     for path in (
         *documents,
-        *map(staging_path, documents),
+        *(Path(staging_path(path)) for path in documents),
         *databases,
         folder / inventory.FILE_NAME,
         listing,

@@ -36,6 +36,8 @@ _GRANTS = 1024
 
 
 class GeneratedChunks:
+    """The files in `generated/`, within a limit on their size."""
+
     def __init__(
         self,
         folder: Path,

@@ -38,7 +38,7 @@ def write_history(folder: Path, segments: Iterable[Segment], lock_path: Path) ->
 
 
 class FileHistory(HistoryLog):
-    """Readers ask the journal first, so a segment that moves meanwhile is not missed."""
+    """The segments of a world in a folder. The journal is asked first, so one that moves on is not missed."""
 
     def __init__(self, journal: Journal, folder: Path, lock_path: Path, *, is_read_only: bool) -> None:
         self._journal = journal

@@ -28,7 +28,7 @@ _RECORD = struct.Struct(f">Q{DIGEST_BYTES}s")
 
 
 class Inventory:
-    """Whoever changes it holds the world's write lock."""
+    """The list of a folder's edited chunks. Whoever changes it holds the world's write lock."""
 
     def __init__(self, world_folder: Path, check: Callable[[], None] = no_check) -> None:
         self._path = world_folder / FILE_NAME

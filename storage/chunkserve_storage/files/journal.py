@@ -11,18 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve_storage.chunk_files import encode
-from chunkserve_storage.files.board import RecentCommits
 from chunkserve_storage.files.database import Database
+from chunkserve_storage.files.recent_commits import RecentCommits
 from chunkserve_storage.files.schema import upgrade
 from chunkserve_storage.files.segment_table import add_segments
-from chunkserve_storage.formats import upgraded
-from chunkserve_storage.store import (
-    RECEIPT_SECONDS,
-    Changes,
-    Commit,
-    Index,
-    Receipt,
-)
+from chunkserve_storage.store import RECEIPT_SECONDS, Changes, Commit, Index, Receipt
 
 FILE_NAME = "journal.sqlite"
 LOCK_PATH = "run/journal.lock"
@@ -55,10 +48,12 @@ def write_receipts(folder: Path, receipts: Iterable[Receipt], lock_path: Path) -
 
 
 class Journal:
+    """The database of a folder's commits."""
+
     def __init__(self, folder: Path, *, is_read_only: bool = False) -> None:
         def prepare(database: sqlite3.Connection) -> None:
             upgrade(database, folder / FILE_NAME)
-            self.board = RecentCommits(None if is_read_only else folder / "run/board", _revision(database))
+            self.recent = RecentCommits(None if is_read_only else folder / "run/board", _revision(database))
 
         self._database = Database(
             folder / FILE_NAME, folder / LOCK_PATH, prepare, is_read_only=is_read_only, remedy=_REMEDY
@@ -139,21 +134,19 @@ class Journal:
         frames |= {key: encode(raw) for key, raw in commit.raws.items()}
         digests = commit.changed_digests
         with self.writing() as database:
-            revision = self.board.revision() + commit.makes_revision
+            revision = self.recent.revision() + commit.makes_revision
             _index(database, revision, digests)
             database.executemany("REPLACE INTO pending VALUES (?, ?)", frames.items())
             if commit.documents:
-                database.executemany(
-                    "REPLACE INTO documents VALUES (?, ?)", upgraded(commit.documents).items()
-                )
+                database.executemany("REPLACE INTO documents VALUES (?, ?)", commit.documents.items())
                 database.execute("UPDATE world SET documents_revision = ?", (revision,))
             if commit.receipts:
                 _add_receipts(database, commit.receipts)
             add_segments(database, commit.history)
             database.commit()
             if digests and not commit.documents:
-                self.board.post(revision, digests)
-            self.board.set_revision(revision)
+                self.recent.post(revision, digests)
+            self.recent.set_revision(revision)
 
     def adopt(self, revision: int, digests: Mapping[int, bytes], document_names: Sequence[str] = ()) -> None:
         """List files that are already in place. Any `document_names` take the place of those listed."""
@@ -163,7 +156,7 @@ class Journal:
                 database.execute("DELETE FROM documents WHERE content IS NULL")
                 database.executemany("INSERT OR IGNORE INTO documents VALUES (?, NULL)", zip(document_names))
             database.commit()
-            self.board.set_revision(revision)
+            self.recent.set_revision(revision)
 
     def mark_listed(self, time_ns: int) -> None:
         with self.writing() as database:
@@ -178,19 +171,19 @@ class Journal:
 
     def close(self) -> None:
         self._database.close()
-        self.board.close()
+        self.recent.close()
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         with self._database.reading() as database:
-            # A writer that died just after its commit has left the board behind.
-            self.board.set_revision(_revision(database))
+            # A writer that died just after its commit has left the recent commits behind.
+            self.recent.set_revision(_revision(database))
             yield database
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         with self._database.writing() as database:
-            self.board.set_revision(_revision(database))
+            self.recent.set_revision(_revision(database))
             yield database
 
 

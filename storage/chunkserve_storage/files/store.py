@@ -19,11 +19,10 @@ from chunkserve_storage.documents import check_sizes
 from chunkserve_storage.files.adopting import adopt_files
 from chunkserve_storage.files.edited import EditedFiles
 from chunkserve_storage.files.flusher import SLICE_CHUNKS, Flusher
-from chunkserve_storage.files.folder import document_path, hide_secrets, read_document, write_document
+from chunkserve_storage.files.folder import document_path, hide_secrets, read_document
 from chunkserve_storage.files.history import LOCK_PATH as HISTORY_LOCK_PATH
 from chunkserve_storage.files.history import FileHistory
 from chunkserve_storage.files.journal import Journal
-from chunkserve_storage.formats import WORLD_DOCUMENT, upgraded
 from chunkserve_storage.locks import FairLock, FileLock
 from chunkserve_storage.reading import TooLarge, read_limited
 from chunkserve_storage.store import Changes, Commit, Damaged, DiskFull, Index, Receipt, Store, StoreError
@@ -38,6 +37,8 @@ logger = logging.getLogger("chunkserve.storage")
 
 
 class FileStore(Store):
+    """A world in a folder."""
+
     def __init__(
         self,
         folder: Path,
@@ -58,7 +59,7 @@ class FileStore(Store):
             self._write_lock = opened.enter_context(closing(FairLock(self._run_folder / "write.lock")))
             journal = Journal(own_journal_in or folder, is_read_only=is_read_only and not own_journal_in)
             self._journal = opened.enter_context(closing(journal))
-            self._board, self._anchor = journal.board, journal.anchor
+            self._recent, self._anchor = journal.recent, journal.anchor
             self._files = EditedFiles(folder, self._anchor.check)
             history = FileHistory(
                 journal,
@@ -71,8 +72,6 @@ class FileStore(Store):
             adopt_files(folder, journal, self._write_lock, is_read_only=is_read_only)
             if not is_read_only:
                 hide_secrets(folder)
-                with suppress(TooLarge):  # a server that opens it again has its last good settings
-                    self._upgrade_world_document()
                 self._flusher.resume()
                 opened.callback(self._leave_files_whole)
             self._opened = opened.pop_all()
@@ -81,10 +80,10 @@ class FileStore(Store):
         return str(self.folder)
 
     def revision(self) -> int:
-        return self._board.revision()
+        return self._recent.revision()
 
     def is_current(self, revision: int) -> bool:
-        return revision >= self._board.revision() and self._anchor.held_just_now()
+        return revision >= self._recent.revision() and self._anchor.held_just_now()
 
     def is_replaced(self) -> bool:
         return not self._anchor.held_just_now()
@@ -138,11 +137,11 @@ class FileStore(Store):
 
     def changes_since(self, revision: int) -> Changes:
         self._anchor.check()
-        return self._board.changes_since(revision) or self._journal.changes_since(revision)
+        return self._recent.changes_since(revision) or self._journal.changes_since(revision)
 
     def commit(self, prepare: Callable[[], Commit]) -> int:
         with self._write_lock.held():
-            # Reading the journal also brings the board up to date for `prepare`.
+            # Reading the journal also brings the recent commits up to date for `prepare`.
             pending_count = self._journal.pending_count()
             commit = prepare()
             if commit.makes_revision or commit.documents or commit.receipts:
@@ -196,17 +195,3 @@ class FileStore(Store):
         self._journal.append(commit)
         if commit.makes_revision or commit.documents:
             self._flusher.follow(commit)
-
-    def _upgrade_world_document(self) -> None:
-        """At every start, since a kill may have come first, or its owner may have put an old copy back."""
-
-        def changed() -> bytes | None:
-            stored = self.document(WORLD_DOCUMENT) or b""
-            current = upgraded({WORLD_DOCUMENT: stored})[WORLD_DOCUMENT]
-            return None if current == stored else current
-
-        if changed():
-            with self._write_lock.held():
-                self._flusher.write_documents()
-                if current := changed():
-                    write_document(self.folder, WORLD_DOCUMENT, current, self._anchor.check)

@@ -44,6 +44,8 @@ def put_segments(cursor: Cursor, segments: Iterable[Segment]) -> None:
 
 
 class PostgresHistory(HistoryLog):
+    """The segments of a world in a database."""
+
     def __init__(self, connections: Connections, timeline: Timeline) -> None:
         self._connections = connections
         self._timeline = timeline

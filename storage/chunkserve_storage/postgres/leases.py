@@ -8,6 +8,8 @@ from chunkserve_storage.postgres.connections import Connection, Connections
 
 
 class Leases:
+    """The named leases that this process holds in a database."""
+
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
         self._connection: Connection | None = None

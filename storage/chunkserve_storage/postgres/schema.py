@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping
 
 from chunkserve_storage.chunk_files import encode
-from chunkserve_storage.formats import EARLIER_SERVER_RUNS, FORMAT, WORLD_DOCUMENT, upgraded
+from chunkserve_storage.formats import EARLIER_SERVER_RUNS, FORMAT
 from chunkserve_storage.postgres.connections import Connections, Cursor
 from chunkserve_storage.postgres.history import put_segments
 from chunkserve_storage.postgres.watch import CHANNEL
@@ -193,19 +193,13 @@ def _upgrade(cursor: Cursor) -> None:
     [(stored_format,)] = cursor.execute("SELECT format FROM chunkserve.world FOR UPDATE").fetchall()
     for step in _STEPS[stored_format:]:
         cursor.execute(step)
-    stored = cursor.execute(
-        "SELECT name, content FROM chunkserve.documents WHERE name = %s", [WORLD_DOCUMENT]
-    )
-    for name, content in upgraded(dict(stored.fetchall())).items():
-        cursor.execute("UPDATE chunkserve.documents SET content = %s WHERE name = %s", [content, name])
 
 
 def _create(cursor: Cursor, contents: Contents) -> None:
     documents, raws, revision, segments, receipts = contents
     cursor.execute("".join(_STEPS))
     cursor.execute("INSERT INTO chunkserve.world VALUES (DEFAULT, %s, %s, 0)", [FORMAT, revision])
-    for name, content in upgraded(documents).items():
-        cursor.execute("INSERT INTO chunkserve.documents VALUES (%s, %s)", [name, content])
+    cursor.executemany("INSERT INTO chunkserve.documents VALUES (%s, %s)", documents.items())
     with cursor.copy("COPY chunkserve.chunks FROM STDIN (FORMAT BINARY, FREEZE)") as copy:
         copy.set_types(["bigint", "bigint", "bytea", "bytea"])
         for key, raw in raws:

@@ -9,13 +9,12 @@ from typing import Any
 from chunkserve_storage.chunk_files import encode
 from chunkserve_storage.damage import checked_raw
 from chunkserve_storage.documents import check_sizes
-from chunkserve_storage.formats import upgraded
 from chunkserve_storage.postgres.connections import Connections, last_row
 from chunkserve_storage.postgres.history import PostgresHistory, add_segments
 from chunkserve_storage.postgres.leases import Leases
 from chunkserve_storage.postgres.schema import ensure_world, restore_world
 from chunkserve_storage.postgres.timeline import KEPT_MARKS, Position, Timeline
-from chunkserve_storage.postgres.watch import CHANNEL, Watcher
+from chunkserve_storage.postgres.watch import CHANNEL, CommitListener
 from chunkserve_storage.store import (
     RECEIPT_SECONDS,
     Changes,
@@ -117,7 +116,7 @@ def restore_postgres(url: str, contents: Contents) -> None:
 
 
 class PostgresStore(Store):
-    """`revision` follows the commits of other processes by the time that a notification takes.
+    """A world in a database. `revision` trails other processes by the time that a notification takes.
 
     Every read and commit brings it up to date at once, so it is never behind what they showed.
     """
@@ -130,7 +129,7 @@ class PostgresStore(Store):
         self._writing = threading.Lock()
         self.history = PostgresHistory(connections, self._timeline)
         self._leases = Leases(connections)
-        self._watcher = Watcher(connections, self._timeline)
+        self._watcher = CommitListener(connections, self._timeline)
         self._watcher.start()
 
     def __str__(self) -> str:
@@ -208,8 +207,7 @@ class PostgresStore(Store):
                 cursor.execute(WRITE_REVISION, _chunk_columns(commit) | {"revision": revision, "mark": mark})
             if commit.documents:
                 check_sizes(commit.documents)
-                documents = upgraded(commit.documents)
-                cursor.execute(WRITE_DOCUMENTS, [list(documents), list(documents.values())])
+                cursor.execute(WRITE_DOCUMENTS, [list(commit.documents), list(commit.documents.values())])
             if commit.receipts:
                 receipts = {"names": list(commit.receipts), "contents": list(commit.receipts.values())}
                 cursor.execute(WRITE_RECEIPTS, receipts)

@@ -11,6 +11,8 @@ KEPT_MARKS = 100_000
 
 
 class Position(NamedTuple):
+    """A state of a database."""
+
     world_id: UUID
     revision: int
     # A random number that each commit leaves, since a database that was set back reuses its revisions.
@@ -18,6 +20,8 @@ class Position(NamedTuple):
 
 
 class Timeline:
+    """The newest state of its database that this process has seen."""
+
     def __init__(self, position: Position) -> None:
         self.position = position
         self.revision = position.revision

@@ -44,7 +44,9 @@ _STANDBY_CHECK_SECONDS = 5.0
 logger = logging.getLogger("chunkserve.storage")
 
 
-class Watcher(threading.Thread):
+class CommitListener(threading.Thread):
+    """The thread that hears of other processes' commits, and renews this process's read lease."""
+
     def __init__(self, connections: Connections, timeline: Timeline) -> None:
         super().__init__(name="postgres-watch", daemon=True)
         self._connections = connections

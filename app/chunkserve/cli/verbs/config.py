@@ -9,10 +9,11 @@ from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.errors import Problem
 from chunkserve.settings import load_settings
 from chunkserve.world.config.accepting import Proposal
-from chunkserve.world.config.schema import CONFIG, parse_config, require_document
+from chunkserve.world.config.schema import parse_config, require_document
 from chunkserve.world.config.textures import files_in
 from chunkserve.world.world import open_world
 from chunkserve_storage.documents import max_document_bytes
+from chunkserve_storage.formats import CONFIG
 from chunkserve_storage.opening import open_to_read
 from chunkserve_storage.reading import read_limited
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from chunkserve.cli.options import GeneratorOption, SeedOption, StoreOption, WorldOption
-from chunkserve.cli.terrain_warnings import print_warnings
+from chunkserve.cli.progress import warn
 from chunkserve.errors import Problem
 from chunkserve.formats.height_image import Encoding
 from chunkserve.settings import load_settings
@@ -94,7 +94,7 @@ def run(
     print(f"Created a {config.generator} world with seed {config.seed} in {created.store}")
     created.close()
     if file:
-        print_warnings(file)
+        warn(*file.warnings)
 
 
 def _parse_assignments(texts: list[str]) -> dict[str, Any]:

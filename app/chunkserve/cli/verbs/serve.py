@@ -12,8 +12,9 @@ from chunkserve.compiler.loading import KERNELS, is_compiled
 from chunkserve.errors import Problem
 from chunkserve.http.worlds import world_names
 from chunkserve.settings import Settings, load_settings
-from chunkserve.world.config.schema import CONFIG, WorldOptions
+from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.world import OpenWorld, open_world
+from chunkserve_storage.formats import CONFIG
 from chunkserve_storage.opening import world_folder
 
 

@@ -9,10 +9,11 @@ from chunkserve.errors import Problem
 from chunkserve.settings import load_settings
 from chunkserve.voxels.textures import TEXTURE_SIDES, TextureNames
 from chunkserve.world.config.accepting import hand_edit
-from chunkserve.world.config.schema import CONFIG, parse_config, require_document
+from chunkserve.world.config.schema import parse_config, require_document
 from chunkserve.world.config.texture_editing import put_textures
 from chunkserve.world.config.textures import read_file, texture_names, users_of
 from chunkserve.world.world import open_world
+from chunkserve_storage.formats import CONFIG
 from chunkserve_storage.opening import open_store
 
 

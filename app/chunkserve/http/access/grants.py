@@ -22,6 +22,8 @@ Finite = Annotated[float, Field(allow_inf_nan=False)]
 
 
 class Admin(BaseModel):
+    """The claims of a token that may do everything."""
+
     model_config = ConfigDict(frozen=True)
 
     role: Literal["admin"] = "admin"
@@ -34,6 +36,8 @@ class AllowedBox(Corners):
 
 
 class Player(BaseModel):
+    """The claims of a token that may edit within limits."""
+
     model_config = ConfigDict(frozen=True)
 
     role: Literal["player"] = "player"

@@ -3,7 +3,7 @@
 A player's state is one number: the time at which all their batches so far are paid for. A batch that makes
 much work counts as several. It is let through whole, and the batches after it wait until it is paid for.
 
-A unit of work is about what it takes to change one chunk and all that follows: its file, its sketch, and the
+A unit of work is about what it takes to change one chunk and all that follows: its file, its summary, and the
 search for cells that fall.
 """
 
@@ -25,7 +25,7 @@ _REMEMBERED_PLAYERS = 65_536
 
 
 class WorkerRates:
-    """What each player has been charged by this worker. It needs no lock, and counts refused batches too."""
+    """Each player's charges on this worker. They need no lock, and count refused batches too."""
 
     def __init__(self) -> None:
         # Requests are counted before they are read, and their work apart, as it becomes known.

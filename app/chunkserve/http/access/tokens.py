@@ -30,7 +30,7 @@ class Audience(NamedTuple):
 
 
 class Access:
-    """No message of this class holds a token or the secret."""
+    """Signs and checks a world's tokens. None of its messages holds a token or the secret."""
 
     def __init__(self, secret: str, audience: Audience | None = None) -> None:
         self._audience = audience

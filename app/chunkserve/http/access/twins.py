@@ -18,7 +18,7 @@ _NO_USABLE_SECRET = (FileNotFoundError, NotADirectoryError, IsADirectoryError, P
 
 
 class SecretOwners:
-    """This is the list of the worlds that have each secret. It follows the files, so all workers agree."""
+    """The list of the worlds that have each secret. It follows the files, so all workers agree."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -14,7 +14,7 @@ from chunkserve.runtime.descriptors import MAX_CONNECTIONS
 MAX_BUFFERED_BYTES = 192 * MIB
 
 
-class Connections:
+class OpenConnections:
     """Streams may take three quarters of `limit`, and streams and reads together seven eighths.
 
     Past that, the address that has most makes way. No token has been looked at this early.
@@ -96,6 +96,8 @@ class Connections:
     def _drop(self, transport: asyncio.Transport) -> None:
         self.remove(transport)
         transport.abort()
+        # Now, as hundreds of other sockets may be read before the event loop tells it of the loss.
+        getattr(transport.get_protocol(), "forget_unparsed", lambda: None)()
 
 
-CONNECTIONS = Connections()
+CONNECTIONS = OpenConnections()

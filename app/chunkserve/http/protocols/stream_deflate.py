@@ -19,6 +19,8 @@ _MAX_ROOM_BYTES, _ROOM_PER_BYTE = 2 * MIB, 32
 
 
 class DeflateFactory(ServerPerMessageDeflateFactory):
+    """Agrees on a stream's compression with its client."""
+
     def __init__(self) -> None:
         super().__init__(server_no_context_takeover=True, client_no_context_takeover=True)
 

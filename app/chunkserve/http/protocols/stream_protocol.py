@@ -4,44 +4,36 @@ from typing import Any
 
 from uvicorn.protocols.utils import ClientDisconnected
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
-from websockets.frames import Frame
 from websockets.protocol import State
 
 from chunkserve.http.protocols.stream_deflate import DeflateFactory
 from chunkserve.http.protocols.timeouts import DropsStalledReaders
-from chunkserve.http.stream_socket import FRAGMENTS, SHORTCUT
-
-# More in one read go through uvicorn's queue, which makes a client that floods it wait.
-_TRICKLE_BYTES = 1024
+from chunkserve.http.stream_socket import FRAGMENTS
 
 
 class StreamProtocol(DropsStalledReaders, WebSocketsSansIOProtocol):
+    """The WebSocket protocol of streams. It can send a message in fragments."""
+
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.conn.available_extensions = [DeflateFactory()]
-        self._shortcut: dict[Any, Any] = {}
-        self._is_trickle = False
 
     async def run_asgi(self) -> None:
-        self.scope["extensions"] |= {FRAGMENTS: {}, SHORTCUT: self._shortcut}
+        self.scope["extensions"] |= {FRAGMENTS: {}}
         await super().run_asgi()
 
     def data_received(self, data: bytes) -> None:
-        self._is_trickle = len(data) <= _TRICKLE_BYTES
         super().data_received(data)
         self.note_buffered()
 
-    def handle_text(self, event: Frame) -> None:
-        take = self._shortcut.get("take")
-        if not (take and event.fin and self._is_trickle and self.queue.empty() and take(event.data)):
-            super().handle_text(event)
-
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        # These are in cycles, and the garbage collector does not go by bytes.
+        self.forget_unparsed()
+
+    def forget_unparsed(self) -> None:
+        """Frees the buffers. They are in cycles, and the garbage collector does not go by bytes."""
         self.conn.reader.buffer.clear()
         self.frames.clear()
-        self._shortcut.clear()
 
     def unparsed_bytes(self) -> int:
         return len(self.conn.reader.buffer) + (self.conn.current_size or 0)

@@ -30,6 +30,8 @@ _HEADERS = [
 
 
 class EditOutcome(BaseModel):
+    """What a batch did."""
+
     id: int | None = Field(description="Of its entry in history; null if nothing changed.", examples=[1])
     revision: int = Field(description="From this revision on, reads show the batch.", examples=[1])
     changed: int = Field(description="Cells that differ from before the batch.", examples=[187])

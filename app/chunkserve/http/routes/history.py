@@ -16,9 +16,10 @@ from chunkserve.http.bodies import documented_body, parse_body, read_body
 from chunkserve.http.parameters import NO_QUERY
 from chunkserve.http.parts import CurrentParts
 from chunkserve.http.protocols.connections import CONNECTIONS
-from chunkserve.http.schemas import CellDocument, Vector
+from chunkserve.http.schemas import Vector
 from chunkserve.runtime.blocking import run_blocking
 from chunkserve.runtime.builds import BUILDS
+from chunkserve.voxels.cell import CellDict
 from chunkserve.world.edits.batch import MAX_BATCH_BYTES
 from chunkserve.world.edits.editor import Change
 from chunkserve.world.edits.receipts import Outcome
@@ -30,12 +31,16 @@ _LOOK_AT_CLIENT_SECONDS = 0.25
 
 
 class ChangedCell(BaseModel):
+    """One cell of an entry."""
+
     at: Vector
-    before: CellDocument
-    after: CellDocument
+    before: CellDict
+    after: CellDict
 
 
-class Entry(BaseModel):
+class EntryDocument(BaseModel):
+    """One change in history."""
+
     id: int
     revision: int
     time: str = Field(examples=["2027-01-02T09:00:00.123Z"])
@@ -48,17 +53,23 @@ class Entry(BaseModel):
     )
 
 
-class EntryPage(Entry):
+class EntryPage(EntryDocument):
+    """An entry with a page of its cells."""
+
     next: int | None = Field(description="The `after` of the following cells; null on the last page.")
 
 
 class HistoryPage(BaseModel):
-    entries: list[Entry]
+    """A page of entries, oldest first."""
+
+    entries: list[EntryDocument]
     next: int = Field(description="The `after` of the following page.")
     falling_trimmed: int | None = Field(None, description="Entries of falling cells up to this id are gone.")
 
 
 class RollbackOutcome(BaseModel):
+    """What a rollback did."""
+
     id: int | None = Field(description="Of its own entry; null if nothing changed, or in a dry run.")
     revision: int
     changed: int

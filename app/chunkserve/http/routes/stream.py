@@ -16,7 +16,6 @@ from chunkserve.http.prefixes import prefix_of
 from chunkserve.http.repeats import check_query
 from chunkserve.http.stream_socket import Conversation, receive_first_move, reporting_errors
 from chunkserve.meshes.options import ViewChoices
-from chunkserve.stream.memory import max_bytes_held
 from chunkserve.stream.options import StreamFormat, StreamOptions
 from chunkserve.stream.stream import Stream
 
@@ -24,6 +23,8 @@ router = APIRouter()
 
 
 class StreamQuery(ViewChoices):
+    """The query string of a stream."""
+
     format: StreamFormat = "quads"
     patches: bool = False
     changes: bool = False
@@ -43,7 +44,7 @@ async def follow_player(socket: WebSocket, parts: CurrentParts) -> None:
         note_caller(socket.scope, parts.access, first.token)
         await KERNELS.wait()
         stream = Stream(parts.service, options, first)
-        cost_bytes = max_bytes_held(options.view, len(first.have or ()))
+        cost_bytes = options.max_bytes_held(len(first.have or ()))
         del first  # its `have` may be large
         with parts.streams.watching(stream) as watcher:
             await Conversation(socket, stream, parts.freshness, admit).run(watcher, expiry, cost_bytes)

@@ -10,30 +10,33 @@ from chunkserve.http.parameters import Coordinate, StrictQuery, VersionQuery
 from chunkserve.http.prefixes import Prefix
 from chunkserve.http.resource_middleware import ResourceResponse
 from chunkserve.http.resource_route import ResourceRoute
-from chunkserve.http.schemas import CellDocument, ChunkDocument, Listing, MeshDocument, WorldDocument, answers
+from chunkserve.http.schemas import ChunkDocument, Listing, MeshDocument, WorldDocument, answers
 from chunkserve.http.world_resource import WorldResource
 from chunkserve.lod.regions import MAX_LEVEL, Region
 from chunkserve.meshes.options import MeshChoices, MeshFormat, ViewChoices
 from chunkserve.resources.chunks import CellResource, ChunkResource
 from chunkserve.resources.maps import MapBox
 from chunkserve.resources.meshes import MeshResource, ViewResource
+from chunkserve.voxels.cell import CellDict
 from chunkserve.voxels.coordinates import Vector
 
 router = APIRouter(prefix="/v1", tags=["terrain"], default_response_class=Response, route_class=ResourceRoute)
 
 
 class RegionQuery(MeshChoices, VersionQuery):
-    pass
+    """The query string of one region's mesh."""
 
 
 class LodQuery(ViewChoices, VersionQuery):
+    """The query string of a view."""
+
     def resource(self, player_chunk: Vector, format: MeshFormat, prefix: str) -> ViewResource:
         view, options = self.view_options(), self.mesh_options()
         return ViewResource(player_chunk, view, options, format, empty=self.empty, prefix=prefix)
 
 
 class MapQuery(MapBox, VersionQuery):
-    pass
+    """The query string of a map."""
 
 
 @router.get("/world", responses=answers(WorldDocument))
@@ -62,7 +65,7 @@ async def chunk(
     return ResourceResponse(ChunkResource((x, y, z), "json", prefix), query.v)
 
 
-@router.get("/cells/{x}/{y}/{z}", responses=answers(CellDocument))
+@router.get("/cells/{x}/{y}/{z}", responses=answers(CellDict))
 async def cell(
     x: Coordinate, y: Coordinate, z: Coordinate, query: Annotated[VersionQuery, Query()]
 ) -> Response:

@@ -8,19 +8,7 @@ from numpy.typing import NDArray
 from chunkserve.compiler.jit import helper, routine
 from chunkserve.terrain.custom.blocks import MIXED, SOLIDITY, BlockBounds, bounds_of
 from chunkserve.terrain.custom.intervals import is_false, is_true
-from chunkserve.terrain.custom.program import (
-    CODE,
-    DEPTH,
-    FIRST,
-    MAX,
-    MIN,
-    PAINT,
-    SELECT,
-    A,
-    B,
-    C,
-    Program,
-)
+from chunkserve.terrain.custom.program import CODE, DEPTH, FIRST, MAX, MIN, PAINT, SELECT, A, B, C, Program
 
 
 class Plan(NamedTuple):

@@ -8,9 +8,7 @@ from typing import NamedTuple
 from chunkserve.errors import Busy, Problem
 from chunkserve.voxels.palette import Material
 from chunkserve.voxels.palette_changes import changes_of_meaning
-from chunkserve.world.config.materials_in_use import materials_in_use
 from chunkserve.world.config.schema import (
-    CONFIG,
     ReadDocument,
     WorldConfig,
     WorldOptions,
@@ -20,13 +18,13 @@ from chunkserve.world.config.schema import (
 )
 from chunkserve.world.config.terrain_documents import load_palette
 from chunkserve.world.edits.draft import Draft
+from chunkserve.world.history.segments import materials_in_history
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.background import Background
-from chunkserve_storage.formats import upgraded
+from chunkserve_storage.formats import ACCEPTED, CONFIG
 from chunkserve_storage.reading import TooLarge
 from chunkserve_storage.store import Commit, Store, StoreError
 
-ACCEPTED = f"{CONFIG}.accepted"
 _CHANGES_NAMED = 6
 
 logger = logging.getLogger("chunkserve")
@@ -52,6 +50,13 @@ def hand_edit(store: Store) -> Proposal | None:
     return Proposal(typed) if typed is not None and accepted and typed != accepted else None
 
 
+def materials_in_use(store: Store, snapshot: Snapshot) -> set[int]:
+    """Returns the ids that must keep their meaning. The answer holds while the write lock is held."""
+    generator = snapshot.generator
+    stored = snapshot.used_materials() | materials_in_history(store.history)
+    return stored | generator.ground_materials | generator.other_materials
+
+
 def check(proposal: Proposal, store: Store, snapshot: Snapshot) -> None:
     config = load_config(_reader(store, {**proposal.others, CONFIG: proposal.document}))
     load_palette(config, snapshot.generator)
@@ -72,14 +77,13 @@ def check(proposal: Proposal, store: Store, snapshot: Snapshot) -> None:
 def put_config(proposal: Proposal, store: Store, draft: Draft) -> None:
     """The one way to change `world.toml`. The draft must have a commit of its own."""
     check(proposal, store, draft.snapshot)
-    document = upgraded({CONFIG: proposal.document})[CONFIG]
-    for name, content in {**proposal.others, ACCEPTED: document}.items():
+    for name, content in {**proposal.others, ACCEPTED: proposal.document}.items():
         draft.put_document(name, content)
     # Writing it back unchanged could undo what its owner is saving just now.
     with suppress(TooLarge):
-        if document == store.document(CONFIG):
+        if proposal.document == store.document(CONFIG):
             return
-    draft.put_document(CONFIG, document)
+    draft.put_document(CONFIG, proposal.document)
 
 
 def accept_first(store: Store) -> None:

@@ -10,7 +10,7 @@ from tomlkit.items import Array
 from chunkserve.voxels.palette import Material
 from chunkserve.voxels.textures import TextureNames
 from chunkserve.world.config.toml_text import decode_text
-from chunkserve_storage.formats import WORLD_DOCUMENT
+from chunkserve_storage.formats import CONFIG
 
 
 def palette_tables(materials: Iterable[Material]) -> list[dict[str, Any]]:
@@ -24,7 +24,7 @@ def palette_tables(materials: Iterable[Material]) -> list[dict[str, Any]]:
 def with_materials(document: bytes, materials: Iterable[Material]) -> bytes:
     """Each takes the place of the entry with its id, or else comes last."""
     text, by_id = (
-        decode_text(WORLD_DOCUMENT, document),
+        decode_text(CONFIG, document),
         {entry["id"]: entry for entry in palette_tables(materials)},
     )
     parsed: Any = tomlkit.parse(text)
@@ -47,7 +47,7 @@ def with_materials(document: bytes, materials: Iterable[Material]) -> bytes:
 
 def with_textures(document: bytes, textures: Mapping[int, TextureNames]) -> bytes:
     """`textures` are by material id."""
-    parsed: Any = tomlkit.parse(decode_text(WORLD_DOCUMENT, document))
+    parsed: Any = tomlkit.parse(decode_text(CONFIG, document))
     for entry in parsed["palette"]:
         if entry["id"] in textures:
             entry["texture"] = _on_one_line(textures[entry["id"]])

@@ -18,9 +18,8 @@ from chunkserve.world.config.textures import STOCK_MATERIALS, load_textures
 from chunkserve.world.config.toml_text import decode_text, parse_toml
 from chunkserve.world.terrain_files.documents import TERRAIN, TerrainFile, digest_of
 from chunkserve.world.terrain_files.text import TerrainText
-from chunkserve_storage.formats import FORMAT, WORLD_DOCUMENT
+from chunkserve_storage.formats import CONFIG, FORMAT
 
-CONFIG = WORLD_DOCUMENT
 # What `world.toml` said of the terrain at creation, to tell when someone has changed it since.
 CREATED = "created.json"
 # A key of that document which only keeps older releases out.
@@ -36,6 +35,8 @@ ReadDocument = Callable[[str], bytes | None]
 
 
 class HistorySettings(BaseModel):
+    """How long history is kept, and how large it may grow."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
     days: Annotated[float, Field(gt=0, le=36_500)] = 30
@@ -43,6 +44,8 @@ class HistorySettings(BaseModel):
 
 
 class WorldConfig(BaseModel):
+    """The checked content of `world.toml`."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
     format: Literal[1, 2]

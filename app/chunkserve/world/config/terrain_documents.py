@@ -23,7 +23,6 @@ from chunkserve.terrain.landscape.new_fields import make_fields
 from chunkserve.terrain.landscape.recipe import LandscapeSettings
 from chunkserve.voxels.palette import Palette
 from chunkserve.world.config.schema import (
-    CONFIG,
     CREATED,
     NEEDS,
     ReadDocument,
@@ -36,6 +35,7 @@ from chunkserve.world.config.schema import (
 )
 from chunkserve.world.config.textures import stock_files
 from chunkserve.world.terrain_files.documents import ASSETS, TERRAIN, unpack_assets
+from chunkserve_storage.formats import CONFIG
 
 FIELDS = "fields.lz4"
 # An LZ4 frame of a NumPy .npy file.

@@ -10,9 +10,8 @@ from chunkserve.formats.texture_images import read_texture, with_key_as_alpha
 from chunkserve.voxels.cell import AIR
 from chunkserve.voxels.palette import Material, Palette
 from chunkserve.voxels.textures import TextureNames, renamed
-from chunkserve.world.config.accepting import ACCEPTED
 from chunkserve.world.config.editing import with_textures
-from chunkserve.world.config.schema import CONFIG, parse_config, require_document
+from chunkserve.world.config.schema import parse_config, require_document
 from chunkserve.world.config.texture_adopting import (
     adopt_textures,
     is_same_picture,
@@ -26,6 +25,7 @@ from chunkserve.world.config.textures import (
     texture_names,
     users_of,
 )
+from chunkserve_storage.formats import ACCEPTED, CONFIG
 from chunkserve_storage.store import Commit, Store
 
 _NAMES: TypeAdapter[TextureNames] = TypeAdapter(TextureNames)

@@ -4,19 +4,10 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Annotated
 
-from pydantic import (
-    Field,
-)
+from pydantic import Field
 
 from chunkserve.errors import Problem
-from chunkserve.voxels.coordinates import (
-    CHUNK_CELLS,
-    MAX_CELL_Y,
-    MIN_CELL_Y,
-    Box,
-    Grid,
-    Vector,
-)
+from chunkserve.voxels.coordinates import CHUNK_CELLS, MAX_CELL_Y, MIN_CELL_Y, Box, Grid, Vector
 from chunkserve.world.edits.draft import Draft
 from chunkserve.world.edits.fields import Strict
 from chunkserve.world.edits.ops import Copy, Op
@@ -29,6 +20,8 @@ MAX_CELLS = MAX_CHUNKS * CHUNK_CELLS
 
 
 class EditBatch(Strict):
+    """A list of ops that commit together or not at all."""
+
     ops: Annotated[list[Op], Field(max_length=MAX_OPS)]
 
     def written_boxes(self) -> Iterator[tuple[int, Box]]:
@@ -60,7 +53,7 @@ class EditBatch(Strict):
                 problem.detail = f"ops.{number}: {problem.detail}"
                 problem.members["op"] = number
                 raise
-        return draft.changed_count()
+        return len(draft.changes())
 
 
 def _check_boxes(numbered_boxes: Iterable[tuple[int, Box]], verb: str) -> set[Vector]:

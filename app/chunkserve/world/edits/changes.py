@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.formats.compression import zstd
-from chunkserve.voxels.arrays import Cells
+from chunkserve.voxels.arrays import Cells, bits_of
 from chunkserve.voxels.cell import AIR, form_of, is_cube
 from chunkserve.voxels.cell_bytes import sides_in
 from chunkserve.voxels.coordinates import CHUNK_CELLS, MAX_COORDINATE, Box, Vector
-from chunkserve.voxels.flags import bits_of
 from chunkserve.voxels.materials import material_table
 from chunkserve.voxels.palette import Palette
 from chunkserve.world.edits.chunk_changes import Block, CellChange, ChunkChange, cell_changes
@@ -45,7 +44,7 @@ class Sides(NamedTuple):
 
 
 class ChangedCells(Sequence[CellChange]):
-    """Each item is `{"at", "before", "after"}`, and is made when it is asked for."""
+    """The cells that a change left different. Each item is `{"at", "before", "after"}`."""
 
     def __init__(
         self, versions: Iterable[tuple[Vector, Cells, Cells]] = (), *, unsure_chunks: Container[Vector] = ()

@@ -18,12 +18,16 @@ _OFFSETS = np.indices((CHUNK_SIZE,) * 3).reshape(3, -1)[[0, 2, 1]].astype(np.uin
 
 
 class CellChange(TypedDict):
+    """One changed cell, as answers give it."""
+
     at: list[int]
     before: CellDict
     after: CellDict
 
 
 class ChunkChange(NamedTuple):
+    """The changed cells of one chunk, as arrays."""
+
     # x and z are wrapped to lie around 0.
     chunk: Vector
     # Places in the chunk's flat array, in rising order.

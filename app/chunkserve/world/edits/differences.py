@@ -8,14 +8,7 @@ from numpy.typing import NDArray
 from chunkserve.compiler.bits import at, leading_zeros, trailing_zeros, word
 from chunkserve.compiler.jit import WRITABLE, helper, kernel_with_gil
 from chunkserve.voxels.arrays import Cells, WritableCells
-from chunkserve.voxels.cell import (
-    CELL_BYTES,
-    byte_of,
-    is_same_cube,
-    sides_of,
-    split_sides,
-    with_rotation,
-)
+from chunkserve.voxels.cell import CELL_BYTES, byte_of, is_same_cube, sides_of, split_sides, with_rotation
 from chunkserve.voxels.coordinates import CHUNK_CELLS, CHUNK_SIZE, Vector
 
 MASK_BYTES = CHUNK_CELLS // 8

@@ -35,7 +35,7 @@ class _OpenChunk(NamedTuple):
 
 
 class Draft:
-    """Reads show its own writes, over those of earlier changes in its group, over `snapshot`."""
+    """A change in progress. Reads show its own writes, over those of earlier changes in its group."""
 
     def __init__(self, group: CommitGroup) -> None:
         self.snapshot = group.snapshot
@@ -67,17 +67,15 @@ class Draft:
     def generated(self, chunk: Vector) -> Cells:
         return self._open(chunk).generated
 
-    def sample(self, grid: Grid) -> WritableCells:
+    def sample(self, grid: Grid, *, before: bool = False) -> WritableCells:
+        """Returns the grid's cells. With `before`, they are without this draft's own writes."""
         cells = self.snapshot.sample(grid)
-        for chunk, opened in self._written_in(grid):
-            lay_over(grid, cells, chunk, opened.cells)
-        return cells
-
-    def sample_before(self, grid: Grid) -> WritableCells:
-        """As `sample`, but without this draft's own writes."""
-        cells = self.snapshot.sample(grid)
-        for chunk, opened in self._written_in(grid):
-            lay_over(grid, cells, chunk, opened.before)
+        for chunk in chunks_of(grid.box) if self._chunks or self._group.changed_chunk_count else ():
+            key = self.snapshot.size.key_of(chunk)
+            is_written = key in self._chunks or self._group.has_written(key)
+            if is_written and MIN_CHUNK_Y <= chunk[1] <= MAX_CHUNK_Y:
+                opened = self._open(chunk)
+                lay_over(grid, cells, chunk, opened.before if before else opened.cells)
         return cells
 
     def stamps_before(self, boxes: list[Box]) -> list[bytes]:
@@ -132,9 +130,6 @@ class Draft:
             self._changes = ChangedCells(self._versions(any_rotation=False))
         return self._changes
 
-    def changed_count(self) -> int:
-        return len(self.changes())
-
     def entry_id(self) -> int | None:
         """The id that history will give to this draft as it is now."""
         return self._group.next_id() if self.changes() else None
@@ -172,14 +167,6 @@ class Draft:
                 before, generated = next(fetched)
                 self._chunks[key] = _OpenChunk(before.copy(), before, generated)
             yield self._chunks[key]
-
-    def _written_in(self, grid: Grid) -> Iterator[tuple[Vector, _OpenChunk]]:
-        """The grid's chunks that may differ from the snapshot's."""
-        for chunk in chunks_of(grid.box) if self._chunks or self._group.changed_chunk_count else ():
-            key = self.snapshot.size.key_of(chunk)
-            is_written = key in self._chunks or self._group.has_written(key)
-            if is_written and MIN_CHUNK_Y <= chunk[1] <= MAX_CHUNK_Y:
-                yield chunk, self._open(chunk)
 
     def _versions(self, *, any_rotation: bool) -> Iterator[tuple[Vector, Cells, Cells]]:
         size = self.snapshot.size

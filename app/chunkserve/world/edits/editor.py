@@ -25,6 +25,8 @@ class RequestKey(NamedTuple):
 
 
 class Editor:
+    """Submits callers' changes, each at most once, or tries them without a commit."""
+
     def __init__(self, world: OpenWorld) -> None:
         self._world = world
         self.size = world.size

@@ -31,10 +31,14 @@ Position = tuple[Coordinate, Coordinate, Coordinate]
 
 
 class Strict(BaseModel):
+    """A model of user input that refuses unknown members."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 class CellFields(Strict):
+    """An exact cell: all four of its bytes."""
+
     type: Byte
     rotation: Annotated[StrictInt, Field(ge=0, lt=ROTATIONS), WHOLE]
     side_a: Byte
@@ -77,6 +81,8 @@ def check_order(box: Box) -> None:
 
 
 class Corners(Strict):
+    """A box, given by its lowest and its highest cell."""
+
     min: Position
     max: Position
 

@@ -16,6 +16,8 @@ _WRITTEN = b"written in group"
 
 
 class CommitGroup:
+    """Collects the chunks and the entries of several changes into one commit."""
+
     def __init__(self, store: Store, snapshot: Snapshot, newest_id: int | None = None) -> None:
         """`newest_id` is that of the stored history, if the caller knows it."""
         self.store = store

@@ -18,10 +18,9 @@ from chunkserve.voxels.materials import materials_in
 from chunkserve.voxels.name_matching import NameMatches, match_names
 from chunkserve.voxels.palette import Material, Palette
 from chunkserve.voxels.size import WorldSize
-from chunkserve.world.config.accepting import Proposal, hand_edit, put_config
+from chunkserve.world.config.accepting import Proposal, hand_edit, materials_in_use, put_config
 from chunkserve.world.config.editing import with_materials
-from chunkserve.world.config.materials_in_use import materials_in_use
-from chunkserve.world.config.schema import CONFIG, parse_config, require_document
+from chunkserve.world.config.schema import parse_config, require_document
 from chunkserve.world.config.texture_adopting import adopt_textures
 from chunkserve.world.edits.areas import check_fits
 from chunkserve.world.edits.authors import IMPORT
@@ -29,6 +28,7 @@ from chunkserve.world.edits.draft import Draft
 from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.stored_chunks import cells_of_raw
 from chunkserve.world.world import OpenWorld
+from chunkserve_storage.formats import CONFIG
 
 # A transaction is held in memory, at about 70 kB a chunk.
 MAX_IMPORT_CHUNKS = 32_768
@@ -39,12 +39,16 @@ Result = TypeVar("Result")
 
 
 class ImportedModel(NamedTuple):
+    """What the import of a model did."""
+
     cell_count: int
     changed_count: int
     matches: Matches
 
 
 class ImportedClip(NamedTuple):
+    """What the import of a clip did."""
+
     box: Box
     changed_count: int
     matches: NameMatches
@@ -68,7 +72,7 @@ def import_model(
             np.copyto(draft.chunk(chunk), cubes.take(indices), where=indices != 0)
             advance(1)
         draft.take_generated_rotations()
-        return ImportedModel(sum(cell_counts.values()), draft.changed_count(), matches)
+        return ImportedModel(sum(cell_counts.values()), len(draft.changes()), matches)
 
     return _transact(world, change, may_add_materials=may_add_colors)
 
@@ -93,7 +97,7 @@ def import_clip(world: OpenWorld, clip: Clip, min_cell: Vector, advance: Advance
             slices = clip.cells[start : start + _SLICES_AT_ONCE]
             draft.write((x + start, y, z), renumber_materials(slices, matches.ids))
             advance(len(slices))
-        return ImportedClip(box, draft.changed_count(), matches)
+        return ImportedClip(box, len(draft.changes()), matches)
 
     return _transact(world, change, may_add_materials=clip.materials is not None)
 
@@ -120,7 +124,7 @@ def import_chunks(world: OpenWorld, raws: Mapping[Vector, bytes], advance: Advan
         for chunk, raw in raws.items():
             draft.chunk(chunk)[:] = cells_of_raw(raw)
             advance(1)
-        return draft.changed_count()
+        return len(draft.changes())
 
     return _transact(world, change, may_add_materials=False)
 

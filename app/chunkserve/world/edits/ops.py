@@ -26,6 +26,8 @@ from chunkserve.world.edits.fields import (
 
 
 class Set(Strict):
+    """Writes one cell, perhaps only if it holds what is expected."""
+
     op: Literal["set"]
     at: Position
     cell: CellSpec
@@ -61,6 +63,8 @@ Replace = Annotated[
 
 
 class Fill(Corners):
+    """Writes every cell of a box."""
+
     op: Literal["fill"]
     cell: CellSpec
     replace: Replace = None
@@ -70,7 +74,7 @@ class Fill(Corners):
 
 
 class Sphere(Strict):
-    """The cells whose centre is no further than `radius` from the centre of the cell `center`."""
+    """Writes the cells whose centre is no further than `radius` from the centre of the cell `center`."""
 
     op: Literal["sphere"]
     center: Position
@@ -110,7 +114,7 @@ def _paint(draft: Draft, op: Fill | Sphere, mask: NDArray[np.bool_] | None = Non
 
 
 class Copy(Corners):
-    """`to` is the lowest corner of the copy, once it is turned."""
+    """Copies a box. `to` is the lowest corner of the copy, once it is turned."""
 
     op: Literal["copy"]
     to: Position
@@ -132,7 +136,7 @@ class Copy(Corners):
 
 
 class Reset(Corners):
-    """Back to generated ground."""
+    """Gives a box its generated cells back."""
 
     op: Literal["reset"]
 

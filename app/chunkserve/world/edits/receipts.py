@@ -10,6 +10,8 @@ from chunkserve.world.edits.draft import Draft
 
 
 class Outcome(NamedTuple):
+    """What a committed change did, as its author is told."""
+
     revision: int
     changed: int
     # Of the entry in history. A receipt from format 1 has none of these three.
@@ -26,14 +28,8 @@ class Outcome(NamedTuple):
         )
 
     def document(self) -> dict[str, Any]:
-        """As the library and HTTP give it."""
-        return {
-            "id": self.id,
-            "revision": self.revision,
-            "changed": self.changed,
-            "removed": self.removed,
-            "placed": self.placed,
-        }
+        """Returns the outcome as the library and HTTP give it."""
+        return {name: getattr(self, name) for name in ("id", "revision", "changed", "removed", "placed")}
 
 
 def receipt_name(kind: str, *owners: str) -> str:

@@ -27,7 +27,7 @@ _SPILLING = (SOURCE, LIQUID, POWDER)
 
 
 class Spills:
-    """Those of one batch, which may be run several times. Its box is the one that nothing is to leave."""
+    """Finds what one batch lets out of a box. The batch may be run several times."""
 
     def __init__(self, box: Box) -> None:
         # How often a material that moves was found near an opening and followed, in all runs.
@@ -77,7 +77,9 @@ class Spills:
         for material in materials:
             reached = _reached(Spill(after, generated, weights, material)) & is_out
             if reached.any():
-                reached_before = _reached(Spill(draft.sample_before(grid), generated, weights, material))
+                reached_before = _reached(
+                    Spill(draft.sample(grid, before=True), generated, weights, material)
+                )
                 if (reached & ~reached_before).any():
                     yield material
 

@@ -2,15 +2,18 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from chunkserve.errors import Busy, Problem
 from chunkserve.runtime import metrics
+from chunkserve.runtime.allowance import subtract
+from chunkserve.runtime.fair_queue import FairQueue
 from chunkserve.world.edits.draft import Draft
 from chunkserve.world.edits.group import CommitGroup
-from chunkserve.world.edits.waiting import AuthorQueue, has_room
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.background import Background
 from chunkserve_storage.store import Commit, Store
@@ -24,17 +27,29 @@ _GROUP_CHUNKS = 512
 
 
 class Committed(NamedTuple, Generic[Result]):
+    """A change's result, and the first revision that shows it."""
+
     revision: int
     result: Result
 
 
-class _Job(NamedTuple):
+@dataclass
+class _Job:
     change: Callable[[Draft], Any]
     author: str
     outcome: Future[Committed[Any]]
+    waiting_jobs: int = 1
+
+
+def has_room(held: Counter[str], author: str, amount: int, limit: int) -> bool:
+    """Returns whether an author may add to what all hold. Past the limit, each still gets an even share."""
+    author_count = len(held) + (author not in held)
+    return held[author] + amount <= limit // author_count or held.total() + amount <= limit
 
 
 class Transactions:
+    """The queue of a world's changes. It commits several together when they wait together."""
+
     def __init__(
         self, store: Store, newest_snapshot: Callable[[], Snapshot], on_commit: Callable[[Commit, int], None]
     ) -> None:
@@ -44,7 +59,9 @@ class Transactions:
         self._on_commit = on_commit
         # History's last id as of the last commit from here. It spares asking if no other has come since.
         self._newest_ids: dict[int, int] = {}
-        self._waiting: AuthorQueue[_Job] = AuthorQueue()
+        # Authors take turns, and each one's changes keep their order.
+        self._queue: FairQueue[_Job] = FairQueue()
+        self._waiting: Counter[str] = Counter()
         self._admitting = threading.Lock()
         self._is_closed = False
         self._writer = Background("commit", self._commit_waiting)
@@ -59,15 +76,12 @@ class Transactions:
         with self._admitting:
             if self._is_closed:
                 raise _refusal("the server is stopping")
-            if not has_room(self._waiting.counts, author, 1, MAX_WAITING):
+            if not has_room(self._waiting, author, 1, MAX_WAITING):
                 raise _refusal(f"{MAX_WAITING} edits are already waiting")
-            self._waiting.append(author, _Job(change, author, outcome))
+            self._queue.add([author], _Job(change, author, outcome))
+            self._waiting[author] += 1
         self._writer.wake()
         return outcome
-
-    def unattached_draft(self, snapshot: Snapshot) -> Draft:
-        """One that will never be committed."""
-        return Draft(CommitGroup(self._store, snapshot))
 
     def close(self) -> None:
         """Finish the commit under way, and refuse the changes that are still waiting."""
@@ -86,9 +100,11 @@ class Transactions:
         """Lazy, so that changes which arrive while the group waits for the lock still join it."""
         for _ in range(_GROUP_CHANGES):
             with self._admitting:
-                if not self._waiting:
+                if not (job := self._queue.first()):
                     return
-                job = self._waiting.pop_next()
+                job.waiting_jobs = 0
+                self._queue.charge([job.author], 1)
+                subtract(self._waiting, job.author, 1)
             if job.outcome.set_running_or_notify_cancel():
                 yield job
 
@@ -128,15 +144,11 @@ class Transactions:
         try:
             self._on_commit(commit, revision)
         finally:
-            _tell(taken, values)
-
-
-def _tell(jobs: list[_Job], values: list[Committed[Any] | Exception]) -> None:
-    for job, value in zip(jobs, values, strict=True):
-        if isinstance(value, Exception):
-            job.outcome.set_exception(value)
-        else:
-            job.outcome.set_result(value)
+            for job, value in zip(taken, values, strict=True):
+                if isinstance(value, Exception):
+                    job.outcome.set_exception(value)
+                else:
+                    job.outcome.set_result(value)
 
 
 def _attempt(job: _Job, group: CommitGroup) -> Committed[Any] | Exception:

@@ -17,6 +17,8 @@ from chunkserve.world.history.records import ReadContent, Table, decode_block
 
 
 class Entry(NamedTuple):
+    """One change in history: who made it, when, and to which cells."""
+
     id: int
     revision: int
     time_ms: int

@@ -21,7 +21,7 @@ START_BYTES = MERGED_BYTES
 
 
 class Selection(NamedTuple):
-    """Entries that match all of these."""
+    """Selects the entries that match all of its members."""
 
     after: int = 0
     # By default, the newest id when the search starts.

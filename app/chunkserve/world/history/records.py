@@ -49,13 +49,15 @@ class DamagedHistory(StoreError):
 
 
 class NewEntry(NamedTuple):
+    """An entry of history that is about to be committed."""
+
     id: int
     author: str
     cells: ChangedCells
 
 
 class Records(NamedTuple):
-    """Each table is in the order of ids."""
+    """The tables of a segment, each in the order of ids."""
 
     entries: Table
     cells: Table

@@ -51,6 +51,8 @@ Moment = Annotated[AwareDatetime, BeforeValidator(_refuse_number)]
 
 
 class Within(Strict):
+    """A request that may be limited to a box."""
+
     min: Corner = Field(None, description="With `max`: only cells in this box, corners included.")
     max: Corner = None
 
@@ -68,6 +70,8 @@ class Within(Strict):
 
 
 class Matching(Within):
+    """A request that selects entries by author, time and box."""
+
     author: AuthorName | None = None
     since: Moment | None = Field(None, description="Such as 2027-01-02T09:00:00Z.")
 
@@ -77,6 +81,8 @@ class Matching(Within):
 
 
 class PageRequest(Matching):
+    """A request for a page of entries."""
+
     after: Id | None = Field(
         None,
         description="An id, or the `next` of the page before. 410 if it is trimmed, 409 if it is unknown.",
@@ -89,11 +95,15 @@ class PageRequest(Matching):
 
 
 class CellsRequest(Within):
+    """A request for a page of one entry's cells."""
+
     after: Id = Field(0, description="The `next` of the page before.")
     limit: int = Field(4096, ge=1, le=MAX_PAGE_CELLS)
 
 
 class RollbackRequest(Matching):
+    """A request to undo the entries that it selects."""
+
     ids: Annotated[list[Id], Field(min_length=1, max_length=MAX_ROLLBACK_IDS)] | None = None
     dry_run: StrictBool = False
 

@@ -20,6 +20,8 @@ _SEGMENTS_AT_ONCE = 16
 
 
 class History:
+    """A world's log of changes, with the ways to search it."""
+
     def __init__(self, store: Store, size: WorldSize, settings: Callable[[], HistorySettings]) -> None:
         self._log = store.history
         # With no I/O. No entry comes without a rise in it.

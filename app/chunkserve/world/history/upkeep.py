@@ -16,7 +16,7 @@ from chunkserve_storage.store import Commit, StoreError
 MERGED_RECORDS = 1024
 MERGED_BYTES = 1 << 17
 _DAY_MS = 86_400_000
-_MERGE_AFTER_SEGMENTS = 32
+MERGE_AFTER_SEGMENTS = 32
 _TRIM_SECONDS = 600
 # History may pass its bound by this share between two trims.
 _TRIM_AFTER_SHARE = 1 / 64
@@ -27,7 +27,7 @@ logger = logging.getLogger("chunkserve.history")
 
 
 class Upkeep:
-    """Every process that writes does its own. The store ignores what another has overtaken."""
+    """Tidies history in the background. Each writing process has one. The store ignores work done twice."""
 
     def __init__(self, log: HistoryLog, settings: Callable[[], HistorySettings]) -> None:
         self._log = log
@@ -48,7 +48,7 @@ class Upkeep:
         self.wake_if_due()
 
     def wake_if_due(self) -> None:
-        if self._new_segments >= _MERGE_AFTER_SEGMENTS or self._needs_trim():
+        if self._new_segments >= MERGE_AFTER_SEGMENTS or self._needs_trim():
             self._is_due = True
             self._background.wake()
 

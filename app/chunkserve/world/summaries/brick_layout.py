@@ -1,12 +1,10 @@
-"""Where bricks lie, and where chunks lie in them. A place counts bricks, and a slot is a chunk of one."""
+"""Where bricks lie, and where chunks lie in them. A position counts bricks, and a slot is one chunk."""
 
 import numpy as np
 
-from chunkserve.voxels.arrays import IntegerRows, Integers
+from chunkserve.voxels.arrays import IntegerRows, Integers, bits_of
 from chunkserve.voxels.boxes import ChunkBox
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Box, Grid, Vector
-from chunkserve.voxels.flags import bits_of
-from chunkserve.voxels.size import chunk_of_key
 from chunkserve.world.summaries.summary import BRICK_CHUNKS, slot_of
 from chunkserve_storage.keys import Numbers, pack_key
 
@@ -27,19 +25,14 @@ def brick_key_of(key: Numbers) -> Numbers:
     return key & ~_WITHIN_BRICK
 
 
-def place_of_brick(brick_key: int) -> Vector:
-    x, y, z = chunk_of_key(brick_key)
-    return x // BRICK_CHUNKS, y // BRICK_CHUNKS, z // BRICK_CHUNKS
-
-
-def bricks_of_keys(keys: Integers, *, least_chunks: int = 1) -> list[Vector]:
-    """Each once."""
+def brick_keys_of(keys: Integers, *, min_chunks: int = 1) -> list[int]:
+    """Returns the key of each brick that has at least `min_chunks` of these chunks."""
     brick_keys, counts = np.unique(brick_key_of(keys), return_counts=True)
-    return list(map(place_of_brick, brick_keys[counts >= least_chunks].tolist()))
+    return list(brick_keys[counts >= min_chunks].tolist())
 
 
-def box_of_brick(place: Vector) -> Box:
-    x, y, z = place
+def box_of_brick(position: Vector) -> Box:
+    x, y, z = position
     return Grid((x * BRICK_CELLS, y * BRICK_CELLS, z * BRICK_CELLS), (BRICK_CELLS,) * 3).box
 
 

@@ -1,10 +1,9 @@
-"""Stored ground in bulk: the sketches of a cube of 8³ chunks are read, checked and kept as one brick.
+"""Stored ground in bulk: the summaries of a cube of 8³ chunks are read, checked and kept as one brick.
 
-Bricks are derived. Each sketch names the digest of its chunk, so one that is old, damaged or lost is simply
+Bricks are derived. Each summary names the digest of its chunk, so one that is old, damaged or lost is simply
 made again from the chunk, and a store may keep them with no lock and no sync.
 """
 
-import threading
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,9 +14,8 @@ import numpy as np
 
 from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
-from chunkserve.voxels.arrays import Cells, IntegerRows, Integers, MaterialTable
+from chunkserve.voxels.arrays import Cells, IntegerRows, Integers, MaterialTable, bits_of
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box, Vector
-from chunkserve.voxels.flags import bits_of
 from chunkserve.world.edit_index import EditIndex, as_bytes
 from chunkserve.world.index_runs import Digests
 from chunkserve.world.stored_chunks import StoredChunks, Superseded
@@ -40,21 +38,21 @@ WORTH_STORING_CHUNKS = 4
 SUFFIX = ".sketches2"
 _LISTED_BRICK_BYTES = 500
 _NO_WORDS = np.empty(0, np.uint32)
-# Two loads of one brick take the same lock, so the second finds the first's.
-_LOAD_LOCKS = [threading.Lock() for _ in range(61)]
 
 
 @dataclass(slots=True, weakref_slot=True)
 class Brick:
+    """The summaries of the edited chunks in a cube of 8³ chunks."""
+
     # Of the chunks and the palette that it was made for.
     stamp: bytes
     words: Words
     table: Table
     # A bit for each slot whose chunk is edited.
     edited_slots: int
-    # By slot, why a chunk has no sketch. Only a read that needs that chunk fails.
+    # By slot, why a chunk has no summary. Only a read that needs that chunk fails.
     failures: dict[int, Damaged | Superseded]
-    # Whether the store is known to have all these sketches.
+    # Whether the store is known to have all these summaries.
     is_stored: bool
 
     def holds_for(self, stamp: bytes) -> bool:
@@ -64,18 +62,20 @@ class Brick:
 
 @dataclass(slots=True)
 class ListedBrick:
-    """One that has an edited chunk, as of one revision."""
+    """A brick that has an edited chunk at one revision."""
 
     # Unwrapped.
     first_chunk: Vector
     # Wrapped.
-    place: Vector
+    position: Vector
     stamp: bytes
     # Gives the brick once it has been found, for as long as the cache holds it.
     found: Callable[[], Brick | None] = lambda: None
 
 
 class Bricks:
+    """A world's cache of bricks. It loads or makes those that it lacks."""
+
     def __init__(self, store: Store, chunks: StoredChunks) -> None:
         self._store = store
         self._chunks = chunks
@@ -86,11 +86,11 @@ class Bricks:
     def listed(
         self, edits: EditIndex, revision: int, fingerprint: bytes, span: tuple[int, int, int, int]
     ) -> list[ListedBrick]:
-        """Those with an edited chunk, at any height, from a first x and z to a last."""
+        """Lists the bricks that have an edited chunk, at any height, from a first x and z to a last."""
         if (known := self._listings.get(span)) and known[0] == revision:
             return known[1]
-        x0, z0, x1, z1 = (place * BRICK_CELLS for place in span)
-        places, stamps = edits.bricks_in(Box((x0, MIN_CELL_Y, z0), (x1, MAX_CELL_Y, z1)))
+        x0, z0, x1, z1 = (position * BRICK_CELLS for position in span)
+        positions, stamps = edits.bricks_in(Box((x0, MIN_CELL_Y, z0), (x1, MAX_CELL_Y, z1)))
         around = edits.size.cells // BRICK_CELLS
         listing = [
             ListedBrick(
@@ -98,31 +98,31 @@ class Bricks:
                 (x % around, y, z % around),
                 stamp + fingerprint,
             )
-            for (x, y, z), stamp in zip(places.tolist(), as_bytes(stamps), strict=True)
+            for (x, y, z), stamp in zip(positions.tolist(), as_bytes(stamps), strict=True)
         ]
         self._listings.put(span, (revision, listing), len(listing) * _LISTED_BRICK_BYTES)
         return listing
 
     def get(self, edits: EditIndex, listed: ListedBrick, buries: MaterialTable) -> Brick:
-        place, stamp = listed.place, listed.stamp
-        if not ((brick := self._cache.get(place)) and brick.holds_for(stamp)):
-            with _LOAD_LOCKS[hash(place) % len(_LOAD_LOCKS)]:
-                if not ((brick := self._cache.get(place)) and brick.holds_for(stamp)):
-                    brick = self._load(edits, place, stamp, buries, brick)
-                    self._cache.put(place, brick, brick.words.nbytes + brick.table.nbytes)
+        position, stamp = listed.position, listed.stamp
+        if not ((brick := self._cache.get(position)) and brick.holds_for(stamp)):
+            with self._cache.building(position):
+                if not ((brick := self._cache.get(position)) and brick.holds_for(stamp)):
+                    brick = self._load(edits, position, stamp, buries, brick)
+                    self._cache.put(position, brick, brick.words.nbytes + brick.table.nbytes)
         if not brick.failures:
             listed.found = weakref.ref(brick)
         return brick
 
-    def store(self, place: Vector, words: Words) -> None:
-        self._store.put_derived(_name(place), lz4.frame.compress(words, content_checksum=True))
+    def store(self, position: Vector, words: Words) -> None:
+        self._store.put_derived(_name(position), lz4.frame.compress(words, content_checksum=True))
 
     def _load(
-        self, edits: EditIndex, place: Vector, stamp: bytes, buries: MaterialTable, older: Brick | None
+        self, edits: EditIndex, position: Vector, stamp: bytes, buries: MaterialTable, older: Brick | None
     ) -> Brick:
-        chunks, digests = edits.chunks_in(box_of_brick(place))
+        chunks, digests = edits.chunks_in(box_of_brick(position))
         is_read, digest_words = not older and len(chunks) >= WORTH_STORING_CHUNKS, digests.view(np.uint32)
-        known = older.words if older else self._stored_words(place) if is_read else _NO_WORDS
+        known = older.words if older else self._stored_words(position) if is_read else _NO_WORDS
         words, table, missing_count = select_summaries(known, chunks, digest_words, buries)
         made: list[Words] = []
         failures: dict[int, Damaged | Superseded] = {}
@@ -133,21 +133,21 @@ class Bricks:
         def missing_rows() -> Integers:
             return np.flatnonzero(table[slots_of(chunks), START] == UNREAD_SLOT)
 
-        # Another process made so many changes, and may have stored their sketches.
+        # Another process made so many changes, and may have stored their summaries.
         is_behind = older and missing_count >= WORTH_STORING_CHUNKS
         if is_behind and not self._chunks.is_held(digests[missing_rows()[0]].tobytes()):
-            words, table, missing_count = add(self._stored_words(place))
+            words, table, missing_count = add(self._stored_words(position))
         if missing_count:
             rows = missing_rows()
-            made, failures = self._sketch(edits, chunks[rows], digests[rows])
+            made, failures = self._summarize(edits, chunks[rows], digests[rows])
             words, table, _ = add(*made)
         # Later changes are left to their writer, which waits until they rest.
         if is_storing := is_read and len(made) >= WORTH_STORING_CHUNKS:
-            self.store(place, words)
+            self.store(position, words)
         is_stored = is_storing or (is_read and not made)
         return Brick(stamp, words, table, bits_of(table[:, START] != UNEDITED_SLOT), failures, is_stored)
 
-    def _sketch(
+    def _summarize(
         self, edits: EditIndex, chunks: IntegerRows, digests: Digests
     ) -> tuple[list[Words], dict[int, Damaged | Superseded]]:
         keys = list(map(edits.size.key_of, chunks.tolist()))
@@ -155,24 +155,24 @@ class Bricks:
         digests_by_key = dict(zip(keys, as_bytes(digests), strict=True))
         slot_numbers, digest_words = slots_of(chunks).tolist(), digests.view(np.uint32)
 
-        def sketch(key: int, cells: Cells) -> Words:
+        def summarize(key: int, cells: Cells) -> Words:
             row = rows.pop(key)
             return summarize_chunk(cells, slot_numbers[row], digest_words[row])
 
-        made = [sketch(key, cells) for key, cells in self._chunks.get_undamaged(digests_by_key)]
+        made = [summarize(key, cells) for key, cells in self._chunks.get_undamaged(digests_by_key)]
         failures: dict[int, Damaged | Superseded] = {}
         for key, row in list(rows.items()):
             try:
-                made.append(sketch(key, self._chunks.get(key, digests_by_key[key])))
+                made.append(summarize(key, self._chunks.get(key, digests_by_key[key])))
             except (Damaged, Superseded) as failure:
                 failures[slot_numbers[row]] = failure
         return made, failures
 
-    def _stored_words(self, place: Vector) -> Words:
+    def _stored_words(self, position: Vector) -> Words:
         with suppress(RuntimeError, ValueError, MemoryError):
-            return np.frombuffer(lz4.frame.decompress(self._store.derived(_name(place)) or b""), "<u4")
+            return np.frombuffer(lz4.frame.decompress(self._store.derived(_name(position)) or b""), "<u4")
         return _NO_WORDS
 
 
-def _name(place: Vector) -> str:
-    return "{}_{}_{}".format(*place) + SUFFIX
+def _name(position: Vector) -> str:
+    return "{}_{}_{}".format(*position) + SUFFIX

@@ -1,4 +1,4 @@
-"""Kernels that turn a brick's sketches back into cells."""
+"""Kernels that turn a brick's summaries back into cells."""
 
 import numpy as np
 
@@ -18,8 +18,8 @@ from chunkserve.world.summaries.summary import (
     UNREAD_SLOT,
     Table,
     Words,
-    first_mark,
     first_run,
+    first_tag_run,
     is_uniform,
 )
 
@@ -35,7 +35,7 @@ def _samples_in(chunk: int, first_cell: int, count: int, step: int) -> tuple[int
 def _expand(words: Words, start: int, columns: Words) -> None:
     """Each distinct column as 16 cells. Every run writes 16, and the next one writes over the excess."""
     written = 0
-    for index in range(first_run(words, start), first_mark(words, start)):
+    for index in range(first_run(words, start), first_tag_run(words, start)):
         run = words[at(index)]
         for y in range(CHUNK_SIZE):
             columns[at(written + y)] = with_type(run, GENERATED_TYPE)
@@ -113,8 +113,8 @@ def paint_tag_runs(words: Words, table: Table, origin_cell: Vector, out: Writabl
         start, index = word(table[slot, START]), 0
         if start < 0:
             continue
-        for mark in words[first_mark(words, start) : start + words[start + LENGTH]]:
-            bits, past = mark & 0xFFFF, word(mark >> 16)
+        for tag_run in words[first_tag_run(words, start) : start + words[start + LENGTH]]:
+            bits, past = tag_run & 0xFFFF, word(tag_run >> 16)
             while bits and index < past:
                 count = min(past - index, CHUNK_SIZE - (index & 15))
                 x = (slot >> 6) * CHUNK_SIZE + (index >> 8) - x0

@@ -1,17 +1,17 @@
-"""A sketch is a chunk as merged meshes, maps and bounds see it: no tags, and no rotation of whole cubes.
+"""A summary is a chunk as merged meshes, maps and bounds see it: no tags, and no rotation of whole cubes.
 
 It is a record of 32-bit words, from which any columns can be painted without the others:
 
     0      its length in words
-    1      its slot: the chunk's place in its brick, 64·x + 8·z + y; plus 512 if it has lost nothing
+    1      its slot: the chunk's number in its brick, 64·x + 8·z + y; plus 512 if it has lost nothing
     2…5    the digest of the chunk that it was made from
-    6      how many distinct columns it has, plus 65,536 times how many marks
+    6      how many distinct columns it has, plus 65,536 times how many tag runs
     7…70   if more than one: a byte for each column, 16·x + z, saying which it is
     then   the runs of each distinct column, upwards: a cell, with the y past the run in place of its tag
-    last   marks, which give back the tags and rotations if few words can: each is a run along the chunk's
+    last   tag runs, which give back the tags and rotations if few words can: each is a run along the chunk's
            flat array, as the index past it times 65,536, plus the bits in which its painted cells are wrong
 
-A brick's sketches are kept end to end, with a table of 512 slots that finds and summarises them.
+A brick's summaries are kept end to end, with a table of 512 slots that finds and summarises them.
 """
 
 from typing import Annotated
@@ -40,7 +40,7 @@ from chunkserve_storage.keys import Numbers
 Words = Annotated[NDArray[np.uint32], 1]
 # Each row is a digest.
 DigestWords = Annotated[NDArray[np.uint32], 2]
-# For each slot: where its sketch starts, and as 16 bits each, the heights that are all air and all buried.
+# For each slot: where its summary starts, and as 16 bits each, the heights that are all air and all buried.
 Table = Annotated[NDArray[np.int32], 2]
 START, AIR_HEIGHTS, BURIED_HEIGHTS = range(3)
 # In place of a start.
@@ -52,8 +52,8 @@ COLUMNS = CHUNK_SIZE**2
 LENGTH, _SLOT, _DIGEST, _COUNTS, CHOICES = 0, 1, 2, 6, 7
 _HASH_BITS = 10
 _HASH_FACTOR = 0x2545F4914F6CDD1D
-# Views have no use for marks, so they may add little to a brick.
-_MAX_MARKS = 64
+# Views have no use for tag runs, so they may add little to a brick.
+_MAX_TAG_RUNS = 64
 
 
 def slot_of(x: Numbers, y: Numbers, z: Numbers) -> Numbers:
@@ -76,36 +76,36 @@ def first_run(words: Words, start: int) -> int:
 
 
 @helper
-def first_mark(words: Words, start: int) -> int:
+def first_tag_run(words: Words, start: int) -> int:
     return start + word(words[start + LENGTH]) - word(words[start + _COUNTS] >> 16)
 
 
 @kernel_with_gil
 def summarize_chunk(cells: Cells, slot: int, digest: Words) -> Words:
-    flat, shapes, lost = cells.reshape(-1), np.empty(CHUNK_CELLS, np.uint32), np.uint32(0)
+    flat, drawn, lost = cells.reshape(-1), np.empty(CHUNK_CELLS, np.uint32), np.uint32(0)
     for index in range(CHUNK_CELLS):
         cell = flat[index]
-        shapes[index] = shape = np.uint32(drawn_part(cell))
-        lost = np.uint32(lost | cell ^ shape ^ GENERATED_TYPE)
-    words = np.empty(CHOICES + COLUMNS // 4 + CHUNK_CELLS + _MAX_MARKS, np.uint32)
+        drawn[index] = seen = np.uint32(drawn_part(cell))
+        lost = np.uint32(lost | cell ^ seen ^ GENERATED_TYPE)
+    words = np.empty(CHOICES + COLUMNS // 4 + CHUNK_CELLS + _MAX_TAG_RUNS, np.uint32)
     firsts = np.empty(COLUMNS, np.uint32)
-    distinct = _choose_columns(shapes.view(np.int64), np.zeros(1 << _HASH_BITS, np.uint16), firsts, words)
+    distinct = _choose_columns(drawn.view(np.int64), np.zeros(1 << _HASH_BITS, np.uint16), firsts, words)
     words[_COUNTS] = distinct
     end = CHOICES + (COLUMNS // 4 if distinct > 1 else 0)
     for row in range(distinct):
         first = word(firsts[row]) * CHUNK_SIZE
         for y in range(CHUNK_SIZE - 1):
-            shape = shapes[at(first + y)]
-            words[at(end)] = with_type(shape, y + 1)
-            end += shape != shapes[at(first + y + 1)]
-        words[at(end)] = with_type(shapes[at(first + CHUNK_SIZE - 1)], CHUNK_SIZE)
+            part = drawn[at(first + y)]
+            words[at(end)] = with_type(part, y + 1)
+            end += part != drawn[at(first + y + 1)]
+        words[at(end)] = with_type(drawn[at(first + CHUNK_SIZE - 1)], CHUNK_SIZE)
         end += 1
-    marks = _write_marks(flat, shapes, words[end:]) if lost else 0
-    words[LENGTH], words[_COUNTS] = end + marks, distinct + (marks << 16)
-    words[_SLOT] = slot + (SLOTS if marks or not lost else 0)
+    tag_runs = _write_tag_runs(flat, drawn, words[end:]) if lost else 0
+    words[LENGTH], words[_COUNTS] = end + tag_runs, distinct + (tag_runs << 16)
+    words[_SLOT] = slot + (SLOTS if tag_runs or not lost else 0)
     for part in range(4):
         words[_DIGEST + part] = digest[part]
-    return words[: end + marks].copy()
+    return words[: end + tag_runs].copy()
 
 
 @helper
@@ -132,21 +132,21 @@ def _choose_columns(pairs: NDArray[np.int64], known: NDArray[np.uint16], firsts:
 
 
 @helper
-def _write_marks(cells: Words, shapes: Words, marks: Words) -> int:
+def _write_tag_runs(cells: Words, drawn: Words, tag_runs: Words) -> int:
     """Returns how many, or 0 if it would take too many."""
-    count, bits = 0, cells[0] ^ shapes[0]
+    count, bits = 0, cells[0] ^ drawn[0]
     for index in range(1, CHUNK_CELLS):
-        if cells[at(index)] ^ shapes[at(index)] != bits:
-            marks[at(count)], count = index << 16 | bits ^ GENERATED_TYPE, count + 1
-            bits = cells[at(index)] ^ shapes[at(index)]
-            if count == _MAX_MARKS:
+        if cells[at(index)] ^ drawn[at(index)] != bits:
+            tag_runs[at(count)], count = index << 16 | bits ^ GENERATED_TYPE, count + 1
+            bits = cells[at(index)] ^ drawn[at(index)]
+            if count == _MAX_TAG_RUNS:
                 return 0
-    marks[at(count)] = CHUNK_CELLS << 16 | bits ^ GENERATED_TYPE
+    tag_runs[at(count)] = CHUNK_CELLS << 16 | bits ^ GENERATED_TYPE
     return count + 1
 
 
 def lossy_slots(words: Words, table: Table) -> Integers:
-    """Those whose chunk has more tags, or turned cubes, than marks can give back."""
+    """Those whose chunk has more tags, or turned cubes, than tag runs can give back."""
     slots = np.flatnonzero(table[:, START] >= 0)
     return np.asarray(slots[words[table[slots, START] + _SLOT] < SLOTS])
 
@@ -155,7 +155,7 @@ def lossy_slots(words: Words, table: Table) -> Integers:
 def select_summaries(
     words: Words, chunks: IntegerRows, digests: DigestWords, buries: MaterialTable
 ) -> tuple[Words, Table, int]:
-    """Of any sketches end to end, those of these chunks and digests, their table, and how many it lacks."""
+    """Of any summaries end to end, those of these chunks and digests, their table, and how many it lacks."""
     table, row_of, missing = np.zeros((SLOTS, 3), np.int32), np.zeros(SLOTS, np.int64), len(chunks)
     table[:, START] = UNEDITED_SLOT
     for row in range(len(chunks)):
@@ -172,7 +172,7 @@ def select_summaries(
                 kept[at(total + index)] = words[at(start + index)]
             air = buried = 0xFFFF
             below = 0
-            for run in words[first_run(words, start) : first_mark(words, start)]:
+            for run in words[first_run(words, start) : first_tag_run(words, start)]:
                 heights = (1 << type_of(run)) - (1 << below)
                 air &= ~(heights * (not is_air(run)))
                 buried &= ~(heights * (buries[side_a_of(run)] & buries[side_b_of(run)] == 0))
@@ -211,5 +211,5 @@ def summarize_layers(
 def mark_summarized_materials(words: Words, is_used: Found) -> None:
     start = 0
     while start < len(words):
-        note_materials(words[first_run(words, start) : first_mark(words, start)], is_used)
+        note_materials(words[first_run(words, start) : first_tag_run(words, start)], is_used)
         start += words[start + LENGTH]

@@ -23,6 +23,8 @@ from chunkserve.voxels.palette import Material, Palette
 
 
 class Model(NamedTuple):
+    """A model's cells, as a terrain file places them."""
+
     cells: Cells
     added: list[Material]
     # PNG files by name, for the added entries.

@@ -7,7 +7,6 @@ import numpy as np
 
 from chunkserve.lod.regions import Regions
 from chunkserve.voxels.arrays import Cells
-from chunkserve.voxels.boxes import cell_boxes_of_chunks
 from chunkserve.voxels.coordinates import CHUNK_CELLS, CHUNK_SIZE, Grid, Vector
 from chunkserve.world.edit_index import UNEDITED
 from chunkserve.world.edits.chunk_changes import CellChange, ChunkChange, cell_changes
@@ -24,26 +23,23 @@ class _Seen(NamedTuple):
     block: bytes = b""
 
 
-class Changes(NamedTuple):
-    """What one look found. The next takes its `seen`."""
+class NearbyChanges(NamedTuple):
+    """The cells that have changed near a player, and the chunks as the client will then know them."""
 
     cells: list[CellChange]
     pending_chunks: int
     seen: dict[Vector, _Seen]
 
 
-NO_CHANGES = Changes([], 0, {})
+NO_CHANGES = NearbyChanges([], 0, {})
 
 
-def find_changes(snapshot: Snapshot, view: Regions, earlier: Changes) -> Changes:
-    """Nearest first. It compares cells instead of reading the history, so it agrees with the meshes."""
-    chunks = view[view[:, 0] == 0, 1:]
-    stamps = snapshot.stamps(cell_boxes_of_chunks(chunks))
+def find_changes(snapshot: Snapshot, view: Regions, earlier: NearbyChanges) -> NearbyChanges:
+    """Finds the changed cells, nearest first. It compares cells, so that it agrees with the meshes."""
     seen: dict[Vector, _Seen] = {}
     found: list[ChunkChange] = []
     room, pending = MAX_CELLS, 0
-    for (x, y, z), digest in zip(chunks.tolist(), stamps, strict=True):
-        chunk, stamp = (x, y, z), digest.tobytes()
+    for chunk, stamp in snapshot.chunk_stamps(view[view[:, 0] == 0, 1:]).items():
         if before := earlier.seen.get(chunk):
             seen[chunk] = before
             if before.stamp == stamp:
@@ -66,7 +62,7 @@ def find_changes(snapshot: Snapshot, view: Regions, earlier: Changes) -> Changes
                 continue
             found.append(change)
         seen[chunk] = _Seen(stamp, lz4.block.compress(cells))
-    return Changes(list(cell_changes(found)), pending, seen)
+    return NearbyChanges(list(cell_changes(found)), pending, seen)
 
 
 def _cells_of(seen: _Seen, snapshot: Snapshot, chunk: Vector) -> Cells:

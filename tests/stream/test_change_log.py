@@ -12,8 +12,8 @@ import pytest
 from chunkserve.lod.view import ViewOptions, plan_view
 from chunkserve.meshes.gathering import gather
 from chunkserve.service.service import Service
-from chunkserve.stream import shipping
-from chunkserve.stream.moves import Move
+from chunkserve.stream import payloads
+from chunkserve.stream.messages import MoveMessage
 from chunkserve.stream.options import StreamOptions
 from chunkserve.stream.stream import Stream
 from chunkserve.stream.watcher import Streams
@@ -27,7 +27,7 @@ class Player:
     def __init__(self, service, position, view, mesh):
         self.service, self.view, self.mesh, self.held = service, view, mesh, {}
         options = StreamOptions(view, mesh, "urls", empty=False)
-        self.stream = Stream(service, options, Move(type="move", position=position))
+        self.stream = Stream(service, options, MoveMessage(type="move", position=position))
         self.stream.wakeup.set()
 
     async def settle(self):
@@ -57,7 +57,7 @@ def watched(stack, service, *players):
 @pytest.mark.parametrize("mesh", [MeshOptions(ao=True), MeshOptions(light=True, greedy=False)], ids=str)
 @pytest.mark.parametrize("most_boxes", [8, 4096])
 def test_players_on_both_sides_of_the_wrap_end_with_fresh_views(new_world, monkeypatch, mesh, most_boxes):
-    monkeypatch.setattr("chunkserve.stream.trail._MAX_BOXES", most_boxes)
+    monkeypatch.setattr("chunkserve.world.change_log.MAX_BOXES", most_boxes)
     world, chance = new_world(), random.Random(most_boxes)
     service = Service(world)
     view = ViewOptions(radius=2 if mesh.light else 6, near=0, detail=4)
@@ -76,7 +76,7 @@ def test_players_on_both_sides_of_the_wrap_end_with_fresh_views(new_world, monke
                     fill(world, cell, (chance.choice([1, 1, 20]), 1, 1), material)
                     if chance.random() < 0.3:
                         position = (near_a_border(2), 8, 8)
-                        players[0].stream.move(Move(type="move", position=position))
+                        players[0].stream.move(MoveMessage(type="move", position=position))
                         await players[0].settle()
                 await look()
                 for player in players:
@@ -123,7 +123,7 @@ def test_a_cell_is_looked_for_only_in_the_regions_that_read_it(new_world, monkey
             look = watched(stack, service, player).wake_changed
             await player.settle()
             await look()
-            monkeypatch.setattr(shipping, "gather", noting)
+            monkeypatch.setattr(payloads, "gather", noting)
             fill(world, cell, (1, 1, 1), Stock.BRICK)
             await look()
             await player.settle()

@@ -28,23 +28,29 @@ class _Message(BaseModel):
 
 
 class Ping(_Message):
-    """A page cannot see the WebSocket's own pings."""
+    """Asks for a sign of life, since a page cannot see the WebSocket's own pings."""
 
     type: Literal["ping"]
 
 
 class Sync(_Message):
+    """Asks for an update that says when the client has everything up to a revision."""
+
     type: Literal["sync"]
     id: _Count
     revision: _Count = 0
 
 
 class Renewal(_Message):
+    """Gives the stream a new token."""
+
     type: Literal["token"]
     token: str
 
 
-class Move(_Message):
+class MoveMessage(_Message):
+    """Says where the player is. The first one may also give a token and the regions that the client holds."""
+
     type: Literal["move"]
     position: tuple[_Cells, _Cells, _Cells]
     token: str | None = None
@@ -63,7 +69,7 @@ class Move(_Message):
         return False
 
 
-Message = Move | Ping | Sync | Renewal
+Message = MoveMessage | Ping | Sync | Renewal
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Discriminator("type")])
 
 
@@ -75,9 +81,13 @@ def parse_message(text: str | bytes | None, *, first: bool) -> Message:
         message = _MESSAGE.validate_json(text)
     except ValidationError as error:
         raise Problem(_describe(error)) from None
-    if first and not isinstance(message, Move):
+    if first and not isinstance(message, MoveMessage):
         raise Problem("the first message must be a move")
-    if not first and isinstance(message, Move) and (message.token is not None or message.have is not None):
+    if (
+        not first
+        and isinstance(message, MoveMessage)
+        and (message.token is not None or message.have is not None)
+    ):
         raise Problem("only the first message may be a move with token or have")
     return message
 

@@ -1,6 +1,6 @@
 """The newest revision and the latest commits, in memory that all processes on a folder share.
 
-A reader of the journal waits for any commit under way. The board answers "what is new?" without waiting.
+A reader of the journal waits for any commit under way. This answers "what is new?" without waiting.
 It only repeats what the journal says, so it needs no durability: a notice that is missing, overwritten or
 half written fails its checks, and the reader asks the journal instead.
 
@@ -21,7 +21,7 @@ from chunkserve_storage.store import DIGEST_BYTES, NO_DIGEST, Changes
 
 _PAGE_BYTES = 4096
 _NOTICES = 63
-_BOARD_BYTES = _PAGE_BYTES * (1 + _NOTICES)
+_MEMORY_BYTES = _PAGE_BYTES * (1 + _NOTICES)
 _CRC = struct.Struct("=I")
 _HEAD = struct.Struct("=QH")
 _ENTRY = struct.Struct(f"=Q{DIGEST_BYTES}s")
@@ -29,19 +29,19 @@ _MAX_ENTRIES = (_PAGE_BYTES - _CRC.size - _HEAD.size) // _ENTRY.size
 
 
 class RecentCommits:
-    """Whoever makes it or writes to it holds the journal's lock."""
+    """The latest commits of a folder, in shared memory. Its maker and its writers hold the journal's lock."""
 
     def __init__(self, path: Path | None, revision: int) -> None:
         """With no path it is this process's own, and knows only what its journal has read."""
-        self._memory = _map(path) if path else mmap.mmap(-1, _BOARD_BYTES)
+        self._memory = _map(path) if path else mmap.mmap(-1, _MEMORY_BYTES)
         self._words = memoryview(self._memory).cast("Q")
         # Old notices may come from another history, if the journal was replaced.
-        self._memory[_PAGE_BYTES:] = bytes(_BOARD_BYTES - _PAGE_BYTES)
+        self._memory[_PAGE_BYTES:] = bytes(_MEMORY_BYTES - _PAGE_BYTES)
         self.set_revision(revision)
 
     def close(self) -> None:
         """Lets go of the file. A thread that is still reading sees the last revision."""
-        revision, self._memory = self.revision(), mmap.mmap(-1, _BOARD_BYTES)
+        revision, self._memory = self.revision(), mmap.mmap(-1, _MEMORY_BYTES)
         words = memoryview(self._memory).cast("Q")
         words[0] = revision
         self._words = words
@@ -83,8 +83,8 @@ def _map(path: Path) -> mmap.mmap:
     try:
         inherit_owner(path)
         # Real zeros, as storing to a hole on a full disk would kill the process.
-        write_all(descriptor, bytes(max(0, _BOARD_BYTES - os.fstat(descriptor).st_size)))
-        return mmap.mmap(descriptor, _BOARD_BYTES)
+        write_all(descriptor, bytes(max(0, _MEMORY_BYTES - os.fstat(descriptor).st_size)))
+        return mmap.mmap(descriptor, _MEMORY_BYTES)
     finally:
         os.close(descriptor)
 

@@ -12,7 +12,7 @@ from chunkserve.meshes.gathering import Gathered, gather, region_stamps
 from chunkserve.meshes.listing import omitted_entries
 from chunkserve.service.service import Service
 from chunkserve.stream.held_rows import NOT_SHOWN
-from chunkserve.stream.holdings import Holdings, Shipment, etag_bytes, etag_number
+from chunkserve.stream.holdings import Holdings, RowsToSend, etag_bytes, etag_number
 from chunkserve.stream.options import StreamOptions
 from chunkserve.stream.patches import Patch, Patcher
 from chunkserve.world.index_runs import Digests
@@ -27,7 +27,9 @@ _MAX_CHANGED_TOGETHER = 64
 
 
 class UpdatePayload(NamedTuple):
-    shipment: Shipment
+    """The meshes and patches of one update."""
+
+    sending: RowsToSend
     # Of each of its rows, as the client will hold it.
     etags: list[int]
     put: list[PlacedMesh]
@@ -37,15 +39,17 @@ class UpdatePayload(NamedTuple):
 
 
 class UpdateBuilder:
+    """Builds the meshes that a client needs next, and encodes as many as fit one update."""
+
     def __init__(self, options: StreamOptions) -> None:
         self._options = options
-        self._most_regions = sys.maxsize
+        self._max_regions = sys.maxsize
 
     async def pack(self, service: Service, snapshot: Snapshot, holdings: Holdings) -> UpdatePayload:
-        options, shipment = self._options, holdings.next_shipment(self._most_regions)
+        options, sending = self._options, holdings.next_rows(self._max_regions)
         # In the view's order, so that of equally dense regions it leaves out those that the holdings do.
-        order = shipment.rows.argsort()
-        regions = holdings.view.take(shipment.rows[order], 0)
+        order = sending.rows.argsort()
+        regions = holdings.view.take(sending.rows[order], 0)
         stamps = region_stamps(snapshot, regions, options.mesh)
         max_faces = None if options.format == "urls" else sys.maxsize
         gathered = await gather(
@@ -53,10 +57,10 @@ class UpdateBuilder:
         )
         service.keep_generated(snapshot, regions)
         faces = sum([mesh.face_count for _, mesh in gathered.meshes])
-        self._most_regions = 1 + _BUILT_AHEAD_FACES * (1 + len(regions)) // (1 + faces)
+        self._max_regions = 1 + _BUILT_AHEAD_FACES * (1 + len(regions)) // (1 + faces)
 
         stamps = stamps.take(order.argsort(), 0)
-        etags, news, held_etags = _fit(holdings, shipment, stamps, gathered, _UPDATE_FACES[options.format])
+        etags, news, held_etags = _fit(holdings, sending, stamps, gathered, _UPDATE_FACES[options.format])
         put, encoded = news.meshes, None
         patches: list[Patch] = []
         if options.format == "glb":
@@ -67,20 +71,23 @@ class UpdateBuilder:
                 put, patches = await patcher.split(put, list(map(etag_bytes, held_etags)))
                 patcher.remember(gathered.meshes)
             encoded = encode_quads(put, options.mesh).followed_by([patch.content for patch in patches])
-        return UpdatePayload(shipment.first(len(etags)), etags, put, patches, omitted_entries(news), encoded)
+        return UpdatePayload(sending.first(len(etags)), etags, put, patches, omitted_entries(news), encoded)
 
 
 def _fit(
-    holdings: Holdings, shipment: Shipment, stamps: Digests, gathered: Gathered, room_faces: int
+    holdings: Holdings, sending: RowsToSend, stamps: Digests, gathered: Gathered, room_faces: int
 ) -> tuple[list[int], Gathered, list[int]]:
     """The etag of each row that fits, what the client must be told, and its etags for those meshes."""
-    rows, regions = shipment.rows.tolist(), holdings.view.take(shipment.rows, 0).tolist()
+    rows, regions = sending.rows.tolist(), holdings.view.take(sending.rows, 0).tolist()
     index_of = dict(zip(map(tuple, regions), range(len(rows)), strict=True))
     found = sorted([(index_of[placed.region], placed) for placed in (*gathered.meshes, *gathered.too_dense)])
     face_counts = [0] * len(rows)
     for index, (_, mesh) in found:
         face_counts[index] = mesh.face_count
-    too_dense, held = holdings.weigh(shipment.rows, stamps, face_counts), holdings.etags(shipment.rows)
+    too_dense, held = (
+        holdings.record_face_counts(sending.rows, stamps, face_counts),
+        holdings.etags(sending.rows),
+    )
 
     etags, count = [NOT_SHOWN] * len(rows), len(rows)
     news, held_etags = Gathered([], [], []), []
@@ -90,7 +97,7 @@ def _fit(
         if rows[index] in too_dense:
             news.too_dense.append(placed)
             continue
-        etags[index], swap = etag_number(placed.mesh.etag), shipment.swaps[index]
+        etags[index], swap = etag_number(placed.mesh.etag), sending.swaps[index]
         if etags[index] == held[index]:
             continue
         if swap == AT_ONCE and len(news.meshes) == _MAX_CHANGED_TOGETHER:
@@ -99,6 +106,6 @@ def _fit(
         news.meshes.append(placed)
         held_etags.append(held[index])
         if (room_faces := room_faces - placed.mesh.face_count) <= 0:
-            count = shipment.count_up_to(swap)
+            count = sending.count_up_to(swap)
     news.damaged.extend(entry for entry in gathered.damaged if index_of[entry[0]] < count)
     return etags[:count], news, held_etags
