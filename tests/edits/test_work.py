@@ -1,8 +1,8 @@
 """A player pays for a batch by the work that it makes. The rates are so low that time plays no part."""
 
 import json
-import threading
 import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -89,13 +89,14 @@ def test_of_ten_scattered_batches_at_once_on_two_servers_one_is_applied(store_lo
 def test_a_long_batch_runs_under_the_write_lock_only_if_its_ground_has_changed(
     tmp_path, monkeypatch, meanwhile, runs_under_lock
 ):
-    apply, threads = EditBatch.apply, []
+    apply, runs = EditBatch.apply, []
 
     def overtaken_apply(batch, draft):
         apply(batch, draft)
         if len(batch.ops) > 1:
-            threads.append(threading.current_thread().name)
-            if len(threads) == 1:
+            # Only a change that runs under the lock is called from there.
+            runs.append(any(frame.name == "commit" for frame in traceback.extract_stack()))
+            if len(runs) == 1:
                 edit(site, set_cell(meanwhile, "lamp"))
 
     with (
@@ -112,4 +113,4 @@ def test_a_long_batch_runs_under_the_write_lock_only_if_its_ground_has_changed(
             == read_cell(site, (299, 1320, 0))
             == read_cell(site, (0, 1300, 0))
         )
-    assert threads.count("commit") == runs_under_lock
+    assert sum(runs) == runs_under_lock

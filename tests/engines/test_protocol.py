@@ -131,7 +131,7 @@ def test_a_silent_server_is_noticed_and_then_followed_again(client, server, toke
 def test_an_edit_whose_answers_are_lost_is_applied_once_and_in_order(client, server, token, ground, relay):
     client.join(relay.url, ground, token=token)
     assert client.settled()
-    at = above(ground, 9)
+    at = above(ground, 90)
     relay.answers_to_lose = 3
     first, second = client.edit(
         [set_cell(at, "brick", expect="air")], [set_cell(at, "glass", expect="brick")]
@@ -146,9 +146,9 @@ def test_an_edit_that_is_never_answered_is_uncertain(client, server, token, grou
     client.join(relay.url, ground, token=token, edit_timeout=2)
     assert client.settled()
     relay.answers_to_lose = 1000
-    [answer] = client.edit([set_cell(above(ground, 9), "brick")])
+    [answer] = client.edit([set_cell(above(ground, 90), "brick")])
     assert (answer["status"], answer["is_uncertain"]) == (0, True)
-    eventually(lambda: read_cell(server, above(ground, 9))["side_a"])
+    eventually(lambda: read_cell(server, above(ground, 90))["side_a"])
 
 
 def test_refusals_are_certain_and_a_players_rate_is_waited_out(client, server, ground):

@@ -140,7 +140,7 @@ def test_matter_is_conserved_in_every_tick_and_sleeps_only_when_it_cannot_move(w
 def test_a_small_budget_only_slows_the_fall(world, monkeypatch):
     monkeypatch.setattr(awake, "MAX_MOVING_CHUNKS", 5)
     monkeypatch.setattr(awake, "MAX_READ_CHUNKS", 3)
-    monkeypatch.setattr(held_planes, "KEPT_CHUNKS", 40 if LONG else 16)
+    monkeypatch.setattr(held_planes, "KEPT_CHUNKS", 40)
     stirred_tank(world, np.random.default_rng(0))
     before = len(places(world, TANK, WATER))
     simulator = Simulator(world)

@@ -17,7 +17,7 @@ ADMIN = {"Authorization": f"Bearer {TOKEN}"}
 DEAF = (
     sys.executable,
     "-c",
-    "from chunkserve_storage.postgres.watch import Watcher; Watcher.run = lambda _: None\n"
+    "from chunkserve_storage.postgres.watch import CommitListener; CommitListener.run = lambda _: None\n"
     "from chunkserve.cli.main import main; main()",
 )
 

@@ -16,6 +16,7 @@ from typing import cast
 from chunkserve.compiler import jit
 from chunkserve.errors import KernelError
 from chunkserve.runtime.builds import usable_cores
+from chunkserve.runtime.metrics import FOLDER_VARIABLE
 
 POLL_SECONDS = 0.05
 
@@ -91,7 +92,12 @@ def _start(processes: ExitStack) -> tuple[int, int]:
     script = f"import sys; sys.path = {list(map(str, sys.path))!r}; import {__name__} as m; m.compile_jobs()"
     # In a session of its own, where Ctrl-C does not reach it. It ends when its input does.
     process = subprocess.Popen(
-        [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+        [sys.executable, "-c", script],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+        # It has no metrics to share, and may outlive the server's folder for them.
+        env={name: value for name, value in os.environ.items() if name != FOLDER_VARIABLE},
     )
     processes.enter_context(process)
     assert process.stdin and process.stdout

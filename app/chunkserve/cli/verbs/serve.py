@@ -91,7 +91,7 @@ def _greet(settings: Settings, world: OpenWorld, url: str) -> None:
     token = f' -H "Authorization: Bearer $(chunkserve token {where})"' if settings.private else ""
     _say(settings, f"World:  {place} ({world.config.generator}, seed {world.config.seed})")
     _say(settings, f"Viewer: {url}/")
-    _say(settings, f"Try:    curl{token} -o view.glb {url}/v1/lod/0/0/0.glb")
+    _say(settings, f"Try:    curl{token} --compressed -o view.glb {url}/v1/lod/0/0/0.glb")
 
 
 def _say(settings: Settings, line: str) -> None:

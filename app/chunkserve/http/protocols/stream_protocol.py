@@ -32,7 +32,7 @@ class StreamProtocol(DropsStalledReaders, WebSocketsSansIOProtocol):
 
     def forget_unparsed(self) -> None:
         """Frees the buffers. They are in cycles, and the garbage collector does not go by bytes."""
-        self.conn.reader.buffer.clear()
+        self.conn.reader.buffer = bytearray()  # `clear` would leave a stub that splits the free memory
         self.frames.clear()
 
     def unparsed_bytes(self) -> int:

@@ -1,10 +1,10 @@
 """The ops of a batch. Each has the `box` that it may change."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Discriminator, Field, StrictBool, StrictInt, Tag
+from pydantic import Discriminator, Field, StrictBool, StrictInt
 
 from chunkserve.errors import Conflict
 from chunkserve.voxels.cell import MATERIAL_COUNT, Cell, is_air, is_cube, is_same_cube
@@ -144,16 +144,7 @@ class Reset(Corners):
         draft.write(self.min, draft.snapshot.generator.sample(Grid.of_box(self.box)))
 
 
-Op = Annotated[
-    Annotated[Set, Tag("set")]
-    | Annotated[Fill, Tag("fill")]
-    | Annotated[Sphere, Tag("sphere")]
-    | Annotated[Copy, Tag("copy")]
-    | Annotated[Reset, Tag("reset")],
-    Discriminator(
-        lambda op: op.get("op") if isinstance(op, dict) else getattr(op, "op", None),
-        custom_error_type="op_type",
-        custom_error_message='Input should be an object whose "op" is '
-        '"set", "fill", "sphere", "copy" or "reset"',
-    ),
-]
+_OPS = Set | Fill | Sphere | Copy | Reset
+*_NAMES, _LAST_NAME = (f'"{op.__name__.lower()}"' for op in get_args(_OPS))
+_NO_OP = f'Input should be an object whose "op" is {", ".join(_NAMES)} or {_LAST_NAME}'
+Op = Annotated[_OPS, Discriminator("op", custom_error_type="op_type", custom_error_message=_NO_OP)]
