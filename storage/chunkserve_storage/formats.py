@@ -2,11 +2,12 @@
 
 1   keys of 24 bits
 2   keys of 40 bits, and the tables that `files/schema.py` and `postgres/schema.py` add
+3   cells that are shaped or have data
 """
 
 import re
 
-FORMAT = 2
+FORMAT = 3
 CONFIG = "world.toml"
 # The last `world.toml` that passed its checks.
 ACCEPTED = f"{CONFIG}.accepted"

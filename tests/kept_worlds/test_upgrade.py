@@ -50,9 +50,9 @@ def test_folder_survives_a_kill_at_any_step_of_its_upgrade(expected, tmp_path):
         died = dies(step, lambda folder=folder: open_store(str(folder)).close())
         assert contents(open_store(str(folder))) == expected
         # Either number alone makes the first release refuse it.
-        assert "\nformat = 2\n" in (folder / "world.toml").read_text()
+        assert "\nformat = 3\n" in (folder / "world.toml").read_text()
         with old_journal(folder) as journal:
-            assert journal.execute("PRAGMA user_version").fetchall() == [(2,)]
+            assert journal.execute("PRAGMA user_version").fetchall() == [(3,)]
         (folder / "journal.sqlite").unlink()
         assert contents(open_store(str(folder))) == expected
         if not died:

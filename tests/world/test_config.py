@@ -69,7 +69,7 @@ def test_a_name_is_found_by_how_it_looks_and_an_exact_one_comes_first():
         ("id = 2\n", f"id = 2\ndata{'.a' * 33} = 1\n", "palette[id=2].data: it is nested more than 32 deep"),
         ("seed = 7", "seed = 8", "created with seed = 7"),
         ("high = 90", "high = 91", "created with heightmap.high = 90"),
-        ("format = 2", "format = 3", "upgrade"),
+        ("format = 3", "format = 4", "upgrade"),
     ],
 )
 def test_a_mistake_in_world_toml_is_named(old, new, cause):

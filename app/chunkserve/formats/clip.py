@@ -2,6 +2,7 @@
 
 cells     uint8, indexed [x, y, z, byte of the cell]
 palette   one string: a JSON list of entries. Without it, the ids are those of the world that takes it.
+shapes    one string: a JSON list of the world's own shapes that the clip uses, if it uses any
 NAME.png  uint8: the file of a texture that an entry names
 """
 
@@ -11,7 +12,7 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Mapping
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.lib import format as npy
@@ -20,9 +21,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from chunkserve.errors import Problem, describe_invalid
 from chunkserve.voxels.arrays import Cells
-from chunkserve.voxels.cell_bytes import pack_cells, unpack_cells
+from chunkserve.voxels.cell_bytes import pack_cells, shapes_in, unpack_cells
 from chunkserve.voxels.materials import materials_in
 from chunkserve.voxels.palette import Material, Palette
+from chunkserve.voxels.shapes import Shape, Shapes
 
 SUFFIX = ".npz"
 MAX_CELLS = 2**26
@@ -39,7 +41,8 @@ NPZ_DAMAGE = (
 )
 _MAX_PALETTE_BYTES = 2**24
 _MAX_TEXTURE_BYTES = 2**28
-_ENTRIES = TypeAdapter(tuple[Material, ...])
+_ENTRIES, _SHAPES = TypeAdapter(tuple[Material, ...]), TypeAdapter(tuple[Shape, ...])
+Entry = TypeVar("Entry", Material, Shape)
 
 
 class Clip(NamedTuple):
@@ -50,19 +53,28 @@ class Clip(NamedTuple):
     materials: tuple[Material, ...] | None
     # Their files by name.
     textures: Mapping[str, bytes] = {}
+    # Those that are not stock shapes.
+    shapes: tuple[Shape, ...] = ()
 
     @classmethod
     def of(cls, cells: Cells, palette: Palette) -> "Clip":
         used = materials_in(cells)
         materials = tuple(material for material in palette.materials if material.id in used)
         textures = (texture for material in materials for texture in palette.textures_of(material.id))
-        return cls(cells, materials, {each.name: each.clear_png or each.png for each in textures})
+        shape_ids = shapes_in(cells) if palette.shapes.own else set()
+        names = {material.shape.casefold() for material in materials if material.shape}
+        shapes = tuple(
+            each for each in palette.shapes.own if each.id in shape_ids or each.name.casefold() in names
+        )
+        return cls(cells, materials, {each.name: each.clear_png or each.png for each in textures}, shapes)
 
 
 def encode_clip(clip: Clip) -> bytes:
     arrays: dict[str, Any] = {name: np.frombuffer(png, np.uint8) for name, png in clip.textures.items()}
     if clip.materials is not None:
         arrays["palette"] = _ENTRIES.dump_json(clip.materials, exclude_none=True).decode()
+    if clip.shapes:
+        arrays["shapes"] = _SHAPES.dump_json(clip.shapes).decode()
     np.savez_compressed(file := io.BytesIO(), **arrays, cells=unpack_cells(clip.cells))
     return file.getvalue()
 
@@ -71,12 +83,17 @@ def read_clip(file: IO[bytes], max_cells: int = MAX_CELLS) -> Clip:
     try:
         with zipfile.ZipFile(file) as archive:
             names = [name.removesuffix(".npy") for name in archive.namelist()]
-            materials = _read_palette(archive) if "palette" in names else None
+            materials = (
+                Palette(_read_list(archive, "palette", _ENTRIES)).materials if "palette" in names else None
+            )
+            shapes = Shapes(_read_list(archive, "shapes", _SHAPES)).own if "shapes" in names else ()
             texture_names = {name for each in materials or () for name in each.texture_names} & set(names)
-            if set(names) - texture_names - {"palette"} != {"cells"}:
+            if set(names) - texture_names - {"palette", "shapes"} != {"cells"}:
                 found = ", ".join(sorted(set(names) - texture_names)[:5]) or "none"
                 raise Problem(f"a clip has arrays named cells and palette, and this file has {found}")
-            return Clip(_read_cells(archive, max_cells), materials, _read_textures(archive, texture_names))
+            return Clip(
+                _read_cells(archive, max_cells), materials, _read_textures(archive, texture_names), shapes
+            )
     except NPZ_DAMAGE as error:
         raise Problem(f"it is no .npz file, or a damaged one ({error})") from None
 
@@ -90,14 +107,16 @@ def _read_cells(archive: zipfile.ZipFile, max_cells: int) -> Cells:
     return pack_cells(_read_array(archive, "cells"))
 
 
-def _read_palette(archive: zipfile.ZipFile) -> tuple[Material, ...]:
-    shape, dtype = _read_header(archive, "palette")
+def _read_list(
+    archive: zipfile.ZipFile, name: str, kind: TypeAdapter[tuple[Entry, ...]]
+) -> tuple[Entry, ...]:
+    shape, dtype = _read_header(archive, name)
     if dtype.kind != "U" or shape != () or dtype.itemsize > _MAX_PALETTE_BYTES:
-        raise Problem(f"palette must be one string of JSON, of at most {_MAX_PALETTE_BYTES // 4:,} letters")
+        raise Problem(f"{name} must be one string of JSON, of at most {_MAX_PALETTE_BYTES // 4:,} letters")
     try:
-        return Palette(_ENTRIES.validate_json(_read_array(archive, "palette").item())).materials
+        return kind.validate_json(_read_array(archive, name).item())
     except ValidationError as error:
-        complaints = ({**each, "loc": ("palette", *each["loc"])} for each in error.errors())
+        complaints = ({**each, "loc": (name, *each["loc"])} for each in error.errors())
         raise Problem(describe_invalid(complaints)) from None
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from chunkserve.errors import Problem
-from chunkserve.voxels.cell_bytes import check_rotations, unpack_cells
+from chunkserve.voxels.cell_bytes import check_cells
 from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SHAPE, Vector
+from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.size import WorldSize, chunk_of_key
 from chunkserve_storage.keys import key_name, pack_key
 
@@ -47,13 +48,13 @@ def chunk_of_raw_file(path: Path, size: WorldSize) -> Vector:
     return chunk_of_key(pack_key(x, y, z))
 
 
-def read_raw_file(path: Path) -> bytes:
+def read_raw_file(path: Path, palette: Palette | None = None) -> bytes:
     length = path.stat().st_size
     if length != CHUNK_BYTES:
         raise Problem(f"{path} has {length:,} bytes; a raw chunk has {CHUNK_BYTES:,}")
     raw = path.read_bytes()
     try:
-        check_rotations(unpack_cells(np.frombuffer(raw, "<u4").reshape(CHUNK_SHAPE)))
+        check_cells(np.frombuffer(raw, "<u4").reshape(CHUNK_SHAPE), palette)
     except Problem as problem:
         raise Problem(f"{path}: {problem}") from None
     return raw

@@ -41,15 +41,6 @@ def read_texture(name: str, content: bytes) -> Texture:
         raise Problem(f"{name} is damaged: {error}") from None
 
 
-def with_key_as_alpha(name: str, content: bytes) -> bytes:
-    """The file for a world to keep. A colour key becomes alpha, as release 0.2.0 would lose some keys."""
-    with suppress(Problem):  # it comes up again when the world loads the texture
-        texture = read_texture(name, content)
-        if _has_color_key(_open(content)):
-            return texture.png
-    return content
-
-
 @functools.lru_cache(maxsize=MAX_LAYERS)
 def painted_on(texture: Texture, color: str) -> Texture:
     """The texture with `color` behind its clear pixels, or the same one if it has none."""

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from chunkserve.service.resource import MEDIA_TYPES
 from chunkserve.voxels.palette import Material
+from chunkserve.voxels.shapes import Shape
 
 # Not a tuple, whose schema many client generators cannot read.
 Vector = Annotated[list[int], Field(min_length=3, max_length=3)]
@@ -44,6 +45,7 @@ class WorldDocument(BaseModel):
     revision: int
     spawn: Spawn
     palette: list[PaletteEntry]
+    shapes: list[Shape]
     textures: Strip | None
     limits: dict[str, float] = Field(examples=[{"answer_faces": 4_000_000}])
 

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from chunkserve.errors import Problem
 from chunkserve.voxels.arrays import WritableCells
-from chunkserve.voxels.cell import CUBES
+from chunkserve.voxels.cell import MATERIAL_COUNT
 from chunkserve.voxels.cell_bytes import CellBytes, pack_cells, unpack_cells
 from chunkserve.voxels.coordinates import Box, Grid, Vector
+from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.size import WorldSize
 from chunkserve.world.edits.importing import check_replaceable
 from chunkserve.world.snapshot import Snapshot
@@ -29,7 +30,7 @@ def read_box(snapshot: Snapshot, box: Box) -> CellBytes:
 
 
 def cells_to_write(
-    origin_cell: Vector, cells: ArrayLike, size: WorldSize
+    origin_cell: Vector, cells: ArrayLike, size: WorldSize, palette: Palette
 ) -> tuple[WritableCells, NDArray[np.bool_] | None]:
     """Returns the cells packed in a new array, and, if any are masked, which of them to write."""
     try:
@@ -42,9 +43,9 @@ def cells_to_write(
         raise Problem(f"cells must hold whole numbers, not {array.dtype}")
     check_replaceable(Grid(origin_cell, array.shape[:3]).box, size, "the box of origin and cells")
     if (mask := _mask_of(cells)) is None:
-        return _packed(array), None
+        return _packed(array, palette), None
     is_masked = mask if mask.ndim == 3 else _masked_cells(mask)
-    return _packed(np.where(mask, 0, array)), ~is_masked.swapaxes(1, 2)
+    return _packed(np.where(mask, 0, array), palette), ~is_masked.swapaxes(1, 2)
 
 
 def _mask_of(cells: Any) -> NDArray[np.bool_] | None:
@@ -66,13 +67,14 @@ def _masked_cells(masked_bytes: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return is_masked
 
 
-def _packed(array: NDArray[Any]) -> WritableCells:
+def _packed(array: NDArray[Any], palette: Palette) -> WritableCells:
     for extreme in (array.min(initial=0), array.max(initial=0)):
         if not 0 <= extreme <= 255:
             raise Problem(f"cells must hold numbers from 0 to 255, not {extreme}")
     if array.ndim == 3:
-        return np.ascontiguousarray(CUBES[array.swapaxes(1, 2)])
+        cells = np.array([palette.cell_of(material) for material in range(MATERIAL_COUNT)], np.uint32)
+        return np.ascontiguousarray(cells[array.swapaxes(1, 2)])
     try:
-        return pack_cells(array.astype(np.uint8, copy=False))
+        return pack_cells(array.astype(np.uint8, copy=False), palette)
     except Problem as problem:
         raise Problem(f"cells: {problem}") from None

@@ -121,6 +121,12 @@ class World:
         with self._call():
             return self._world.snapshot().palette.describe()
 
+    @property
+    def shapes(self) -> list[dict[str, Any]]:
+        """The shapes, as `/v1/world` lists them."""
+        with self._call():
+            return self._world.snapshot().palette.shapes.describe()
+
     def read(self, min: Coordinates, max: Coordinates) -> NDArray[np.uint8]:
         """The cells of a box, both corners included, indexed [x, y, z, byte of the cell]."""
         box = checked(Corners, min=min, max=max).box
@@ -135,7 +141,9 @@ class World:
         """
         asked = checked(_Writing, origin=origin, author=author)
         with self._call():
-            packed, is_given = cells_to_write(asked.origin, cells, self._world.size)
+            packed, is_given = cells_to_write(
+                asked.origin, cells, self._world.size, self._world.snapshot().palette
+            )
             are_ids = np.ndim(cells) == 3
             return self._commit(
                 lambda draft: draft.write(asked.origin, packed, is_given, any_rotation=are_ids), asked.author

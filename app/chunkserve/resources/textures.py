@@ -20,7 +20,7 @@ def palette_members(palette: Palette, prefix: str) -> dict[str, Any]:
         size = max(texture.size_pixels for texture in palette.textures)
         url = f"{prefix}/v1/textures.png?v={palette.strip_digest}"
         strip = {"url": url, "size": size, "layers": len(palette.textures)}
-    return {"palette": palette.describe(), "textures": strip}
+    return {"palette": palette.describe(), "shapes": palette.shapes.describe(), "textures": strip}
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,7 @@ class Stream:
         holdings = await self.follower.catch_up(snapshot, self._player_chunk)
         if snapshot.revision < service.world.store.revision():
             self.wakeup.set()  # the watcher may have looked at that commit before this view was here
-        palette = snapshot.palette.materials, snapshot.palette.textures
+        palette = snapshot.palette.materials, snapshot.palette.textures, snapshot.palette.shapes
         is_palette_new = palette != self._sent_palette
         # An edit that changed no face is answered too, as a client may be waiting for its revision.
         self._owes_last_update |= self.follower.has_news or is_palette_new or sync_id is not None

@@ -4,6 +4,10 @@
            type   rotation   side_a   side_b
 
 Prism A is where n·(p − centre) ≥ 0, with n = NORMALS[rotation]. Material 0 is air.
+
+A cell whose rotation is SHAPED + r holds a shape instead. Its type is the shape's id, side A is the shape's
+material, and side B fills the rest. The two sides always differ, so a shaped cell is never a cube.
+
 Code outside `voxels` never shifts or slices a cell: it calls the helpers here, which kernels inline.
 """
 
@@ -26,6 +30,10 @@ CELL_BYTES = 4
 MATERIAL_COUNT = 256
 MAX_MATERIAL = MATERIAL_COUNT - 1
 ROTATIONS = 24
+SHAPED = 128
+# In a table of the ids that are in use, shape n follows the materials, at this plus n.
+FIRST_SHAPE_USE = MATERIAL_COUNT
+USE_COUNT = 2 * MATERIAL_COUNT
 AIR = 0
 GENERATED_TYPE = 1
 
@@ -44,7 +52,7 @@ MATRICES = np.array(
 )
 NORMALS = MATRICES @ np.array([1, 0, 1])
 # A row for every value of the byte, so that no stored rotation can make a kernel read past a table.
-ALL_NORMALS = NORMALS[np.arange(256) % ROTATIONS]
+ALL_NORMALS = NORMALS[np.arange(256) % SHAPED % ROTATIONS]
 
 
 class CellDict(TypedDict):
@@ -92,6 +100,29 @@ def pack_cell(rotation: int, side_a: int, side_b: int) -> int:
 def cube_of(material: int) -> int:
     """The packed cell that one material fills."""
     return pack_cell(0, material, material)
+
+
+@shared_helper
+def shaped_cell(shape: int, turn: int, material: int, fill: int) -> int:
+    """Packs a shaped cell. `turn` is its rotation, from 0 to 23."""
+    return shape | SHAPED + turn << 8 | material << 16 | fill << 24
+
+
+@shared_helper
+def is_shaped(cell: Packed) -> Any:
+    return cell & SHAPED << 8 != 0
+
+
+@shared_helper
+def shape_of(cell: Packed) -> Packed:
+    """The id of a shaped cell's shape."""
+    return cell & 255
+
+
+@shared_helper
+def turn_of(cell: Packed) -> Packed:
+    """The number of any cell's matrix, from 0 to 23."""
+    return (cell >> 8 & SHAPED - 1) % ROTATIONS
 
 
 @shared_helper
@@ -166,6 +197,12 @@ def is_cube(cell: Packed) -> Any:
 
 
 @shared_helper
+def is_wedge(cell: Packed) -> Any:
+    """Whether the cell is two prisms of different materials."""
+    return ((cell >> 16 ^ cell >> 24) & 255 != 0) & (cell & SHAPED << 8 == 0)
+
+
+@shared_helper
 def is_same_cube(cell: int, other: int) -> Any:
     """Whether both are the same cube with the same tag, however they are turned."""
     return (with_rotation(cell ^ other, 0) == 0) & is_cube(other)
@@ -173,8 +210,9 @@ def is_same_cube(cell: int, other: int) -> Any:
 
 @shared_helper
 def drawn_part(cell: int) -> int:
-    """The cell as merged meshes see it. The tag is 0, and so is the rotation of a cube."""
-    return cell & (0xFFFF0000 if is_cube(cell) else 0xFFFFFF00)
+    """The cell as merged meshes see it: with the generators' tag, and with rotation 0 if it is a cube."""
+    unshaped = cell & (0xFFFF0000 if is_cube(cell) else 0xFFFFFF00) | GENERATED_TYPE
+    return cell if is_shaped(cell) else unshaped
 
 
 AIR_CUBE = cube_of(AIR)

@@ -29,6 +29,12 @@ Faces = Annotated[NDArray[np.uint8], 2]
 WHOLE, FIRST_HALF, FIRST_QUARTER = 0, 1, 5
 OUTLINES = 9
 
+# A record whose kind is this plus a pose stands for a shaped cell. It has the shape's id in place of a width,
+# and in place of a height a bit for each part to draw: six sides, the inside, and whether it is the fill.
+FIRST_POSE = 162
+SHAPE, PARTS = WIDTH, HEIGHT
+INSIDE, FILL = 6, 7
+
 # Directions come in opposite pairs: first the six sides of a cell, then its twelve diagonals.
 SIDES = 6
 _FRAMES = np.array(

@@ -7,6 +7,8 @@ from chunkserve.errors import Problem
 from chunkserve.voxels.cell import MATERIAL_COUNT
 from chunkserve.voxels.color_matching import spare_ids
 from chunkserve.voxels.palette import Material, Palette
+from chunkserve.voxels.shape_tables import SHAPE_COUNT
+from chunkserve.voxels.shapes import FIRST_OWN_SHAPE, Shape, Shapes
 
 
 class NameMatches(NamedTuple):
@@ -45,3 +47,23 @@ def match_names(
             "remove entries that no cell uses, or give the clip's materials names that the palette has"
         )
     return NameMatches(ids, [by_id[each].model_copy(update={"id": ids[each]}) for each in missing])
+
+
+def match_shapes(
+    brought: Iterable[Shape], shapes: Shapes, used_ids: Set[int] = frozenset()
+) -> tuple[dict[int, int], list[Shape]]:
+    """Returns the world's id for each of a clip's own shapes, and the shapes that the world must add.
+
+    Each takes the world's shape of the same name. Else it keeps its id, unless that is taken or in use.
+    """
+    known = {shape.name.casefold(): shape.id for shape in shapes.own}
+    free = [each for each in range(FIRST_OWN_SHAPE, SHAPE_COUNT) if each not in {*shapes.by_id, *used_ids}]
+    ids, added = {}, []
+    for shape in sorted(brought, key=lambda shape: shape.id not in free):
+        if (shape_id := known.get(shape.name.casefold())) is None:
+            if not free:
+                raise Problem(f"the world has no room for the shape {shape.name!r}")
+            free.remove(shape_id := shape.id if shape.id in free else free[0])
+            added.append(shape.model_copy(update={"id": shape_id}))
+        ids[shape.id] = shape_id
+    return ids, added

@@ -12,7 +12,8 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 from chunkserve.errors import Problem
-from chunkserve.voxels.cell import MATERIAL_COUNT, MAX_MATERIAL
+from chunkserve.voxels.cell import AIR, MATERIAL_COUNT, MAX_MATERIAL, pack_cell, shaped_cell
+from chunkserve.voxels.shapes import CUBE, WEDGE, Shape, Shapes
 from chunkserve.voxels.stock import Stock
 from chunkserve.voxels.textures import NO_LAYER, TEXTURE_SIDES, Texture, TextureNames, names_by_side
 
@@ -26,6 +27,8 @@ EMISSIVE_LIGHT = 14
 # Some JSON libraries stop at 64, and an answer adds a few.
 MAX_DATA_DEPTH = 32
 _COLOR = "^#[0-9a-fA-F]{6}$"
+_Name = Annotated[str, StringConstraints(min_length=1, max_length=64, strip_whitespace=True)]
+_Members = Annotated[list[Annotated[str, StringConstraints(max_length=256)]], Field(max_length=256)]
 
 
 def _as_json(value: Any, depth: int = 0) -> Any:
@@ -62,7 +65,7 @@ class Material(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
     id: Annotated[int, Field(ge=1, le=MAX_MATERIAL)]
-    name: Annotated[str, StringConstraints(min_length=1, max_length=64, strip_whitespace=True)]
+    name: _Name
     color: Annotated[str, AfterValidator(_as_color), Field(json_schema_extra={"pattern": _COLOR})]
     group: Group = "opaque"
     solid: bool = True
@@ -70,6 +73,11 @@ class Material(BaseModel):
     breakable: bool = True
     light: Annotated[int, Field(ge=0, le=15)] | None = None
     texture: TextureNames | None = None
+    # What it is placed as, unless an edit names a shape.
+    shape: _Name | None = None
+    # The members of a cell's data that anybody may read, and those that a player may write.
+    public: _Members | None = None
+    editable: _Members | None = None
     # The game's own, and only passed through.
     data: Annotated[dict[str, Any], AfterValidator(_as_json)] | None = None
 
@@ -120,10 +128,15 @@ class Palette:
     """A world's materials, with tables that have a row for every id, even for air and ids with no entry."""
 
     def __init__(
-        self, materials: Iterable[Material] = DEFAULT_MATERIALS, textures: Sequence[Texture] = ()
+        self,
+        materials: Iterable[Material] = DEFAULT_MATERIALS,
+        textures: Sequence[Texture] = (),
+        shapes: Iterable[Shape] = (),
+        least_sky: int = 0,
     ) -> None:
         """An entry is drawn in its colour unless its textures are among `textures`."""
-        self.textures = tuple(textures)
+        self.textures, self.shapes, self.least_sky = tuple(textures), Shapes(shapes), least_sky
+        self._default_shapes: dict[int, str] = {}
         self._layers = {
             (id_, each.name): layer for layer, each in enumerate(textures) for id_ in each.material_ids
         }
@@ -141,6 +154,8 @@ class Palette:
         for material in self.materials:
             self._add(material)
         self.buries = self.hides & self.solid
+        # Coarse meshes leave these out, as they are plants and the like.
+        self.is_airy = (self.group == GROUPS.index("cutout")) & (self.solid == 0)
 
     def _add(self, material: Material) -> None:
         if material.id in self._names:
@@ -156,6 +171,8 @@ class Palette:
         self.hides[material.id] = material.group in HIDING_GROUPS
         default_light = EMISSIVE_LIGHT if material.group == "emissive" else 0
         self.light[material.id] = default_light if material.light is None else material.light
+        if material.shape:
+            self._default_shapes[material.id] = material.shape
         if material.texture:
             self.layers[material.id] = [
                 self._layers.get((material.id, name), NO_LAYER) for name in material.texture_names
@@ -187,6 +204,15 @@ class Palette:
             if plain_name(material.name) == plain_name(name):
                 return material.id
         raise Problem(f"no material is named {name!r}; /v1/world lists the palette")
+
+    def cell_of(self, material_id: int, shape: str | None = None, rotation: int = 0) -> int:
+        """Returns a packed cell with no fill. `shape` defaults to the entry's own, and else to a cube."""
+        name = (self._default_shapes.get(material_id, CUBE) if shape is None else shape).strip().casefold()
+        if name in (CUBE, WEDGE):
+            return pack_cell(rotation, material_id, material_id if name == CUBE else AIR)
+        if material_id == AIR:
+            raise Problem(f"air cannot have the shape {name!r}")
+        return shaped_cell(self.shapes.id_of(name), rotation, material_id, AIR)
 
     def name_of(self, material_id: int) -> str:
         return self._names.get(material_id, str(material_id))

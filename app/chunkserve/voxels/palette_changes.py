@@ -1,11 +1,15 @@
 """Finds the changes of a palette that would turn what is built into something else."""
 
 from collections.abc import Iterable
+from typing import TypeVar
 
 from chunkserve.voxels.palette import Material
+from chunkserve.voxels.shapes import Shape
+
+Entry = TypeVar("Entry", Material, Shape)
 
 
-def changes_of_meaning(old: Iterable[Material], new: Iterable[Material]) -> dict[int, str]:
+def changes_of_meaning(old: Iterable[Entry], new: Iterable[Entry]) -> dict[int, str]:
     """Describes each entry that is dropped, moved or replaced, by its id.
 
     An entry stays the same material if it keeps its name, or keeps all else and takes a name that was free.
@@ -30,5 +34,5 @@ def changes_of_meaning(old: Iterable[Material], new: Iterable[Material]) -> dict
     return changes
 
 
-def _is_renamed(was: Material, now: Material) -> bool:
+def _is_renamed(was: Entry, now: Entry) -> bool:
     return was.model_copy(update={"name": now.name}) == now

@@ -13,9 +13,8 @@ from chunkserve.runtime.cache import Section
 from chunkserve.terrain.generator import Generator
 from chunkserve.voxels.arrays import Cells, IntegerRows, WritableCells
 from chunkserve.voxels.boxes import CellBoxes, ChunkBox, cell_boxes, cell_boxes_of_chunks, chunk_box
-from chunkserve.voxels.cell import AIR, CELL_BYTES
+from chunkserve.voxels.cell import AIR, CELL_BYTES, USE_COUNT
 from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_CELLS, CHUNK_SIZE, Box, Grid, Vector
-from chunkserve.voxels.materials import material_table
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.size import WorldSize, chunk_of_key
 from chunkserve.voxels.volume import Detail, Profile, Volume, empty_cells
@@ -131,8 +130,8 @@ class Snapshot(Volume):
         return dict(zip(map(tuple, chunks.tolist()), stamps, strict=True))
 
     def used_materials(self) -> set[int]:
-        """The ids in stored cells. It reads every brick, and raises if a chunk has no summary."""
-        is_used = material_table()
+        """Returns the materials in stored cells, and FIRST_SHAPE_USE plus each shape. It reads all bricks."""
+        is_used = np.zeros(USE_COUNT, np.uint8)
         for _, brick in self._bricks_at(brick_keys_of(self.edits.keys())):
             for failure in brick.failures.values():
                 raise failure

@@ -10,7 +10,6 @@ Where several packs hold a key, the last one in the manifest counts.
 import hashlib
 import json
 import logging
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -31,9 +30,7 @@ from chunkserve_storage.store import CHUNK_BYTES, Commit, Receipt, Store, StoreE
 
 MANIFEST = "manifest.json"
 PARTS = "parts"
-KEY_BYTES_BY_FORMAT = {1: 3, 2: 5}
-# That of a backup with a space or a bracket in a document's name, which release 0.2.0 would take for damage.
-_WIDE_NAMES_FORMAT = max(FORMAT, 2.1)
+KEY_BYTES_BY_FORMAT = {1: 3, 2: 5, 3: 5}
 CHUNKS_PER_PACK = 1024
 # Writers wait while the last chunks are read, so the backup first tries to leave only this few.
 CHUNKS_UNDER_LOCK = 256
@@ -54,7 +51,7 @@ Check = Callable[[Callable[[str], bytes | None]], None]
 class Manifest:
     """The list of a backup's parts. A field that a later format adds needs a default."""
 
-    format: float
+    format: int
     taken: str
     revision: int
     chunks: int
@@ -125,7 +122,7 @@ def back_up(
     store.commit(finish)
     check_documents(documents.get)
     manifest = Manifest(
-        format=_WIDE_NAMES_FORMAT if re.search("[ ()]", "".join(documents)) else FORMAT,
+        format=FORMAT,
         taken=datetime.now(UTC).isoformat(timespec="seconds"),
         revision=chunks.revision,
         chunks=len(chunks.edited),
@@ -213,7 +210,7 @@ class Backup:
 
     def raws(self) -> Iterable[tuple[int, bytes]]:
         """Each edited chunk once, one pack in memory at a time."""
-        seen, key_bytes = set(self.manifest.dropped), KEY_BYTES_BY_FORMAT[int(self.manifest.format)]
+        seen, key_bytes = set(self.manifest.dropped), KEY_BYTES_BY_FORMAT[self.manifest.format]
         for part in reversed(self.manifest.packs):
             pack = lz4.frame.decompress(self._read_pack(part))
             for start in range(0, len(pack), key_bytes + CHUNK_BYTES):
@@ -238,7 +235,7 @@ class Backup:
             raise StoreError(f"there is no backup in {self._place}")
         try:
             fields = dict(json.loads(text))
-            if fields["format"] > _WIDE_NAMES_FORMAT:
+            if fields["format"] > FORMAT:
                 raise StoreError(f"the backup has format {fields['format']}, and needs a newer chunkserve")
             is_whole = fields.pop("sha256") == _checksum(fields)
             # Document names become file names.

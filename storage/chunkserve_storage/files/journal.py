@@ -71,7 +71,7 @@ class Journal:
     def changes_since(self, revision: int) -> Changes:
         with self.reading() as database:
             [(newest, documents_revision)] = database.execute(
-                "SELECT revision, documents_revision FROM world"
+                "SELECT newest_revision, documents_revision FROM world"
             )
             rows = database.execute("SELECT key, digest FROM chunks WHERE revision > ?", (revision,))
             return Changes(newest, dict(rows), documents_revision > revision)
@@ -190,7 +190,7 @@ class Journal:
 def _index(database: sqlite3.Connection, revision: int, digests: Mapping[int, bytes | None]) -> None:
     rows = ((key, revision, digest) for key, digest in digests.items())
     database.executemany("REPLACE INTO chunks VALUES (?, ?, ?)", rows)
-    database.execute("UPDATE world SET revision = ?", (revision,))
+    database.execute("UPDATE world SET newest_revision = ?", (revision,))
 
 
 def _add_receipts(database: sqlite3.Connection, receipts: Mapping[str, bytes]) -> None:
@@ -205,5 +205,5 @@ def _add_receipts(database: sqlite3.Connection, receipts: Mapping[str, bytes]) -
 
 
 def _revision(database: sqlite3.Connection) -> int:
-    [(revision,)] = database.execute("SELECT revision FROM world")
+    [(revision,)] = database.execute("SELECT newest_revision FROM world")
     return int(revision)

@@ -34,7 +34,12 @@ ALTER TABLE world ADD listed_ns INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE world ADD flushed_history_id INTEGER NOT NULL DEFAULT 0;
 """
 
-_STEPS = (_FORMAT_1, _FORMAT_2)
+_FORMAT_3 = """
+-- Stops any server of format 2 that is still running, as it names this column in each read of the journal.
+ALTER TABLE world RENAME revision TO newest_revision;
+"""
+
+_STEPS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 
 
 def upgrade(database: sqlite3.Connection, path: Path) -> None:

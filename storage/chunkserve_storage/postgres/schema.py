@@ -111,12 +111,18 @@ _FORMAT_2 = """
     END $$;
 """
 
-_STEPS = (_FORMAT_1, _FORMAT_2)
+_FORMAT_3 = """
+    -- Stops any server of format 2 that is still running, as it takes this for another world.
+    UPDATE chunkserve.world SET id = DEFAULT, format = 3;
+"""
+
+_STEPS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 
 HAS_WORLD = "SELECT FROM pg_tables WHERE schemaname = 'chunkserve' AND tablename = 'world'"
 # Once the world was upgraded under them, they would go on serving what they have in memory.
 _EARLIER_SERVERS = """
-    SELECT FROM pg_stat_activity WHERE datname = current_database() AND query = 'LISTEN chunkserve'
+    SELECT FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()
+    AND (query = 'LISTEN chunkserve' OR query LIKE '%%INSERT INTO chunkserve.' || 'readers VALUES%%')
 """
 # A restore that is interrupted leaves this table, and nothing else.
 _MARK_RESTORE = "CREATE SCHEMA IF NOT EXISTS chunkserve; CREATE TABLE IF NOT EXISTS chunkserve.restoring ()"

@@ -144,8 +144,10 @@ def _import_raw(world: OpenWorld, path: Path) -> None:
             f"{path} holds {len(files):,} chunks, and one import takes {MAX_IMPORT_CHUNKS:,}: split it"
         )
     # All are read first, so that other writers do not wait for this disk.
+    palette = world.snapshot().palette
     raws = {
-        chunk: raw_chunks.read_raw_file(file) for chunk, file in track(files.items(), "Reading", len(files))
+        chunk: raw_chunks.read_raw_file(file, palette)
+        for chunk, file in track(files.items(), "Reading", len(files))
     }
     with progress("Importing", len(raws)) as advance:
         changed_count = import_chunks(world, raws, advance)

@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from chunkserve.errors import Busy, Problem
-from chunkserve.voxels.palette import Material
+from chunkserve.voxels.cell import FIRST_SHAPE_USE
+from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.palette_changes import changes_of_meaning
 from chunkserve.world.config.schema import (
     ReadDocument,
@@ -51,7 +52,10 @@ def hand_edit(store: Store) -> Proposal | None:
 
 
 def materials_in_use(store: Store, snapshot: Snapshot) -> set[int]:
-    """Returns the ids that must keep their meaning. The answer holds while the write lock is held."""
+    """Returns the materials that must keep their meaning, and FIRST_SHAPE_USE plus each such shape.
+
+    The answer holds while the write lock is held.
+    """
     generator = snapshot.generator
     stored = snapshot.used_materials() | materials_in_history(store.history)
     return stored | generator.ground_materials | generator.other_materials
@@ -60,9 +64,11 @@ def materials_in_use(store: Store, snapshot: Snapshot) -> set[int]:
 def check(proposal: Proposal, store: Store, snapshot: Snapshot) -> None:
     config = load_config(_reader(store, {**proposal.others, CONFIG: proposal.document}))
     load_palette(config, snapshot.generator)
-    if proposal.is_forced or not (
-        changes := changes_of_meaning(_accepted_palette(store, snapshot), config.palette)
-    ):
+    old = _accepted_palette(store, snapshot)
+    changes = changes_of_meaning(old.materials, config.palette)
+    for shape_id, change in changes_of_meaning(old.shapes.own, config.shapes or ()).items():
+        changes[FIRST_SHAPE_USE + shape_id] = f"the shape {change}"
+    if proposal.is_forced or not changes:
         return
     used_ids = materials_in_use(store, snapshot)
     if harms := list(dict.fromkeys(change for each, change in changes.items() if each in used_ids)):
@@ -131,11 +137,11 @@ def log_refusal(store: Store, cause: Exception) -> None:
     logger.error("%s keeps its last good settings: %s", store, cause)
 
 
-def _accepted_palette(store: Store, snapshot: Snapshot) -> list[Material]:
+def _accepted_palette(store: Store, snapshot: Snapshot) -> Palette:
     """The snapshot's own is older or newer if a file that the accepted one names has been lost."""
     with suppress(Problem):
-        return parse_config(require_document(store.document, ACCEPTED)).palette
-    return list(snapshot.palette.materials)
+        return parse_config(require_document(store.document, ACCEPTED)).make_palette()
+    return snapshot.palette
 
 
 def _reader(store: Store, documents: Mapping[str, bytes]) -> ReadDocument:

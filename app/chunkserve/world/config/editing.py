@@ -8,6 +8,7 @@ import tomlkit
 from tomlkit.items import Array
 
 from chunkserve.voxels.palette import Material
+from chunkserve.voxels.shapes import Shape
 from chunkserve.voxels.textures import TextureNames
 from chunkserve.world.config.toml_text import decode_text
 from chunkserve_storage.formats import CONFIG
@@ -35,14 +36,17 @@ def with_materials(document: bytes, materials: Iterable[Material]) -> bytes:
                 del entry[key]
             entry.update(keys)
         text = tomlkit.dumps(parsed)
-    if not (entries := list(by_id.values())):
+    return _with_entries(document, text, "palette", list(by_id.values()))
+
+
+def _with_entries(document: bytes, text: str, name: str, entries: list[dict[str, Any]]) -> bytes:
+    if not entries:
         return _saved_like(document, text)
-    if isinstance(inline := parsed["palette"], Array):
-        for entry in entries:
-            inline.append(entry)
+    if isinstance(inline := (parsed := tomlkit.parse(text)).get(name), Array):
+        inline.extend(entries)
         return _saved_like(document, tomlkit.dumps(parsed))
     # Tables may follow anywhere. At the end they cannot part a comment from the line that it is about.
-    return _saved_like(document, text.removesuffix("\n") + "\n\n" + tomlkit.dumps({"palette": entries}))
+    return _saved_like(document, text.removesuffix("\n") + "\n\n" + tomlkit.dumps({name: entries}))
 
 
 def with_textures(document: bytes, textures: Mapping[int, TextureNames]) -> bytes:
@@ -67,3 +71,10 @@ def _saved_like(document: bytes, text: str) -> bytes:
     """With the document's line endings and byte order mark."""
     mark = codecs.BOM_UTF8 if document.startswith(codecs.BOM_UTF8) else b""
     return mark + text.replace("\n", "\r\n" if b"\r\n" in document else "\n").encode()
+
+
+def with_shapes(document: bytes, shapes: Iterable[Shape]) -> bytes:
+    """Adds the shapes after all others."""
+    if not (entries := [shape.model_dump(exclude_defaults=True) for shape in shapes]):
+        return document
+    return _with_entries(document, decode_text(CONFIG, document), "shapes", entries)

@@ -11,7 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
 from chunkserve.errors import Problem, describe_invalid
 from chunkserve.terrain.heightmap import HeightmapSettings, Levels
 from chunkserve.terrain.landscape.recipe import LandscapeSettings
-from chunkserve.voxels.palette import Material
+from chunkserve.voxels.palette import Material, Palette
+from chunkserve.voxels.shapes import Shape
 from chunkserve.voxels.textures import Texture
 from chunkserve.world.config.editing import palette_tables
 from chunkserve.world.config.textures import STOCK_MATERIALS, load_textures
@@ -22,8 +23,6 @@ from chunkserve_storage.formats import CONFIG, FORMAT
 
 # What `world.toml` said of the terrain at creation, to tell when someone has changed it since.
 CREATED = "created.json"
-# A key of that document which only keeps older releases out.
-NEEDS = "needs"
 
 _FILE_DIGEST = "terrain_file"
 
@@ -43,17 +42,27 @@ class HistorySettings(BaseModel):
     bytes: Annotated[int, Field(ge=1)] = 1 << 30
 
 
+class LightSettings(BaseModel):
+    """The `[light]` table."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    least_sky: Annotated[int, Field(ge=0, le=15)] = 0
+
+
 class WorldConfig(BaseModel):
     """The checked content of `world.toml`."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
-    format: Literal[1, 2]
+    format: Literal[1, 2, 3]
     seed: Seed
     generator: GeneratorName
     landscape: LandscapeSettings | None = None
     heightmap: HeightmapSettings | None = None
     history: HistorySettings | None = None
+    light: LightSettings | None = None
+    shapes: list[Shape] | None = None
     palette: list[Material]
     # Those that the palette names, once `load_config` has read them.
     _textures: tuple[Texture, ...] = PrivateAttr(())
@@ -61,6 +70,10 @@ class WorldConfig(BaseModel):
     @property
     def textures(self) -> tuple[Texture, ...]:
         return self._textures
+
+    def make_palette(self) -> Palette:
+        least_sky = self.light.least_sky if self.light else 0
+        return Palette(self.palette, self._textures, self.shapes or (), least_sky)
 
     def terrain(self) -> dict[str, Any]:
         """All that is fixed at creation, by dotted name."""
@@ -132,7 +145,7 @@ def load_config(read: ReadDocument, options: WorldOptions | None = None) -> Worl
         created.setdefault(f"{created['generator']}.slopes", True)  # a setting that format 1 lacks
     _check_unchanged(
         created,
-        dict.fromkeys(created.keys() - {_FILE_DIGEST, NEEDS}) | config.terrain(),
+        dict.fromkeys(created.keys() - {_FILE_DIGEST}) | config.terrain(),
         f"{CONFIG} now says",
     )
     if config.generator == "custom" and digest_of(terrain_text(read)) != created.get(_FILE_DIGEST):
@@ -167,9 +180,11 @@ def _validate(source: str, table: dict[str, Any]) -> WorldConfig:
 def _in_users_terms(complaint: Mapping[str, Any], table: dict[str, Any]) -> dict[str, Any]:
     """Names a palette entry by its id, as its place in the list would be taken for the id of another."""
     match complaint["loc"]:
-        case ("palette", int(place), *keys) if isinstance(entry := table["palette"][place], dict):
+        case ("palette" | "shapes" as name, int(number), *keys) if isinstance(
+            entry := table[name][number], dict
+        ):
             label = next((f"{key}={entry[key]!r}" for key in ("id", "name") if key in entry), "no id")
-            return {**complaint, "loc": (f"palette[{label}]", *keys)}
+            return {**complaint, "loc": (f"{name}[{label}]", *keys)}
     return dict(complaint)
 
 

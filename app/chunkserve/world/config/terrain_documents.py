@@ -24,7 +24,6 @@ from chunkserve.terrain.landscape.recipe import LandscapeSettings
 from chunkserve.voxels.palette import Palette
 from chunkserve.world.config.schema import (
     CREATED,
-    NEEDS,
     ReadDocument,
     WorldConfig,
     WorldOptions,
@@ -47,9 +46,6 @@ def new_documents(options: WorldOptions) -> dict[str, bytes]:
     if file and file.slip:
         raise Problem(file.slip)
     created = options.terrain() | config.terrain()
-    if file:
-        # That release would place structures elsewhere. It refuses an unknown key, and quotes it.
-        created[NEEDS] = "a chunkserve newer than 0.2.0"
     documents = {CONFIG: render_config(config).encode(), CREATED: json.dumps(created, indent=2).encode()}
     documents |= file.documents if file else stock_files(config.palette)
     settings = file.recipe.base_settings if file else config.landscape or config.heightmap
@@ -87,8 +83,12 @@ def generated_motions(*, is_ground: bool) -> tuple[str, ...]:
 
 
 def load_palette(config: WorldConfig, generator: Generator) -> Palette:
-    palette = Palette(config.palette, config.textures)
+    palette = config.make_palette()
     for material in palette.materials:
+        try:
+            palette.cell_of(material.id)
+        except Problem as problem:
+            raise Problem(f"{CONFIG}: the material {material.name!r}: {problem}") from None
         where = f"{CONFIG}: the generator places {material.name!r} (id {material.id})"
         is_ground = material.id in generator.ground_materials
         if is_ground and not (palette.hides[material.id] and material.solid):
@@ -102,6 +102,7 @@ def load_palette(config: WorldConfig, generator: Generator) -> Palette:
 def fingerprint(config: WorldConfig, read: ReadDocument) -> bytes:
     palette = sorted(material.model_dump_json() for material in config.palette)
     palette += (texture.digest for texture in config.textures)
+    palette.append(config.model_dump_json(include={"shapes", "light"}))
     shape = b"".join(read(name) or b"" for name in (HEIGHTMAP, FIELDS, TERRAIN, ASSETS))
     return hashlib.sha256(json.dumps([config.terrain(), palette]).encode() + shape).digest()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from chunkserve.errors import Problem
-from chunkserve.formats.texture_images import read_texture, with_key_as_alpha
+from chunkserve.formats.texture_images import read_texture
 from chunkserve.voxels.palette import Material
 from chunkserve.voxels.textures import renamed
 from chunkserve.world.config.schema import ReadDocument
@@ -26,7 +26,7 @@ def adopt_textures(
             files[name] = taken  # which the world may have only in another letter case
             return name
         free_name = name if taken is None else name_by_content(name, brought[name])
-        files[free_name] = with_key_as_alpha(name, brought[name])
+        files[free_name] = brought[name]
         return free_name
 
     return [each.model_copy(update={"texture": renamed(each.texture, adopt)}) for each in materials], files

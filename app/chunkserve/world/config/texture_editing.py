@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from chunkserve.errors import Problem, describe_invalid
-from chunkserve.formats.texture_images import read_texture, with_key_as_alpha
+from chunkserve.formats.texture_images import read_texture
 from chunkserve.voxels.cell import AIR
 from chunkserve.voxels.palette import Material, Palette
 from chunkserve.voxels.textures import TextureNames, renamed
@@ -104,7 +104,7 @@ class _Change:
             pairs = zip(old.texture_names, new.texture_names, strict=True)
             self.new_names |= {name: new_name for name, new_name in pairs if name != new_name}
         loose_names = files.keys() - set(texture_names(given))
-        self._files |= adopted_files | {name: with_key_as_alpha(name, files[name]) for name in loose_names}
+        self._files |= adopted_files | {name: files[name] for name in loose_names}
 
     def as_commit(self) -> Commit:
         load_textures(list(self._entries.values()), self._read)

@@ -11,7 +11,6 @@ from chunkserve.formats.texture_images import (
     max_layers,
     painted_on,
     read_texture,
-    with_key_as_alpha,
 )
 from chunkserve.voxels.palette import DEFAULT_MATERIALS, HIDING_GROUPS, Material
 from chunkserve.voxels.textures import Texture, TextureNames
@@ -46,7 +45,7 @@ def stock_files(materials: Iterable[Material]) -> dict[str, bytes]:
 def files_in(folder: Path, materials: Iterable[Material]) -> dict[str, bytes]:
     """Those of the materials' textures that the folder has."""
     names = (name for name in texture_names(materials) if (folder / name).is_file())
-    return {name: with_key_as_alpha(name, read_file(folder / name)) for name in names}
+    return {name: read_file(folder / name) for name in names}
 
 
 def read_file(path: Path) -> bytes:

@@ -10,13 +10,19 @@ from numpy.typing import NDArray
 
 from chunkserve.formats.compression import zstd
 from chunkserve.voxels.arrays import Cells, bits_of
-from chunkserve.voxels.cell import AIR, form_of, is_cube
+from chunkserve.voxels.cell import AIR, USE_COUNT, form_of, is_cube
 from chunkserve.voxels.cell_bytes import sides_in
 from chunkserve.voxels.coordinates import CHUNK_CELLS, MAX_COORDINATE, Box, Vector
-from chunkserve.voxels.materials import material_table
 from chunkserve.voxels.palette import Palette
 from chunkserve.world.edits.chunk_changes import Block, CellChange, ChunkChange, cell_changes
-from chunkserve.world.edits.differences import MASK_BYTES, MAX_BLOCK_BYTES, compare_cells, sides_of_kind
+from chunkserve.world.edits.differences import (
+    KIND_BITS,
+    KIND_MASK,
+    MASK_BYTES,
+    MAX_BLOCK_BYTES,
+    compare_cells,
+    sides_of_kind,
+)
 
 # More changed cells in a chunk than these take less room as a block.
 _MAX_LISTED_CELLS = 8
@@ -34,10 +40,13 @@ class Sides(NamedTuple):
 
     before: tuple[int, int]
     after: tuple[int, int]
+    was_shaped: bool
+    is_shaped: bool
 
     def swapped_prisms(self) -> Iterator[tuple[int, int]]:
-        """Each material that went, with the one that came. A prism that only turned did neither."""
-        (old_a, old_b), (new_a, new_b) = self
+        """Each material that went, with the one that came. A shape counts as two prisms of its material."""
+        (old_a, old_b), (new_a, new_b) = self.before, self.after
+        old_b, new_b = old_a if self.was_shaped else old_b, new_a if self.is_shaped else new_b
         if old_a == new_b or old_b == new_a:
             new_a, new_b = new_b, new_a
         return ((old, new) for old, new in ((old_a, new_a), (old_b, new_b)) if old != new)
@@ -55,7 +64,7 @@ class ChangedCells(Sequence[CellChange]):
         """
         self.parts: list[ChunkChange | Block] = []
         self._count, self._kinds = 0, bytearray()
-        self._box, self._is_used = _EMPTY_BOX.copy(), material_table()
+        self._box, self._is_used = _EMPTY_BOX.copy(), np.zeros(USE_COUNT, np.uint8)
         found, kinds = np.empty((3, CHUNK_CELLS), np.uint32), np.empty(CHUNK_CELLS, np.int64)
         block, compressor = np.empty(MAX_BLOCK_BYTES, np.uint8), None
         block_bytes, kind_bytes = block.data, kinds.data
@@ -104,7 +113,7 @@ class ChangedCells(Sequence[CellChange]):
         return Box((x0, y0, z0), (x1, y1, z1))
 
     def material_bits(self) -> int:
-        """A bit for each id that the cells held or hold."""
+        """A bit for each material that the cells held or hold, and from FIRST_SHAPE_USE on for each shape."""
         return bits_of(self._is_used)
 
     @cached_property
@@ -112,7 +121,7 @@ class ChangedCells(Sequence[CellChange]):
         """How many cells went from which materials to which."""
         counts: Counter[int] = Counter()
         for counted_kind in memoryview(self._kinds).cast("q"):
-            counts[counted_kind & 0xFFFFFFFF] += counted_kind >> 32
+            counts[counted_kind & KIND_MASK] += counted_kind >> KIND_BITS
         return {Sides(*sides_of_kind(kind)): count for kind, count in counts.items()}
 
     def places(self, material: int) -> bool:

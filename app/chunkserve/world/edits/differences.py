@@ -8,7 +8,17 @@ from numpy.typing import NDArray
 from chunkserve.compiler.bits import at, leading_zeros, trailing_zeros, word
 from chunkserve.compiler.jit import WRITABLE, helper, kernel_with_gil
 from chunkserve.voxels.arrays import Cells, WritableCells
-from chunkserve.voxels.cell import CELL_BYTES, byte_of, is_same_cube, sides_of, split_sides, with_rotation
+from chunkserve.voxels.cell import (
+    CELL_BYTES,
+    FIRST_SHAPE_USE,
+    byte_of,
+    is_same_cube,
+    is_shaped,
+    shape_of,
+    sides_of,
+    split_sides,
+    with_rotation,
+)
 from chunkserve.voxels.coordinates import CHUNK_CELLS, CHUNK_SIZE, Vector
 
 MASK_BYTES = CHUNK_CELLS // 8
@@ -21,7 +31,9 @@ _Bytes = Annotated[NDArray[np.uint8], 1, WRITABLE]
 _Numbers = Annotated[NDArray[np.int64], 1, WRITABLE]
 _Flat = NDArray[np.uint32]
 
-_SIDES_BITS = 16
+# A kind of change has both sides before, both sides after, and then whether the cell was and is shaped.
+_SIDES_BITS, KIND_BITS = 16, 34
+KIND_MASK = (1 << KIND_BITS) - 1
 _HASH_FACTOR = 0x61C88647
 # Times eight bytes that are each 0 or 1, it gathers them in the product's top byte, the first one highest:
 # the bytes 1 0 0 0 0 0 1 1 give 0b10000011.
@@ -76,8 +88,8 @@ def compare_cells(
     """Returns how many cells differ, and how many kinds of change there are.
 
     The cells go to `found`, and to `block` as a bit for each of the chunk's cells, highest first, and then
-    each byte of the changed ones before and after. Each of `kinds` is a count << 32, plus both sides before
-    and both after. `box`, a min and a max cell, grows to hold the cells, and `is_used` gains their materials.
+    each byte of the changed ones before and after. Each of `kinds` is a count << KIND_BITS, plus a kind.
+    `box`, a min and a max cell, grows to hold the cells, and `is_used` gains their materials and shapes.
     """
     old, new, differs = before.reshape(-1), after.reshape(-1), np.empty(CHUNK_CELLS, np.uint8)
     for index in range(CHUNK_CELLS):
@@ -92,16 +104,22 @@ def compare_cells(
     _lay_out_planes(found[BEFORE], count, block[MASK_BYTES:])
     _lay_out_planes(found[AFTER], count, block[MASK_BYTES + 4 * count :])
     kind_count = _count_kinds(found[BEFORE], found[AFTER], count, np.zeros(2 * count + 1, np.uint16), kinds)
+    shaped_bits = 0
     for kind in kinds[:kind_count]:
         for sides in (kind, kind >> _SIDES_BITS):
             side_a, side_b = split_sides(sides)
             is_used[side_a] = is_used[side_b] = 1
+        shaped_bits |= kind >> 2 * _SIDES_BITS & 3
+    for number in range(count if shaped_bits else 0):
+        for cell in (found[BEFORE, number], found[AFTER, number]):
+            is_used[FIRST_SHAPE_USE + shape_of(cell)] |= is_shaped(cell)
     return count, kind_count
 
 
-def sides_of_kind(kind: int) -> tuple[tuple[int, int], tuple[int, int]]:
-    """The materials before and after, for one of the `kinds` that `compare_cells` found."""
-    return split_sides(kind), split_sides(kind >> _SIDES_BITS)
+def sides_of_kind(kind: int) -> tuple[tuple[int, int], tuple[int, int], bool, bool]:
+    """Returns the materials before and after, and whether the cell was and is shaped."""
+    shaped_bits = kind >> 2 * _SIDES_BITS
+    return split_sides(kind), split_sides(kind >> _SIDES_BITS), shaped_bits & 1 != 0, shaped_bits & 2 != 0
 
 
 @helper
@@ -156,15 +174,17 @@ def _count_kinds(before: _Flat, after: _Flat, count: int, table: NDArray[np.uint
     variety = np.uint32(0)
     for number in range(count):
         variety = np.uint32(variety | before[at(number)] ^ before[0] | after[at(number)] ^ after[0])
-    looked_at, weight = (count, 1) if sides_of(variety) else (1, count)
+    looked_at, weight = (count, 1) if sides_of(variety) or is_shaped(variety) else (1, count)
     kind_count = 0
     for number in range(looked_at):
-        kind = word(sides_of(before[at(number)]) | sides_of(after[at(number)]) << _SIDES_BITS)
+        old, new = word(before[at(number)]), word(after[at(number)])
+        kind = sides_of(old) | sides_of(new) << _SIDES_BITS
+        kind |= word(is_shaped(old)) + 2 * word(is_shaped(new)) << 2 * _SIDES_BITS
         entry = (kind * _HASH_FACTOR & 0xFFFFFFFF) * len(table) >> 32
-        while table[at(entry)] and kinds[at(table[at(entry)] - 1)] & 0xFFFFFFFF != kind:
+        while table[at(entry)] and kinds[at(table[at(entry)] - 1)] & KIND_MASK != kind:
             entry = (entry + 1) % len(table)
         if not table[at(entry)]:
             kinds[at(kind_count)], kind_count = kind, kind_count + 1
             table[at(entry)] = kind_count
-        kinds[at(table[at(entry)] - 1)] += weight << 32
+        kinds[at(table[at(entry)] - 1)] += weight << KIND_BITS
     return kind_count

@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -14,7 +15,9 @@ from pydantic import (
     model_validator,
 )
 
-from chunkserve.voxels.cell import ROTATIONS, Cell, cube_of
+from chunkserve.errors import Problem
+from chunkserve.voxels.cell import ROTATIONS, SHAPED, Cell, is_shaped, with_type
+from chunkserve.voxels.cell_bytes import fault_of
 from chunkserve.voxels.coordinates import MAX_COORDINATE, Box
 from chunkserve.voxels.palette import Palette
 
@@ -36,17 +39,18 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class CellFields(Strict):
-    """An exact cell: all four of its bytes."""
-
-    type: Byte
-    rotation: Annotated[StrictInt, Field(ge=0, lt=ROTATIONS), WHOLE]
-    side_a: Byte
-    side_b: Byte
-
-
 def _form_of_cell(value: Any) -> str | None:
-    return {str: "name", int: "id", float: "id", dict: "object", CellFields: "object"}.get(type(value))
+    if isinstance(value, dict):
+        return "shaped" if "material" in value or "shape" in value else "object"
+    return {str: "name", int: "id", float: "id", CellFields: "object", ShapedFields: "shaped"}.get(
+        type(value)
+    )
+
+
+def _checked_rotation(rotation: int) -> int:
+    if rotation % SHAPED >= ROTATIONS:
+        raise ValueError("a rotation is from 0 to 23, or from 128 to 151 for a shape")
+    return rotation
 
 
 Name = Annotated[StrictStr, Field(max_length=256)]
@@ -58,8 +62,31 @@ MaterialSpec = Annotated[
         custom_error_message="Input should be a material's name or id",
     ),
 ]
+
+
+class CellFields(Strict):
+    """An exact cell: all four of its bytes."""
+
+    type: Byte
+    rotation: Annotated[Byte, AfterValidator(_checked_rotation)]
+    side_a: MaterialSpec
+    side_b: MaterialSpec
+
+
+class ShapedFields(Strict):
+    """A material in a shape. The shape defaults to that of the material's palette entry."""
+
+    material: MaterialSpec
+    shape: Annotated[Name | None, Field(description='A shape\'s name, "cube" or "wedge".')] = None
+    rotation: Annotated[StrictInt, Field(ge=0, lt=ROTATIONS), WHOLE] | None = None
+    type: Annotated[Byte | None, Field(description="Only for a cube or a wedge.")] = None
+
+
 CellSpec = Annotated[
-    Annotated[Name, Tag("name")] | Annotated[Byte, Tag("id")] | Annotated[CellFields, Tag("object")],
+    Annotated[Name, Tag("name")]
+    | Annotated[Byte, Tag("id")]
+    | Annotated[CellFields, Tag("object")]
+    | Annotated[ShapedFields, Tag("shaped")],
     Discriminator(
         _form_of_cell,
         custom_error_type="cell_type",
@@ -68,10 +95,45 @@ CellSpec = Annotated[
 ]
 
 
+def material_of(spec: MaterialSpec, palette: Palette) -> int:
+    return palette.id_of(spec) if isinstance(spec, str) else spec
+
+
 def resolve(spec: CellSpec, palette: Palette) -> Cell:
+    """Returns the cell that a user has given, or raises a `Problem` if this world may not hold it."""
     if isinstance(spec, CellFields):
-        return Cell(spec.type, spec.rotation, spec.side_a, spec.side_b)
-    return Cell.unpack(cube_of(palette.id_of(spec) if isinstance(spec, str) else spec))
+        sides = material_of(spec.side_a, palette), material_of(spec.side_b, palette)
+        if fault := fault_of(cell := Cell(spec.type, spec.rotation, *sides), palette):
+            raise Problem(f"the cell {fault}")
+        return cell
+    if not isinstance(spec, ShapedFields):
+        return Cell.unpack(palette.cell_of(material_of(spec, palette)))
+    packed = palette.cell_of(material_of(spec.material, palette), spec.shape, spec.rotation or 0)
+    if spec.type is not None and is_shaped(packed):
+        raise Problem("only a cube or a wedge takes a type, since a shaped cell keeps its shape there")
+    return Cell.unpack(packed if spec.type is None else with_type(packed, spec.type))
+
+
+def has_any_rotation(spec: CellSpec) -> bool:
+    """Returns whether the user has left a cell's rotation open."""
+    return spec.rotation is None if isinstance(spec, CellFields | ShapedFields) else True
+
+
+def is_as_expected(found: int, expected: CellSpec, palette: Palette) -> bool:
+    """Compares only what the user has given. A material alone stands for a cube or for any shape of it."""
+    cell, wanted = Cell.unpack(found), resolve(expected, palette)
+    if isinstance(expected, CellFields):
+        return cell == wanted
+    is_alike = cell.side_a == wanted.side_a and bool(is_shaped(found) or cell.side_b == wanted.side_b)
+    if not isinstance(expected, ShapedFields):
+        return is_alike or cell.side_a == cell.side_b == wanted.side_a
+    has_shape = bool(is_shaped(wanted.pack()))
+    return (
+        is_alike
+        and is_shaped(found) == has_shape
+        and (cell.type == wanted.type or (expected.type is None and not has_shape))
+        and (cell.rotation == wanted.rotation or expected.rotation is None)
+    )
 
 
 def check_order(box: Box) -> None:

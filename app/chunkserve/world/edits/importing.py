@@ -1,6 +1,6 @@
 """Writes models, clips and raw chunks into the world, each import as one transaction."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -10,16 +10,17 @@ from chunkserve.formats.clip import Clip
 from chunkserve.formats.vox_chunks import COLOR_COUNT
 from chunkserve.formats.vox_raster import Raster, count_swatches
 from chunkserve.formats.vox_reader import Scene
-from chunkserve.voxels.cell import cube_of
-from chunkserve.voxels.cell_bytes import renumber_materials
+from chunkserve.voxels.cell import FIRST_SHAPE_USE, cube_of
+from chunkserve.voxels.cell_bytes import check_cells, renumber_materials
 from chunkserve.voxels.color_matching import Matches, match_colors
 from chunkserve.voxels.coordinates import Box, Grid, Vector
 from chunkserve.voxels.materials import materials_in
-from chunkserve.voxels.name_matching import NameMatches, match_names
+from chunkserve.voxels.name_matching import NameMatches, match_names, match_shapes
 from chunkserve.voxels.palette import Material, Palette
+from chunkserve.voxels.shapes import Shape
 from chunkserve.voxels.size import WorldSize
 from chunkserve.world.config.accepting import Proposal, hand_edit, materials_in_use, put_config
-from chunkserve.world.config.editing import with_materials
+from chunkserve.world.config.editing import with_materials, with_shapes
 from chunkserve.world.config.schema import parse_config, require_document
 from chunkserve.world.config.texture_adopting import adopt_textures
 from chunkserve.world.edits.areas import check_fits
@@ -85,17 +86,21 @@ def import_clip(world: OpenWorld, clip: Clip, min_cell: Vector, advance: Advance
     clip_ids = materials_in(clip.cells)
 
     def change(draft: Draft) -> ImportedClip:
-        matches = NameMatches({each: each for each in clip_ids}, [])
-        if clip.materials is not None:
+        matches, palette = NameMatches({each: each for each in clip_ids}, []), draft.palette
+        shape_ids: dict[int, int] = {}
+        if clip.materials is not None or clip.shapes:
             document, palette = _typed_settings(world)
-            matches = match_names(
-                clip.materials, clip_ids, palette, materials_in_use(world.store, draft.snapshot)
-            )
-            _add_materials(world, draft, document, matches.added, clip.textures)
+            used_ids = materials_in_use(world.store, draft.snapshot)
+            if clip.materials is not None:
+                matches = match_names(clip.materials, clip_ids, palette, used_ids)
+            used_shapes = {each - FIRST_SHAPE_USE for each in used_ids}
+            shape_ids, shapes = match_shapes(clip.shapes, palette.shapes, used_shapes)
+            palette = _add_materials(world, draft, document, matches.added, clip.textures, shapes)
         x, y, z = min_cell
         for start in range(0, nx, _SLICES_AT_ONCE):
-            slices = clip.cells[start : start + _SLICES_AT_ONCE]
-            draft.write((x + start, y, z), renumber_materials(slices, matches.ids))
+            slices = renumber_materials(clip.cells[start : start + _SLICES_AT_ONCE], matches.ids, shape_ids)
+            check_cells(slices, palette, first_x=start)
+            draft.write((x + start, y, z), slices)
             advance(len(slices))
         return ImportedClip(box, len(draft.changes()), matches)
 
@@ -136,17 +141,25 @@ def materials_in_chunks(raws: Iterable[bytes]) -> set[int]:
 def _typed_settings(world: OpenWorld) -> tuple[bytes, Palette]:
     """Not the draft's palette, which misses what its owner has typed in since."""
     document = require_document(world.store.document, CONFIG)
-    return document, Palette(parse_config(document).palette)
+    return document, parse_config(document).make_palette()
 
 
 def _add_materials(
-    world: OpenWorld, draft: Draft, document: bytes, added: list[Material], pngs: Mapping[str, bytes]
-) -> None:
-    if added:
+    world: OpenWorld,
+    draft: Draft,
+    document: bytes,
+    added: list[Material],
+    pngs: Mapping[str, bytes],
+    shapes: Sequence[Shape] = (),
+) -> Palette:
+    """Returns the palette that the world will have."""
+    if added or shapes:
         added, files = adopt_textures(added, pngs, world.store.document)
-        put_config(Proposal(with_materials(document, added), files), world.store, draft)
+        document = with_shapes(with_materials(document, added), shapes)
+        put_config(Proposal(document, files), world.store, draft)
     elif edit := hand_edit(world.store):  # the cells may rest on it
         put_config(edit, world.store, draft)
+    return parse_config(document).make_palette()
 
 
 def _transact(world: OpenWorld, change: Callable[[Draft], Result], *, may_add_materials: bool) -> Result:

@@ -7,20 +7,22 @@ from numpy.typing import NDArray
 from pydantic import Discriminator, Field, StrictBool, StrictInt
 
 from chunkserve.errors import Conflict
-from chunkserve.voxels.cell import MATERIAL_COUNT, Cell, is_air, is_cube, is_same_cube
-from chunkserve.voxels.cell_bytes import sides_in
+from chunkserve.voxels.cell import MATERIAL_COUNT, describe_cell, is_air, is_same_cube
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_COORDINATE, Box, Grid, chunk_of
 from chunkserve.voxels.materials import material_table
+from chunkserve.voxels.replacing import replaced
 from chunkserve.voxels.turning import TURNS, turn_cells
 from chunkserve.world.edits.draft import Draft
 from chunkserve.world.edits.fields import (
     WHOLE,
-    CellFields,
     CellSpec,
     Corners,
     MaterialSpec,
     Position,
     Strict,
+    has_any_rotation,
+    is_as_expected,
+    material_of,
     resolve,
 )
 
@@ -41,17 +43,13 @@ class Set(Strict):
         x, y, z = self.at
         chunk, place = chunk_of(self.at), (x % CHUNK_SIZE, z % CHUNK_SIZE, y % CHUNK_SIZE)
         cells, packed = draft.chunk(chunk), resolve(self.cell, draft.palette).pack()
-        if self.expect is not None:
-            found, expected = Cell.unpack(cells[place]), resolve(self.expect, draft.palette)
-            if not isinstance(self.expect, CellFields):
-                expected = found._replace(side_a=expected.side_a, side_b=expected.side_b)
-            if found != expected:
-                raise Conflict(
-                    f"the cell at {list(self.at)} is not the one expected, so nothing was changed",
-                    at=list(self.at),
-                    found=found._asdict(),
-                )
-        generated, any_rotation = draft.generated(chunk)[place], not isinstance(self.cell, CellFields)
+        if self.expect is not None and not is_as_expected(int(cells[place]), self.expect, draft.palette):
+            raise Conflict(
+                f"the cell at {list(self.at)} is not the one expected, so nothing was changed",
+                at=list(self.at),
+                found=describe_cell(int(cells[place])),
+            )
+        generated, any_rotation = draft.generated(chunk)[place], has_any_rotation(self.cell)
         cells[place] = generated if any_rotation and is_same_cube(packed, int(generated)) else packed
 
 
@@ -96,21 +94,14 @@ class Sphere(Strict):
 
 
 def _paint(draft: Draft, op: Fill | Sphere, mask: NDArray[np.bool_] | None = None) -> None:
-    cell, grid = resolve(op.cell, draft.palette), Grid.of_box(op.box)
-    any_rotation, (nx, ny, nz) = not isinstance(op.cell, CellFields), grid.shape
+    cell, grid, palette = resolve(op.cell, draft.palette).pack(), Grid.of_box(op.box), draft.palette
+    nx, ny, nz = grid.shape
+    cells = np.broadcast_to(np.uint32(cell), (nx, nz, ny))
     if op.replace is not None:
-        is_listed = material_table(resolve(each, draft.palette).side_a for each in op.replace).view(bool)
-        found = draft.sample(grid)
-        sides = sides_in(found)
-        is_replaced = is_listed[sides] if mask is None else is_listed[sides] & mask[..., None]
-        on_side_a, on_side_b = is_replaced[..., 0], is_replaced[..., 1]
-        if is_cube(cell.pack()):
-            # Where only one prism is listed, it alone changes: a ramp of grass becomes a ramp of snow.
-            sides[is_replaced] = cell.side_a
-            draft.write(grid.origin_cell, found, on_side_a ^ on_side_b, any_rotation=any_rotation)
-        mask = on_side_a & on_side_b
-    filled = np.broadcast_to(np.uint32(cell.pack()), (nx, nz, ny))
-    draft.write(grid.origin_cell, filled, mask, any_rotation=any_rotation)
+        is_listed = material_table(material_of(each, palette) for each in op.replace)
+        cells, is_replaced = replaced(draft.sample(grid), is_listed, cell, palette.hides)
+        mask = is_replaced if mask is None else is_replaced & mask
+    draft.write(grid.origin_cell, cells, mask, any_rotation=has_any_rotation(op.cell))
 
 
 class Copy(Corners):

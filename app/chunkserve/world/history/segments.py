@@ -4,7 +4,7 @@ import functools
 import operator
 from collections.abc import Iterable, Sequence
 
-from chunkserve.voxels.cell import MATERIAL_COUNT
+from chunkserve.voxels.cell import USE_COUNT
 from chunkserve.world.edits.authors import FALLING
 from chunkserve.world.history.blooms import make_bloom
 from chunkserve.world.history.records import (
@@ -41,7 +41,7 @@ def merged(segments: Sequence[Segment]) -> Segment:
 def materials_in_history(log: HistoryLog) -> set[int]:
     """The ids that a rollback could put back, or that an entry shows."""
     bits = _material_bits_of(label for series in Series for label in log.all_labels(series))
-    return {material for material in range(1, MATERIAL_COUNT) if bits >> material & 1}
+    return {material for material in range(1, USE_COUNT) if bits >> material & 1}
 
 
 def _material_bits_of(labels: Iterable[Label]) -> int:
@@ -60,7 +60,7 @@ def make_segment(series: int, records: Records, frames: Iterable[bytes], materia
         latest_ms=int(records.entries["time_ms"].max()),
         record_count=records.record_count,
         content_bytes=len(content),
-        materials=material_bits.to_bytes(32, "little").rstrip(b"\0"),
+        materials=material_bits.to_bytes(USE_COUNT // 8, "little").rstrip(b"\0"),
         bloom=make_bloom(records),
     )
     return Segment(label, content)

@@ -5,7 +5,7 @@ import numpy as np
 from chunkserve.compiler.bits import at, word
 from chunkserve.compiler.jit import helper, kernel
 from chunkserve.voxels.arrays import WritableCells
-from chunkserve.voxels.cell import GENERATED_TYPE, type_of, with_type
+from chunkserve.voxels.cell import GENERATED_TYPE, rotation_of, type_of, with_type
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Vector
 from chunkserve.world.summaries.summary import (
     BRICK_CHUNKS,
@@ -34,12 +34,15 @@ def _samples_in(chunk: int, first_cell: int, count: int, step: int) -> tuple[int
 @helper
 def _expand(words: Words, start: int, columns: Words) -> None:
     """Each distinct column as 16 cells. Every run writes 16, and the next one writes over the excess."""
-    written = 0
+    written, tag = 0, GENERATED_TYPE
     for index in range(first_run(words, start), first_tag_run(words, start)):
         run = words[at(index)]
+        if not type_of(run):
+            tag = word(rotation_of(run))
+            continue
         for y in range(CHUNK_SIZE):
-            columns[at(written + y)] = with_type(run, GENERATED_TYPE)
-        written = (written & -CHUNK_SIZE) + type_of(run)
+            columns[at(written + y)] = with_type(run, tag)
+        written, tag = (written & -CHUNK_SIZE) + type_of(run), GENERATED_TYPE
 
 
 @helper

@@ -8,6 +8,7 @@ It is a record of 32-bit words, from which any columns can be painted without th
     6      how many distinct columns it has, plus 65,536 times how many tag runs
     7…70   if more than one: a byte for each column, 16·x + z, saying which it is
     then   the runs of each distinct column, upwards: a cell, with the y past the run in place of its tag
+           A run of shaped cells comes after a word with its sides, its shape as a rotation, and 0 as a tag.
     last   tag runs, which give back the tags and rotations if few words can: each is a run along the chunk's
            flat array, as the index past it times 65,536, plus the bits in which its painted cells are wrong
 
@@ -24,12 +25,16 @@ from chunkserve.compiler.jit import WRITABLE, helper, kernel, kernel_with_gil
 from chunkserve.voxels.arrays import Cells, IntegerRows, Integers, MaterialTable
 from chunkserve.voxels.boxes import ChunkBox
 from chunkserve.voxels.cell import (
-    GENERATED_TYPE,
+    FIRST_SHAPE_USE,
     drawn_part,
     is_air,
+    is_shaped,
+    rotation_of,
+    shape_of,
     side_a_of,
     side_b_of,
     type_of,
+    with_rotation,
     with_type,
 )
 from chunkserve.voxels.coordinates import CHUNK_CELLS, CHUNK_SIZE
@@ -86,20 +91,22 @@ def summarize_chunk(cells: Cells, slot: int, digest: Words) -> Words:
     for index in range(CHUNK_CELLS):
         cell = flat[index]
         drawn[index] = seen = np.uint32(drawn_part(cell))
-        lost = np.uint32(lost | cell ^ seen ^ GENERATED_TYPE)
-    words = np.empty(CHOICES + COLUMNS // 4 + CHUNK_CELLS + _MAX_TAG_RUNS, np.uint32)
+        lost = np.uint32(lost | cell ^ seen)
+    words = np.empty(CHOICES + COLUMNS // 4 + 2 * CHUNK_CELLS + _MAX_TAG_RUNS, np.uint32)
     firsts = np.empty(COLUMNS, np.uint32)
     distinct = _choose_columns(drawn.view(np.int64), np.zeros(1 << _HASH_BITS, np.uint16), firsts, words)
     words[_COUNTS] = distinct
     end = CHOICES + (COLUMNS // 4 if distinct > 1 else 0)
     for row in range(distinct):
         first = word(firsts[row]) * CHUNK_SIZE
-        for y in range(CHUNK_SIZE - 1):
+        for y in range(CHUNK_SIZE):
             part = drawn[at(first + y)]
+            is_last = (y == CHUNK_SIZE - 1) | (part != drawn[at(first + min(y + 1, CHUNK_SIZE - 1))])
+            if is_shaped(part):
+                words[at(end)] = with_rotation(with_type(part, 0), shape_of(part))
+                end += is_last
             words[at(end)] = with_type(part, y + 1)
-            end += part != drawn[at(first + y + 1)]
-        words[at(end)] = with_type(drawn[at(first + CHUNK_SIZE - 1)], CHUNK_SIZE)
-        end += 1
+            end += is_last
     tag_runs = _write_tag_runs(flat, drawn, words[end:]) if lost else 0
     words[LENGTH], words[_COUNTS] = end + tag_runs, distinct + (tag_runs << 16)
     words[_SLOT] = slot + (SLOTS if tag_runs or not lost else 0)
@@ -137,11 +144,11 @@ def _write_tag_runs(cells: Words, drawn: Words, tag_runs: Words) -> int:
     count, bits = 0, cells[0] ^ drawn[0]
     for index in range(1, CHUNK_CELLS):
         if cells[at(index)] ^ drawn[at(index)] != bits:
-            tag_runs[at(count)], count = index << 16 | bits ^ GENERATED_TYPE, count + 1
+            tag_runs[at(count)], count = index << 16 | bits, count + 1
             bits = cells[at(index)] ^ drawn[at(index)]
             if count == _MAX_TAG_RUNS:
                 return 0
-    tag_runs[at(count)] = CHUNK_CELLS << 16 | bits ^ GENERATED_TYPE
+    tag_runs[at(count)] = CHUNK_CELLS << 16 | bits
     return count + 1
 
 
@@ -173,6 +180,8 @@ def select_summaries(
             air = buried = 0xFFFF
             below = 0
             for run in words[first_run(words, start) : first_tag_run(words, start)]:
+                if not type_of(run):
+                    continue
                 heights = (1 << type_of(run)) - (1 << below)
                 air &= ~(heights * (not is_air(run)))
                 buried &= ~(heights * (buries[side_a_of(run)] & buries[side_b_of(run)] == 0))
@@ -211,5 +220,8 @@ def summarize_layers(
 def mark_summarized_materials(words: Words, is_used: Found) -> None:
     start = 0
     while start < len(words):
-        note_materials(words[first_run(words, start) : first_tag_run(words, start)], is_used)
+        runs = words[first_run(words, start) : first_tag_run(words, start)]
+        note_materials(runs, is_used)
+        for run in runs:
+            is_used[FIRST_SHAPE_USE + rotation_of(run)] |= type_of(run) == 0
         start += words[start + LENGTH]
