@@ -4,17 +4,19 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from chunkserve_storage.chunk_files import BadFrame, chunk_path, decode, read_frame
+from chunkserve_storage.keys import is_data_key
 from chunkserve_storage.store import Damaged, Store, digest_of
 
 
 def checked_raw(key: int, frame: bytes, digest: bytes) -> bytes:
     """The raw chunk in a stored frame, if it is the one that was committed."""
     try:
-        raw = decode(frame)
+        raw = decode(frame, key)
     except BadFrame as error:
         raise Damaged(key, str(error)) from None
     if digest_of(key, raw) != digest:
-        raise Damaged(key, "it holds other cells than were committed", found=raw)
+        what = "data than was" if is_data_key(key) else "cells than were"
+        raise Damaged(key, f"it holds other {what} committed", found=raw)
     return raw
 
 

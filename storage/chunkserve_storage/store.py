@@ -12,9 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve_storage.history import HistoryLog, Segment
-from chunkserve_storage.keys import key_bytes, key_name
+from chunkserve_storage.keys import DATA, is_data_key, key_bytes, key_name
 
 CHUNK_BYTES = 16_384
+# Of the record that holds all the data on one chunk's cells.
+MAX_DATA_BYTES = 1 << 20
 DIGEST_BYTES = 16
 # Stands for a chunk that is no longer edited, where None cannot.
 NO_DIGEST = bytes(DIGEST_BYTES)
@@ -38,7 +40,8 @@ class Damaged(StoreError):
 
     def __init__(self, key: int, cause: str, found: bytes | None = None) -> None:
         """`found` is the sound chunk that is there in place of the right one, if there is one."""
-        super().__init__(f"edited chunk {key_name(key)} is damaged: {cause}")
+        what = "the data of chunk" if is_data_key(key) else "edited chunk"
+        super().__init__(f"{what} {key_name(key)} is damaged: {cause}")
         self.key = key
         self.found = found
 
@@ -62,6 +65,7 @@ class Replaced(Unavailable):
 class Commit:
     """What one commit writes, all or nothing."""
 
+    # Cells and data, each under its key.
     raws: dict[int, bytes] = field(default_factory=dict)
     documents: dict[str, bytes] = field(default_factory=dict)
     # Small records, such as the outcome of an idempotent request, kept for RECEIPT_SECONDS.
@@ -118,9 +122,17 @@ class Changes(NamedTuple):
     digests: Mapping[int, bytes | None]
     documents_changed: bool
 
+    def of_cells(self) -> dict[int, bytes | None]:
+        """Returns the digests without those of data."""
+        return {key: digest for key, digest in self.digests.items() if key < DATA}
+
+    def of_data(self) -> dict[int, bytes | None]:
+        """Returns the digests of data, by the key of their chunk."""
+        return {key - DATA: digest for key, digest in self.digests.items() if key >= DATA}
+
 
 class Index(NamedTuple):
-    """Every edited chunk as of a revision, in no order."""
+    """Every edited chunk and every record of data as of a revision, in no order."""
 
     revision: int
     keys: NDArray[np.int64]
@@ -131,6 +143,16 @@ class Index(NamedTuple):
     def from_records(cls, revision: int, records: bytes) -> Self:
         rows = np.frombuffer(records, INDEX_RECORD)
         return cls(revision, rows["key"].astype(np.int64), rows["digest"].copy())
+
+    def of_cells(self) -> tuple[NDArray[np.int64], NDArray[np.uint64]]:
+        """Returns the keys and digests without those of data."""
+        is_cells = self.keys < DATA
+        return (self.keys, self.digests) if is_cells.all() else (self.keys[is_cells], self.digests[is_cells])
+
+    def of_data(self) -> tuple[NDArray[np.int64], NDArray[np.uint64]]:
+        """Returns the keys of the chunks that have data, and the digests of that data."""
+        is_data = self.keys >= DATA
+        return self.keys[is_data] - DATA, self.digests[is_data]
 
 
 class Store(ABC):

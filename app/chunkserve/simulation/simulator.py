@@ -97,7 +97,7 @@ class Simulator:
         checkpoint = Checkpoint.load(store, snapshot.palette, snapshot.revision)
         chunks = AwakeChunks(snapshot.size, weights_of(snapshot.palette))
         if checkpoint:
-            unknown_keys = list(store.changes_since(checkpoint.revision).digests)
+            unknown_keys = list(store.changes_since(checkpoint.revision).of_cells())
             chunks.note_changes(unknown_keys, urgent=False)
             chunks.wake(checkpoint.awake)
         else:
@@ -106,7 +106,7 @@ class Simulator:
         recent_revision = max(checkpoint.revision if checkpoint else 0, snapshot.revision - RECENT_REVISIONS)
         # After a restore every chunk is recent, and listing them all would hold up requests.
         may_list = checkpoint or len(snapshot.edits) <= _MAX_LISTED_CHUNKS
-        recent_keys = store.changes_since(recent_revision).digests if may_list else {}
+        recent_keys = store.changes_since(recent_revision).of_cells() if may_list else {}
         if len(recent_keys) <= MAX_URGENT_CHANGES:
             chunks.note_changes(recent_keys)
         self._chunks, self._revision, self._motions = chunks, snapshot.revision, motions_of(snapshot.palette)
@@ -116,7 +116,7 @@ class Simulator:
         """Takes note of what others changed, up to this snapshot at least."""
         if snapshot.revision <= self._revision:
             return
-        changed_keys = self._world.store.changes_since(self._revision).digests.keys()
+        changed_keys = self._world.store.changes_since(self._revision).of_cells().keys()
         self._chunks.note_changes(changed_keys)
         self._changed_since_checkpoint.update(changed_keys)
         self._revision = snapshot.revision

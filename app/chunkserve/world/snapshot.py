@@ -49,6 +49,8 @@ class Snapshot(Volume):
     fingerprint: bytes
     generator: Generator
     edits: EditIndex
+    # The chunks whose cells have data, and its digests. It is apart from `edits`, so that no stamp has it.
+    data_index: EditIndex
     stored_chunks: StoredChunks
     bricks: Bricks
     changes: ChangeLog

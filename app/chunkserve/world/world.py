@@ -56,7 +56,8 @@ class OpenWorld:
             palette=load_palette(self.config, generator),
             fingerprint=fingerprint(self.config, store.document),
             generator=generator,
-            edits=EditIndex.of(generator.size, index.keys, index.digests),
+            edits=EditIndex.of(generator.size, *index.of_cells()),
+            data_index=EditIndex.of(generator.size, *index.of_data()),
             stored_chunks=stored_chunks,
             bricks=Bricks(store, stored_chunks),
             changes=ChangeLog(index.revision),
@@ -172,8 +173,14 @@ class OpenWorld:
         old = self._snapshot
         if changes.revision == old.revision and not changes.documents_changed:
             return old
-        new = dataclasses.replace(old, revision=changes.revision, edits=old.edits.updated(changes.digests))
-        chunks = np.array(list(map(chunk_of_key, changes.digests)), np.int64).reshape(-1, 3)
+        of_cells = changes.of_cells()
+        new = dataclasses.replace(
+            old,
+            revision=changes.revision,
+            edits=old.edits.updated(of_cells),
+            data_index=old.data_index.updated(changes.of_data()),
+        )
+        chunks = np.array(list(map(chunk_of_key, of_cells)), np.int64).reshape(-1, 3)
         new.changes.advance(new.revision, cell_boxes_of_chunks(chunks), old.edits, new.edits)
         if changes.documents_changed:
             new = self._with_new_settings(new)

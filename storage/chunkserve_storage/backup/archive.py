@@ -3,7 +3,8 @@
     manifest.json    written last, so a backup without one is no backup
     parts/<sha256>   a document as it is, or a pack of chunks, of history or of receipts
 
-A pack is one LZ4 frame of records: a big-endian key, then the 16,384 bytes of cells.
+A pack is one LZ4 frame of records: a key of 6 bytes, a length of 4, and that many bytes of cells or data.
+Numbers are big-endian. Formats 1 and 2 have shorter keys, no length, and only the 16,384 bytes of cells.
 Where several packs hold a key, the last one in the manifest counts.
 """
 
@@ -30,7 +31,8 @@ from chunkserve_storage.store import CHUNK_BYTES, Commit, Receipt, Store, StoreE
 
 MANIFEST = "manifest.json"
 PARTS = "parts"
-KEY_BYTES_BY_FORMAT = {1: 3, 2: 5, 3: 5}
+KEY_BYTES_BY_FORMAT = {1: 3, 2: 5, 3: 6}
+LENGTH_BYTES_BY_FORMAT = {1: 0, 2: 0, 3: 4}
 CHUNKS_PER_PACK = 1024
 # Writers wait while the last chunks are read, so the backup first tries to leave only this few.
 CHUNKS_UNDER_LOCK = 256
@@ -166,10 +168,26 @@ class _ChunkCopy:
         """
         keys, self.stale = sorted(self.stale), set()
         self.packed.update(keys)
-        for start in range(0, len(keys), CHUNKS_PER_PACK):
-            raws = ((key, self._store.get(key)) for key in keys[start : start + CHUNKS_PER_PACK])
-            records = [key.to_bytes(KEY_BYTES_BY_FORMAT[FORMAT], "big") + raw for key, raw in raws if raw]
-            yield lz4.frame.compress(b"".join(records)), len(records)
+        key_bytes, length_bytes = KEY_BYTES_BY_FORMAT[FORMAT], LENGTH_BYTES_BY_FORMAT[FORMAT]
+        records: list[bytes] = []
+        raw_bytes = 0
+        for number, key in enumerate(keys, 1):
+            if raw := self._store.get(key):
+                records.append(key.to_bytes(key_bytes, "big") + len(raw).to_bytes(length_bytes, "big") + raw)
+                raw_bytes += len(raw)
+            if raw_bytes >= CHUNKS_PER_PACK * CHUNK_BYTES or number == len(keys):
+                yield lz4.frame.compress(b"".join(records)), len(records)
+                records, raw_bytes = [], 0
+
+
+def _records_in(pack: bytes, stored_format: int) -> Iterator[tuple[int, bytes]]:
+    key_bytes, length_bytes = KEY_BYTES_BY_FORMAT[stored_format], LENGTH_BYTES_BY_FORMAT[stored_format]
+    end = 0
+    while end < len(pack):
+        key_end = end + key_bytes
+        key, start = int.from_bytes(pack[end:key_end], "big"), key_end + length_bytes
+        end = start + (int.from_bytes(pack[key_end:start], "big") if length_bytes else CHUNK_BYTES)
+        yield key, pack[start:end]
 
 
 def _refuse_if_used(place: Place) -> None:
@@ -209,15 +227,13 @@ class Backup:
         return documents
 
     def raws(self) -> Iterable[tuple[int, bytes]]:
-        """Each edited chunk once, one pack in memory at a time."""
-        seen, key_bytes = set(self.manifest.dropped), KEY_BYTES_BY_FORMAT[self.manifest.format]
+        """Each edited chunk and each record of data once, one pack in memory at a time."""
+        seen = set(self.manifest.dropped)
         for part in reversed(self.manifest.packs):
-            pack = lz4.frame.decompress(self._read_pack(part))
-            for start in range(0, len(pack), key_bytes + CHUNK_BYTES):
-                key = int.from_bytes(pack[start : start + key_bytes], "big")
+            for key, raw in _records_in(lz4.frame.decompress(self._read_pack(part)), self.manifest.format):
                 if key not in seen:
                     seen.add(key)
-                    yield key, pack[start + key_bytes : start + key_bytes + CHUNK_BYTES]
+                    yield key, raw
 
     def segments(self) -> Iterator[Segment]:
         for part in self.manifest.history:

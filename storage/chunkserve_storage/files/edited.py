@@ -47,7 +47,7 @@ class EditedFiles:
 
     def frame(self, key: int) -> bytes:
         try:
-            return read_frame(chunk_path_text(self._folder, key))
+            return read_frame(chunk_path_text(self._folder, key), key)
         except FileNotFoundError:
             raise Damaged(key, "its file is missing") from None
         except (PermissionError, IsADirectoryError) as error:
@@ -56,7 +56,7 @@ class EditedFiles:
     def digest(self, key: int) -> bytes:
         """For a damaged file, a digest that no cells have: the chunk stays edited, and reading it fails."""
         try:
-            return digest_of(key, decode(self.frame(key)))
+            return digest_of(key, decode(self.frame(key), key))
         except (Damaged, BadFrame):
             return digest_of(key, b"")
 
@@ -73,7 +73,7 @@ class EditedFiles:
                 for key, raw in some_raws.items():
                     path = chunk_path_text(self._folder, key)
                     subfolders.add(path.rpartition("/")[0])
-                    _write_file(path, encode(raw))
+                    _write_file(path, encode(raw, key))
                     records += key.to_bytes(8, "big") + digest_of(key, raw)
                 syncs.append(pool.submit(self._sync, list(some_raws)))
             for sync in syncs:

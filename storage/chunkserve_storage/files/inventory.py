@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from chunkserve_storage.disk import no_check, replace_durably, sync_files, write_all
-from chunkserve_storage.keys import KEY_BITS
+from chunkserve_storage.keys import DATA
 from chunkserve_storage.store import DIGEST_BYTES, INDEX_RECORD, NO_DIGEST, Index, StoreError
 
 FILE_NAME = "inventory"
@@ -78,7 +78,7 @@ class Inventory:
             file.seek(_HEADER.size)
             while records := file.read(_SLICE_RECORDS * _RECORD.size):
                 some = dict(_RECORD.iter_unpack(records[: len(records) - len(records) % _RECORD.size]))
-                if max(some, default=0) >> KEY_BITS:
+                if max(some, default=0) >= 2 * DATA:
                     return None
                 latest |= some
         return latest

@@ -131,7 +131,7 @@ class Journal:
 
     def append(self, commit: Commit) -> None:
         frames = dict.fromkeys(commit.reverted, b"") | dict.fromkeys(commit.set_aside)
-        frames |= {key: encode(raw) for key, raw in commit.raws.items()}
+        frames |= {key: encode(raw, key) for key, raw in commit.raws.items()}
         digests = commit.changed_digests
         with self.writing() as database:
             revision = self.recent.revision() + commit.makes_revision

@@ -209,7 +209,7 @@ def _create(cursor: Cursor, contents: Contents) -> None:
     with cursor.copy("COPY chunkserve.chunks FROM STDIN (FORMAT BINARY, FREEZE)") as copy:
         copy.set_types(["bigint", "bigint", "bytea", "bytea"])
         for key, raw in raws:
-            copy.write_row((key, revision, digest_of(key, raw), encode(raw)))
+            copy.write_row((key, revision, digest_of(key, raw), encode(raw, key)))
     put_segments(cursor, segments)
     cursor.executemany(_PUT_RECEIPT, receipts)
     cursor.execute("ANALYZE chunkserve.chunks, chunkserve.history")

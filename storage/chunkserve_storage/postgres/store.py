@@ -245,6 +245,6 @@ def _chunk_columns(commit: Commit) -> dict[str, object]:
     return {
         "keys": [*commit.raws, *gone],
         "digests": [*(commit.digests[key] for key in commit.raws), *nulls],
-        "frames": [*map(encode, commit.raws.values()), *nulls],
+        "frames": [*map(encode, commit.raws.values(), commit.raws), *nulls],
         "set_aside": list(commit.set_aside),
     }

@@ -16,6 +16,7 @@ from chunkserve.world.edits.draft import Draft
 from chunkserve.world.edits.group import CommitGroup
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.background import Background
+from chunkserve_storage.keys import is_data_key
 from chunkserve_storage.store import Commit, Store
 
 Result = TypeVar("Result")
@@ -127,7 +128,8 @@ class Transactions:
             commit = group.finish()
             # Readers of the new revision then find these without asking the store.
             for key, raw in commit.raws.items():
-                snapshot.stored_chunks.hold(commit.digests[key], raw)
+                if not is_data_key(key):
+                    snapshot.stored_chunks.hold(commit.digests[key], raw)
             return commit
 
         started = time.perf_counter()

@@ -16,6 +16,7 @@ from chunkserve.world.summaries.brick_layout import brick_key_of, brick_keys_of
 from chunkserve.world.summaries.bricks import SUFFIX, WORTH_STORING_CHUNKS
 from chunkserve_storage.background import Background
 from chunkserve_storage.churn import Churn
+from chunkserve_storage.keys import is_data_key
 from chunkserve_storage.store import Commit, Store, StoreError
 
 # Says that a backfill has ended. It is derived data too, so it is lost when the summaries are.
@@ -46,7 +47,7 @@ class SummaryWriter:
         self.backfill = Background("backfill", lambda: next(waits, None))
 
     def follow(self, commit: Commit) -> None:
-        brick_keys = list(map(brick_key_of, commit.raws))
+        brick_keys = [brick_key_of(key) for key in commit.raws if not is_data_key(key)]
         self._churn.note_commit(brick_keys)
         with self._counting:
             self._changed_chunks.update(brick_keys)
