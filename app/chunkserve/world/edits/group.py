@@ -60,8 +60,8 @@ class CommitGroup:
             self._newest_stored_id = self.store.history.newest_id()
         return self._newest_stored_id + len(self._entries) + 1
 
-    def add_entry(self, author: str, cells: ChangedCells) -> None:
-        self._entries.append(NewEntry(self.next_id(), author, cells))
+    def add_entry(self, author: str, cells: ChangedCells, cause: int = 0) -> None:
+        self._entries.append(NewEntry(self.next_id(), author, cells, cause))
         self.changed_chunk_count += len(cells.parts)
 
     def finish(self) -> Commit:

@@ -1,4 +1,4 @@
-"""A Bloom filter for each segment, of its authors, chunks and cells, so that a search reads few segments.
+"""A Bloom filter for each segment, of its authors, causes, chunks and cells, so that a search reads few.
 
 A term is a row of four numbers. Its hash picks one 64-bit word of the filter, and five bits in that word.
 Filters are stored, so none of this may change.
@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.voxels.arrays import IntegerRows
+from chunkserve.voxels.arrays import IntegerRows, Integers
 from chunkserve.voxels.coordinates import Box, Grid
 from chunkserve.world.edits.chunk_changes import cell_positions
 from chunkserve.world.history.records import Records
@@ -21,7 +21,7 @@ from chunkserve_storage.history import Label
 
 Hashes = NDArray[np.uint64]
 
-_AUTHOR, _CELL, _CHUNK, _BLOCK = range(1, 5)
+_AUTHOR, _CELL, _CHUNK, _BLOCK, _CAUSE = range(1, 6)
 _TERMS_PER_WORD = 4
 _FACTORS = np.array(
     [0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9, 0xD6E8FEB86659FD93], np.uint64
@@ -29,7 +29,7 @@ _FACTORS = np.array(
 _BIT_SHIFTS = np.arange(34, 64, 6, dtype=np.uint64)
 # With more terms than these, most filters would match one of them by chance.
 _MAX_CELL_TERMS = 64
-_MAX_CHUNK_TERMS = 512
+_MAX_CHUNK_TERMS = _MAX_CAUSE_TERMS = 512
 
 
 def make_bloom(records: Records) -> bytes:
@@ -40,6 +40,7 @@ def make_bloom(records: Records) -> bytes:
         (_CHUNK, cells["chunk"]),
         (_CHUNK, blocks["chunk"]),
         (_BLOCK, blocks["chunk"]),
+        (_CAUSE, _cause_rows(records.causes["cause"])),
     )
     words = np.zeros(math.ceil(len(hashes) / _TERMS_PER_WORD), "<u8")
     np.bitwise_or.at(words, hashes % len(words), _bits(hashes))
@@ -47,11 +48,15 @@ def make_bloom(records: Records) -> bytes:
 
 
 class Probe:
-    """Tests filters for an author, and for a change in any of some boxes."""
+    """Tests filters for an author, for a change in any of some boxes, and for any of some causes."""
 
-    def __init__(self, author: str | None, boxes: Sequence[Box] | None) -> None:
+    def __init__(
+        self, author: str | None, boxes: Sequence[Box] | None, causes: Integers | None = None
+    ) -> None:
         # A filter must hold a term of each group.
         self._groups = [] if author is None else [_hashes((_AUTHOR, _author_rows([author])))]
+        if causes is not None and len(causes) <= _MAX_CAUSE_TERMS:
+            self._groups.append(_hashes((_CAUSE, _cause_rows(causes))))
         if boxes and sum(box.chunk_count for box in boxes) <= _MAX_CHUNK_TERMS:
             chunks = np.array([chunk for box in boxes for chunk in chunks_of(box)])
             if sum(math.prod(Grid.of_box(box).shape) for box in boxes) <= _MAX_CELL_TERMS:
@@ -78,6 +83,10 @@ class Probe:
 
 def _author_rows(authors: Iterable[str]) -> IntegerRows:
     return np.array([(zlib.crc32(author.encode()), 0, 0) for author in authors], np.int64)
+
+
+def _cause_rows(causes: Integers) -> IntegerRows:
+    return np.outer(causes, (1, 0, 0))
 
 
 def _cells_of(box: Box) -> Iterable[tuple[int, ...]]:

@@ -30,6 +30,8 @@ class Entry(NamedTuple):
     blocks: Table
     # Offsets count from its first block.
     read_blocks: ReadContent
+    # The id of the entry that set it off. Only entries of falling cells have one.
+    cause: int | None = None
 
     def changes(self, box: Box | None = None, *, skip: int = 0) -> Iterator[ChunkChange]:
         """Its cells within the box, always in one order, but for the first `skip` of those."""

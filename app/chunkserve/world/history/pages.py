@@ -121,4 +121,4 @@ def _without_cells(entry: Entry) -> Document:
         "changed": entry.changed,
         "min": list(entry.box.min),
         "max": list(entry.box.max),
-    }
+    } | ({"cause": entry.cause} if entry.cause else {})

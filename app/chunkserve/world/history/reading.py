@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chunkserve.errors import Trimmed
 from chunkserve.voxels.arrays import Integers
@@ -32,6 +33,8 @@ class Selection(NamedTuple):
     since_ms: int = 0
     # They changed a cell in it.
     box: Box | None = None
+    # One of these entries set them off. In rising order.
+    causes: Integers | None = None
 
     @property
     def series(self) -> list[Series]:
@@ -43,6 +46,7 @@ def entries_in(start: Segment, selection: Selection, log: HistoryLog, size: Worl
     if not len(table := _narrowed(records, selection, size)):
         return
     authors = records.authors() if selection.author is None else None
+    causes = dict(records.causes.tolist())
     id_bounds = np.add.outer(table["id"], (0, 1))
     cell_bounds, block_bounds = (
         some["id"].searchsorted(id_bounds) for some in (records.cells, records.blocks)
@@ -62,6 +66,7 @@ def entries_in(start: Segment, selection: Selection, log: HistoryLog, size: Worl
             records.cells[slice(*cell_rows)].copy(),
             records.blocks[slice(*block_rows)].copy(),
             _Content(log, start.label, byte_range[0], start.content[slice(*byte_range)]).read,
+            cause=causes.get(entry_id),
         )
         if selection.box is None or entry.touches(selection.box):
             yield entry
@@ -69,16 +74,23 @@ def entries_in(start: Segment, selection: Selection, log: HistoryLog, size: Worl
 
 def _narrowed(records: Records, selection: Selection, size: WorldSize) -> Table:
     """The entries that may match. Of their cells only the box around them is looked at."""
-    table, (after, until, ids, author, since_ms, box) = records.entries, selection
+    table, (after, until, ids, author, since_ms, box, causes) = records.entries, selection
     if author is not None:
         table = table[table["author"] == records.number_of(author)]
     if box is not None:
         table = table[meeting(centered_boxes(box, size), table["box"][:, 0], table["box"][:, 1])]
     if ids is not None:
-        table = table[ids.take(ids.searchsorted(table["id"]), mode="clip") == table["id"]]
+        table = table[_is_among(table["id"], ids)]
+    if causes is not None:
+        caused = records.causes
+        table = table[np.isin(table["id"], caused["id"][_is_among(caused["cause"], causes)])]
     if since_ms:
         table = table[table["time_ms"] >= since_ms]
     return table[slice(*table["id"].searchsorted([after, until or 0], "right"))]
+
+
+def _is_among(ids: Integers, rising_ids: Integers) -> NDArray[np.bool_]:
+    return np.asarray(rising_ids.take(rising_ids.searchsorted(ids), mode="clip") == ids)
 
 
 class _Content:

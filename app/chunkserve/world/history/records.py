@@ -1,14 +1,20 @@
 """What a segment holds: tables of entries and of their cells.
 
     u32     bytes of the head
-    head    an LZ4 frame: three u32 counts, that many ENTRY, CELL and BLOCK records, and the authors' names
+    head    an LZ4 frame: three u32 counts, that many ENTRY, CELL and BLOCK records, any sections,
+            and the authors' names
     blocks  a zstd frame each: a bit for each of a chunk's cells, then the marked cells before and after
 
 An entry has a CELL for each cell of a chunk in which it changed few, and a BLOCK for each other chunk.
+
+A section is a u8 tag, a u32 count of bytes, and those bytes. An empty one is left out, and segments of
+formats 1 and 2 have none. No tag is the separator with which the names begin. A merge joins them end to end.
+
+    tag 1   a CAUSE record for each entry that has a cause
 """
 
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import lz4.frame
@@ -32,11 +38,14 @@ ENTRY = np.dtype(
 )
 CELL = np.dtype([("id", "<i8"), ("chunk", "<i2", 3), ("index", "<u2"), ("before", "<u4"), ("after", "<u4")])
 BLOCK = np.dtype([("id", "<i8"), ("chunk", "<i2", 3), ("changed", "<u2"), ("bytes", "<u4")])
+CAUSE = np.dtype([("id", "<i8"), ("cause", "<i8")])
 
 # No UTF-8 has this byte.
 _SEPARATOR = b"\xff"
 _HEAD_BYTES = struct.Struct("<I")
 _COUNTS = struct.Struct("<3I")
+_SECTION = struct.Struct("<BI")
+_CAUSES_TAG = 1
 
 Decoded = TypeVar("Decoded")
 Table = NDArray[Any]
@@ -54,6 +63,8 @@ class NewEntry(NamedTuple):
     id: int
     author: str
     cells: ChangedCells
+    # The id of the entry that set it off, or 0.
+    cause: int = 0
 
 
 class Records(NamedTuple):
@@ -64,6 +75,12 @@ class Records(NamedTuple):
     blocks: Table
     # In UTF-8, with a separator before and after each. A search for one author need not decode them.
     names: bytes
+    # By their tags.
+    sections: Mapping[int, bytes] = {}
+
+    @property
+    def causes(self) -> Table:
+        return np.frombuffer(self.sections.get(_CAUSES_TAG, b""), CAUSE)
 
     def authors(self) -> list[str]:
         return [name.decode() for name in self.names.split(_SEPARATOR)[1:-1]]
@@ -87,7 +104,7 @@ def new_records(new_entries: Sequence[NewEntry], revision: int, time_ms: int) ->
     authors: dict[str, int] = {}
     entries, blocks, frames = [], [], []
     cells: list[tuple[Any, ...]] = []
-    for entry_id, author, changed in new_entries:
+    for entry_id, author, changed, _ in new_entries:
         author_number = authors.setdefault(author, len(authors))
         entries.append((entry_id, revision, time_ms, author_number, len(changed), changed.box()))
         for part in changed.parts:
@@ -97,10 +114,10 @@ def new_records(new_entries: Sequence[NewEntry], revision: int, time_ms: int) ->
             else:
                 columns = part.indices.tolist(), part.before.tolist(), part.after.tolist()
                 cells += ((entry_id, part.chunk, *cell) for cell in zip(*columns, strict=True))
-    records = Records(
-        np.array(entries, ENTRY), np.array(cells, CELL), np.array(blocks, BLOCK), joined_names(authors)
-    )
-    return records, frames
+    causes = [(entry.id, entry.cause) for entry in new_entries if entry.cause]
+    sections = {_CAUSES_TAG: np.array(causes, CAUSE).tobytes()}
+    tables = np.array(entries, ENTRY), np.array(cells, CELL), np.array(blocks, BLOCK)
+    return Records(*tables, joined_names(authors), sections), frames
 
 
 def joined_records(parts: Sequence[Records]) -> Records:
@@ -115,12 +132,15 @@ def joined_records(parts: Sequence[Records]) -> Records:
         for number, kind in enumerate((ENTRY, CELL, BLOCK))
     )
     entries["author"] = np.concatenate(author_numbers)
-    return Records(entries, cells, blocks, joined_names(authors))
+    tags = sorted({tag for part in parts for tag in part.sections})
+    sections = {tag: b"".join(part.sections.get(tag, b"") for part in parts) for tag in tags}
+    return Records(entries, cells, blocks, joined_names(authors), sections)
 
 
 def encode_head(records: Records) -> bytes:
     tables = records.entries, records.cells, records.blocks
     parts = [_COUNTS.pack(*map(len, tables)), *(table.tobytes() for table in tables)]
+    parts += (_SECTION.pack(tag, len(part)) + part for tag, part in records.sections.items() if part)
     head: bytes = lz4.frame.compress(b"".join([*parts, records.names]), content_checksum=True)
     return _HEAD_BYTES.pack(len(head)) + head
 
@@ -135,7 +155,12 @@ def decode_head(read: ReadContent) -> tuple[Records, int]:
         tables.append(np.frombuffer(head, kind, count, offset))
         offset += kind.itemsize * count
     entries, cells, blocks = tables
-    return Records(entries, cells, blocks, head[offset:]), _HEAD_BYTES.size + head_bytes
+    sections = {}
+    while not head.startswith(_SEPARATOR, offset):
+        tag, length = _SECTION.unpack_from(head, offset)
+        offset += _SECTION.size + length
+        sections[tag] = head[offset - length : offset]
+    return Records(entries, cells, blocks, head[offset:], sections), _HEAD_BYTES.size + head_bytes
 
 
 def split_content(content: bytes) -> tuple[Records, bytes]:

@@ -75,7 +75,9 @@ class History:
 
     def _candidates(self, series: Series, selection: Selection) -> Iterator[Label]:
         after, until, ids = selection.after, self._last_id(selection), selection.ids
-        probe = Probe(selection.author, selection.box and centered_boxes(selection.box, self.size))
+        probe = Probe(
+            selection.author, selection.box and centered_boxes(selection.box, self.size), selection.causes
+        )
         while after < until:
             limit, since_ms = min(LABELS_AT_ONCE, until - after), selection.since_ms
             labels = self._log.labels(
