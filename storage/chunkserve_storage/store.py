@@ -15,8 +15,8 @@ from chunkserve_storage.history import HistoryLog, Segment
 from chunkserve_storage.keys import DATA, is_data_key, key_bytes, key_name
 
 CHUNK_BYTES = 16_384
-# Of the record that holds all the data on one chunk's cells.
-MAX_DATA_BYTES = 1 << 20
+# Of the record that holds all the data on one chunk's cells: a MiB, and room for a table.
+MAX_DATA_BYTES = (1 << 20) + (1 << 14)
 DIGEST_BYTES = 16
 # Stands for a chunk that is no longer edited, where None cannot.
 NO_DIGEST = bytes(DIGEST_BYTES)
@@ -125,6 +125,10 @@ class Changes(NamedTuple):
     def of_cells(self) -> dict[int, bytes | None]:
         """Returns the digests without those of data."""
         return {key: digest for key, digest in self.digests.items() if key < DATA}
+
+    def chunk_keys(self) -> list[int]:
+        """Returns each chunk whose cells or data changed."""
+        return list(dict.fromkeys(key & ~DATA for key in self.digests))
 
     def of_data(self) -> dict[int, bytes | None]:
         """Returns the digests of data, by the key of their chunk."""

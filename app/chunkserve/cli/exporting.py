@@ -2,13 +2,14 @@
 
 import itertools
 import math
+import operator
 from collections.abc import Iterable
 from pathlib import Path
 
 from chunkserve.cli.amounts import counted, show_bytes
 from chunkserve.cli.progress import track
 from chunkserve.errors import Problem
-from chunkserve.formats.clip import MAX_CELLS, Clip, encode_clip
+from chunkserve.formats.clip import MAX_CELLS, Clip, ClipData, encode_clip
 from chunkserve.formats.encoded import Encoded
 from chunkserve.formats.glb import encode_glb
 from chunkserve.formats.raw_chunks import is_raw_name, raw_name
@@ -23,6 +24,7 @@ from chunkserve.service.service import Service
 from chunkserve.voxels.coordinates import CHUNK_BYTES, MAX_CELL_Y, MIN_CELL_Y, Box, Grid, Vector
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.size import chunk_of_key
+from chunkserve.world.data.listing import Reader
 from chunkserve.world.edits.areas import check_width, distinct_chunks, tiles_of
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.disk import free_bytes, staging_path
@@ -43,7 +45,12 @@ def box_as_vox(snapshot: Snapshot, box: Box) -> Encoded:
 
 def box_as_clip(snapshot: Snapshot, box: Box) -> Encoded:
     _check_size(snapshot, box, MAX_CELLS)
-    return Encoded.of(encode_clip(Clip.of(snapshot.sample(Grid.of_box(box)), snapshot.palette)))
+    data = tuple(
+        ClipData(at=tuple(map(operator.sub, cell["at"], box.min)), data=cell["data"])
+        for cell in Reader(snapshot, sees_private=True).cells_in_box(box)
+    )
+    clip = Clip.of(snapshot.sample(Grid.of_box(box)), snapshot.palette)
+    return Encoded.of(encode_clip(clip._replace(data=data)))
 
 
 def box_as_glb(snapshot: Snapshot, box: Box, options: MeshOptions) -> Encoded:

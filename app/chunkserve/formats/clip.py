@@ -3,6 +3,7 @@
 cells     uint8, indexed [x, y, z, byte of the cell]
 palette   one string: a JSON list of entries. Without it, the ids are those of the world that takes it.
 shapes    one string: a JSON list of the world's own shapes that the clip uses, if it uses any
+data      one string: a JSON list of {at, data} for the cells that have data, if any do. `at` counts from 0.
 NAME.png  uint8: the file of a texture that an entry names
 """
 
@@ -17,10 +18,12 @@ from typing import IO, Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, TypeAdapter, ValidationError
 
 from chunkserve.errors import Problem, describe_invalid
+from chunkserve.formats.cell_data import CheckedData
 from chunkserve.voxels.arrays import Cells
+from chunkserve.voxels.cell import is_air
 from chunkserve.voxels.cell_bytes import pack_cells, shapes_in, unpack_cells
 from chunkserve.voxels.materials import materials_in
 from chunkserve.voxels.palette import Material, Palette
@@ -41,8 +44,21 @@ NPZ_DAMAGE = (
 )
 _MAX_PALETTE_BYTES = 2**24
 _MAX_TEXTURE_BYTES = 2**28
+_MAX_DATA_BYTES = 2**28
+
+
+class ClipData(BaseModel):
+    """The data of one of a clip's cells."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    at: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt]
+    data: CheckedData
+
+
+_DATA = TypeAdapter(tuple[ClipData, ...])
 _ENTRIES, _SHAPES = TypeAdapter(tuple[Material, ...]), TypeAdapter(tuple[Shape, ...])
-Entry = TypeVar("Entry", Material, Shape)
+Entry = TypeVar("Entry", Material, Shape, ClipData)
 
 
 class Clip(NamedTuple):
@@ -55,6 +71,7 @@ class Clip(NamedTuple):
     textures: Mapping[str, bytes] = {}
     # Those that are not stock shapes.
     shapes: tuple[Shape, ...] = ()
+    data: tuple[ClipData, ...] = ()
 
     @classmethod
     def of(cls, cells: Cells, palette: Palette) -> "Clip":
@@ -75,6 +92,10 @@ def encode_clip(clip: Clip) -> bytes:
         arrays["palette"] = _ENTRIES.dump_json(clip.materials, exclude_none=True).decode()
     if clip.shapes:
         arrays["shapes"] = _SHAPES.dump_json(clip.shapes).decode()
+    if clip.data:
+        arrays["data"] = _DATA.dump_json(clip.data).decode()
+        if len(arrays["data"]) > (limit := _MAX_DATA_BYTES // 4):
+            raise Problem(f"the box's data has more than the limit of {limit:,} letters; export it in parts")
     np.savez_compressed(file := io.BytesIO(), **arrays, cells=unpack_cells(clip.cells))
     return file.getvalue()
 
@@ -88,12 +109,12 @@ def read_clip(file: IO[bytes], max_cells: int = MAX_CELLS) -> Clip:
             )
             shapes = Shapes(_read_list(archive, "shapes", _SHAPES)).own if "shapes" in names else ()
             texture_names = {name for each in materials or () for name in each.texture_names} & set(names)
-            if set(names) - texture_names - {"palette", "shapes"} != {"cells"}:
+            if set(names) - texture_names - {"palette", "shapes", "data"} != {"cells"}:
                 found = ", ".join(sorted(set(names) - texture_names)[:5]) or "none"
                 raise Problem(f"a clip has arrays named cells and palette, and this file has {found}")
-            return Clip(
-                _read_cells(archive, max_cells), materials, _read_textures(archive, texture_names), shapes
-            )
+            cells = _read_cells(archive, max_cells)
+            data = _read_data(archive, cells) if "data" in names else ()
+            return Clip(cells, materials, _read_textures(archive, texture_names), shapes, data)
     except NPZ_DAMAGE as error:
         raise Problem(f"it is no .npz file, or a damaged one ({error})") from None
 
@@ -107,12 +128,23 @@ def _read_cells(archive: zipfile.ZipFile, max_cells: int) -> Cells:
     return pack_cells(_read_array(archive, "cells"))
 
 
+def _read_data(archive: zipfile.ZipFile, cells: Cells) -> tuple[ClipData, ...]:
+    listed, (nx, nz, ny) = _read_list(archive, "data", _DATA, _MAX_DATA_BYTES), cells.shape
+    for x, y, z in (each.at for each in listed):
+        if x >= nx or y >= ny or z >= nz or is_air(cells.item(x, z, y)):
+            raise Problem(f"data names the cell {x},{y},{z}, which is air or is outside the clip")
+    return listed
+
+
 def _read_list(
-    archive: zipfile.ZipFile, name: str, kind: TypeAdapter[tuple[Entry, ...]]
+    archive: zipfile.ZipFile,
+    name: str,
+    kind: TypeAdapter[tuple[Entry, ...]],
+    max_bytes: int = _MAX_PALETTE_BYTES,
 ) -> tuple[Entry, ...]:
     shape, dtype = _read_header(archive, name)
-    if dtype.kind != "U" or shape != () or dtype.itemsize > _MAX_PALETTE_BYTES:
-        raise Problem(f"{name} must be one string of JSON, of at most {_MAX_PALETTE_BYTES // 4:,} letters")
+    if dtype.kind != "U" or shape != () or dtype.itemsize > max_bytes:
+        raise Problem(f"{name} must be one string of JSON, of at most {max_bytes // 4:,} letters")
     try:
         return kind.validate_json(_read_array(archive, name).item())
     except ValidationError as error:

@@ -94,10 +94,12 @@ class EditRequests:
 
         def change(draft: Draft, *, is_trial: bool = False) -> None:
             rate = WorldRate(draft, player, arrived)
+            draft.data.limit_to_player()
             apply(draft)
             player.check_changes(draft.changes(), draft.palette)
             player.check_spills(spills.materials(draft, is_trial=is_trial), draft.palette)
-            rate.charge(work + WORK_PER_SPILL * spills.followed_count)
+            data_work = draft.data.written_bytes / BODY_BYTES_PER_WORK
+            rate.charge(work + data_work + WORK_PER_SPILL * spills.followed_count)
 
         trial = functools.partial(change, is_trial=True) if is_long else None
         try:

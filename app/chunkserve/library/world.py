@@ -27,6 +27,7 @@ from chunkserve.service.service import Service
 from chunkserve.world import world as worlds
 from chunkserve.world.config.schema import Seed, WorldOptions
 from chunkserve.world.config.texture_editing import put_textures
+from chunkserve.world.data.listing import CellWithData, Reader
 from chunkserve.world.edits.authors import DEFAULT_AUTHOR, AdminName, PlayerName
 from chunkserve.world.edits.batch import EditBatch
 from chunkserve.world.edits.draft import Draft
@@ -132,6 +133,14 @@ class World:
         box = checked(Corners, min=min, max=max).box
         with self._call():
             return self._world.read(lambda snapshot: read_box(snapshot, box))
+
+    def data(self, min: Coordinates, max: Coordinates) -> list[CellWithData]:
+        """The cells of a box that have data, as `GET /v1/data` lists them for an admin, with no pages."""
+        box = checked(Corners, min=min, max=max).box
+        with self._call():
+            return self._world.read(
+                lambda snapshot: list(Reader(snapshot, sees_private=True).cells_in_box(box))
+            )
 
     def write(self, origin: Coordinates, cells: ArrayLike, *, author: str | None = None) -> dict[str, Any]:
         """Replaces the box that starts at the cell `origin`, in one commit.

@@ -19,6 +19,7 @@ def _share(capacity_bytes: int) -> ByteCache[Any]:
 
 
 CHUNKS = _share(32 * MIB)
+DATA = _share(16 * MIB)
 BRICKS = _share(32 * MIB)
 GROUND = _share(32 * MIB)
 SURVEYS = _share(16 * MIB)

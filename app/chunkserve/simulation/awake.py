@@ -86,7 +86,7 @@ class AwakeChunks:
 
     def note_moves(self, snapshot: Snapshot, keys: list[int], chunks: NDArray[np.uint32]) -> None:
         """Takes the cells that a tick left in these chunks, and wakes the chunks that see them."""
-        self._wake_around(snapshot, self.held.hold(keys, chunks), self._unread)
+        self._wake_around(snapshot, self.held.hold(snapshot, keys, chunks), self._unread)
         self._check_for_sources(keys)
 
     def wake(self, keys: list[int]) -> None:

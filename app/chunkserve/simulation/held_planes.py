@@ -17,6 +17,7 @@ from chunkserve.simulation.neighbours import (
     members_of,
     neighbours_of,
 )
+from chunkserve.simulation.pinning import damaged_data, pinned
 from chunkserve.voxels.arrays import Integers, MaterialTable
 from chunkserve.voxels.coordinates import CHUNK_SHAPE
 from chunkserve.voxels.size import WorldSize
@@ -56,12 +57,13 @@ class HeldPlanes:
     def mark_outdated(self, keys: Iterable[int]) -> None:
         self.is_current[self.slots_of(keys)] = False
 
-    def hold(self, keys: list[int], chunks: NDArray[np.uint32]) -> Integers:
+    def hold(self, snapshot: Snapshot, keys: list[int], chunks: NDArray[np.uint32]) -> Integers:
         """Takes the planes of these cells, and returns their slots."""
         if new_keys := [key for key in keys if key not in self._slots]:
             self._add_slots(new_keys)
         slots = self.slots_of(keys)
-        find_occupancies(chunks, slots, self.weights, self.planes, self.occupancies)
+        with pinned(snapshot, keys, chunks):
+            find_occupancies(chunks, slots, self.weights, self.planes, self.occupancies)
         self.is_current[slots], self.altered_sides[slots] = True, FEEDING
         return slots
 
@@ -90,7 +92,9 @@ class HeldPlanes:
     def _read_some(self, snapshot: Snapshot, keys: list[int]) -> None:
         shape, damaged_rows = (len(keys), *CHUNK_SHAPE), []
         chunks, is_altered = np.empty(shape, np.uint32), np.zeros(shape, bool)
-        for row, (cells, generated) in enumerate(snapshot.whole_chunks(keys)):
+        damaged = damaged_data(snapshot, keys)
+        for row, (found, generated) in enumerate(snapshot.whole_chunks(keys)):
+            cells = damaged.get(keys[row], found)
             if isinstance(cells, Damaged):
                 logger.warning("falling cells take a chunk for a wall: %s", cells)
                 damaged_rows.append(row)
@@ -98,7 +102,7 @@ class HeldPlanes:
             chunks[row] = cells
             if cells is not generated:
                 is_altered[row] = cells != generated
-        slots = self.hold(keys, chunks)
+        slots = self.hold(snapshot, keys, chunks)
         self.altered_sides[slots] = feeders_beside(is_altered)
         if damaged_rows:
             self.planes[slots[damaged_rows]] = self.occupancies[slots[damaged_rows]] = 0

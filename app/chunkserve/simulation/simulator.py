@@ -16,6 +16,7 @@ from chunkserve.falling.tick import Schedule, plan_moves
 from chunkserve.simulation.awake import MAX_URGENT_CHANGES, AwakeChunks
 from chunkserve.simulation.checkpoint import DOCUMENT, Checkpoint, motions_of
 from chunkserve.simulation.flood import flooded, would_flood
+from chunkserve.simulation.pinning import pinned
 from chunkserve.voxels.arrays import Integers
 from chunkserve.world.edits.authors import FALLING
 from chunkserve.world.edits.draft import Draft
@@ -97,7 +98,7 @@ class Simulator:
         checkpoint = Checkpoint.load(store, snapshot.palette, snapshot.revision)
         chunks = AwakeChunks(snapshot.size, weights_of(snapshot.palette))
         if checkpoint:
-            unknown_keys = list(store.changes_since(checkpoint.revision).of_cells())
+            unknown_keys = list(store.changes_since(checkpoint.revision).chunk_keys())
             chunks.note_changes(unknown_keys, urgent=False)
             chunks.wake(checkpoint.awake)
         else:
@@ -106,7 +107,7 @@ class Simulator:
         recent_revision = max(checkpoint.revision if checkpoint else 0, snapshot.revision - RECENT_REVISIONS)
         # After a restore every chunk is recent, and listing them all would hold up requests.
         may_list = checkpoint or len(snapshot.edits) <= _MAX_LISTED_CHUNKS
-        recent_keys = store.changes_since(recent_revision).of_cells() if may_list else {}
+        recent_keys = store.changes_since(recent_revision).chunk_keys() if may_list else []
         if len(recent_keys) <= MAX_URGENT_CHANGES:
             chunks.note_changes(recent_keys)
         self._chunks, self._revision, self._motions = chunks, snapshot.revision, motions_of(snapshot.palette)
@@ -116,7 +117,7 @@ class Simulator:
         """Takes note of what others changed, up to this snapshot at least."""
         if snapshot.revision <= self._revision:
             return
-        changed_keys = self._world.store.changes_since(self._revision).of_cells().keys()
+        changed_keys = self._world.store.changes_since(self._revision).chunk_keys()
         self._chunks.note_changes(changed_keys)
         self._changed_since_checkpoint.update(changed_keys)
         self._revision = snapshot.revision
@@ -140,7 +141,8 @@ class Simulator:
                 chunks[keys.index(key)], flooded_cells = flooded(draft.snapshot, held.weights, key)
                 moved_cells += flooded_cells
             if moving_keys:
-                moved_cells += apply_moves(plan.moves, plan.slots, held.weights, chunks)
+                with pinned(draft.snapshot, keys, chunks):
+                    moved_cells += apply_moves(plan.moves, plan.slots, held.weights, chunks)
             draft.take_generated_rotations()
             if plan.checkpoint:
                 draft.put_document(DOCUMENT, plan.checkpoint.model_dump_json().encode())

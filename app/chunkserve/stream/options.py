@@ -21,6 +21,7 @@ class StreamOptions(NamedTuple):
     patches: bool = False
     changes: bool = False
     cells: bool = False
+    data: bool = False
 
     def max_bytes_held(self, resumed_regions: int) -> int:
         """Returns the memory that such a stream may come to hold."""

@@ -16,9 +16,11 @@ from chunkserve.stream.follower import Follower
 from chunkserve.stream.messages import MoveMessage
 from chunkserve.stream.nearby_cells import NO_CELLS, find_nearby_cells
 from chunkserve.stream.nearby_changes import NO_CHANGES, find_changes
+from chunkserve.stream.nearby_data import NO_DATA_HELD, find_data
 from chunkserve.stream.options import StreamOptions
 from chunkserve.stream.payloads import UpdateBuilder
 from chunkserve.voxels.coordinates import Vector
+from chunkserve.world.data.listing import Reader
 from chunkserve.world.snapshot import Snapshot
 
 
@@ -53,6 +55,7 @@ class Stream:
         self._owes_last_update = True
         self._changes = NO_CHANGES
         self._cell_stamps: Mapping[Vector, bytes] = {}
+        self._data, self._sees_private = NO_DATA_HELD, False
         self._asked_sync: int | None = None
         self._answered_sync: int | None = None
 
@@ -66,6 +69,11 @@ class Stream:
         if move.leaves(self._player_chunk):
             self._player_chunk = move.chunk
             self.wakeup.set()
+
+    def show_private_data(self, sees_private: bool) -> None:
+        """From the next update on, which also corrects the data that the client holds."""
+        self._sees_private = sees_private
+        self.wakeup.set()
 
     def sync(self, sync_id: int) -> None:
         """Asks for an update that says when the client has all that is so now."""
@@ -93,7 +101,14 @@ class Stream:
         # An edit that changed no face is answered too, as a client may be waiting for its revision.
         self._owes_last_update |= self.follower.has_news or is_palette_new or sync_id is not None
         self.follower.has_news = False
-        if not holdings.pending and not self._owes_last_update:
+        data = self._data
+        if options.data and (len(snapshot.data_index) or data.held):
+            reader = Reader(snapshot, self._sees_private)
+            data = await service.builds.run(
+                lambda: find_data(reader, holdings.view, self._data, service.cache)
+            )
+        if not (holdings.pending or self._owes_last_update or data.entries or data.pending_chunks):
+            self._data = data
             return None
         payload, changes, cells = await self._builder.pack(service, snapshot, holdings), NO_CHANGES, NO_CELLS
         if options.changes:
@@ -106,13 +121,15 @@ class Stream:
         # Nothing can fail from here on, so the holdings stay what the client has.
         removed = holdings.deliver(payload.sending, payload.etags)
         self._changes, self._cell_stamps = changes._replace(cells=[]), cells.stamps
-        if pending := holdings.pending + changes.pending_chunks:
+        self._data = data._replace(entries=[], pending_chunks=0)
+        if pending := holdings.pending + changes.pending_chunks + data.pending_chunks:
             self.wakeup.set()
         entry_of = functools.partial(listing_entry, snapshot, options=options.mesh, prefix=options.prefix)
         extras = {
             "patch": [patch.entry(entry_of(patch.placed)) for patch in payload.patches],
             "changes": changes.cells,
             "cells": cells.entries,
+            "data": data.entries,
             "omitted": payload.omitted,
         }
         self._owes_last_update = True

@@ -44,7 +44,10 @@ class ChangeLog:
             self._whole_chunks.append((before, after, boxes[end : end + len(changed)]))
 
     def between(self, revision: int, other_revision: int) -> CellBoxes | None:
-        """Returns boxes around all cells that differ between two revisions, or None if one is forgotten."""
+        """Returns boxes around all cells that differ between two revisions, or None if one is forgotten.
+
+        A chunk whose data differs has a box too, though not always around the cells that hold that data.
+        """
         ends, boxes = self._state
         if revision not in ends or other_revision not in ends:
             return None

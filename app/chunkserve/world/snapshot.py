@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from chunkserve.formats.chunk_data import NO_DATA, ChunkData
 from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
 from chunkserve.terrain.generator import Generator
@@ -119,6 +120,15 @@ class Snapshot(Volume):
 
     def chunk(self, chunk: Vector) -> bytes:
         return self.sample(Grid.of_chunk(chunk)).tobytes()
+
+    def keys_with_data(self, keys: list[int]) -> set[int]:
+        digests = self.data_index.digests_by_key(keys) if len(self.data_index) else {}
+        return {key for key, digest in digests.items() if digest != UNEDITED}
+
+    def chunk_data(self, key: int) -> ChunkData:
+        """Returns the data on a chunk's cells, private members included."""
+        digest = self.data_index.digests_by_key([key])[key]
+        return NO_DATA if digest == UNEDITED else self.stored_chunks.get_data(key, digest)
 
     def stamp(self, box: Box) -> bytes:
         """Returns the sum of the digests of the edited chunks in a box, which is all zeros if it has none."""

@@ -1,14 +1,16 @@
-"""Edited chunks by digest. A store keeps only the newest, so older snapshots live on these."""
+"""Edited chunks and data by digest. A store keeps only the newest, so older snapshots live on these."""
 
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from chunkserve.formats.chunk_data import ChunkData
 from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
 from chunkserve.voxels.arrays import Cells
 from chunkserve.voxels.coordinates import CHUNK_SHAPE
-from chunkserve_storage.store import Store
+from chunkserve_storage.keys import DATA
+from chunkserve_storage.store import Damaged, Store
 
 # Far less than the cache holds.
 MAX_PRELOADED_CHUNKS = 128
@@ -28,6 +30,7 @@ class StoredChunks:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._cache: Section[Cells] = budget.CHUNKS.section()
+        self._data: Section[ChunkData] = budget.DATA.section()
 
     def get(self, key: int, digest: bytes) -> Cells:
         cells = self._cache.get(digest)
@@ -37,6 +40,17 @@ class StoredChunks:
         if raw is None:
             raise Superseded(key)
         return self.hold(digest, raw)
+
+    def get_data(self, key: int, digest: bytes) -> ChunkData:
+        """`key` is that of the chunk."""
+        if (record := self._data.get(digest)) is None:
+            if (raw := self._store.get_version(key | DATA, digest)) is None:
+                raise Superseded(key | DATA)
+            self.hold_data(digest, record := data_of_raw(key, raw))
+        return record
+
+    def hold_data(self, digest: bytes, record: ChunkData) -> None:
+        self._data.put(digest, record, record.size_bytes)
 
     def is_held(self, digest: bytes) -> bool:
         return self._cache.get(digest) is not None
@@ -62,6 +76,13 @@ class StoredChunks:
         cells = cells_of_raw(raw)
         self._cache.put(digest, cells, len(raw))
         return cells
+
+
+def data_of_raw(key: int, raw: bytes) -> ChunkData:
+    try:
+        return ChunkData(raw)
+    except ValueError:
+        raise Damaged(key | DATA, "it is no record of data") from None
 
 
 def cells_of_raw(raw: bytes) -> Cells:

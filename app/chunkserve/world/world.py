@@ -173,14 +173,14 @@ class OpenWorld:
         old = self._snapshot
         if changes.revision == old.revision and not changes.documents_changed:
             return old
-        of_cells = changes.of_cells()
+        of_cells, of_data = changes.of_cells(), changes.of_data()
         new = dataclasses.replace(
             old,
             revision=changes.revision,
             edits=old.edits.updated(of_cells),
-            data_index=old.data_index.updated(changes.of_data()),
+            data_index=old.data_index.updated(of_data),
         )
-        chunks = np.array(list(map(chunk_of_key, of_cells)), np.int64).reshape(-1, 3)
+        chunks = np.array(list(map(chunk_of_key, of_cells | of_data)), np.int64).reshape(-1, 3)
         new.changes.advance(new.revision, cell_boxes_of_chunks(chunks), old.edits, new.edits)
         if changes.documents_changed:
             new = self._with_new_settings(new)

@@ -19,8 +19,8 @@ from chunkserve.http.protocols.connections import CONNECTIONS
 from chunkserve.http.schemas import Vector
 from chunkserve.runtime.blocking import run_blocking
 from chunkserve.runtime.builds import BUILDS
-from chunkserve.voxels.cell import CellDict
 from chunkserve.world.edits.batch import MAX_BATCH_BYTES
+from chunkserve.world.edits.chunk_changes import CellState
 from chunkserve.world.edits.editor import Change
 from chunkserve.world.edits.receipts import Outcome
 from chunkserve.world.history.pages import MAX_LISTED_CELLS, Document, cells_page, history_page
@@ -34,8 +34,8 @@ class ChangedCell(BaseModel):
     """One cell of an entry."""
 
     at: Vector
-    before: CellDict
-    after: CellDict
+    before: CellState
+    after: CellState
 
 
 class EntryDocument(BaseModel):

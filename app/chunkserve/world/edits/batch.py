@@ -17,6 +17,8 @@ MAX_BATCH_BYTES = 1 << 20
 MAX_OPS = 4096
 MAX_CHUNKS = 1024
 MAX_CELLS = MAX_CHUNKS * CHUNK_CELLS
+# Each op counts the whole objects that it leaves, so that many small ops on large objects are bounded too.
+MAX_WRITTEN_DATA_BYTES = 64 << 20
 
 
 class EditBatch(Strict):
@@ -46,9 +48,11 @@ class EditBatch(Strict):
 
     def apply(self, draft: Draft) -> int:
         """Counts the cells that end up changed."""
+        draft.data.max_written_bytes = min(draft.data.max_written_bytes, MAX_WRITTEN_DATA_BYTES)
         for number, op in enumerate(self.ops):
             try:
                 op.apply(draft)
+                draft.data.follow(op.box)
             except Problem as problem:
                 problem.detail = f"ops.{number}: {problem.detail}"
                 problem.members["op"] = number

@@ -1,7 +1,7 @@
 """All the cells that a change left different, and what they add up to."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple, overload
 
@@ -14,7 +14,14 @@ from chunkserve.voxels.cell import AIR, USE_COUNT, form_of, is_cube
 from chunkserve.voxels.cell_bytes import sides_in
 from chunkserve.voxels.coordinates import CHUNK_CELLS, MAX_COORDINATE, Box, Vector
 from chunkserve.voxels.palette import Palette
-from chunkserve.world.edits.chunk_changes import Block, CellChange, ChunkChange, cell_changes
+from chunkserve.world.edits.chunk_changes import (
+    Block,
+    CellChange,
+    ChunkChange,
+    DataChanges,
+    cell_changes,
+    pack_data,
+)
 from chunkserve.world.edits.differences import (
     KIND_BITS,
     KIND_MASK,
@@ -33,6 +40,7 @@ _ZSTD_OPTIONS: dict[int, int] = {
     zstd.CompressionParameter.checksum_flag: True,
 }
 _EMPTY_BOX = np.repeat([MAX_COORDINATE, -MAX_COORDINATE], 3)
+_NO_CELLS, _ALL_CELLS = np.zeros(CHUNK_CELLS, bool), np.ones(CHUNK_CELLS, bool)
 
 
 class Sides(NamedTuple):
@@ -56,27 +64,41 @@ class ChangedCells(Sequence[CellChange]):
     """The cells that a change left different. Each item is `{"at", "before", "after"}`."""
 
     def __init__(
-        self, versions: Iterable[tuple[Vector, Cells, Cells]] = (), *, unsure_chunks: Container[Vector] = ()
+        self,
+        versions: Iterable[tuple[Vector, Cells, Cells]] = (),
+        *,
+        unsure_chunks: Container[Vector] = (),
+        data_changes: Callable[[Vector], DataChanges] = lambda _: {},
     ) -> None:
         """Each version is a chunk, with its cells before and after. None of those is kept.
 
-        What `unsure_chunks` held before is a guess, so all their cells count as changed.
+        What `unsure_chunks` held before is a guess, so all their cells count as changed. So do the cells
+        that `data_changes` gives for a chunk, but `sides` leaves out those of which only the data changed.
         """
         self.parts: list[ChunkChange | Block] = []
+        # Those whose cells are as they were, whatever became of their data.
+        self.unchanged_chunks: set[Vector] = set()
         self._count, self._kinds = 0, bytearray()
         self._box, self._is_used = _EMPTY_BOX.copy(), np.zeros(USE_COUNT, np.uint8)
         found, kinds = np.empty((3, CHUNK_CELLS), np.uint32), np.empty(CHUNK_CELLS, np.int64)
         block, compressor = np.empty(MAX_BLOCK_BYTES, np.uint8), None
         block_bytes, kind_bytes = block.data, kinds.data
         for chunk, before, after in versions:
-            count, kind_count = compare_cells(
-                before, after, chunk in unsure_chunks, chunk, found, block, kinds, self._box, self._is_used
-            )
-            self._count += count
+            is_forced = _ALL_CELLS if chunk in unsure_chunks else _NO_CELLS
+            outputs = found, block, kinds, self._box, self._is_used
+            count, kind_count = compare_cells(before, after, is_forced, chunk, *outputs)
             self._kinds += kind_bytes[:kind_count]
-            if count > _MAX_LISTED_CELLS:
+            if not count:
+                self.unchanged_chunks.add(chunk)
+            if data := data_changes(chunk):
+                (is_forced := is_forced.copy()).put(list(data), True)
+                count, _ = compare_cells(before, after, is_forced, chunk, *outputs)
+            self._count += count
+            if count > _MAX_LISTED_CELLS or data:
                 compressor = compressor or zstd.ZstdCompressor(options=_ZSTD_OPTIONS)
-                frame = compressor.compress(block_bytes[: MASK_BYTES + 8 * count], compressor.FLUSH_FRAME)
+                content = block_bytes[: MASK_BYTES + 8 * count]
+                whole = bytes(content) + pack_data(data) if data else content
+                frame = compressor.compress(whole, compressor.FLUSH_FRAME)
                 self.parts.append(Block(chunk, count, frame))
             elif count:
                 indices, old, new = found[:, :count].copy()
@@ -128,10 +150,11 @@ class ChangedCells(Sequence[CellChange]):
         """Whether a changed cell holds the material, in whichever byte it changed.
 
         Only a prism of a wedge that stays just as it was, while the other prism changes, does not count.
+        Nor does a cell of which only the data changes.
         """
-        for _, _, before, after in self.chunks:
+        for _, _, before, after, _ in self.chunks:
             keeps_wedge = (form_of(before) == form_of(after)) & ~is_cube(before) & ~is_cube(after)
-            stays = (sides_in(before) == sides_in(after)) & keeps_wedge[:, None]
+            stays = (sides_in(before) == sides_in(after)) & (keeps_wedge | (before == after))[:, None]
             if ((sides_in(after) == material) & ~stays).any():
                 return True
         return False
@@ -148,7 +171,7 @@ class ChangedCells(Sequence[CellChange]):
 
     def _content(self) -> list[object]:
         return [
-            part if isinstance(part, Block) else (part.chunk, [array.tobytes() for array in part[1:]])
+            part if isinstance(part, Block) else (part.chunk, [array.tobytes() for array in part[1:4]])
             for part in self.parts
         ]
 

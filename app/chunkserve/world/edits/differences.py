@@ -77,7 +77,7 @@ def take_generated_cubes(before: Cells, after: WritableCells, generated: Cells) 
 def compare_cells(
     before: Cells,
     after: Cells,
-    all_differ: bool,
+    is_forced: Annotated[NDArray[np.bool_], 1],
     chunk: Vector,
     found: _Found,
     block: _Bytes,
@@ -85,7 +85,7 @@ def compare_cells(
     box: _Numbers,
     is_used: _Bytes,
 ) -> tuple[int, int]:
-    """Returns how many cells differ, and how many kinds of change there are.
+    """Returns how many cells differ, and how many kinds of change there are. `is_forced` adds cells.
 
     The cells go to `found`, and to `block` as a bit for each of the chunk's cells, highest first, and then
     each byte of the changed ones before and after. Each of `kinds` is a count << KIND_BITS, plus a kind.
@@ -93,7 +93,7 @@ def compare_cells(
     """
     old, new, differs = before.reshape(-1), after.reshape(-1), np.empty(CHUNK_CELLS, np.uint8)
     for index in range(CHUNK_CELLS):
-        differs[index] = all_differ | (old[index] != new[index])
+        differs[index] = is_forced[index] | (old[index] != new[index])
     eights = differs.view(np.int64)
     for index in range(MASK_BYTES):
         block[index] = eights[index] * _GATHERING_FACTOR >> 56

@@ -1,13 +1,14 @@
 """What a change reads and writes while it holds the write lock."""
 
 import functools
+import weakref
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.errors import Problem
+from chunkserve.formats.cell_data import Data, checked_text_of, data_of
 from chunkserve.voxels.arrays import Cells, WritableCells
 from chunkserve.voxels.boxes import cell_boxes
 from chunkserve.voxels.centering import centered_chunk
@@ -23,15 +24,11 @@ from chunkserve.voxels.coordinates import (
 )
 from chunkserve.voxels.size import WorldSize, chunk_of_key
 from chunkserve.world.edits.changes import ChangedCells
+from chunkserve.world.edits.chunk_changes import ChunkChange, DataChanges
 from chunkserve.world.edits.differences import overwrite_cells, take_generated_cubes
+from chunkserve.world.edits.draft_data import DraftData, OpenChunk
 from chunkserve.world.edits.group import CommitGroup
 from chunkserve.world.overlap import chunks_of, lay_over, overlap
-
-
-class _OpenChunk(NamedTuple):
-    cells: WritableCells
-    before: Cells
-    generated: Cells
 
 
 class Draft:
@@ -41,7 +38,9 @@ class Draft:
         self.snapshot = group.snapshot
         self.palette = group.snapshot.palette
         self._group = group
-        self._chunks: dict[int, _OpenChunk] = {}
+        # It knows the draft weakly, or each draft's chunks would wait for the garbage collector.
+        self.data = DraftData(group, functools.partial(Draft._open_to_change, weakref.proxy(self)))
+        self._chunks: dict[int, OpenChunk] = {}
         # By their chunk as `changes` names it.
         self._compared_keys: dict[Vector, int] = {}
         self._changes: ChangedCells | None = None
@@ -50,8 +49,7 @@ class Draft:
 
     def chunk(self, chunk: Vector) -> WritableCells:
         """The chunk's cells, to read or to change in place."""
-        self._changes = None
-        return self._open(chunk).cells
+        return self._open_to_change(chunk).cells
 
     def stacked_chunks(self, keys: list[int]) -> NDArray[np.uint32]:
         """`chunk` for each key, as the rows of one array. Earlier arrays of these chunks no longer count."""
@@ -61,7 +59,7 @@ class Draft:
         ):
             earlier = self._chunks.get(key)
             cells[...] = earlier.cells if earlier else before
-            self._chunks[key] = _OpenChunk(cells, before, generated)
+            self._chunks[key] = OpenChunk(cells, before, generated)
         return stacked
 
     def generated(self, chunk: Vector) -> Cells:
@@ -79,7 +77,7 @@ class Draft:
         return cells
 
     def stamps_before(self, boxes: list[Box]) -> list[bytes]:
-        """A box that has the stamp it had in a trial also has, to begin with, the cells that it had there."""
+        """A box that has the stamp it had in a trial also starts with the same cells and data."""
         stamps = self._group.stamps(cell_boxes(boxes))
         return [self.snapshot.fingerprint + stamp.tobytes() for stamp in stamps]
 
@@ -112,7 +110,18 @@ class Draft:
 
     def take_generated_rotations(self) -> None:
         """`any_rotation` for all the cells that were changed in place."""
-        self._changes = ChangedCells(self._versions(any_rotation=True))
+        self._changes = self._compare(any_rotation=True)
+
+    def put_data(self, at: Vector, data: Data) -> None:
+        """Replaces the object of a cell, which must have been written first. An empty one removes it."""
+        self.data.replace(at, data_of(checked_text_of(data)))
+
+    def put_change(self, change: ChunkChange, *, undo: bool = False) -> None:
+        """Gives the cells of a change what it left them with, data included, or with `undo` what it found."""
+        self.chunk(change.chunk).put(change.indices, change.before if undo else change.after)
+        if change.data:
+            indices = change.data.keys() & change.indices.tolist()
+            self.data.put_texts(change.chunk, {index: change.data[index][not undo] for index in indices})
 
     def put_document(self, name: str, content: bytes) -> None:
         self._documents[name] = content
@@ -127,7 +136,7 @@ class Draft:
     def changes(self) -> ChangedCells:
         """The cells that now differ from what this draft began with. Ask `chunk` anew to change more."""
         if self._changes is None:
-            self._changes = ChangedCells(self._versions(any_rotation=False))
+            self._changes = self._compare(any_rotation=False)
         return self._changes
 
     def entry_id(self) -> int | None:
@@ -146,15 +155,21 @@ class Draft:
         for part in changes.parts:
             key = self._compared_keys[part.chunk]
             cells, _, generated = self._chunks.pop(key)
-            self._group.put_chunk(key, cells, generated)
+            if part.chunk not in changes.unchanged_chunks:
+                self._group.put_chunk(key, cells, generated)
+        self.data.add_to_group()
         self._group.commit.documents |= self._documents
         self._group.commit.receipts |= self._receipts
 
-    def _open(self, chunk: Vector) -> _OpenChunk:
+    def _open_to_change(self, chunk: Vector) -> OpenChunk:
+        self._changes = None
+        return self._open(chunk)
+
+    def _open(self, chunk: Vector) -> OpenChunk:
         [opened] = self._open_all([chunk])
         return opened
 
-    def _open_all(self, chunks: Collection[Vector]) -> Iterator[_OpenChunk]:
+    def _open_all(self, chunks: Collection[Vector]) -> Iterator[OpenChunk]:
         """Yields the draft's own copy of each chunk, which it makes when the chunk is first asked for."""
         keys = []
         for chunk in chunks:
@@ -165,8 +180,17 @@ class Draft:
         for key in keys:
             if key not in self._chunks:
                 before, generated = next(fetched)
-                self._chunks[key] = _OpenChunk(before.copy(), before, generated)
+                self._chunks[key] = OpenChunk(before.copy(), before, generated)
             yield self._chunks[key]
+
+    def _compare(self, *, any_rotation: bool) -> ChangedCells:
+        with_data = self.data.keys_with_data(list(self._chunks))
+
+        def data_changes(chunk: Vector) -> DataChanges:
+            key = self._compared_keys[chunk]
+            return self.data.changes_in(key, self._chunks[key]) if key in with_data else {}
+
+        return ChangedCells(self._versions(any_rotation=any_rotation), data_changes=data_changes)
 
     def _versions(self, *, any_rotation: bool) -> Iterator[tuple[Vector, Cells, Cells]]:
         size = self.snapshot.size

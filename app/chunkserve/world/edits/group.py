@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from chunkserve.formats.chunk_data import ChunkData
 from chunkserve.voxels.arrays import Cells
 from chunkserve.voxels.boxes import CellBoxes
 from chunkserve.world.edits.changes import ChangedCells
@@ -10,6 +11,7 @@ from chunkserve.world.history.segments import new_segments
 from chunkserve.world.index_runs import Digests
 from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.stored_chunks import cells_of_raw
+from chunkserve_storage.keys import DATA, is_data_key
 from chunkserve_storage.store import Commit, Damaged, Store
 
 _WRITTEN = b"written in group"
@@ -26,6 +28,7 @@ class CommitGroup:
         # Each counts once for each change to it.
         self.changed_chunk_count = 0
         self._entries: list[NewEntry] = []
+        self._data: dict[int, ChunkData] = {}
         self._newest_stored_id = newest_id
 
     def has_written(self, key: int) -> bool:
@@ -42,18 +45,30 @@ class CommitGroup:
                 raise cells
             yield cells, generated
 
+    @property
+    def has_data(self) -> bool:
+        return bool(self._data) or len(self.snapshot.data_index) > 0
+
+    def keys_with_data(self, keys: list[int]) -> set[int]:
+        """It may also return chunks whose data the changes so far have removed."""
+        return self.snapshot.keys_with_data(keys) | self._data.keys() & keys
+
+    def chunk_data(self, key: int) -> ChunkData:
+        return self._data.get(key) or self.snapshot.chunk_data(key)
+
     def stamps(self, boxes: CellBoxes) -> Digests:
-        """As the snapshot's, but unlike any of those for a box that the changes so far have written in."""
-        written = dict.fromkeys([*self.commit.raws, *self.commit.reverted], _WRITTEN)
-        return self.snapshot.edits.updated(written).stamps(boxes)
+        """Stamps of cells and data together, unlike any of the snapshot's for a box that was written in."""
+        keys = [key & ~DATA for key in (*self.commit.raws, *self.commit.reverted)]
+        of_cells = self.snapshot.edits.updated(dict.fromkeys(keys, _WRITTEN)).stamps(boxes)
+        return of_cells + self.snapshot.data_index.stamps(boxes)
 
     def put_chunk(self, key: int, cells: Cells, generated: Cells) -> None:
-        if (raw := cells.tobytes()).startswith(generated.data):  # equal, with no copy to compare
-            self.commit.raws.pop(key, None)
-            self.commit.reverted.add(key)
-        else:
-            self.commit.reverted.discard(key)
-            self.commit.raws[key] = raw
+        is_generated = (raw := cells.tobytes()).startswith(generated.data)  # equal, with no copy to compare
+        self._put(key, b"" if is_generated else raw)
+
+    def put_data(self, key: int, record: ChunkData) -> None:
+        self._data[key] = record
+        self._put(key | DATA, record.raw)
 
     def next_id(self) -> int:
         if self._newest_stored_id is None:
@@ -67,4 +82,18 @@ class CommitGroup:
     def finish(self) -> Commit:
         self.commit.history = new_segments(self._entries, self.snapshot.revision + 1)
         self._entries.clear()
+        # Readers of the new revision then find these without asking the store.
+        for key, raw in self.commit.raws.items():
+            if is_data_key(key):
+                self.snapshot.stored_chunks.hold_data(self.commit.digests[key], self._data[key & ~DATA])
+            else:
+                self.snapshot.stored_chunks.hold(self.commit.digests[key], raw)
         return self.commit
+
+    def _put(self, key: int, raw: bytes) -> None:
+        if raw:
+            self.commit.reverted.discard(key)
+            self.commit.raws[key] = raw
+        else:
+            self.commit.raws.pop(key, None)
+            self.commit.reverted.add(key)

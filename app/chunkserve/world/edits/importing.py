@@ -79,7 +79,7 @@ def import_model(
 
 
 def import_clip(world: OpenWorld, clip: Clip, min_cell: Vector, advance: Advance) -> ImportedClip:
-    """Replaces the whole box, air included. `advance` counts slices of cells along x."""
+    """Replaces the whole box, air and data included. `advance` counts slices of cells along x."""
     nx, nz, ny = clip.cells.shape
     box = Grid(min_cell, (nx, ny, nz)).box
     check_replaceable(box, world.size, "the clip")
@@ -102,6 +102,9 @@ def import_clip(world: OpenWorld, clip: Clip, min_cell: Vector, advance: Advance
             check_cells(slices, palette, first_x=start)
             draft.write((x + start, y, z), slices)
             advance(len(slices))
+        draft.data.clear(box)
+        for each in clip.data:
+            draft.data.replace((x + each.at[0], y + each.at[1], z + each.at[2]), each.data)
         return ImportedClip(box, len(draft.changes()), matches)
 
     return _transact(world, change, may_add_materials=clip.materials is not None)

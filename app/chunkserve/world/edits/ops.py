@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 from pydantic import Discriminator, Field, StrictBool, StrictInt
 
 from chunkserve.errors import Conflict
+from chunkserve.formats.cell_data import CheckedData
 from chunkserve.voxels.cell import MATERIAL_COUNT, describe_cell, is_air, is_same_cube
-from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_COORDINATE, Box, Grid, chunk_of
+from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_COORDINATE, Box, Grid, Vector, chunk_of
 from chunkserve.voxels.materials import material_table
 from chunkserve.voxels.replacing import replaced
 from chunkserve.voxels.turning import TURNS, turn_cells
@@ -34,6 +35,11 @@ class Set(Strict):
     at: Position
     cell: CellSpec
     expect: CellSpec | None = None
+    # Left out of a batch's digest unless it is given, like `replace`.
+    data: Annotated[
+        CheckedData | None,
+        Field(description="Replaces the cell's data.", exclude_if=lambda data: data is None),
+    ] = None
 
     @property
     def box(self) -> Box:
@@ -51,6 +57,24 @@ class Set(Strict):
             )
         generated, any_rotation = draft.generated(chunk)[place], has_any_rotation(self.cell)
         cells[place] = generated if any_rotation and is_same_cube(packed, int(generated)) else packed
+        if self.data is not None:
+            draft.data.replace(self.at, self.data)
+
+
+class Data(Strict):
+    """Sets members of a cell's data, perhaps only if some members are as expected."""
+
+    op: Literal["data"]
+    at: Position
+    data: CheckedData = Field(description="A member that is null is removed.")
+    expect: CheckedData | None = Field(None, description="A member that is null must be missing.")
+
+    @property
+    def box(self) -> Box:
+        return Box(self.at, self.at)
+
+    def apply(self, draft: Draft) -> None:
+        draft.data.update(self.at, self.data, self.expect or {})
 
 
 # Left out of a batch's digest unless it is given, as idempotency keys outlive an upgrade.
@@ -123,19 +147,42 @@ class Copy(Corners):
 
     def apply(self, draft: Draft) -> None:
         cells = turn_cells(draft.sample(Grid.of_box(self.source)), self.turn)
+        texts, text_bytes = {}, draft.data.written_bytes
+        for at, text in draft.data.texts_in(self.source):
+            texts[self._target_of(at)] = text
+            draft.data.check_written(text_bytes := text_bytes + len(text))
         draft.write(self.to, cells, None if self.air else ~is_air(cells))
+        draft.data.clear(self.box, lambda at: self.air or not is_air(cells[self._place_of(at)]))
+        # A copy that is wider than the world has written over its own cells.
+        written = draft.sample(Grid.of_box(self.box)) if texts else cells
+        for at, text in texts.items():
+            if written[self._place_of(at)] == cells[self._place_of(at)]:
+                draft.data.carry(at, text)
+
+    def _target_of(self, source_cell: Vector) -> Vector:
+        (nx, _, nz), (to_x, to_y, to_z) = Grid.of_box(self.source).shape, self.to
+        x, y, z = (each - low for each, low in zip(source_cell, self.min, strict=True))
+        for _ in range(self.turn):
+            x, z, nx, nz = z, nx - 1 - x, nz, nx
+        return to_x + x, to_y + y, to_z + z
+
+    def _place_of(self, target_cell: Vector) -> Vector:
+        """Returns its index in the copy's array."""
+        x, y, z = (each - low for each, low in zip(target_cell, self.to, strict=True))
+        return x, z, y
 
 
 class Reset(Corners):
-    """Gives a box its generated cells back."""
+    """Gives a box its generated cells back, with no data."""
 
     op: Literal["reset"]
 
     def apply(self, draft: Draft) -> None:
         draft.write(self.min, draft.snapshot.generator.sample(Grid.of_box(self.box)))
+        draft.data.clear(self.box)
 
 
-_OPS = Set | Fill | Sphere | Copy | Reset
+_OPS = Set | Data | Fill | Sphere | Copy | Reset
 *_NAMES, _LAST_NAME = (f'"{op.__name__.lower()}"' for op in get_args(_OPS))
 _NO_OP = f'Input should be an object whose "op" is {", ".join(_NAMES)} or {_LAST_NAME}'
 Op = Annotated[_OPS, Discriminator("op", custom_error_type="op_type", custom_error_message=_NO_OP)]

@@ -22,6 +22,6 @@ class RememberedBatch:
             self._stamps, self._changes = stamps, draft.changes()
             return
         changes = self._changes.chunks
-        keys = [draft.snapshot.size.key_of(change.chunk) for change in changes]
-        for cells, change in zip(draft.stacked_chunks(keys), changes, strict=True):
-            cells.put(change.indices, change.after)
+        draft.stacked_chunks([draft.snapshot.size.key_of(change.chunk) for change in changes])  # in one read
+        for change in changes:
+            draft.put_change(change)

@@ -16,7 +16,6 @@ from chunkserve.world.edits.draft import Draft
 from chunkserve.world.edits.group import CommitGroup
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.background import Background
-from chunkserve_storage.keys import is_data_key
 from chunkserve_storage.store import Commit, Store
 
 Result = TypeVar("Result")
@@ -126,10 +125,6 @@ class Transactions:
                 if group.changed_chunk_count >= _GROUP_CHUNKS:
                     break
             commit = group.finish()
-            # Readers of the new revision then find these without asking the store.
-            for key, raw in commit.raws.items():
-                if not is_data_key(key):
-                    snapshot.stored_chunks.hold(commit.digests[key], raw)
             return commit
 
         started = time.perf_counter()
@@ -157,9 +152,9 @@ def _attempt(job: _Job, group: CommitGroup) -> Committed[Any] | Exception:
     draft = Draft(group)
     try:
         result = job.change(draft)
+        revision = draft.revision()
     except Exception as error:
         return error
-    revision = draft.revision()
     draft.add_to_group(job.author)
     return Committed(revision, result)
 

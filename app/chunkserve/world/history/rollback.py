@@ -1,5 +1,7 @@
 """Undoes entries, newest first. A cell is put back only if it still holds what the entry left.
 
+That includes its data.
+
 A rollback that is too large for one commit is done in parts. Each chunk is in one part, with all its changes,
 so the cells end up as one commit would have left them.
 """
@@ -123,14 +125,16 @@ class _Part:
         staged_changes = self.staged.newest_first(self.first_key, self.last_key)
         for chunk, changes in itertools.groupby(staged_changes, lambda change: change.chunk):
             cells, is_kept = draft.chunk(chunk).reshape(-1), np.zeros(CHUNK_CELLS, bool)
-            for _, indices, before, after in changes:
-                found = cells[indices]
-                holds = found == after
+            has_data = bool(draft.data.keys_with_data([draft.snapshot.size.key_of(chunk)]))
+            for change in changes:
+                found = cells[change.indices]
+                holds = found == change.after
                 if not holds.all():
-                    holds |= _is_flooded(found, after, is_source)
-                    is_kept[indices[~holds]] = True
-                    indices, before = indices[holds], before[holds]
-                cells[indices] = before
+                    holds |= _is_flooded(found, change.after, is_source)
+                if has_data := has_data or bool(change.data):
+                    holds &= draft.data.is_as_left_by(change)
+                is_kept[change.indices[~holds]] = True
+                draft.put_change(change.part(holds), undo=True)
             self.kept += int(np.count_nonzero(is_kept))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from chunkserve.voxels.coordinates import CHUNK_CELLS, Vector
 from chunkserve.voxels.size import WorldSize, chunk_of_key
-from chunkserve.world.edits.chunk_changes import ChunkChange
+from chunkserve.world.edits.chunk_changes import ChunkChange, pack_data, unpack_data
 from chunkserve_storage.store import Unavailable
 
 _SCHEMA = """
@@ -56,10 +56,12 @@ class StagedChanges:
 
     def newest_first(self, first_key: int, last_key: int) -> Iterator[ChunkChange]:
         """The changes of those chunks, one chunk after another."""
-        query = "SELECT key, content FROM changes WHERE key BETWEEN ? AND ? ORDER BY key, number DESC"
+        query = """
+            SELECT key, cell_count, content FROM changes WHERE key BETWEEN ? AND ? ORDER BY key, number DESC
+        """
         with _naming_errors():
-            for key, content in self._database.execute(query, (first_key, last_key)):
-                yield _unpacked(chunk_of_key(key), content)
+            for key, cell_count, content in self._database.execute(query, (first_key, last_key)):
+                yield _unpacked(chunk_of_key(key), cell_count, content)
 
     def close(self) -> None:
         self._database.close()
@@ -68,13 +70,22 @@ class StagedChanges:
 def _packed(change: ChunkChange) -> bytes:
     # Cells that follow each other skip the same number, which compresses well.
     skipped = change.indices - _COUNTING[: len(change.indices)]
-    content: bytes = lz4.block.compress(np.concatenate([skipped, change.before, change.after]))
+    content: bytes = lz4.block.compress(
+        np.concatenate([skipped, change.before, change.after]).tobytes() + pack_data(change.data)
+    )
     return content
 
 
-def _unpacked(chunk: Vector, content: bytes) -> ChunkChange:
-    skipped, before, after = np.frombuffer(lz4.block.decompress(content), np.uint32).reshape(3, -1)
-    return ChunkChange(chunk, (skipped + _COUNTING[: len(skipped)]).astype(np.uint16), before, after)
+def _unpacked(chunk: Vector, cell_count: int, content: bytes) -> ChunkChange:
+    whole = lz4.block.decompress(content)
+    skipped, before, after = cells = np.frombuffer(whole, np.uint32, 3 * cell_count).reshape(3, -1)
+    return ChunkChange(
+        chunk,
+        (skipped + _COUNTING[: len(skipped)]).astype(np.uint16),
+        before,
+        after,
+        unpack_data(whole[cells.nbytes :]),
+    )
 
 
 @contextmanager
