@@ -75,7 +75,7 @@ test("a file that is cut, too long or of another kind is refused", async () => {
   }
   assert.throws(() => readQuads(Uint8Array.of(...file, 0)), /goes on after/);
   assert.throws(() => readQuads(file.with(0, 0)), /not \.quads/);
-  assert.throws(() => readQuads(file.with(4, 3)), /version 3/);
+  assert.throws(() => readQuads(file.with(4, 4)), /version 4/);
   assert.throws(() => readQuads(file.with(12 + 31, 127)), /damaged/);
 });
 

@@ -36,7 +36,8 @@ export class Decoder {
    */
   async decode(meshes, patched, palette) {
     if (!this.#worker) return decode({ meshes, patched });
-    const job = { meshes, patched, groups: this.#buildsGeometry ? palette.groups : undefined };
+    const look = this.#buildsGeometry ? { groups: palette.groups, shapes: palette.shapes.list } : undefined;
+    const job = { meshes, patched, look };
     this.#worker.postMessage(job);
     return new Promise((resolve) => this.#waiting.push({ job, resolve }));
   }

@@ -1,6 +1,6 @@
 /**
  * @typedef {"offline" | "unauthorized" | "refused" | "conflict" | "invalid" | "rate" | "busy" | "disk-full"
- *   | "damaged" | "server" | "protocol" | "closed"} ErrorKind
+ *   | "damaged" | "gone" | "server" | "protocol" | "closed"} ErrorKind
  */
 
 /** @type {Record<number, ErrorKind>} */
@@ -9,6 +9,7 @@ const KIND_OF_STATUS = {
   403: "refused",
   408: "offline",
   409: "conflict",
+  410: "gone",
   429: "rate",
   502: "offline",
   503: "busy",

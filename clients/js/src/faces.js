@@ -10,8 +10,14 @@ import { add, cross, dot, normalize } from "./vectors.js";
  *   & {slope?: Uint8Array, sky?: Uint8Array[], lamp?: Uint8Array[]}} Faces
  */
 
-/** A face's `kind` is `SHAPES` × its direction + its shape. */
+/**
+ * The same for shaped cells. A record's `kind` is `FIRST_POSE` + its pose.
+ * @typedef {Omit<Faces, "width" | "height"> & Record<"shape" | "parts", Uint8Array>} ShapeRecords
+ */
+
+/** A face's `kind` is `SHAPES` × its direction + its outline, which has nothing to do with a cell's shape. */
 export const SHAPES = 9;
+export const FIRST_POSE = 162;
 export const FIRST_DIAGONAL_DIRECTION = 6;
 /** The bits of `width` above these are the texture's quarter turns. */
 export const WIDTH_MASK = 63;
@@ -61,7 +67,7 @@ export const CENTER = 4;
 export const ALONG_U = [0, 2, 2, 0, 1];
 export const ALONG_V = [0, 0, 2, 2, 1];
 
-const CORNERS = [0, 1, 2, 3];
+export const CORNERS = [0, 1, 2, 3];
 const POINTS_OF_SHAPE = [
   CORNERS,
   ...CORNERS.map((j) => [j, (j + 1) % 4, (j + 2) % 4, (j + 2) % 4]),
@@ -117,11 +123,31 @@ export const shadingNormal = (direction, slope) => SHADING_NORMALS[slope][direct
 
 /**
  * @param {Uint8Array} planes A region's expanded block.
- * @param {number} count Its number of faces.
- * @returns {Faces}
+ * @param {number} count Its number of faces and shape records.
+ * @returns {Faces} Without the shape records.
  */
-export function facesOf(planes, count) {
-  const plane = (/** @type {number} */ k) => planes.subarray(k * count, (k + 1) * count);
+export const facesOf = (planes, count) => fieldsOf(planes, count, 0, faceCount(planes, count));
+
+/**
+ * @param {Uint8Array} planes
+ * @param {number} count
+ * @returns {ShapeRecords}
+ */
+export function shapeRecordsOf(planes, count) {
+  const { width: shape, height: parts, ...rest } = fieldsOf(planes, count, faceCount(planes, count), count);
+  return { ...rest, shape, parts };
+}
+
+/** @type {(planes: Uint8Array, count: number) => number} */
+function faceCount(planes, count) {
+  let faces = count;
+  while (faces > 0 && planes[5 * count + faces - 1] >= FIRST_POSE) faces--;
+  return faces;
+}
+
+/** @type {(planes: Uint8Array, count: number, start: number, end: number) => Faces} */
+function fieldsOf(planes, count, start, end) {
+  const plane = (/** @type {number} */ k) => planes.subarray(k * count + start, k * count + end);
   const [x, y, z, width, height, kind, material, ao] = [0, 1, 2, 3, 4, 5, 6, 7].map(plane);
   const slope = planes.length > 8 * count ? plane(8) : undefined;
   const [sky, lamp] = planes.length > 9 * count ? [[9, 10].map(plane), [11, 12].map(plane)] : [];

@@ -2,14 +2,18 @@
 
 import {
   ALONG_U, ALONG_V, DIRECTIONS, SHAPES, TURN_SHIFT, WIDTH_MASK,
-  facesOf, lightAt, occlusionAt, pointsOf, shadingNormal,
+  facesOf, lightAt, occlusionAt, pointsOf, shadingNormal, shapeRecordsOf,
 } from "./faces.js";
 import { GROUPS } from "./palette.js";
 import { FLAGS, STEP_CELLS } from "./quads.js";
+import { shapeVertices } from "./shape_vertices.js";
+import { SIXTEENTHS } from "./shapes.js";
 import { dot } from "./vectors.js";
 
 /** @import { Faces } from "./faces.js" */
 /** @import { PackedRegion } from "./quads.js" */
+/** @import { ShapeVertices } from "./shape_vertices.js" */
+/** @import { Shapes } from "./shapes.js" */
 /** @import { Group } from "./types.js" */
 
 /**
@@ -29,6 +33,8 @@ import { dot } from "./vectors.js";
 
 /** @typedef {{positions: Float32Array, indices: Uint32Array}} Collider In cells, from the region's origin. */
 
+const RECTANGLE_CORNERS = [0, 1, 2, 0, 2, 3];
+
 /** By direction and turn: how a texture's first and second axis run along U and along V, as 1, 0 or −1. */
 const TEXTURE_AXES = DIRECTIONS.map(({ u, v, right, down }) => {
   const [a, b, c, d] = [dot(right, u), dot(right, v), dot(down, u), dot(down, v)].map(Math.sign);
@@ -38,12 +44,14 @@ const TEXTURE_AXES = DIRECTIONS.map(({ u, v, right, down }) => {
 /**
  * @param {PackedRegion} region
  * @param {Uint8Array} groupOfMaterial
+ * @param {Shapes} shapes
  * @returns {Geometry}
  */
-export function buildGeometry({ planes, count, level, flags }, groupOfMaterial) {
+export function buildGeometry({ planes, count, level, flags }, groupOfMaterial, shapes) {
   const faces = facesOf(planes, count);
   const step = STEP_CELLS[level];
-  const { positions, indices, starts } = triangulate(faces, step, groupOfMaterial);
+  const shaped = shapeVertices(shapeRecordsOf(planes, count), shapes, (flags & FLAGS.collision) !== 0);
+  const { positions, indices, starts } = triangulate(faces, shaped, step, groupOfMaterial);
   const vertices = positions.length / 3;
   /** @type {Geometry} */
   const geometry = {
@@ -65,6 +73,10 @@ export function buildGeometry({ planes, count, level, flags }, groupOfMaterial) 
     geometry.sky = lightLevels(faces, faces.sky ?? [], vertices);
     geometry.lamp = lightLevels(faces, faces.lamp ?? [], vertices);
   }
+  for (const name of /** @type {const} */ (["normals", "materials", "ao", "uvs", "sides", "sky", "lamp"])) {
+    const values = geometry[name];
+    values?.set(shaped[name], values.length - shaped[name].length);
+  }
   return geometry;
 }
 
@@ -72,16 +84,18 @@ export function buildGeometry({ planes, count, level, flags }, groupOfMaterial) 
  * The faces of solid materials, with shared vertices, so that a physics engine can tell which triangles meet.
  * @param {PackedRegion} region Of level 0.
  * @param {Uint8Array} solid By material.
+ * @param {Shapes} shapes
  * @returns {Collider}
  */
-export function buildCollider({ planes, count }, solid) {
-  const all = triangulate(facesOf(planes, count), 1, solid.map((isSolid) => 1 - isSolid));
+export function buildCollider({ planes, count }, solid, shapes) {
+  const shaped = shapeVertices(shapeRecordsOf(planes, count), shapes, true);
+  const all = triangulate(facesOf(planes, count), shaped, 1, solid.map((isSolid) => 1 - isSolid));
   /** @type {number[]} */
   const positions = [];
   const numbers = new Map();
   const indices = all.indices.slice(0, all.starts[1]).map((vertex) => {
     const [x, y, z] = [all.positions[3 * vertex], all.positions[3 * vertex + 1], all.positions[3 * vertex + 2]];
-    const key = 2 * (x + 64 * y + 4096 * z);
+    const key = SIXTEENTHS * (x + 512 * y + 512 ** 2 * z);
     if (!numbers.has(key)) numbers.set(key, positions.push(x, y, z) / 3 - 1);
     return numbers.get(key);
   });
@@ -92,21 +106,24 @@ export function buildCollider({ planes, count }, solid) {
 const vertexCount = (kind) => (kind % SHAPES ? 3 : 4);
 
 /**
- * Vertices come face by face. Indices are sorted by group, where group k runs from `starts[k]` to `starts[k + 1]`.
+ * Vertices come face by face, and then those of the shapes.
+ * Indices are sorted by group, where group k runs from `starts[k]` to `starts[k + 1]`.
  * @param {Faces} faces
+ * @param {ShapeVertices} shaped
  * @param {number} step
  * @param {Uint8Array} groupOfMaterial
  */
-function triangulate({ x, y, z, width, height, kind, material, ao }, step, groupOfMaterial) {
+function triangulate({ x, y, z, width, height, kind, material, ao }, shaped, step, groupOfMaterial) {
   const starts = new Uint32Array(GROUPS.length + 1);
   let vertices = 0;
   for (let face = 0; face < kind.length; face++) {
     vertices += vertexCount(kind[face]);
     starts[groupOfMaterial[material[face]] + 1] += 3 * (vertexCount(kind[face]) - 2);
   }
+  for (let at = 0; at < shaped.materials.length; at += 4) starts[groupOfMaterial[shaped.materials[at]] + 1] += 6;
   for (let group = 0; group < GROUPS.length; group++) starts[group + 1] += starts[group];
 
-  const positions = new Float32Array(3 * vertices);
+  const positions = new Float32Array(3 * vertices + shaped.positions.length);
   const indices = new Uint32Array(starts[GROUPS.length]);
   const next = starts.slice();
   for (let face = 0, vertex = 0; face < kind.length; face++) {
@@ -126,6 +143,11 @@ function triangulate({ x, y, z, width, height, kind, material, ao }, step, group
       positions[3 * vertex + 1] = step * (y[face] + offset[1] + alongU * u[1] + alongV * v[1]);
       positions[3 * vertex + 2] = step * (z[face] + offset[2] + alongU * u[2] + alongV * v[2]);
     }
+  }
+  positions.set(shaped.positions, 3 * vertices);
+  for (let at = 0; at < shaped.materials.length; at += 4) {
+    const group = groupOfMaterial[shaped.materials[at]];
+    for (const corner of RECTANGLE_CORNERS) indices[next[group]++] = vertices + at + corner;
   }
   return { positions, indices, starts };
 }

@@ -1,22 +1,29 @@
 import { Terrain } from "./terrain.js";
 
-export { CUTS, cube, filled, sideAt } from "./cells.js";
+export { CUTS, SHAPED, cube, filled, isShaped, sideAt } from "./cells.js";
 export { TerrainError } from "./errors.js";
 export * from "./faces.js";
 export { readQuads } from "./quads.js";
 export { Region } from "./region.js";
+export { rotationFor } from "./rotations.js";
+export { shapeVertices } from "./shape_vertices.js";
+export { PARTS, Shapes, poseOf } from "./shapes.js";
 export { Terrain };
 
 /** @typedef {import("./cells.js").Cell} Cell */
 /** @typedef {import("./geometry.js").Collider} Collider */
 /** @typedef {import("./geometry.js").Geometry} Geometry */
 /** @typedef {import("./picking.js").Hit} Hit */
+/** @typedef {import("./shapes.js").Rectangle} Rectangle */
+/** @typedef {import("./shape_vertices.js").ShapeVertices} ShapeVertices */
+/** @typedef {import("./types.js").CellSpec} CellSpec */
 /** @typedef {import("./types.js").EditAnswer} EditAnswer */
 /** @typedef {import("./types.js").Events} Events */
 /** @typedef {import("./types.js").Grant} Grant */
 /** @typedef {import("./types.js").Material} Material */
 /** @typedef {import("./types.js").Op} Op */
 /** @typedef {import("./types.js").Options} Options */
+/** @typedef {import("./types.js").Shape} Shape */
 /** @typedef {import("./types.js").State} State */
 /** @typedef {import("./types.js").Vector} Vector */
 

@@ -1,11 +1,14 @@
 // Finds what a ray meets in the meshes that are held, so a cursor needs no round trip.
 
 import { DIRECTIONS, FIRST_DIAGONAL_DIRECTION, QUARTERS_OF_SHAPE, SHAPES, WIDTH_MASK, placeInFace } from "./faces.js";
+import { rectanglesOf } from "./shape_vertices.js";
+import { CROSS, PARTS, SIXTEENTHS } from "./shapes.js";
 import { add, dot, normalize } from "./vectors.js";
 
 /** @import { Faces } from "./faces.js" */
 /** @import { Palette } from "./palette.js" */
 /** @import { Region } from "./region.js" */
+/** @import { Rectangle } from "./shapes.js" */
 /** @import { Vector } from "./types.js" */
 
 /**
@@ -19,10 +22,12 @@ import { add, dot, normalize } from "./vectors.js";
  * @typedef {object} Hit
  * @property {Vector} cell The one to dig.
  * @property {Vector} adjacent The one to build in. On a wedge's slope that is `cell`, whose other half is open.
+ *   So it is for a plant that is not solid, which gives way.
  * @property {Vector} point
  * @property {Vector} normal
  * @property {number} distance
  * @property {number} material
+ * @property {string | null} shape The name of the shape that was hit, if one was.
  * @property {boolean} isFromBehind
  */
 
@@ -58,15 +63,42 @@ export function pick(regions, palette, origin, direction, options = {}) {
       const cell = cellOfFace(faces, face, add(start, ray, distance));
       if (!cell || !stopsAt(faces.material[face])) continue;
       reach = distance;
-      nearest = { way, cell: add(region.origin, cell), material: faces.material[face] };
+      nearest = { way, cell: add(region.origin, cell), material: faces.material[face], shape: 0 };
+    }
+    const records = region.shapeRecords;
+    for (let record = 0; record < records.kind.length; record++) {
+      const cell = [records.x[record], records.y[record], records.z[record]];
+      const [inCell, material] = [add(start, cell, -1), records.material[record]];
+      if (!crossesCube(inCell, ray, reach, 1) || !stopsAt(material)) continue;
+      for (const rectangle of rectanglesOf(records, record, palette.shapes, true)) {
+        const distance = distanceTo(rectangle, inCell, ray);
+        if (!(distance > 0 && distance < reach) || (rates[rectangle.direction] >= 0 && !fromBehind)) continue;
+        reach = distance;
+        const shape = records.parts[record] & PARTS.fill ? 0 : records.shape[record];
+        nearest = { way: rectangle.direction, cell: add(region.origin, cell), material, shape };
+      }
     }
   }
   if (!nearest) return null;
   const { way, cell, material } = nearest;
   const { normal } = DIRECTIONS[way];
-  const adjacent = way < FIRST_DIAGONAL_DIRECTION ? add(cell, normal) : cell;
+  const givesWay = nearest.shape === CROSS && !palette.solid[material];
+  const adjacent = way < FIRST_DIAGONAL_DIRECTION && !givesWay ? add(cell, normal) : cell;
+  const shape = palette.shapes.find(nearest.shape)?.name ?? null;
   const point = add(origin, ray, reach);
-  return { cell, adjacent, point, normal, distance: reach, material, isFromBehind: rates[way] > 0 };
+  return { cell, adjacent, point, normal, distance: reach, material, shape, isFromBehind: rates[way] > 0 };
+}
+
+/**
+ * It is NaN for a ray that misses.
+ * @type {(rectangle: Rectangle, inCell: Vector, ray: Vector) => number}
+ */
+function distanceTo({ corners: [low, , high], normal }, inCell, ray) {
+  const distance = (dot(normal, low) / SIXTEENTHS - dot(normal, inCell)) / dot(normal, ray);
+  const isWithin = add(inCell, ray, distance).every(
+    (x, axis) => x >= low[axis] / SIXTEENTHS - NUDGE_CELLS && x <= high[axis] / SIXTEENTHS + NUDGE_CELLS,
+  );
+  return isWithin ? distance : NaN;
 }
 
 /** @type {(start: Vector, ray: Vector, reach: number, size: number) => boolean} */

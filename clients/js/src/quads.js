@@ -10,7 +10,7 @@ import { expandBlock } from "./lz4.js";
  * @property {Vector} center In chunks.
  * @property {string} etag
  * @property {number} flags Of its file.
- * @property {number} count Of its faces.
+ * @property {number} count Of its faces and shape records.
  * @property {Uint8Array} planes
  */
 
@@ -70,7 +70,7 @@ export function readQuads(file, patched = []) {
   const header = reader.view(FILE_HEADER_BYTES);
   if (header.getUint32(0, true) !== MAGIC) throw new Error("the mesh data is not .quads");
   const version = header.getUint16(4, true);
-  if (version !== 1 && version !== 2) throw new Error(`.quads version ${version} needs a newer client`);
+  if (version < 1 || version > 3) throw new Error(`.quads version ${version} needs a newer client`);
   const regions = [];
   for (let left = header.getUint32(8, true); left > 0; left--) {
     regions.push(readRegion(reader, header.getUint16(6, true)));

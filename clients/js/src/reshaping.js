@@ -69,7 +69,7 @@ export function reshape(regions, cellAt, shows) {
       const sample = add(slot.cell, packed.center, -16);
       return facesIn(slot, cellAt, shows).map(([kind, material]) => [...sample, 1, 1, kind, material, 0, 0, ...light]);
     });
-    return withRows(packed, [...kept[k], ...added]);
+    return withRows(packed, [...added, ...kept[k]]);
   });
 }
 

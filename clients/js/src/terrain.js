@@ -75,7 +75,7 @@ export class Terrain extends TerrainEvents {
       have: () => Object.fromEntries([...this.#view.served].map(([id, region]) => [id, region.etag])),
       onWorld: (world) => {
         [this.world, this.#isForgetting] = [world, false];
-        this.#updates.setPalette(new Palette(world.palette), world.textures);
+        this.#updates.setPalette(new Palette(world.palette, world.shapes), world.textures);
         emit(this, "world", { world });
       },
       prepare: (update, meshes) => this.#updates.prepare(update, meshes),
@@ -117,6 +117,11 @@ export class Terrain extends TerrainEvents {
     return this.#view.palette.materials;
   }
 
+  /** The world's shapes. They change with the event `palette`. */
+  get shapes() {
+    return this.#view.palette.shapes;
+  }
+
   /** The token in use, once the server has accepted it. */
   get token() {
     return this.#credentials.token;
@@ -156,7 +161,7 @@ export class Terrain extends TerrainEvents {
    */
   materialAt(point) {
     const cell = this.cellAt(point);
-    return cell && this.material(sideAt(cell, point));
+    return cell && this.material(sideAt(cell, point, this.shapes));
   }
 
   /**

@@ -46,6 +46,10 @@ vec4 paint = vPaint;
   vec4 texel = texture(layers, vec3(vTile, vLayer));
   if (vLayer >= 0.0) paint = texel;
 #endif
+#ifdef USE_ALPHATEST
+  // Clear texels are black, so from afar they would darken a thin plant and then wear it away.
+  paint = vec4(paint.rgb / max(paint.a, 0.01), 1.6 * paint.a);
+#endif
 diffuseColor *= vec4(paint.rgb * vShade, paint.a);`;
 
 /**

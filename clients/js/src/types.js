@@ -55,9 +55,14 @@
  * @property {"none" | "powder" | "liquid" | "gas" | "source"} motion
  * @property {boolean} breakable
  * @property {number} light
+ * @property {string | null} [shape] What it is placed as, unless an edit names a shape.
+ * @property {string[]} [public] The members of a cell's data that players see.
+ * @property {string[]} [editable] Those that players may write.
  * @property {{top: number, side: number, bottom: number} | null} layers
  * @property {Record<string, any> | null} [data]
  */
+
+/** @typedef {{id: number, name: string, boxes: number[][], arms: number[][]}} Shape In sixteenths of a cell. */
 
 /** @typedef {{url: string, size: number, layers: number}} Textures */
 
@@ -69,6 +74,7 @@
  * @property {number} revision
  * @property {{cell: Vector, chunk: Vector, url: string}} spawn
  * @property {Material[]} palette
+ * @property {Shape[]} shapes
  * @property {Textures | null} textures
  * @property {{wrap_cells: number} & Record<string, number>} limits
  */
@@ -84,7 +90,9 @@
  * @property {(string | number)[] | null} [materials]
  */
 
-/** @typedef {string | number | Cell} CellSpec A material's name or id, or a whole cell. */
+/** @typedef {{material: string | number, shape?: string, rotation?: number, type?: number}} ShapedSpec */
+/** @typedef {{type: number, rotation: number, side_a: string | number, side_b: string | number}} ExactSpec */
+/** @typedef {string | number | ShapedSpec | ExactSpec} CellSpec A material, one in a shape, or a whole cell. */
 
 /**
  * @typedef {{op: "set", at: Vector, cell: CellSpec, expect?: CellSpec}
@@ -116,6 +124,7 @@
  * @property {{chunk: Vector, lz4: string}[]} [cells]
  * @property {{id: string, key?: string, triangles?: number}[]} [omitted]
  * @property {Material[]} [palette]
+ * @property {Shape[]} [shapes]
  * @property {Textures | null} [textures]
  * @property {number} [synced]
  * @property {string} [mistake] In the terrain file that `chunkserve preview` shows.

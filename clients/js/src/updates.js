@@ -40,7 +40,7 @@ export class Updates {
    * @param {ArrayBuffer} meshes
    */
   async prepare(update, meshes) {
-    const palette = update.palette ? new Palette(update.palette) : this.#view.palette;
+    const palette = update.palette ? new Palette(update.palette, update.shapes) : this.#view.palette;
     const patched = (update.patch ?? []).map(({ id, base, etag }) => {
       const region = this.#view.served.get(id);
       if (region?.etag !== base) throw new TerrainError("server", `a patch does not fit the region ${id}`);

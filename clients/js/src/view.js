@@ -1,5 +1,6 @@
 // What the server has sent, and what is shown: the same, but for edits that are still on their way.
 
+import { isShaped } from "./cells.js";
 import { DIRECTIONS, FIRST_DIAGONAL_DIRECTION } from "./faces.js";
 import { NearbyCells } from "./nearby.js";
 import { Palette } from "./palette.js";
@@ -74,7 +75,7 @@ export class View {
     for (const op of ops) {
       if (op?.op !== "set" || !isVector(op.at) || !this.#knowsAround(op.at)) return null;
       const cell = this.palette.cellOf(op.cell);
-      if (!cell) return null;
+      if (!cell || isShaped(cell)) return null;
       prediction.push({ at: [...op.at], cell });
     }
     this.#predictions.add(prediction);
@@ -87,7 +88,10 @@ export class View {
 
   /** @param {Vector} at */
   #knowsAround(at) {
-    return DIRECTIONS.slice(0, FIRST_DIAGONAL_DIRECTION).every(({ normal }) => this.#cells.at(add(at, normal)));
+    return DIRECTIONS.slice(0, FIRST_DIAGONAL_DIRECTION).every(({ normal }) => {
+      const cell = this.#cells.at(add(at, normal));
+      return cell && !isShaped(cell) && !isShaped(this.#cells.at(at) ?? cell);
+    });
   }
 
   /**

@@ -1,23 +1,23 @@
-/** @import { Geometry } from "./geometry.js" */
-/** @import { PackedRegion } from "./quads.js" */
-/** @typedef {{meshes: ArrayBuffer, patched: PackedRegion[], groups?: Uint8Array}} Job With `groups`, geometry too. */
-/** @typedef {{packed: PackedRegion, geometry?: Geometry}} Decoded */
 /**
  * @param {Job} job
  * @returns {Decoded[]}
  */
-export function decode({ meshes, patched, groups }: Job): Decoded[];
-/**
- * With `groups`, geometry too.
- */
+export function decode({ meshes, patched, look }: Job): Decoded[];
 export type Job = {
     meshes: ArrayBuffer;
     patched: PackedRegion[];
-    groups?: Uint8Array;
+    /**
+     * With this, geometry is built too.
+     */
+    look?: {
+        groups: Uint8Array;
+        shapes: Shape[];
+    } | undefined;
 };
 export type Decoded = {
     packed: PackedRegion;
     geometry?: Geometry;
 };
 import type { PackedRegion } from "./quads.js";
+import type { Shape } from "./types.js";
 import type { Geometry } from "./geometry.js";

@@ -25,4 +25,4 @@ export class TerrainError extends Error {
     status: number | undefined;
     get isTemporary(): boolean;
 }
-export type ErrorKind = "offline" | "unauthorized" | "refused" | "conflict" | "invalid" | "rate" | "busy" | "disk-full" | "damaged" | "server" | "protocol" | "closed";
+export type ErrorKind = "offline" | "unauthorized" | "refused" | "conflict" | "invalid" | "rate" | "busy" | "disk-full" | "damaged" | "gone" | "server" | "protocol" | "closed";

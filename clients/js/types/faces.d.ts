@@ -19,19 +19,24 @@ export function occlusionAt(ao: number, point: number): number;
  */
 export function lightAt(planes: Uint8Array[], face: number, point: number): number;
 /**
- * @param {Uint8Array} planes A region's expanded block.
- * @param {number} count Its number of faces.
- * @returns {Faces}
+ * @param {Uint8Array} planes
+ * @param {number} count
+ * @returns {ShapeRecords}
  */
-export function facesOf(planes: Uint8Array, count: number): Faces;
+export function shapeRecordsOf(planes: Uint8Array, count: number): ShapeRecords;
 /** @import { Vector } from "./types.js" */
 /**
  * One byte for each face in each plane. `slope` needs `textures` or `light`; `sky` and `lamp` need `light`.
  * @typedef {Record<"x" | "y" | "z" | "width" | "height" | "kind" | "material" | "ao", Uint8Array>
  *   & {slope?: Uint8Array, sky?: Uint8Array[], lamp?: Uint8Array[]}} Faces
  */
-/** A face's `kind` is `SHAPES` × its direction + its shape. */
+/**
+ * The same for shaped cells. A record's `kind` is `FIRST_POSE` + its pose.
+ * @typedef {Omit<Faces, "width" | "height"> & Record<"shape" | "parts", Uint8Array>} ShapeRecords
+ */
+/** A face's `kind` is `SHAPES` × its direction + its outline, which has nothing to do with a cell's shape. */
 export const SHAPES: 9;
+export const FIRST_POSE: 162;
 export const FIRST_DIAGONAL_DIRECTION: 6;
 /** The bits of `width` above these are the texture's quarter turns. */
 export const WIDTH_MASK: 63;
@@ -63,9 +68,11 @@ export const CENTER: 4;
 /** Where each point is, in halves of the width and of the height. */
 export const ALONG_U: number[];
 export const ALONG_V: number[];
+export const CORNERS: number[];
 /** By shape: bit j is set if it covers the quarter between corners j and j + 1. */
 export const QUARTERS_OF_SHAPE: number[];
 export function shadingNormal(direction: number, slope: number): Vector;
+export function facesOf(planes: Uint8Array, count: number): Faces;
 /**
  * One byte for each face in each plane. `slope` needs `textures` or `light`; `sky` and `lamp` need `light`.
  */
@@ -74,4 +81,8 @@ export type Faces = Record<"x" | "y" | "z" | "width" | "height" | "kind" | "mate
     sky?: Uint8Array[];
     lamp?: Uint8Array[];
 };
+/**
+ * The same for shaped cells. A record's `kind` is `FIRST_POSE` + its pose.
+ */
+export type ShapeRecords = Omit<Faces, "width" | "height"> & Record<"shape" | "parts", Uint8Array>;
 import type { Vector } from "./types.js";

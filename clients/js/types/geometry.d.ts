@@ -1,16 +1,18 @@
 /**
  * @param {PackedRegion} region
  * @param {Uint8Array} groupOfMaterial
+ * @param {Shapes} shapes
  * @returns {Geometry}
  */
-export function buildGeometry({ planes, count, level, flags }: PackedRegion, groupOfMaterial: Uint8Array): Geometry;
+export function buildGeometry({ planes, count, level, flags }: PackedRegion, groupOfMaterial: Uint8Array, shapes: Shapes): Geometry;
 /**
  * The faces of solid materials, with shared vertices, so that a physics engine can tell which triangles meet.
  * @param {PackedRegion} region Of level 0.
  * @param {Uint8Array} solid By material.
+ * @param {Shapes} shapes
  * @returns {Collider}
  */
-export function buildCollider({ planes, count }: PackedRegion, solid: Uint8Array): Collider;
+export function buildCollider({ planes, count }: PackedRegion, solid: Uint8Array, shapes: Shapes): Collider;
 /**
  * The arrays of a region's `.json`, and what a renderer needs besides.
  */
@@ -63,4 +65,5 @@ export type Collider = {
     indices: Uint32Array;
 };
 import type { PackedRegion } from "./quads.js";
+import type { Shapes } from "./shapes.js";
 import type { Group } from "./types.js";

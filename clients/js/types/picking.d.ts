@@ -28,12 +28,17 @@ export type Hit = {
     cell: Vector;
     /**
      * The one to build in. On a wedge's slope that is `cell`, whose other half is open.
+     * So it is for a plant that is not solid, which gives way.
      */
     adjacent: Vector;
     point: Vector;
     normal: Vector;
     distance: number;
     material: number;
+    /**
+     * The name of the shape that was hit, if one was.
+     */
+    shape: string | null;
     isFromBehind: boolean;
 };
 import type { Region } from "./region.js";

@@ -33,7 +33,7 @@ export type PackedRegion = {
      */
     flags: number;
     /**
-     * Of its faces.
+     * Of its faces and shape records.
      */
     count: number;
     planes: Uint8Array;

@@ -4,11 +4,13 @@ export class Region {
      * @param {PackedRegion} packed As `readQuads` gives it.
      * @param {object} [known]
      * @param {Palette} [known.palette] Without one, all materials are opaque and solid.
+     * @param {Shapes} [known.shapes] By default the palette's. A region that holds a shape needs them.
      * @param {Geometry} [known.geometry] If it is built already.
      * @param {PackedRegion} [known.solidFaces] Its mesh with `collision`, where the drawn faces would not do.
      */
-    constructor(packed: PackedRegion, { palette, geometry, solidFaces }?: {
+    constructor(packed: PackedRegion, { palette, shapes, geometry, solidFaces }?: {
         palette?: Palette | undefined;
+        shapes?: Shapes | undefined;
         geometry?: Geometry | undefined;
         solidFaces?: PackedRegion | undefined;
     });
@@ -23,11 +25,15 @@ export class Region {
     size: number;
     /** The cells in one sample, which is the unit of `faces`. */
     step: number;
-    /** The number of faces. */
-    count: number;
     faces: import("./faces.js").Faces;
+    /** The number of `faces`. */
+    count: number;
+    /** Its shaped cells, which are not among `faces`. */
+    shapeRecords: import("./faces.js").ShapeRecords;
     /** The same arrays at each call. */
     geometry(): Geometry;
+    /** The shapes alone, for renderers that make their own vertices from `faces`. `geometry()` has them too. */
+    shapeVertices(): import("./shape_vertices.js").ShapeVertices;
     /** The surface of the solid materials, for a static triangle mesh. Null above level 0, or if there is none. */
     collider(): import("./geometry.js").Collider | null;
     #private;
@@ -35,3 +41,4 @@ export class Region {
 import type { PackedRegion } from "./quads.js";
 import type { Geometry } from "./geometry.js";
 import { Palette } from "./palette.js";
+import type { Shapes } from "./shapes.js";

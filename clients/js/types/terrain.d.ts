@@ -21,6 +21,8 @@ export class Terrain extends TerrainEvents {
     get revision(): number | null;
     get textures(): import("./types.js").Textures | null;
     get palette(): import("./types.js").Material[];
+    /** The world's shapes. They change with the event `palette`. */
+    get shapes(): import("./shapes.js").Shapes;
     /** The token in use, once the server has accepted it. */
     get token(): string | null;
     /** What that token allows. */

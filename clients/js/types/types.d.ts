@@ -67,12 +67,33 @@ export type Material = {
     motion: "none" | "powder" | "liquid" | "gas" | "source";
     breakable: boolean;
     light: number;
+    /**
+     * What it is placed as, unless an edit names a shape.
+     */
+    shape?: string | null | undefined;
+    /**
+     * The members of a cell's data that players see.
+     */
+    public?: string[] | undefined;
+    /**
+     * Those that players may write.
+     */
+    editable?: string[] | undefined;
     layers: {
         top: number;
         side: number;
         bottom: number;
     } | null;
     data?: Record<string, any> | null | undefined;
+};
+/**
+ * In sixteenths of a cell.
+ */
+export type Shape = {
+    id: number;
+    name: string;
+    boxes: number[][];
+    arms: number[][];
 };
 export type Textures = {
     url: string;
@@ -93,6 +114,7 @@ export type World = {
         url: string;
     };
     palette: Material[];
+    shapes: Shape[];
     textures: Textures | null;
     limits: {
         wrap_cells: number;
@@ -113,10 +135,22 @@ export type Grant = {
     rate?: number | undefined;
     materials?: (string | number)[] | null | undefined;
 };
+export type ShapedSpec = {
+    material: string | number;
+    shape?: string;
+    rotation?: number;
+    type?: number;
+};
+export type ExactSpec = {
+    type: number;
+    rotation: number;
+    side_a: string | number;
+    side_b: string | number;
+};
 /**
- * A material's name or id, or a whole cell.
+ * A material, one in a shape, or a whole cell.
  */
-export type CellSpec = string | number | Cell;
+export type CellSpec = string | number | ShapedSpec | ExactSpec;
 export type Op = {
     op: "set";
     at: Vector;
@@ -182,6 +216,7 @@ export type Update = {
         triangles?: number;
     }[] | undefined;
     palette?: Material[] | undefined;
+    shapes?: Shape[] | undefined;
     textures?: Textures | null | undefined;
     synced?: number | undefined;
     /**

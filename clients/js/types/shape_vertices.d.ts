@@ -1,0 +1,57 @@
+/** @import { ShapeRecords } from "./faces.js" */
+/** @import { Shapes } from "./shapes.js" */
+/**
+ * @typedef {object} ShapeVertices Four for each rectangle, whose triangles are 0, 1, 2 and 0, 2, 3.
+ * @property {Float32Array} positions In cells, from the region's origin.
+ * @property {Float32Array} normals
+ * @property {Float32Array} uvs
+ * @property {Uint8Array} sides 0 for the material's top layer, 1 for its side, 2 for its bottom.
+ * @property {Uint8Array} materials
+ * @property {Float32Array} ao What to multiply linear colour by.
+ * @property {Uint8Array} sky From 0 to 15. It is 15 without `light`.
+ * @property {Uint8Array} lamp From 0 to 15. It is 0 without `light`.
+ */
+/**
+ * @param {ShapeRecords} records
+ * @param {number} record
+ * @param {Shapes} shapes
+ * @param {boolean} collision Makes a cross its whole box.
+ */
+export function rectanglesOf({ shape, kind, parts }: ShapeRecords, record: number, shapes: Shapes, collision: boolean): readonly import("./shapes.js").Rectangle[];
+/**
+ * @param {ShapeRecords} records
+ * @param {Shapes} shapes
+ * @param {boolean} [collision] Makes a cross its box.
+ * @returns {ShapeVertices}
+ */
+export function shapeVertices(records: ShapeRecords, shapes: Shapes, collision?: boolean): ShapeVertices;
+/**
+ * Four for each rectangle, whose triangles are 0, 1, 2 and 0, 2, 3.
+ */
+export type ShapeVertices = {
+    /**
+     * In cells, from the region's origin.
+     */
+    positions: Float32Array;
+    normals: Float32Array;
+    uvs: Float32Array;
+    /**
+     * 0 for the material's top layer, 1 for its side, 2 for its bottom.
+     */
+    sides: Uint8Array;
+    materials: Uint8Array;
+    /**
+     * What to multiply linear colour by.
+     */
+    ao: Float32Array;
+    /**
+     * From 0 to 15. It is 15 without `light`.
+     */
+    sky: Uint8Array;
+    /**
+     * From 0 to 15. It is 0 without `light`.
+     */
+    lamp: Uint8Array;
+};
+import type { ShapeRecords } from "./faces.js";
+import type { Shapes } from "./shapes.js";
