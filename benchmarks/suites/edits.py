@@ -67,9 +67,9 @@ def lone_edit_seconds(server):
         return statistics.median(seconds(lambda x=x: send(x)) for x in range(200))
 
 
-def edits_per_second(server, width_cells, duration_seconds=5):
+def edits_per_second(server, width_cells, duration_seconds=5, template=WRK_SCRIPT):
     script = Path(server.location).with_name("edits.lua")
-    script.write_text(WRK_SCRIPT.format(authorization=bearer(server)["Authorization"], width=width_cells))
+    script.write_text(template.format(authorization=bearer(server)["Authorization"], width=width_cells))
     command = ["wrk", "-t1", "-c32", f"-d{duration_seconds}s", "-s", script, f"{server.url}/v1/edits"]
     return float(subprocess.check_output(command, text=True).split()[-1])
 

@@ -216,8 +216,8 @@ def test_a_clip_carries_data_and_replaces_what_was_there(tmp_path):
         world.edit([fill((0, 200, 0), (30, 201, 2), "chest"), set_data((1, 201, 2), {"a": "é\0"})])
         world.edit([set_data((20, 200, 0), {"old": 1})])
         run("export", tmp_path / "a.npz", "--min", "0,200,0", "--max", "2,201,2", *place, check=True)
-        run("import", tmp_path / "a.npz", "--at", "20,200,0", *place, check=True)
-        assert held(world) == {(1, 201, 2): {"a": "é\0"}, (21, 201, 2): {"a": "é\0"}}
+        run("import", tmp_path / "a.npz", "--at", "20,200,0", "--turn", 1, *place, check=True)
+        assert held(world) == {(1, 201, 2): {"a": "é\0"}, (22, 201, 1): {"a": "é\0"}}
 
 
 @pytest.mark.parametrize("kind", ["data", "bytes"])

@@ -27,7 +27,7 @@ from chunkserve.world.terrain_files.reading import read_terrain
 from chunkserve.world.world import open_world
 from chunkserve_storage.files import store as files
 from chunkserve_storage.opening import open_store
-from tests.kept_worlds.survey import FLUSHED, JOURNALED, terrain_hashes
+from tests.kept_worlds.survey import FLUSHED, FURNISHED, JOURNALED, WHOLE_WORLD, terrain_hashes
 from tests.support.editing import set_cell
 from tests.support.postgres import programs_folder, running_postgres
 from tests.support.textures import png
@@ -62,7 +62,14 @@ layers = [
 [values]
 land = "12 * noise(x, z, size=16)%s"
 """
+# With a shape of its own, which `FURNISHED` uses.
+_FURNISHED = """
+layers = [{ material = "stone", where = "y < 0" }]
+palette = [{ id = 100, name = "sign", color = "#b8945f", public = ["text"], editable = ["text"] }]
+"""
+_TABLE = b'\n[[shapes]]\nid = 64\nname = "table"\nboxes = [[0, 13, 0, 16, 16, 16], [6, 0, 6, 10, 13, 10]]\n'
 _TEXTS = {
+    "furnished": _FURNISHED,
     "custom": _TERRAIN,
     "shores": _SHORES % ("x % 3 == 0", " + sin(x) * cos(z) + log(abs(x)) ** 0.5 - exp(sign(round(z / pi)))"),
     # Only release 0.2.0 makes a world of this.
@@ -87,17 +94,21 @@ def keep_folder(options, scratch, folder):
     files.FLUSH_SECONDS = 3600
     documents = new_documents(options) | {"secret": b"the secret of a kept world, which guards nothing"}
     documents["world.toml"] += _LASTING_HISTORY
+    is_furnished = folder.name == "furnished"
+    documents["world.toml"] += _TABLE * is_furnished
     open_store(str(scratch), lambda: documents).close()
     with closing(open_world(str(scratch))) as world:
         for author, cells in (("ada", FLUSHED), ("bo", JOURNALED)):
             world.store.flush()
-            batch = EditBatch(ops=[set_cell(at, cell) for at, cell in cells.items()])
+            batch = EditBatch(
+                ops=[set_cell(at, cell) for at, cell in cells.items()] + FURNISHED[author] * is_furnished
+            )
             world.transact(batch.apply, author=author)
         shutil.copytree(scratch, folder, ignore=shutil.ignore_patterns("run"))
         record = {"token": Access(world.secret()).mint(Admin()), "terrain": terrain_hashes(world.snapshot())}
         record["textures"] = [texture.name for texture in world.snapshot().palette.textures]
     with chunkserve.open(scratch) as world:
-        return record | {"history": world.history()["entries"]}
+        return record | {"history": world.history()["entries"], "data": world.data(*WHOLE_WORLD)}
 
 
 def dump(backup_folder):

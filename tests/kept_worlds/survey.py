@@ -12,6 +12,28 @@ JOURNALED = {
     (6, 0, 5): {"type": 0, "rotation": 4, "side_a": 6, "side_b": 255},
     (2048, 2047, -17): {"type": 1, "rotation": 0, "side_a": 24, "side_b": 24},
 }
+# The ops that each author adds in the world `furnished`.
+FURNISHED = {
+    "ada": [
+        {
+            "op": "set",
+            "at": [1, 0, 1],
+            "cell": {"material": "brick", "shape": "table"},
+            "data": {"items": ["axe"]},
+        },
+        {
+            "op": "set",
+            "at": [-9, 0, 1],
+            "cell": {"material": "sign", "shape": "panel", "rotation": 7},
+            "data": {"text": "Größe"},
+        },
+    ],
+    "bo": [
+        {"op": "data", "at": [1, 0, 1], "data": {"owner": "bo"}},
+        {"op": "data", "at": [40, -90, 0], "data": {"ore": 0.5}},
+    ],
+}
+WHOLE_WORLD = (-2048, -2048, -2048), (2047, 2047, 2047)
 
 
 def terrain_hashes(snapshot):

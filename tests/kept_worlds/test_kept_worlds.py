@@ -15,7 +15,7 @@ from chunkserve.voxels.cell import Cell
 from chunkserve.voxels.coordinates import Grid
 from chunkserve.world.edits.batch import EditBatch
 from chunkserve.world.world import open_world
-from tests.kept_worlds.survey import FLUSHED, JOURNALED, terrain_hashes
+from tests.kept_worlds.survey import FLUSHED, JOURNALED, WHOLE_WORLD, terrain_hashes
 from tests.support.editing import set_cell
 from tests.support.postgres import execute
 
@@ -29,7 +29,9 @@ KEPT = [
 
 def test_every_format_is_kept_in_every_form():
     assert {"classic", "heightmap", "landscape"} <= {path.name for path in (HERE / "0.1.0").iterdir()}
-    assert {(path.parent.name, path.suffix) for path in KEPT} >= set(product(["0.1.0", "format-2"], FORMS))
+    assert {(path.parent.name, path.suffix) for path in KEPT} >= set(
+        product(["0.1.0", "format-2", "format-3"], FORMS)
+    )
 
 
 def locations_of(kept, new_location):
@@ -77,5 +79,7 @@ def assert_whole(location, expected, revision):
         assert world.transact(batch.apply) == (revision + 1, 1)
     with chunkserve.open(location) as world:
         entries, old_entries = world.history()["entries"], expected.get("history", [])
+        if "data" in expected:
+            assert world.data(*WHOLE_WORLD) == expected["data"]
     assert len(entries) == len(old_entries) + revision - 1
     assert all(old.items() <= entry.items() for old, entry in zip(old_entries, entries, strict=False))

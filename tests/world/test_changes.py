@@ -34,8 +34,11 @@ def test_changed_cells_are_found_bounded_counted_and_laid_out(share, bits):
     assert np.array_equal(np.concatenate([change.after for change in changes.chunks]), new)
     assert changes.box() == (tuple(cells.min(axis=0)), tuple(cells.max(axis=0)))
     old_sides, new_sides = (packed[:, None].view(np.uint8)[:, 2:].tolist() for packed in (old, new))
-    assert changes.sides == Counter(zip(map(tuple, old_sides), map(tuple, new_sides), strict=True))
-    assert changes.material_bits() == sum(1 << each for each in np.unique([old_sides, new_sides]).tolist())
+    are_shaped = (both := np.array([old, new])) & 0x8000 > 0
+    kinds = zip(map(tuple, old_sides), map(tuple, new_sides), *are_shaped.tolist(), strict=True)
+    assert changes.sides == Counter(kinds)
+    used = {*np.unique([old_sides, new_sides]).tolist(), *(256 + both[are_shaped] % 256).tolist()}
+    assert changes.material_bits() == sum(1 << each for each in used)
     assert isinstance(changes.parts[0], Block) == (share > 0.001)
     if share > 0.001:
         planes = [chunks[0][differs[0]][:, None].view(np.uint8).T.tobytes() for chunks in (before, after)]

@@ -11,6 +11,7 @@ import orjson
 from pydantic import AfterValidator
 
 from chunkserve.errors import Problem
+from chunkserve.voxels.coordinates import Vector
 from chunkserve.voxels.palette import MAX_DATA_DEPTH
 
 MAX_OBJECT_BYTES = 16 * 1024
@@ -58,6 +59,14 @@ def is_same_json(value: Any, other: Any) -> bool:
     if isinstance(value, list) and isinstance(other, list):
         return len(value) == len(other) and all(map(is_same_json, value, other))
     return bool(value == other) and isinstance(value, bool) == isinstance(other, bool)
+
+
+def turned_position(position: Vector, shape: Vector, turns: int) -> Vector:
+    """Returns where `turn_cells` takes a cell, and so its data. `shape` is the box's, along x, y and z."""
+    (x, y, z), (nx, _, nz) = position, shape
+    for _ in range(turns):
+        x, z, nx, nz = z, nx - 1 - x, nz, nx
+    return x, y, z
 
 
 def _is_container(value: Any) -> bool:

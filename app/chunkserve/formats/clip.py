@@ -21,13 +21,14 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, TypeAdapter, ValidationError
 
 from chunkserve.errors import Problem, describe_invalid
-from chunkserve.formats.cell_data import CheckedData
+from chunkserve.formats.cell_data import CheckedData, turned_position
 from chunkserve.voxels.arrays import Cells
 from chunkserve.voxels.cell import is_air
 from chunkserve.voxels.cell_bytes import pack_cells, shapes_in, unpack_cells
 from chunkserve.voxels.materials import materials_in
 from chunkserve.voxels.palette import Material, Palette
 from chunkserve.voxels.shapes import Shape, Shapes
+from chunkserve.voxels.turning import turn_cells
 
 SUFFIX = ".npz"
 MAX_CELLS = 2**26
@@ -84,6 +85,14 @@ class Clip(NamedTuple):
             each for each in palette.shapes.own if each.id in shape_ids or each.name.casefold() in names
         )
         return cls(cells, materials, {each.name: each.clear_png or each.png for each in textures}, shapes)
+
+    def turned(self, turns: int) -> "Clip":
+        nx, nz, ny = self.cells.shape
+        data = tuple(
+            each.model_copy(update={"at": turned_position(each.at, (nx, ny, nz), turns)})
+            for each in self.data
+        )
+        return self._replace(cells=turn_cells(self.cells, turns), data=data)
 
 
 def encode_clip(clip: Clip) -> bytes:

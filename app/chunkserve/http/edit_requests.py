@@ -92,13 +92,18 @@ class EditRequests:
         is_long = work > MAX_LOCKED_OPENINGS
         apply = RememberedBatch(batch, chunks).apply if is_long else batch.apply
 
+        data_work = 0.0
+
         def change(draft: Draft, *, is_trial: bool = False) -> None:
+            nonlocal data_work
             rate = WorldRate(draft, player, arrived)
             draft.data.limit_to_player()
-            apply(draft)
+            try:
+                apply(draft)
+            finally:
+                data_work = draft.data.written_bytes / BODY_BYTES_PER_WORK
             player.check_changes(draft.changes(), draft.palette)
             player.check_spills(spills.materials(draft, is_trial=is_trial), draft.palette)
-            data_work = draft.data.written_bytes / BODY_BYTES_PER_WORK
             rate.charge(work + data_work + WORK_PER_SPILL * spills.followed_count)
 
         trial = functools.partial(change, is_trial=True) if is_long else None
@@ -106,7 +111,7 @@ class EditRequests:
             request_key = _request_key(batch, player, key)
             return await self._editor.commit(change, author=player.sub, key=request_key, trial=trial)
         finally:
-            self._rates.charge_work(player, WORK_PER_SPILL * spills.followed_count)
+            self._rates.charge_work(player, data_work + WORK_PER_SPILL * spills.followed_count)
 
 
 def _request_key(batch: EditBatch, grant: Grant, key: str | None) -> RequestKey | None:

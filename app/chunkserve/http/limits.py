@@ -1,6 +1,6 @@
 """The limits that `/v1/world` lists. Each is set where it is enforced."""
 
-from chunkserve.formats import texture_images
+from chunkserve.formats import cell_data, chunk_data, texture_images
 from chunkserve.lod.view import MAX_DETAIL, MAX_NEAR, MAX_RADIUS
 from chunkserve.meshes.density import MAX_BUILT_FACES
 from chunkserve.meshes.gathering import MAX_FACES
@@ -12,6 +12,7 @@ from chunkserve.runtime.budget import CACHE_BYTES, DOWNLOADS, STREAMS
 from chunkserve.runtime.builds import MAX_HEAVY_BUILDS
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MAX_COORDINATE, MIN_CELL_Y
 from chunkserve.world.edits import batch as edits
+from chunkserve.world.edits import draft_data
 from chunkserve_storage.files import generated
 from chunkserve_storage.files import store as files
 
@@ -37,6 +38,11 @@ LIMITS = {
     "edit_ops": edits.MAX_OPS,
     "edit_chunks": edits.MAX_CHUNKS,
     "edit_cells": edits.MAX_CELLS,
+    "edit_data_bytes": edits.MAX_WRITTEN_DATA_BYTES,
+    "cell_data_bytes": cell_data.MAX_OBJECT_BYTES,
+    "chunk_data_bytes": chunk_data.MAX_CHUNK_DATA_BYTES,
+    "player_edit_data_bytes": draft_data.MAX_PLAYER_BATCH_BYTES,
+    "player_chunk_data_bytes": draft_data.MAX_PLAYER_CHUNK_BYTES,
     "queries": query_models.MAX_QUERIES,
     "query_bytes": query_models.MAX_QUERY_BYTES,
     "query_reach_cells": query_models.MAX_REACH_CELLS,

@@ -63,6 +63,8 @@ def _show_change(entry: Mapping[str, Any], cells: list[dict[str, Any]], names: M
         return f"{counted(entry['changed'], 'cell')} in {show_box(Box(entry['min'], entry['max']))}"
     [cell] = cells
     before, after = (_show_cell(cell[state], names) for state in ("before", "after"))
+    if cell["before"].get("data") != cell["after"].get("data"):
+        after += ", and its data changed"
     others = f", among {entry['changed']:,} cells" if entry["changed"] > 1 else ""
     return "{},{},{}: {} -> {}{}".format(*cell["at"], before, after, others)
 

@@ -17,7 +17,7 @@ from chunkserve.formats.vox_reader import MAX_FILE_BYTES, read_vox
 from chunkserve.settings import load_settings
 from chunkserve.voxels.color_matching import Matches
 from chunkserve.voxels.coordinates import Vector
-from chunkserve.voxels.turning import TURNS, turn_cells
+from chunkserve.voxels.turning import TURNS
 from chunkserve.world.edits.importing import (
     MAX_IMPORT_CHUNKS,
     import_chunks,
@@ -112,7 +112,7 @@ def _import_clip(location: str, path: Path, min_cell: Vector, turns: int) -> Non
             clip = read_clip(file)
     except Problem as problem:
         raise Problem(f"{path}: {problem}") from None
-    clip = clip._replace(cells=turn_cells(clip.cells, turns))
+    clip = clip.turned(turns)
     with progress("Importing", len(clip.cells), "slices") as advance, closing(open_world(location)) as world:
         box, changed_count, (ids, added) = import_clip(world, clip, min_cell, advance)
         unknown = unknown_materials(ids.values(), world.snapshot().palette)

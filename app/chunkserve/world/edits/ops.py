@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydantic import Discriminator, Field, StrictBool, StrictInt
 
 from chunkserve.errors import Conflict
-from chunkserve.formats.cell_data import CheckedData
+from chunkserve.formats.cell_data import CheckedData, turned_position
 from chunkserve.voxels.cell import MATERIAL_COUNT, describe_cell, is_air, is_same_cube
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_COORDINATE, Box, Grid, Vector, chunk_of
 from chunkserve.voxels.materials import material_table
@@ -160,11 +160,9 @@ class Copy(Corners):
                 draft.data.carry(at, text)
 
     def _target_of(self, source_cell: Vector) -> Vector:
-        (nx, _, nz), (to_x, to_y, to_z) = Grid.of_box(self.source).shape, self.to
         x, y, z = (each - low for each, low in zip(source_cell, self.min, strict=True))
-        for _ in range(self.turn):
-            x, z, nx, nz = z, nx - 1 - x, nz, nx
-        return to_x + x, to_y + y, to_z + z
+        x, y, z = turned_position((x, y, z), Grid.of_box(self.source).shape, self.turn)
+        return self.to[0] + x, self.to[1] + y, self.to[2] + z
 
     def _place_of(self, target_cell: Vector) -> Vector:
         """Returns its index in the copy's array."""
