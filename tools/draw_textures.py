@@ -1,4 +1,4 @@
-"""Draws the stock textures: `python -m tools.draw_textures`. The same pixels come out every time.
+"""Draws the stock and preset textures: `python -m tools.draw_textures`. The same pixels come out every time.
 
 A drawing is a grid of whole shades around 0, which `paint` turns into tones of the material's own colour.
 Every index wraps, so all of them tile.
@@ -14,9 +14,31 @@ from PIL import Image
 from chunkserve.voxels.palette import DEFAULT_MATERIALS
 
 FOLDER = Path(__file__).parents[1] / "app/chunkserve/world/config/stock_textures"
+PRESET_FOLDER = Path(__file__).parents[1] / "app/chunkserve/world/terrain_files/presets"
 SIZE = 16
 Y, X = np.mgrid[:SIZE, :SIZE]
-COLORS = {each.name: np.array(list(bytes.fromhex(each.color[1:])), float) for each in DEFAULT_MATERIALS}
+PRESET_COLORS = {
+    "tall_grass": "#6fae45",
+    "dry_tuft": "#bdb65c",
+    "fern": "#4c9447",
+    "seaweed": "#3f8f4e",
+    "wheat": "#dcc255",
+    "plaster": "#efe6d2",
+    "thatch": "#c9a04c",
+    "roof_tiles": "#b5533c",
+    "slate": "#4f5b6e",
+    "blossom": "#f2a7c3",
+    "marble": "#e8e4dc",
+    "door": "#8a5a33",
+    "blanket": "#b8403c",
+    "red_rock": "#b0583a",
+    "pale_rock": "#e6c9a0",
+    "crystal": "#b968f5",
+}
+COLORS = {
+    name: np.array(list(bytes.fromhex(color[1:])), float)
+    for name, color in ({each.name: each.color for each in DEFAULT_MATERIALS} | PRESET_COLORS).items()
+}
 # Light shades lean to yellow and dark ones to blue.
 WARMTH = np.array([1.1, 1.0, 0.8])
 
@@ -105,10 +127,10 @@ def stone():
     return paint("stone", scatter(blotches("stone", (3, 5, 2), 3, 1), "cracks", 6, *cracks), 0.065)
 
 
-def sandstone():
+def banded_rock(name):
     layers = np.array([1, 1, 0, 0, -2, 1, 0, 0, 0, -1, 1, 1, 0, -1, -2, 0])
     sag = blotches("sag", (3, 2), 8, 8) * (Y > 1) * (Y < 14)
-    return paint("sandstone", layers[(Y + sag) % SIZE] + blotches("layers", (1, 8, 1), 2, 0), 0.055)
+    return paint(name, layers[(Y + sag) % SIZE] + blotches("layers", (1, 8, 1), 2, 0), 0.055)
 
 
 def water(name):
@@ -191,8 +213,133 @@ def lattice():
     return pixels
 
 
+def blades(name, *stalks):
+    """Each stalk is its column, its height, and how far its tip leans. They are lighter towards the tip."""
+    shades, is_drawn = np.zeros((2, SIZE, SIZE), int)
+    for number, (x, height, lean) in enumerate(stalks):
+        for rise in range(height):
+            at = SIZE - 1 - rise, x + round(lean * (rise / height) ** 2)
+            shades[at], is_drawn[at] = 4 * rise // height - 2 + number % 2, 1
+    return cut_out(paint(name, shades, 0.08), is_drawn)
+
+
+def cut_out(pixels, is_drawn):
+    """Clear pixels keep their colour, so that no dark edge shows when the texture is filtered."""
+    pixels[..., 3] = 255 * is_drawn
+    return pixels
+
+
+def tuft(name):
+    low = (2, 6, -2), (4, 10, -2), (5, 5, 0), (6, 12, -1), (7, 7, 1)
+    return blades(name, *low, (9, 13, 1), (10, 6, 0), (11, 9, 2), (13, 7, 2))
+
+
+def stamp(pixels, left, top, picture, colors):
+    """Draws a small picture, whose letters stand for these colours."""
+    for row, line in enumerate(picture.split()):
+        for column, letter in enumerate(line):
+            if letter != ".":
+                pixels[top + row, left + column] = *bytes.fromhex(colors[letter]), 255
+    return pixels
+
+
+def flower(head, **colors):
+    pixels = blades("fern", (7, 9, 0), (6, 4, -3), (8, 5, 3), (11, 5, 1))
+    return stamp(stamp(pixels, 5, 3, head, colors), 11, 9, ".a. aca .b.", colors)
+
+
+def fern():
+    spread = np.abs(X - 7.5)
+    is_frond = ((Y + np.rint(spread * 0.7)) % 3 == 0) & (spread < 0.55 * (Y - 1)) & (Y + spread < 18)
+    return cut_out(paint("fern", np.rint(spread / 2) - 1, 0.09), is_frond | ((X == 7) & (Y > 2)))
+
+
+def seaweed():
+    shades, is_drawn = np.zeros((2, SIZE, SIZE), int)
+    for x, top in (3, 5), (7, 0), (11, 3):
+        across = X - x - np.rint(1.2 * np.sin(Y / 1.8 + x))
+        is_strand = (across >= 0) & (across <= (top + 1 < Y)) & (top <= Y)
+        shades[is_strand], is_drawn[is_strand] = (2 - 2 * across - Y // 6)[is_strand], 1
+    return cut_out(paint("seaweed", shades, 0.1), is_drawn)
+
+
+def wheat():
+    stalks = (1, 11, 0), (4, 13, 0), (7, 10, 0), (10, 13, 0), (13, 12, 0)
+    pixels = blades("wheat", *stalks)
+    for x, height, _ in stalks:
+        stamp(pixels, x, SIZE - 2 - height, "a. ab ba ab b.", {"a": "f0d977", "b": "cfa63e"})
+    return pixels
+
+
+def shingles(name, width):
+    along = (X + width // 2 * (Y // 4 % 2)) % width
+    own = np.floor(2.5 * dice(name).reshape(SIZE, SIZE))[Y // 4, (X - along) % SIZE]
+    return paint(name, np.where((Y % 4 == 3) | (along == 0), -2, own + (Y % 4 == 2) - (Y % 4 == 0)), 0.075)
+
+
+def door(*, has_window):
+    shades = blotches("door", (2, 5, 2), 0, 6) - 2 * (X % 4 == 0)
+    shades[(abs(X - 7.5) > 6) | (Y < 2 if has_window else Y > 13)] = -3
+    pixels = paint("door", shades, 0.08)
+    if has_window:
+        return cut_out(pixels, ~((abs(abs(X - 7.5) - 2.5) < 2) & (abs(abs(Y - 7.5) - 2.5) < 2)))
+    return stamp(pixels, 11, 1, "aa ab", {"a": "e8c547", "b": "a8842a"})
+
+
+def torch():
+    """The shape shows two columns from row 6 down. Its top shows rows 7 and 8, which are the flame."""
+    pixels = bark()
+    pixels[:9, :, :3] = np.array([(255, 250, 214)] * 7 + [(255, 214, 102), (250, 150, 48)])[:, None]
+    return pixels
+
+
+def draw_presets():
+    """RGBA bytes by file name, for the presets' palette entries."""
+    drawn = {
+        "tall_grass": tuft("tall_grass"),
+        "dry_tuft": tuft("dry_tuft"),
+        "fern": fern(),
+        "seaweed": seaweed(),
+        "poppy": flower(".a.a. aaaaa bacab .bbb.", a="e2452f", b="b02a24", c="3a2020"),
+        "daisy": flower(".aaa. aacaa bacab .bbb.", a="fbfaf2", b="d9dbe0", c="f2c230"),
+        "cornflower": flower("a.a.a .aaa. bacab .b.b.", a="5f8cf0", b="3d5fcc", c="2c2f86"),
+        "red_rock": banded_rock("red_rock"),
+        "pale_rock": banded_rock("pale_rock"),
+        "crystal": paint("crystal", -lumps("crystal", 6, 0.6), 0.13),
+    }
+    return as_files(drawn)
+
+
+def draw_for_models():
+    """RGBA bytes by file name. `make_models` puts them into the clips."""
+    drawn = {
+        "wheat": wheat(),
+        "plaster": grains("plaster", 0.018),
+        "thatch": paint(
+            "thatch", blotches("thatch", (2, 4, 2), 0, 5) - 2 * ((Y + X // 3 % 2) % 8 == 7), 0.08
+        ),
+        "roof_tiles": shingles("roof_tiles", 4),
+        "slate": shingles("slate", 8),
+        "blossom": paint(
+            "blossom", scatter(blotches("buds", (3, 4, 1)), "petals", 16, ".6. 636 .6.", "66 2"), 0.05
+        ),
+        "marble": paint(
+            "marble", scatter(blotches("marble", (1, 6, 1), 3, 3), "veins", 4, "2... .22. ...2"), 0.03
+        ),
+        "door": door(has_window=False),
+        "door_window": door(has_window=True),
+        "torch": torch(),
+        "blanket": paint("blanket", (X // 2 % 2 + Y // 2 % 2) - 1, 0.07),
+    }
+    return as_files(drawn)
+
+
+def as_files(drawn):
+    return {f"{name}.png": np.rint(pixels).clip(0, 255).astype(np.uint8) for name, pixels in drawn.items()}
+
+
 def draw_all():
-    """RGBA bytes by file name."""
+    """RGBA bytes by file name, for the stock palette."""
     tops = {
         "grass": turf("grass", "6.6 .3.", ".6 63 3.", "6 3"),
         "dry_grass": turf("dry_grass", "..6 .63 63.", "6. 36", "2"),
@@ -215,7 +362,7 @@ def draw_all():
         "gravel": paint("gravel", lumps("gravel", 17), 0.1),
         "dune": ripples("dune", 0.035),
         "sandstone_top": grains("sandstone", 0.04),
-        "sandstone_side": sandstone(),
+        "sandstone_side": banded_rock("sandstone"),
         "wood_top": rings(),
         "wood_side": bark(),
         "leaves": foliage("leaves", 20, "65. 554 .41", ".65 554 41.", "55 41"),
@@ -228,9 +375,10 @@ def draw_all():
         "lamp": lamp(),
         "lattice": lattice(),
     }
-    return {f"{name}.png": np.rint(pixels).clip(0, 255).astype(np.uint8) for name, pixels in drawn.items()}
+    return as_files(drawn)
 
 
 if __name__ == "__main__":
-    for name, pixels in draw_all().items():
-        Image.fromarray(pixels).save(FOLDER / name, optimize=True)
+    for folder, files in (FOLDER, draw_all()), (PRESET_FOLDER, draw_presets()):
+        for name, pixels in files.items():
+            Image.fromarray(pixels).save(folder / name, optimize=True)

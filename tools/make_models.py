@@ -1,25 +1,48 @@
 """Builds the presets' models as clips: `python -m tools.make_models`. Arrays are indexed [x, z, y]."""
 
+import io
+
 import numpy as np
+from PIL import Image
 
 from chunkserve.formats.clip import Clip, encode_clip
 from chunkserve.terrain.surface import RAMPS
 from chunkserve.voxels.cell import AIR, GENERATED_TYPE, Cell, cube_of
 from chunkserve.voxels.palette import DEFAULT_MATERIALS, Material, Palette
+from chunkserve.voxels.shapes import Shape
+from chunkserve.world.config.textures import load_textures
 from chunkserve.world.terrain_files.reading import PRESET_FOLDER
+from tools.draw_textures import PRESET_COLORS, draw_for_models
 
-PALETTE = Palette(
-    [
-        *DEFAULT_MATERIALS,
-        Material(id=60, name="plaster", color="#efe6d2"),
-        Material(id=61, name="thatch", color="#c9a04c"),
-        Material(id=62, name="roof_tiles", color="#b5533c"),
-        Material(id=63, name="slate", color="#4f5b6e"),
-        Material(id=64, name="blossom", color="#f2a7c3"),
-        Material(id=65, name="marble", color="#e8e4dc"),
-        Material(id=66, name="wheat", color="#dcc255"),
-    ]
-)
+
+def entry(material_id, name, color=None, **keys):
+    return Material(
+        id=material_id, name=name, color=color or PRESET_COLORS[name], texture=f"{name}.png", **keys
+    )
+
+
+def png(name):
+    Image.fromarray(PICTURES[name]).save(file := io.BytesIO(), "PNG", optimize=True)
+    return file.getvalue()
+
+
+PICTURES = draw_for_models()
+MATERIALS = [
+    *DEFAULT_MATERIALS,
+    entry(60, "plaster"),
+    entry(61, "thatch"),
+    entry(62, "roof_tiles"),
+    entry(63, "slate"),
+    entry(64, "blossom"),
+    entry(65, "marble"),
+    entry(66, "wheat", group="cutout", solid=False, shape="cross"),
+    entry(67, "door", shape="door"),
+    entry(68, "door_window", PRESET_COLORS["door"], group="cutout", shape="door"),
+    entry(69, "torch", "#ffd666", group="emissive", solid=False, shape="torch"),
+    entry(70, "blanket"),
+]
+TABLE = Shape(id=64, name="table", boxes=[[0, 13, 0, 16, 16, 16], [6, 0, 6, 10, 13, 10]])
+PALETTE = Palette(MATERIALS, load_textures(MATERIALS, png), [TABLE])
 TO_EAST, TO_WEST, TO_SOUTH, TO_NORTH = RAMPS
 # A building's floor is at this height, on a footing that reaches down a slope.
 FLOOR = 3
@@ -31,6 +54,10 @@ def cube(name):
 
 def ramp(name, rotation):
     return Cell(GENERATED_TYPE, rotation, PALETTE.id_of(name), AIR).pack()
+
+
+def shaped(name, shape=None, rotation=0):
+    return PALETTE.cell_of(PALETTE.id_of(name), shape, rotation)
 
 
 def empty(nx, nz, ny):
@@ -47,14 +74,27 @@ def add_walls(cells, height, wall, post):
     nx, nz, _ = inside.shape
     inside[:: nx - 1, :: nz - 1, FLOOR + 1 : top] = cube(post)
     for y in range(FLOOR + 2, top - 1, 4):
-        inside[:: nx - 1, 2:-2:2, y] = cube("glass")
-        inside[nx // 2, :: nz - 1, y] = cube("glass")
+        inside[:: nx - 1, 2:-2:2, y] = inside[nx // 2, :: nz - 1, y] = shaped("glass", "pane")
     door = len(cells) // 2
-    cells[door, 1, FLOOR + 1 : FLOOR + 3] = cube("air")
+    cells[door, 1, FLOOR + 1 : FLOOR + 3] = shaped("door"), shaped("door_window")
     cells[door, 0, :FLOOR] = cube("stone")
-    cells[door, 0, FLOOR] = ramp("stone", TO_NORTH)
-    cells[door + 1, 1, FLOOR + 3] = cells[door, -3, top - 1] = cube("lamp")
+    cells[door, 0, FLOOR] = shaped("stone", "stairs", 2)
+    cells[-3, -3, FLOOR + 1 : FLOOR + 3] = shaped("planks", "table"), shaped("torch")
+    cells[-3, -4, FLOOR + 1] = shaped("planks", "stairs")
     return top
+
+
+def with_porch(cells):
+    """The house with two more rows before its door, for a railed deck and its steps."""
+    cells = np.concatenate([empty(len(cells), 2, cells.shape[2]), cells], axis=1)
+    door, deck = len(cells) // 2, cells[1:-1, 1:3]
+    cells[door, 0] = cells[door, 2]
+    cells[door, 0, FLOOR + 1 :] = cube("air")
+    deck[..., :FLOOR], deck[..., FLOOR] = cube("stone"), cube("planks")
+    deck[:, 0, FLOOR + 1] = deck[:: len(deck) - 1, 1, FLOOR + 1] = shaped("wood", "fence")
+    cells[door, 1, FLOOR + 1] = cube("air")
+    cells[door - 1 : door + 2 : 2, 1, FLOOR + 2] = shaped("torch")
+    return cells
 
 
 def house(width, length, height, wall, roof):
@@ -70,13 +110,19 @@ def house(width, length, height, wall, roof):
             cells[x, :: length + 1, eaves] = cube(roof)
     cells[len(cells) // 2, :, eaves + len(cells) // 2] = cube("air")
     cells[2, -3, FLOOR + 1 : -2] = cube("brick")
-    return cells
+    cells[2, 3:5, FLOOR + 1] = shaped("blanket", "slab")
+    cells[2, 2, FLOOR + 1] = shaped("plaster", "slab")
+    cells[3, -3, FLOOR + 1] = shaped("wood", "chest")
+    cells[-3, 2, FLOOR + 1 : FLOOR + 3] = shaped("wood", "fence"), shaped("torch")
+    cells[3 : -3 : width - 5, 1, FLOOR + 2] = shaped("glass", "pane")
+    return with_porch(cells)
 
 
 def tower():
     cells = empty(7, 7, FLOOR + 20)
     top = add_walls(cells, 11, "stone", "brick")
     cells[..., top] = cube("planks")
+    cells[::6, :, top + 1] = cells[:, ::6, top + 1] = shaped("wood", "fence")
     cells[1::4, 1::4, top + 1 : top + 4] = cube("wood")
     cells[3, 3, top + 1] = cube("lamp")
     add_hipped_roof(cells, top + 4, "slate")
@@ -95,7 +141,7 @@ def well():
     cells = empty(5, 5, FLOOR + 6)
     cells[1:4, 1:4, : FLOOR + 2] = cube("stone")
     cells[2, 2, 1 : FLOOR + 2] = [cube("sea")] * FLOOR + [cube("air")]
-    cells[1::2, 1::2, FLOOR + 2 : FLOOR + 5] = cube("wood")
+    cells[1::2, 1::2, FLOOR + 2 : FLOOR + 5] = shaped("wood", "fence")
     cells[2, 2, FLOOR + 4] = cube("lamp")
     cells[1, :, FLOOR + 5], cells[3, :, FLOOR + 5] = ramp("roof_tiles", TO_WEST), ramp("roof_tiles", TO_EAST)
     cells[2, :, FLOOR + 5] = cube("roof_tiles")
@@ -106,7 +152,9 @@ def field():
     cells = empty(9, 11, FLOOR + 2)
     cells[..., : FLOOR + 1] = cube("wood")
     cells[1:-1, 1:-1, : FLOOR + 1] = cube("dirt")
-    cells[1:-1:2, 1:-1, FLOOR + 1] = cube("wheat")
+    cells[::8, :, FLOOR + 1] = cells[:, ::10, FLOOR + 1] = shaped("wood", "fence")
+    cells[1:-1, 1:-1, FLOOR + 1] = shaped("wheat")
+    cells[4, :-1, FLOOR + 1] = cube("air")
     cells[4, 1:-1, FLOOR] = cube("sea")
     return cells
 

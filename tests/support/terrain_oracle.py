@@ -9,6 +9,7 @@ import numpy as np
 
 F, U = np.float32, np.uint32
 LARGEST = F(2.0**60)
+SEA = 5
 ROW = F(0.8660254)
 COMPARISONS = {
     ast.Lt: operator.lt,
@@ -208,7 +209,8 @@ class Oracle:
         """The cells that the layers leave, indexed [x, z, y]."""
         (x0, y0, z0), (nx, ny, nz), step = grid
         layers, half = self.table.get("layers", []), self.size_cells // 2
-        tall = grid.between(y0, y0 + ny + 15 * len(layers))
+        tall = grid.between(y0 - len(layers), y0 + ny + 15 * len(layers))
+        y0 = tall.origin_cell[1]
         i, k, j = np.ogrid[:nx, :nz, : tall.shape[1]]
         x, z = (
             ((first + along * step + half) % self.size_cells - half) for first, along in ((x0, i), (z0, k))
@@ -220,7 +222,8 @@ class Oracle:
                 base.sample(tall),
                 base.survey((x0, z0, nx, nz, step))[0, ..., None].astype(F),
             )
-        for layer in layers:
+        for layer in sorted(layers, key=lambda layer: "on" in layer):
+            cells = np.where(y0 + j < -2048, cube(3), cells)
             materials = cells >> 16 & 255
             solid, run, depth = self.palette.solid[materials] != 0, True, np.zeros(cells.shape, F)
             for up in range(1, 16):
@@ -228,10 +231,33 @@ class Oracle:
                 depth += run
             with np.errstate(over="ignore"):
                 where = self.value(layer.get("where", "1"), names | {"depth": depth}) != 0
-            if "over" in layer:
-                where = where & np.isin(materials, [self.palette.id_of(name) for name in layer["over"]])
-            cells = np.where(where & (y0 + j <= 2047), cube(self.palette.id_of(layer["material"])), cells)
-        return np.where(y0 + j < -2048, cube(3), np.where(y0 + j > 2047, cube(0), cells))[..., :ny]
+            cells = np.where(where & (y0 + j <= 2047), self.painted(cells, layer), cells)
+        cells = np.where(y0 + j < -2048, cube(3), np.where(y0 + j > 2047, cube(0), cells))
+        return cells[..., len(layers) : len(layers) + ny]
+
+    def painted(self, cells, layer):
+        """What the layer would make of each cell. Of the stock materials, only air and the sea are fills."""
+        ids, material = self.palette.id_of, self.palette.id_of(layer["material"])
+        side_a, side_b, turn = cells >> 16 & 255, cells >> 24, layer.get("rotation", 0)
+        fill = np.where((side_b == SEA) & (material != SEA), U(SEA << 24), U(0))
+        match layer.get("shape", "cube"):
+            case "cube":
+                new = cube(material) | U(turn << 8)
+            case "wedge":
+                new = U(1 | turn << 8 | material << 16) | fill
+            case name:
+                new = U(self.palette.shapes.id_of(name) | 128 + turn << 8 | material << 16) | fill
+        if "on" in layer:
+            beneath = np.roll(np.isin(side_a, list(map(ids, layer["on"]))) & (side_a == side_b), 1, axis=2)
+            over = list(map(ids, layer.get("over", ["air", "sea"])))
+            return np.where(beneath & np.isin(side_a, over), new, cells)
+        if "over" not in layer:
+            return new
+        over = list(map(ids, layer["over"]))
+        if material in (0, SEA) and "shape" not in layer:
+            is_refilled = (cells >> 15 & 1 == 1) & np.isin(side_b, over)
+            cells = np.where(is_refilled, cells & U(0xFFFFFF) | U(material << 24), cells)
+        return np.where(np.isin(side_a, over), new, cells)
 
 
 def cube(material):

@@ -17,8 +17,8 @@ def custom(table, seed=0, *, models=None, base=None):
     return Custom(seed, Recipe.model_validate(table), Assets(PALETTE, models or {}, IMAGES.__getitem__), base)
 
 
-def layer(material, where="True", over=None):
-    return {"material": material, "where": where} | ({"over": over} if over else {})
+def layer(material, where="True", over=None, **keys):
+    return {"material": material, "where": where, **keys} | ({"over": over} if over else {})
 
 
 def flags(bits, height):

@@ -22,8 +22,14 @@ class Generator(Volume):
     # What it takes for buried, which the palette must keep hiding and solid, and the others that it places.
     ground_materials: frozenset[int]
     other_materials: frozenset[int] = frozenset()
+    # The ids of the shapes that it places, stock ones and the world's own. Without any, no cell is shaped.
+    shape_ids: frozenset[int] = frozenset()
     # That it works on at once. What it keeps for a column can take far more memory than a few cells of it.
     max_columns: int
+
+    @property
+    def places_shapes(self) -> bool:
+        return bool(self.shape_ids)
 
     @abstractmethod
     def fill_at_once(self, grid: Grid, out: WritableCells) -> None: ...

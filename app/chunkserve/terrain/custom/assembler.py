@@ -39,7 +39,9 @@ from chunkserve.terrain.custom.program import (
     UPRIGHT_NOISE,
     WARPED_NOISE,
     Program,
+    X,
     Y,
+    Z,
 )
 from chunkserve.terrain.custom.surveying import run_survey
 from chunkserve.terrain.generator import seeded_bytes, seeded_word
@@ -100,8 +102,8 @@ class Assembler:
     def depth(self, counter: int) -> int:
         return self._add(ProgramStep(DEPTH, (), BY_CELL, counter))
 
-    def paint(self, where: int, material: int, over: int) -> int:
-        self.steps.append(ProgramStep(PAINT, (where,), BY_CELL, material, over))
+    def paint(self, where: int, cell: int, over: int) -> int:
+        self.steps.append(ProgramStep(PAINT, (where,), BY_CELL, cell, over))
         return len(self.steps) - 1
 
     def apply(self, code: int, *operands: int, first: int = 0) -> int:
@@ -147,6 +149,11 @@ class Assembler:
         return (
             of_column if len(coordinates) == 2 else self.apply(RANDOM, of_column, coordinates[1], first=salt)
         )
+
+    def unknown(self) -> int:
+        """A condition that no bounds can settle."""
+        noise = self.noise([self.input(X), self.input(Y), self.input(Z)], size=1.0, octaves=1, seed=0)
+        return self.apply(LESS, noise, self.constant(0))
 
     def image(self, name: str, levels: Levels, x: int, z: int) -> int:
         self._images[name] = levels
@@ -286,7 +293,7 @@ class Assembler:
             for start, picture in zip(starts, pictures, strict=False)
         ]
         return Program(
-            steps=np.array(rows, np.int32).reshape(-1, STEP_FIELDS),
+            steps=np.array(rows, np.int64).astype(np.int32).reshape(-1, STEP_FIELDS),
             first_by_height=first_by_height,
             first_by_cell=first_by_cell,
             kept=np.array([numbers[register] for register in kept], np.int32),

@@ -14,9 +14,11 @@ from chunkserve.terrain.custom.program import (
     CONSTANT,
     DEPTH,
     FIRST,
+    KIND_COUNT,
     MAX_DEPTH,
     PAINT,
     SECOND,
+    SPLIT,
     UPRIGHT_NOISE,
     WEDGES,
     A,
@@ -26,7 +28,7 @@ from chunkserve.terrain.custom.program import (
     Program,
     Y,
 )
-from chunkserve.voxels.cell import AIR
+from chunkserve.voxels.cell import AIR, is_cube, side_a_of
 
 # A depth counter's fields: its least and greatest value at the block's top, and what the block is to it.
 SHALLOWEST, DEEPEST, SOLIDITY = range(3)
@@ -38,7 +40,7 @@ class BlockBounds(NamedTuple):
 
     # Indexed [step, least or greatest]. A PAINT's are 0 and 0 if it changes no cell.
     bounds: Annotated[NDArray[np.float32], 2]
-    # The materials that its cells may have come first.
+    # The kinds that its cells may have come first.
     possible: Annotated[NDArray[np.int64], 1]
     counters: Annotated[NDArray[np.int64], 2]
 
@@ -47,7 +49,7 @@ class BlockBounds(NamedTuple):
 def new_block(program: Program) -> BlockBounds:
     block = BlockBounds(
         np.empty((len(program.steps), 2), np.float32),
-        np.empty(WEDGES + 1, np.int64),
+        np.empty(KIND_COUNT, np.int64),
         np.empty((program.depth_counters, 3), np.int64),
     )
     for index in range(len(program.steps)):
@@ -87,29 +89,29 @@ def _list_base(
 
 
 @helper
-def _slot_of(block: BlockBounds, count: int, material: int) -> int:
-    """The material's index in the list of possible materials, or the length of that list."""
-    slot = 0
-    while slot < count and block.possible[slot] != material:
-        slot += 1
-    return slot
-
-
-@helper
-def _paint(block: BlockBounds, count: int, index: int, step: NDArray[np.int32]) -> int:
-    where, over = bounds_of(block, step[A]), _slot_of(block, count, step[SECOND])
-    paints = not is_false(where) and (step[SECOND] == ANY_MATERIAL or over < count)
-    block.bounds[index, 1] = paints
-    if not paints:
+def _paint(
+    block: BlockBounds, count: int, index: int, step: NDArray[np.int32], fills: NDArray[np.bool_]
+) -> int:
+    """Updates the list of possible kinds, and returns its new length."""
+    where, over, cell = bounds_of(block, step[A]), step[SECOND], np.int64(step[FIRST])
+    block.bounds[index, 1] = 0
+    if is_false(where):
         return count
-    if is_true(where) and step[SECOND] == ANY_MATERIAL:
-        count = 0
-    elif is_true(where):
-        count -= 1
-        block.possible[over] = block.possible[count]
-    slot = _slot_of(block, count, step[FIRST])
-    block.possible[slot] = step[FIRST]
-    return max(count, slot + 1)
+    new = side_a_of(cell) + (0 if is_cube(cell) else SPLIT)
+    kept, replaces, refills, is_listed = 0, False, False, False
+    for slot in range(count):
+        kind = block.possible[slot]
+        is_over = over == ANY_MATERIAL or (kind != WEDGES and kind % SPLIT == over)
+        replaces |= is_over
+        refills |= kind > WEDGES and fills[new]
+        if not (is_over and is_true(where)):
+            block.possible[kept] = kind
+            kept, is_listed = kept + 1, is_listed or kind == new
+    block.bounds[index, 1] = replaces or refills
+    if is_listed or not (replaces or refills):
+        return kept
+    block.possible[kept] = new
+    return kept + 1
 
 
 @helper
@@ -145,7 +147,7 @@ def bound_block(
         step = program.steps[index]
         code = step[CODE]
         if code == PAINT:
-            count = _paint(block, count, index, step)
+            count = _paint(block, count, index, step, materials.fills)
             continue
         if code == Y:
             low, high = np.float32(low_y), np.float32(high_y)

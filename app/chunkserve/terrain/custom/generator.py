@@ -1,6 +1,6 @@
-"""The generator of a terrain file: its base, then its layers, their wedges, and its structures."""
+"""The generator of a terrain file: its base, then its layers, their wedges, its structures and its plants."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +9,14 @@ from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
 from chunkserve.terrain.columns import GROUND_Y
 from chunkserve.terrain.custom.assembler import Assembler
+from chunkserve.terrain.custom.brushes import Brush, ground_of, material_named, read_brushes
 from chunkserve.terrain.custom.exposure import MAX_HEIGHTS
 from chunkserve.terrain.custom.formulas import Formulas
-from chunkserve.terrain.custom.inputs import NO_GROUND, lanes_of_columns
+from chunkserve.terrain.custom.inputs import NO_GROUND, GroundYs, lanes_of_columns
 from chunkserve.terrain.custom.layers import BEDROCK, NO_BASE, Layers, Survey, tile_columns
-from chunkserve.terrain.custom.program import Program
-from chunkserve.terrain.custom.recipe import Recipe
+from chunkserve.terrain.custom.program import MAX_DEPTH, Program
+from chunkserve.terrain.custom.recipe import Mistake, Recipe
+from chunkserve.terrain.custom.standing import StandingLayers
 from chunkserve.terrain.custom.structures import Structures
 from chunkserve.terrain.custom.surveying import run_survey
 from chunkserve.terrain.custom.wedges import lay_wedges
@@ -22,7 +24,8 @@ from chunkserve.terrain.generator import Generator, halves
 from chunkserve.terrain.height_field import HeightField, footprint_of
 from chunkserve.terrain.heightmap import Levels
 from chunkserve.voxels.arrays import Cells, WritableCells
-from chunkserve.voxels.cell import AIR_CUBE, cube_of
+from chunkserve.voxels.cell import AIR, AIR_CUBE, cube_of, is_shaped, shape_of
+from chunkserve.voxels.cell_bytes import shapes_in
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box, Grid
 from chunkserve.voxels.materials import materials_in
 from chunkserve.voxels.palette import Palette
@@ -48,12 +51,21 @@ class Custom(Generator):
     def __init__(self, seed: int, recipe: Recipe, assets: Assets, base: HeightField | None = None) -> None:
         """Builds the recipe's programs, and raises a `Mistake` for the first one that it finds."""
         self.size = WorldSize(recipe.size)
-        self._base, self._slopes = base, bool(recipe.slopes)
         assembler, palette = Assembler(seed, recipe.size), assets.palette
         self.formulas = formulas = Formulas(assembler, recipe.values, assets.image, has_base=base is not None)
-        self._layers = Layers(recipe.layers, assembler, formulas, palette, self.size, base)
+        brushes = read_brushes(recipe.layers, palette)
+        plain, standing = ([each for each in brushes if bool(each.on) == has_on] for has_on in (False, True))
+        self._base, self._slopes = base, bool(recipe.slopes and plain)
+        # A base that no layer paints over answers for itself, which is much quicker.
+        self._bare_base = None if plain else base
+        self._layers = Layers(plain, assembler, formulas, palette, self.size, base)
+        self._standing = StandingLayers(standing, assembler, formulas, palette) if standing else None
+        # Only for bounds, if standing layers can replace ground.
+        self._all_layers = None
+        if any(self._layers.ground.intersection(each.over) for each in standing):
+            self._all_layers = Layers(plain + standing, assembler, formulas, palette, self.size, base)
         # Whether a base's cell gets a wedge depends on whether any layer has painted it.
-        self._veins = None if base and self._slopes else self._layers.veins
+        self._veins = None if (base and self._slopes) or self._all_layers else self._layers.veins
         self._structures = None
         if recipe.structures:
             self._structures = Structures(
@@ -69,48 +81,106 @@ class Custom(Generator):
                 on_dry_ground=assets.on_dry_ground,
             )
         formulas.check_unused_values()
-        self.ground_materials = frozenset(self._layers.ground)
-        placed = self._layers.painted.union(
-            *map(materials_in, assets.models.values()), base.other_materials if base else ()
+        self.ground_materials = frozenset(self._layers.ground | ground_of(standing, palette))
+        placed = {each.material for each in plain}.union(
+            self._layers.ground,
+            *map(materials_in, assets.models.values()),
+            base.other_materials if base else (),
         )
-        self.other_materials = frozenset(placed - self.ground_materials)
+        late = {each.material for each in standing} - placed - {AIR}
+        _check_not_named(late, recipe, plain, palette)
+        self.other_materials = frozenset((placed | late) - self.ground_materials - {AIR})
+        self.shape_ids = frozenset(shape_of(each.cell) for each in brushes if is_shaped(each.cell)).union(
+            *map(shapes_in, assets.models.values())
+        )
         self._surveys: Section[Survey] = budget.SURVEYS.section()
 
     def classify(self, grid: Grid) -> Profile:
         if grid.shape[0] * grid.shape[2] > self.max_columns:
             first, second = map(self.classify, halves(grid))
             return first._replace(air=first.air & second.air, buried=first.buried & second.buried)
-        low_y, high_y = _heights(grid)
-        # Veins change no profile, so it takes the survey that a mesh will need next.
-        program = self._layers.without_veins if self._veins and grid.step == 1 else self._layers.program
-        survey = self._survey(program, _padded(grid) if self._has_wedges(grid) else grid)
-        profile = self._with_wedges(self._layers.classify(survey, low_y, high_y + 1))
-        return _unknown_between(profile, *self._structures.heights_in(grid)) if self._structures else profile
+        if not (self._standing and self._standing.show_in(grid)):
+            return self._classify_ground(grid)
+        return self._with_standing(self._standing, self._classify_ground(self._standing.widened(grid)), grid)
 
     def classify_box(self, box: Box) -> Profile:
-        x, y, z = box.max
-        profile = self._with_wedges(self._layers.classify_box(Box(box.min, (x, y + 1, z))))
-        return _unknown_between(profile, *self._structures.heights) if self._structures else profile
+        if not self._standing:
+            return self._classify_ground_box(box)
+        grid = Grid.of_box(box)
+        return self._with_standing(
+            self._standing, self._classify_ground_box(self._standing.widened(grid).box), grid
+        )
 
     def fill_at_once(self, grid: Grid, out: WritableCells) -> None:
-        self._fill(self._layers.program, grid, out)
+        if self._standing and self._standing.show_in(grid):
+            out[...] = self._sample_with_standing(self._standing, grid, Detail.EXACT)
+        else:
+            self._fill(self._layers.program, grid, out)
 
     def sample(self, grid: Grid, detail: Detail = Detail.EXACT) -> WritableCells:
         """With `Detail.VISIBLE`, veins are worked out only where the ground has a face."""
-        if self._veins is None or Detail.VISIBLE not in detail or grid.shape[1] > MAX_HEIGHTS:
+        if self._veins is None or Detail.VISIBLE not in detail:
             return super().sample(grid)
-        self._fill(self._layers.without_veins, grid, cells := empty_cells(grid))
-        ground_ys = self._base.surveyed(grid)[0][GROUND_Y] if self._base else NO_GROUND
+        if self._standing:
+            return np.ascontiguousarray(self._sample_with_standing(self._standing, grid, detail))
+        return self._sample_ground(grid, detail)
+
+    def _classify_ground(self, grid: Grid) -> Profile:
+        """The profile before the standing layers."""
+        if self._bare_base:
+            profile = self._bare_base.classify(grid)
+        else:
+            low_y, high_y = _heights(grid)
+            # Veins change no profile, so it takes the survey that a mesh will need next.
+            program = self._layers.without_veins if self._veins and grid.step == 1 else self._layers.program
+            survey = self._survey(program, _padded(grid) if self._has_wedges(grid) else grid)
+            profile = self._with_wedges(self._layers.classify(survey, low_y, high_y + 1))
+        return _unknown_between(profile, *self._structures.heights_in(grid)) if self._structures else profile
+
+    def _classify_ground_box(self, box: Box) -> Profile:
+        x, y, z = box.max
+        if self._bare_base:
+            profile = self._bare_base.classify_box(box)
+        else:
+            profile = self._with_wedges(self._layers.classify_box(Box(box.min, (x, y + 1, z))))
+        return _unknown_between(profile, *self._structures.heights) if self._structures else profile
+
+    def _with_standing(self, standing: StandingLayers, widened: Profile, grid: Grid) -> Profile:
+        profile = standing.raised(widened)
+        if not self._all_layers:
+            return profile
+        if self._structures:  # they change the depths under them
+            low_y, high_y = self._structures.heights
+            profile = _unknown_between(profile, low_y - MAX_DEPTH, high_y)
+        return profile._replace(buried=profile.buried & self._all_layers.classify_box(grid.box).buried)
+
+    def _sample_with_standing(self, standing: StandingLayers, grid: Grid, detail: Detail) -> WritableCells:
+        cells = self._sample_ground(widened := standing.widened(grid), detail)
+        standing.paint(widened, self._ground_ys(grid), cells)
+        return standing.narrowed(cells)
+
+    def _sample_ground(self, grid: Grid, detail: Detail) -> WritableCells:
+        """The cells before the standing layers."""
+        cells = empty_cells(grid)
+        if self._veins is None or Detail.VISIBLE not in detail or grid.shape[1] > MAX_HEIGHTS:
+            self._fill(self._layers.program, grid, cells)
+            return cells
+        self._fill(self._layers.without_veins, grid, cells)
         if (
-            self._veins.paint(grid.origin_cell, ground_ys, cells, keeps_wedges=self._slopes)
+            self._veins.paint(grid.origin_cell, self._ground_ys(grid), cells, keeps_wedges=self._slopes)
             and self._structures
         ):
             self._structures.stamp(grid, cells)  # again, as veins do not run through them
         return cells
 
+    def _ground_ys(self, grid: Grid) -> GroundYs:
+        return self._base.surveyed(grid)[0][GROUND_Y] if self._base else NO_GROUND
+
     def _fill(self, program: Program, grid: Grid, out: WritableCells) -> None:
         low_y, high_y = _heights(grid)
-        if self._has_wedges(grid) and low_y <= MAX_CELL_Y and high_y > MIN_CELL_Y:
+        if self._bare_base:
+            self._bare_base.fill(grid, out)
+        elif self._has_wedges(grid) and low_y <= MAX_CELL_Y and high_y > MIN_CELL_Y:
             self._fill_with_wedges(program, grid, out)
         else:
             self._fill_with_cubes(program, grid, out)
@@ -172,6 +242,20 @@ class Custom(Generator):
             survey = Survey(program, tiles, values, ranges, relief)
             self._surveys.put(key, survey, values.nbytes + ranges.nbytes)
         return survey
+
+
+def _check_not_named(late: set[int], recipe: Recipe, plain: Sequence[Brush], palette: Palette) -> None:
+    """Refuses a layer or a structure that waits for a material which only standing layers place."""
+    named = {("layers", each.number, "over"): each.over for each in plain}
+    for number, structure in enumerate(recipe.structures):
+        place = "structures", number, "on"
+        named[place] = [material_named(palette, name, place) for name in structure.on or ()]
+    for place, materials in named.items():
+        if missing := late.intersection(materials):
+            raise Mistake(
+                f"{palette.name_of(min(missing))!r} is not there yet, as layers with `on` are painted last",
+                place,
+            )
 
 
 def _heights(grid: Grid) -> tuple[int, int]:

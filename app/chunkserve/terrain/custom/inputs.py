@@ -12,7 +12,7 @@ from chunkserve.terrain.noise import Footprint
 from chunkserve.voxels.arrays import IntegerRows
 from chunkserve.voxels.coordinates import Vector
 
-# Indexed [X, Y, Z or GROUND, tile, lane].
+# Indexed [X, Y, Z or GROUND, tile, lane]. A program that reads `depth` needs that as one more input.
 Inputs = Annotated[NDArray[np.float32], 3]
 # Each lane's column, indexed [tile, lane].
 Tiles = Annotated[NDArray[np.uint32], 2]
@@ -43,15 +43,15 @@ def lanes_of_columns(tiles: Tiles, footprint: Footprint, size_cells: int, ground
 
 @kernel_with_gil
 def lanes_of_cells(
-    positions: IntegerRows, origin_cell: Vector, size_cells: int, ground_ys: GroundYs
+    positions: IntegerRows, origin_cell: Vector, step: int, size_cells: int, ground_ys: GroundYs
 ) -> Inputs:
     """The inputs of some cells. `positions` are indexed [i, k or j, cell], and fill whole tiles."""
     x0, y0, z0 = origin_cell
     inputs = np.zeros((4, positions.shape[1] // LANES, LANES), np.float32)
     for index in range(positions.shape[1]):
         i, k, tile, lane = positions[0, index], positions[1, index], index // LANES, index % LANES
-        inputs[X, tile, lane] = _wrapped(x0 + i, size_cells)
-        inputs[Z, tile, lane] = _wrapped(z0 + k, size_cells)
+        inputs[X, tile, lane] = _wrapped(x0 + i * step, size_cells)
+        inputs[Z, tile, lane] = _wrapped(z0 + k * step, size_cells)
         inputs[Y, tile, lane] = y0 + positions[2, index]
         if len(ground_ys):
             inputs[GROUND, tile, lane] = ground_ys[i, k]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.terrain.custom.assembler import Assembler
+from chunkserve.terrain.custom.brushes import Brush, fills_of, ground_of
 from chunkserve.terrain.custom.classifying import ALL_AIR, ALL_BURIED, classify_heights
 from chunkserve.terrain.custom.formulas import Formulas
 from chunkserve.terrain.custom.inputs import Tiles
@@ -16,19 +17,20 @@ from chunkserve.terrain.custom.program import (
     ANY_MATERIAL,
     CODE,
     GROUND,
+    KIND_COUNT,
     LANES,
+    SPLIT,
     WEDGES,
     Materials,
     Program,
     X,
     Z,
 )
-from chunkserve.terrain.custom.recipe import Layer, Mistake, Place, suggest
 from chunkserve.terrain.custom.running import Canvas
 from chunkserve.terrain.custom.surveying import Ranges, Values
 from chunkserve.terrain.custom.veins import Veins, find_veins
 from chunkserve.terrain.height_field import HeightField
-from chunkserve.voxels.cell import AIR
+from chunkserve.voxels.cell import AIR, is_cube, turn_of
 from chunkserve.voxels.coordinates import MIN_CELL_Y, Box
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.size import WorldSize
@@ -56,52 +58,42 @@ class Survey(NamedTuple):
     base_relief: tuple[int, int]
 
 
-def material_named(palette: Palette, name: str, place: Place) -> int:
-    names = {"air": AIR} | {material.name.casefold(): material.id for material in palette.materials}
-    if name.strip().casefold() not in names:
-        ending = suggest(name, names) or "; add it with a [[palette]] table"
-        raise Mistake(f"no material is named {name!r}{ending}", place)
-    return palette.id_of(name)
-
-
 class Layers:
     """The program of a file's layers, which classifies and paints surveyed columns."""
 
     def __init__(
         self,
-        layers: Sequence[Layer],
+        brushes: Sequence[Brush],
         assembler: Assembler,
         formulas: Formulas,
         palette: Palette,
         size: WorldSize,
         base: HeightField | None,
     ) -> None:
+        """A program cannot see the cell beneath. So a layer with `on` is good only for its bounds."""
         self._size, self._base = size, base
-        self.painted: set[int] = set()
         paints, counter = [], 0
-        for number, layer in enumerate(layers):
-            material = material_named(palette, layer.material, ("layers", number, "material"))
-            over = [material_named(palette, name, ("layers", number, "over")) for name in layer.over or ()]
-            where = formulas.read_condition(layer.where, ("layers", number, "where"), depth_counter=counter)
-            paints += [
-                assembler.paint(where, material, each) for each in dict.fromkeys(over or [ANY_MATERIAL])
-            ]
+        for brush in brushes:
+            number, formula, cell, over, on = brush
+            where = formulas.read_condition(formula, ("layers", number, "where"), depth_counter=counter)
+            where = assembler.both(where, assembler.unknown()) if on else where
+            paints += [assembler.paint(where, cell, each) for each in dict.fromkeys(over or [ANY_MATERIAL])]
             # The next layers see the same depths, unless this one can change what is solid.
-            counter += not over or bool((palette.solid[over] != palette.solid[material]).any())
-            self.painted |= {material} - {AIR}
+            counter += not over or bool((palette.solid[over] != palette.solid[brush.material]).any())
         self.program = assembler.painting(paints)
-        self.ground = {
-            BEDROCK,
-            *filter(palette.buries.__getitem__, self.painted),
-            *(base.ground_materials if base else ()),
-        }
+        self.ground = {BEDROCK, *ground_of(brushes, palette), *(base.ground_materials if base else ())}
         veins = find_veins(assembler, paints, self.ground)
         self.veins = Veins(assembler, veins, self.ground, size.cells) if veins else None
         self.without_veins = assembler.painting(sorted({*paints} - {*veins})) if veins else self.program
         of_base = [AIR, WEDGES, *base.ground_materials, *base.other_materials] if base else []
+        kinds = np.arange(KIND_COUNT)
+        turned = [each.material for each in brushes if is_cube(each.cell) and turn_of(each.cell)]
+        has_shapes = any(not is_cube(each.cell) for each in brushes)
         self.materials = Materials(
-            solid=np.append(palette.solid != 0, True),
-            ground=np.isin(np.arange(WEDGES + 1), list(self.ground)),
+            solid=(np.tile(palette.solid, 2) != 0) | (kinds == WEDGES),
+            ground=np.isin(kinds, list(self.ground)),
+            uniform=(kinds < SPLIT) & ~np.isin(kinds, turned),
+            fills=np.tile(fills_of(palette), 2) & (kinds < SPLIT) & has_shapes,
             of_base=np.array(of_base, np.int64),
         )
         codes = self.program.steps[:, CODE]

@@ -149,17 +149,18 @@ def paint_tiles(
                 kinds = bound_block(
                     program, materials, relief, low_y + first, low_y + past - 1, block, first_by_height
                 )
-                is_plain = kinds == 1 and not has_base
+                is_plain = kinds == 1 and not has_base and materials.uniform[block.possible[0]]
                 length = plan_block(program, block, plan, is_shown and not is_plain)
                 if attempt or not _narrow_noise(program, plan, length, machine, block, count):
                     break
+            is_plain |= length == 0 and not has_base  # no layer paints here, so it is plain air
             if length:
                 _spread_settled(plan, block, registers, count)
                 if not has_base:
                     clear_rows(rows, count)
                 elif not in_place:
                     load_rows(canvas, columns, first, past - first, rows, solid)
-                run_block(program, solid, plan, length, machine, columns, first, past - first)
+                run_block(program, materials, plan, length, machine, columns, first, past - first)
             _pass_depths(plan, depths, block, past - first, count)
             if is_shown and not has_base and (not is_plain or block.possible[0] != flooding):
                 flood(canvas, columns, past, flood_past, flooding)

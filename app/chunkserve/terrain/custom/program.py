@@ -12,8 +12,10 @@ LANES = 128
 # Where a result might pass ± this, the next steps hold it there, so that none is ever not a number.
 LARGEST = np.float32(2.0**60)
 MAX_DEPTH = 15
-# Stands for a base's wedges among the materials that a block may hold: solid, but no whole cube.
-WEDGES = MATERIAL_COUNT
+# The kinds of cell that a block may hold. A cube's kind is its material, and that of a layer's shape or wedge
+# is SPLIT plus its material. WEDGES stands for a base's wedges, which are solid.
+SPLIT = WEDGES = MATERIAL_COUNT
+KIND_COUNT = 2 * MATERIAL_COUNT
 ANY_MATERIAL = -1
 
 # A step's fields: what it does, three operands, what its result varies with, and two numbers of its own.
@@ -34,7 +36,7 @@ IMAGE = 26  # FIRST is its row of `images`
 # Their octaves go from FIRST up to SECOND. In UPRIGHT_NOISE only b, the y, varies with the height.
 FLAT_NOISE, UPRIGHT_NOISE, WARPED_NOISE = range(27, 30)
 DEPTH = 30  # FIRST numbers its counter
-PAINT = 31  # material FIRST over material SECOND, where a
+PAINT = 31  # the packed cell FIRST over material SECOND, where a
 SPREAD = 32  # gives all lanes what a has for the height that is being painted
 
 # An image's fields: where its pixels start, its sides, and its darkest and brightest level.
@@ -59,10 +61,14 @@ class Program(NamedTuple):
 
 
 class Materials(NamedTuple):
-    """Tables by material id, with one more row for WEDGES."""
+    """Tables by the kind of a cell."""
 
     solid: Annotated[NDArray[np.bool_], 1]
     # Those that are solid and hide, and that the palette must keep so.
     ground: Annotated[NDArray[np.bool_], 1]
+    # Those that are always the same packed cell: cubes that no layer turns.
+    uniform: Annotated[NDArray[np.bool_], 1]
+    # Those that stay around a shape. None does if the layers paint only cubes.
+    fills: Annotated[NDArray[np.bool_], 1]
     # Not a table: the ids that the base places, air and WEDGES included.
     of_base: Annotated[NDArray[np.int64], 1]

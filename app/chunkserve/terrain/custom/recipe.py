@@ -9,8 +9,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from chunkserve.errors import Problem
 from chunkserve.terrain.heightmap import HeightmapSettings
 from chunkserve.terrain.landscape.recipe import LandscapeSettings
-from chunkserve.voxels.cell import MATERIAL_COUNT
+from chunkserve.voxels.cell import MATERIAL_COUNT, ROTATIONS
 from chunkserve.voxels.palette import Material
+from chunkserve.voxels.shapes import Shape
 from chunkserve.voxels.size import MAX_SIZE_CELLS, MIN_SIZE_CELLS, WorldSize
 
 MAX_LAYERS = MAX_STRUCTURES = 64
@@ -72,6 +73,9 @@ class Layer(_Table):
     material: str
     where: Formula = "True"
     over: Names | None = None
+    on: Names | None = None
+    shape: str | None = None
+    rotation: Annotated[int, Field(ge=0, lt=ROTATIONS)] = 0
 
 
 class Structure(_Table):
@@ -93,6 +97,12 @@ class HeightmapBase(HeightmapSettings):
     image: str
 
 
+class LightSettings(_Table):
+    """The `[light]` table, here and in `world.toml`."""
+
+    least_sky: Annotated[int, Field(ge=0, le=15)] = 0
+
+
 class Recipe(_Table):
     """The whole content of a terrain file."""
 
@@ -106,6 +116,8 @@ class Recipe(_Table):
     layers: list[Layer] = []
     structures: list[Structure] = []
     palette: list[Material] = []
+    shapes: list[Shape] = []
+    light: LightSettings | None = None
 
     @property
     def base_settings(self) -> LandscapeSettings | HeightmapSettings | None:

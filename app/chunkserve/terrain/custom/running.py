@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from chunkserve.compiler.jit import WRITABLE, helper
 from chunkserve.terrain.custom.arithmetic import ZERO, run_step, spread
+from chunkserve.terrain.custom.brushes import painted_over
 from chunkserve.terrain.custom.lattice import Lanes, Words
 from chunkserve.terrain.custom.noise import Lattices, sample_noise
 from chunkserve.terrain.custom.planning import Plan
@@ -25,14 +26,24 @@ from chunkserve.terrain.custom.program import (
     A,
     B,
     C,
+    Materials,
     Program,
     Y,
 )
-from chunkserve.voxels.cell import AIR, AIR_CUBE, MAX_MATERIAL, cube_of, side_a_of, with_sides
+from chunkserve.voxels.cell import (
+    AIR,
+    AIR_CUBE,
+    MAX_MATERIAL,
+    cube_of,
+    is_cube,
+    side_a_of,
+    with_rotation,
+    with_sides,
+)
 
 BLOCK_HEIGHT = 8
-# While a cell is painted, this bit of its type says that it is solid.
-_SOLID = np.uint32(2)
+# While a cell is painted, this bit, which no rotation has, says that it is solid.
+_SOLID = np.uint32(with_rotation(0, 64))
 
 # Indexed [column, y].
 Canvas = Annotated[NDArray[np.uint32], 2, WRITABLE]
@@ -57,9 +68,16 @@ class Machine(NamedTuple):
 
 
 @helper
-def _paint_row(row: Words, where: Lanes, step: NDArray[np.int32], solid: Flags, count: int) -> None:
-    material, over = step[FIRST], step[SECOND]
-    cube = np.uint32(cube_of(material) | _SOLID * solid[material])
+def _paint_row(row: Words, where: Lanes, step: NDArray[np.int32], materials: Materials, count: int) -> None:
+    new, over, solid = np.int64(np.uint32(step[FIRST])), step[SECOND], materials.solid
+    if not is_cube(new) or materials.fills[side_a_of(new)]:
+        for lane in range(count):
+            if where[lane] != ZERO:
+                done = painted_over(np.int64(row[lane] & ~_SOLID), new, over, materials.fills)
+                row[lane] = done | _SOLID * solid[side_a_of(done)]
+        return
+    # Most layers paint plain cubes, and this loop is vectorised.
+    cube = np.uint32(new | _SOLID * solid[side_a_of(new)])
     mask = np.uint32(0 if over == ANY_MATERIAL else with_sides(0, MAX_MATERIAL, AIR))
     wanted = np.uint32(with_sides(0, over, AIR) & mask)
     for lane in range(count):
@@ -68,7 +86,9 @@ def _paint_row(row: Words, where: Lanes, step: NDArray[np.int32], solid: Flags, 
 
 
 @helper
-def _paint_cells(canvas: Canvas, columns: Words, j: int, where: Lanes, step: NDArray[np.int32]) -> None:
+def _paint_cells(
+    canvas: Canvas, columns: Words, j: int, where: Lanes, step: NDArray[np.int32], fills: Flags
+) -> None:
     """Paints straight on the canvas.
 
     Ores change few cells, so that is quicker than to load and store them all.
@@ -76,10 +96,10 @@ def _paint_cells(canvas: Canvas, columns: Words, j: int, where: Lanes, step: NDA
     found = np.uint32(0)
     for lane in range(len(columns)):
         found = np.uint32(found | (where[lane] != ZERO))
-    material, over = step[FIRST], step[SECOND]
+    new, over = np.int64(np.uint32(step[FIRST])), step[SECOND]
     for lane in range(len(columns) if found else 0):
-        if where[lane] != ZERO and (over == ANY_MATERIAL or side_a_of(canvas[columns[lane], j]) == over):
-            canvas[columns[lane], j] = cube_of(material)
+        if where[lane] != ZERO:
+            canvas[columns[lane], j] = painted_over(np.int64(canvas[columns[lane], j]), new, over, fills)
 
 
 @helper
@@ -93,7 +113,7 @@ def _count_depth(row: Words, depths: NDArray[np.int32], out: Lanes, count: int) 
 @helper
 def run_block(
     program: Program,
-    solid: Flags,
+    materials: Materials,
     plan: Plan,
     length: int,
     machine: Machine,
@@ -120,9 +140,9 @@ def run_block(
                 if steps[a, VARIES] == BY_HEIGHT and registers[a, j] == ZERO:
                     continue
                 if machine.paints_in_place:
-                    _paint_cells(machine.canvas, columns, first + j, where, step)
+                    _paint_cells(machine.canvas, columns, first + j, where, step, materials.fills)
                 else:
-                    _paint_row(machine.rows[j], where, step, solid, count)
+                    _paint_row(machine.rows[j], where, step, materials, count)
             elif code == DEPTH:
                 _count_depth(machine.rows[j], machine.depths[step[FIRST]], out, count)
             elif code == SPREAD:

@@ -12,10 +12,11 @@ from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
 from chunkserve.terrain.columns import GROUND_Y, Columns, measure_relief, paint_columns
 from chunkserve.terrain.custom.assembler import Assembler
+from chunkserve.terrain.custom.brushes import material_named
 from chunkserve.terrain.custom.dry_ground import DryGround
 from chunkserve.terrain.custom.formulas import Formulas
 from chunkserve.terrain.custom.inputs import lanes_of_list
-from chunkserve.terrain.custom.layers import NO_BASE, Layers, Survey, material_named, tile_list
+from chunkserve.terrain.custom.layers import NO_BASE, Layers, Survey, tile_list
 from chunkserve.terrain.custom.program import GROUND, Program, Y
 from chunkserve.terrain.custom.recipe import Mistake, Structure
 from chunkserve.terrain.custom.scattering import (

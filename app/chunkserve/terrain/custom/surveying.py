@@ -10,7 +10,18 @@ from chunkserve.terrain.custom.arithmetic import constant_of, run_step, spread
 from chunkserve.terrain.custom.inputs import Inputs
 from chunkserve.terrain.custom.lattice import Lanes
 from chunkserve.terrain.custom.noise import Lattices, forget_tile, new_lattices, sample_noise
-from chunkserve.terrain.custom.program import CODE, CONSTANT, FLAT_NOISE, LANES, A, B, C, Program
+from chunkserve.terrain.custom.program import (
+    CODE,
+    CONSTANT,
+    DEPTH,
+    FLAT_NOISE,
+    GROUND,
+    LANES,
+    A,
+    B,
+    C,
+    Program,
+)
 
 # Indexed [tile, kept register, lane].
 Values = Annotated[NDArray[np.float32], 3]
@@ -46,8 +57,8 @@ def _run_steps(
     forget_tile(lattices)
     for index in range(program.first_by_height):
         step, out = program.steps[index], registers[index]
-        if step[CODE] < CONSTANT:
-            given = inputs[step[CODE], tile]
+        if step[CODE] < CONSTANT or step[CODE] == DEPTH:
+            given = inputs[min(step[CODE], GROUND + 1), tile]
             for lane in range(count):
                 out[lane] = given[lane]
         elif step[CODE] > CONSTANT:

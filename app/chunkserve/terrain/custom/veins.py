@@ -14,7 +14,7 @@ from chunkserve.terrain.custom.inputs import GroundYs, lanes_of_cells
 from chunkserve.terrain.custom.program import DEPTH, FLAT_NOISE, RANDOM, UPRIGHT_NOISE, WARPED_NOISE
 from chunkserve.terrain.custom.surveying import run_survey
 from chunkserve.voxels.arrays import WritableCells
-from chunkserve.voxels.cell import MATERIAL_COUNT
+from chunkserve.voxels.cell import MATERIAL_COUNT, cube_of, side_a_of
 from chunkserve.voxels.coordinates import MIN_CELL_Y, Vector
 
 _COSTLY = {RANDOM, FLAT_NOISE, UPRIGHT_NOISE, WARPED_NOISE}
@@ -25,8 +25,12 @@ def find_veins(assembler: Assembler, paints: Sequence[int], ground: Collection[i
     veins: list[int] = []
     # What the later paints that are no veins place, and what they go over.
     placed, covered = set[int](), set[int]()
+    cells = (assembler.steps[paint].first for paint in paints)
+    # Veins tell only plain cubes and the wedges of slopes apart.
+    ground = set(ground) - {side_a_of(cell) for cell in cells if cell != cube_of(side_a_of(cell))}
     for paint in reversed(paints):
-        _, _, _, material, over = assembler.steps[paint]
+        _, _, _, cell, over = assembler.steps[paint]
+        material = side_a_of(cell)
         used = (assembler.steps[register] for register in assembler.used_by([paint]))
         codes = {step.code for step in used if step.varies == BY_CELL}
         is_scattered = DEPTH not in codes and not codes.isdisjoint(_COSTLY)
@@ -48,7 +52,9 @@ class Veins:
         steps = [assembler.steps[paint] for paint in paints]
         wheres = list(dict.fromkeys(step.operands[0] for step in steps))
         self._program, self._size_cells = assembler.computing(wheres), size_cells
-        self._paints = np.array([(wheres.index(step.operands[0]), step.first, step.second) for step in steps])
+        self._paints = np.array(
+            [(wheres.index(step.operands[0]), side_a_of(step.first), step.second) for step in steps]
+        )
         is_ground, is_covered = (
             np.isin(np.arange(MATERIAL_COUNT), list(ids)) for ids in (ground, self._paints[:, 2])
         )
@@ -63,6 +69,6 @@ class Veins:
         lowest_j = max(MIN_CELL_Y - origin_cell[1], 0)
         if lowest_j >= cells.shape[2] or not (positions := list_exposed(cells, self._kinds, lowest_j)).size:
             return False
-        inputs = lanes_of_cells(positions, origin_cell, self._size_cells, ground_ys)
+        inputs = lanes_of_cells(positions, origin_cell, 1, self._size_cells, ground_ys)
         paint_exposed(positions, run_survey(self._program, inputs)[0], self._paints, keeps_wedges, cells)
         return True

@@ -7,7 +7,7 @@ from chunkserve.compiler.jit import helper, kernel
 from chunkserve.terrain.custom.program import Materials
 from chunkserve.terrain.surface import RAMPS
 from chunkserve.voxels.arrays import Cells, WritableCells
-from chunkserve.voxels.cell import pack_cell, side_a_of
+from chunkserve.voxels.cell import is_cube, is_shaped, pack_cell, side_a_of, side_b_of
 
 _FALLS = ((1, 0), (-1, 0), (0, 1), (0, -1))
 
@@ -18,13 +18,21 @@ def _is(table: NDArray[np.bool_], cell: int) -> bool:
 
 
 @helper
+def _bears(solid: NDArray[np.bool_], cell: int) -> bool:
+    return _is(solid, cell) and not is_shaped(cell)
+
+
+@helper
 def _topped(cubes: Cells, solid: NDArray[np.bool_], i: int, k: int, j: int) -> int:
     """The cell as a ramp, if it can lead down to a floor one lower on one side and lean on the other."""
+    if not is_cube(cubes[i, k, j]) or is_shaped(cubes[i, k, j + 1]):  # no shape balances on a ramp
+        return int(cubes[i, k, j])
     for side in range(len(_FALLS)):
         di, dk = _FALLS[side]
         low, high = cubes[i + di, k + dk], cubes[i - di, k - dk]
-        if not _is(solid, low[j]) and _is(solid, low[j - 1]) and _is(solid, high[j]):
-            return pack_cell(RAMPS[side], side_a_of(cubes[i, k, j]), side_a_of(low[j]))
+        if not _is(solid, low[j]) and _bears(solid, low[j - 1]) and _bears(solid, high[j]):
+            beside = side_a_of(low[j]) if is_cube(low[j]) else side_b_of(low[j])
+            return pack_cell(RAMPS[side], side_a_of(cubes[i, k, j]), beside)
     return int(cubes[i, k, j])
 
 

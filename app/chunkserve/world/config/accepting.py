@@ -58,7 +58,8 @@ def materials_in_use(store: Store, snapshot: Snapshot) -> set[int]:
     """
     generator = snapshot.generator
     stored = snapshot.used_materials() | materials_in_history(store.history)
-    return stored | generator.ground_materials | generator.other_materials
+    shapes = {FIRST_SHAPE_USE + shape_id for shape_id in generator.shape_ids}
+    return stored | generator.ground_materials | generator.other_materials | shapes
 
 
 def check(proposal: Proposal, store: Store, snapshot: Snapshot) -> None:

@@ -9,6 +9,7 @@ import tomlkit
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
 
 from chunkserve.errors import Problem, describe_invalid
+from chunkserve.terrain.custom.recipe import LightSettings
 from chunkserve.terrain.heightmap import HeightmapSettings, Levels
 from chunkserve.terrain.landscape.recipe import LandscapeSettings
 from chunkserve.voxels.palette import Material, Palette
@@ -40,14 +41,6 @@ class HistorySettings(BaseModel):
 
     days: Annotated[float, Field(gt=0, le=36_500)] = 30
     bytes: Annotated[int, Field(ge=1)] = 1 << 30
-
-
-class LightSettings(BaseModel):
-    """The `[light]` table."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
-
-    least_sky: Annotated[int, Field(ge=0, le=15)] = 0
 
 
 class WorldConfig(BaseModel):
@@ -119,6 +112,8 @@ def new_config(options: WorldOptions) -> WorldConfig:
         "generator": generator,
         "palette": options.file.palette if options.file else list(STOCK_MATERIALS),
     }
+    if options.file:
+        table |= {"shapes": options.file.shapes or None, "light": options.file.light}
     if generator in SETTINGS:
         table[generator] = dict(options.settings)
     elif options.settings:

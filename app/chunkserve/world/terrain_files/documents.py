@@ -16,16 +16,17 @@ import numpy as np
 from chunkserve.errors import Problem
 from chunkserve.formats.clip import NPZ_DAMAGE
 from chunkserve.terrain.custom.generator import Assets
-from chunkserve.terrain.custom.recipe import Recipe
+from chunkserve.terrain.custom.recipe import LightSettings, Recipe
 from chunkserve.terrain.heightmap import Levels
 from chunkserve.voxels.arrays import Cells
 from chunkserve.voxels.palette import Material, Palette
+from chunkserve.voxels.shapes import Shape
 from chunkserve.world.terrain_files.text import TerrainText
 
 TERRAIN = "terrain.toml"
 ASSETS = "terrain.npz"
 
-_FIXED_FIELDS = {"id", "name", "color", "group", "solid"}
+_FIXED_FIELDS = {"id", "name", "color", "group", "solid", "shape"}
 _ON_DRY_GROUND = "on_dry_ground"
 
 
@@ -36,6 +37,9 @@ class TerrainFile(NamedTuple):
     # Of what the file says, whatever its comments, spacing and line ends.
     digest: str
     palette: list[Material]
+    # Its own, and those that its models bring.
+    shapes: list[Shape]
+    light: LightSettings | None
     # Of a base that is a heightmap.
     levels: Levels | None
     documents: dict[str, bytes]
@@ -59,8 +63,15 @@ def name_copies(files: Mapping[str, bytes]) -> dict[str, bytes]:
 def pack_assets(palette: Palette, models: Mapping[str, Cells], images: Mapping[str, Levels]) -> bytes:
     """For a new world."""
     entries = [material.model_dump(include=_FIXED_FIELDS) for material in palette.materials]
+    shapes = [shape.model_dump() for shape in palette.shapes.own]
     index = json.dumps(
-        {"palette": entries, "models": list(models), "images": list(images), _ON_DRY_GROUND: True}
+        {
+            "palette": entries,
+            "shapes": shapes,
+            "models": list(models),
+            "images": list(images),
+            _ON_DRY_GROUND: True,
+        }
     )
     arrays: dict[str, Any] = {f"model{number}": cells for number, cells in enumerate(models.values())}
     arrays |= {f"image{number}": levels for number, levels in enumerate(images.values())}
@@ -74,7 +85,8 @@ def unpack_assets(document: bytes) -> Assets:
             index = json.loads(arrays["index"].tobytes())
             models = {name: arrays[f"model{number}"] for number, name in enumerate(index["models"])}
             images = {name: arrays[f"image{number}"] for number, name in enumerate(index["images"])}
-        palette = Palette(map(Material.model_validate, index["palette"]))
+        shapes = map(Shape.model_validate, index.get("shapes", ()))
+        palette = Palette(map(Material.model_validate, index["palette"]), shapes=shapes)
         return Assets(palette, models, images.__getitem__, index.get(_ON_DRY_GROUND, False))
     except NPZ_DAMAGE as error:
         raise Problem(f"{ASSETS} is damaged ({error}); copy it from a backup of this world") from None

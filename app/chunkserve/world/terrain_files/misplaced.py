@@ -20,7 +20,7 @@ _TOP_SETTINGS = ("size", "slopes", "base")
 # Where each setting belongs. Of two tables with one key, the earlier is named.
 _HOMES = (
     {
-        key: f"below [{name}]" if name in ("landscape", "heightmap") else f"below [[{name}]]"
+        key: f"below [{name}]" if name in ("landscape", "heightmap", "light") else f"below [[{name}]]"
         for name, table in reversed(TABLES.items())
         for key in table.model_fields
     }

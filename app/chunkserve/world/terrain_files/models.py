@@ -1,7 +1,7 @@
 """A structure's model as cells, with the palette entries that it adds."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +14,13 @@ from chunkserve.formats.vox_reader import read_vox
 from chunkserve.terrain.custom.recipe import MAX_MODEL_CELLS, MAX_MODEL_SIDE
 from chunkserve.voxels.arrays import Cells
 from chunkserve.voxels.cell import AIR_CUBE, cube_of
-from chunkserve.voxels.cell_bytes import renumber_materials
+from chunkserve.voxels.cell_bytes import check_cells, renumber_materials, shapes_in
 from chunkserve.voxels.color_matching import match_colors
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Grid, Vector, first_cell
 from chunkserve.voxels.materials import materials_in
-from chunkserve.voxels.name_matching import match_names
+from chunkserve.voxels.name_matching import match_names, match_shapes
 from chunkserve.voxels.palette import Material, Palette
+from chunkserve.voxels.shapes import Shape
 
 
 class Model(NamedTuple):
@@ -29,6 +30,7 @@ class Model(NamedTuple):
     added: list[Material]
     # PNG files by name, for the added entries.
     textures: Mapping[str, bytes]
+    added_shapes: Sequence[Shape] = ()
 
 
 def read_model(name: str, content: bytes, palette: Palette) -> Model:
@@ -62,10 +64,13 @@ def _read_clip(content: bytes, palette: Palette) -> Model:
     named = known if clip.materials is None else {material.id for material in clip.materials}
     if unnamed := used - named:
         raise Problem(f"its material {min(unnamed)} has no palette entry")
-    if clip.materials is None:
-        return Model(clip.cells, [], {})
-    matches = match_names(clip.materials, used, palette, known)
-    return Model(renumber_materials(clip.cells, matches.ids), matches.added, clip.textures)
+    ids, added = ({}, []) if clip.materials is None else match_names(clip.materials, used, palette, known)
+    shape_ids, added_shapes = match_shapes(
+        clip.shapes, palette.shapes, shapes_in(clip.cells) - {each.id for each in clip.shapes}
+    )
+    cells = renumber_materials(clip.cells, ids, shape_ids)
+    check_cells(cells, Palette([*palette.materials, *added], shapes=[*palette.shapes.own, *added_shapes]))
+    return Model(cells, added, clip.textures, added_shapes)
 
 
 def _checked(shape: Vector) -> Vector:

@@ -10,8 +10,8 @@ from chunkserve.formats.height_image import read_height_image
 from chunkserve.formats.heights.samples import MAX_PIXELS
 from chunkserve.formats.texture_images import read_texture
 from chunkserve.terrain.classic import Classic
+from chunkserve.terrain.custom.brushes import check_shape_name, material_named
 from chunkserve.terrain.custom.generator import Assets, Custom
-from chunkserve.terrain.custom.layers import material_named
 from chunkserve.terrain.custom.recipe import MAX_MODEL_CELLS, MAX_TEXT_BYTES, Mistake, Place, Recipe, suggest
 from chunkserve.terrain.heightmap import Levels
 from chunkserve.voxels.arrays import Cells
@@ -20,7 +20,13 @@ from chunkserve.voxels.palette import HIDING_GROUPS, Material, Palette
 from chunkserve.world.config.heightmaps import fit_heightmap
 from chunkserve.world.config.terrain_documents import generated_motions
 from chunkserve.world.config.texture_adopting import adopt_textures, reader_of_used
-from chunkserve.world.config.textures import STOCK_MATERIALS, load_textures, read_file, stock_files
+from chunkserve.world.config.textures import (
+    STOCK_MATERIALS,
+    load_textures,
+    read_file,
+    stock_files,
+    texture_names,
+)
 from chunkserve.world.terrain_files.documents import (
     ASSETS,
     TERRAIN,
@@ -34,7 +40,7 @@ from chunkserve.world.terrain_files.models import read_model
 from chunkserve.world.terrain_files.text import TerrainText
 
 PRESET_FOLDER = Path(__file__).with_name("presets")
-PRESETS = ("flat", "void", "islands", "canyons", "villages")
+PRESETS = ("flat", "void", "islands", "canyons", "villages", "meadows")
 MAX_NAMED_BYTES = 256 << 20
 
 _MAX_WARNINGS = 5
@@ -51,17 +57,18 @@ def find_terrain(name: str | Path) -> Path:
 
 
 def copy_preset(name: str, target: Path) -> None:
-    """With its models beside it. Nothing is overwritten."""
+    """With its models and textures beside it. Nothing is overwritten."""
     if name not in PRESETS:
         raise Problem(f"there is no preset {name!r}; there are {', '.join(PRESETS)}")
     source = PRESET_FOLDER / f"{name}.toml"
     if target.exists():
         raise Problem(f"{target} exists already, so leave out --from to go on with it")
     target.parent.mkdir(parents=True, exist_ok=True)
-    for structure in TerrainText(name, source.read_bytes()).recipe.structures:
-        for model in structure.model:
-            if not (target.parent / model).exists():
-                shutil.copyfile(PRESET_FOLDER / model, target.parent / model)
+    recipe = TerrainText(name, source.read_bytes()).recipe
+    models = (model for structure in recipe.structures for model in structure.model)
+    for file in (*models, *texture_names(recipe.palette)):
+        if not (target.parent / file).exists():
+            shutil.copyfile(PRESET_FOLDER / file, target.parent / file)
     shutil.copyfile(source, target)
 
 
@@ -83,6 +90,8 @@ def read_terrain(path: Path, on_named: Callable[[Path], object] = lambda _: None
         text.recipe,
         digest_of(text),
         list(reader.palette.materials),
+        list(reader.palette.shapes.own),
+        text.recipe.light,
         reader.levels,
         documents,
         slip=text.describe(slip) if slip else None,
@@ -107,12 +116,17 @@ class _Reader:
         self.levels: Levels | None = None
         self.palette = Palette(STOCK_MATERIALS)
         self.textures = stock_files(STOCK_MATERIALS)
+        for number in range(len(recipe.shapes)):
+            with _blaming("shapes", number):
+                self.palette = Palette(STOCK_MATERIALS, shapes=recipe.shapes[: number + 1])
         for number, entry in enumerate(recipe.palette):
             with _blaming("palette", number):
                 self._add_entry(entry)
         for number, structure in enumerate(recipe.structures):
             for name in structure.model:
                 self._add_model(name, ("structures", number, "model"))
+        for number, entry in enumerate(recipe.palette):
+            check_shape_name(self.palette, entry.shape, ("palette", number, "shape"))
         for number, layer in enumerate(recipe.layers):
             place = "layers", number, "material"
             self._check_still({material_named(self.palette, layer.material, place)}, place)
@@ -139,7 +153,9 @@ class _Reader:
             entry = _restyled(stock, entry, free_id=max(material.id for material in others) + 1)
         [entry], textures = adopt_textures([entry], brought, reader_of_used(others, self.textures.get))
         self.textures |= textures
-        self.palette = Palette([*(others if stock else self.palette.materials), entry])
+        self.palette = Palette(
+            [*(others if stock else self.palette.materials), entry], shapes=self.palette.shapes.own
+        )
 
     def _add_model(self, name: str, place: Place) -> None:
         if name in self.models:
@@ -147,10 +163,10 @@ class _Reader:
         with _blaming(*place):
             self._copy(name)
         with _blaming(*place, prefix=f"{name}: "):
-            cells, added, pngs = read_model(name, self.files[name], self.palette)
+            cells, added, pngs, shapes = read_model(name, self.files[name], self.palette)
             added, textures = adopt_textures(added, pngs, self.textures.get)
         self.textures |= textures
-        self.palette = Palette([*self.palette.materials, *added])
+        self.palette = Palette([*self.palette.materials, *added], shapes=[*self.palette.shapes.own, *shapes])
         self.models[name] = cells
         if sum(model.size for model in self.models.values()) > MAX_MODEL_CELLS:
             raise Mistake(f"the models' boxes have more than the limit of {MAX_MODEL_CELLS:,} cells", place)

@@ -15,6 +15,7 @@ from chunkserve.terrain.custom.recipe import (
     MAX_TEXT_BYTES,
     HeightmapBase,
     Layer,
+    LightSettings,
     Mistake,
     Place,
     Recipe,
@@ -23,6 +24,7 @@ from chunkserve.terrain.custom.recipe import (
 )
 from chunkserve.terrain.landscape.recipe import LandscapeSettings
 from chunkserve.voxels.palette import Material
+from chunkserve.voxels.shapes import Shape
 from chunkserve.world.config.toml_text import SHOWN_CHARACTERS, decode_text, parse_toml, point_at
 
 TABLES: dict[str | int, type[BaseModel]] = {
@@ -31,6 +33,8 @@ TABLES: dict[str | int, type[BaseModel]] = {
     "palette": Material,
     "landscape": LandscapeSettings,
     "heightmap": HeightmapBase,
+    "shapes": Shape,
+    "light": LightSettings,
 }
 # TOML's strings and comments, and then an equals sign that is in neither.
 _TOKEN = re.compile(
@@ -116,8 +120,11 @@ def _as_mistake(complaint: Mapping[str, Any]) -> Mistake:
     place = complaint["loc"]
     if complaint["type"] == "extra_forbidden":
         keys = (TABLES[place[0]] if len(place) > 1 else Recipe).model_fields
-        is_misplaced = len(place) > 1 and place[-1] in Recipe.model_fields
-        ending = "; it belongs above the first table" if is_misplaced else suggest(place[-1], keys)
+        ending = suggest(place[-1], keys)
+        if place[-1] == "least_sky":
+            ending = "; it belongs below [light]"
+        elif len(place) > 1 and place[-1] in Recipe.model_fields.keys() - {"shapes", "light"}:
+            ending = "; it belongs above the first table"
         return Mistake(f"this key is unknown{ending or '; there are ' + ', '.join(keys)}", place)
     if place[0] == "values" and place[-1] in Recipe.model_fields.keys() - {"values"}:
         return Mistake("this belongs above the first table", place)
@@ -131,7 +138,7 @@ def _as_mistake(complaint: Mapping[str, Any]) -> Mistake:
 def _label(place: Place) -> str:
     """Such as "where of layer 2", counting from 1."""
     match place:
-        case ("layers" | "structures" | "palette" as table, int(number), *keys):
+        case ("layers" | "structures" | "shapes" | "palette" as table, int(number), *keys):
             entry = f"{'palette entry' if table == 'palette' else table.removesuffix('s')} {number + 1}"
             return f"{keys[0]} of {entry}" if keys else entry
     return ".".join(map(str, place))[:SHOWN_CHARACTERS]
