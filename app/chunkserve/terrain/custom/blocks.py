@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from chunkserve.compiler.jit import helper, routine
 from chunkserve.terrain.custom.arithmetic import constant_of
 from chunkserve.terrain.custom.intervals import Interval, bound_step, is_false, is_true
+from chunkserve.terrain.custom.lattice import whole
 from chunkserve.terrain.custom.program import (
     ANY_MATERIAL,
     CODE,
@@ -93,7 +94,7 @@ def _paint(
     block: BlockBounds, count: int, index: int, step: NDArray[np.int32], fills: NDArray[np.bool_]
 ) -> int:
     """Updates the list of possible kinds, and returns its new length."""
-    where, over, cell = bounds_of(block, step[A]), step[SECOND], np.int64(step[FIRST])
+    where, over, cell = bounds_of(block, step[A]), step[SECOND], whole(step[FIRST])
     block.bounds[index, 1] = 0
     if is_false(where):
         return count

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from chunkserve.compiler.jit import helper
 from chunkserve.errors import Problem
+from chunkserve.terrain.custom.lattice import whole
 from chunkserve.terrain.custom.program import ANY_MATERIAL
 from chunkserve.terrain.custom.recipe import Layer, Mistake, Place, suggest
 from chunkserve.voxels.cell import AIR, is_cube, is_shaped, side_a_of, side_b_of, with_sides
@@ -91,7 +92,7 @@ def painted(old: int, new: int, fills: NDArray[np.bool_]) -> int:
 @helper
 def painted_over(old: int, new: int, over: int, fills: NDArray[np.bool_]) -> int:
     """As `painted`, where `old` is of the material `over`. One fill also replaces another around a shape."""
-    if over in (ANY_MATERIAL, np.int64(side_a_of(old))):
+    if over in (ANY_MATERIAL, whole(side_a_of(old))):
         return painted(old, new, fills)
     material = side_a_of(new)
     if is_shaped(old) and side_b_of(old) == over and is_cube(new) and fills[material]:

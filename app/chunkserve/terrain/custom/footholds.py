@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from chunkserve.compiler.jit import helper, kernel, kernel_with_gil
 from chunkserve.terrain.custom.brushes import painted
 from chunkserve.terrain.custom.exposure import Positions
+from chunkserve.terrain.custom.lattice import whole
 from chunkserve.terrain.custom.program import LANES, MAX_DEPTH
 from chunkserve.voxels.arrays import Cells, Integers, WritableCells
 from chunkserve.voxels.cell import is_cube, side_a_of
@@ -82,6 +83,6 @@ def paint_footholds(
         for index in range(footholds.shape[1]):
             if (footholds[_LAYERS, index] >> layer) & (conditions[index // LANES, layer, index % LANES] != 0):
                 i, k, j = footholds[0, index], footholds[1, index], footholds[2, index]
-                old = np.int64(cells[i, k, j])
+                old = whole(cells[i, k, j])
                 if bits[OVER, side_a_of(old)] >> layer & 1:
                     cells[i, k, j] = painted(old, new_cells[layer], fills)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from chunkserve.compiler.jit import WRITABLE, helper
 from chunkserve.terrain.custom.arithmetic import ZERO, run_step, spread
 from chunkserve.terrain.custom.brushes import painted_over
-from chunkserve.terrain.custom.lattice import Lanes, Words
+from chunkserve.terrain.custom.lattice import Lanes, Words, whole
 from chunkserve.terrain.custom.noise import Lattices, sample_noise
 from chunkserve.terrain.custom.planning import Plan
 from chunkserve.terrain.custom.program import (
@@ -69,11 +69,11 @@ class Machine(NamedTuple):
 
 @helper
 def _paint_row(row: Words, where: Lanes, step: NDArray[np.int32], materials: Materials, count: int) -> None:
-    new, over, solid = np.int64(np.uint32(step[FIRST])), step[SECOND], materials.solid
+    new, over, solid = whole(np.uint32(step[FIRST])), step[SECOND], materials.solid
     if not is_cube(new) or materials.fills[side_a_of(new)]:
         for lane in range(count):
             if where[lane] != ZERO:
-                done = painted_over(np.int64(row[lane] & ~_SOLID), new, over, materials.fills)
+                done = painted_over(whole(row[lane] & ~_SOLID), new, over, materials.fills)
                 row[lane] = done | _SOLID * solid[side_a_of(done)]
         return
     # Most layers paint plain cubes, and this loop is vectorised.
@@ -96,10 +96,10 @@ def _paint_cells(
     found = np.uint32(0)
     for lane in range(len(columns)):
         found = np.uint32(found | (where[lane] != ZERO))
-    new, over = np.int64(np.uint32(step[FIRST])), step[SECOND]
+    new, over = whole(np.uint32(step[FIRST])), step[SECOND]
     for lane in range(len(columns) if found else 0):
         if where[lane] != ZERO:
-            canvas[columns[lane], j] = painted_over(np.int64(canvas[columns[lane], j]), new, over, fills)
+            canvas[columns[lane], j] = painted_over(whole(canvas[columns[lane], j]), new, over, fills)
 
 
 @helper
