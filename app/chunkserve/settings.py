@@ -32,6 +32,7 @@ class Settings(BaseSettings):
     private: bool = False
     secret: SecretStr | None = None
     cors_origin: Annotated[tuple[str, ...], NoDecode] = ()
+    check: str | None = None
     tick_rate: Annotated[float, Field(ge=0, le=60)] = 10
     log_format: Literal["text", "json"] = "text"
 

@@ -2,7 +2,7 @@
 
 A source's cell has a number of steps: how far sideways it is from where the source stood. That is 0 where the
 generator put one. Any other cube keeps the number as its rotation, so that it lasts as long as the cell does;
-a wedge has no byte to spare, and its number is worked out from the cells that feed it.
+a wedge or a shape has no byte to spare, and its number is worked out from the cells that feed it.
 
 Every flood ends, as cells only fill and their numbers only fall.
 """
@@ -18,7 +18,10 @@ from chunkserve.falling.wetting import (
     PRISM_A,
     PRISM_B,
     CellPart,
+    FlowTables,
+    may_fill,
     open_prisms,
+    packed_at,
     wet_prisms,
     would_wet,
 )
@@ -39,19 +42,19 @@ _FEEDERS = ((0, 1, 0), (1, 0, 0), (-1, 0, 0), (0, 0, 1), (0, 0, -1))
 class _Window(NamedTuple):
     cells: Cells
     generated: Cells
-    weights: MaterialTable
+    flow: FlowTables
     steps: Annotated[NDArray[np.uint8], 3, WRITABLE]
 
 
 @kernel
-def flood_chunk(cells: Cells, generated: Cells, weights: MaterialTable, flooded: WritableCells) -> int:
+def flood_chunk(cells: Cells, generated: Cells, flow: FlowTables, flooded: WritableCells) -> int:
     """Writes the chunk's next cells, and gives how many differ.
 
     `cells` and `generated` are the chunk with a margin on its four sides and its top: 1 cell, or if that is
     not enough, `REACH_CELLS`.
     """
     margin = cells.shape[2] - CHUNK_SIZE
-    window = _Window(cells, generated, weights, np.empty(cells.shape, np.uint8))
+    window = _Window(cells, generated, flow, np.empty(cells.shape, np.uint8))
     if _read_steps(window):
         if margin < REACH_CELLS:
             return NEEDS_WIDE_MARGIN
@@ -85,9 +88,9 @@ def _read_steps(window: _Window) -> bool:
             for y in range(window.cells.shape[2]):
                 packed = int(window.cells[x, z, y])
                 steps = window.steps[x, z, y] = steps_of(
-                    packed, int(window.generated[x, z, y]), window.weights
+                    packed, int(window.generated[x, z, y]), window.flow.weights
                 )
-                has_wedges |= steps == DRY and wet_prisms(packed, window.weights) != 0
+                has_wedges |= steps == DRY and wet_prisms(packed, window.flow.weights) != 0
     return has_wedges
 
 
@@ -99,7 +102,7 @@ def _carry_through_wedges(window: _Window) -> bool:
         for z in range(window.cells.shape[1]):
             for y in range(window.cells.shape[2] - 1, -1, -1):
                 packed = int(window.cells[x, z, y])
-                prisms = wet_prisms(packed, window.weights)
+                prisms = wet_prisms(packed, window.flow.weights)
                 if prisms and not is_cube(packed):
                     steps, _ = _best_feed(window, (x, y, z), prisms)
                     if steps < window.steps[x, z, y]:
@@ -112,13 +115,13 @@ def _next_cell(window: _Window, cell: Vector) -> int:
     x, y, z = cell
     packed = int(window.cells[x, z, y])
     side_a, side_b = side_a_of(packed), side_b_of(packed)
-    prisms = open_prisms(packed, window.weights)
+    prisms = open_prisms(packed, window.flow.weights)
     # A shorter way may have been opened to a cube that is already full.
     may_get_nearer = is_cube(packed) and 0 < window.steps[x, z, y] < DRY
     if not prisms and not may_get_nearer:
         return packed
     steps, material = _best_feed(window, cell, prisms or BOTH_PRISMS)
-    if steps != DRY and wet_prisms(int(window.generated[x, z, y]), window.weights):
+    if steps != DRY and wet_prisms(int(window.generated[x, z, y]), window.flow.weights):
         steps = 0
     if may_get_nearer:
         is_nearer = material == side_a and steps < window.steps[x, z, y]
@@ -133,7 +136,7 @@ def _next_cell(window: _Window, cell: Vector) -> int:
 @helper
 def _best_feed(window: _Window, cell: Vector, prisms: int) -> tuple[int, int]:
     """Returns the lowest number of steps that a neighbour offers these prisms, and its material."""
-    best, material, weights = DRY, AIR, window.weights
+    best, material, weights = DRY, AIR, window.flow.weights
     width, _, height = window.cells.shape
     for toward in _FEEDERS:
         x, y, z = cell[0] + toward[0], cell[1] + toward[1], cell[2] + toward[2]
@@ -143,6 +146,8 @@ def _best_feed(window: _Window, cell: Vector, prisms: int) -> tuple[int, int]:
         if steps >= best:
             continue
         wet = CellPart((x, y, z), wet_prisms(feeder, weights))
-        if would_wet(window.cells, window.generated, weights, wet, CellPart(cell, prisms)):
-            best, material = steps, side_a_of(feeder) if wet.prisms & PRISM_A else side_b_of(feeder)
+        if would_wet(window.cells, window.generated, window.flow, wet, CellPart(cell, prisms)):
+            offered = side_a_of(feeder) if wet.prisms & PRISM_A else side_b_of(feeder)
+            if may_fill(packed_at(window.cells, cell), window.flow, offered):
+                best, material = steps, offered
     return best, material

@@ -8,9 +8,17 @@ from numpy.typing import NDArray
 from chunkserve.compiler.jit import WRITABLE, helper, kernel, routine
 from chunkserve.falling.flooding import DRY, REACH_CELLS, steps_of
 from chunkserve.falling.occupancy import POWDER, SOURCE, weight_of
-from chunkserve.falling.wetting import CellPart, open_prisms, packed_at, wet_prisms, would_wet
-from chunkserve.voxels.arrays import Cells, MaterialTable
-from chunkserve.voxels.cell import is_cube, side_a_of, side_b_of
+from chunkserve.falling.wetting import (
+    CellPart,
+    FlowTables,
+    may_fill,
+    open_prisms,
+    packed_at,
+    wet_prisms,
+    would_wet,
+)
+from chunkserve.voxels.arrays import Cells
+from chunkserve.voxels.cell import is_cube, is_shaped, side_a_of, side_b_of
 from chunkserve.voxels.coordinates import Vector
 
 # Indexed as the cells are. DRY where nothing gets to; else a source's steps, or 0.
@@ -24,7 +32,7 @@ class Spill(NamedTuple):
 
     cells: Cells
     generated: Cells
-    weights: MaterialTable
+    flow: FlowTables
     material: int
 
 
@@ -38,14 +46,14 @@ def spread_spill(spill: Spill, steps: Steps) -> None:
         for x in range(width):
             for z in range(depth):
                 steps[x, z, y] = _steps_from_above(spill, steps, (x, y, z))
-                if steps[x, z, y] != DRY and spill.weights[spill.material] != POWDER:
+                if steps[x, z, y] != DRY and spill.flow.weights[spill.material] != POWDER:
                     stack[count, 0], stack[count, 1], is_stacked[x, z] = x, z, True
                     count += 1
         while count:
             count -= 1
             x, z = stack[count, 0], stack[count, 1]
             is_stacked[x, z] = False
-            further = steps[x, z, y] + (spill.weights[spill.material] == SOURCE)
+            further = steps[x, z, y] + (spill.flow.weights[spill.material] == SOURCE)
             for dx, dz in _WAYS[1:]:
                 to_x, to_z = x + dx, z + dz
                 if not (0 <= to_x < width and 0 <= to_z < depth) or further >= steps[to_x, to_z, y]:
@@ -61,11 +69,11 @@ def spread_spill(spill: Spill, steps: Steps) -> None:
 def _steps_from_above(spill: Spill, steps: Steps, cell: Vector) -> int:
     """Returns the steps that a cell gets from the layer above, or from its own material."""
     (x, y, z), (width, depth, height) = cell, spill.cells.shape
-    packed, weight = int(spill.cells[x, z, y]), spill.weights[spill.material]
+    packed, weight = int(spill.cells[x, z, y]), spill.flow.weights[spill.material]
     best = DRY
-    if side_a_of(packed) == spill.material or side_b_of(packed) == spill.material:
+    if (side_a_of(packed) == spill.material and not is_shaped(packed)) or side_b_of(packed) == spill.material:
         if weight == SOURCE:
-            steps_here = steps_of(packed, int(spill.generated[x, z, y]), spill.weights)
+            steps_here = steps_of(packed, int(spill.generated[x, z, y]), spill.flow.weights)
             best = 0 if steps_here == DRY else steps_here
         elif is_cube(packed):
             return 0
@@ -83,9 +91,12 @@ def _steps_from_above(spill: Spill, steps: Steps, cell: Vector) -> int:
 
 @routine
 def _can_enter(spill: Spill, start: Vector, end: Vector) -> bool:
-    cells, generated, weights, material = spill
+    cells, generated, flow, material = spill
+    weights = flow.weights
     if weights[material] != SOURCE:
         return bool(weight_of(packed_at(cells, end), weights) < weights[material])
     wet = wet_prisms(packed_at(cells, start), weights) | open_prisms(packed_at(cells, start), weights)
     dry = open_prisms(packed_at(cells, end), weights)
-    return would_wet(cells, generated, weights, CellPart(start, wet), CellPart(end, dry))
+    return may_fill(packed_at(cells, end), flow, material) and would_wet(
+        cells, generated, flow, CellPart(start, wet), CellPart(end, dry)
+    )

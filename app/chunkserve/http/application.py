@@ -12,6 +12,7 @@ from starlette.types import Receive, Scope, Send
 
 from chunkserve.compiler.loading import KERNELS
 from chunkserve.errors import Problem
+from chunkserve.http.access.check_loading import load_check
 from chunkserve.http.access.checks import Check
 from chunkserve.http.access.tokens import Access, Audience
 from chunkserve.http.api import shared_api
@@ -51,7 +52,8 @@ def create_app(
 
     The settings are those of `chunkserve serve`. One that is not given comes from its variable.
     With `audience`, tokens need it as their `aud`, so that worlds can share a secret.
-    `check(author, cells)` is called before each batch commits, and may raise `Refused`.
+    `check(author, cells)` is called before each batch commits, and may raise `Refused` or return
+    the positions of cells to leave.
     """
     if audience is not None and not (isinstance(audience, str) and re.fullmatch(WORLD_NAME, audience)):
         raise Problem(f"audience takes up to 64 of A-Z a-z 0-9 _ . -, not {audience!r}")
@@ -84,6 +86,8 @@ class Application:
     def __init__(
         self, settings: Settings, audience: Audience | None = None, check: Check | None = None
     ) -> None:
+        if check is None and settings.check:
+            check = load_check(settings.check, audience.name if audience else None)
         self._check = check
         self._settings = settings
         self._audience = audience

@@ -19,6 +19,7 @@ from chunkserve.http.bodies import parse_body, read_body
 from chunkserve.runtime.allowance import subtract
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.runtime.cache import MIB
+from chunkserve.voxels.cell import is_air
 from chunkserve.voxels.coordinates import Vector
 from chunkserve.voxels.size import WorldSize
 from chunkserve.world.edits.batch import MAX_BATCH_BYTES, EditBatch
@@ -26,6 +27,7 @@ from chunkserve.world.edits.draft import Draft
 from chunkserve.world.edits.editor import RequestKey
 from chunkserve.world.edits.receipts import Outcome, receipt_name
 from chunkserve.world.edits.remembered_batch import RememberedBatch
+from chunkserve.world.edits.skipping import Marker, skip_cells
 from chunkserve.world.edits.spills import MAX_LOCKED_OPENINGS, Spills
 from chunkserve.world.edits.transactions import has_room
 
@@ -61,7 +63,10 @@ class EditRequests:
                 return await self._edit_as_player(body, grant, key, arrived)
             batch, _ = await self._parse(body, grant)
             return await self._editor.commit(
-                batch.apply, author=grant.sub, key=_request_key(batch, grant, key)
+                batch.apply,
+                author=grant.sub,
+                key=_request_key(batch, grant, key),
+                skip=skip_cells if batch.partial else None,
             )
 
     @contextmanager
@@ -88,7 +93,8 @@ class EditRequests:
             batch, chunks = await self._parse(body, player)
             self._rates.charge_work(player, len(chunks))
         assert player.box is not None
-        spills, work = Spills(player.box.box), body_work + len(chunks)
+        box = player.box.box
+        spills, work = Spills(box), body_work + len(chunks)
         is_long = work > MAX_LOCKED_OPENINGS
         apply = RememberedBatch(batch, chunks).apply if is_long else batch.apply
 
@@ -102,14 +108,26 @@ class EditRequests:
                 apply(draft)
             finally:
                 data_work = draft.data.written_bytes / BODY_BYTES_PER_WORK
+            if batch.partial:
+                skip_cells(
+                    draft, player.forbidden_cells(draft.palette, draft.snapshot.size), counts_data=False
+                )
+                spills.seal(draft, lambda material: player.may_place(material, draft.palette))
             player.check_changes(draft.changes(), draft.palette)
             player.check_spills(spills.materials(draft, is_trial=is_trial), draft.palette)
             rate.charge(work + data_work + WORK_PER_SPILL * spills.followed_count)
 
+        def skip(draft: Draft, left: Marker) -> None:
+            # What the check leaves out may have been what held a spill back.
+            if not all(is_air(part.after).all() for part in skip_cells(draft, left)):
+                player.check_spills(Spills(box).materials(draft, is_trial=True), draft.palette)
+
         trial = functools.partial(change, is_trial=True) if is_long else None
         try:
             request_key = _request_key(batch, player, key)
-            return await self._editor.commit(change, author=player.sub, key=request_key, trial=trial)
+            return await self._editor.commit(
+                change, author=player.sub, key=request_key, trial=trial, skip=skip if batch.partial else None
+            )
         finally:
             self._rates.charge_work(player, data_work + WORK_PER_SPILL * spills.followed_count)
 

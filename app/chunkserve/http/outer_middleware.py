@@ -27,7 +27,7 @@ class OuterMiddleware:
             app,
             allow_origins=origins,
             allow_origin_regex=_LOCAL_ORIGINS,
-            allow_methods=("GET", "HEAD", "POST"),
+            allow_methods=("GET", "HEAD", "POST", "PUT", "DELETE"),
             allow_headers=(
                 "Authorization",
                 "Content-Type",

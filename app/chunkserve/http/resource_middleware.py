@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from chunkserve.compiler.loading import KERNELS
 from chunkserve.errors import Problem
 from chunkserve.http.access.callers import note_caller
+from chunkserve.http.access.tokens import bearer_token
 from chunkserve.http.delivery import ResourceRequest
 from chunkserve.http.parts import PARTS, Parts, parts_of
 from chunkserve.http.prefixes import prefix_of
@@ -59,6 +60,8 @@ class ResourceMiddleware:
             return
         if self._private and not _OPEN_PATHS.fullmatch(scope["path"]):
             parts.access.admit(Headers(scope=scope).get("authorization"))
+        elif not parts.world.bans.is_empty:
+            parts.access.refuse_banned(bearer_token(Headers(scope=scope).get("authorization")))
         if seen_revision := _seen_revision(scope):
             await parts.freshness.reach(seen_revision)
         url = self._number, prefix_of(scope), scope["path"], scope["query_string"]

@@ -2,8 +2,7 @@
 
 import asyncio
 import logging
-import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
 from typing import cast
@@ -13,6 +12,7 @@ from fastapi import WebSocket, WebSocketDisconnect, status
 
 from chunkserve.errors import Busy, Conflict, Problem
 from chunkserve.formats.encoded import Encoded
+from chunkserve.http.access.stream_rights import StreamRight
 from chunkserve.http.answers import in_blocks
 from chunkserve.http.errors import HttpProblem
 from chunkserve.http.limits import STALL_SECONDS
@@ -65,20 +65,18 @@ async def receive_first_move(socket: WebSocket) -> MoveMessage:
 
 
 class Conversation:
-    """One stream's messages in both directions. `admit` returns the Unix time at which a token ends."""
+    """One stream's messages in both directions."""
 
-    def __init__(
-        self, socket: WebSocket, stream: Stream, freshness: Freshness, admit: Callable[[str], float | None]
-    ) -> None:
+    def __init__(self, socket: WebSocket, stream: Stream, freshness: Freshness, right: StreamRight) -> None:
         self._socket = socket
         self._stream = stream
         self._freshness = freshness
-        self._admit = admit
+        self._right = right
         self._sending = asyncio.Lock()
 
-    async def run(self, watcher: Watcher, expiry: float | None, cost_bytes: int) -> None:
-        """Ends by raising: when the client leaves, sends a bad message, reaches `expiry` or has no room."""
-        listening = asyncio.create_task(self._listen(expiry, cost_bytes))
+    async def run(self, watcher: Watcher, cost_bytes: int) -> None:
+        """Ends by raising: when the client leaves, sends a bad message, loses its right or has no room."""
+        listening = asyncio.create_task(self._listen(cost_bytes))
         listening.add_done_callback(lambda _: self._stream.wakeup.set())
         try:
             # The listener's error waits for the update under way, which it must not cut in two.
@@ -92,27 +90,22 @@ class Conversation:
             if not listening.cancel():
                 listening.exception()  # or asyncio logs that nobody looked at it
 
-    async def _listen(self, expiry: float | None, cost_bytes: int) -> None:
-        with suppress(TimeoutError):
-            async with (
-                budget.STREAMS.taken(cost_bytes),
-                asyncio.timeout_at(_on_loop_clock(expiry)) as deadline,
-            ):
-                while True:
-                    match await _receive(self._socket, first=False):
-                        case MoveMessage() as move:
-                            self._stream.move(move)
-                        case Renewal(token=token):
-                            deadline.reschedule(_on_loop_clock(self._admit(token)))
-                        case Sync(id=sync_id, revision=revision):
-                            # A world that was restored never reaches it.
-                            with suppress(Conflict, Unavailable):
-                                await self._freshness.reach(revision)
-                            self._stream.sync(sync_id)
-                        case Ping() if not self._sending.locked():  # else the update is its answer
-                            async with self._sending:
-                                await _send(self._socket, text='{"type":"pong"}')
-        raise HttpProblem("the token has expired", HTTPStatus.UNAUTHORIZED)
+    async def _listen(self, cost_bytes: int) -> None:
+        async with budget.STREAMS.taken(cost_bytes), self._right.lasting():
+            while True:
+                match await _receive(self._socket, first=False):
+                    case MoveMessage() as move:
+                        self._stream.move(move)
+                    case Renewal(token=token):
+                        self._right.admit(token)
+                    case Sync(id=sync_id, revision=revision):
+                        # A world that was restored never reaches it.
+                        with suppress(Conflict, Unavailable):
+                            await self._freshness.reach(revision)
+                        self._stream.sync(sync_id)
+                    case Ping() if not self._sending.locked():  # else the update is its answer
+                        async with self._sending:
+                            await _send(self._socket, text='{"type":"pong"}')
 
     async def _send_next_update(self, watcher: Watcher) -> None:
         try:
@@ -129,10 +122,6 @@ class Conversation:
                 await _send(self._socket, text=update.text)
                 if update.meshes:
                     await _send_meshes(self._socket, update.meshes)
-
-
-def _on_loop_clock(unix_time: float | None) -> float | None:
-    return None if unix_time is None else asyncio.get_running_loop().time() + unix_time - time.time()
 
 
 async def _receive(socket: WebSocket, *, first: bool) -> Message:

@@ -56,6 +56,10 @@ class _Authored(BaseModel):
     author: PlayerName | None
 
 
+class _Ban(BaseModel):
+    sub: PlayerName
+
+
 class _Writing(_Authored):
     origin: Position
 
@@ -128,6 +132,13 @@ class World:
         with self._call():
             return self._world.snapshot().palette.shapes.describe()
 
+    @property
+    def bans(self) -> list[str]:
+        """The banned players, in order."""
+        with self._call():
+            self._world.snapshot()
+            return sorted(self._world.bans.subs())
+
     def read(self, min: Coordinates, max: Coordinates) -> NDArray[np.uint8]:
         """The cells of a box, both corners included, indexed [x, y, z, byte of the cell]."""
         box = checked(Corners, min=min, max=max).box
@@ -158,9 +169,11 @@ class World:
                 lambda draft: draft.write(asked.origin, packed, is_given, any_rotation=are_ids), asked.author
             )
 
-    def edit(self, ops: Sequence[Mapping[str, Any]], *, author: str | None = None) -> dict[str, Any]:
+    def edit(
+        self, ops: Sequence[Mapping[str, Any]], *, author: str | None = None, partial: bool = False
+    ) -> dict[str, Any]:
         """Applies all the ops or none, and answers as `POST /v1/edits` does."""
-        batch, author = checked(EditBatch, ops=ops), checked(_Authored, author=author).author
+        batch, author = checked(EditBatch, ops=ops, partial=partial), checked(_Authored, author=author).author
         with self._call():
             batch.check_limits()
             return self._commit(batch.apply, author)
@@ -231,6 +244,16 @@ class World:
             if asked.dry_run:
                 return rollback.run(lambda part: self._editor.preview(part)[0]).document()
             return rollback.run(lambda part: self._editor.commit(part, author=asked.by)).document()
+
+    def ban(self, sub: str) -> None:
+        """Makes every server refuse this player's tokens, and end their streams, within a second."""
+        with self._call():
+            self._world.put_ban(checked(_Ban, sub=sub).sub, is_banned=True)
+
+    def unban(self, sub: str) -> None:
+        """Lifts a ban, if there is one."""
+        with self._call():
+            self._world.put_ban(checked(_Ban, sub=sub).sub, is_banned=False)
 
     def query(self, queries: Sequence[Mapping[str, Any]]) -> list[Result]:
         """The `results` of `POST /v1/queries`."""

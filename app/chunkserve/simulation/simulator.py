@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from chunkserve.falling.cell_moves import Moves, apply_moves
 from chunkserve.falling.occupancy import weights_of
 from chunkserve.falling.tick import Schedule, plan_moves
+from chunkserve.falling.wetting import flow_tables_of
 from chunkserve.simulation.awake import MAX_URGENT_CHANGES, AwakeChunks
 from chunkserve.simulation.checkpoint import DOCUMENT, Checkpoint, motions_of
 from chunkserve.simulation.flood import flooded, would_flood
@@ -84,7 +85,8 @@ class Simulator:
         chunks = self._chunks
         chunks.read_changes(snapshot)
         turn = chunks.next_flooding()
-        flooding_keys = [key for key in turn if would_flood(snapshot, chunks.held.weights, key)]
+        flow = flow_tables_of(snapshot.palette)
+        flooding_keys = [key for key in turn if would_flood(snapshot, flow, key)]
         schedule, loose_cells = chunks.schedule(snapshot)
         checkpoint = self._due_checkpoint(schedule)
         chunks.end_flooding(turn)
@@ -137,8 +139,9 @@ class Simulator:
             # Under the lock, so that the next revision is known to hold this tick and nothing else.
             self._follow_edits(draft.snapshot)
             chunks, moved_cells = draft.stacked_chunks(keys), 0
+            flow = flow_tables_of(draft.palette)
             for key in plan.flooding_keys:
-                chunks[keys.index(key)], flooded_cells = flooded(draft.snapshot, held.weights, key)
+                chunks[keys.index(key)], flooded_cells = flooded(draft.snapshot, flow, key)
                 moved_cells += flooded_cells
             if moving_keys:
                 with pinned(draft.snapshot, keys, chunks):

@@ -13,6 +13,7 @@ import numpy as np
 from chunkserve.errors import Busy, Problem
 from chunkserve.voxels.boxes import cell_boxes_of_chunks
 from chunkserve.voxels.size import chunk_of_key
+from chunkserve.world.bans import Bans
 from chunkserve.world.change_log import ChangeLog
 from chunkserve.world.config import accepting
 from chunkserve.world.config.schema import HistorySettings, WorldOptions, load_config
@@ -62,6 +63,7 @@ class OpenWorld:
             bricks=Bricks(store, stored_chunks),
             changes=ChangeLog(index.revision),
         )
+        self.bans = Bans(store)
         self._catching_up = threading.Lock()
         self.summary_writer = SummaryWriter(store, self.snapshot)
         self._hand_edits = accepting.HandEditLog(store, self.check_config)
@@ -151,6 +153,11 @@ class OpenWorld:
                 raise
             self._hand_edits.wake()
 
+    def put_ban(self, sub: str, *, is_banned: bool) -> int:
+        """Returns the revision. In this process the change is in force by then."""
+        self.transact(lambda draft: self.bans.put(draft, sub, is_banned=is_banned))
+        return self.catch_up().revision
+
     def secret(self) -> str:
         """What signs the world's tokens. If it has been deleted, to revoke them, a new one is made."""
 
@@ -183,6 +190,7 @@ class OpenWorld:
         chunks = np.array(list(map(chunk_of_key, of_cells | of_data)), np.int64).reshape(-1, 3)
         new.changes.advance(new.revision, cell_boxes_of_chunks(chunks), old.edits, new.edits)
         if changes.documents_changed:
+            self.bans.reload()
             new = self._with_new_settings(new)
         self._snapshot = new
         self._hand_edits.wake()

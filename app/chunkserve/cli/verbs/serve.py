@@ -10,6 +10,7 @@ from chunkserve.cli.options import GeneratorOption, SeedOption, StoreOption, Wor
 from chunkserve.cli.server import listen, prepare_process, serve, url_of
 from chunkserve.compiler.loading import KERNELS, is_compiled
 from chunkserve.errors import Problem
+from chunkserve.http.access.check_loading import load_check
 from chunkserve.http.worlds import world_names
 from chunkserve.settings import Settings, load_settings
 from chunkserve.world.config.schema import WorldOptions
@@ -39,6 +40,10 @@ def run(
         list[str] | None,
         typer.Option(metavar="ORIGIN", help="Allow this web origin beside localhost. Repeatable."),
     ] = None,
+    check: Annotated[
+        str | None,
+        typer.Option(metavar="MODULE:FUNCTION", help="Put each batch to this function of your game first."),
+    ] = None,
     tick_rate: Annotated[
         float | None, typer.Option(help="Steps of falling cells a second; 0 for none.", show_default="10")
     ] = None,
@@ -52,6 +57,8 @@ def run(
     """
     settings = load_settings(**locals())
     prepare_process(settings)
+    if settings.check:
+        load_check(settings.check)  # so that a mistake is one message, and no loop of restarting workers
     with listen(settings.host, settings.port) as listener:
         if not is_compiled():
             _say(settings, "First start: compiling the kernels. The first view takes some 15 seconds.")

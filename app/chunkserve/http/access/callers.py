@@ -11,6 +11,7 @@ from starlette.types import Scope
 from chunkserve.errors import Problem
 from chunkserve.http.access.tokens import Access
 from chunkserve.runtime.callers import CALLER
+from chunkserve_storage.store import StoreError
 
 # One home or one rented machine has all the addresses of such a network.
 _IPV6_NETWORK_BITS = 64
@@ -50,7 +51,7 @@ def _subject_of(headers: list[tuple[bytes, bytes]], access: Access, token: str |
     """None without a valid token. The same name in another world is another caller."""
     header = Headers(raw=headers).get("authorization")
     if token or header:
-        with suppress(Problem):
+        with suppress(Problem, StoreError):
             return id(access), (access.admit_token(token) if token else access.admit(header)).sub
     return None
 

@@ -4,17 +4,25 @@ import itertools
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from chunkserve.errors import Refused
 from chunkserve.voxels.cell import AIR, MATERIAL_COUNT
+from chunkserve.voxels.cell_bytes import sides_in
+from chunkserve.voxels.centering import centered_boxes
+from chunkserve.voxels.materials import material_table
 from chunkserve.voxels.palette import Material, Palette, plain_name
 from chunkserve.voxels.size import WorldSize
 from chunkserve.voxels.wrapping import contains
 from chunkserve.world.edits.authors import DEFAULT_AUTHOR, AdminName, PlayerName
 from chunkserve.world.edits.batch import EditBatch
 from chunkserve.world.edits.changes import ChangedCells
+from chunkserve.world.edits.chunk_changes import ChunkChange
 from chunkserve.world.edits.fields import Corners, MaterialSpec
+from chunkserve.world.edits.skipping import Marker
+from chunkserve.world.history.entries import meeting
 
 DEFAULT_MAX_CELLS = 4096
 
@@ -58,7 +66,14 @@ class Player(BaseModel):
                 f"the batch covers {count:,} cells, and this token allows {self.max_cells:,}",
                 limit=self.max_cells,
             )
-        for number, box in itertools.chain(batch.written_boxes(), batch.copied_boxes()):
+        # The answer to these tells what a cell holds, so they stay inside the box even in a partial batch.
+        written = (
+            (number, box)
+            for number, box in batch.written_boxes()
+            if not batch.partial
+            or any(getattr(batch.ops[number], name, None) is not None for name in ("expect", "data"))
+        )
+        for number, box in itertools.chain(written, batch.copied_boxes()):
             if not contains(self.box.box, box, size):
                 raise Refused(
                     f"ops.{number} leaves this token's box, {list(self.box.min)} to {list(self.box.max)}",
@@ -78,13 +93,36 @@ class Player(BaseModel):
                 name = palette.name_of(material)
                 raise Refused(f"this token may not place {name!r}: {reason}", material=name)
 
+    def forbidden_cells(self, palette: Palette, size: WorldSize) -> Marker:
+        """Marks the cells that are outside the box, or for which `check_changes` would refuse a batch."""
+        assert self.box is not None
+        boxes, entries = centered_boxes(self.box.box, size), {entry.id: entry for entry in palette.materials}
+        is_unbreakable = material_table(entry.id for entry in entries.values() if not entry.breakable)
+        is_placeable = material_table(
+            [AIR, *(entry.id for entry in entries.values() if not self._reason_against(entry))]
+        )
+
+        def mark(change: ChunkChange) -> NDArray[np.bool_]:
+            positions = change.positions()
+            is_allowed = meeting(boxes, positions, positions) & is_placeable[change.placed_sides()].all(
+                axis=1
+            )
+            breaks = is_unbreakable[sides_in(change.before)].any(axis=1) & (change.before != change.after)
+            return np.asarray(~is_allowed | breaks)
+
+        return mark
+
     def check_spills(self, material_ids: Iterable[int], palette: Palette) -> None:
         """To let a material out of the box is to place it there, unless the token may place it anyway."""
-        entries = {material.id: material for material in palette.materials}
         for material in material_ids:
-            if self._reason_against(entries[material]):
-                name = entries[material].name
+            if not self.may_place(material, palette):
+                name = palette.name_of(material)
                 raise Refused(f"this would open a way for {name!r} to leave this token's box", material=name)
+
+    def may_place(self, material: int, palette: Palette) -> bool:
+        return not self._reason_against(
+            next((entry for entry in palette.materials if entry.id == material), None)
+        )
 
     def _reason_against(self, entry: Material | None) -> str | None:
         if entry is None:

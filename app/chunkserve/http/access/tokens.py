@@ -9,9 +9,10 @@ import jwt
 from pydantic import Discriminator, TypeAdapter, ValidationError
 
 from chunkserve.errors import Problem, Refused, describe_invalid
-from chunkserve.http.access.grants import Admin, Grant
+from chunkserve.http.access.grants import Admin, Grant, Player
 from chunkserve.http.access.twins import SecretOwners
 from chunkserve.http.errors import HttpProblem
+from chunkserve.world.bans import Bans
 
 MIN_SECRET_BYTES = 32
 _ALGORITHM = "HS256"
@@ -32,7 +33,8 @@ class Audience(NamedTuple):
 class Access:
     """Signs and checks a world's tokens. None of its messages holds a token or the secret."""
 
-    def __init__(self, secret: str, audience: Audience | None = None) -> None:
+    def __init__(self, secret: str, audience: Audience | None = None, bans: Bans | None = None) -> None:
+        self._bans = bans
         self._audience = audience
         self._secret = secret
         self._key = secret.encode()
@@ -48,12 +50,11 @@ class Access:
 
     def admit(self, authorization: str | None) -> Grant:
         """The grant in an `Authorization` header; raises a 401 if there is none."""
-        scheme, _, token = (authorization or "").strip().partition(" ")
-        if scheme.lower() != "bearer":
+        if (token := bearer_token(authorization)) is None:
             raise _unauthorized(
                 "this needs the header `Authorization: Bearer TOKEN`; `chunkserve token` prints one"
             )
-        return self.admit_token(token.strip())
+        return self.admit_token(token)
 
     def admit_admin(self, authorization: str | None) -> Admin:
         if not isinstance(grant := self.admit(authorization), Admin):
@@ -65,7 +66,21 @@ class Access:
         self._check_audience(claimed)
         if grant.exp is not None and grant.exp <= time.time():
             raise _unauthorized("the token has expired")
+        self._check_ban(grant)
         return grant
+
+    def refuse_banned(self, token: str | None) -> None:
+        """For reads that need no token. One that is not valid counts as none."""
+        if token and self._bans and not self._bans.is_empty:
+            try:
+                grant, _ = self._verify(token)
+            except Problem:
+                return
+            self._check_ban(grant)
+
+    def _check_ban(self, grant: Grant) -> None:
+        if self._bans and isinstance(grant, Player) and grant.sub in self._bans.subs():
+            raise _unauthorized("this player is banned")
 
     @functools.lru_cache(_REMEMBERED_TOKENS)  # noqa: B019 (one bound for all the worlds of the process)
     def _verify(self, token: str) -> tuple[Grant, object]:
@@ -104,6 +119,11 @@ class Access:
             raise _unauthorized(
                 f'the token needs the aud "{name}"; `chunkserve token --aud {name}` prints one'
             )
+
+
+def bearer_token(authorization: str | None) -> str | None:
+    scheme, _, token = (authorization or "").strip().partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
 
 
 def _unauthorized(cause: str) -> Problem:

@@ -39,6 +39,7 @@ class EditOutcome(BaseModel):
         description="Cells of each material but air; a prism counts half.", examples=[{}]
     )
     placed: dict[str, float] = Field(examples=[{"brick": 64, "glass": 122, "lamp": 1}])
+    skipped: int | None = Field(None, description="With `partial`: cells that were left as they were.")
 
 
 router = APIRouter(prefix="/v1", tags=["edits"])

@@ -14,7 +14,7 @@ from starlette.responses import Response
 from chunkserve.http.access.grants import Admin
 from chunkserve.http.bodies import documented_body, parse_body, read_body
 from chunkserve.http.parameters import NO_QUERY
-from chunkserve.http.parts import CurrentParts
+from chunkserve.http.parts import CurrentParts, current_admin
 from chunkserve.http.protocols.connections import CONNECTIONS
 from chunkserve.http.schemas import Vector
 from chunkserve.runtime.blocking import run_blocking
@@ -48,6 +48,7 @@ class EntryDocument(BaseModel):
     changed: int
     min: Vector
     max: Vector
+    cause: int | None = Field(None, description="For falling cells: the id of the entry that set them off.")
     cells: list[ChangedCell] | None = Field(
         None, description=f"In a list, only up to {MAX_LISTED_CELLS} cells."
     )
@@ -73,15 +74,13 @@ class RollbackOutcome(BaseModel):
     id: int | None = Field(description="Of its own entry; null if nothing changed, or in a dry run.")
     revision: int
     changed: int
-    kept: int = Field(description="Cells that were left, as they had been changed again.")
+    kept: int = Field(
+        description="Cells that were left, as they had been changed again or mixed with others."
+    )
     ids: list[int] | None = Field(None, description="Only if it made several entries; `id` is their last.")
 
 
-async def _admin(request: Request, parts: CurrentParts) -> Admin:
-    return parts.access.admit_admin(request.headers.get("authorization"))
-
-
-router = APIRouter(prefix="/v1", tags=["history"], dependencies=[Depends(_admin)])
+router = APIRouter(prefix="/v1", tags=["history"], dependencies=[Depends(current_admin)])
 
 
 @router.get("/history", responses={200: {"model": HistoryPage}})
@@ -115,7 +114,7 @@ async def entry(
     openapi_extra=documented_body(RollbackRequest, {"author": "ada", "dry_run": True}),
 )
 async def rollback(
-    request: Request, admin: Annotated[Admin, Depends(_admin)], parts: CurrentParts
+    request: Request, admin: Annotated[Admin, Depends(current_admin)], parts: CurrentParts
 ) -> Response:
     """Undo the entries that match all the given members, newest first. A very large one is done in parts."""
     asked = parse_body(RollbackRequest, await read_body(request, MAX_BATCH_BYTES))

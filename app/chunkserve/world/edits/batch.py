@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from chunkserve.errors import Problem
 from chunkserve.voxels.coordinates import CHUNK_CELLS, MAX_CELL_Y, MIN_CELL_Y, Box, Grid, Vector
@@ -25,6 +25,12 @@ class EditBatch(Strict):
     """A list of ops that commit together or not at all."""
 
     ops: Annotated[list[Op], Field(max_length=MAX_OPS)]
+    # Left out of a batch's digest unless it is true, as idempotency keys outlive an upgrade.
+    partial: StrictBool = Field(
+        False,
+        description="Leave the cells that may not be changed, in place of refusing the batch.",
+        exclude_if=lambda partial: not partial,
+    )
 
     def written_boxes(self) -> Iterator[tuple[int, Box]]:
         """Each with the number of its op."""
@@ -49,6 +55,7 @@ class EditBatch(Strict):
     def apply(self, draft: Draft) -> int:
         """Counts the cells that end up changed."""
         draft.data.max_written_bytes = min(draft.data.max_written_bytes, MAX_WRITTEN_DATA_BYTES)
+        draft.skipped = 0 if self.partial else None
         for number, op in enumerate(self.ops):
             try:
                 op.apply(draft)

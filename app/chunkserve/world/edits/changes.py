@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from chunkserve.formats.compression import zstd
 from chunkserve.voxels.arrays import Cells, bits_of
-from chunkserve.voxels.cell import AIR, USE_COUNT, form_of, is_cube
-from chunkserve.voxels.cell_bytes import sides_in
+from chunkserve.voxels.cell import AIR, USE_COUNT
 from chunkserve.voxels.coordinates import CHUNK_CELLS, MAX_COORDINATE, Box, Vector
 from chunkserve.voxels.palette import Palette
 from chunkserve.world.edits.chunk_changes import (
@@ -152,12 +151,7 @@ class ChangedCells(Sequence[CellChange]):
         Only a prism of a wedge that stays just as it was, while the other prism changes, does not count.
         Nor does a cell of which only the data changes.
         """
-        for _, _, before, after, _ in self.chunks:
-            keeps_wedge = (form_of(before) == form_of(after)) & ~is_cube(before) & ~is_cube(after)
-            stays = (sides_in(before) == sides_in(after)) & (keeps_wedge | (before == after))[:, None]
-            if ((sides_in(after) == material) & ~stays).any():
-                return True
-        return False
+        return any(material in change.placed_sides() for change in self.chunks)
 
     def removed_and_placed(self, palette: Palette) -> tuple[dict[str, float], dict[str, float]]:
         """Cells of each material but air. A prism counts half."""

@@ -12,8 +12,8 @@ from typing_extensions import TypedDict
 from chunkserve.formats.cell_data import Data, data_of
 from chunkserve.formats.compression import zstd
 from chunkserve.voxels.arrays import Cells, IntegerRows
-from chunkserve.voxels.cell import CELL_BYTES, CellDict, describe_cell
-from chunkserve.voxels.cell_bytes import cells_of_planes
+from chunkserve.voxels.cell import AIR, CELL_BYTES, CellDict, describe_cell, form_of, is_cube
+from chunkserve.voxels.cell_bytes import cells_of_planes, sides_in
 from chunkserve.voxels.coordinates import CHUNK_SHAPE, CHUNK_SHIFT, CHUNK_SIZE, Box, Grid, Vector
 from chunkserve.world.edits.differences import MASK_BYTES
 from chunkserve.world.overlap import overlap
@@ -65,6 +65,13 @@ class ChunkChange(NamedTuple):
     def box(self) -> Box:
         positions = self.positions()
         return Box(tuple(positions.min(axis=0).tolist()), tuple(positions.max(axis=0).tolist()))
+
+    def placed_sides(self) -> NDArray[np.uint8]:
+        """Both materials of each cell afterwards, but air for one that does not count as placed."""
+        before, after = self.before, self.after
+        keeps_form = (form_of(before) == form_of(after)) & ~is_cube(before) & ~is_cube(after)
+        stays = (sides_in(before) == sides_in(after)) & (keeps_form | (before == after))[:, None]
+        return np.where(stays, AIR, sides_in(after))
 
     def part(self, which: slice | NDArray[np.bool_]) -> "ChunkChange":
         return ChunkChange(self.chunk, self.indices[which], self.before[which], self.after[which], self.data)

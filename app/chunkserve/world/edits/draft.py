@@ -37,6 +37,8 @@ class Draft:
     def __init__(self, group: CommitGroup) -> None:
         self.snapshot = group.snapshot
         self.palette = group.snapshot.palette
+        # How many cells a partial batch has left as they were. None for any other change.
+        self.skipped: int | None = None
         self._group = group
         # It knows the draft weakly, or each draft's chunks would wait for the garbage collector.
         self.data = DraftData(group, functools.partial(Draft._open_to_change, weakref.proxy(self)))

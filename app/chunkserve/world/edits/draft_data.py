@@ -114,12 +114,22 @@ class DraftData:
         earlier_bytes = opened.text_bytes
         for index, text in texts.items():
             opened.put(index, text)
+        self._check_room(chunk, opened, earlier_bytes)
+        self.written_bytes += sum(map(len, texts.values()))
+        self.check_written(self.written_bytes)
+
+    def restore(self, change: ChunkChange) -> None:
+        """Gives cells of this draft's own change the data that they began with. Put the cells back first."""
+        opened, _ = self._open(change.chunk)
+        for index in change.data.keys() & change.indices.tolist():
+            opened.put(index, opened.stored.text(index))
+        self._check_room(change.chunk, opened, opened.stored.text_bytes)
+
+    def _check_room(self, chunk: Vector, opened: _OpenData, earlier_bytes: int) -> None:
         limit = MAX_PLAYER_CHUNK_BYTES if self.is_by_player else MAX_CHUNK_DATA_BYTES
         if opened.text_bytes > max(limit, earlier_bytes):
             who = "a player may store data in a chunk only up to" if self.is_by_player else "a chunk holds"
             raise Problem(f"{who} {limit:,} bytes of data, and the chunk {list(chunk)} is full", limit=limit)
-        self.written_bytes += sum(map(len, texts.values()))
-        self.check_written(self.written_bytes)
 
     def check_written(self, written_bytes: int) -> None:
         if written_bytes > (limit := self.max_written_bytes):

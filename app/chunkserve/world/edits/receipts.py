@@ -18,18 +18,25 @@ class Outcome(NamedTuple):
     id: int | None = None
     removed: Mapping[str, float] = {}
     placed: Mapping[str, float] = {}
+    # Only a partial batch has it.
+    skipped: int | None = None
     is_replay: bool = False
 
     @classmethod
     def of(cls, draft: Draft) -> "Outcome":
         changes = draft.changes()
         return cls(
-            draft.revision(), len(changes), draft.entry_id(), *changes.removed_and_placed(draft.palette)
+            draft.revision(),
+            len(changes),
+            draft.entry_id(),
+            *changes.removed_and_placed(draft.palette),
+            draft.skipped,
         )
 
     def document(self) -> dict[str, Any]:
         """Returns the outcome as the library and HTTP give it."""
-        return {name: getattr(self, name) for name in ("id", "revision", "changed", "removed", "placed")}
+        document = {name: getattr(self, name) for name in ("id", "revision", "changed", "removed", "placed")}
+        return document if self.skipped is None else document | {"skipped": self.skipped}
 
 
 def receipt_name(kind: str, *owners: str) -> str:

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.errors import Problem, Trimmed
-from chunkserve.voxels.cell import AIR, form_of, is_air, side_a_of
+from chunkserve.voxels.cell import AIR, form_of, is_air, is_shaped, side_a_of
 from chunkserve.voxels.cell_bytes import sides_in
 from chunkserve.voxels.coordinates import CHUNK_CELLS
 from chunkserve.voxels.palette import MOTIONS, Palette
@@ -173,6 +173,6 @@ def _is_flooded(
     """Where only the sea has come into air that an entry left. A flooded trench must be undone too."""
     found_sides, left_sides = sides_in(found), sides_in(left)
     are_sides_alike = (found_sides == left_sides) | ((left_sides == AIR) & is_source[found_sides])
-    is_empty_and_flooded = is_air(left) & is_source[side_a_of(found)]
+    is_empty_and_flooded = is_air(left) & is_source[side_a_of(found)] & ~is_shaped(found)
     is_same_form = form_of(found) == form_of(left)
     return np.asarray(are_sides_alike.all(axis=1) & (is_same_form | is_empty_and_flooded))
