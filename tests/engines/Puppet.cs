@@ -20,7 +20,7 @@ class Puppet : SynchronizationContext, ITerrainScene
     readonly Thread mainThread = Thread.CurrentThread;
     readonly JObject etags = new JObject(), colliders = new JObject();
     TerrainClient client;
-    int puts, retries, loadsToFail, failedLoads;
+    int puts, retries, loadsToFail, failedLoads, dataChanges;
 
     static void Main(string[] arguments)
     {
@@ -86,10 +86,12 @@ class Puppet : SynchronizationContext, ITerrainScene
                     Radius = (int)given[1]["radius"],
                     ColliderRadius = (int)given[1]["collider_radius"],
                     EditTimeoutSeconds = (float)given[1]["edit_timeout"],
+                    Data = (bool)given[1]["data"],
                 };
                 client = new TerrainClient(options, this) { Token = (string)given[1]["token"] };
                 client.EditRetrying += _ => retries++;
-                puts = retries = loadsToFail = failedLoads = 0;
+                client.DataChanged += cells => dataChanges += cells.Count;
+                dataChanges = puts = retries = loadsToFail = failedLoads = 0;
                 return true;
             case "stop":
                 client.Dispose();
@@ -109,6 +111,15 @@ class Puppet : SynchronizationContext, ITerrainScene
                 return await Task.WhenAny(client.Settled()).ContinueWith(ended => !ended.Result.IsFaulted);
             case "edit":
                 return new JArray(await Task.WhenAll(given.Select(Edit)));
+            case "edit_partially":
+                return await client.EditPartially(given[0].Cast<JObject>().ToArray());
+            case "request":
+                return await client.Request((string)given[0], (JObject)given[1]);
+            case "data_at":
+                return client.DataAt((int)given[0], (int)given[1], (int)given[2]);
+            case "rotations_for":
+                return new JArray(given[0].Select(click => Placing.RotationFor(
+                    (string)click[0], click[1].ToObject<double[]>(), click[2].ToObject<double[]>(), click[3].ToObject<double[]>())));
             case "colliders":
                 return colliders;
             case "report":
@@ -118,6 +129,8 @@ class Puppet : SynchronizationContext, ITerrainScene
                     ["detail"] = client.Problem?.Message,
                     ["etags"] = etags,
                     ["materials"] = client.Palette.Count,
+                    ["shapes"] = client.Shapes.Count,
+                    ["data_changes"] = dataChanges,
                     ["puts"] = puts,
                     ["retries"] = retries,
                     ["failed_loads"] = failedLoads,

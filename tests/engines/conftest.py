@@ -1,5 +1,6 @@
 """The Godot add-on and the Unity package's protocol part, each in a real process that obeys the test."""
 
+import itertools
 import json
 import os
 import shutil
@@ -9,15 +10,17 @@ import subprocess
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from tests.support.editing import bearer
+from chunkserve.voxels.shapes import STOCK_SHAPES
+from tests.support.editing import bearer, edit, set_cell
 from tests.support.programs import ROOT, missing, require
 from tests.support.server import Server
 
 HERE = Path(__file__).parent
 NEWTONSOFT = Path("/usr/lib/cli/Newtonsoft.Json-5.0")
-SETTINGS = {"radius": 3, "collider_radius": 1, "edit_timeout": 60, "token": ""}
+SETTINGS = {"radius": 3, "collider_radius": 1, "edit_timeout": 60, "token": "", "data": False}
 
 
 class Puppet:
@@ -143,6 +146,30 @@ def server(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("engines") / "world", "--private") as server:
         server.http.headers.update(bearer(server))
         yield server
+
+
+@pytest.fixture(scope="session")
+def shapes_on_show(server):
+    """A cell of a chunk that has every stock shape in every rotation. The next chunk in x has a jumble."""
+    corner, rng = np.array([0, 320, 1600]), np.random.default_rng(2)
+    cells = {
+        place: {"material": "grass", "shape": shape.name, "rotation": rotation}
+        for place, (shape, rotation) in zip(
+            itertools.product(range(0, 16, 2), repeat=3),
+            itertools.product(STOCK_SHAPES, range(24)),
+            strict=False,
+        )
+    }
+    for place in itertools.product(range(18, 24), range(6), range(6)):
+        shape, turn = rng.choice([*range(1, 19), 11, 12, 13]), rng.integers(rng.choice([4, 24]))
+        material, filling = (
+            str(rng.choice(["brick", "lamp", "lattice"])),
+            str(rng.choice(["air", "air", "glass"])),
+        )
+        shaped = {"type": int(shape), "rotation": 128 + int(turn), "side_a": material, "side_b": filling}
+        cells[place] = [shaped, shaped, "stone", "air"][rng.integers(4)]
+    edit(server, *(set_cell((corner + place).tolist(), cell) for place, cell in cells.items()))
+    return (corner + 8).tolist()
 
 
 @pytest.fixture

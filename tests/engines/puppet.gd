@@ -28,7 +28,7 @@ func _initialize() -> void:
 
 
 func do_start(server: String, settings: Dictionary) -> void:
-	tally = {"puts": 0, "retries": 0, "caught_up": 0, "shifts": 0}
+	tally = {"puts": 0, "retries": 0, "caught_up": 0, "shifts": 0, "data_changes": 0}
 	terrain = Terrain.new()
 	terrain.server = server
 	do_configure(settings)
@@ -36,6 +36,7 @@ func do_start(server: String, settings: Dictionary) -> void:
 	terrain.player = character
 	terrain.regions_changed.connect(func(put, _removed): tally.puts += put.size())
 	terrain.edit_retrying.connect(func(_problem): tally.retries += 1)
+	terrain.data_changed.connect(func(cells): tally.data_changes += cells.size())
 	terrain.caught_up.connect(func(): tally.caught_up += 1)
 	terrain.origin_shifted.connect(func(_offset): tally.shifts += 1)
 
@@ -79,12 +80,26 @@ func do_edit(...batches: Array) -> Array:
 	return answers
 
 
+func do_edit_partially(ops: Array) -> Dictionary:
+	return await terrain.edit(ops, true)
+
+
+func do_data_at(x: int, y: int, z: int) -> Variant:
+	return terrain.data_at(Vector3i(x, y, z))
+
+
+## Each click is [shape, point, normal, forward].
+func do_rotations_for(clicks: Array) -> Array:
+	return clicks.map(func(click): return terrain.rotation_for.callv([click[0]] + click.slice(1).map(_vector)))
+
+
 func do_report() -> Dictionary:
 	var report := {
 		"state": Terrain.State.keys()[terrain.state].to_lower(),
 		"detail": terrain.problem.get("detail"),
 		"etags": terrain._meshes.etags(),
 		"materials": terrain.palette.size(),
+		"shapes": terrain.shapes.size(),
 		"feet": character.position,
 		"origin_cell": terrain.origin_cell,
 		"is_on_floor": character.is_on_floor(),
@@ -134,6 +149,15 @@ func do_dig_below() -> Dictionary:
 	)
 
 
+## The cell that a ray hits, and the cell to build in.
+func do_cast(from: Array, to: Array) -> Array:
+	await physics_frame
+	var ray := PhysicsRayQueryParameters3D.create(_vector(from), _vector(to))
+	ray.exclude = [character.get_rid()]
+	var hit := root.world_3d.direct_space_state.intersect_ray(ray)
+	return [terrain.cell_behind(hit.position, hit.normal), terrain.cell_before(hit.position, hit.normal)]
+
+
 func do_request(path: String, body: Dictionary) -> Dictionary:
 	return await terrain.request(path, body)
 
@@ -155,9 +179,13 @@ func do_photograph(path: String, eye: Array, target: Array) -> void:
 	camera.environment.ambient_light_color = Color.WHITE
 	camera.environment.reflected_light_source = Environment.REFLECTION_SOURCE_DISABLED
 	root.add_child(camera)
-	camera.look_at_from_position(Vector3(eye[0], eye[1], eye[2]), Vector3(target[0], target[1], target[2]))
+	camera.look_at_from_position(_vector(eye), _vector(target))
 	camera.make_current()
 	for _frame in 3:
 		await RenderingServer.frame_post_draw
 	root.get_texture().get_image().save_png(path)
 	camera.free()
+
+
+func _vector(parts: Array) -> Vector3:
+	return Vector3(parts[0], parts[1], parts[2])

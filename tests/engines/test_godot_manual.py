@@ -43,7 +43,7 @@ func _ready():
 
 def test_the_manuals_player_lands_digs_and_falls_in(new_godot_project, start_server):
     server, project = start_server(), new_godot_project()
-    [script] = re.findall(r"```gdscript\n(.*?)```", (ROOT / "docs/clients.md").read_text(), re.DOTALL)
+    script, *_ = re.findall(r"```gdscript\n(.*?)```", (ROOT / "docs/clients.md").read_text(), re.DOTALL)
     (project / "player.gd").write_text(script)
     (project / "hand.gd").write_text(HAND)
     (project / "game.tscn").write_text(SCENE.format(url=server.url))

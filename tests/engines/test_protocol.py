@@ -1,15 +1,19 @@
 """What the Godot add-on and the Unity package must both do, against a real server."""
 
 import itertools
+import json
 import socket
+import subprocess
 import time
 from contextlib import closing, suppress
 
 import numpy as np
 import pytest
 
+from chunkserve.voxels.shapes import STOCK_SHAPES
 from tests.support.daemons import eventually
 from tests.support.editing import bearer, edit, fill, read_cell, set_cell, top_cell
+from tests.support.programs import ROOT, require
 from tests.support.relay import Relay
 
 LOOK = {"textures": True, "light": True, "ao": True}
@@ -71,6 +75,16 @@ def triangles(corners):
     return sorted(min(row[first:] + row[:first] for first in range(3)) for row in rows)
 
 
+def assert_colliders_as_served(client, server, cell):
+    view = "/v1/lod/{}/{}/{}.json".format(*(x // 16 for x in cell))
+    regions = server.get(view, radius=1, collision=True).json()["regions"]
+    held = client.colliders()
+    assert set(held) == {region["id"] for region in regions} != set()
+    for region in regions:
+        corners = np.reshape(region["mesh"]["positions"], (-1, 3))[region["mesh"]["indices"]]
+        assert triangles(held[region["id"]]) == triangles(corners + region["origin"])
+
+
 def test_a_client_holds_exactly_the_listing_as_it_moves_and_others_edit(client, server, token, ground):
     client.join(server.url + "/", ground, token=token)
     for cell in (ground, [ground[0] + 40, 3, -75], [-4100, 10, -1]):
@@ -92,14 +106,46 @@ def test_colliders_are_the_servers_and_say_where_they_reach(client, server, toke
     client.join(server.url, ground, token=token)
     client.edit([set_cell(above(ground, 2), "glass"), set_cell(above(ground, -3), "lamp")])
     assert client.settled()
-    view = "/v1/lod/{}/{}/{}.json".format(*(x // 16 for x in ground))
-    regions = server.get(view, radius=1, collision=True).json()["regions"]
-    held = client.colliders()
-    assert set(held) == {region["id"] for region in regions} != set()
-    for region in regions:
-        corners = np.reshape(region["mesh"]["positions"], (-1, 3))[region["mesh"]["indices"]]
-        assert triangles(held[region["id"]]) == triangles(corners + region["origin"])
+    assert_colliders_as_served(client, server, ground)
     assert [client.has_colliders_at(*above(ground, cells)) for cells in (-32, -16, 16, 32)] == [0, 1, 1, 0]
+
+
+def test_a_placed_shape_is_turned_as_in_javascript(client, server, token):
+    names = ["cube", "wedge", "table", *(shape.name for shape in STOCK_SHAPES)]
+    normals = [*np.eye(3).tolist(), *(-np.eye(3)).tolist(), [0.5**0.5, 0.5**0.5, 0]]
+    rays = [[0.8, -0.5, 0.3], [-0.8, 0.1, 0.3], [0.1, 0, -0.9], [0, -1, 0]]
+    clicks = list(itertools.product(names, [[3, -4.2, 1], [3, 4.2, 1]], normals, rays))
+    script = f"""
+        import {{ rotationFor }} from "{(ROOT / "clients/js/src/index.js").as_uri()}";
+        const turn = ([shape, point, normal, forward]) => rotationFor(shape, {{ point, normal, forward }});
+        console.log(JSON.stringify({json.dumps(clicks)}.map(turn)));
+    """
+    expected = subprocess.check_output([require("node"), "--input-type=module"], input=script, text=True)
+    client.join(server.url, [0, 1000, 0], token=token, radius=0)
+    assert client.rotations_for(clicks) == json.loads(expected)
+
+
+def test_data_is_held_as_it_changes_and_across_a_break(client, server, token, ground, relay):
+    sign, chest = above(ground, 2), above(ground, 3)
+    words = {"text": "2001-02-03T04:05:06+07:00", "count": 3}
+    edit(server, set_cell(sign, "planks", data=words), set_cell(chest, "planks", data={"items": ["axe"]}))
+    client.join(relay.url, ground, token=token, data=True)
+    assert client.settled()
+    assert [client.data_at(*cell) for cell in (sign, chest, ground)] == [words, {"items": ["axe"]}, None]
+    client.edit([{"op": "data", "at": sign, "data": {"count": 4}, "expect": {"count": 3}}])
+    assert client.settled()
+    assert (client.data_at(*sign), client.report()["data_changes"]) == (words | {"count": 4}, 3)
+
+    relay.flowing.clear()
+    relay.cut()
+    eventually(lambda: client.report()["state"] == "offline")
+    edit(server, set_cell(chest, "air"))
+    relay.flowing.set()
+    assert client.settled()
+    assert [client.data_at(*cell) for cell in (sign, chest)] == [words | {"count": 4}, None]
+    client.edit([set_cell(sign, "air")])
+    assert client.settled()
+    assert client.data_at(*sign) is None
 
 
 def test_after_a_break_only_what_changed_comes_again(client, server, token, ground, relay):

@@ -29,8 +29,7 @@ def shared_tab(browser, meadow):
 @pytest.fixture
 def tab(shared_tab):
     shared_tab.page.get_by_label("brick").click()
-    if shared_tab.page.inner_text("#shape-name") != "cube":
-        shared_tab.page.keyboard.press("q")
+    shared_tab.page.select_option("#shape", "cube")
     yield shared_tab
     shared_tab.page.unroute_all(behavior="ignoreErrors")
     errors, shared_tab.errors = shared_tab.errors, []
@@ -89,6 +88,9 @@ def test_the_cell_to_place_in_is_outlined(tab, meadow, spot):
     columns = np.flatnonzero(white.any(axis=0))
     # The top of that cell is three cells from the eye, and the view is 60 degrees high.
     assert np.ptp(columns) == pytest.approx(180 / np.tan(np.pi / 6) / 3, abs=3)
+    # The cell to dig shares its top edges with that one, and they are dark.
+    dark = tab.pixels()[MIDDLE[1], 170:310].max(axis=1) < 30
+    assert np.ptp(np.flatnonzero(dark)) == pytest.approx(180 / np.tan(np.pi / 6) / 4, abs=3)
 
 
 def test_a_click_removes_placed_water_and_leaves_the_ground(tab, meadow, spot):
@@ -129,6 +131,31 @@ def test_an_edit_in_trouble_is_shown_and_retried_and_later_clicks_follow(tab, me
     tab.await_frames()
     assert "Nothing" not in tab.page.text_content("#message")
     tab.expect("#message").to_be_hidden()
+
+
+def test_leaving_with_an_edit_that_waits_is_warned_of(tab, spot):
+    is_warned = "!dispatchEvent(new Event('beforeunload', {cancelable: true}))"
+    assert not tab.page.evaluate(is_warned)
+    held = []
+    tab.page.route("**/v1/edits", lambda route: held.append(route))
+    tab.page.mouse.click(*MIDDLE)
+    assert tab.page.evaluate(is_warned)
+    eventually(lambda: tab.await_frames() or held)
+    held[0].continue_()
+    eventually(lambda: not tab.page.evaluate(is_warned))
+
+
+def test_a_click_that_reaches_nothing_says_so(tab, spot):
+    tab.jump(*spot, 0, 90)
+    tab.page.mouse.click(*MIDDLE)
+    tab.expect("#message").to_contain_text("nothing within reach")
+
+
+@pytest.mark.parametrize(("key", "code"), [("Z", "KeyZ"), ("я", "KeyZ"), ("z", "KeyY")])
+def test_undo_works_with_caps_lock_and_in_other_layouts(tab, meadow, spot, key, code):
+    click_and_await_change(tab, "right")
+    tab.page.dispatch_event("body", "keydown", {"key": key, "code": code, "ctrlKey": True})
+    eventually(lambda: sides(meadow, spot) == (0, 0))
 
 
 def test_a_cube_in_the_cameras_cell_is_refused(tab, meadow, spot):

@@ -102,6 +102,22 @@ def test_water_is_shown_by_the_cameras_own_cell(tab, meadow):
     assert dry[..., 0].mean() > dry[..., 2].mean() and wet[..., 0].mean() + 30 < wet[..., 2].mean()
 
 
+def test_a_sealed_flooded_cave_is_dark(tab, meadow):
+    cave = (
+        fill((-1504, 200, -24), (-1496, 206, 4), "stone"),
+        fill((-1503, 201, -23), (-1497, 205, 3), "water"),
+    )
+    assert picture(tab, meadow, (-1499.5, 203, 2.5, 0, 0), *cave)[100:140, 140:180, 2].mean() < 45
+
+
+@pytest.mark.parametrize(("material", "above"), [("brick", 0), ("water", 0), ("water", 0.1)])
+def test_a_surface_at_the_eye_is_not_cut_open(tab, meadow, material, above):
+    x = -1600 - 32 * (material == "water")
+    basin = fill((x - 4, 197, -4), (x + 4, 200, 4), "snow"), fill((x - 3, 198, -3), (x + 3, 200, 3), material)
+    red, _, blue = picture(tab, meadow, (x, 201 + above, 0.5, 0, -30), *basin)[200:].mean(axis=(0, 1))
+    assert red > blue + 40 if material == "brick" else blue > red + 40
+
+
 def test_in_the_ground_there_is_no_sky_and_the_page_says_where_you_are(tab, meadow):
     pixels = picture(tab, meadow, (-1100, 200, 0, 0, 20), fill((-1103, 197, -3), (-1097, 203, 3), "stone"))
     tab.expect("#message").to_contain_text("You are inside stone")

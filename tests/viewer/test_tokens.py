@@ -75,6 +75,9 @@ def test_a_replaced_token_outlives_the_old_one_and_its_own_end_is_explained(open
     tab.page.fill("#token", player_token(vault, 3))
     tab.page.keyboard.press("Enter")
     tab.expect("#message").to_contain_text("The token has expired")
+    tab.page.mouse.dblclick(*MIDDLE)
+    tab.await_frames()
+    assert "The token has expired" in tab.page.inner_text("#message")
 
 
 @pytest.mark.slow
@@ -89,12 +92,14 @@ def test_a_players_box_is_drawn_and_their_limits_are_explained(open_refused_tab,
     tab.sign_in(player_token(meadow))
     tab.await_state()
     assert not orange_columns().size and tab.page.is_hidden("#undo")
+    assert tab.page.is_hidden("#palette") and "dig" not in tab.page.inner_text("#tools")
     tab.page.mouse.click(*MIDDLE)
     tab.expect("#message").to_have_text("Your token lets you look, but not build.")
 
     # One lap of the world away, and ending half a cell east of the camera.
     tab.page.click("#change-token")
     tab.sign_in(player_token(meadow, box={"min": [4076, 0, -20], "max": [4096, 200, 20]}, rate=0.5))
+    assert [tab.page.get_by_label(name).count() for name in ("brick", "sand (falls)", "bedrock")] == [1, 0, 0]
     assert orange_columns().mean() == pytest.approx(MIDDLE[0] + 39, abs=4)
     tab.page.mouse.click(MIDDLE[0] + 100, MIDDLE[1])
     tab.expect("#message").to_contain_text("only inside the orange box, from 4076, 0, -20 to 4096, 200, 20")

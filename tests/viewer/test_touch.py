@@ -18,6 +18,8 @@ def check_layout(tab):
     for box in [*boxes.values(), *(control.bounding_box() for control in controls)]:
         assert 0 <= box["x"] <= screen["width"] - box["width"]
         assert 0 <= box["y"] <= screen["height"] - box["height"]
+    cut_off = "(all) => all.filter((each) => each.scrollWidth > each.clientWidth + 1).map(({id}) => id)"
+    assert tab.page.locator("#stats, #switches, #tools, #material").evaluate_all(cut_off) == []
     for (name, a), (other, b) in itertools.permutations(boxes.items(), 2):
         overlaps = [
             a[at] < b[at] + b[size] and b[at] < a[at] + a[size]
@@ -59,6 +61,10 @@ def test_a_phone_can_fly_look_dig_and_place_with_no_panel_over_another(open_tab,
     def camera():
         return [float(part) for part in tab.page.evaluate("location.hash")[1:].split(",")]
 
+    revision = meadow.get("/v1/world").json()["revision"]
+    touch("Start", (195, 332), (230, 332))
+    touch("Move", (195, 332), (290, 332))
+    touch("End")
     touch("Start", point_of("#rise"))
     eventually(lambda: camera()[1] > 105)
     touch("End")
@@ -69,5 +75,8 @@ def test_a_phone_can_fly_look_dig_and_place_with_no_panel_over_another(open_tab,
     eventually(lambda: camera()[0] > -898 and camera()[4] == -60)
     touch("End")
 
-    tab.page.set_viewport_size({"width": 844, "height": 390})
-    check_layout(tab)
+    assert meadow.get("/v1/world").json()["revision"] == revision, "a pinch is no tap"
+
+    for width, height in [(844, 390), (740, 360), (568, 320), (320, 568)]:
+        tab.page.set_viewport_size({"width": width, "height": height})
+        check_layout(tab)

@@ -84,9 +84,21 @@ def test_url_follows_the_camera_and_leads_back_to_it(open_tab, meadow):
     assert meadow.get("/v1/world").json()["revision"] == revision, "a drag is no click"
 
 
-def test_bad_option_is_explained(open_tab, meadow):
-    tab = open_tab(f"{meadow.url}/?radius=500&quality=low")
-    tab.expect("#message").to_contain_text(re.compile("radius.*127"))
+@pytest.mark.slow
+def test_bad_options_give_way_to_defaults_and_the_address_matches_the_view(open_tab, meadow):
+    tab = open_tab(f"{meadow.url}/?near=9&{QUICK}#0,20,0,370,-200")
+    tab.expect("#message").to_contain_text("in place of near=9: it must be less than or equal to 4.")
+    tab.page.wait_for_url(f"{meadow.url}/?{QUICK}#0,20,0,10,-90")
+    tab.await_state()
+
+    tab.page.goto(f"{meadow.url}/?time=6pm&{QUICK}#9,20,0")
+    tab.expect("#message").to_contain_text("in place of time=6pm")
+    tab.page.evaluate("location.hash = 'nowhere'")
+    tab.page.wait_for_url(f"{meadow.url}/?{QUICK}#9,20,0,0,0")
+    tab.page.click("#time-name")
+    tab.page.keyboard.press("p")
+    x, y, z = meadow.get("/v1/world").json()["spawn"]["cell"]
+    tab.expect("#position").to_have_text(f"{x}, {y + 26}, {z}")
 
 
 @pytest.mark.slow
@@ -127,14 +139,15 @@ def test_open_page_shows_an_import_in_its_own_colours(open_tab, meadow, tmp_path
 def test_viewer_draws_and_digs_under_a_prefix(open_tab, tmp_path):
     with (
         closing(create_app(tmp_path, generator="classic")) as arena,
-        hosted(Starlette(routes=[Mount("/games/arena", arena)])) as url,
-        closing(Site(f"{url}/games/arena", tmp_path)) as site,
+        hosted(Starlette(routes=[Mount("/worlds/arena", arena)])) as url,
+        closing(Site(f"{url}/worlds/arena", tmp_path)) as site,
     ):
         edit(site, fill((-3, 40, -3), (3, 40, 3), "brick"))
         tab = open_tab(f"{site.url}?{QUICK}#0.5,45,0.5,0,-90", size=ROOMY)
         tab.await_state()
         red, _, blue = tab.pixels()[MIDDLE[::-1]]
         assert red > blue + 40
+        assert tab.page.title().startswith("arena")
         tab.sign_in(token_for(site))
         tab.page.mouse.click(*MIDDLE)
         eventually(lambda: read_cell(site, (0, 40, 0))["side_a"] == 0)

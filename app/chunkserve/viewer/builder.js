@@ -1,20 +1,25 @@
 // What a click would change, and the edits that change it.
 
+import { isShaped } from "../client/index.js";
 import { flash } from "./hud.js";
+import { noteRefusal } from "./sign_in.js";
 import { add, length, scale, subtract } from "./vectors.js";
-import { aboutFailedEdit, aboutRetry } from "./wording.js";
+import { aboutFailedEdit, aboutRetry, aboutUndo } from "./wording.js";
 
-/** @import { Cell, Hit, Material, Op, Terrain, TerrainError, Vector } from "../client/index.js" */
+/** @import { Hit, Material, Op, Terrain, TerrainError, Vector } from "../client/index.js" */
 
 /**
  * @typedef {object} Site Where to build.
  * @property {Vector} cell
  * @property {Vector} [cut] If the cell holds a wedge: the normal that points into its open half.
+ * @property {{normal: Vector, point: Vector, forward: Vector}} click What a shape is turned by.
  */
 
 const AIR = 0;
 const NUDGE_CELLS = 1e-3;
 const SLOW_EDIT_MS = 700;
+const TAKEN = "Nothing was placed: that cell is taken.";
+const UP = [0, 1, 0];
 
 /** @type {(a: Vector, b: Vector) => boolean} */
 const isSame = (a, b) => a.every((part, axis) => part === b[axis]);
@@ -38,6 +43,7 @@ export class Builder {
   constructor(terrain) {
     this.#terrain = terrain;
     terrain.addEventListener("retry", ({ error }) => (this.#delay = error));
+    addEventListener("beforeunload", (event) => this.#pending.size && event.preventDefault());
   }
 
   /** The cells whose edits are taking long enough to notice. */
@@ -60,24 +66,30 @@ export class Builder {
   aim(eye, ray, chosen) {
     const stopsAt = (/** @type {number} */ id) => {
       const material = this.#terrain.material(id);
-      return !material || material.solid || id === chosen?.id || ["liquid", "gas"].includes(material.motion);
+      if (!material || material.solid || material.group !== "translucent") return true;
+      return id === chosen?.id || ["liquid", "gas"].includes(material.motion);
     };
     const hit = this.#terrain.pick(eye, ray, { stopsAt });
-    const ground = hit && this.#terrain.material(hit.material)?.solid === false ? this.#terrain.pick(eye, ray) : hit;
-    return { hit, site: ground && this.#siteOn(ground) };
+    const isOpen = hit && !hit.shape && this.#terrain.material(hit.material)?.solid === false;
+    const ground = isOpen ? this.#terrain.pick(eye, ray) : hit;
+    return { hit, site: ground && this.#siteOn(ground, ray) };
   }
 
   /**
    * @param {Hit} hit
+   * @param {Vector} forward
    * @returns {Site}
    */
-  #siteOn(hit) {
+  #siteOn(hit, forward) {
+    const click = { normal: hit.normal, point: hit.point, forward };
+    // A plant gives way, and what takes its place stands on its ground.
+    if (hit.shape && isSame(hit.cell, hit.adjacent)) return { cell: hit.cell, click: { ...click, normal: UP } };
     // Every cut passes through its cell's centre, so a ray to there meets the slope of any wedge.
     const start = add(hit.point, scale(hit.normal, NUDGE_CELLS));
     const inwards = subtract(add(hit.adjacent, [0.5, 0.5, 0.5]), start);
     const isOnSlope = (/** @type {Hit} */ { cell, adjacent }) => isSame(cell, adjacent);
     const slope = isOnSlope(hit) ? hit : this.#terrain.pick(start, inwards, { reach: length(inwards) + NUDGE_CELLS });
-    return { cell: hit.adjacent, cut: slope && isOnSlope(slope) ? slope.normal.map(Math.sign) : undefined };
+    return { cell: hit.adjacent, cut: slope && isOnSlope(slope) ? slope.normal.map(Math.sign) : undefined, click };
   }
 
   /** @param {Hit} hit */
@@ -90,15 +102,17 @@ export class Builder {
   /**
    * Takes only what is still open when the edit arrives, so it never overwrites anybody's work.
    * @param {Site} site
-   * @param {{material: Material, rotation: number | null, eye: Vector}} choice With no rotation, a cube.
+   * @param {{material: Material, shape: string, rotation: number, eye: Vector}} choice
    */
-  place({ cell, cut }, { material, rotation, eye }) {
+  place({ cell, cut }, { material, shape, rotation, eye }) {
     if (material.solid && isSame(cell, eye.map(Math.floor))) return flash("You are in that cell. Move back first.");
-    const { id } = material;
-    /** @type {Cell | number} */
-    const shape = cut || rotation === null ? id : { type: 1, rotation, side_a: id, side_b: AIR };
+    if (cut && this.#terrain.shapes.find(shape)) return flash("A shape needs a whole cell. Dig the wedge first.");
+    const held = this.#terrain.cellAt(cell);
+    if (held && isShaped(held) && this.#terrain.shapes.find(held.type)?.name !== "cross") return flash(TAKEN);
+    // A cube fills a wedge's open half.
+    const placed = { material: material.id, ...(cut ? { shape: "cube" } : { shape, rotation }) };
     const replace = [AIR, ...this.#terrain.palette.filter(({ solid }) => !solid).map((open) => open.id)];
-    this.#send({ op: "fill", min: cell, max: cell, cell: shape, replace }, "Nothing was placed: that cell is taken.");
+    this.#send({ op: "fill", min: cell, max: cell, cell: placed, replace }, TAKEN);
   }
 
   /** Takes back this tab's last edit. */
@@ -108,8 +122,7 @@ export class Builder {
     while (id === null && this.#made.length) id = (await this.#made.pop()) ?? null;
     if (id === null) return flash("There is nothing to undo.");
     try {
-      const { changed } = await this.#terrain.request("v1/rollback", { body: { ids: [id] } });
-      flash(changed ? "" : "That cell has changed again since, so it stays as it is.");
+      flash(aboutUndo(await this.#terrain.request("v1/rollback", { body: { ids: [id] } })));
     } catch (cause) {
       const error = /** @type {TerrainError} */ (cause);
       if (error.isTemporary) this.#made.push(Promise.resolve(id));
@@ -132,7 +145,8 @@ export class Builder {
         return id;
       },
       (error) => {
-        flash(aboutFailedEdit(error, this.#terrain.grant));
+        if (error.kind === "unauthorized" && !error.isUncertain) noteRefusal(error);
+        else flash(aboutFailedEdit(error, this.#terrain.grant));
         return null;
       },
     );

@@ -13,6 +13,8 @@ export class Clock {
     this.#slider.oninput = () => this.set(this.#slider.valueAsNumber);
     // With the focus it would take the keys that fly.
     this.#slider.onpointerup = () => this.#slider.blur();
+    // A click on the label would give it the focus too.
+    this.#label.parentElement?.addEventListener("click", (event) => event.preventDefault());
     this.set(hour);
   }
 

@@ -23,8 +23,11 @@ const AXES = [
 
 const slopOf = ({ pointerType }) => (pointerType === "touch" ? TAP_SLOP_PIXELS : CLICK_SLOP_PIXELS);
 
+// Z is where the layout has it, or where QWERTY does if the layout has no Latin letters.
+const isUndo = ({ key, code, shiftKey }) => !shiftKey && (/^[ -~]$/.test(key) ? /z/i.test(key) : code === "KeyZ");
+
 export class Controls {
-  /** The point aimed at, with x and y from −1 to 1, or null while the mouse is elsewhere. */
+  /** The point aimed at, with x and y from −1 to 1, or null while the mouse is elsewhere. A finger leaves it behind. */
   cursor = null;
   #canvas;
   #camera;
@@ -39,10 +42,11 @@ export class Controls {
   constructor(canvas, camera, { onClick, onKey, onUndo, onWheel }) {
     this.#canvas = canvas;
     this.#camera = camera;
+    if (matchMedia("(pointer: coarse)").matches) this.cursor = [0, 0];
 
     addEventListener("keydown", (event) => {
-      if (event.target instanceof HTMLInputElement || event.altKey) return;
-      if (event.ctrlKey || event.metaKey) return event.key === "z" && onUndo();
+      if (event.target.matches?.("input, select") || event.altKey) return;
+      if (event.ctrlKey || event.metaKey) return isUndo(event) && onUndo();
       this.#held.add(event.code);
       if (event.code === "KeyF") this.#toggleCapture();
       else if (!event.repeat) onKey(event);
@@ -51,7 +55,11 @@ export class Controls {
     addEventListener("blur", () => this.#held.clear());
 
     canvas.addEventListener("pointerdown", (event) => {
-      if (this.#dragging && this.#dragging.pointerId !== event.pointerId) return;
+      if (this.#dragging && this.#dragging.pointerId !== event.pointerId) {
+        // Two fingers are no tap, even if the first one rests.
+        this.#draggedPixels = Infinity;
+        return;
+      }
       this.#dragging = event;
       if (!this.#captured) canvas.setPointerCapture(event.pointerId);
       this.#draggedPixels = 0;
@@ -64,7 +72,7 @@ export class Controls {
       this.#draggedPixels = this.#dragging = null;
     });
     canvas.addEventListener("pointercancel", () => (this.#draggedPixels = this.#dragging = null));
-    canvas.addEventListener("pointerleave", () => (this.cursor = null));
+    canvas.addEventListener("pointerleave", ({ pointerType }) => pointerType === "touch" || (this.cursor = null));
     canvas.addEventListener("wheel", steppingWheel(onWheel), { passive: true });
     canvas.addEventListener("contextmenu", (event) => event.preventDefault());
     document.addEventListener("pointerlockchange", () => {

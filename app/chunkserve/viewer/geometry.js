@@ -10,7 +10,7 @@ import {
 } from "../client/index.js";
 import { LAYERS } from "./materials.js";
 
-export const VERTEX_BYTES = 8;
+const VERTEX_BYTES = 8;
 const FACE_BYTES = 4 * VERTEX_BYTES;
 const FULL_SKY = 15;
 
@@ -64,4 +64,12 @@ export function buildGeometry({ faces, count, step }, layerOfMaterial) {
     writeFace(vertices, FACE_BYTES * next[layerOfMaterial[faces.material[i]]]++, faces, i);
   }
   return { vertices, starts, ...boundsOf(vertices, step) };
+}
+
+/** Describes these vertices, whose buffer is bound, to the bound vertex array. */
+export function pointToFaceVertices(gl) {
+  for (const attribute of [0, 1]) {
+    gl.enableVertexAttribArray(attribute);
+    gl.vertexAttribIPointer(attribute, 4, gl.UNSIGNED_BYTE, VERTEX_BYTES, 4 * attribute);
+  }
 }

@@ -23,18 +23,18 @@ function showMessage() {
 }
 
 /** Shows a message for a few seconds. */
-export function flash(message) {
+export function flash(message, durationMs = FLASH_MS) {
   passing = message;
   showMessage();
   clearTimeout(flashTimer);
-  if (message) flashTimer = setTimeout(() => flash(""), FLASH_MS);
+  if (message) flashTimer = setTimeout(() => flash(""), durationMs);
 }
 
-/** A `mistake` is in the terrain file of a preview; a `notice` is no fault. */
-export function showState(state, trouble, { mistake, notice } = {}) {
+/** A `mistake` is in the terrain file of a preview; a `notice` is no fault; a `refusal` says why the token ended. */
+export function showState(state, trouble, { mistake, notice, refusal } = {}) {
   if (document.body.dataset.state !== state) document.body.dataset.state = element("light").title = state;
   const connection = aboutConnection(state, trouble);
-  lasting = connection || mistake || notice || "";
+  lasting = (state === "locked" && refusal) || connection || mistake || notice || refusal || "";
   lastingTone = trouble && state !== "locked" ? "" : !connection && mistake ? "code" : "calm";
   showMessage();
 }
@@ -45,6 +45,11 @@ export function showStats({ position, regions, faces, draws, bytes, revision, sp
   write("bytes", bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(2)} MB`);
   write("speed-name", String(speed));
   write("revision", String(revision ?? "–"));
+}
+
+export function showWorldName(name) {
+  write("world-name", name);
+  document.title = `${name} – chunkserve`;
 }
 
 export const isOn = (id) => element(id).ariaPressed === "true";

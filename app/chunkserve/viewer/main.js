@@ -1,7 +1,7 @@
 // Wires the viewer together and runs its frames.
 
 import { Terrain } from "../client/index.js";
-import { linkToAddress, readOptions } from "./address.js";
+import { dropRefusedOptions, linkToAddress, readOptions, worldName } from "./address.js";
 import { Builder } from "./builder.js";
 import { Camera } from "./camera.js";
 import { Clock } from "./clock.js";
@@ -9,20 +9,24 @@ import { Controls } from "./controls.js";
 import * as hud from "./hud.js";
 import { Renderer } from "./renderer.js";
 import { Scene } from "./scene.js";
-import { linkSignIn, storedToken } from "./sign_in.js";
-import { allowedBox, isCramped } from "./surroundings.js";
+import { lastRefusal, linkSignIn, storedToken } from "./sign_in.js";
+import { allowedBox, clearOfSurfaces, isCramped } from "./surroundings.js";
 import { Textures } from "./textures.js";
 import { Tools } from "./tools.js";
 import { add } from "./vectors.js";
+import { ONLY_LOOKING } from "./wording.js";
 
 const ABOVE_SPAWN = [0.5, 26, 0.5];
 const LONGEST_STEP_SECONDS = 0.25;
 const [LEFT_BUTTON, RIGHT_BUTTON] = [0, 2];
+const OPTION_NOTICE_MS = 15_000;
 const WAITING_INK = [1, 0.85, 0.2];
 const BOX_INK = [1, 0.5, 0.1];
 
 function start() {
   const options = readOptions();
+  if (options.notice) hud.flash(options.notice, OPTION_NOTICE_MS);
+  if (worldName()) hud.showWorldName(worldName());
   const canvas = hud.element("view");
   const gl = canvas.getContext("webgl2", {
     alpha: false, antialias: false, depth: false, powerPreference: "high-performance",
@@ -48,19 +52,25 @@ function start() {
     onClick, onKey, onUndo, onWheel: (steps) => tools.chooseNext(steps),
   });
   hud.element("speed").onclick = () => controls.switchSpeed();
+  hud.element("spawn").onclick = goToSpawn;
   linkSignIn(terrain);
 
   let mistake;
   terrain.addEventListener("mistake", (event) => (mistake = event.mistake));
   terrain.addEventListener("update", ({ put, remove }) => scene.apply(put, remove));
-  terrain.addEventListener("world", ({ world }) => {
-    if (!camera.position) camera.place({ position: add(world.spawn.cell, ABOVE_SPAWN), yaw: 0, pitch: -10 });
+  terrain.addEventListener("state", ({ error }) => error && dropRefusedOptions(error));
+  terrain.addEventListener("world", () => {
+    if (!camera.position) goToSpawn();
     terrain.move(camera.position);
   });
   terrain.addEventListener("palette", () => {
     if (options.stream.textures !== "false") textures.refresh();
     showPalette();
   });
+
+  function goToSpawn() {
+    if (terrain.world) camera.place({ position: add(terrain.world.spawn.cell, ABOVE_SPAWN), yaw: 0, pitch: -10 });
+  }
 
   function showPalette() {
     scene.setPalette(terrain.palette, textures.strip !== null);
@@ -74,20 +84,25 @@ function start() {
   }
 
   function onClick(button) {
+    if (!terrain.grant || ![LEFT_BUTTON, RIGHT_BUTTON].includes(button)) return;
+    if (!tools.enabled) return hud.flash(ONLY_LOOKING);
     const { hit, site } = picked();
-    const { material, rotation } = tools;
+    const { material, shape } = tools;
     const places = button === (tools.tapPlaces ? LEFT_BUTTON : RIGHT_BUTTON);
-    if (places && site && material) builder.place(site, { material, rotation, eye: camera.position });
-    if (!places && hit && [LEFT_BUTTON, RIGHT_BUTTON].includes(button)) builder.dig(hit);
+    if (!(places ? site : hit)) hud.flash("There is nothing within reach there. Fly closer.");
+    else if (!places) builder.dig(hit);
+    else if (material) builder.place(site, { material, shape, rotation: tools.rotationAt(site), eye: camera.position });
+    else hud.flash("Your token lets you dig, but not place.");
   }
 
   function onKey({ code, shiftKey }) {
     if (code === "KeyT") clock.set(clock.hour + (shiftKey ? -1 : 1));
     if (code === "KeyV") controls.switchSpeed();
+    if (code === "KeyP") goToSpawn();
     if (code === "KeyL") hud.toggle("levels");
     if (code === "KeyB") hud.toggle("borders");
     if (code === "KeyH") hud.togglePanels();
-    if (code === "KeyQ") tools.switchShape();
+    if (code === "KeyQ") tools.switchShape(shiftKey ? -1 : 1);
     if (code === "KeyR") tools.rotate(shiftKey ? -1 : 1);
     if (/^Digit[1-9]$/.test(code)) tools.choose(code.at(-1) - 1);
   }
@@ -112,8 +127,9 @@ function start() {
         ...(box ? [{ ...box, ink: BOX_INK }] : []),
       ],
     };
-    const picture = JSON.stringify([camera, settings, scene.version, canvas.clientWidth, canvas.clientHeight]);
-    if (picture !== drawn || renderer.hasWorkLeft(camera.position, clock.hour)) draws = renderer.draw(camera, settings);
+    const seen = Object.assign(new Camera(), camera, { position: clearOfSurfaces(terrain, camera.position) });
+    const picture = JSON.stringify([seen, settings, scene.version, canvas.clientWidth, canvas.clientHeight]);
+    if (picture !== drawn || renderer.hasWorkLeft(camera.position, clock.hour)) draws = renderer.draw(seen, settings);
     drawn = picture;
   }
 
@@ -134,7 +150,7 @@ function start() {
       const isUnfinished = textures.isLoading || renderer.hasWorkLeft(camera.position, clock.hour);
       state = terrain.state === "ready" && isUnfinished ? "loading" : terrain.state;
     }
-    hud.showState(state, terrain.error, { mistake, notice });
+    hud.showState(state, terrain.error, { mistake, notice, refusal: lastRefusal() });
     requestAnimationFrame((nextMs) => frame(nextMs, nowMs));
   }
 

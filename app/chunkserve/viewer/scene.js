@@ -1,7 +1,8 @@
 // The regions that the viewer holds, and their buffers on the GPU.
 
-import { VERTEX_BYTES, buildGeometry } from "./geometry.js";
+import { buildGeometry, pointToFaceVertices } from "./geometry.js";
 import { materialTables } from "./materials.js";
+import { buildShapeGeometry, pointToShapeVertices } from "./shape_geometry.js";
 import { length, subtract } from "./vectors.js";
 
 const FACE_INDICES = [0, 1, 2, 0, 2, 3];
@@ -51,43 +52,56 @@ export class Scene {
     const gl = this.#gl;
     let calls = 0;
     for (const { region, offset } of visible) {
-      const first = region.starts[layer];
-      const count = region.starts[layer + 1] - first;
-      if (!count) continue;
-      gl.uniform4f(program.location("regionOffset"), ...offset, region.step);
-      gl.uniform1i(program.location("regionLevel"), region.level);
-      gl.bindVertexArray(region.vertexArray);
-      gl.drawElements(gl.TRIANGLES, FACE_INDICES.length * count, gl.UNSIGNED_INT, FACE_INDEX_BYTES * first);
-      calls++;
+      for (const { starts, step, vertexArray } of region.meshes) {
+        const first = starts[layer];
+        const count = starts[layer + 1] - first;
+        if (!count) continue;
+        gl.uniform4f(program.location("regionOffset"), ...offset, step);
+        gl.uniform1i(program.location("regionLevel"), region.level);
+        gl.bindVertexArray(vertexArray);
+        gl.drawElements(gl.TRIANGLES, FACE_INDICES.length * count, gl.UNSIGNED_INT, FACE_INDEX_BYTES * first);
+        calls++;
+      }
     }
     gl.bindVertexArray(null);
     return calls;
   }
 
   #add(source) {
+    const { layer } = this.materials;
+    const meshes = [];
+    if (source.count) meshes.push(this.#upload({ ...buildGeometry(source, layer), step: source.step }, pointToFaceVertices));
+    if (source.shapeRecords.kind.length) {
+      meshes.push(this.#upload(buildShapeGeometry(source.shapeVertices(), layer), pointToShapeVertices));
+    }
+    const [low, high] = [["low", Math.min], ["high", Math.max]].map(([end, choose]) =>
+      [0, 1, 2].map((axis) => choose(...meshes.map((mesh) => mesh[end][axis]))),
+    );
+    const count = meshes.reduce((sum, { starts }) => sum + starts.at(-1), 0);
+    this.regions.set(source.id, { ...source, meshes, low, high, count });
+    this.faces += count;
+  }
+
+  #upload({ vertices, ...geometry }, pointToVertices) {
     const gl = this.#gl;
-    const { vertices, ...geometry } = buildGeometry(source, this.materials.layer);
     const vertexArray = gl.createVertexArray();
     const buffer = gl.createBuffer();
     gl.bindVertexArray(vertexArray);
     gl.bindBuffer(gl.ARRAY_BUFFER, buffer);
     gl.bufferData(gl.ARRAY_BUFFER, vertices, gl.STATIC_DRAW);
-    for (const attribute of [0, 1]) {
-      gl.enableVertexAttribArray(attribute);
-      gl.vertexAttribIPointer(attribute, 4, gl.UNSIGNED_BYTE, VERTEX_BYTES, 4 * attribute);
-    }
-    this.#bindIndices(source.count);
+    pointToVertices(gl);
+    this.#bindIndices(geometry.starts.at(-1));
     gl.bindVertexArray(null);
-
-    this.regions.set(source.id, { ...source, ...geometry, vertexArray, buffer });
-    this.faces += source.count;
+    return { ...geometry, vertexArray, buffer };
   }
 
   #remove(id) {
     const region = this.regions.get(id);
     if (!region) return;
-    this.#gl.deleteVertexArray(region.vertexArray);
-    this.#gl.deleteBuffer(region.buffer);
+    for (const { vertexArray, buffer } of region.meshes) {
+      this.#gl.deleteVertexArray(vertexArray);
+      this.#gl.deleteBuffer(buffer);
+    }
     this.regions.delete(id);
     this.faces -= region.count;
   }

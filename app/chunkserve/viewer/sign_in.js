@@ -9,6 +9,19 @@ const TOKEN_KEY = `chunkserve-token ${location.pathname}`;
 
 export const storedToken = () => sessionStorage.getItem(TOKEN_KEY) ?? undefined;
 
+let refusal = "";
+
+/** Why the last token stopped working. It lasts until there is a new one. */
+export const lastRefusal = () => refusal;
+
+/**
+ * The first reason is kept, as later requests fail only because they have no token.
+ * @param {TerrainError} error
+ */
+export function noteRefusal(error) {
+  refusal ||= aboutToken(error);
+}
+
 /** @param {Terrain} terrain */
 export function linkSignIn(terrain) {
   const form = /** @type {HTMLFormElement} */ (element("sign-in"));
@@ -25,12 +38,15 @@ export function linkSignIn(terrain) {
     field.blur();
     try {
       await terrain.setToken(token);
-      flash("");
+      flash((refusal = ""));
     } catch (error) {
       flash(aboutToken(/** @type {TerrainError} */ (error)));
     }
   };
-  element("sign-out")?.addEventListener("click", forget);
+  element("sign-out")?.addEventListener("click", () => {
+    refusal = "";
+    forget();
+  });
   element("change-token")?.addEventListener("click", () => {
     form.hidden = !form.hidden;
     field.focus();
@@ -42,7 +58,7 @@ export function linkSignIn(terrain) {
   });
   terrain.addEventListener("state", ({ state, error }) => {
     if (state !== "locked" || !error || !storedToken()) return;
-    flash(aboutToken(error));
+    noteRefusal(error);
     // A public world goes on without it.
     forget();
   });

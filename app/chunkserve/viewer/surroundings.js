@@ -14,7 +14,25 @@ const FARTHEST_CELLS = 4096;
  * @param {Terrain} terrain
  * @param {Vector} eye
  */
-export const isCramped = (terrain, eye) => AROUND.some((offset) => terrain.materialAt(add(eye, offset))?.solid);
+export function isCramped(terrain, eye) {
+  const medium = terrain.materialAt(eye);
+  return Boolean(medium?.solid) || AROUND.some((offset) => terrain.materialAt(add(eye, offset)) !== medium);
+}
+
+/**
+ * The point to draw from. It keeps a sixteenth of a cell from any surface, which even the nearest plane would cut.
+ * @param {Terrain} terrain
+ * @param {Vector} eye
+ */
+export function clearOfSurfaces(terrain, eye) {
+  const medium = terrain.materialAt(eye);
+  return eye.map((here, axis) => {
+    const differs = (/** @type {number} */ sixteenths) =>
+      terrain.materialAt(eye.with(axis, here + sixteenths / 16)) !== medium;
+    if (differs(-1) === differs(1)) return here;
+    return (Math.floor(16 * here) + Number(differs(-1))) / 16;
+  });
+}
 
 /**
  * The token's box on the lap of the world that is nearest, as its lowest corner and its size in cells.

@@ -35,10 +35,26 @@ namespace Chunkserve
 
         public Vector3Int CellBehind(RaycastHit hit) => CellAt(hit.point - IntoSurfaceCells * hit.normal);
 
-        public Vector3Int CellBefore(RaycastHit hit) => CellAt(hit.point + IntoSurfaceCells * hit.normal);
+        /// <summary>The cell to build in: the next one, also from a face inside a shaped cell. On a wedge's slope, the wedge's.</summary>
+        public Vector3Int CellBefore(RaycastHit hit)
+        {
+            var step = Placing.StepOut(ToServer(hit.normal));
+            return CellBehind(hit) + new Vector3Int(step[0], step[1], step[2]);
+        }
 
-        public Task<JObject> Set(Vector3Int cell, string material) =>
-            Client.Edit(new JObject { ["op"] = "set", ["at"] = new JArray(cell.x, cell.y, cell.z), ["cell"] = material });
+        /// <summary>The rotation that a player expects of a shape that they place at a ray's hit.</summary>
+        public int RotationFor(string shape, Ray ray, RaycastHit hit)
+        {
+            var point = Flip(transform.InverseTransformPoint(hit.point));
+            return Placing.RotationFor(shape, new double[] { point.x, point.y, point.z }, ToServer(hit.normal), ToServer(ray.direction));
+        }
+
+        /// <summary>`content` is a material's name, or any other way to give a cell.</summary>
+        public Task<JObject> Set(Vector3Int cell, JToken content) =>
+            Client.Edit(new JObject { ["op"] = "set", ["at"] = new JArray(cell.x, cell.y, cell.z), ["cell"] = content });
+
+        public Task<JObject> Set(Vector3Int cell, string material, string shape, int rotation) =>
+            Set(cell, new JObject { ["material"] = material, ["shape"] = shape, ["rotation"] = rotation });
 
         /// <summary>Whether the ground at a point has come. Until it has, hold a body there still.</summary>
         public bool HasCollidersAt(Vector3 point)
@@ -61,6 +77,12 @@ namespace Chunkserve
 
         // glTFast negates x on import, so all that crosses between server and scene is flipped too.
         internal static Vector3 Flip(Vector3 point) => new Vector3(-point.x, point.y, point.z);
+
+        double[] ToServer(Vector3 direction)
+        {
+            var way = Flip(transform.InverseTransformDirection(direction)).normalized;
+            return new double[] { way.x, way.y, way.z };
+        }
 
         void Awake()
         {

@@ -61,7 +61,7 @@ vec3 sky(vec3 ray) {
 vec3 throughAir(vec3 color, vec3 fromEye, float outdoors) {
   float range = length(fromEye);
   if (buried) return mix(color, murk(), 1.0 - 0.6 * exp(-range / 12.0));
-  if (underWater) return mix(color * vec3(0.45, 0.8, 0.95), murk(), 1.0 - exp(-range / 30.0));
+  if (underWater) return mix(color * vec3(0.45, 0.8, 0.95), murk() * mix(0.02, 1.0, outdoors), 1.0 - exp(-range / 30.0));
   vec3 ray = fromEye / range;
   float haze = 1.0 - exp(-pow(range / (500.0 + 1.3 * sightCells), 1.4));
   color = mix(color, clearSky(ray) * vec3(0.74, 0.84, 0.98) * outdoors, haze);

@@ -1,4 +1,4 @@
-// Places the vertices that geometry.js writes, relative to the eye.
+// Places the vertices that geometry.js and shape_geometry.js write, relative to the eye.
 
 import { DIRECTIONS } from "../../client/index.js";
 import { normalize } from "../vectors.js";
@@ -42,6 +42,8 @@ void main() {
 export const faceVertex = /* glsl */ `
 ${placing}
 layout(location = 1) in uvec4 look;
+layout(location = 2) in vec4 shapeNormal;
+layout(location = 3) in vec4 shapeLook;
 uniform sampler2D paletteTexture;
 uniform float pixelAngle;
 
@@ -52,7 +54,7 @@ centroid out vec2 skyAndLamp;
 out vec2 tile;
 flat out vec3 normal, shadingNormal;
 flat out vec4 paint;
-flat out float textureLayer;
+flat out float textureLayer, plant;
 centroid out float textureShare;
 
 const vec3 EDGE_U[] = ${table(({ u }) => normalize(u))};
@@ -91,6 +93,15 @@ void main() {
   float sideFade = regionOffset.w > 1.0 ? 1.0 : smoothstep(50.0, 170.0, length(fromEye));
   textureLayer = 255.0 * layer;
   textureShare = layers.w * (layer == layers.x ? 1.0 : 1.0 - sideFade);
+  plant = 0.0;
+  if (regionOffset.w < 1.0) {
+    // A shape's textures turn with it, so its vertices bring their own.
+    shadingNormal = normalize(shapeNormal.xyz);
+    tile = shapeLook.xy / 16.0;
+    textureLayer = 255.0 * layers[int(shapeLook.z)];
+    textureShare = layers.w;
+    plant = shapeLook.w;
+  }
   gl_Position = projection * vec4(fromEye, 1.0);
 }
 `;

@@ -83,6 +83,8 @@ vec4 texel() {
   float size = float(textureSize(materialTextures, 0).x);
   vec2 at = tile * size, seam = floor(at + 0.5);
   at = seam + clamp((at - seam) / clamp(fwidth(at), 1e-4, 1.0), -0.5, 0.5);
+  // A plant's roots must not show above its tips.
+  if (plant > 0.0) at = clamp(at, 0.5, size - 0.5);
   // Cells a few pixels wide are blurred further, or their repeats would weave a pattern.
   float blur = 1.0 + 2.0 * smoothstep(0.04, 0.14, pixelAngle * length(fromEye));
   return textureGrad(materialTextures, vec3(at / size, textureLayer), blur * dFdx(tile), blur * dFdy(tile));
@@ -181,7 +183,7 @@ centroid in vec3 fromEye;
 centroid in float openness;
 centroid in vec2 skyAndLamp;
 in vec2 tile;
-flat in float textureLayer;
+flat in float textureLayer, plant;
 centroid in float textureShare;
 flat in vec3 normal, shadingNormal;
 flat in vec4 paint; // sRGB, and whether it glows
@@ -209,6 +211,9 @@ void main() {
   vec3 light = mix(lightOn(facing, sunshine(facing)), vec3(mix(1.8, 1.35, textureShare)), paint.a);
   vec3 color = withBox(withBorders(baseColor(textured.rgb, textureShare) * mottling(at) * light));
   pixel = vec4(toScreen(throughAir(color, fromEye, outdoors())), 1.0);
+#endif
+#ifndef SOLID
+  if (plant > 0.0 && !gl_FrontFacing) discard; // each of its planes has a face for either side
 #endif
 #ifdef CUTOUT
   pixel.a = textureShare > 0.0 ? textured.a : step(intoGrid(at, 3.0), 0.14);

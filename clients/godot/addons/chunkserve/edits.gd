@@ -17,8 +17,8 @@ var ended := 0
 var revision := 0
 
 
-func send(ops: Array, timeout_ms: int) -> Dictionary:
-	var body := Http.to_json({"ops": ops})
+func send(batch: Dictionary, timeout_ms: int) -> Dictionary:
+	var body := Http.to_json(batch)
 	var deadline_ms := Time.get_ticks_msec() + timeout_ms
 	given += 1
 	await until_ended(given - 1)

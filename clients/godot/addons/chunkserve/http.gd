@@ -81,6 +81,9 @@ static func _answer(status: int, header_lines: PackedStringArray, bytes: PackedB
 static func _plain(value: Variant) -> Variant:
 	if value is Vector3 or value is Vector3i:
 		return [value.x, value.y, value.z]
+	# Godot reads every number as a float, and the server wants ids and cells back as whole numbers.
+	if value is float and value == floorf(value) and absf(value) < 2.0 ** 53:
+		return int(value)
 	if value is Array:
 		return Array(value, TYPE_NIL, "", null).map(_plain)
 	if value is Dictionary:

@@ -4,6 +4,7 @@ extends RefCounted
 const HEADER_BYTES := 12
 const REGION_HEADER_BYTES := 44
 const LIGHT_FLAG := 16
+const TEXTURES_FLAG := 32
 const LZ4_LEAST_MATCH := 4
 
 var _bytes: PackedByteArray
@@ -19,15 +20,16 @@ class Faces:
 
 func _init(bytes: PackedByteArray) -> void:
 	_bytes = bytes
-	if bytes.decode_u16(4) == 2:
-		_plane_count = 13 if bytes.decode_u16(6) & LIGHT_FLAG else 9
+	var flags := bytes.decode_u16(6)
+	if flags & (LIGHT_FLAG | TEXTURES_FLAG):
+		_plane_count = 13 if flags & LIGHT_FLAG else 9
 
 
 static func is_readable(bytes: PackedByteArray) -> bool:
 	return (
 		bytes.size() >= HEADER_BYTES
 		and bytes.slice(0, 4).get_string_from_ascii() == "CSQD"
-		and bytes.decode_u16(4) in [1, 2]
+		and bytes.decode_u16(4) in [1, 2, 3]
 	)
 
 

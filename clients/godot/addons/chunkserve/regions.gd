@@ -56,6 +56,10 @@ func etags() -> Dictionary:
 	return by_id
 
 
+func shapes() -> Array:
+	return _geometry.shapes.entries
+
+
 ## Whether these are exactly the regions around the player.
 func is_whole() -> bool:
 	return _is_whole and stream.is_open() and _center_chunk == stream.center_chunk
@@ -118,7 +122,7 @@ func _begin(update: Dictionary) -> void:
 	if not update:
 		return
 	if not Quads.is_readable(update.meshes):
-		stream.fail({"status": 400, "detail": "the server's meshes are not .quads of version 1 or 2"})
+		stream.fail({"status": 400, "detail": "the server's meshes are not .quads of version 1 to 3"})
 		return
 	for entry: Dictionary in update.put:
 		var cell := Vector3i(int(entry.origin[0]), int(entry.origin[1]), int(entry.origin[2]))
@@ -131,6 +135,8 @@ func _begin(update: Dictionary) -> void:
 		_coming.append(_new_region(entry, old.level, old.origin_cell))
 		_coming[-1].faces = old.faces
 	_update = update
+	if update.has("shapes"):
+		_geometry.shapes.entries = update.shapes
 	_prepare(update)
 	_task = WorkerThreadPool.add_task(_decode_all.bind(update.meshes, _coming))
 

@@ -24,6 +24,7 @@ var _url := ""
 var _have: Callable
 var _socket: WebSocketPeer
 var _has_moved := false
+var _has_updated := false
 var _update := {}
 var _sync := {"type": "sync", "id": 0, "revision": 0}
 var _failures := 0
@@ -54,6 +55,7 @@ func close() -> void:
 		_socket.close()
 	_socket = null
 	_has_moved = false
+	_has_updated = false
 	_update = {}
 
 
@@ -96,13 +98,15 @@ func poll(player_cell: Vector3i) -> void:
 
 
 ## The next update with its binary message as `meshes`, or nothing if none is whole yet.
+## `is_first` marks the first of a connection.
 func take_update() -> Dictionary:
 	while _socket and _socket.get_available_packet_count() > 0:
 		_note_heard()
 		problem = {}
 		var packet := _socket.get_packet()
 		if _update and not _socket.was_string_packet():
-			var update := _update.merged({"meshes": packet})
+			var update := _update.merged({"meshes": packet, "is_first": not _has_updated})
+			_has_updated = true
 			_update = {}
 			_failures = 0
 			return update

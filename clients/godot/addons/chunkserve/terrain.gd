@@ -9,23 +9,30 @@ signal caught_up
 ## The ids of the drawn regions that came or were replaced, and of those that went.
 signal regions_changed(put: PackedStringArray, removed: PackedStringArray)
 signal palette_changed
+## The cells whose data came, changed or went. After a lost connection, all are named again.
+signal data_changed(cells: Array[Vector3i])
 ## An attempt to send a batch has failed, and another will follow.
 signal edit_retrying(problem: Dictionary)
 ## The terrain and the player have moved by `offset`. Move the rest of the scene by it too.
 signal origin_shifted(offset: Vector3)
 
 ## OFFLINE ends by itself, LOCKED with a new `token`, and FAILED with other settings.
+## A ban is LOCKED, and a world that was removed is FAILED.
 enum State { READY, LOADING, OFFLINE, LOCKED, FAILED }
 
+const CellData := preload("cell_data.gd")
 const Colliders := preload("colliders.gd")
 const Edits := preload("edits.gd")
 const Http := preload("http.gd")
 const Look := preload("look.gd")
 const Meshes := preload("meshes.gd")
+const Placing := preload("placing.gd")
 const Regions := preload("regions.gd")
 
 const REQUEST_TIMEOUT_MS := 30000
 const INTO_SURFACE_CELLS := 0.01
+# A slope's normal has 0.71 along an axis, and any other has 1.
+const LEAST_STRAIGHTNESS := 0.85
 
 ## The world's address, with its prefix if it has one.
 @export var server := "http://127.0.0.1:8000"
@@ -33,6 +40,8 @@ const INTO_SURFACE_CELLS := 0.01
 @export var player: Node3D
 ## How far the view reaches, in chunks of 16 cells.
 @export_range(0, 127) var radius := 8
+## Keeps a copy of the data on nearby cells, for `data_at`.
+@export var data := false
 
 @export_group("Look")
 @export var textures := true:
@@ -77,8 +86,13 @@ var problem := {}
 var palette: Array:
 	get:
 		return _look.palette
+## The world's shapes, as `/v1/world` lists them.
+var shapes: Array:
+	get:
+		return _meshes.shapes()
 
 var _player_cell := Vector3i.ZERO
+var _data := CellData.new()
 var _http := Http.new()
 var _look := Look.new()
 var _edits := Edits.new()
@@ -92,6 +106,8 @@ func _init() -> void:
 	_meshes.look = _look
 	_look.changed.connect(palette_changed.emit)
 	_edits.retrying.connect(edit_retrying.emit)
+	_data.changed.connect(data_changed.emit)
+	_meshes.swapped.connect(func(_put, _removed, update: Dictionary) -> void: _data.apply(update))
 	_meshes.swapped.connect(regions_changed.emit.unbind(1))
 	for part: Node in [_http, _look, _edits, _meshes, _colliders]:
 		add_child(part, false, INTERNAL_MODE_FRONT)
@@ -108,8 +124,8 @@ func _process(_delta: float) -> void:
 	_pass_on_settings()
 	var url := _http.base + "/v1/stream?patches=true&"
 	# Only with `textures` or `light` do faces say which slope they are shaded as.
-	var look := [radius, light, ambient_occlusion]
-	_meshes.follow(url + "radius=%d&textures=true&light=%s&ao=%s" % look, _player_cell)
+	var look := [radius, light, ambient_occlusion, "&data=true" if data else ""]
+	_meshes.follow(url + "radius=%d&textures=true&light=%s&ao=%s%s" % look, _player_cell)
 	if collider_radius:
 		var reach := [collider_radius, collider_radius]
 		_colliders.follow(url + "collision=true&radius=%d&near=%d" % reach, _player_cell)
@@ -120,9 +136,11 @@ func _process(_delta: float) -> void:
 
 ## Applies a batch after the earlier ones, and at most once however often it must be sent.
 ## The answer has `ok`. If that is false, nothing was changed, unless it `is_uncertain`.
-func edit(ops: Array) -> Dictionary:
+## With `partial`, cells that the token may not change are left, and counted in `skipped`.
+func edit(ops: Array, partial := false) -> Dictionary:
 	_pass_on_settings()
-	return await _edits.send(ops, int(1000 * edit_timeout))
+	var batch := {"ops": ops, "partial": true} if partial else {"ops": ops}
+	return await _edits.send(batch, int(1000 * edit_timeout))
 
 
 ## Any other route of the world, such as "/v1/world". It is a POST if there is a body.
@@ -150,14 +168,32 @@ func settled() -> bool:
 	return false
 
 
+## With `data`: the members of a cell's data that the token may see, or null if the cell has none.
+func data_at(cell: Vector3i) -> Variant:
+	return _data.entries[cell].data if _data.entries.has(cell) else null
+
+
 ## The cell that holds a point of the scene.
 func cell_at(point: Vector3) -> Vector3i:
 	return origin_cell + Vector3i(to_local(point).floor())
 
 
-## The cell that a ray hit. With `-normal`, the cell to build in.
+## The cell that a ray hit.
 func cell_behind(point: Vector3, normal: Vector3) -> Vector3i:
 	return cell_at(point - normal * INTO_SURFACE_CELLS)
+
+
+## The cell to build in: the next one, also from a face inside a shaped cell. On a wedge's slope, the wedge's.
+func cell_before(point: Vector3, normal: Vector3) -> Vector3i:
+	var way := (global_basis.inverse() * normal).normalized()
+	var is_slope := way.abs()[way.abs().max_axis_index()] < LEAST_STRAIGHTNESS
+	return cell_behind(point, normal) + (Vector3i.ZERO if is_slope else Vector3i(way.round()))
+
+
+## The rotation that a player expects of a shape that they place at a hit. `forward` is the ray's direction.
+func rotation_for(shape: String, point: Vector3, normal: Vector3, forward: Vector3) -> int:
+	var inverse := global_basis.inverse()
+	return Placing.rotation_for(shape, to_local(point), inverse * normal, inverse * forward)
 
 
 ## Where a cell's lowest corner is in the scene.

@@ -31,10 +31,11 @@ namespace Chunkserve
         /// <summary>Completes when all batches so far have ended, well or not.</summary>
         public Task Ended { get; private set; } = Task.CompletedTask;
 
-        public Task<JObject> Send(JArray ops, double timeoutSeconds)
+        public Task<JObject> Send(JArray ops, bool partial, double timeoutSeconds)
         {
-            var body = new JObject { ["ops"] = ops }.ToString(Formatting.None);
-            var answer = Deliver(Ended, body, timeoutSeconds);
+            var batch = new JObject { ["ops"] = ops };
+            if (partial) batch["partial"] = true;
+            var answer = Deliver(Ended, batch.ToString(Formatting.None), timeoutSeconds);
             Ended = Task.WhenAny(answer);
             return answer;
         }

@@ -125,6 +125,7 @@ namespace Chunkserve
         async Task Apply(StreamUpdate update, CancellationToken closed)
         {
             closed.ThrowIfCancellationRequested();
+            update.IsFirst = applied == null;
             try
             {
                 await apply(update);

@@ -54,7 +54,7 @@ namespace Chunkserve
         static async Task<JObject> Read(HttpResponseMessage response)
         {
             var isJson = response.Content.Headers.ContentType?.MediaType.EndsWith("json") ?? false;
-            var document = isJson ? JObject.Parse(await response.Content.ReadAsStringAsync()) : null;
+            var document = isJson ? Json.Parse(await response.Content.ReadAsStringAsync()) : null;
             if (response.IsSuccessStatusCode && isJson) return document;
             var error = TerrainException.Of((int)response.StatusCode, document);
             error.RetryAfter = response.Headers.RetryAfter?.Delta;

@@ -81,7 +81,7 @@ namespace Chunkserve
         {
             while (true)
             {
-                var message = JObject.Parse(Encoding.UTF8.GetString(await ReadMessage()));
+                var message = Json.Parse(Encoding.UTF8.GetString(await ReadMessage()));
                 var type = (string)message["type"];
                 if (type == "error") throw TerrainException.Of((int)message["status"], message);
                 if (type == "update") return new StreamUpdate(message, await ReadMessage());

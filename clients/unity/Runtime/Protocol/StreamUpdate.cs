@@ -28,6 +28,8 @@ namespace Chunkserve
             Remove = message["remove"].Select(id => (string)id).ToList();
             Glb = glb;
             Palette = message["palette"] as JArray;
+            Shapes = message["shapes"] as JArray;
+            Data = message["data"] as JArray ?? new JArray();
             CenterChunk = message["player"].Select(x => (int)x).ToArray();
             IsWhole = (int)message["pending"] == 0;
             Synced = (int?)message["synced"] ?? 0;
@@ -42,6 +44,10 @@ namespace Chunkserve
         public byte[] Glb { get; }
 
         internal JArray Palette { get; }
+        internal JArray Shapes { get; }
+        internal JArray Data { get; }
+        // Of its connection.
+        internal bool IsFirst { get; set; }
         internal int[] CenterChunk { get; }
         internal bool IsWhole { get; }
         internal int Synced { get; }

@@ -26,6 +26,7 @@ namespace Chunkserve
 
         readonly CancellationTokenSource life = new CancellationTokenSource();
         readonly List<RegionStream> streams = new List<RegionStream>();
+        readonly CellData data = new CellData();
         readonly TerrainOptions options;
         readonly ITerrainScene scene;
         readonly Requests requests;
@@ -58,6 +59,9 @@ namespace Chunkserve
         /// <summary>An attempt to send a batch has failed, and another will follow.</summary>
         public event Action<TerrainException> EditRetrying;
 
+        /// <summary>The cells whose data came, changed or went. After a lost connection, all are named again.</summary>
+        public event Action<IReadOnlyList<int[]>> DataChanged;
+
         public TerrainState State { get; private set; } = TerrainState.Loading;
 
         /// <summary>Why the state is Offline, Locked or Failed.</summary>
@@ -65,6 +69,9 @@ namespace Chunkserve
 
         /// <summary>The world's materials, as /v1/world lists them.</summary>
         public JArray Palette { get; private set; } = new JArray();
+
+        /// <summary>The world's shapes, as /v1/world lists them.</summary>
+        public JArray Shapes { get; private set; } = new JArray();
 
         /// <summary>For edits, and for a private server. Set a new one before the old one expires.</summary>
         public string Token
@@ -96,11 +103,18 @@ namespace Chunkserve
                 .Select((chunk, axis) => lowChunk[axis] <= chunk && chunk <= highChunk[axis])
                 .All(isInside => isInside);
 
+        /// <summary>With the option Data: the members of a cell's data that the token may see, or null if it has none.</summary>
+        public JObject DataAt(int x, int y, int z) => data.At(new[] { x, y, z });
+
         /// <summary>
         /// Applies a batch after the earlier ones, and at most once however often it must be sent.
         /// A TerrainException means that nothing was changed, unless it IsUncertain.
         /// </summary>
-        public Task<JObject> Edit(params JObject[] ops) => edits.Send(new JArray(ops), options.EditTimeoutSeconds);
+        public Task<JObject> Edit(params JObject[] ops) => edits.Send(new JArray(ops), false, options.EditTimeoutSeconds);
+
+        /// <summary>The same, but cells that the token may not change are left, and counted in `skipped`.</summary>
+        public Task<JObject> EditPartially(params JObject[] ops) =>
+            edits.Send(new JArray(ops), true, options.EditTimeoutSeconds);
 
         /// <summary>Any other route of the world, such as "/v1/world". It is a POST if there is a body.</summary>
         public Task<JObject> Request(string path, JObject body = null) =>
@@ -133,10 +147,13 @@ namespace Chunkserve
         // As `async void`, so that what a handler of StateChanged throws is reported.
         async void Follow(RegionStream stream) => await stream.Run(life.Token);
 
-        Task SwapMeshes(StreamUpdate update)
+        async Task SwapMeshes(StreamUpdate update)
         {
             Palette = update.Palette ?? Palette;
-            return scene.SwapMeshes(update);
+            Shapes = update.Shapes ?? Shapes;
+            await scene.SwapMeshes(update);
+            var cells = data.Apply(update);
+            if (cells.Count > 0) DataChanged?.Invoke(cells);
         }
 
         async Task SwapColliders(StreamUpdate update)

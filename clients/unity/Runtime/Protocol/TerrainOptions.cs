@@ -18,11 +18,15 @@ namespace Chunkserve
         public bool Light = true;
         public bool AmbientOcclusion = true;
 
+        /// <summary>Keeps a copy of the data on nearby cells, for DataAt.</summary>
+        public bool Data;
+
         /// <summary>How long a batch of edits is tried.</summary>
         public float EditTimeoutSeconds = 60;
 
         internal string MeshQuery =>
-            $"radius={Radius}&textures={Textures}&light={Light}&ao={AmbientOcclusion}".ToLowerInvariant();
+            $"radius={Radius}&textures={Textures}&light={Light}&ao={AmbientOcclusion}".ToLowerInvariant()
+            + (Data ? "&data=true" : "");
 
         internal string ColliderQuery => $"collision=true&radius={ColliderRadius}&near={ColliderRadius}";
     }
