@@ -11,6 +11,7 @@ import chunkserve
 from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.terrain_files.reading import read_terrain
 from chunkserve.world.world import open_world
+from tests.support.cell_points import with_shapes
 from tests.support.editing import edit, fill, set_cell
 from tests.support.light import TrueLight, check_light, corner_levels
 from tests.support.stream_client import ModelClient
@@ -57,10 +58,10 @@ def region_of(world, level, chunk, **options):
     return region
 
 
-def check_region(world, level, chunk, top_y=256, **options):
+def check_region(world, level, chunk, top_y=256, least_sky=0, **options):
     """Returns the levels that occur, without ambient occlusion."""
     flat, smooth = (region_of(world, level, chunk, light=True, ao=ao, **options) for ao in (False, True))
-    truth = TrueLight(world, flat.origin, 16 * 3**level, top_y)
+    truth = TrueLight(world, flat.origin, 16 * 3**level, top_y, least_sky)
     check_light(flat, truth, smooth=False)
     check_light(smooth, truth, smooth=True)
     return set(map(tuple, corner_levels(flat.planes)[:, 0].tolist()))
@@ -96,6 +97,42 @@ def test_light_equals_a_slow_flood_before_and_after_random_edits(world, seed):
             world.edit([fill(low.tolist(), high.tolist(), material)])
     assert len({lamp for _, lamp in seen}) >= 14
     assert len({sky for sky, _ in seen}) == 16 or y < 0
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_light_among_shapes_and_wedges_equals_a_slow_flood(world, seed):
+    rng = np.random.default_rng(seed)
+    # Across the wrap, and across the heights at which light's words begin and end.
+    chunk = 128, 2 + seed % 3, -128 + seed // 3
+    cells = random_cells(rng, (30, 30, 30), [0] * 300 + [STONE] * 200 + [GLASS, LAMP], split_share=0.5)
+    materials = [STONE] * 200 + [GLASS, LATTICE] * 10 + [LAMP, CANDLE]
+    cells = with_shapes(rng, cells, 0.3, materials, fills=[0] * 200 + [5] * 20 + [GLOW])
+    world.write((16 * np.array(chunk) - 7).tolist(), np.ascontiguousarray(cells)[..., None].view(np.uint8))
+    seen = check_region(world, 0, chunk)
+    assert len({lamp for _, lamp in seen}) >= 10 <= len({sky for sky, _ in seen})
+
+
+@pytest.mark.parametrize(("shape", "rotation"), [("wedge", 5), ("slab", 0), ("slab", 8), ("stairs", 1)])
+def test_a_roof_of_ramps_or_shapes_keeps_the_sky_out_of_a_house_and_a_lamp_lights_it(world, shape, rotation):
+    roof = {"material": "stone", "shape": shape, "rotation": rotation}
+    world.edit([fill((0, 31, 0), (15, 37, 15), STONE), fill((1, 32, 1), (14, 36, 14), 0)])
+    world.edit([fill((1, 37, 1), (14, 37, 14), roof), fill((1, 32, 1), (14, 32, 14), STONE)])
+
+    def on_the_floor():
+        planes = region_of(world, 0, (0, 2, 0), light=True, ao=True).planes
+        return corner_levels(planes[:, (planes[5] == 9 * 2) & (planes[1] == 0)]).max(axis=(0, 1)).tolist()
+
+    assert on_the_floor() == [0, 0]
+    world.edit([set_cell((8, 37, 8), roof | {"material": "lamp"})])
+    assert on_the_floor() == [0, 9]
+
+
+def test_sky_light_never_falls_below_the_worlds_least(world, tmp_path):
+    build_rubble(world, np.random.default_rng(0), (-8, 4, -8), (32, 32, 32))
+    with (tmp_path / "world/world.toml").open("a") as config:
+        config.write("[light]\nleast_sky = 6\n")
+    with chunkserve.open(tmp_path / "world") as again:
+        assert min(check_region(again, 0, (0, 1, 0), least_sky=6))[0] == 6
 
 
 def test_generated_trees_and_caves_are_lit_as_by_a_slow_flood(tmp_path):

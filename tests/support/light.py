@@ -5,29 +5,36 @@ import itertools
 
 import numpy as np
 
+from tests.support.cell_points import covered
 from tests.support.surfaces import DIRECTIONS
 
 REACH_CELLS = 16
 
 
 def flood(cells, hides, shines, roofed):
-    """Levels [x, y, z, sky or lamp] and the dark cells. `roofed` [x, z] tells of a dark cell higher up."""
-    side_a, side_b = cells[..., 2], cells[..., 3]
-    dark = hides[side_a] & hides[side_b]
-    shaded = np.logical_or.accumulate(dark[:, ::-1], axis=1)[:, ::-1] | roofed[:, None]
-    levels = np.stack([15 * ~shaded, np.maximum(shines[side_a], shines[side_b])], axis=3).astype(np.int8)
+    """Levels [x, y, z, sky or lamp] and each cell's closed sides. `roofed` [x, z] tells of one higher up."""
+    closed = covered(cells, hides)
+    own = np.maximum(shines[cells[..., 2]], shines[cells[..., 3]]).astype(np.int8)
+    over = closed[..., 2].copy()
+    over[:, :-1] |= closed[:, 1:, :, 3]
+    over[:, -1] |= roofed
+    shaded = np.logical_or.accumulate(over[:, ::-1], axis=1)[:, ::-1]
+    levels = np.stack([15 * ~shaded, own], axis=3).astype(np.int8)
+    alone = np.stack([0 * own, own], axis=3)
     for _ in range(15):
-        padded = np.pad(levels, [(1, 1)] * 3 + [(0, 0)])
-        for axis, shift in itertools.product(range(3), (1, -1)):
-            beside = np.roll(padded, shift, axis)[1:-1, 1:-1, 1:-1]
-            levels = np.where(dark[..., None], levels, np.maximum(levels, beside - 1))
-    return levels, dark
+        for side in range(6):
+            lower, upper = ((slice(None),) * (side // 2) + (part,) for part in (np.s_[:-1], np.s_[1:]))
+            source, target = (upper, lower) if side % 2 else (lower, upper)
+            leaving = np.where(closed[source][..., side, None], alone[source], levels[source])
+            entering = (leaving - 1) * ~closed[target][..., side ^ 1, None]
+            levels[target] = np.maximum(levels[target], entering)
+    return levels, closed
 
 
 class TrueLight:
     """Around a cube of a library's world, which has nothing but air from `top_y` up."""
 
-    def __init__(self, world, origin, size, top_y):
+    def __init__(self, world, origin, size, top_y, least_sky=0):
         hides, shines = np.ones(256, bool), np.zeros(256, int)
         hides[0] = False
         for entry in world.palette:
@@ -36,17 +43,18 @@ class TrueLight:
         roofed = np.zeros((size + 2 * REACH_CELLS,) * 2, bool)
         for y in range(high[1] + 1, top_y, 256):
             above = world.read((self.low[0], y, self.low[2]), (high[0], min(y + 255, top_y), high[2]))
-            roofed |= (hides[above[..., 2]] & hides[above[..., 3]]).any(axis=1)
-        self.levels, self.dark = flood(world.read(self.low, high), hides, shines, roofed)
+            roofed |= covered(above, hides)[..., 2:4].any(axis=(1, 3))
+        self.levels, closed = flood(world.read(self.low, high), hides, shines, roofed)
+        self.levels, self.closed = np.maximum(self.levels, (least_sky, 0)), closed @ (1 << np.arange(6))
 
     def of_cells(self, cells):
         return self.levels[tuple(np.moveaxis(cells - self.low, -1, 0))]
 
     def of_corners(self, corners, faced):
         eight = corners[:, None] - 1 + _EIGHT
-        dark = self.dark[tuple(np.moveaxis(eight - self.low, -1, 0))]
+        closed = self.closed[tuple(np.moveaxis(eight - self.low, -1, 0))]
         starts = (faced - corners + 1) @ (4, 2, 1)
-        open_to = np.array(list(map(_open_to, map(tuple, dark.tolist()), starts.tolist())))
+        open_to = np.array(list(map(_open_to, map(tuple, closed.tolist()), starts.tolist())))
         means = (self.of_cells(eight) * open_to[..., None]).sum(axis=1) / open_to.sum(axis=1)[:, None]
         return np.floor(means + 0.5)
 
@@ -55,12 +63,13 @@ _EIGHT = np.array(list(itertools.product((0, 1), repeat=3)))
 
 
 @functools.cache
-def _open_to(dark, start):
+def _open_to(closed, start):
     found = [start]
     for cell in found:
-        found += [
-            beside for beside in (cell ^ 1, cell ^ 2, cell ^ 4) if not dark[beside] and beside not in found
-        ]
+        for axis, bit in enumerate((4, 2, 1)):
+            beside, side = cell ^ bit, 2 * axis + bool(cell & bit)
+            if not (closed[cell] >> side & 1 or closed[beside] >> (side ^ 1) & 1 or beside in found):
+                found.append(beside)
     return [cell in found for cell in range(8)]
 
 
@@ -73,6 +82,13 @@ def corner_levels(planes):
 def check_light(region, truth, smooth):
     """At every corner of every cell of every face, what a renderer would interpolate is the true light."""
     planes = region.planes.astype(int)
+    planes, records = planes[:, planes[5] < 162], planes[:, planes[5] >= 162]
+    inside = records[:, records[4] & 64 != 0]
+    assert (corner_levels(inside) == truth.of_cells(inside[:3].T + region.origin)[:, None]).all()
+    for side in range(6):
+        as_faces = records[:, records[4] >> side & 1 != 0]
+        as_faces[3:6] = [[1], [1], [9 * side]]
+        planes = np.concatenate([planes, as_faces], axis=1)
     width, height, direction = planes[3] & 63, planes[4], planes[5] // 9
     face = np.repeat(np.arange(len(width)), width * height)
     j, i = np.divmod(np.arange(len(face)) - (np.cumsum(width * height) - width * height)[face], width[face])

@@ -3,6 +3,8 @@
 The eight are numbered 4·x + 2·z + y, as bits of a byte or as bytes of a word.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,10 +23,23 @@ _COUNTS = _BITS.sum(axis=1).astype(np.uint8)
 _MEANS = (np.arange(8 * FULL_LIGHT + 1) / np.maximum(np.arange(9), 1)[:, None] + 0.5).astype(np.uint8)
 
 
+class LitGrid(NamedTuple):
+    """A `Light`, flattened."""
+
+    nz: int
+    ny: int
+    levels: NDArray[np.uint8]
+    dark: NDArray[np.int64]
+    walls: NDArray[np.int64]
+    # By the first of a corner's eight cells: one of them is graded, and one of them has a wall.
+    graded: NDArray[np.int64]
+    walled: NDArray[np.int64]
+
+
 def _connected_cells() -> NDArray[np.uint8]:
     """Returns a table [dark cells, start] of the cells that light reaches. None passes an edge."""
     start = 1 << np.arange(8)
-    reached, passing = np.tile(start, (256, 1)), ~np.arange(256)[:, None] | start
+    reached, passing = np.tile(start, (256, 1)), ~np.arange(256)[:, None]
     for _ in range(7):
         for shift, lower in ((1, 0x55), (2, 0x33), (4, 0x0F)):
             reached |= ((reached & lower) << shift | reached >> shift & lower) & passing
@@ -50,16 +65,39 @@ def cell_level(levels: NDArray[np.uint8], index: int) -> int:
 
 
 @helper
-def corner_level(
-    levels: NDArray[np.uint8], dark: NDArray[np.int64], nz: int, ny: int, column: int, y: int, faced: int
+def _connected_past_walls(
+    walls: NDArray[np.int64], nz: int, column: int, y: int, darks: int, faced: int
 ) -> int:
-    """Returns a corner's light. `column` and `y` locate the first of its eight cells in a `Light`."""
+    """Returns the cells that light reaches. Each mask has the cells that are open towards the next one."""
+    along_x, along_y, along_z = 0x0F, 0x55, 0x33
+    for pair in range(4):
+        beside = 3 * (column + (pair >> 1) * nz + (pair & 1))
+        along_x &= ~((walls[at(beside)] >> y & 3) << 2 * pair)
+        along_y &= ~((walls[at(beside + 1)] >> y & 1) << 2 * pair)
+        along_z &= ~((walls[at(beside + 2)] >> y & 3) << 2 * pair)
+    cells, before = 1 << faced, 0
+    while cells != before:
+        before = cells
+        for shift, is_open in ((1, along_y), (2, along_z), (4, along_x)):
+            cells |= ((cells & is_open) << shift | cells >> shift & is_open) & ~darks
+    return cells
+
+
+@helper
+def corner_level(grid: LitGrid, column: int, y: int, faced: int) -> int:
+    """Returns a corner's light. `column` and `y` locate the first of its eight cells."""
+    nz, ny, levels, dark = grid.nz, grid.ny, grid.levels, grid.dark
     darks = eight = 0
     for pair in range(4):
         beside = column + (pair >> 1) * nz + (pair & 1)
         darks |= (dark[at(beside)] >> y & 3) << 2 * pair
         eight |= (word(levels[at(beside * ny + y)]) | word(levels[at(beside * ny + y + 1)]) << 8) << 16 * pair
-    cells = _CONNECTED[at(darks), at(faced)]
-    eight, means = eight & _AS_BYTES[cells], _MEANS[_COUNTS[cells]]
+    if darks >> faced & 1:
+        cells = 1 << faced
+    elif grid.walled[at(column)] >> y & 1:
+        cells = _connected_past_walls(grid.walls, nz, column, y, darks, faced)
+    else:
+        cells = word(_CONNECTED[at(darks), at(faced)])
+    eight, means = eight & _AS_BYTES[at(cells)], _MEANS[_COUNTS[at(cells)]]
     sky, lamp = _sum_of(eight & FULL_LIGHT * _ONES), _sum_of(eight >> LIGHT_BITS & FULL_LIGHT * _ONES)
     return word(means[at(sky)]) | word(means[at(lamp)]) << LAMP_SHIFT

@@ -12,8 +12,25 @@ from chunkserve.compiler.bits import WORD_BITS, at, trailing_zeros, word
 from chunkserve.compiler.jit import helper, routine
 from chunkserve.compiler.lanes import LANES, load, store
 from chunkserve.light.darkness import DARK, FIRST_LAMP_DIGIT, LAMP_DIGITS, SHADE, Slabs, bits_below
+from chunkserve.light.walls import (
+    BOTTOM,
+    BY_EITHER,
+    BY_NEIGHBOUR,
+    MINUS_X,
+    MINUS_Z,
+    PLUS_X,
+    PLUS_Z,
+    TOP,
+    WALL_SLAB,
+    WALL_X,
+    WALL_Z,
+    Closed,
+    Walls,
+    index_walls,
+    rows_needed,
+)
 from chunkserve.voxels.boxes import CellBox
-from chunkserve.voxels.faces import FULL_LIGHT, LIGHT_BITS
+from chunkserve.voxels.faces import FULL_LIGHT, LIGHT_BITS, SIDES
 
 # Light from farther than this does not reach a grid.
 REACH = FULL_LIGHT - 1
@@ -24,13 +41,18 @@ MARGIN = REACH + 1
 Levels = Annotated[NDArray[np.uint8], 3]
 # Indexed [x, z], with bit y for the cell at that height.
 Columns = Annotated[NDArray[np.int64], 2]
-# Of a grid: its levels, its dark cells, and the graded ones. All others have no lamp, and full sky or none.
-Light = tuple[Levels, Columns, Columns]
+# Indexed [x, z, axis]: the cells whose side towards +x, +y or +z is a wall.
+GridWalls = Annotated[NDArray[np.int64], 3]
+# Of a grid: its levels, its dark cells, the graded ones, and its walls, which are empty if it has none. Cells
+# that are not graded have no lamp, and full sky or the least.
+Light = tuple[Levels, Columns, Columns, GridWalls]
 # A grid's `kept` box holds the cells that are the world's, counted from the grid's first. Daylight surrounds
 # them. This value, which is no box, keeps all cells.
 ALL_KEPT = 0, 0, 0, -1, -1, -1
 
 _Words = NDArray[np.int64]
+# A word beside another, and the side of the other that it lies on.
+_Neighbour = tuple[int, int]
 
 # From item WORD_BITS − y on, it is a column whose sky starts at y.
 _SKY_FROM = np.repeat(np.array([0, FULL_LIGHT], np.uint8), [WORD_BITS, WORD_BITS + LANES])
@@ -59,23 +81,42 @@ def _reach(front: _Front, count: int, unlit: _Words, index: int, cells: int) -> 
 
 
 @helper
-def _step(front: _Front, count: int, ahead: _Front, unlit: _Words, row: int, layer: int) -> int:
+def _beside(index: int, row: int) -> tuple[_Neighbour, _Neighbour, _Neighbour, _Neighbour]:
+    return (
+        (index - 1, word(MINUS_Z)),
+        (index + 1, word(PLUS_Z)),
+        (index - row, word(MINUS_X)),
+        (index + row, word(PLUS_X)),
+    )
+
+
+@helper
+def _pass_on(
+    index: int, cells: int, sides: _Words, ahead: _Front, count: int, unlit: _Words, row: int, layer: int
+) -> int:
+    """Adds the unlit neighbours of a word's cells to `ahead`, but for those behind closed `sides`."""
+    up, down = cells & ~sides[TOP], cells & ~sides[BOTTOM]
+    count = _reach(ahead, count, unlit, index, (up << 1 | word(at(down) >> at(1))) & unlit[at(index)])
+    for beside, side in _beside(index, row):
+        count = _reach(ahead, count, unlit, beside, cells & ~sides[at(side)] & unlit[at(beside)])
+    # There are at most two slabs.
+    beside, bits = (index + layer, word(up < 0)) if index < layer else (index - layer, down << WORD_BITS - 1)
+    if bits and beside < len(unlit):
+        count = _reach(ahead, count, unlit, beside, bits & unlit[at(beside)])
+    return count
+
+
+@helper
+def _step(
+    front: _Front, count: int, ahead: _Front, unlit: _Words, closed: Closed, row: int, layer: int
+) -> int:
     """Empties `front`, puts its unlit neighbours in `ahead`, and returns the length of that list."""
-    reached = 0
+    reached = word(0)
     for number in range(count):
         index = front.listed[at(number)]
         cells, front.cells[at(index)] = front.cells[at(index)], 0
-        reached = _reach(
-            ahead, reached, unlit, index, (cells << 1 | word(at(cells) >> at(1))) & unlit[at(index)]
-        )
-        for beside in (index - 1, index + 1, index - row, index + row):
-            reached = _reach(ahead, reached, unlit, beside, cells & unlit[at(beside)])
-        # There are at most two slabs.
-        beside, bits = (
-            (index + layer, word(cells < 0)) if index < layer else (index - layer, cells << WORD_BITS - 1)
-        )
-        if bits and beside < len(unlit):
-            reached = _reach(ahead, reached, unlit, beside, bits & unlit[at(beside)])
+        sides = closed.sides[at(closed.rows[at(index)]), BY_EITHER]
+        reached = _pass_on(index, cells, sides, ahead, reached, unlit, row, layer)
     return reached
 
 
@@ -120,16 +161,16 @@ def _start_grid(slabs: Slabs, ny: int, levels: NDArray[np.uint8], dark: Columns,
 
 
 @helper
-def _enter_shade(planes: _Words, row: int, shaded: _Words, front: _Front) -> int:
+def _enter_shade(planes: _Words, closed: Closed, row: int, shaded: _Words, front: _Front) -> int:
     """Makes the shade beside the open sky the front, and takes it out of its plane."""
     dark, shade, found, count = planes[DARK], planes[SHADE], 0, 0
     for index in range(len(shade)):
         shaded[at(found)] = index
         found += shade[index] != 0
     for index in shaded[:found]:
-        sunless = -1
-        for beside in (index - 1, index + 1, index - row, index + row):
-            sunless &= dark[at(beside)] | shade[at(beside)]
+        sunless, sides = -1, closed.sides[at(closed.rows[at(index)]), BY_EITHER]
+        for beside, side in _beside(index, row):
+            sunless &= dark[at(beside)] | shade[at(beside)] | sides[at(side)]
         front.listed[at(count)], front.cells[at(index)] = index, shade[at(index)] & ~sunless
         count += shade[at(index)] & ~sunless != 0
     for index in front.listed[:count]:
@@ -152,41 +193,88 @@ def _open_to_lamps(planes: _Words, row: int, rows: int, unlit: _Words, lamps: _W
 
 
 @helper
+def _lamps_of(planes: _Words, index: int, level: int) -> int:
+    cells = -1
+    for digit in range(LAMP_DIGITS):
+        cells &= planes[FIRST_LAMP_DIGIT + digit, at(index)] ^ (level >> digit & 1) - 1
+    return cells
+
+
+@helper
 def _switch_on(planes: _Words, lamps: _Words, level: int, front: _Front, count: int, unlit: _Words) -> int:
     """Adds the lamps of this level to the front, but for those that brighter light has passed."""
     for index in lamps:
-        cells = unlit[at(index)] | planes[DARK, at(index)]
-        for digit in range(LAMP_DIGITS):
-            cells &= planes[FIRST_LAMP_DIGIT + digit, at(index)] ^ (level >> digit & 1) - 1
+        cells = (unlit[at(index)] | planes[DARK, at(index)]) & _lamps_of(planes, index, level)
         count = _reach(front, count, unlit, index, cells)
     return count
 
 
 @helper
+def _shine_out(
+    planes: _Words, lamps: _Words, level: int, ahead: _Front, count: int, closed: Closed, row: int, layer: int
+) -> int:
+    """Lets the lamps of this level shine through their own closed sides, which `_step` does not."""
+    for index in lamps:
+        if closed.rows[at(index)]:
+            cells, sides = (
+                _lamps_of(planes, index, level),
+                closed.sides[at(closed.rows[at(index)]), BY_NEIGHBOUR],
+            )
+            count = _pass_on(index, cells, sides, ahead, count, planes[SHADE], row, layer)
+    return count
+
+
+@helper
 def _spread(
-    planes: _Words, front: _Front, ahead: _Front, listed: _Words, levels: Levels, graded: Columns
+    planes: _Words,
+    closed: Closed,
+    front: _Front,
+    ahead: _Front,
+    listed: _Words,
+    levels: Levels,
+    graded: Columns,
 ) -> None:
     """Spreads sky light and then lamp light. The plane SHADE holds the cells that it has yet to reach."""
     rows, row, unlit = graded.shape[0] + 2 * MARGIN, graded.shape[1] + 2 * MARGIN, planes[SHADE]
     for channel in range(2 if len(planes) > FIRST_LAMP_DIGIT else 1):
-        count = 0 if channel else _enter_shade(planes, row, listed, front)
+        count = 0 if channel else _enter_shade(planes, closed, row, listed, front)
         lamps = listed[: _open_to_lamps(planes, row, rows, unlit, listed) if channel else 0]
         for level in range(FULL_LIGHT - 1 + channel, 0, -1):
             count = _switch_on(planes, lamps, level, front, count, unlit)
             _record(front, count, level << channel * LIGHT_BITS, levels, graded)
-            count = _step(front, count, ahead, unlit, row, rows * row)
+            count = _step(front, count, ahead, unlit, closed, row, rows * row)
+            count = _shine_out(planes, lamps, level, ahead, count, closed, row, rows * row)
             front, ahead = ahead, front
         for index in front.listed[:count]:
             front.cells[at(index)] = 0
 
 
 @helper
-def _surround_with_daylight(kept: CellBox, levels: Levels, dark: Columns, graded: Columns) -> None:
+def _kept_cells(kept: CellBox, x: int, z: int) -> int:
     x0, y0, z0, x1, y1, z1 = kept
+    if z1 < 0:
+        return -1
+    return bits_below(y1 + 1) & ~bits_below(y0) if x0 <= x <= x1 and z0 <= z <= z1 else 0
+
+
+@helper
+def _place_walls(walls: Walls, kept: CellBox, placed: GridWalls) -> None:
+    nx, nz, _ = placed.shape
+    for number in range(len(walls)):
+        wall = walls[number]
+        x, z = wall[WALL_X] - MARGIN, wall[WALL_Z] - MARGIN
+        for side in range(SIDES if (at(x) < at(nx)) & (at(z) < at(nz)) else 0):
+            cells = _in_grid(wall[side], wall[WALL_SLAB]) & _kept_cells(kept, x, z)
+            low_x, low_z = x - (side == MINUS_X), z - (side == MINUS_Z)
+            if low_x | low_z >= 0:
+                placed[at(low_x), at(low_z), side >> 1] |= word(at(cells) >> at(side == BOTTOM))
+
+
+@helper
+def _surround_with_daylight(kept: CellBox, levels: Levels, dark: Columns, graded: Columns) -> None:
     for x in range(levels.shape[0]):
         for z in range(levels.shape[1]):
-            is_kept = x0 <= x <= x1 and z0 <= z <= z1
-            outside = ~(bits_below(y1 + 1) & ~bits_below(y0)) if is_kept else -1
+            outside = ~_kept_cells(kept, x, z)
             dark[x, z], graded[x, z] = dark[x, z] & ~outside, graded[x, z] | outside
             for y in range(levels.shape[2]):
                 if outside >> y & 1:
@@ -194,7 +282,7 @@ def _surround_with_daylight(kept: CellBox, levels: Levels, dark: Columns, graded
 
 
 @routine
-def flood(slabs: Slabs, ny: int, kept: CellBox) -> Light:
+def flood(slabs: Slabs, walls: Walls, ny: int, kept: CellBox, least_sky: int) -> Light:
     """Returns the light of a grid of `ny` heights, which is at most 64. It overwrites `slabs`.
 
     They have at least the plane SHADE. They start REACH cells below the grid and MARGIN cells beside it, and
@@ -210,7 +298,13 @@ def flood(slabs: Slabs, ny: int, kept: CellBox) -> Light:
     for index in range(size):
         words[0, index] = words[1, index] = 0
     front, ahead = _Front(words[0], words[2]), _Front(words[1], words[3])
-    _spread(planes, front, ahead, words[4], levels, graded)
+    closed = Closed(np.zeros(size, np.int32), np.empty((rows_needed(walls), 2, SIDES), np.int64))
+    index_walls(walls, row, rows * row, closed)
+    _spread(planes, closed, front, ahead, words[4], levels, graded)
+    for index in range(levels.size if least_sky else 0):
+        flat[index] += max(least_sky - (flat[index] & FULL_LIGHT), 0)
+    grid_walls = np.zeros((nx if len(walls) else 0, nz, 3), np.int64)
+    _place_walls(walls, kept, grid_walls)
     if kept[-1] >= 0:
         _surround_with_daylight(kept, levels, dark, graded)
-    return levels, dark, graded
+    return levels, dark, graded, grid_walls

@@ -3,17 +3,16 @@
 A key is the light of four corners, as the fields SKY and LAMP hold it.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.compiler.bits import at, word
+from chunkserve.compiler.bits import at, trailing_zeros, word
 from chunkserve.compiler.jit import helper, kernel
 from chunkserve.compiler.lanes import LANES
-from chunkserve.light.corners import cell_level, corner_level
+from chunkserve.light.corners import LitGrid, cell_level, corner_level
 from chunkserve.light.darkness import Slabs
 from chunkserve.light.flood import flood
+from chunkserve.light.walls import Walls
 from chunkserve.meshing.records import field_of, position_of, position_steps, write_planes
 from chunkserve.voxels.boxes import CellBox
 from chunkserve.voxels.faces import (
@@ -22,13 +21,16 @@ from chunkserve.voxels.faces import (
     EDGE_V,
     FACE_BYTES,
     FACING,
+    FIRST_POSE,
     HEIGHT,
+    INSIDE,
     KIND,
     LAMP,
     LIGHT_BITS,
     LIT_FACE_BYTES,
     OFFSET,
     OUTLINES,
+    PARTS,
     SIDES,
     SKY,
     SLOPE,
@@ -61,33 +63,25 @@ _FACED_OF_EIGHT = np.array(
 )
 
 
-class _Grid(NamedTuple):
-    """A `Light`, flattened."""
-
-    nz: int
-    ny: int
-    levels: NDArray[np.uint8]
-    dark: _Words
-    # By the first of a corner's eight cells: one of them is graded.
-    graded: _Words
-
-
 @helper
-def _find_graded_corners(cells: _Words, nz: int, corners: _Words) -> None:
-    """Marks the corners beside a graded cell. All others have one level: full sky or none."""
+def _find_corners(cells: _Words, nz: int, corners: _Words) -> None:
+    """Marks the corners beside any of `cells`."""
     for column in range(len(cells) - nz - 1):
         four = cells[column] | cells[at(column + 1)] | cells[at(column + nz)] | cells[at(column + nz + 1)]
         corners[column] = four | four >> 1
 
 
 @helper
-def _column_of(grid: _Grid, position: int) -> int:
+def _column_of(grid: LitGrid, position: int) -> int:
     return field_of(position, X) * grid.nz + field_of(position, Z)
 
 
 @helper
-def _has_graded(grid: _Grid, low: int, size: int) -> bool:
-    """Returns whether a box has a graded corner. Most boxes have only the four columns at their edges."""
+def _has_graded(grid: LitGrid, low: int, size: int) -> bool:
+    """Returns whether a box has a graded corner. Any other has one level, full sky or the least.
+
+    Most boxes have only the four columns at their edges.
+    """
     first, nx, nz = _column_of(grid, low), field_of(size, X), field_of(size, Z)
     found = 0
     for row in (first, first + nx * grid.nz):
@@ -100,13 +94,13 @@ def _has_graded(grid: _Grid, low: int, size: int) -> bool:
 
 
 @helper
-def _index_of(grid: _Grid, position: int) -> int:
+def _index_of(grid: LitGrid, position: int) -> int:
     return _column_of(grid, position) * grid.ny + field_of(position, Y)
 
 
 @helper
 def _find_keys(
-    grid: _Grid, cell: int, direction: int, width: int, height: int, smooth: bool, keys: _Words
+    grid: LitGrid, cell: int, direction: int, width: int, height: int, smooth: bool, keys: _Words
 ) -> bool:
     """Fills `keys` [v, u], and says whether the first holds for the whole face."""
     steps = _STEPS[at(direction)]
@@ -121,7 +115,7 @@ def _find_keys(
                 eight = first + u * steps[_U] + v * steps[_V]
                 which = word(_FACED_OF_EIGHT[at(v == height), at(u == width), at(direction)])
                 column, y = _column_of(grid, eight), field_of(eight, Y)
-                level = corner_level(grid.levels, grid.dark, grid.nz, grid.ny, column, y, which)
+                level = corner_level(grid, column, y, which)
             else:
                 level = cell_level(grid.levels, _index_of(grid, faced + u * steps[_U] + v * steps[_V]))
             keys[v, u], any_bits, all_bits = level, any_bits | level, all_bits & level
@@ -178,39 +172,52 @@ def _cut(keys: _Words, face: int, slope: int, pieces: _Words, count: int) -> int
 
 @helper
 def _light_all(
-    faces: Faces, grid: _Grid, smooth: bool, lift: int, keys: _Words, pieces: _Words
+    faces: Faces, grid: LitGrid, smooth: bool, lift: int, keys: _Words, pieces: _Words
 ) -> tuple[int, int]:
     """Writes two records for each piece, the second from SLOPE on. Counts the pieces and the triangles."""
-    count = halves = 0
+    count = missing = 0
     for index in range(faces.shape[1]):
         face = 0
         for field in range(FACE_BYTES):
             face |= word(faces[field, index]) << 8 * field
         width, height, kind = field_of(face, WIDTH) & WIDTH_MASK, field_of(face, HEIGHT), field_of(face, KIND)
         cell, slope = face + position_of(1, 1, 1) - position_of(0, lift, 0), word(faces[SLOPE, index])
-        halves += kind % OUTLINES != WHOLE
-        if _find_keys(grid, cell, kind // OUTLINES, width, height, smooth, keys):
+        direction, is_inside = kind // OUTLINES, False
+        if kind >= FIRST_POSE:
+            direction, width, height = trailing_zeros(field_of(face, PARTS)), 1, 1
+            is_inside, missing = direction >= INSIDE, missing + 2
+        else:
+            missing += kind % OUTLINES != WHOLE
+        if is_inside:
+            keys[0, 0] = cell_level(grid.levels, _index_of(grid, cell)) * _EVERY_CORNER
+        if is_inside or _find_keys(grid, cell, direction, width, height, smooth, keys):
             pieces[0, at(count)], pieces[1, at(count)] = face, slope | keys[0, 0] << 8
             count += 1
         else:
             count = _cut(keys, face, slope, pieces, word(count))
-    return count, 2 * count - halves
+    return count, 2 * count - missing
 
 
 @kernel
 def light_faces(
-    faces: Faces, slabs: Slabs, ny: int, kept: CellBox, smooth: bool, lift: int
+    faces: Faces, slabs: Slabs, walls: Walls, ny: int, kept: CellBox, least_sky: int, smooth: bool, lift: int
 ) -> tuple[Faces, int]:
     """Returns the faces with light, and the triangle count. `lift` is the one that they were meshed with.
 
-    Pieces keep their face's ambient occlusion, which is level along any edge that can be cut.
+    Pieces keep their face's ambient occlusion, which is level along any edge that can be cut. A shape's
+    record must name one part. It is never cut, and its triangles are not counted.
     """
-    levels, dark, graded = flood(slabs, ny, kept)
+    levels, dark, graded, placed = flood(slabs, walls, ny, kept, least_sky)
     (nx, nz), area = dark.shape, 0
     for face in range(faces.shape[1]):
-        area += word(faces[WIDTH, face] & WIDTH_MASK) * faces[HEIGHT, face]
-    grid = _Grid(nz, ny, levels.reshape(levels.size), dark.reshape(dark.size), np.empty(nx * nz, np.int64))
-    _find_graded_corners(graded.reshape(graded.size), nz, grid.graded)
+        cells = word(faces[WIDTH, face] & WIDTH_MASK) * faces[HEIGHT, face]
+        area += 1 if faces[KIND, face] >= FIRST_POSE else cells
+    sides, marks = placed.reshape(placed.size), np.zeros((3, nx * nz), np.int64)
+    grid = LitGrid(nz, ny, levels.reshape(levels.size), dark.reshape(dark.size), sides, marks[0], marks[1])
+    _find_corners(graded.reshape(graded.size), nz, grid.graded)
+    for column in range(len(sides) // 3):
+        marks[2, column] = sides[3 * column] | sides[3 * column + 1] | sides[3 * column + 2]
+    _find_corners(marks[2, : len(sides) // 3], nz, grid.walled)
     # Only the pages that get written take memory.
     pieces, keys = np.empty((2, area + LANES), np.int64), np.empty((_SIDE, _SIDE), np.int64)
     count, triangles = _light_all(faces, grid, smooth, lift, keys, pieces)

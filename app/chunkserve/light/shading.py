@@ -32,9 +32,9 @@ def lit(
     """Adds light to `meshed`, which is the faces and the triangle count of `grid`."""
     faces, triangles = meshed
     lift = (grid.origin_cell[1] - region.origin_cell[1]) // region.step + 1
-    is_lit = region.level <= HIGHEST_EXACT_LEVEL and triangles > 0
+    is_lit = region.level <= HIGHEST_EXACT_LEVEL and faces.shape[1] > 0
     # A collider may face a dark cell that is not solid.
-    slabs = slabs_around(snapshot, region, grid, may_skip=not options.collision) if is_lit else None
-    if slabs is None:
+    around = slabs_around(snapshot, region, grid, may_skip=not options.collision) if is_lit else None
+    if around is None:
         return in_full_daylight(faces), triangles
-    return light_faces(faces, slabs, grid.shape[1], kept, options.ao, lift)
+    return light_faces(faces, *around, grid.shape[1], kept, snapshot.palette.least_sky, options.ao, lift)

@@ -17,28 +17,36 @@ from chunkserve.compiler.bits import WORD_BITS
 from chunkserve.light.darkness import (
     FIRST_LAMP_DIGIT,
     PLANES,
-    ColumnCopy,
-    Glows,
+    Optics,
     Roofs,
     Slab,
     Slabs,
     copy_heights,
-    glows_of,
+    optics_of,
     read_slab,
 )
 from chunkserve.light.flood import MARGIN, REACH
+from chunkserve.light.walls import NO_WALLS, WALL_FIELDS, ColumnCopy, Walls, copy_walls
 from chunkserve.lod.regions import Region
 from chunkserve.runtime import budget
 from chunkserve.voxels.boxes import CellBoxes
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_CELL_Y, MIN_CELL_Y, Grid
 from chunkserve.voxels.palette import Palette
+from chunkserve.voxels.shape_tables import ShapeTables
 from chunkserve.voxels.volume import Detail
 from chunkserve.voxels.wrapping import wrapped
 from chunkserve.world.edit_index import UNEDITED
 from chunkserve.world.snapshot import Snapshot
 
-# A slab, the bits at which it has shade, and the tiles around that may light that, as in `read_slab`.
-_Read = tuple[Slab, int, int]
+
+class _Read(NamedTuple):
+    """A slab, its walls, the bits at which it has shade, and the tiles around that may light that."""
+
+    slab: Slab
+    walls: Walls
+    shade: int = 0
+    tiles: int = 0
+
 
 _OWN_TILE = 1 << 4
 _TILE_CELLS = 3 * CHUNK_SIZE
@@ -48,8 +56,8 @@ _READ_CELLS = _TILE_CELLS + 2
 _FIRST_Y = -24
 # The slabs that can hold a cell of the world.
 _SLABS = range((MIN_CELL_Y - _FIRST_Y) // WORD_BITS, (MAX_CELL_Y - _FIRST_Y) // WORD_BITS + 1)
-_ALL_DARK = np.full((1, _READ_CELLS, _READ_CELLS), -1, np.int64), 0, 0
-_OPEN_SKY = np.empty((0, _READ_CELLS, _READ_CELLS), np.int64), 0, 0
+_ALL_DARK = _Read(np.full((1, _READ_CELLS, _READ_CELLS), -1, np.int64), NO_WALLS)
+_OPEN_SKY = _Read(np.empty((0, _READ_CELLS, _READ_CELLS), np.int64), NO_WALLS)
 # The memory that a tile takes beside its slabs.
 _TILE_BYTES = 4096
 _NO_CELLS = np.empty((_READ_CELLS, _READ_CELLS, 0), np.uint32)
@@ -88,9 +96,9 @@ class _Tile:
     def has_shade(self, snapshot: Snapshot, low_y: int, count: int) -> bool:
         """Returns whether any of `count` heights, at most 64, has shade."""
         number, first_bit = divmod(low_y - _FIRST_Y, WORD_BITS)
-        shade = self.slab(snapshot, number)[1] % (1 << WORD_BITS)
+        shade = self.slab(snapshot, number).shade % (1 << WORD_BITS)
         if first_bit + count > WORD_BITS:
-            shade |= self.slab(snapshot, number + 1)[1] << WORD_BITS
+            shade |= self.slab(snapshot, number + 1).shade << WORD_BITS
         return shade >> first_bit & (1 << count) - 1 != 0
 
     def _read(self, snapshot: Snapshot, number: int, roofs: Roofs) -> bool:
@@ -110,14 +118,15 @@ class _Tile:
         else:
             cells, low_y = _NO_CELLS, y
         buried = ctypes.c_int64(profile.buried >> 1).value
-        slab, shade, tiles, is_open = read_slab(cells, low_y - y, buried, _glows(snapshot.palette), roofs)
+        optics, shapes = _tables(snapshot.palette)
+        slab, walls, shade, tiles, is_open = read_slab(cells, low_y - y, buried, optics, shapes, roofs)
         # Under a high roof there are many slabs of air, all alike.
         above = self._slabs.get(number + 1) if cells is _NO_CELLS else None
-        if above and np.array_equal(slab, above[0]):
-            slab = above[0]
+        if above and np.array_equal(slab, above.slab):
+            slab = above.slab
         else:
-            self._bytes += slab.nbytes
-        self._slabs[number] = slab, shade, tiles
+            self._bytes += slab.nbytes + walls.nbytes
+        self._slabs[number] = _Read(slab, walls, shade, tiles)
         return is_open
 
 
@@ -129,8 +138,10 @@ class _Overlap(NamedTuple):
     part: ColumnCopy
 
 
-def slabs_around(snapshot: Snapshot, region: Region, grid: Grid, *, may_skip: bool) -> Slabs | None:
-    """Returns the slabs that `flood` takes. `grid` is the region's padded grid, or some of its heights.
+def slabs_around(
+    snapshot: Snapshot, region: Region, grid: Grid, *, may_skip: bool
+) -> tuple[Slabs, Walls] | None:
+    """Returns what `flood` takes. `grid` is the region's padded grid, or some of its heights.
 
     With `may_skip`, open ground that is far from any lamp gives None, and only the neighbours that can light
     its shade are read.
@@ -157,23 +168,27 @@ def slabs_around(snapshot: Snapshot, region: Region, grid: Grid, *, may_skip: bo
         if region.level:
             needed = _OWN_TILE
             for number in range(low, top + 1):
-                needed |= own.slab(snapshot, number)[2]
+                needed |= own.slab(snapshot, number).tiles
 
-    copies, planes = [], FIRST_LAMP_DIGIT
+    copies, planes, wall_count = [], FIRST_LAMP_DIGIT, 0
     for number, (tile_x, tile_z, part) in enumerate(overlaps):
         if not needed >> number & 1:
             continue
         tile = _tile_at(snapshot, first_x + tile_x, first_z + tile_z, stamps[number])
         for layer in layers:
-            lower = tile.slab(snapshot, low + layer)[0]
-            upper = (tile.slab(snapshot, low + layer + 1) if low + layer < top else _OPEN_SKY)[0]
+            lower = tile.slab(snapshot, low + layer)
+            upper = tile.slab(snapshot, low + layer + 1) if low + layer < top else _OPEN_SKY
             copies.append((lower, upper, part, layer))
-            if len(lower) == PLANES or len(upper) == PLANES:
+            wall_count += len(lower.walls) + len(upper.walls)
+            if len(lower.slab) == PLANES or len(upper.slab) == PLANES:
                 planes = PLANES
     slabs = _zeros((planes, len(layers), count + 2 * MARGIN, count + 2 * MARGIN), np.int64)
+    walls, wall_count = np.empty((wall_count, WALL_FIELDS), np.int64), 0
     for lower, upper, part, layer in copies:
-        copy_heights(lower, upper, first_bit, part, slabs, layer)
-    return slabs
+        copy_heights(lower.slab, upper.slab, first_bit, part, slabs, layer)
+        if len(lower.walls) or len(upper.walls):
+            wall_count = copy_walls(lower.walls, upper.walls, first_bit, part, layer, walls, wall_count)
+    return slabs, walls[:wall_count]
 
 
 def _zeros(shape: tuple[int, ...], item: type[np.generic]) -> NDArray[Any]:
@@ -189,8 +204,8 @@ def _tile_at(snapshot: Snapshot, x: int, z: int, stamp: bytes) -> _Tile:
 
 
 @functools.lru_cache(maxsize=16)
-def _glows(palette: Palette) -> Glows:
-    return glows_of(palette.hides, palette.light)
+def _tables(palette: Palette) -> tuple[Optics, ShapeTables]:
+    return optics_of(palette), palette.shapes.tables
 
 
 @functools.lru_cache(maxsize=64)
