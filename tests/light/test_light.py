@@ -127,6 +127,17 @@ def test_a_roof_of_ramps_or_shapes_keeps_the_sky_out_of_a_house_and_a_lamp_light
     assert on_the_floor() == [0, 9]
 
 
+def test_one_face_is_lit_differently_on_the_two_sides_of_a_thin_wall(world):
+    world.edit([fill((0, 32, 0), (15, 32, 15), STONE)])
+    doors = {0: ((4, 12), (11, 12)), 2: ((4, 3), (11, 3)), 1: ((12, 4), (12, 11)), 3: ((3, 4), (3, 11))}
+    for rotation, ((x0, z0), (x1, z1)) in doors.items():
+        world.edit(
+            [fill((x0, 33, z0), (x1, 34, z1), {"material": "stone", "shape": "door", "rotation": rotation})]
+        )
+    world.edit([fill((4, 35, 4), (11, 35, 11), {"material": "stone", "shape": "sheet"})])
+    assert check_region(world, 0, (0, 2, 0)) >= {(0, 0), (15, 0)}
+
+
 def test_sky_light_never_falls_below_the_worlds_least(world, tmp_path):
     build_rubble(world, np.random.default_rng(0), (-8, 4, -8), (32, 32, 32))
     with (tmp_path / "world/world.toml").open("a") as config:

@@ -31,7 +31,8 @@ class LitGrid(NamedTuple):
     levels: NDArray[np.uint8]
     dark: NDArray[np.int64]
     walls: NDArray[np.int64]
-    # By the first of a corner's eight cells: one of them is graded, and one of them has a wall.
+    # By the first of a corner's eight cells: one of them is graded or has a wall, and one of them has a wall.
+    # Other corners have one level, which is full sky or the least.
     graded: NDArray[np.int64]
     walled: NDArray[np.int64]
 

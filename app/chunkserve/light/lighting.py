@@ -77,19 +77,16 @@ def _column_of(grid: LitGrid, position: int) -> int:
 
 
 @helper
-def _has_graded(grid: LitGrid, low: int, size: int) -> bool:
-    """Returns whether a box has a graded corner. Any other has one level, full sky or the least.
-
-    Most boxes have only the four columns at their edges.
-    """
+def _has_marked(grid: LitGrid, marked: _Words, low: int, size: int) -> bool:
+    """Returns whether a box has a marked corner. Most boxes have only the four columns at their edges."""
     first, nx, nz = _column_of(grid, low), field_of(size, X), field_of(size, Z)
     found = 0
     for row in (first, first + nx * grid.nz):
-        found |= grid.graded[at(row)] | grid.graded[at(row + nz)]
+        found |= marked[at(row)] | marked[at(row + nz)]
     if nx | nz > 1:
         for x in range(nx + 1):
             for z in range(nz + 1):
-                found |= grid.graded[at(first + x * grid.nz + z)]
+                found |= marked[at(first + x * grid.nz + z)]
     return bool(found >> field_of(low, Y) & (2 << field_of(size, Y)) - 1)
 
 
@@ -99,15 +96,32 @@ def _index_of(grid: LitGrid, position: int) -> int:
 
 
 @helper
+def _key_among_walls(grid: LitGrid, first: int, direction: int) -> int:
+    """Returns one cell's key. Cells on the two sides of a wall differ at the corners that they share."""
+    key, steps = 0, _STEPS[at(direction)]
+    for corner in range(4):
+        u, v = CORNERS[corner, 0], CORNERS[corner, 1]
+        eight, which = first + u * steps[_U] + v * steps[_V], _FACED_OF_EIGHT[at(v), at(u), at(direction)]
+        key |= corner_level(grid, _column_of(grid, eight), field_of(eight, Y), which) << LIGHT_BITS * corner
+    return key
+
+
+@helper
 def _find_keys(
     grid: LitGrid, cell: int, direction: int, width: int, height: int, smooth: bool, keys: _Words
 ) -> bool:
     """Fills `keys` [v, u], and says whether the first holds for the whole face."""
     steps = _STEPS[at(direction)]
     faced, first = cell + steps[_TO_FACED], cell + steps[_TO_EIGHT]
-    if not _has_graded(grid, first + steps[_TO_LOW], width * steps[_U] + height * steps[_V_SIZE]):
+    low, size = first + steps[_TO_LOW], width * steps[_U] + height * steps[_V_SIZE]
+    if not _has_marked(grid, grid.graded, low, size):
         keys[0, 0] = cell_level(grid.levels, _index_of(grid, faced)) * _EVERY_CORNER
         return True
+    if smooth and _has_marked(grid, grid.walled, low, size):
+        for v in range(height):
+            for u in range(width):
+                keys[v, u] = _key_among_walls(grid, first + u * steps[_U] + v * steps[_V], direction)
+        return width * height == 1
     any_bits, all_bits = 0, -1
     for v in range(height + smooth):
         for u in range(width + smooth):
@@ -214,9 +228,11 @@ def light_faces(
         area += 1 if faces[KIND, face] >= FIRST_POSE else cells
     sides, marks = placed.reshape(placed.size), np.zeros((3, nx * nz), np.int64)
     grid = LitGrid(nz, ny, levels.reshape(levels.size), dark.reshape(dark.size), sides, marks[0], marks[1])
-    _find_corners(graded.reshape(graded.size), nz, grid.graded)
+    graded_cells = graded.reshape(graded.size)
     for column in range(len(sides) // 3):
         marks[2, column] = sides[3 * column] | sides[3 * column + 1] | sides[3 * column + 2]
+        graded_cells[column] |= marks[2, column]
+    _find_corners(graded_cells, nz, grid.graded)
     _find_corners(marks[2, : len(sides) // 3], nz, grid.walled)
     # Only the pages that get written take memory.
     pieces, keys = np.empty((2, area + LANES), np.int64), np.empty((_SIDE, _SIDE), np.int64)
