@@ -6,6 +6,9 @@ import random
 import numpy as np
 
 from chunkserve.terrain.classic import Classic
+from chunkserve.terrain.landscape.generator import Landscape
+from chunkserve.terrain.landscape.new_fields import make_fields
+from chunkserve.terrain.landscape.recipe import LandscapeSettings
 from chunkserve.voxels.cell_bytes import check_cells
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Grid
 from chunkserve.voxels.stock import Stock
@@ -62,6 +65,22 @@ def test_random_layers_give_the_cells_of_the_slow_oracle_and_profiles_that_hold(
         assert set(cells[is_shaped(cells)] & 255) <= generator.shape_ids
         shaped_count += is_shaped(cells).any()
     assert shaped_count > len(SEEDS) / 6
+
+
+def test_on_a_bare_landscape_they_find_every_foothold():
+    base = Landscape(1, LandscapeSettings(), make_fields(1))
+    found = set()
+    for seed in SEEDS:
+        rng = random.Random(seed)
+        on = rng.choice(sorted(base.ground_materials | base.other_materials))
+        layers = [layer("brick", on=[PALETTE.name_of(on)]), layer("glass", shape="slab", on=["brick"])]
+        x, z = rng.randrange(4000), rng.randrange(4000)
+        ground_y = int(base.survey((x, z, 1, 1, 1))[0, 0, 0])
+        grid = Grid((x, ground_y + rng.randint(-4, 6), z), (24, rng.choice([1, 6]), 24))
+        cells = custom({"layers": layers}, base=base).sample(grid)
+        assert np.array_equal(cells, Oracle(0, {"layers": layers}, PALETTE).cubes(grid, base)), seed
+        found |= {on} if (cells != base.sample(grid)).any() else set()
+    assert len(found) > 1
 
 
 def test_with_slopes_and_structures_a_part_of_a_grid_has_the_cells_of_the_whole():

@@ -5,24 +5,72 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.compiler.jit import helper, kernel, kernel_with_gil
+from chunkserve.compiler.bits import trailing_zeros
+from chunkserve.compiler.jit import WRITABLE, helper, kernel, kernel_with_gil, routine
+from chunkserve.terrain.columns import CROWN, GROUND_Y, SOIL, SOIL_LOW_Y, TOP_SIDE_A, TRUNK, Columns
 from chunkserve.terrain.custom.brushes import painted
 from chunkserve.terrain.custom.exposure import Positions
 from chunkserve.terrain.custom.lattice import whole
 from chunkserve.terrain.custom.program import LANES, MAX_DEPTH
 from chunkserve.voxels.arrays import Cells, Integers, WritableCells
-from chunkserve.voxels.cell import is_cube, side_a_of
+from chunkserve.voxels.cell import AIR_CUBE, cube_of, is_cube, side_a_of
+from chunkserve.voxels.stock import Stock
 
 # Indexed [ON or OVER, material], with a bit for each layer that lists the material.
 LayerBits = Annotated[NDArray[np.int64], 2]
 ON, OVER = range(2)
 # A foothold has its i, k and j, and then the bits of the layers that may stand there.
 _LAYERS = 3
+_AIR_CUBE = np.uint32(AIR_CUBE)
+_STONE, _DIRT = Stock.STONE.value, Stock.DIRT.value
 
 
 @helper
 def _layers_on(cell: int, bits: LayerBits) -> int:
-    return int(bits[ON, side_a_of(cell)]) if is_cube(cell) else 0
+    return whole(bits[ON, np.uint8(side_a_of(cell))] * is_cube(cell))
+
+
+@helper
+def _unless_on(material: int, bits: LayerBits) -> np.uint32:
+    """The material's cube if no layer stands on it, and else air."""
+    return np.uint32(AIR_CUBE if bits[ON, material] else cube_of(material))
+
+
+@kernel_with_gil
+def base_may_bear(columns: Columns, rock: int, sea: int, bits: LayerBits, low_y: int, past_y: int) -> bool:
+    """Whether a base's columns may have a material that some layer stands on, between these heights."""
+    if bits[ON, rock] | bits[ON, sea]:
+        return True
+    for i in range(columns.shape[1]):
+        for k in range(columns.shape[2]):
+            run = columns[:, i, k]
+            has_soil = (run[GROUND_Y] > low_y) & (min(run[SOIL_LOW_Y], run[GROUND_Y] - 1) < past_y)
+            on_soil = bits[ON, np.uint8(run[TOP_SIDE_A])] | bits[ON, np.uint8(run[SOIL])]
+            if has_soil * on_soil | bits[ON, np.uint8(run[TRUNK])] | bits[ON, np.uint8(run[CROWN])]:
+                return True
+    return False
+
+
+@routine
+def _list_matches(cells: Annotated[NDArray[np.uint32], 1], bits: LayerBits) -> NDArray[np.uint32]:
+    """The indices of the cells that some layer may paint, if the cell before is the one beneath."""
+    # Most cells are the same as the one beneath, and few layers paint those. This loop is vectorised.
+    words, paints_in_runs = np.zeros(len(cells) // 8 + 1, np.int64), (bits[ON] & bits[OVER]).any()
+    marks = words.view(np.uint8)
+    rock, soil = _unless_on(_STONE, bits), _unless_on(_DIRT, bits)
+    for index in range(len(cells) - 1):
+        cell = cells[index]
+        is_of_no_use = (cell == _AIR_CUBE) | (cell == rock) | (cell == soil)
+        marks[index] = ((cell != cells[index + 1]) | paints_in_runs) > is_of_no_use
+    matches, count = np.empty(len(cells), np.uint32), 0
+    for number in range(len(words)):
+        word = words[number]
+        while word:
+            at = np.uint32(8 * number + (trailing_zeros(word) >> 3))
+            word &= word - 1
+            matches[np.uint64(count)] = above = np.uint32(at + 1)
+            count += _layers_on(cells[at], bits) & bits[OVER, np.uint8(side_a_of(cells[above]))] != 0
+    return matches[:count]
 
 
 @kernel
@@ -31,27 +79,26 @@ def list_footholds(cells: Cells, bits: LayerBits, low_j: int, past_j: int) -> Po
 
     Footholds of no layer follow, until they fill whole tiles.
     """
-    nx, nz, _ = cells.shape
-    found, count = np.empty((2 * nx * nz + past_j, 4), np.int32), 0
-    # Most cells are the same as the one beneath, and few layers can paint those.
-    paints_in_runs = (bits[ON] & bits[OVER]).any()
-    for i in range(nx):
-        for k in range(nz):
-            if count + past_j > len(found):
-                found = np.concatenate((found, found))
-            column = cells[i, k]
-            for j in range(low_j, past_j):
-                cell, beneath = column[np.uint64(j)], column[np.uint64(j - 1)]
-                if cell != beneath or paints_in_runs:
-                    layers = _layers_on(beneath, bits)
-                    found[count, 0], found[count, 1], found[count, 2] = i, k, j
-                    count += layers & bits[OVER, side_a_of(cell)] != 0
-    footholds = np.zeros((4, count + -count % LANES), np.int64)
-    for index in range(count):
-        i, k, j = found[index, 0], found[index, 1], found[index, 2]
-        footholds[0, index], footholds[1, index], footholds[2, index] = i, k, j
-        footholds[_LAYERS, index] = _layers_on(cells[i, k, j - 1], bits)
+    flat, nz, ny = cells.reshape(cells.size), np.uint32(cells.shape[1]), np.uint32(cells.shape[2])
+    matches = _list_matches(flat, bits)
+    footholds = np.zeros((4, len(matches) + -len(matches) % LANES), np.int64)
+    for index in range(len(matches)):
+        column = np.uint32(matches[index] // ny)
+        i, j = whole(column // nz), whole(matches[index]) - whole(column) * ny
+        if low_j <= j < past_j:
+            footholds[0, index], footholds[1, index], footholds[2, index] = i, whole(column) - i * nz, j
+            footholds[_LAYERS, index] = _layers_on(flat[matches[index] - 1], bits)
     return footholds
+
+
+@kernel
+def copy_heights(cells: Cells, first_j: int, out: WritableCells) -> None:
+    """Copies as many heights as `out` has. NumPy takes several times as long for such short runs."""
+    for i in range(out.shape[0]):
+        for k in range(out.shape[1]):
+            source, target = cells[i, k, first_j:], out[i, k]
+            for j in range(len(target)):
+                target[j] = source[j]
 
 
 @kernel_with_gil
@@ -71,7 +118,7 @@ def depths_of(
 
 @kernel_with_gil
 def paint_footholds(
-    footholds: Positions,
+    footholds: Annotated[NDArray[np.int64], 2, WRITABLE],
     conditions: Annotated[NDArray[np.float32], 3],
     bits: LayerBits,
     new_cells: Integers,
@@ -79,10 +126,19 @@ def paint_footholds(
     cells: WritableCells,
 ) -> None:
     """Paints each layer's new cell, in order. `conditions` are indexed [tile, layer, lane]."""
-    for layer in range(len(new_cells)):
-        for index in range(footholds.shape[1]):
-            if (footholds[_LAYERS, index] >> layer) & (conditions[index // LANES, layer, index % LANES] != 0):
+    for tile in range(len(conditions)):
+        # Few conditions hold, so they are sorted out for a whole tile, in a vectorised loop.
+        chosen = footholds[_LAYERS, tile * LANES : (tile + 1) * LANES]
+        for layer in range(len(new_cells)):
+            holds, others = conditions[tile, layer], ~(1 << layer)
+            for lane in range(LANES):
+                chosen[lane] &= -1 if holds[lane] != 0 else others
+        for index in range(tile * LANES, (tile + 1) * LANES):
+            layers = footholds[_LAYERS, index]
+            while layers:
+                number = trailing_zeros(layers)
+                layers &= layers - 1
                 i, k, j = footholds[0, index], footholds[1, index], footholds[2, index]
                 old = whole(cells[i, k, j])
-                if bits[OVER, side_a_of(old)] >> layer & 1:
-                    cells[i, k, j] = painted(old, new_cells[layer], fills)
+                if bits[OVER, side_a_of(old)] >> number & 1:
+                    cells[i, k, j] = painted(old, new_cells[number], fills)

@@ -112,8 +112,9 @@ class Custom(Generator):
         )
 
     def fill_at_once(self, grid: Grid, out: WritableCells) -> None:
-        if self._standing and self._standing.show_in(grid):
-            out[...] = self._sample_with_standing(self._standing, grid, Detail.EXACT)
+        standing, base = self._standing, None if self._structures else self._bare_base
+        if standing and standing.show_in(grid) and (not base or standing.may_stand_on(base, grid)):
+            self._fill_with_standing(standing, grid, Detail.EXACT, out)
         else:
             self._fill(self._layers.program, grid, out)
 
@@ -122,7 +123,8 @@ class Custom(Generator):
         if self._veins is None or Detail.VISIBLE not in detail:
             return super().sample(grid)
         if self._standing:
-            return np.ascontiguousarray(self._sample_with_standing(self._standing, grid, detail))
+            self._fill_with_standing(self._standing, grid, detail, cells := empty_cells(grid))
+            return cells
         return self._sample_ground(grid, detail)
 
     def _classify_ground(self, grid: Grid) -> Profile:
@@ -154,10 +156,11 @@ class Custom(Generator):
             profile = _unknown_between(profile, low_y - MAX_DEPTH, high_y)
         return profile._replace(buried=profile.buried & self._all_layers.classify_box(grid.box).buried)
 
-    def _sample_with_standing(self, standing: StandingLayers, grid: Grid, detail: Detail) -> WritableCells:
-        cells = self._sample_ground(widened := standing.widened(grid), detail)
-        standing.paint(widened, self._ground_ys(grid), cells)
-        return standing.narrowed(cells)
+    def _fill_with_standing(
+        self, standing: StandingLayers, grid: Grid, detail: Detail, out: WritableCells
+    ) -> None:
+        widened = standing.widened(grid)
+        standing.paint(widened, self._ground_ys(grid), self._sample_ground(widened, detail), out)
 
     def _sample_ground(self, grid: Grid, detail: Detail) -> WritableCells:
         """The cells before the standing layers."""

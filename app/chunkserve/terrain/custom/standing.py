@@ -14,6 +14,8 @@ from chunkserve.terrain.custom.footholds import (
     ON,
     OVER,
     LayerBits,
+    base_may_bear,
+    copy_heights,
     depths_of,
     list_footholds,
     paint_footholds,
@@ -22,6 +24,7 @@ from chunkserve.terrain.custom.formulas import Formulas
 from chunkserve.terrain.custom.inputs import GroundYs, lanes_of_cells
 from chunkserve.terrain.custom.program import DEPTH, Program
 from chunkserve.terrain.custom.surveying import run_survey
+from chunkserve.terrain.height_field import HeightField
 from chunkserve.voxels.arrays import Integers, WritableCells
 from chunkserve.voxels.cell import MATERIAL_COUNT, is_cube, is_shaped, shape_of, turn_of
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Grid
@@ -55,6 +58,7 @@ class StandingLayers:
                 rounds.append([])
             rounds[-1].append((brush, where))
         self._rounds = [_round_of(layers, assembler) for layers in rounds]
+        self._bits = np.bitwise_or.reduce([each.bits for each in self._rounds])
         self._reach_up = sum(each.program.reach_up for each in self._rounds)
         self._shows_from_afar = any(_shows_from_afar(brush.cell, palette) for brush in brushes)
 
@@ -62,15 +66,17 @@ class StandingLayers:
         """Whether the grid gets them. Columns that stand apart are drawn without plants anyway."""
         return grid.step == 1 or self._shows_from_afar
 
+    def may_stand_on(self, base: HeightField, grid: Grid) -> bool:
+        """Whether they may paint any cell of the grid, where there is nothing but the base."""
+        (rock, sea, _), low_y = base.strata, grid.origin_cell[1]
+        past_y = low_y + grid.shape[1]
+        return base_may_bear(base.surveyed(grid)[0], rock, sea, self._bits, low_y - len(self._rounds), past_y)
+
     def widened(self, grid: Grid) -> Grid:
         """The grid with the heights that its cells depend on. Each round reads one more cell beneath."""
         (x, y, z), (nx, ny, nz), step = grid
         beneath = len(self._rounds)
         return Grid((x, y - beneath, z), (nx, beneath + ny + self._reach_up, nz), step)
-
-    def narrowed(self, cells: WritableCells) -> WritableCells:
-        """A view of a widened grid's cells, without the added heights."""
-        return cells[..., len(self._rounds) : cells.shape[2] - self._reach_up]
 
     def raised(self, profile: Profile) -> Profile:
         """What is left of a widened grid's profile, as the air just over anything may now be painted."""
@@ -81,8 +87,8 @@ class StandingLayers:
         low_y, past_y = profile.low_y + len(self._rounds), profile.low_y + profile.height - self._reach_up
         return profile._replace(air=air).between(low_y, past_y)
 
-    def paint(self, grid: Grid, ground_ys: GroundYs, cells: WritableCells) -> None:
-        """Paints the cells of a widened grid."""
+    def paint(self, grid: Grid, ground_ys: GroundYs, cells: WritableCells, out: WritableCells) -> None:
+        """Paints the cells of a widened grid, and copies them to `out` without the added heights."""
         low_y = grid.origin_cell[1]
         low_j, past_j = max(MIN_CELL_Y - low_y, 1), min(MAX_CELL_Y + 1 - low_y, cells.shape[2])
         for program, bits, new_cells in self._rounds if low_j < past_j else ():
@@ -93,6 +99,7 @@ class StandingLayers:
                 paint_footholds(
                     footholds, run_survey(program, inputs)[0], bits, new_cells, self._fills, cells
                 )
+        copy_heights(cells, len(self._rounds), out)
 
 
 def _may_change(brush: Brush, materials: Sequence[int]) -> bool:
