@@ -5,13 +5,14 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
+from chunkserve_storage.contents import Batch, batches_of
 from chunkserve_storage.disk import naming_disk_errors
 from chunkserve_storage.files.folder import ensure_world, restore_world
 from chunkserve_storage.files.read_only import open_read_only
 from chunkserve_storage.files.store import FileStore
 from chunkserve_storage.formats import ACCEPTED, CONFIG, upgraded
 from chunkserve_storage.history import Segment
-from chunkserve_storage.store import Commit, Contents, Receipt, Store, StoreError
+from chunkserve_storage.store import Commit, Receipt, Store, StoreError
 
 
 def world_folder(location: str) -> Path | None:
@@ -68,16 +69,19 @@ def restore_store(
     receipts: Iterable[Receipt] = (),
 ) -> None:
     """Make a new world at that revision, all or nothing, even if `raws` raises half way."""
-    contents = Contents(documents, raws, revision, segments, receipts)
+    create_store(location, batches_of(documents, raws, revision, segments, receipts))
+
+
+def create_store(location: str, batches: Iterable[Batch]) -> None:
+    """Makes a new world from the batches. It appears whole or not at all, and never in another's place."""
     if (folder := world_folder(location)) is not None:
         with naming_disk_errors(folder):
-            restore_world(folder, contents)
+            restore_world(folder, batches)
     else:
         _require_postgres(location)
         from chunkserve_storage.postgres.store import restore_postgres
 
-        restore_postgres(location, contents)
-    open_store(location).close()  # which fills a folder's journal, to spare the first start
+        restore_postgres(location, batches)
 
 
 def _require_postgres(url: str) -> None:

@@ -104,16 +104,6 @@ class Receipt(NamedTuple):
     expiry: int
 
 
-class Contents(NamedTuple):
-    """All that a new or restored world starts with. Each iterable is read once, and may raise."""
-
-    documents: Mapping[str, bytes]
-    raws: Iterable[tuple[int, bytes]] = ()
-    revision: int = 0
-    segments: Iterable[Segment] = ()
-    receipts: Iterable[Receipt] = ()
-
-
 class Changes(NamedTuple):
     """What has been committed after some revision."""
 
@@ -184,6 +174,10 @@ class Store(ABC):
         """Whether calls now raise `Replaced`. The event loop may call this."""
 
     @abstractmethod
+    def is_removed(self) -> bool:
+        """Whether the world is gone, with no other in its place. The event loop may call this."""
+
+    @abstractmethod
     def get(self, key: int) -> bytes | None:
         """The newest bytes of an edited chunk, or None if it is not edited. Raises `Damaged`."""
 
@@ -200,6 +194,10 @@ class Store(ABC):
                 raw = self.get_version(key, digest)
             if raw:
                 yield key, raw
+
+    @abstractmethod
+    def frames(self, keys: Iterable[int]) -> Iterator[tuple[int, bytes]]:
+        """The stored frames of some hundred keys, unchecked. Any may be left out, old or damaged."""
 
     @abstractmethod
     def document(self, name: str) -> bytes | None:

@@ -8,8 +8,7 @@ import time
 import pytest
 from botocore.httpsession import URLLib3Session
 
-from chunkserve_storage.backup import archive as backup
-from chunkserve_storage.backup import receipts
+from chunkserve_storage import copying
 from chunkserve_storage.backup.archive import Backup, back_up
 from chunkserve_storage.backup.places import open_place
 from chunkserve_storage.opening import open_store, restore_store
@@ -23,8 +22,8 @@ KEYS = [0, 1, 0xFF00FF, 0xFF_FFFF_FFFF, *range(1000, 1040)]
 @pytest.fixture(autouse=True)
 def small_packs(monkeypatch):
     """So that a small world takes every path of a large one."""
-    monkeypatch.setattr(backup, "CHUNKS_PER_PACK", 16)
-    monkeypatch.setattr(backup, "CHUNKS_UNDER_LOCK", 4)
+    monkeypatch.setattr("chunkserve_storage.contents.BATCH_RECORDS", 16)
+    monkeypatch.setattr(copying, "CHUNKS_UNDER_LOCK", 4)
 
 
 def raw(key, revision):
@@ -125,7 +124,7 @@ def test_a_backup_under_write_load_restores_one_revision_in_either_store(store_l
 def test_receipts_of_many_packs_keep_their_expiry_and_expired_ones_are_left_out(
     store_location, new_location, place, monkeypatch
 ):
-    monkeypatch.setattr(receipts, "RECEIPTS_PER_PACK", 4)
+    monkeypatch.setattr(copying, "RECEIPTS_PER_BATCH", 4)
     now = int(time.time())
     living = [(f"key {number}", b"done", now + 900 + number // 3) for number in range(20)]
     restore_store(store_location, DOCUMENTS, [], 1, receipts=[("old", b"done", now - 9), *living])
@@ -180,7 +179,7 @@ def test_any_damaged_or_missing_file_restores_nothing(store, store_location, pla
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"), [({"packs": []}, "damaged"), ({"revision": 0}, "damaged"), ({"format": 3}, "newer")]
+    ("change", "cause"), [({"packs": []}, "damaged"), ({"revision": 0}, "damaged"), ({"format": 99}, "newer")]
 )
 def test_a_changed_manifest_is_refused(store, place, change, cause):
     back_up(store, place)

@@ -124,6 +124,11 @@ class Application:
             self._settings, self._opened = settings, ResourceMiddleware(self._api, parts)
             return old
 
+    def is_replaced(self) -> bool:
+        """Whether the world that it has open was removed or replaced. The event loop may call this."""
+        opened = self._opened
+        return opened is not None and opened.parts.world.store.is_replaced()
+
     def show_mistake(self, mistake: str) -> None:
         """On every stream, until the world is replaced."""
         with self._opening:

@@ -1,8 +1,11 @@
 """Serves each world in a folder at `/worlds/NAME/`."""
 
 import asyncio
+import contextvars
+import gc
 import os
 import re
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,11 +21,15 @@ from chunkserve.http.application import Application, follow_lifespan
 from chunkserve.http.outer_middleware import OuterMiddleware
 from chunkserve.http.prefixes import inside
 from chunkserve.http.problems import problem_response
+from chunkserve.runtime import budget
 from chunkserve.runtime.blocking import run_blocking
 from chunkserve.settings import WORLD_NAME, Settings
 from chunkserve_storage.formats import CONFIG
 
 _WORLD_PATH = re.compile(rf"/worlds/({WORLD_NAME})(?:/|\Z)")
+_SWEEP_SECONDS = 0.5
+# A closed world stays in memory until its streams have ended, so it is looked for more than once.
+_COLLECTIONS, _COLLECTION_SECONDS = 3, 2.0
 
 
 @dataclass
@@ -47,6 +54,9 @@ class Worlds:
         # The one used longest ago is first.
         self._served: dict[str, _Served] = {}
         self._admitting = asyncio.Lock()
+        self._sweeper: asyncio.Task[None] | None = None
+        self._has_closed_a_world = False
+        self._next_collection = 0.0
 
     def close(self) -> None:
         while self._served:
@@ -80,7 +90,9 @@ class Worlds:
 
     def _current(self, name: str) -> _Served | None:
         served = self._served.get(name)
-        return served if served and served.folder_identity == self._identity(name) else None
+        is_same = served and served.folder_identity == self._identity(name)
+        # A new folder may even get the number of the one that was removed.
+        return served if served and is_same and not served.application.is_replaced() else None
 
     def _identity(self, name: str) -> tuple[int, int] | None:
         with suppress(OSError):
@@ -103,9 +115,28 @@ class Worlds:
                     )
                 await self._close(unused)
             self._served[name] = served
+            if self._sweeper is None:
+                self._sweeper = asyncio.create_task(self._sweep(), context=contextvars.Context())
             return served
 
+    async def _sweep(self) -> None:
+        """Closes the worlds that were removed, as no request may ever come for them, and frees their memory."""
+        collections_due = 0
+        while True:
+            await asyncio.sleep(_SWEEP_SECONDS)
+            for name in [name for name in self._served if not self._current(name)]:
+                async with self._admitting:
+                    if name in self._served and not self._current(name):
+                        await self._close(name)
+            if self._has_closed_a_world:
+                self._has_closed_a_world, collections_due = False, _COLLECTIONS
+            if collections_due and time.monotonic() >= self._next_collection:
+                collections_due -= 1
+                self._next_collection = time.monotonic() + _COLLECTION_SECONDS
+                await run_blocking(_free_closed_worlds)
+
     async def _close(self, name: str) -> None:
+        self._has_closed_a_world = True
         await run_blocking(self._served.pop(name).application.close)
 
     def _find(self, name: str) -> _Served:
@@ -114,8 +145,13 @@ class Worlds:
         # By the listing, as a file system that ignores case would give one world several names.
         if not (identity and is_world and any(path.name == name for path in self._folder.iterdir())):
             raise NotFound(f"there is no world named {name}")
-        settings = self._settings.model_copy(update={"world": self._folder / name, "worlds": None})
+        settings = self._settings.model_copy(update={"world": self._folder / name})
         return _Served(Application(settings, Audience(name, self._owners)), identity)
+
+
+def _free_closed_worlds() -> None:
+    gc.collect()  # a world's parts refer to each other
+    budget.drop_ownerless()
 
 
 def world_names(folder: Path) -> list[str]:

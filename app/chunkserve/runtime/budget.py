@@ -32,5 +32,10 @@ STREAMS = Allowance(448 * MIB, "bytes of streams", room_for=32)
 DOWNLOADS = Allowance(256 * MIB, "bytes of downloads", room_for=4)
 
 
+def drop_ownerless() -> None:
+    for share in _shares:
+        share.drop_ownerless()
+
+
 def used_bytes() -> int:
     return sum(share.used_bytes for share in _shares)

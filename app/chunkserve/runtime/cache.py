@@ -23,9 +23,22 @@ class ByteCache(Generic[Value]):
         self.used_bytes = 0
         self._entries: OrderedDict[Hashable, tuple[Value, int]] = OrderedDict()
         self._lock = threading.Lock()
+        self._sections: WeakValueDictionary[int, Section[Any]] = WeakValueDictionary()
 
     def section(self) -> "Section[Any]":
-        return Section(self)
+        number = next(_section_numbers)
+        section = self._sections[number] = Section(self, number)
+        return section
+
+    def drop_ownerless(self) -> None:
+        """Drops the entries of the sections that nobody holds any more. All keys must come from sections."""
+        with self._lock:
+            keys: list[Any] = list(self._entries)
+        dead = {number for number in {key[0] for key in keys} if number not in self._sections}
+        for key in keys if dead else ():
+            if key[0] in dead:
+                with self._lock:
+                    self.used_bytes -= self._entries.pop(key, (None, 0))[1]
 
     def get(self, key: Hashable) -> Value | None:
         if (entry := self._entries.get(key)) is None:
@@ -50,9 +63,9 @@ class ByteCache(Generic[Value]):
 class Section(Generic[Value]):
     """One owner's entries in a cache that has several, whose keys may be alike."""
 
-    def __init__(self, cache: ByteCache[Value]) -> None:
+    def __init__(self, cache: ByteCache[Value], number: int) -> None:
         self._cache = cache
-        self._number = next(_section_numbers)
+        self._number = number
         self._locks: WeakValueDictionary[Hashable, threading.Lock] = WeakValueDictionary()
 
     def building(self, key: Hashable) -> threading.Lock:

@@ -9,7 +9,7 @@ from chunkserve.runtime.builds import BUILDS
 from chunkserve.simulation.simulator import Simulator, Tick
 from chunkserve.world.world import OpenWorld
 from chunkserve_storage.background import Background
-from chunkserve_storage.store import StoreError
+from chunkserve_storage.store import Replaced, StoreError
 
 LEASE = "simulator"
 RETRY_SECONDS = 0.5
@@ -48,7 +48,7 @@ class Ticker:
         try:
             tick, self._failure = self._tick_if_leader(), ""
         except Exception as error:
-            if str(error) != self._failure:
+            if str(error) != self._failure and not isinstance(error, Replaced):
                 logger.warning("falling cells wait: %s", error, exc_info=not isinstance(error, StoreError))
             self._failure = str(error)
         self._report(tick.moved_cells if tick else 0)

@@ -17,7 +17,7 @@ from chunkserve.runtime.polling import until
 from chunkserve.service.service import Service
 from chunkserve.stream.stream import Source, Stream, Update
 from chunkserve.voxels.wrapping import touching
-from chunkserve_storage.store import Replaced, StoreError
+from chunkserve_storage.store import Replaced, Store, StoreError
 
 _RETRY_SECONDS = 0.5
 # After looking for an edit's subscribers it rests as long as that took, so that edits come to share a look.
@@ -26,6 +26,11 @@ _MAX_REST_SECONDS = 0.1
 _UPDATES_IN_A_ROUND = 8
 _UPDATING_WHEN_BUSY = 2
 _MAX_PUT_OFF_SECONDS = 1
+
+
+def is_lost(store: Store) -> bool:
+    """Whether the world that was opened is no longer there."""
+    return store.is_replaced() or store.is_removed()
 
 
 class Streams:
@@ -104,7 +109,7 @@ class Watcher:
         def has_work() -> bool:
             store = source.service.world.store
             is_same = source is self._owner.source and revision == store.revision()
-            return not is_same or store.is_replaced() or self._closed.is_set() or bool(self.put_off)
+            return not is_same or is_lost(store) or self._closed.is_set() or bool(self.put_off)
 
         while not self._closed.is_set():
             if source is not self._owner.source:
@@ -112,7 +117,7 @@ class Watcher:
             if revision is None:
                 for stream in self.streams:
                     stream.follow(source)
-            if source.service.world.store.is_replaced():
+            if is_lost(source.service.world.store):
                 raise Replaced
             if revision == source.service.world.store.revision():
                 self._wake_put_off()

@@ -12,41 +12,33 @@ import hashlib
 import json
 import logging
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 
 import lz4.frame
 
-from chunkserve_storage.backup.history import HistoryCopy, segments_in
+from chunkserve_storage.backup.history import pack_segments, segments_in
 from chunkserve_storage.backup.places import Place
-from chunkserve_storage.backup.receipts import ReceiptCopy, receipts_in
+from chunkserve_storage.backup.receipts import pack_receipts, receipts_in
+from chunkserve_storage.contents import Record
+from chunkserve_storage.copying import Check, Progress, no_progress, read_world
 from chunkserve_storage.disk import MIB
-from chunkserve_storage.documents import SECRET_DOCUMENT, check_sizes, max_document_bytes
+from chunkserve_storage.documents import max_document_bytes
 from chunkserve_storage.formats import DOCUMENT_NAME, FORMAT
 from chunkserve_storage.history import Segment
 from chunkserve_storage.reading import TooLarge
-from chunkserve_storage.store import CHUNK_BYTES, Commit, Receipt, Store, StoreError
+from chunkserve_storage.store import CHUNK_BYTES, Receipt, Store, StoreError
 
 MANIFEST = "manifest.json"
 PARTS = "parts"
 KEY_BYTES_BY_FORMAT = {1: 3, 2: 5, 3: 6}
 LENGTH_BYTES_BY_FORMAT = {1: 0, 2: 0, 3: 4}
-CHUNKS_PER_PACK = 1024
-# Writers wait while the last chunks are read, so the backup first tries to leave only this few.
-CHUNKS_UNDER_LOCK = 256
-CATCH_UP_ROUNDS = 8
 MAX_MANIFEST_BYTES = 64 * MIB
 # Only the history of a huge edit makes a larger pack, so that is read whole only once its hash is right.
 USUAL_PACK_BYTES = 32 * MIB
 
 logger = logging.getLogger("chunkserve.storage")
-
-# Given a number of chunks, gives a function to call as some of them are done.
-Progress = Callable[[int], AbstractContextManager[Callable[[int], None]]]
-# Given a way to read documents by name, raises unless they make a world.
-Check = Callable[[Callable[[str], bytes | None]], None]
 
 
 @dataclass(frozen=True)
@@ -68,71 +60,36 @@ class Manifest:
 def back_up(
     store: Store,
     place: Place,
-    progress: Progress = lambda _: nullcontext(lambda _: None),
+    progress: Progress = no_progress,
     *,
     check_documents: Check = lambda _: None,
 ) -> Manifest:
-    """Copies all chunks, then those that changed meanwhile, and only the last few under the write lock."""
+    """Writes a pack for each batch that `read_world` gives, and then the manifest."""
     _refuse_if_used(place)
-    # The store does not list a document that was put into its folder by hand.
-    needed_names: set[str] = set()
-
-    def read_needed(name: str) -> bytes | None:
-        needed_names.add(name)
-        return store.document(name)
-
-    check_documents(read_needed)
-    history, receipts = HistoryCopy(store.history), ReceiptCopy(store)
-
-    def write(parts: Iterable[bytes]) -> list[str]:
-        return [_write_part(place, part) for part in parts]
-
-    history_packs = write(history.new_packs())
-    chunks, packs = _ChunkCopy(store), []
-    for _ in range(CATCH_UP_ROUNDS):
-        chunks.find_changes()
-        if len(chunks.stale) <= CHUNKS_UNDER_LOCK:
-            break
-        with progress(len(chunks.stale)) as advance:
-            for pack, count in chunks.pack_stale():
-                packs.append(_write_part(place, pack))
-                advance(count)
-
-    history_packs += write(history.new_packs())
-    receipt_packs = write(receipts.new_packs())
-    last_history_packs: list[bytes] = []
-    last_receipt_packs: list[bytes] = []
-    last_packs: list[bytes] = []
-    documents: dict[str, bytes] = {}
-
-    def finish() -> Commit:
-        chunks.find_changes()
-        last_packs.extend(pack for pack, _ in chunks.pack_stale())
-        last_history_packs.extend(history.new_packs())
-        last_receipt_packs.extend(receipts.new_packs())
-        for name in sorted(needed_names.union(store.document_names())):
-            try:
-                if (content := store.document(name)) is not None:
-                    check_sizes({name: content})  # an earlier release may have put it into a database
-                    documents[name] = content
-            except TooLarge as error:
-                if name in needed_names or name == SECRET_DOCUMENT:
-                    raise
-                logger.warning("%s. The world does not use it, so it is left out", error)
-        return Commit()
-
-    store.commit(finish)
-    check_documents(documents.get)
+    packs, history, receipts = [], [], []
+    stored: set[int] = set()
+    packed: set[int] = set()
+    for batch in read_world(store, progress, check_documents=check_documents):
+        keys = [record.key for record in batch.records]
+        stored.difference_update(batch.dropped)
+        stored.update(keys)
+        packed.update(keys)
+        if batch.records:
+            packs.append(_write_part(place, _pack_records(batch.records)))
+        if batch.segments:
+            history.append(_write_part(place, pack_segments(batch.segments)))
+        if batch.receipts:
+            receipts.append(_write_part(place, pack_receipts(batch.receipts)))
     manifest = Manifest(
         format=FORMAT,
         taken=datetime.now(UTC).isoformat(timespec="seconds"),
-        revision=chunks.revision,
-        chunks=len(chunks.edited),
-        documents={name: _write_part(place, data) for name, data in documents.items()},
-        packs=packs + write(last_packs),
-        dropped=sorted(chunks.packed - chunks.edited),
-        history=history_packs + write(last_history_packs),
-        receipts=receipt_packs + write(last_receipt_packs),
+        revision=batch.revision,
+        chunks=len(stored),
+        documents={name: _write_part(place, data) for name, data in batch.documents.items()},
+        packs=packs,
+        dropped=sorted(packed - stored),
+        history=history,
+        receipts=receipts,
     )
     _refuse_if_used(place)
     fields = asdict(manifest)
@@ -140,44 +97,14 @@ def back_up(
     return manifest
 
 
-class _ChunkCopy:
-    """Which chunks a backup still needs to match the store at `revision`."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        index = store.index()
-        self.revision = index.revision
-        self.edited: set[int] = set(index.keys.tolist())
-        self.stale = set(self.edited)
-        self.packed: set[int] = set()
-
-    def find_changes(self) -> None:
-        changes = self._store.changes_since(self.revision)
-        self.revision = changes.revision
-        for key, digest in changes.digests.items():
-            for keys in (self.edited, self.stale):
-                if digest is None:
-                    keys.discard(key)
-                else:
-                    keys.add(key)
-
-    def pack_stale(self) -> Iterator[tuple[bytes, int]]:
-        """Packs, and their numbers of chunks.
-
-        A chunk may be newer than `revision`; the next `find_changes` then names it again.
-        """
-        keys, self.stale = sorted(self.stale), set()
-        self.packed.update(keys)
-        key_bytes, length_bytes = KEY_BYTES_BY_FORMAT[FORMAT], LENGTH_BYTES_BY_FORMAT[FORMAT]
-        records: list[bytes] = []
-        raw_bytes = 0
-        for number, key in enumerate(keys, 1):
-            if raw := self._store.get(key):
-                records.append(key.to_bytes(key_bytes, "big") + len(raw).to_bytes(length_bytes, "big") + raw)
-                raw_bytes += len(raw)
-            if raw_bytes >= CHUNKS_PER_PACK * CHUNK_BYTES or number == len(keys):
-                yield lz4.frame.compress(b"".join(records)), len(records)
-                records, raw_bytes = [], 0
+def _pack_records(records: Iterable[Record]) -> bytes:
+    key_bytes, length_bytes = KEY_BYTES_BY_FORMAT[FORMAT], LENGTH_BYTES_BY_FORMAT[FORMAT]
+    pieces = (
+        piece
+        for key, raw, *_ in records
+        for piece in (key.to_bytes(key_bytes, "big"), len(raw).to_bytes(length_bytes, "big"), raw)
+    )
+    return bytes(lz4.frame.compress(b"".join(pieces)))
 
 
 def _records_in(pack: bytes, stored_format: int) -> Iterator[tuple[int, bytes]]:

@@ -4,39 +4,22 @@ A pack is a run of records: the fields of `_HEAD`, then the label's materials an
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from chunkserve_storage.history import HistoryLog, Label, Segment, Series
+from chunkserve_storage.history import Label, Segment
 
-_PACK_BYTES = 1 << 24
 # The numbers of a label, and the lengths of its materials and its bloom.
 _HEAD = struct.Struct("<6q2I")
 
 
-class HistoryCopy:
-    """Packs a store's history for a backup, a part at a time."""
-
-    def __init__(self, log: HistoryLog) -> None:
-        self._log = log
-        self._copied_ids = dict.fromkeys(Series, 0)
-
-    def new_packs(self) -> Iterator[bytes]:
-        """All that was committed before the call and is in no earlier pack."""
-        pack, newest_id = bytearray(), self._log.newest_id()
-        for series in Series:
-            for listed in self._log.all_labels(series, self._copied_ids[series]):
-                if listed.first_id > newest_id:
-                    break
-                if listed.last_id > self._copied_ids[series]:
-                    label, content = self._log.whole(listed)
-                    self._copied_ids[series] = label.last_id
-                    pack += _HEAD.pack(*label[:6], len(label.materials), len(label.bloom))
-                    pack += label.materials + label.bloom + content
-                if len(pack) >= _PACK_BYTES:
-                    yield bytes(pack)
-                    pack.clear()
-        if pack:
-            yield bytes(pack)
+def pack_segments(segments: Iterable[Segment]) -> bytes:
+    return b"".join(
+        _HEAD.pack(*label[:6], len(label.materials), len(label.bloom))
+        + label.materials
+        + label.bloom
+        + content
+        for label, content in segments
+    )
 
 
 def segments_in(pack: bytes) -> Iterator[Segment]:

@@ -1,10 +1,8 @@
 """The files in `edited/`. Whoever changes them holds the world's write lock."""
 
 import itertools
-import os
 import shutil
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from chunkserve_storage.chunk_files import (
@@ -12,24 +10,14 @@ from chunkserve_storage.chunk_files import (
     chunk_path,
     chunk_path_text,
     decode,
-    encode,
     read_frame,
     subfolders_of,
 )
-from chunkserve_storage.disk import (
-    create_file,
-    make_folder,
-    no_check,
-    replace_durably,
-    sync_folder,
-    write_all,
-)
+from chunkserve_storage.disk import make_folder, no_check, replace_durably, sync_folder
 from chunkserve_storage.reading import TooLarge, read_limited
 from chunkserve_storage.store import Damaged, digest_of
 
-# Syncs that come together share a wait for the disk.
-_SYNC_THREADS = 16
-_FILES_PER_SYNC_TASK = 256
+FOLDER_NAME = "edited"
 
 
 class EditedFiles:
@@ -37,7 +25,7 @@ class EditedFiles:
 
     def __init__(self, world_folder: Path, check: Callable[[], None] = no_check) -> None:
         """`check` raises if another world has taken the folder's place."""
-        self._folder = world_folder / "edited"
+        self._folder = world_folder / FOLDER_NAME
         self._set_aside_folder = world_folder / "damaged"
         self._revision_path = self._folder / "revision"
         self._check = check
@@ -63,33 +51,6 @@ class EditedFiles:
     def write(self, frames: Mapping[int, bytes]) -> None:
         contents = {chunk_path_text(self._folder, key): frame for key, frame in frames.items()}
         replace_durably(contents, in_world=True, check=self._check)
-
-    def write_new(self, raws: Iterable[tuple[int, bytes]]) -> bytes:
-        """Fills a folder that is no world yet, so nothing is staged. Returns the records of its index."""
-        records, subfolders, remaining = bytearray(), set(), iter(raws)
-        with ThreadPoolExecutor(_SYNC_THREADS) as pool:
-            syncs = []
-            while some_raws := dict(itertools.islice(remaining, _FILES_PER_SYNC_TASK)):
-                for key, raw in some_raws.items():
-                    path = chunk_path_text(self._folder, key)
-                    subfolders.add(path.rpartition("/")[0])
-                    _write_file(path, encode(raw, key))
-                    records += key.to_bytes(8, "big") + digest_of(key, raw)
-                syncs.append(pool.submit(self._sync, list(some_raws)))
-            for sync in syncs:
-                sync.result()
-        for subfolder in subfolders:
-            sync_folder(subfolder)
-        return bytes(records)
-
-    def _sync(self, keys: list[int]) -> None:
-        """The sync of their subfolder, which comes later, empties the drive's cache."""
-        for key in keys:
-            descriptor = os.open(chunk_path_text(self._folder, key), os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
 
     def remove(self, keys: Iterable[int]) -> None:
         paths = [path for key in keys if (path := chunk_path(self._folder, key)).parent.exists()]
@@ -124,11 +85,3 @@ class EditedFiles:
     def save_revision(self, revision: int) -> None:
         if revision != self.saved_revision():
             replace_durably({self._revision_path: b"%d\n" % revision}, in_world=True, check=self._check)
-
-
-def _write_file(path: str, content: bytes) -> None:
-    descriptor = create_file(path, in_world=True)
-    try:
-        write_all(descriptor, content)
-    finally:
-        os.close(descriptor)

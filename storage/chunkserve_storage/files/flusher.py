@@ -14,7 +14,7 @@ from chunkserve_storage.files.history import FileHistory
 from chunkserve_storage.files.inventory import Inventory
 from chunkserve_storage.files.journal import Journal
 from chunkserve_storage.locks import FairLock
-from chunkserve_storage.store import Commit, StoreError
+from chunkserve_storage.store import Commit, Replaced, StoreError
 
 # Commits wait for one slice of a flush at most, so a slow disk gets smaller slices.
 SLICE_CHUNKS = 128
@@ -116,6 +116,8 @@ class Flusher:
         try:
             self.flush(but_keys=churning_keys)
             self._is_failing = False
+        except Replaced:
+            pass  # no later try could succeed
         except StoreError as error:
             if not self._is_failing:
                 logger.warning("edits stay in the journal until their files can be written: %s", error)

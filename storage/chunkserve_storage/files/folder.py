@@ -2,18 +2,21 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+from chunkserve_storage.contents import Batch
 from chunkserve_storage.disk import make_folder, no_check, replace_durably, staging_path, sync_folder
 from chunkserve_storage.documents import SECRET_DOCUMENT, max_document_bytes
 from chunkserve_storage.files import history, inventory, journal
 from chunkserve_storage.files.edited import EditedFiles
+from chunkserve_storage.files.new_files import NewFiles
+from chunkserve_storage.files.segment_table import put_segment
 from chunkserve_storage.formats import CONFIG, DOCUMENT_NAME, is_of_later_format
 from chunkserve_storage.locks import FileLock
 from chunkserve_storage.reading import read_limited
-from chunkserve_storage.store import Contents, Index, StoreError
+from chunkserve_storage.store import Index, StoreError
 
 # Each is made first and renamed to world.toml last, so it marks a folder that holds only an unfinished world.
 _CREATING = ".creating"
@@ -22,6 +25,8 @@ _RESTORING = ".restoring"
 _LISTING = ".documents"
 # A new volume or a file manager puts these in a folder that its owner would call empty.
 _NOT_CONTENT = {"lost+found", ".DS_Store"}
+# Each takes a descriptor until all are synced.
+_DOCUMENTS_AT_ONCE = 64
 
 
 def ensure_world(folder: Path, create: Callable[[], Mapping[str, bytes]] | None) -> None:
@@ -41,26 +46,38 @@ def ensure_world(folder: Path, create: Callable[[], Mapping[str, bytes]] | None)
     with _claim(folder) as is_vacant:
         if is_vacant:
             _refuse_unfinished_restore(folder)
-            _fill(folder / _CREATING, Contents(documents or create()))
+            _fill(folder / _CREATING, [Batch(0, documents=documents or create())])
 
 
-def restore_world(folder: Path, contents: Contents) -> None:
+def restore_world(folder: Path, batches: Iterable[Batch]) -> None:
+    is_new = not folder.exists()
     with _claim(folder) as is_vacant:
         if not is_vacant:
             raise StoreError(
-                f"there is already a world in {folder.absolute()}, and a restore never overwrites one"
+                f"there is already a world in {folder.absolute()}, and a restore or a clone never overwrites one"
             )
-        if (folder / _CREATING).exists():
-            (folder / _CREATING).replace(folder / _RESTORING)
-        _fill(folder / _RESTORING, contents)
+        try:
+            if (folder / _CREATING).exists():
+                (folder / _CREATING).replace(folder / _RESTORING)
+            _fill(folder / _RESTORING, batches)
+        except Exception:
+            if is_new:
+                with suppress(OSError):
+                    folder.rmdir()
+            raise
+
+
+def holds_world(folder: Path) -> bool:
+    """Whether the folder has a world, or one that is being made."""
+    return any(os.access(folder / name, os.F_OK) for name in (_CREATING, _RESTORING, CONFIG))
 
 
 def _refuse_unfinished_restore(folder: Path) -> None:
     # Format 1 had one mark for both, but only a restore made edited/.
     if (folder / _RESTORING).exists() or ((folder / _CREATING).exists() and (folder / "edited").exists()):
         raise StoreError(
-            f"a restore into {folder.absolute()} has not finished; if it was interrupted, run "
-            "`chunkserve restore` again, or empty the folder to start a new world"
+            f"a restore or a clone into {folder.absolute()} has not finished; if it was interrupted, run "
+            "`chunkserve restore` again or repeat the clone, or empty the folder to start a new world"
         )
 
 
@@ -82,22 +99,13 @@ def _claim(folder: Path) -> Iterator[bool]:
         yield CONFIG not in names
 
 
-def _fill(mark: Path, contents: Contents) -> None:
+def _fill(mark: Path, batches: Iterable[Batch]) -> None:
     folder, was_marked = mark.parent, mark.exists()
-    documents, raws, revision, segments, receipts = contents
-    names = [document_path(folder, name).name for name in documents if name != CONFIG]
-    edited = EditedFiles(folder)
     try:
         mark.touch()
         sync_folder(folder)
         _remove_unfinished(folder)
-        replace_durably({folder / _LISTING: shlex.join(names).encode()})
-        inventory.Inventory(folder).rewrite(Index.from_records(revision, edited.write_new(raws)))
-        edited.save_revision(revision)
-        history.write_history(folder, segments, lock_path=mark)
-        journal.write_receipts(folder, receipts, lock_path=mark)
-        for name in names:
-            write_document(folder, name, documents[name])
+        documents = _write_batches(mark, batches)
         replace_durably({mark: documents[CONFIG]}, in_world=True)
     except Exception:
         # An interruption is not cleaned up after: nobody has been told that there is no world.
@@ -108,6 +116,44 @@ def _fill(mark: Path, contents: Contents) -> None:
     mark.rename(folder / CONFIG)
     sync_folder(folder)
     (folder / _LISTING).unlink()
+
+
+def _write_batches(mark: Path, batches: Iterable[Batch]) -> Mapping[str, bytes]:
+    """Writes all but `world.toml`, and returns the documents. The mark serves as the databases' lock."""
+    folder, revision = mark.parent, 0
+    documents: Mapping[str, bytes] = {}
+    with (
+        closing(NewFiles(folder)) as files,
+        closing(history.open_archive(folder, lock_path=mark)) as archive,
+        closing(journal.NewJournal(folder, lock_path=mark)) as new_journal,
+    ):
+        for batch in batches:
+            files.write(batch.records, batch.dropped)
+            if batch.segments:
+                with archive.writing() as database:
+                    for segment in batch.segments:
+                        put_segment(database, segment)
+                    database.commit()
+            if batch.receipts:
+                new_journal.add_receipts(batch.receipts)
+            revision, documents = batch.revision, batch.documents or documents
+        _write_documents(folder, {name: content for name, content in documents.items() if name != CONFIG})
+        records = b"".join(key.to_bytes(8, "big") + digest for key, digest in files.digests.items())
+        inventory.Inventory(folder).rewrite(Index.from_records(revision, records))
+        EditedFiles(folder).save_revision(revision)
+        new_journal.finish(max(revision, bool(records)), files.digests, [CONFIG, *documents_in(folder)])
+        files.sync()
+    return documents
+
+
+def _write_documents(folder: Path, documents: Mapping[str, bytes]) -> None:
+    paths = {document_path(folder, name): content for name, content in documents.items()}
+    replace_durably({folder / _LISTING: shlex.join(documents).encode()})
+    if (secret := paths.pop(folder / SECRET_DOCUMENT, None)) is not None:
+        write_document(folder, SECRET_DOCUMENT, secret)
+    items = list(paths.items())
+    for start in range(0, len(items), _DOCUMENTS_AT_ONCE):
+        replace_durably(dict(items[start : start + _DOCUMENTS_AT_ONCE]), in_world=True)
 
 
 def _remove_unfinished(folder: Path) -> None:

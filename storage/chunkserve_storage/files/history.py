@@ -1,7 +1,7 @@
 """History in a folder. A commit's segments go to the journal with its chunks, and on to `history.sqlite`."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from sqlite3 import Connection
@@ -29,20 +29,12 @@ _FLUSH_BYTES = 1 << 22
 logger = logging.getLogger("chunkserve.storage")
 
 
-def write_history(folder: Path, segments: Iterable[Segment], lock_path: Path) -> None:
-    """For a new world."""
-    with closing(_open(folder, lock_path)) as archive, archive.writing() as database:
-        for segment in segments:
-            table.put_segment(database, segment)
-        database.commit()
-
-
 class FileHistory(HistoryLog):
     """The segments of a world in a folder. The journal is asked first, so one that moves on is not missed."""
 
     def __init__(self, journal: Journal, folder: Path, lock_path: Path, *, is_read_only: bool) -> None:
         self._journal = journal
-        self._archive = _open(folder, lock_path, is_read_only=is_read_only)
+        self._archive = open_archive(folder, lock_path, is_read_only=is_read_only)
         try:
             # A journal that was rebuilt does not know it.
             self._first_newest_id = self._check_whole(folder / FILE_NAME, is_read_only)
@@ -134,7 +126,7 @@ class FileHistory(HistoryLog):
         return archived_id
 
 
-def _open(folder: Path, lock_path: Path, *, is_read_only: bool = False) -> Database:
+def open_archive(folder: Path, lock_path: Path, *, is_read_only: bool = False) -> Database:
     def prepare(database: Connection) -> None:
         if not database.execute("SELECT 1 FROM sqlite_master").fetchall():
             database.executescript(_SCHEMA)

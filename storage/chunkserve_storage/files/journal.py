@@ -4,7 +4,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -38,13 +38,28 @@ AND NOT EXISTS (SELECT 1 FROM pending WHERE pending.key = value)
 _PUT_RECEIPT = "REPLACE INTO receipts VALUES (?, ?, ?)"
 
 
-def write_receipts(folder: Path, receipts: Iterable[Receipt], lock_path: Path) -> None:
-    """For a new world, whose journal takes in all else when it is first opened."""
-    path = folder / FILE_NAME
-    journal = Database(path, lock_path, lambda new: upgrade(new, path), is_read_only=False, remedy=_REMEDY)
-    with closing(journal), journal.writing() as database:
-        database.executemany(_PUT_RECEIPT, receipts)
-        database.commit()
+class NewJournal:
+    """The journal of a folder that is no world yet."""
+
+    def __init__(self, folder: Path, lock_path: Path) -> None:
+        path = folder / FILE_NAME
+        self._database = Database(
+            path, lock_path, lambda new: upgrade(new, path), is_read_only=False, remedy=_REMEDY
+        )
+
+    def add_receipts(self, receipts: Iterable[Receipt]) -> None:
+        with self._database.writing() as database:
+            database.executemany(_PUT_RECEIPT, receipts)
+            database.commit()
+
+    def finish(self, revision: int, digests: Mapping[int, bytes], document_names: Sequence[str]) -> None:
+        """Lists the files that the world starts with."""
+        with self._database.writing() as database:
+            _adopt(database, revision, digests, document_names)
+            database.commit()
+
+    def close(self) -> None:
+        self._database.close()
 
 
 class Journal:
@@ -151,10 +166,7 @@ class Journal:
     def adopt(self, revision: int, digests: Mapping[int, bytes], document_names: Sequence[str] = ()) -> None:
         """List files that are already in place. Any `document_names` take the place of those listed."""
         with self.writing() as database:
-            _index(database, revision, digests)
-            if document_names:
-                database.execute("DELETE FROM documents WHERE content IS NULL")
-                database.executemany("INSERT OR IGNORE INTO documents VALUES (?, NULL)", zip(document_names))
+            _adopt(database, revision, digests, document_names)
             database.commit()
             self.recent.set_revision(revision)
 
@@ -185,6 +197,15 @@ class Journal:
         with self._database.writing() as database:
             self.recent.set_revision(_revision(database))
             yield database
+
+
+def _adopt(
+    database: sqlite3.Connection, revision: int, digests: Mapping[int, bytes], document_names: Sequence[str]
+) -> None:
+    _index(database, revision, digests)
+    if document_names:
+        database.execute("DELETE FROM documents WHERE content IS NULL")
+        database.executemany("INSERT OR IGNORE INTO documents VALUES (?, NULL)", zip(document_names))
 
 
 def _index(database: sqlite3.Connection, revision: int, digests: Mapping[int, bytes | None]) -> None:

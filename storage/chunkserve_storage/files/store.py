@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
@@ -19,13 +19,23 @@ from chunkserve_storage.documents import check_sizes
 from chunkserve_storage.files.adopting import adopt_files
 from chunkserve_storage.files.edited import EditedFiles
 from chunkserve_storage.files.flusher import SLICE_CHUNKS, Flusher
-from chunkserve_storage.files.folder import document_path, hide_secrets, read_document
+from chunkserve_storage.files.folder import document_path, hide_secrets, holds_world, read_document
 from chunkserve_storage.files.history import LOCK_PATH as HISTORY_LOCK_PATH
 from chunkserve_storage.files.history import FileHistory
 from chunkserve_storage.files.journal import Journal
 from chunkserve_storage.locks import FairLock, FileLock
 from chunkserve_storage.reading import TooLarge, read_limited
-from chunkserve_storage.store import Changes, Commit, Damaged, DiskFull, Index, Receipt, Store, StoreError
+from chunkserve_storage.store import (
+    Changes,
+    Commit,
+    Damaged,
+    DiskFull,
+    Index,
+    Receipt,
+    Replaced,
+    Store,
+    StoreError,
+)
 
 MIN_FREE_BYTES = 256 * MIB
 FLUSH_SECONDS = 1.0
@@ -88,6 +98,9 @@ class FileStore(Store):
     def is_replaced(self) -> bool:
         return not self._anchor.held_just_now()
 
+    def is_removed(self) -> bool:
+        return self.is_replaced() and not holds_world(self.folder)
+
     def get(self, key: int) -> bytes | None:
         with naming_disk_errors(self.folder), self._journal.chunk(key) as (digest, frame):
             if digest is None:
@@ -100,6 +113,14 @@ class FileStore(Store):
         with suppress(Damaged, OSError):
             return checked_raw(key, self._files.frame(key), digest)
         return super().get_version(key, digest)
+
+    def frames(self, keys: Iterable[int]) -> Iterator[tuple[int, bytes]]:
+        for key in keys:
+            try:
+                frame = self._files.frame(key)
+            except (Damaged, OSError):
+                continue
+            yield key, frame
 
     def document(self, name: str) -> bytes | None:
         if (pending := self._journal.pending_documents().get(name)) is not None:
@@ -179,6 +200,8 @@ class FileStore(Store):
                 if self._files.saved_revision() != self.revision():
                     with self._write_lock.held():
                         self._files.save_revision(self.revision())
+        except Replaced:
+            pass  # the journal has gone with the world, or has been moved to where its owner wants it
         except StoreError as error:
             logger.error("the latest edits are in the journal only, so keep it: %s", error)
 

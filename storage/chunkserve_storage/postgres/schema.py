@@ -4,14 +4,14 @@ A new world is made the way that an old one is upgraded: format by format, in on
 """
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from chunkserve_storage.chunk_files import encode
+from chunkserve_storage.contents import Batch
 from chunkserve_storage.formats import EARLIER_SERVER_RUNS, FORMAT
 from chunkserve_storage.postgres.connections import Connections, Cursor
 from chunkserve_storage.postgres.history import put_segments
 from chunkserve_storage.postgres.watch import CHANNEL
-from chunkserve_storage.store import Contents, StoreError, digest_of
+from chunkserve_storage.store import StoreError
 
 _FORMAT_1 = """
     CREATE SCHEMA IF NOT EXISTS chunkserve;
@@ -139,8 +139,8 @@ def ensure_world(connections: Connections, create: Callable[[], Mapping[str, byt
         with _creation_lock(connections) as cursor:
             if cursor.execute(_IS_RESTORING).rowcount:
                 raise StoreError(
-                    f"a restore into {connections} has not finished; run `chunkserve restore` again, "
-                    "or drop the schema chunkserve to start a new world"
+                    f"a restore or a clone into {connections} has not finished; run `chunkserve restore` again "
+                    "or repeat the clone, or drop the schema chunkserve to start a new world"
                 )
             if not cursor.execute(HAS_WORLD).rowcount:
                 if create is None:
@@ -148,7 +148,7 @@ def ensure_world(connections: Connections, create: Callable[[], Mapping[str, byt
                         f"there is no world in {connections}; "
                         "`chunkserve init` or `chunkserve serve` makes one"
                     )
-                _create(cursor, Contents(create()))
+                _create(cursor, [Batch(0, documents=create())])
     [(stored_format,)] = connections.rows("SELECT format FROM chunkserve.world")
     if stored_format > FORMAT:
         raise StoreError(f"{connections} has format {stored_format}, and needs a newer chunkserve")
@@ -159,13 +159,13 @@ def ensure_world(connections: Connections, create: Callable[[], Mapping[str, byt
             _upgrade(cursor)
 
 
-def restore_world(connections: Connections, contents: Contents) -> None:
+def restore_world(connections: Connections, batches: Iterable[Batch]) -> None:
     with _vacant(connections) as cursor:
         was_marked = cursor.execute(_IS_RESTORING).rowcount
         cursor.execute(_MARK_RESTORE)
     try:
         with _vacant(connections) as cursor:
-            _create(cursor, contents)
+            _create(cursor, batches)
             # Servers that still run on the world that was here then look at once.
             cursor.execute(f"{_UNMARK_RESTORE}; NOTIFY {CHANNEL}")
     except Exception:
@@ -179,7 +179,9 @@ def restore_world(connections: Connections, contents: Contents) -> None:
 def _vacant(connections: Connections) -> Iterator[Cursor]:
     with _creation_lock(connections) as cursor:
         if cursor.execute(HAS_WORLD).rowcount:
-            raise StoreError(f"{connections} already holds a world, which a restore never overwrites")
+            raise StoreError(
+                f"{connections} already holds a world, which a restore or a clone never overwrites"
+            )
         yield cursor
 
 
@@ -201,15 +203,25 @@ def _upgrade(cursor: Cursor) -> None:
         cursor.execute(step)
 
 
-def _create(cursor: Cursor, contents: Contents) -> None:
-    documents, raws, revision, segments, receipts = contents
+def _create(cursor: Cursor, batches: Iterable[Batch]) -> None:
     cursor.execute("".join(_STEPS))
+    revision = 0
+    documents: Mapping[str, bytes] = {}
+    written: set[int] = set()
+    for batch in batches:
+        keys = [record.key for record in batch.records]
+        if old_keys := list(written.intersection([*keys, *batch.dropped])):
+            cursor.execute("DELETE FROM chunkserve.chunks WHERE key = ANY(%b::bigint[])", [old_keys])
+        written.update(keys)
+        if keys:
+            with cursor.copy("COPY chunkserve.chunks FROM STDIN (FORMAT BINARY, FREEZE)") as copy:
+                copy.set_types(["bigint", "bigint", "bytea", "bytea"])
+                for key, _, digest, frame in batch.records:
+                    copy.write_row((key, batch.revision, digest, frame))
+        put_segments(cursor, batch.segments)
+        if batch.receipts:
+            cursor.executemany(_PUT_RECEIPT, batch.receipts)
+        revision, documents = batch.revision, batch.documents or documents
     cursor.execute("INSERT INTO chunkserve.world VALUES (DEFAULT, %s, %s, 0)", [FORMAT, revision])
     cursor.executemany("INSERT INTO chunkserve.documents VALUES (%s, %s)", documents.items())
-    with cursor.copy("COPY chunkserve.chunks FROM STDIN (FORMAT BINARY, FREEZE)") as copy:
-        copy.set_types(["bigint", "bigint", "bytea", "bytea"])
-        for key, raw in raws:
-            copy.write_row((key, revision, digest_of(key, raw), encode(raw, key)))
-    put_segments(cursor, segments)
-    cursor.executemany(_PUT_RECEIPT, receipts)
     cursor.execute("ANALYZE chunkserve.chunks, chunkserve.history")

@@ -2,11 +2,12 @@
 
 import secrets
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from typing import Any
 
 from chunkserve_storage.chunk_files import encode
+from chunkserve_storage.contents import Batch
 from chunkserve_storage.damage import checked_raw
 from chunkserve_storage.documents import check_sizes
 from chunkserve_storage.postgres.connections import Connections, last_row
@@ -19,7 +20,6 @@ from chunkserve_storage.store import (
     RECEIPT_SECONDS,
     Changes,
     Commit,
-    Contents,
     Damaged,
     Index,
     Receipt,
@@ -110,9 +110,9 @@ def open_postgres(url: str, create: Callable[[], Mapping[str, bytes]] | None = N
         raise
 
 
-def restore_postgres(url: str, contents: Contents) -> None:
+def restore_postgres(url: str, batches: Iterable[Batch]) -> None:
     with closing(Connections(url)) as connections:
-        restore_world(connections, contents)
+        restore_world(connections, batches)
 
 
 class PostgresStore(Store):
@@ -144,6 +144,9 @@ class PostgresStore(Store):
     def is_replaced(self) -> bool:
         return self._timeline.is_replaced
 
+    def is_removed(self) -> bool:
+        return self._watcher.is_world_missing
+
     def get(self, key: int) -> bytes | None:
         rows = self._connections.rows(
             "SELECT revision, digest, frame FROM chunkserve.chunks WHERE key = %s", key
@@ -156,15 +159,18 @@ class PostgresStore(Store):
         return None if digest is None else checked_raw(key, frame or b"", digest)
 
     def get_versions(self, digests: Mapping[int, bytes]) -> Iterator[tuple[int, bytes]]:
-        query = "SELECT key, frame FROM chunkserve.chunks WHERE key = ANY(%b::bigint[]) AND frame IS NOT NULL"
-        rows = self._connections.rows(query, list(digests))
-        self._timeline.check()
-        for key, frame in rows:
+        for key, frame in self.frames(digests):
             try:
                 raw = checked_raw(key, frame, digests[key])
             except Damaged:
                 continue
             yield key, raw
+
+    def frames(self, keys: Iterable[int]) -> Iterator[tuple[int, bytes]]:
+        query = "SELECT key, frame FROM chunkserve.chunks WHERE key = ANY(%b::bigint[]) AND frame IS NOT NULL"
+        rows = self._connections.rows(query, list(keys))
+        self._timeline.check()
+        return iter(rows)
 
     def document(self, name: str) -> bytes | None:
         return self._content("SELECT content FROM chunkserve.documents WHERE name = %s", name)

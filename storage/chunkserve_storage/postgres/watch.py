@@ -9,6 +9,7 @@ two must see the other.
 """
 
 import logging
+import re
 import threading
 import time
 import uuid
@@ -56,6 +57,7 @@ class CommitListener(threading.Thread):
         self._closed = threading.Event()
         self._renewing = threading.Lock()
         self._fault = ""
+        self.is_world_missing = False
         self._heard_farewell = self._has_standby = False
 
     def holds_lease(self) -> bool:
@@ -97,7 +99,7 @@ class CommitListener(threading.Thread):
                 is_confirmed = self._renew(connection)
                 if self._fault:
                     logger.info("reached %s again", self._connections)
-                    self._fault = ""
+                    self._fault, self.is_world_missing = "", False
                 # Anybody may notify, so it is only a reason to ask.
                 list(connection.notifies(timeout=RENEW_SECONDS if is_confirmed else 0, stop_after=1))
 
@@ -125,10 +127,18 @@ class CommitListener(threading.Thread):
             self._lease_end = max(self._lease_end, attempt_started + _TRUSTED_SECONDS)
         else:
             self._lease_end = 0
+        self.is_world_missing = _says_world_is_missing(error)
         fault = str(error).partition("\n")[0]
         if fault != self._fault and not self._closed.is_set():
             logger.warning("lost %s: %s", self._connections, fault)
         self._fault = fault
+
+
+def _says_world_is_missing(error: Exception) -> bool:
+    if isinstance(error, psycopg.errors.InvalidSchemaName | psycopg.errors.UndefinedTable):
+        return True
+    # libpq gives no code for a failure to connect.
+    return bool(re.search(r'FATAL: +database ".*" does not exist', str(error)))
 
 
 def _is_refusal(error: Exception) -> bool:

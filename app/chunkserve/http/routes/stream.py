@@ -10,6 +10,7 @@ from chunkserve.http.access.stream_rights import StreamRight
 from chunkserve.http.outer_middleware import allows_origin
 from chunkserve.http.parts import CurrentParts, Parts
 from chunkserve.http.prefixes import prefix_of
+from chunkserve.http.removal import reporting_removal
 from chunkserve.http.repeats import check_query
 from chunkserve.http.stream_socket import Conversation, receive_first_move, reporting_errors
 from chunkserve.meshes.options import ViewChoices
@@ -33,7 +34,7 @@ class StreamQuery(ViewChoices):
 async def follow_player(socket: WebSocket, parts: CurrentParts) -> None:
     # Accepted first, because a browser cannot read why a handshake was refused.
     await socket.accept()
-    async with reporting_errors(socket):
+    async with reporting_errors(socket), reporting_removal(parts):
         _check_origin(socket, parts)
         options = _read_options(socket)
         first = await receive_first_move(socket)

@@ -10,7 +10,7 @@ from chunkserve.world.history.records import DamagedHistory
 from chunkserve.world.history.segments import merged
 from chunkserve_storage.background import Background
 from chunkserve_storage.history import HistoryLog, Label, Segment, Series, now_ms
-from chunkserve_storage.store import Commit, StoreError
+from chunkserve_storage.store import Commit, Replaced, StoreError
 
 # What merging makes stays within these, so that a search reads little that it does not need.
 MERGED_RECORDS = 1024
@@ -99,6 +99,8 @@ class Upkeep:
             finally:
                 if self._needs_trim():
                     self.trim()
+        except Replaced:
+            pass  # the history has gone with its world
         except StoreError as error:
             logger.warning("history is not merged and trimmed for now: %s", error)
 
