@@ -40,11 +40,9 @@ def read_world(
 ) -> Iterator[Batch]:
     """Yields all chunks, then those that changed meanwhile, and the last few as the write lock showed them.
 
-    A chunk's cells and its data always come in the same batch, and so do most chunks that lie near each other.
+    A chunk's cells and its data always come in one batch, and so do most chunks that lie near each other.
     """
-    # The store does not list a document that was put into its folder by hand.
-    checked: dict[str, bytes | None] = {}
-    check_documents(lambda name: checked.setdefault(name, store.document(name)))
+    checked = _checked_documents(store, check_documents)
     reader = _Reader(store)
     yield from reader.new_history()
     for _ in range(CATCH_UP_ROUNDS):
@@ -70,6 +68,18 @@ def read_world(
     if any(last[-1].documents.get(name) != content for name, content in checked.items()):
         check_documents(last[-1].documents.get)
     yield from last
+
+
+def read_documents(store: Store, check_documents: Check) -> dict[str, bytes]:
+    """Returns the documents that a copy would have if it ended now."""
+    return _documents(store, set(_checked_documents(store, check_documents)))
+
+
+def _checked_documents(store: Store, check_documents: Check) -> dict[str, bytes | None]:
+    """Returns those that the check reads, as the store does not list one that was put there by hand."""
+    checked: dict[str, bytes | None] = {}
+    check_documents(lambda name: checked.setdefault(name, store.document(name)))
+    return checked
 
 
 def _documents(store: Store, needed_names: set[str]) -> dict[str, bytes]:

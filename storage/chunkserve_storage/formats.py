@@ -14,6 +14,7 @@ ACCEPTED = f"{CONFIG}.accepted"
 DOCUMENT_NAME = re.compile(r"\w[\w.() -]*", re.ASCII)
 
 EARLIER_SERVER_RUNS = "a server of an earlier release is running on this world; stop it, and try again"
+NEVER_OVERWRITES = "a restore or a clone never overwrites one"
 
 # TOML puts top-level keys before all tables, so the first such line is the world's own.
 _FORMAT_LINE = re.compile(

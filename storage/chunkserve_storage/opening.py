@@ -7,7 +7,7 @@ from pathlib import Path
 
 from chunkserve_storage.contents import Batch, batches_of
 from chunkserve_storage.disk import naming_disk_errors
-from chunkserve_storage.files.folder import ensure_world, restore_world
+from chunkserve_storage.files.folder import ensure_world, refuse_if_used, restore_world
 from chunkserve_storage.files.read_only import open_read_only
 from chunkserve_storage.files.store import FileStore
 from chunkserve_storage.formats import ACCEPTED, CONFIG, upgraded
@@ -82,6 +82,21 @@ def create_store(location: str, batches: Iterable[Batch]) -> None:
         from chunkserve_storage.postgres.store import restore_postgres
 
         restore_postgres(location, batches)
+
+
+def check_vacant(location: str, source: Store) -> None:
+    """Refuses a place for a copy of `source` before any work is done. `create_store` has the last word."""
+    if (folder := world_folder(location)) is not None:
+        with naming_disk_errors(folder):
+            if folder.exists():
+                refuse_if_used(folder)
+            if isinstance(source, FileStore) and folder.resolve().is_relative_to(source.folder.resolve()):
+                raise StoreError(f"{folder} is inside the world's own folder; choose a place outside it")
+    else:
+        _require_postgres(location)
+        from chunkserve_storage.postgres.store import check_postgres_vacant
+
+        check_postgres_vacant(location)
 
 
 def _require_postgres(url: str) -> None:

@@ -30,6 +30,7 @@ def opened(folder):
 
 def restored(folder):
     restore_store(str(folder), DOCUMENTS, [(key, raw(key)) for key in KEYS], 5)
+    open_store(str(folder)).close()
     return folder
 
 

@@ -6,18 +6,21 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from chunkserve.cli.main import describe_error
-from chunkserve.cli.progress import warn
+from chunkserve.cli.progress import progress, warn
 from chunkserve.errors import Problem
 from chunkserve.http.application import Application
 from chunkserve.http.parts import Parts
 from chunkserve.settings import Settings
+from chunkserve.world.cloning.cloning import CloneOptions, clone_world
 from chunkserve.world.config.schema import WorldOptions
+from chunkserve.world.config.start_checks import check_hand_edit
 from chunkserve.world.terrain_files.reading import read_terrain
 from chunkserve.world.world import OpenWorld, open_world
+from chunkserve_storage.opening import open_to_read
 from chunkserve_storage.store import StoreError
 
 # Unlike a watch, polling also sees files on shared folders and in containers.
@@ -31,9 +34,9 @@ _Version = tuple[int, int, int] | None
 class Preview:
     """A temporary world that is made again whenever its terrain file is saved."""
 
-    def __init__(self, path: Path, settings: Settings) -> None:
-        """Each world is a folder in `settings.world`."""
-        self._path, self._settings = path, settings
+    def __init__(self, path: Path, settings: Settings, over: str | None = None) -> None:
+        """Each world is a folder in `settings.world`. With `over`, it is a clone of the world there."""
+        self._path, self._settings, self._over = path, settings, over
         self._versions: dict[Path, _Version] = {}
         self._made = 0
         self._stopping = threading.Event()
@@ -47,7 +50,15 @@ class Preview:
         warn(*file.warnings)
         self._made += 1
         settings = self._settings.model_copy(update={"world": self._settings.world / str(self._made)})
-        return settings, open_world(settings.location, WorldOptions(settings.seed, file=file))
+        if self._over is None:
+            return settings, open_world(settings.location, WorldOptions(settings.seed, file=file))
+        check_hand_edit(self._over)
+        with closing(open_to_read(self._over)) as source:
+            options = CloneOptions(file, force=True)
+            cloned = clone_world(source, settings.location, options, lambda total: progress("Cloning", total))
+        if cloned.chunks_at_risk:
+            warn(cloned.describe_risk())
+        return settings, open_world(settings.location)
 
     def follow(self, application: Application) -> None:
         self._follower = threading.Thread(target=self._follow, args=[application], name="preview")

@@ -120,7 +120,7 @@ class Worlds:
             return served
 
     async def _sweep(self) -> None:
-        """Closes the worlds that were removed, as no request may ever come for them, and frees their memory."""
+        """Closes the worlds that were removed, as no request may come for them, and frees their memory."""
         collections_due = 0
         while True:
             await asyncio.sleep(_SWEEP_SECONDS)

@@ -25,7 +25,10 @@ from chunkserve.runtime.loop import LOOP
 from chunkserve.service.resource import Resource
 from chunkserve.service.service import Service
 from chunkserve.world import world as worlds
+from chunkserve.world.cloning.cloning import CloneOptions, clone_world
+from chunkserve.world.config.accepting import hand_edit
 from chunkserve.world.config.schema import Seed, WorldOptions
+from chunkserve.world.config.start_checks import check_documents
 from chunkserve.world.config.texture_editing import put_textures
 from chunkserve.world.data.listing import CellWithData, Reader
 from chunkserve.world.edits.authors import DEFAULT_AUTHOR, AdminName, PlayerName
@@ -37,6 +40,8 @@ from chunkserve.world.history.pages import cells_page, history_page
 from chunkserve.world.history.requests import CellsRequest, Id, PageRequest, RollbackRequest
 from chunkserve.world.history.rollback import Rollback
 from chunkserve.world.terrain_files.reading import find_terrain, read_terrain
+from chunkserve_storage.backup.archive import back_up
+from chunkserve_storage.backup.places import open_place
 
 
 class _Textures(BaseModel):
@@ -50,6 +55,14 @@ class _Opening(BaseModel):
     seed: Seed | None
     generator: str | None
     terrain: str | Path | None
+
+
+class _Cloning(BaseModel):
+    terrain: str | Path | None
+    settings: dict[str, Any] = Field(alias="set")
+    force: bool
+    dry_run: bool
+    same_secret: bool
 
 
 class _Authored(BaseModel):
@@ -275,6 +288,37 @@ class World:
         view, mesh = asked.view_options(), asked.mesh_options()
         return self._render(ViewResource(asked.player_chunk, view, mesh, asked.format, empty=asked.empty))
 
+    def clone(
+        self,
+        location: str | os.PathLike[str],
+        *,
+        terrain: str | os.PathLike[str] | None = None,
+        set: Mapping[str, Any] | None = None,
+        force: bool = False,
+        dry_run: bool = False,
+        same_secret: bool = False,
+    ) -> dict[str, Any]:
+        """Copies the world to a new folder or a store's URL, as `chunkserve clone` does with these flags.
+
+        It returns what the clone holds. If a new terrain puts builds at risk, it raises `Conflict`.
+        """
+        flags = {"force": force, "dry_run": dry_run, "same_secret": same_secret}
+        asked = checked(_Cloning, terrain=terrain, set=set or {}, **flags)
+        file = None if asked.terrain is None else read_terrain(find_terrain(asked.terrain))
+        options = CloneOptions(file, asked.settings, asked.force, asked.dry_run, asked.same_secret)
+        with self._call():
+            self._check_hand_edit()
+            return clone_world(self._world.store, location_of(location), options).document()
+
+    def backup(self, place: str | os.PathLike[str]) -> dict[str, Any]:
+        """Writes a backup to a new folder or an s3:// URL. Returns its `revision` and its `chunks`."""
+        with self._call():
+            self._check_hand_edit()
+            manifest = back_up(
+                self._world.store, open_place(location_of(place)), check_documents=check_documents
+            )
+            return {"revision": manifest.revision, "chunks": manifest.chunks}
+
     def close(self) -> None:
         """Waits for the calls under way, and brings the world's files up to date."""
         with self._calls:
@@ -301,6 +345,11 @@ class World:
             with self._calls:
                 self._call_count -= 1
                 self._calls.notify_all()
+
+    def _check_hand_edit(self) -> None:
+        """A copy with a `world.toml` that a start refuses would be of no use."""
+        if edit := hand_edit(self._world.store):
+            self._world.check_config(edit)
 
     def _render(self, resource: Resource) -> bytes:
         with self._call():

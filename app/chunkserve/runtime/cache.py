@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import weakref
 from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Any, Generic, TypeVar
@@ -12,6 +13,7 @@ Value = TypeVar("Value")
 MIB = 1 << 20
 # What a key, a dict slot and the value's own objects take, so that small entries are bounded too.
 _ENTRY_BYTES = 650
+_MAX_OWNERLESS = 1024
 _section_numbers = itertools.count()
 
 
@@ -23,20 +25,23 @@ class ByteCache(Generic[Value]):
         self.used_bytes = 0
         self._entries: OrderedDict[Hashable, tuple[Value, int]] = OrderedDict()
         self._lock = threading.Lock()
-        self._sections: WeakValueDictionary[int, Section[Any]] = WeakValueDictionary()
+        self._ownerless: set[int] = set()
 
     def section(self) -> "Section[Any]":
+        if len(self._ownerless) >= _MAX_OWNERLESS:
+            self.drop_ownerless()
         number = next(_section_numbers)
-        section = self._sections[number] = Section(self, number)
+        section: Section[Any] = Section(self, number)
+        weakref.finalize(section, self._ownerless.add, number).atexit = False
         return section
 
     def drop_ownerless(self) -> None:
-        """Drops the entries of the sections that nobody holds any more. All keys must come from sections."""
-        with self._lock:
-            keys: list[Any] = list(self._entries)
-        dead = {number for number in {key[0] for key in keys} if number not in self._sections}
-        for key in keys if dead else ():
-            if key[0] in dead:
+        """Drops the entries of the sections that nobody holds any more."""
+        if numbers := self._ownerless.copy():
+            self._ownerless -= numbers
+            with self._lock:
+                keys: list[Any] = list(self._entries)
+            for key in [key for key in keys if key[0] in numbers]:
                 with self._lock:
                     self.used_bytes -= self._entries.pop(key, (None, 0))[1]
 

@@ -162,7 +162,7 @@ class OpenWorld:
         """What signs the world's tokens. If it has been deleted, to revoke them, a new one is made."""
 
         def renew() -> Commit:
-            return Commit(documents={} if self.store.document(SECRET_DOCUMENT) else _new_secret())
+            return Commit(documents={} if self.store.document(SECRET_DOCUMENT) else new_secret())
 
         if not self.store.document(SECRET_DOCUMENT):
             self.store.commit(renew)
@@ -231,7 +231,7 @@ def open_world(
     A bad `world.toml` is an error. With `is_restart`, as when a running server opens its world again, the
     last good one is used.
     """
-    create = (lambda: new_documents(options) | _new_secret()) if options and may_create else None
+    create = (lambda: new_documents(options) | new_secret()) if options and may_create else None
     store = open_store(location, create)
     try:
         world = OpenWorld(store, options)
@@ -246,5 +246,5 @@ def open_world(
     return world
 
 
-def _new_secret() -> dict[str, bytes]:
+def new_secret() -> dict[str, bytes]:
     return {SECRET_DOCUMENT: f"{secrets.token_hex(32)}\n".encode()}

@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from chunkserve_storage.contents import Batch
@@ -13,7 +13,7 @@ from chunkserve_storage.files import history, inventory, journal
 from chunkserve_storage.files.edited import EditedFiles
 from chunkserve_storage.files.new_files import NewFiles
 from chunkserve_storage.files.segment_table import put_segment
-from chunkserve_storage.formats import CONFIG, DOCUMENT_NAME, is_of_later_format
+from chunkserve_storage.formats import CONFIG, DOCUMENT_NAME, NEVER_OVERWRITES, is_of_later_format
 from chunkserve_storage.locks import FileLock
 from chunkserve_storage.reading import read_limited
 from chunkserve_storage.store import Index, StoreError
@@ -51,11 +51,8 @@ def ensure_world(folder: Path, create: Callable[[], Mapping[str, bytes]] | None)
 
 def restore_world(folder: Path, batches: Iterable[Batch]) -> None:
     is_new = not folder.exists()
-    with _claim(folder) as is_vacant:
-        if not is_vacant:
-            raise StoreError(
-                f"there is already a world in {folder.absolute()}, and a restore or a clone never overwrites one"
-            )
+    with _claim(folder):
+        refuse_if_used(folder)
         try:
             if (folder / _CREATING).exists():
                 (folder / _CREATING).replace(folder / _RESTORING)
@@ -65,6 +62,11 @@ def restore_world(folder: Path, batches: Iterable[Batch]) -> None:
                 with suppress(OSError):
                     folder.rmdir()
             raise
+
+
+def refuse_if_used(folder: Path) -> None:
+    if not _is_vacant(folder):
+        raise StoreError(f"there is already a world in {folder.absolute()}, and {NEVER_OVERWRITES}")
 
 
 def holds_world(folder: Path) -> bool:
@@ -84,19 +86,30 @@ def _refuse_unfinished_restore(folder: Path) -> None:
 @contextmanager
 def _claim(folder: Path) -> Iterator[bool]:
     """Keeps other creators out, and tells whether the folder is still without a world."""
-    if folder.exists() and not folder.is_dir():
-        raise StoreError(f"{folder} is a file, but a world needs a folder")
-    make_folder(folder)
-    with closing(FileLock(folder)) as lock, ExitStack() as stack:
+    if not folder.exists():
+        make_folder(folder)
+    _refuse_file(folder)
+    with closing(FileLock(folder)) as lock:
         lock.prove()
-        stack.enter_context(lock.held())
-        names = {path.name for path in folder.iterdir()} - _NOT_CONTENT
-        if names and not names & {CONFIG, _CREATING, _RESTORING}:
-            raise StoreError(
-                f"{folder} has no {CONFIG} but is not empty (it holds {min(names)!r}); "
-                "a new world needs an empty folder"
-            )
-        yield CONFIG not in names
+        with lock.held():
+            yield _is_vacant(folder)
+
+
+def _refuse_file(folder: Path) -> None:
+    if not folder.is_dir():
+        raise StoreError(f"{folder} is a file, but a world needs a folder")
+
+
+def _is_vacant(folder: Path) -> bool:
+    """Raises if it holds anything but a world, or what is left of an unfinished one."""
+    _refuse_file(folder)
+    names = {path.name for path in folder.iterdir()} - _NOT_CONTENT
+    if names and not names & {CONFIG, _CREATING, _RESTORING}:
+        raise StoreError(
+            f"{folder} has no {CONFIG} but is not empty (it holds {min(names)!r}); "
+            "a new world needs an empty folder"
+        )
+    return CONFIG not in names
 
 
 def _fill(mark: Path, batches: Iterable[Batch]) -> None:

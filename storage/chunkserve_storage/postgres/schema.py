@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from chunkserve_storage.contents import Batch
-from chunkserve_storage.formats import EARLIER_SERVER_RUNS, FORMAT
+from chunkserve_storage.formats import EARLIER_SERVER_RUNS, FORMAT, NEVER_OVERWRITES
 from chunkserve_storage.postgres.connections import Connections, Cursor
 from chunkserve_storage.postgres.history import put_segments
 from chunkserve_storage.postgres.watch import CHANNEL
@@ -139,8 +139,9 @@ def ensure_world(connections: Connections, create: Callable[[], Mapping[str, byt
         with _creation_lock(connections) as cursor:
             if cursor.execute(_IS_RESTORING).rowcount:
                 raise StoreError(
-                    f"a restore or a clone into {connections} has not finished; run `chunkserve restore` again "
-                    "or repeat the clone, or drop the schema chunkserve to start a new world"
+                    f"a restore or a clone into {connections} has not finished; "
+                    "run `chunkserve restore` again or repeat the clone, "
+                    "or drop the schema chunkserve to start a new world"
                 )
             if not cursor.execute(HAS_WORLD).rowcount:
                 if create is None:
@@ -160,11 +161,11 @@ def ensure_world(connections: Connections, create: Callable[[], Mapping[str, byt
 
 
 def restore_world(connections: Connections, batches: Iterable[Batch]) -> None:
-    with _vacant(connections) as cursor:
+    with vacant(connections) as cursor:
         was_marked = cursor.execute(_IS_RESTORING).rowcount
         cursor.execute(_MARK_RESTORE)
     try:
-        with _vacant(connections) as cursor:
+        with vacant(connections) as cursor:
             _create(cursor, batches)
             # Servers that still run on the world that was here then look at once.
             cursor.execute(f"{_UNMARK_RESTORE}; NOTIFY {CHANNEL}")
@@ -176,12 +177,10 @@ def restore_world(connections: Connections, batches: Iterable[Batch]) -> None:
 
 
 @contextlib.contextmanager
-def _vacant(connections: Connections) -> Iterator[Cursor]:
+def vacant(connections: Connections) -> Iterator[Cursor]:
     with _creation_lock(connections) as cursor:
         if cursor.execute(HAS_WORLD).rowcount:
-            raise StoreError(
-                f"{connections} already holds a world, which a restore or a clone never overwrites"
-            )
+            raise StoreError(f"{connections} already holds a world, and {NEVER_OVERWRITES}")
         yield cursor
 
 

@@ -13,7 +13,7 @@ from chunkserve_storage.documents import check_sizes
 from chunkserve_storage.postgres.connections import Connections, last_row
 from chunkserve_storage.postgres.history import PostgresHistory, add_segments
 from chunkserve_storage.postgres.leases import Leases
-from chunkserve_storage.postgres.schema import ensure_world, restore_world
+from chunkserve_storage.postgres.schema import ensure_world, restore_world, vacant
 from chunkserve_storage.postgres.timeline import KEPT_MARKS, Position, Timeline
 from chunkserve_storage.postgres.watch import CHANNEL, CommitListener
 from chunkserve_storage.store import (
@@ -113,6 +113,11 @@ def open_postgres(url: str, create: Callable[[], Mapping[str, bytes]] | None = N
 def restore_postgres(url: str, batches: Iterable[Batch]) -> None:
     with closing(Connections(url)) as connections:
         restore_world(connections, batches)
+
+
+def check_postgres_vacant(url: str) -> None:
+    with closing(Connections(url)) as connections, vacant(connections):
+        pass
 
 
 class PostgresStore(Store):

@@ -1,23 +1,21 @@
 import dataclasses
-import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from chunkserve.cli.assignments import SetOption, parse_assignments
 from chunkserve.cli.options import GeneratorOption, SeedOption, StoreOption, WorldOption
 from chunkserve.cli.progress import warn
 from chunkserve.errors import Problem
 from chunkserve.formats.height_image import Encoding
 from chunkserve.settings import load_settings
 from chunkserve.world.config.heightmaps import fit_heightmap
-from chunkserve.world.config.schema import SETTINGS, WorldOptions, new_config
+from chunkserve.world.config.schema import WorldOptions, new_config
 from chunkserve.world.terrain_files.reading import PRESETS, find_terrain, read_terrain
 from chunkserve.world.world import open_world
 from chunkserve_storage.opening import open_to_read
 from chunkserve_storage.store import StoreError
-
-_SETTING_NAMES = " ".join(f"For {name}: {', '.join(model.model_fields)}." for name, model in SETTINGS.items())
 
 
 def run(
@@ -42,10 +40,7 @@ def run(
     blend: Annotated[
         bool, typer.Option("--blend-edges", help="Fade the image's opposite edges into each other.")
     ] = False,
-    assignments: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help=f"A setting of the generator. {_SETTING_NAMES}"),
-    ] = None,
+    assignments: SetOption = None,
     world: WorldOption = None,
     store: StoreOption = None,
 ) -> None:
@@ -77,9 +72,7 @@ def run(
         world=world, store=store, seed=seed, generator="heightmap" if heightmap else generator
     )
     file = read_terrain(find_terrain(terrain)) if terrain else None
-    options = WorldOptions(
-        settings.seed, settings.generator, _parse_assignments(assignments or []), file=file
-    )
+    options = WorldOptions(settings.seed, settings.generator, parse_assignments(assignments), file=file)
     config = new_config(options)
     _check_vacant(settings.location)
     if heightmap and config.heightmap:
@@ -95,23 +88,6 @@ def run(
     created.close()
     if file:
         warn(*file.warnings)
-
-
-def _parse_assignments(texts: list[str]) -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    for name, value in map(_parse_assignment, texts):
-        if name in values:
-            raise Problem(f"--set gives {name} more than once")
-        values[name] = value
-    return values
-
-
-def _parse_assignment(text: str) -> tuple[str, Any]:
-    name, _, value = text.partition("=")
-    try:
-        return name.strip(), tomllib.loads(f"value = {value.lower()}")["value"]
-    except ValueError:
-        raise Problem(f"--set takes NAME=VALUE, with a number, true or false, not {text!r}") from None
 
 
 def _check_vacant(location: str) -> None:

@@ -9,6 +9,8 @@ from chunkserve.cli.options import SeedOption
 from chunkserve.cli.previewing import Preview
 from chunkserve.cli.server import listen, prepare_process, serve, url_of
 from chunkserve.compiler.loading import is_compiled
+from chunkserve.errors import Problem
+from chunkserve.locations import check_location
 from chunkserve.settings import load_settings
 from chunkserve.world.terrain_files.reading import PRESETS, copy_preset, find_terrain
 
@@ -19,6 +21,10 @@ def run(
         str | None,
         typer.Option("--from", metavar="PRESET", help=f"First make FILE as a copy of {', '.join(PRESETS)}."),
     ] = None,
+    over: Annotated[
+        str | None,
+        typer.Option(metavar="WORLD", help="Show the builds of this folder or URL on the file's terrain."),
+    ] = None,
     seed: SeedOption = None,
     host: Annotated[
         str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")
@@ -28,7 +34,13 @@ def run(
     """Serve a throwaway world from a terrain file, and make it anew each time the file is saved.
 
     Example: chunkserve preview hills.toml --from flat
+
+    Example: chunkserve preview with-ore.toml --over live
     """
+    if over is not None:
+        check_location("--over", over)
+        if seed is not None:
+            raise Problem("--over takes the seed of its world, so leave out --seed")
     with tempfile.TemporaryDirectory(prefix="chunkserve-preview-") as folder:
         settings = load_settings(world=folder, seed=seed, host=host, port=port, workers=1)
         prepare_process(settings)
@@ -37,7 +49,7 @@ def run(
                 copy_preset(preset, Path(file))
             if not is_compiled():
                 print("First start: compiling the kernels. Later starts are quick.", flush=True)
-            with closing(Preview(find_terrain(file), settings)) as preview:
+            with closing(Preview(find_terrain(file), settings, over)) as preview:
                 first, world = preview.make_world()
                 greeting = f"File:   {file} (seed {world.config.seed})\nViewer: {url_of(settings, listener)}/"
                 serve(first, world, listener, lambda: print(greeting, flush=True), on_open=preview.follow)

@@ -4,10 +4,9 @@ import typer
 
 from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.cli.progress import track
-from chunkserve.errors import Problem
 from chunkserve.locations import check_location
 from chunkserve.settings import load_settings
-from chunkserve.world.config.start_checks import check_documents
+from chunkserve.world.config.start_checks import servable_documents
 from chunkserve_storage.backup.archive import Backup
 from chunkserve_storage.backup.places import open_place
 from chunkserve_storage.opening import restore_store, world_folder
@@ -25,11 +24,7 @@ def run(
     check_location("the source", source)
     location = load_settings(world=world, store=store).location
     backup = Backup(open_place(source))
-    manifest, documents = backup.manifest, backup.documents()
-    try:
-        check_documents(documents.get)
-    except Problem as problem:
-        raise Problem(f"the backup in {source} would not serve: {problem.detail}") from None
+    manifest, documents = backup.manifest, servable_documents(backup, source)
     raws = track(backup.raws(), "Restoring", manifest.chunks)
     restore_store(location, documents, raws, manifest.revision, backup.segments(), backup.receipts())
     place = world_folder(location) or "the database"

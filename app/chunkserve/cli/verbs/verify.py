@@ -6,12 +6,15 @@ import typer
 from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.cli.progress import track
 from chunkserve.errors import Problem
+from chunkserve.locations import check_location
 from chunkserve.settings import load_settings
-from chunkserve.world.config.start_checks import check_documents, check_hand_edit
+from chunkserve.world.config.start_checks import check_documents, check_hand_edit, servable_documents
 from chunkserve.world.edits.mending import mend_chunks
-from chunkserve.world.history.verifying import damaged_segments
+from chunkserve.world.history.verifying import damaged_segments, is_damaged
 from chunkserve.world.world import OpenWorld
 from chunkserve_storage import damage
+from chunkserve_storage.backup.archive import Backup
+from chunkserve_storage.backup.places import open_place
 from chunkserve_storage.chunk_files import chunk_path, keys_in
 from chunkserve_storage.history import HistoryLog, Segment, Series
 from chunkserve_storage.opening import open_store, open_to_read, world_folder
@@ -32,6 +35,10 @@ def run(
             "--accept", help="Take chunks that are sound but hold other cells, such as older copies."
         ),
     ] = False,
+    backup: Annotated[
+        str | None,
+        typer.Option(metavar="PLACE", help="Check the backup in this folder or at this s3:// URL instead."),
+    ] = None,
     world: WorldOption = None,
     store: StoreOption = None,
 ) -> None:
@@ -40,7 +47,14 @@ def run(
     Exits with 1 if edits, history or settings are left damaged.
 
     Example: chunkserve verify --world ./island
+
+    Example: chunkserve verify --backup backups/monday
     """
+    if backup is not None:
+        if set_aside or accept or world or store:
+            raise Problem("--backup only reads a backup, so it takes no other flag")
+        _verify_backup(backup)
+        return
     location = load_settings(world=world, store=store).location
     with closing(open_store(location) if set_aside else open_to_read(location)) as opened:
         are_documents_sound = _verify_documents(opened, location)
@@ -49,6 +63,28 @@ def run(
         is_history_sound = _verify_history(opened.history, set_aside=set_aside)
     if not (are_documents_sound and are_edits_sound and is_history_sound):
         raise typer.Exit(1)
+
+
+def _verify_backup(place: str) -> None:
+    """Reads all that a restore would, and raises at the first fault."""
+    check_location("--backup", place)
+    backup = Backup(open_place(place))
+    manifest = backup.manifest
+    servable_documents(backup, place)
+    count = sum(1 for _ in track(backup.raws(), "Edited", manifest.chunks))
+    if count != manifest.chunks:
+        raise Problem(
+            f"the backup in {place} holds {count:,} edited chunks, and should have {manifest.chunks:,}"
+        )
+    for segment in backup.segments():
+        if is_damaged(segment):
+            first_id, last_id = segment.label[1:3]
+            raise Problem(f"the backup in {place} has damaged history within entries {first_id} to {last_id}")
+    for _ in backup.receipts():
+        pass
+    print(
+        f"The backup is whole: revision {manifest.revision} of {manifest.taken}, with {count:,} edited chunks"
+    )
 
 
 def _verify_documents(store: Store, location: str) -> bool:

@@ -49,6 +49,19 @@ def _with_entries(document: bytes, text: str, name: str, entries: list[dict[str,
     return _saved_like(document, text.removesuffix("\n") + "\n\n" + tomlkit.dumps({name: entries}))
 
 
+def with_settings(document: bytes, settings: Mapping[str, Any]) -> bytes:
+    """Sets top-level keys. None removes one, and a dictionary changes those keys of a table."""
+    parsed: Any = tomlkit.parse(decode_text(CONFIG, document))
+    for name, value in settings.items():
+        if value is None:
+            parsed.pop(name, None)
+        elif isinstance(value, dict) and name in parsed:
+            parsed[name].update(value)
+        else:
+            parsed[name] = value
+    return _saved_like(document, tomlkit.dumps(parsed))
+
+
 def with_textures(document: bytes, textures: Mapping[int, TextureNames]) -> bytes:
     """`textures` are by material id."""
     parsed: Any = tomlkit.parse(decode_text(CONFIG, document))

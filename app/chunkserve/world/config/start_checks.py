@@ -2,10 +2,12 @@
 
 from contextlib import closing
 
+from chunkserve.errors import Problem
 from chunkserve.world.config import accepting
 from chunkserve.world.config.schema import ReadDocument, load_config
 from chunkserve.world.config.terrain_documents import fingerprint, load_generator, load_palette
 from chunkserve.world.world import OpenWorld
+from chunkserve_storage.backup.archive import Backup
 from chunkserve_storage.opening import open_to_read
 
 
@@ -14,6 +16,16 @@ def check_documents(read: ReadDocument) -> None:
     config = load_config(read)
     load_palette(config, load_generator(config, read))
     fingerprint(config, read)
+
+
+def servable_documents(backup: Backup, place: str) -> dict[str, bytes]:
+    """Returns a backup's documents, or raises if no server could start on them."""
+    documents = backup.documents()
+    try:
+        check_documents(documents.get)
+    except Problem as problem:
+        raise Problem(f"the backup in {place} would not serve: {problem.detail}") from None
+    return documents
 
 
 def check_hand_edit(location: str) -> None:

@@ -19,6 +19,7 @@ from chunkserve.terrain.custom.generator import Assets
 from chunkserve.terrain.custom.recipe import LightSettings, Recipe
 from chunkserve.terrain.heightmap import Levels
 from chunkserve.voxels.arrays import Cells
+from chunkserve.voxels.cell_bytes import renumber_materials
 from chunkserve.voxels.palette import Material, Palette
 from chunkserve.voxels.shapes import Shape
 from chunkserve.world.terrain_files.text import TerrainText
@@ -60,6 +61,10 @@ def name_copies(files: Mapping[str, bytes]) -> dict[str, bytes]:
     }
 
 
+def is_named_copy(name: str) -> bool:
+    return bool(re.match(r"terrain-\d+-", name))
+
+
 def pack_assets(palette: Palette, models: Mapping[str, Cells], images: Mapping[str, Levels]) -> bytes:
     """For a new world."""
     entries = [material.model_dump(include=_FIXED_FIELDS) for material in palette.materials]
@@ -80,6 +85,22 @@ def pack_assets(palette: Palette, models: Mapping[str, Cells], images: Mapping[s
 
 
 def unpack_assets(document: bytes) -> Assets:
+    palette, models, images, on_dry_ground = _read_assets(document)
+    return Assets(palette, models, images.__getitem__, on_dry_ground)
+
+
+def renumber_assets(document: bytes, ids: Mapping[int, int], shape_ids: Mapping[int, int]) -> bytes:
+    """Gives a new world's assets other ids. It leaves out the materials that get none."""
+    old, models, images, _ = _read_assets(document)
+    palette = Palette(
+        [each.model_copy(update={"id": ids[each.id]}) for each in old.materials if each.id in ids],
+        shapes=[each.model_copy(update={"id": shape_ids[each.id]}) for each in old.shapes.own],
+    )
+    models = {name: renumber_materials(cells, ids, shape_ids) for name, cells in models.items()}
+    return pack_assets(palette, models, images)
+
+
+def _read_assets(document: bytes) -> tuple[Palette, dict[str, Cells], dict[str, Levels], bool]:
     try:
         with np.load(io.BytesIO(document)) as arrays:
             index = json.loads(arrays["index"].tobytes())
@@ -87,6 +108,6 @@ def unpack_assets(document: bytes) -> Assets:
             images = {name: arrays[f"image{number}"] for number, name in enumerate(index["images"])}
         shapes = map(Shape.model_validate, index.get("shapes", ()))
         palette = Palette(map(Material.model_validate, index["palette"]), shapes=shapes)
-        return Assets(palette, models, images.__getitem__, index.get(_ON_DRY_GROUND, False))
+        return palette, models, images, index.get(_ON_DRY_GROUND, False)
     except NPZ_DAMAGE as error:
         raise Problem(f"{ASSETS} is damaged ({error}); copy it from a backup of this world") from None

@@ -1,0 +1,1 @@
+"""Copies a world to a new place, with the same terrain or with a new one."""
