@@ -141,6 +141,19 @@ def foliage(name, count, *motifs):
     return paint(name, scatter(blotches(name, (3, 4, 1)) - 1, name, count, *motifs), 0.12)
 
 
+def leaves():
+    return foliage("leaves", 20, "65. 554 .41", ".65 554 41.", "55 41")
+
+
+def blossom():
+    return paint("blossom", scatter(blotches("buds", (3, 4, 1)), "petals", 16, ".6. 636 .6.", "66 2"), 0.05)
+
+
+def thinned(pixels):
+    """Foliage with gaps, for the outside of a crown."""
+    return cut_out(pixels, blotches("gaps", (3, 7)) == 0)
+
+
 def bark():
     furrows = np.array([1, 0, -2, 0, 1, 0, -1, -2, 1, 1, 0, -2, 0, 1, 0, -2])
     sway = blotches("sway", (1, 2, 1), 2, 9)
@@ -320,9 +333,9 @@ def draw_for_models():
         ),
         "roof_tiles": shingles("roof_tiles", 4),
         "slate": shingles("slate", 8),
-        "blossom": paint(
-            "blossom", scatter(blotches("buds", (3, 4, 1)), "petals", 16, ".6. 636 .6.", "66 2"), 0.05
-        ),
+        "blossom": blossom(),
+        "thin_blossom": thinned(blossom()),
+        "thin_leaves": thinned(leaves()),
         "marble": paint(
             "marble", scatter(blotches("marble", (1, 6, 1), 3, 3), "veins", 4, "2... .22. ...2"), 0.03
         ),
@@ -365,7 +378,7 @@ def draw_all():
         "sandstone_side": banded_rock("sandstone"),
         "wood_top": rings(),
         "wood_side": bark(),
-        "leaves": foliage("leaves", 20, "65. 554 .41", ".65 554 41.", "55 41"),
+        "leaves": leaves(),
         "needles": foliage("needles", 18, "5...5 .4.4. ..1..", "5.. .5. .14", "..6 .5. 41."),
         "acacia": foliage("acacia", 22, "655 .11", "56 41", "5.5 .2."),
         "cactus_top": cactus(rib[np.maximum(abs(2 * X - 15), abs(2 * Y - 15)) // 2 % 4 - 3], "crown"),

@@ -40,6 +40,8 @@ MATERIALS = [
     entry(68, "door_window", PRESET_COLORS["door"], group="cutout", shape="door"),
     entry(69, "torch", "#ffd666", group="emissive", solid=False, shape="torch"),
     entry(70, "blanket"),
+    entry(71, "thin_blossom", PRESET_COLORS["blossom"], group="cutout"),
+    entry(72, "thin_leaves", "#3b8036", group="cutout"),
 ]
 TABLE = Shape(id=64, name="table", boxes=[[0, 13, 0, 16, 16, 16], [6, 0, 6, 10, 13, 10]])
 PALETTE = Palette(MATERIALS, load_textures(MATERIALS, png), [TABLE])
@@ -159,13 +161,15 @@ def field():
     return cells
 
 
-def leafy_tree(foliage, trunk_height, radius):
+def leafy_tree(foliage, trunk_height, radius, outside=None):
+    """One can see through an `outside`, while the crown's core casts the shade."""
     side = 2 * int(radius) + 1
     cells = empty(side, side, trunk_height + side)
     x, z, y = np.ogrid[:side, :side, : cells.shape[2]]
     lumps = (x * 7 + z * 13 + y * 5) % 4 / 6
     reach = np.sqrt((x - side // 2) ** 2 + (z - side // 2) ** 2 + (1.35 * (y - trunk_height - 1)) ** 2)
-    cells[reach < radius + 0.2 - lumps] = cube(foliage)
+    cells[reach < radius + 0.2 - lumps] = cube(outside or foliage)
+    cells[reach < radius - 1.1] = cube(foliage)
     cells[side // 2, side // 2, : trunk_height + 1] = cube("wood")
     return cells
 
@@ -202,8 +206,8 @@ def models():
         "tower": tower(),
         "well": well(),
         "field": field(),
-        "oak": leafy_tree("leaves", 5, 3.6),
-        "cherry": leafy_tree("blossom", 5, 3.9),
+        "oak": leafy_tree("leaves", 5, 3.6, "thin_leaves"),
+        "cherry": leafy_tree("blossom", 5, 3.9, "thin_blossom"),
         "bush": leafy_tree("acacia", 3, 2.6),
         "pine": pine(),
         "cactus": cactus(),
