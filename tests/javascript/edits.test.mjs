@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { describe, test } from "node:test";
 import {
-  ask, cellAt, edit, fill, join, playerToken, randomCell, record, relay, seededRandom, set, surfaceOf,
+  ask, cellAt, drawn, edit, fill, join, playerToken, randomCell, record, relay, seededRandom, set,
 } from "./support.mjs";
 
 const SKY = [0, 1200, 0];
@@ -14,11 +14,6 @@ function sabotage(line, ...faults) {
     if (text.startsWith("POST")) return faults[keys.push(/idempotency-key: (.*)/i.exec(text)[1]) - 1];
   };
   return keys;
-}
-
-function drawn(terrain) {
-  const regions = [...terrain.regions.values()].filter(({ count }) => count);
-  return Object.fromEntries(regions.map((region) => [region.id, surfaceOf(region.geometry())]));
 }
 
 describe("edits", { concurrency: true }, () => {

@@ -3,7 +3,9 @@ import { before, test } from "node:test";
 import { PerspectiveCamera, Raycaster, Scene, Vector3 } from "three";
 import { Region, filled, readQuads } from "../../clients/js/src/index.js";
 import { TerrainGroup } from "../../clients/js/src/three.js";
-import { ask, cellAt, edit, fill, join, randomCell, seededRandom, set, surfaceOf } from "./support.mjs";
+import {
+  ask, assertSameTriangles, cellAt, edit, fill, join, randomCell, seededRandom, set, surfaceOf,
+} from "./support.mjs";
 
 // A jumble of wedges in the chunk -20, 20, 3: air, stone, glass, lamp, lattice, and mist, which is not solid.
 const CORNER = [-320, 320, 48];
@@ -16,18 +18,6 @@ before(() => {
   return edit(...ops);
 });
 
-function verticesOf(mesh, names) {
-  const values = (vertex) =>
-    names.flatMap((name) => {
-      const width = mesh[name].length / mesh.materials.length;
-      return [...mesh[name].slice(width * vertex, width * (vertex + 1))];
-    });
-  const rows = Array.from({ length: mesh.indices.length / 3 }, (_, k) =>
-    [0, 1, 2].flatMap((corner) => values(mesh.indices[3 * k + corner])),
-  );
-  return rows.sort((a, b) => a.map((x, i) => (Math.abs(x - b[i]) > 0.02 ? x - b[i] : 0)).find(Boolean) ?? 0);
-}
-
 for (const [place, query, names] of [
   ["0/-20/20/3", "ao=true&uv=true&light=true", ["ao", "uvs", "sky", "lamp"]],
   ["0/-20/20/3", "uv=true&greedy=false&textures=true", ["uvs"]],
@@ -36,12 +26,8 @@ for (const [place, query, names] of [
 ]) {
   test(`geometry of ${place} with ${query} has the triangles of the server's .json`, async () => {
     const [packed] = readQuads(await ask(`v1/meshes/${place}.quads?${query}`));
-    const meshes = [new Region(packed).geometry(), await ask(`v1/meshes/${place}.json?${query}`)];
-    const [ours, theirs] = meshes.map((mesh) => verticesOf(mesh, ["positions", "materials", "normals", ...names]));
-    assert.ok(theirs.length > 100);
-    assert.equal(ours.length, theirs.length);
-    const wrong = ours.findIndex((row, k) => row.some((x, i) => !(Math.abs(x - theirs[k][i]) < 0.01)));
-    assert.equal(wrong, -1, `${ours[wrong]}\n${theirs[wrong]}`);
+    const theirs = await ask(`v1/meshes/${place}.json?${query}`);
+    assertSameTriangles(new Region(packed).geometry(), theirs, ["materials", "normals", ...names]);
   });
 }
 

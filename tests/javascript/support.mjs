@@ -112,6 +112,32 @@ export function surfaceOf(mesh, origin) {
   return sums;
 }
 
+export function drawn(terrain) {
+  const regions = [...terrain.regions.values()].filter((region) => region.geometry().indices.length);
+  return Object.fromEntries(regions.map((region) => [region.id, surfaceOf(region.geometry())]));
+}
+
+function rowsOf(mesh, names) {
+  const values = (vertex) =>
+    names.flatMap((name) => {
+      const width = (3 * mesh[name].length) / mesh.positions.length;
+      return [...mesh[name].slice(width * vertex, width * (vertex + 1))];
+    });
+  const rows = Array.from({ length: mesh.indices.length / 3 }, (_, k) =>
+    [0, 1, 2].flatMap((corner) => values(mesh.indices[3 * k + corner])),
+  );
+  return rows.sort((a, b) => a.map((x, i) => (Math.abs(x - b[i]) > 0.02 ? x - b[i] : 0)).find(Boolean) ?? 0);
+}
+
+/** Compares the positions and the arrays that are named, triangle by triangle, in any order. */
+export function assertSameTriangles(built, served, names) {
+  const [ours, theirs] = [built, served].map((mesh) => rowsOf(mesh, ["positions", ...names]));
+  assert.ok(theirs.length > 100);
+  assert.equal(ours.length, theirs.length);
+  const wrong = ours.findIndex((row, k) => row.some((x, i) => !(Math.abs(x - theirs[k][i]) < 0.01)));
+  assert.equal(wrong, -1, `${ours[wrong]}\n${theirs[wrong]}`);
+}
+
 export function randomCell(random, materials) {
   const choice = () => materials[Math.floor(random() * materials.length)];
   const side_a = choice();

@@ -16,15 +16,16 @@ from tests.support.programs import require_npm
 
 MIST = 'id = 40\nname = "mist"\ncolor = "#ccddee"\ngroup = "translucent"\nsolid = false'
 LAVA = 'id = 40\nname = "lava"\ncolor = "#ff5500"\ngroup = "emissive"\nsolid = false'
+SIGN = 'id = 41\nname = "sign"\ncolor = "#ccaa66"\npublic = ["text"]\neditable = ["text"]'
 SECRET = "s" * 32
 
 
 @contextmanager
-def world_with(material, folder):
+def world_with(folder, *materials):
     require_npm("ws")
     chunkserve.open(folder, create=True).close()
     with (folder / "world.toml").open("a") as settings:
-        settings.write(f"\n[[palette]]\n{material}\n")
+        settings.writelines(f"\n[[palette]]\n{material}\n" for material in materials)
     application = chunkserve.create_app(folder, private=True, secret=SECRET, tick_rate=0)
     with closing(application), hosted(application) as url:
         yield url
@@ -48,7 +49,7 @@ def runs(request, tmp_path_factory):
     selected = [item for item in request.session.items if item.function is test_the_package_in_node]
     names = [item.callspec.params["name"] for item in selected]
     with (
-        world_with(MIST, tmp_path_factory.mktemp("node") / "world") as url,
+        world_with(tmp_path_factory.mktemp("node") / "world", MIST, SIGN) as url,
         ThreadPoolExecutor(len(names)) as pool,
     ):
         # Short-lived tokens must not be spent on waiting for the kernels.
@@ -58,7 +59,15 @@ def runs(request, tmp_path_factory):
 
 @pytest.mark.parametrize(
     "name",
-    ["meshes", "following", "tokens", "edits", "walking", pytest.param("silence", marks=pytest.mark.slow)],
+    [
+        "meshes",
+        "following",
+        "tokens",
+        "edits",
+        "walking",
+        "data",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("silence",)),
+    ],
 )
 def test_the_package_in_node(name, runs):
     done = runs[name].result()
@@ -66,6 +75,6 @@ def test_the_package_in_node(name, runs):
 
 
 def test_colliders_are_whole_under_a_material_that_hides_and_is_not_solid(tmp_path):
-    with world_with(LAVA, tmp_path / "world") as url:
+    with world_with(tmp_path / "world", LAVA) as url:
         done = run_tests("lava", url)
     assert done.returncode == 0, done.stdout

@@ -19,7 +19,8 @@ const ASK_WHY_AFTER_MS = 1000;
  * @property {new (url: string) => WebSocket} Socket
  * @property {() => Record<string, string>} have
  * @property {(world: World) => void} onWorld
- * @property {(update: Update, meshes: ArrayBuffer) => Promise<() => void>} prepare Gives what applies the update.
+ * @property {(update: Update, meshes: ArrayBuffer, isFirst: boolean) => Promise<() => void>} prepare
+ *   Gives what applies the update. `isFirst` is true for the first of each connection.
  * @property {() => void} onChange The state may have changed.
  */
 
@@ -183,7 +184,7 @@ export class Connection {
   async #apply(update, meshes, signal) {
     if (signal.aborted) return;
     try {
-      const apply = await this.#owner.prepare(update, meshes);
+      const apply = await this.#owner.prepare(update, meshes, !this.#applied);
       if (signal.aborted) return;
       [this.#applied, this.#failures, this.#hasRenewed] = [update, 0, false];
       apply();

@@ -5,7 +5,7 @@ import { closedError, request } from "./http.js";
 import { backoffMs, sleep } from "./waiting.js";
 
 /** @import { Credentials } from "./credentials.js" */
-/** @import { EditAnswer, Op } from "./types.js" */
+/** @import { EditAnswer, EditOptions, Op } from "./types.js" */
 
 const FIRST_ATTEMPT_MS = 4000;
 // With less time than this, sending would only put the outcome in doubt.
@@ -42,11 +42,12 @@ export class Edits {
 
   /**
    * @param {Op[]} ops
+   * @param {EditOptions} [options]
    * @returns {Promise<EditAnswer>}
    */
-  send(ops) {
+  send(ops, { partial } = {}) {
     // A copy, since the caller may reuse its arrays while this waits.
-    const batch = JSON.parse(JSON.stringify(ops));
+    const batch = JSON.parse(JSON.stringify({ ops, partial }));
     const deadline = performance.now() + this.#owner.timeoutMs;
     const author = this.#author;
     this.pending++;
@@ -61,11 +62,12 @@ export class Edits {
   }
 
   /**
-   * @param {Op[]} ops
+   * @param {{ops: Op[]} & EditOptions} body
    * @param {string | null} author
    * @param {number} deadline
    */
-  async #deliver(ops, author, deadline) {
+  async #deliver(body, author, deadline) {
+    const { ops } = body;
     const { signal, onRetry } = this.#owner;
     const headers = { "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") };
     let isUncertain = false;
@@ -90,7 +92,7 @@ export class Edits {
       if (timeoutMs < SHORTEST_ATTEMPT_MS) throw copyOf(new TerrainError("offline", "no time was left"), isUncertain);
       try {
         /** @type {EditAnswer} */
-        const answer = await request(this.#url, { body: { ops }, headers, token, signal, timeoutMs });
+        const answer = await request(this.#url, { body, headers, token, signal, timeoutMs });
         this.revision = answer.revision;
         return answer;
       } catch (cause) {

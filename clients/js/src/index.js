@@ -17,6 +17,8 @@ export { Terrain };
 /** @typedef {import("./shapes.js").Rectangle} Rectangle */
 /** @typedef {import("./shape_vertices.js").ShapeVertices} ShapeVertices */
 /** @typedef {import("./types.js").CellSpec} CellSpec */
+/** @typedef {import("./types.js").CellWithData} CellWithData */
+/** @typedef {import("./types.js").DataChange} DataChange */
 /** @typedef {import("./types.js").EditAnswer} EditAnswer */
 /** @typedef {import("./types.js").Events} Events */
 /** @typedef {import("./types.js").Grant} Grant */

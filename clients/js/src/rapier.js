@@ -16,14 +16,14 @@ export class TerrainColliders {
   /** @type {Map<string, RAPIER.Collider>} */
   colliders = new Map();
   #life = new AbortController();
-  #physics;
 
   /**
    * @param {Terrain} terrain
    * @param {RAPIER.World} physics
    */
   constructor(terrain, physics) {
-    this.#physics = physics;
+    /** @readonly */
+    this.physics = physics;
     terrain.addEventListener("update", ({ put, remove }) => this.#swap(put, remove), { signal: this.#life.signal });
     this.#swap([...terrain.regions.values()], []);
   }
@@ -42,13 +42,13 @@ export class TerrainColliders {
     for (const id of [...remove, ...put.map((region) => region.id)]) {
       const old = this.colliders.get(id);
       // What slept on it must wake, as its ground may have been dug away.
-      if (old) this.#physics.removeCollider(old, true);
+      if (old) this.physics.removeCollider(old, true);
       this.colliders.delete(id);
     }
     for (const region of put) {
       const [mesh, [x, y, z]] = [region.collider(), region.origin];
       const shape = mesh && RAPIER.ColliderDesc.trimesh(mesh.positions, mesh.indices).setTranslation(x, y, z);
-      if (shape) this.colliders.set(region.id, this.#physics.createCollider(shape));
+      if (shape) this.colliders.set(region.id, this.physics.createCollider(shape));
     }
   }
 }

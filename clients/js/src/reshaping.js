@@ -1,19 +1,21 @@
 // Guesses how level-0 meshes look once a few cells have changed. The surfaces are right; the shading is rough.
 
-import { CUTS, sideAt } from "./cells.js";
+import { CUTS, cube, isShaped, sideAt } from "./cells.js";
 import {
-  ALONG_U, ALONG_V, DIRECTIONS, FIRST_DIAGONAL_DIRECTION, QUARTERS_OF_SHAPE, SHAPES, WIDTH_MASK, placeInFace,
+  ALONG_U, ALONG_V, DIRECTIONS, FIRST_DIAGONAL_DIRECTION, FIRST_POSE, QUARTERS_OF_SHAPE, SHAPES, WIDTH_MASK,
+  placeInFace,
 } from "./faces.js";
 import { chunkOf } from "./nearby.js";
 import { planeCount } from "./quads.js";
+import { covers, recordsAt, touches } from "./shaped_cells.js";
 import { add, dot } from "./vectors.js";
 
 /** @import { Cell } from "./cells.js" */
 /** @import { PackedRegion } from "./quads.js" */
+/** @import { Surroundings, Visibility } from "./shaped_cells.js" */
 /** @import { Vector } from "./types.js" */
 
 /** @typedef {{cell: Vector, direction: number}} Slot Where one cell may have a face. */
-/** @typedef {(own: number, other: number) => boolean} Shows Whether a material has a face against another. */
 /** @typedef {number[]} Row A face's byte of each plane. */
 
 const [WIDTH, HEIGHT, KIND, SKY, LAMP] = [3, 4, 5, 9, 11];
@@ -40,13 +42,12 @@ export function slotsAround(cells) {
 }
 
 /**
- * The regions with the faces in their slots made anew.
+ * The regions with the faces in their slots, and the shapes of those slots' cells, made anew.
  * @param {{packed: PackedRegion, slots: Slot[]}[]} regions
- * @param {(point: Vector) => Cell | undefined} cellAt
- * @param {Shows} shows
+ * @param {Surroundings & Visibility} around
  * @returns {PackedRegion[]}
  */
-export function reshape(regions, cellAt, shows) {
+export function reshape(regions, around) {
   /** @type {Row[]} */
   const removed = [];
   const kept = regions.map(({ packed, slots }) => {
@@ -54,7 +55,8 @@ export function reshape(regions, cellAt, shows) {
     for (const { cell, direction } of slots) {
       const sample = add(cell, packed.center, -16);
       rows = rows.flatMap((row) => {
-        const rest = Math.floor(row[KIND] / SHAPES) === direction && without(row, sample);
+        const isOwnRecord = row[KIND] >= FIRST_POSE && sample.every((x, axis) => x === row[axis]);
+        const rest = isOwnRecord ? [] : Math.floor(row[KIND] / SHAPES) === direction && without(row, sample);
         if (rest) removed.push(row);
         return rest || [row];
       });
@@ -67,9 +69,14 @@ export function reshape(regions, cellAt, shows) {
   return regions.map(({ packed, slots }, k) => {
     const added = slots.flatMap((slot) => {
       const sample = add(slot.cell, packed.center, -16);
-      return facesIn(slot, cellAt, shows).map(([kind, material]) => [...sample, 1, 1, kind, material, 0, 0, ...light]);
+      return facesIn(slot, around).map(([kind, material]) => [...sample, 1, 1, kind, material, 0, 0, ...light]);
     });
-    return withRows(packed, [...added, ...kept[k]]);
+    for (const cell of new Map(slots.map((slot) => [slot.cell.join(), slot.cell])).values()) {
+      const sample = add(cell, packed.center, -16);
+      added.push(...recordsAt(around, cell).map((record) => [...sample, ...record, 0, 0, ...light]));
+    }
+    const isRecord = (/** @type {Row} */ row) => Number(row[KIND] >= FIRST_POSE);
+    return withRows(packed, [...kept[k], ...added].sort((a, b) => isRecord(a) - isRecord(b)));
   });
 }
 
@@ -92,21 +99,27 @@ function without(row, sample) {
 
 /**
  * The kind and material of each face in a slot. Each of its quarters parts two materials.
- * @type {(slot: Slot, cellAt: (point: Vector) => Cell | undefined, shows: Shows) => number[][]}
+ * @type {(slot: Slot, around: Surroundings & Visibility) => number[][]}
  */
-function facesIn({ cell, direction }, cellAt, shows) {
+function facesIn({ cell, direction }, around) {
+  const { cellAt, shows } = around;
   const { offset, u, v, normal } = DIRECTIONS[direction];
-  const isCut = Math.abs(dot(CUTS[cellAt(cell)?.rotation ?? 0], normal)) > 1;
-  if (direction >= FIRST_DIAGONAL_DIRECTION && !isCut) return [];
+  const [here, isSide] = [/** @type {Cell} */ (cellAt(cell)), direction < FIRST_DIAGONAL_DIRECTION];
+  const near = isShaped(here) ? cube(here.side_b) : here;
+  if (isSide ? isShaped(here) && touches(around, cell, direction) : Math.abs(dot(CUTS[near.rotation], normal)) <= 1) {
+    return [];
+  }
+  const beside = isSide ? /** @type {Cell} */ (cellAt(add(cell, normal))) : near;
+  // A shape counts as its fill, and also as its material where it covers the whole side.
+  const far = isShaped(beside) ? cube(beside.side_b) : beside;
+  const cover = isShaped(beside) && covers(around, beside, direction ^ 1) ? beside.side_a : 0;
   const quartersOfMaterial = new Map();
   for (let j = 0; j < 4; j++) {
     const [s, t] = [ALONG_U, ALONG_V].map((along) => (along[j] + along[(j + 1) % 4] + 1) / 6);
     const centroid = add(add(add(cell, offset), u, s), v, t);
-    const [own, other] = [-NUDGE_CELLS, NUDGE_CELLS].map((nudge) => {
-      const point = add(centroid, normal, nudge);
-      return sideAt(/** @type {Cell} */ (cellAt(point)), point);
-    });
-    if (shows(own, other)) quartersOfMaterial.set(own, (quartersOfMaterial.get(own) ?? 0) | (1 << j));
+    const own = sideAt(near, add(centroid, normal, -NUDGE_CELLS));
+    if (!shows(own, sideAt(far, add(centroid, normal, NUDGE_CELLS))) || !shows(own, cover)) continue;
+    quartersOfMaterial.set(own, (quartersOfMaterial.get(own) ?? 0) | (1 << j));
   }
   return [...quartersOfMaterial].flatMap(([material, left]) =>
     QUARTERS_OF_SHAPE.flatMap((quarters, shape) => {

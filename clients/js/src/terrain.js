@@ -1,4 +1,3 @@
-import { sideAt } from "./cells.js";
 import { Connection } from "./connection.js";
 import { Credentials } from "./credentials.js";
 import { Decoder } from "./decoder.js";
@@ -15,7 +14,7 @@ import { View } from "./view.js";
 /** @import { RequestOptions } from "./http.js" */
 /** @import { PickOptions } from "./picking.js" */
 /** @import { Region } from "./region.js" */
-/** @import { Op, Options, State, StreamOptions, Vector, World } from "./types.js" */
+/** @import { CellWithData, EditOptions, Op, Options, State, StreamOptions, Vector, World } from "./types.js" */
 
 const MAX_COORDINATE = 2 ** 31;
 const TEXTURES_TIMEOUT_MS = 120_000;
@@ -78,7 +77,7 @@ export class Terrain extends TerrainEvents {
         this.#updates.setPalette(new Palette(world.palette, world.shapes), world.textures);
         emit(this, "world", { world });
       },
-      prepare: (update, meshes) => this.#updates.prepare(update, meshes),
+      prepare: (update, meshes, isFirst) => this.#updates.prepare(update, meshes, isFirst),
       onChange: () => this.#announce(),
     });
     if (position) this.move(position);
@@ -160,8 +159,24 @@ export class Terrain extends TerrainEvents {
    * @param {Vector} point
    */
   materialAt(point) {
-    const cell = this.cellAt(point);
-    return cell && this.material(sideAt(cell, point, this.shapes));
+    return this.cellAt(point) && this.#view.materialAt(point);
+  }
+
+  /**
+   * With `data`: the members that this token may see of the data on a cell of levels 0 and 1. It takes no request.
+   * @param {Vector} point
+   */
+  dataAt(point) {
+    if (!this.options.data) throw new TypeError("reading data needs the option `data: true`");
+    return this.#updates.data.at(point);
+  }
+
+  /**
+   * With `data`: all such cells, by "x,y,z". The event `data` tells of each change.
+   * @returns {ReadonlyMap<string, CellWithData>}
+   */
+  get cellsWithData() {
+    return this.#updates.data.cells;
   }
 
   /**
@@ -179,9 +194,10 @@ export class Terrain extends TerrainEvents {
    * Applies a batch after this client's earlier ones, and at most once however often it must be sent.
    * A rejection means that nothing was changed, unless the error `isUncertain`.
    * @param {Op[]} ops
+   * @param {EditOptions} [options]
    */
-  edit(ops) {
-    const answer = this.#edits.send(ops);
+  edit(ops, options) {
+    const answer = this.#edits.send(ops, options);
     const prediction = this.#predicts && this.#view.predict(ops);
     if (!prediction) return answer;
     const withdraw = () => this.#updates.tell(prediction.withdraw());
@@ -249,7 +265,7 @@ export class Terrain extends TerrainEvents {
     const { state, error } = this;
     if (state === this.#announced.state && error?.message === this.#announced.error?.message) return;
     this.#announced = { state, error };
-    if (state === "locked" && this.#isForgetting) this.#updates.tell(this.#view.clear());
+    if (state === "locked" && this.#isForgetting) this.#updates.clear();
     emit(this, "state", { state, error });
   }
 }

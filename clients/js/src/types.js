@@ -33,13 +33,15 @@
  * @property {boolean} [patches] On by default.
  * @property {boolean} [changes]
  * @property {boolean} [cells]
+ * @property {boolean} [data]
+ * @property {number} [caves]
  */
 
 /** @typedef {ClientOptions & StreamOptions} Options */
 
 /**
  * `starting`: the server is compiling. `offline`: it is being tried again. `locked`: it needs another token.
- * `failed`: trying again would not help.
+ * `failed`: trying again would not help, as when the world was removed and the error is `gone`.
  * @typedef {"connecting" | "starting" | "loading" | "ready" | "offline" | "locked" | "failed" | "closed"} State
  */
 
@@ -95,7 +97,8 @@
 /** @typedef {string | number | ShapedSpec | ExactSpec} CellSpec A material, one in a shape, or a whole cell. */
 
 /**
- * @typedef {{op: "set", at: Vector, cell: CellSpec, expect?: CellSpec}
+ * @typedef {{op: "set", at: Vector, cell: CellSpec, expect?: CellSpec, data?: Data}
+ *   | {op: "data", at: Vector, data: Data, expect?: Data}
  *   | {op: "fill", min: Vector, max: Vector, cell: CellSpec, replace?: (string | number)[]}
  *   | {op: "sphere", center: Vector, radius: number, cell: CellSpec, replace?: (string | number)[]}
  *   | {op: "copy", min: Vector, max: Vector, to: Vector, turn?: number, air?: boolean}
@@ -103,13 +106,23 @@
  */
 
 /**
+ * @typedef {object} EditOptions
+ * @property {boolean} [partial] Leaves the cells that the token may not change, and applies the rest.
+ */
+
+/**
  * @typedef {object} EditAnswer
  * @property {number | null} id
  * @property {number} revision
  * @property {number} changed
+ * @property {number} [skipped] With `partial`: how many cells were left.
  * @property {Record<string, number>} removed
  * @property {Record<string, number>} placed
  */
+
+/** @typedef {Record<string, any>} Data The JSON object on a cell. */
+/** @typedef {{at: Vector, cell: Cell, data: Data}} CellWithData */
+/** @typedef {CellWithData | {at: Vector, data: null}} DataChange With `null`, it has no data or has left the view. */
 
 /** @typedef {{at: Vector, before: Cell, after: Cell}} Change */
 
@@ -121,6 +134,7 @@
  * @property {string[]} remove
  * @property {{id: string, base: string, etag: string}[]} [patch]
  * @property {Change[]} [changes]
+ * @property {DataChange[]} [data]
  * @property {{chunk: Vector, lz4: string}[]} [cells]
  * @property {{id: string, key?: string, triangles?: number}[]} [omitted]
  * @property {Material[]} [palette]
@@ -133,6 +147,7 @@
 /**
  * @typedef {object} Events Each event has these members itself.
  * @property {{put: Region[], remove: string[], changes: Change[], omitted: NonNullable<Update["omitted"]>}} update
+ * @property {{cells: DataChange[]}} data
  * @property {{mistake: string | null}} mistake
  * @property {{state: State, error: TerrainError | null}} state
  * @property {{world: World}} world

@@ -1,5 +1,6 @@
 // Decodes the stream's updates, applies them to the view, and tells the listeners.
 
+import { CellData } from "./cell_data.js";
 import { TerrainError } from "./errors.js";
 import { emit } from "./events.js";
 import { Palette } from "./palette.js";
@@ -9,7 +10,7 @@ import { Region } from "./region.js";
 /** @import { Decoder } from "./decoder.js" */
 /** @import { PackedRegion } from "./quads.js" */
 /** @import { Terrain } from "./terrain.js" */
-/** @import { Textures, Update } from "./types.js" */
+/** @import { DataChange, Textures, Update } from "./types.js" */
 /** @import { Swap, View } from "./view.js" */
 
 export class Updates {
@@ -17,6 +18,7 @@ export class Updates {
   revision = null;
   /** @type {Textures | null} */
   textures = null;
+  data = new CellData();
   /** @type {string | null} */
   #mistake = null;
   #terrain;
@@ -38,8 +40,9 @@ export class Updates {
    * Does all that takes time, and gives what applies the update at once.
    * @param {Update} update
    * @param {ArrayBuffer} meshes
+   * @param {boolean} isFirst Of its connection.
    */
-  async prepare(update, meshes) {
+  async prepare(update, meshes, isFirst) {
     const palette = update.palette ? new Palette(update.palette, update.shapes) : this.#view.palette;
     const patched = (update.patch ?? []).map(({ id, base, etag }) => {
       const region = this.#view.served.get(id);
@@ -55,10 +58,19 @@ export class Updates {
     return () => {
       if (update.palette) this.setPalette(palette, update.textures ?? null);
       this.revision = update.revision;
+      const changedData = this.data.apply(update.data ?? [], isFirst);
       this.tell(this.#view.apply(put, update), update);
+      this.#tellOfData(changedData);
       const { mistake = null } = update;
       if (mistake !== this.#mistake) emit(this.#terrain, "mistake", { mistake: (this.#mistake = mistake) });
     };
+  }
+
+  /** Forgets all that the server has sent. */
+  clear() {
+    const changedData = this.data.apply([], true);
+    this.tell(this.#view.clear());
+    this.#tellOfData(changedData);
   }
 
   /**
@@ -77,6 +89,11 @@ export class Updates {
     if (palette.equals(this.#view.palette) && textures?.url === this.textures?.url) return;
     [this.#view.palette, this.textures] = [palette, textures];
     emit(this.#terrain, "palette", { palette: palette.materials, textures });
+  }
+
+  /** @param {DataChange[]} cells */
+  #tellOfData(cells) {
+    if (cells.length) emit(this.#terrain, "data", { cells });
   }
 
   /**

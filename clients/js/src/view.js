@@ -1,12 +1,13 @@
 // What the server has sent, and what is shown: the same, but for edits that are still on their way.
 
-import { isShaped } from "./cells.js";
+import { isShaped, sideAt } from "./cells.js";
 import { DIRECTIONS, FIRST_DIAGONAL_DIRECTION } from "./faces.js";
 import { NearbyCells } from "./nearby.js";
 import { Palette } from "./palette.js";
 import { FLAGS } from "./quads.js";
 import { Region } from "./region.js";
 import { reshape, slotsAround } from "./reshaping.js";
+import { poseAt } from "./shaped_cells.js";
 import { add } from "./vectors.js";
 
 /** @import { Cell } from "./cells.js" */
@@ -44,6 +45,14 @@ export class View {
     return this.#predictedCells.get(point.map(Math.floor).join())?.cell ?? this.#cells.at(point);
   }
 
+  /** @param {Vector} point */
+  materialAt(point) {
+    const { palette } = this;
+    const cell = this.cellAt(point);
+    const pose = cell && isShaped(cell) ? poseAt({ cellAt: this.cellAt.bind(this), palette }, point) : undefined;
+    return cell && palette.find(sideAt(cell, point, palette.shapes, pose));
+  }
+
   /**
    * @param {Region[]} put
    * @param {Pick<Update, "remove" | "player" | "cells">} update
@@ -75,7 +84,7 @@ export class View {
     for (const op of ops) {
       if (op?.op !== "set" || !isVector(op.at) || !this.#knowsAround(op.at)) return null;
       const cell = this.palette.cellOf(op.cell);
-      if (!cell || isShaped(cell)) return null;
+      if (!cell) return null;
       prediction.push({ at: [...op.at], cell });
     }
     this.#predictions.add(prediction);
@@ -88,10 +97,7 @@ export class View {
 
   /** @param {Vector} at */
   #knowsAround(at) {
-    return DIRECTIONS.slice(0, FIRST_DIAGONAL_DIRECTION).every(({ normal }) => {
-      const cell = this.#cells.at(add(at, normal));
-      return cell && !isShaped(cell) && !isShaped(this.#cells.at(at) ?? cell);
-    });
+    return DIRECTIONS.slice(0, FIRST_DIAGONAL_DIRECTION).every(({ normal }) => this.#cells.at(add(at, normal)));
   }
 
   /**
@@ -131,8 +137,10 @@ export class View {
       own !== 0 && own !== other && !palette.hides[other];
     const isBoundary = (/** @type {number} */ own, /** @type {number} */ other) =>
       palette.solid[own] > palette.solid[other];
-    const meshes = reshape(drawn, cellAt, this.#flags & FLAGS.collision ? isBoundary : isDrawn);
-    const colliders = palette.hidesColliders ? reshape(solid, cellAt, isBoundary) : [];
+    const asDrawn = { cellAt, palette, shows: isDrawn, collision: false };
+    const asSolid = { cellAt, palette, shows: isBoundary, collision: true };
+    const meshes = reshape(drawn, this.#flags & FLAGS.collision ? asSolid : asDrawn);
+    const colliders = palette.hidesColliders ? reshape(solid, asSolid) : [];
     const regions = meshes.map((packed, k) => new Region(packed, { palette, solidFaces: colliders[k] }));
     this.#predictedRegions = new Map(regions.map((region) => [region.id, region]));
   }

@@ -4,7 +4,8 @@
  * @property {new (url: string) => WebSocket} Socket
  * @property {() => Record<string, string>} have
  * @property {(world: World) => void} onWorld
- * @property {(update: Update, meshes: ArrayBuffer) => Promise<() => void>} prepare Gives what applies the update.
+ * @property {(update: Update, meshes: ArrayBuffer, isFirst: boolean) => Promise<() => void>} prepare
+ *   Gives what applies the update. `isFirst` is true for the first of each connection.
  * @property {() => void} onChange The state may have changed.
  */
 export class Connection {
@@ -41,9 +42,9 @@ export type ConnectionOwner = {
     have: () => Record<string, string>;
     onWorld: (world: World) => void;
     /**
-     * Gives what applies the update.
+     *   Gives what applies the update. `isFirst` is true for the first of each connection.
      */
-    prepare: (update: Update, meshes: ArrayBuffer) => Promise<() => void>;
+    prepare: (update: Update, meshes: ArrayBuffer, isFirst: boolean) => Promise<() => void>;
     /**
      * The state may have changed.
      */

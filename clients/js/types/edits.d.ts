@@ -20,12 +20,14 @@ export class Edits {
     ended: Promise<unknown>;
     /**
      * @param {Op[]} ops
+     * @param {EditOptions} [options]
      * @returns {Promise<EditAnswer>}
      */
-    send(ops: Op[]): Promise<EditAnswer>;
+    send(ops: Op[], { partial }?: EditOptions): Promise<EditAnswer>;
     #private;
 }
 import type { Op } from "./types.js";
+import type { EditOptions } from "./types.js";
 import type { EditAnswer } from "./types.js";
 import type { Credentials } from "./credentials.js";
 import { TerrainError } from "./errors.js";

@@ -5,6 +5,8 @@
 /** @typedef {import("./shapes.js").Rectangle} Rectangle */
 /** @typedef {import("./shape_vertices.js").ShapeVertices} ShapeVertices */
 /** @typedef {import("./types.js").CellSpec} CellSpec */
+/** @typedef {import("./types.js").CellWithData} CellWithData */
+/** @typedef {import("./types.js").DataChange} DataChange */
 /** @typedef {import("./types.js").EditAnswer} EditAnswer */
 /** @typedef {import("./types.js").Events} Events */
 /** @typedef {import("./types.js").Grant} Grant */
@@ -36,6 +38,8 @@ export type Hit = import("./picking.js").Hit;
 export type Rectangle = import("./shapes.js").Rectangle;
 export type ShapeVertices = import("./shape_vertices.js").ShapeVertices;
 export type CellSpec = import("./types.js").CellSpec;
+export type CellWithData = import("./types.js").CellWithData;
+export type DataChange = import("./types.js").DataChange;
 export type EditAnswer = import("./types.js").EditAnswer;
 export type Events = import("./types.js").Events;
 export type Grant = import("./types.js").Grant;

@@ -7,6 +7,8 @@ export class TerrainColliders {
     constructor(terrain: Terrain, physics: RAPIER.World);
     /** @type {Map<string, RAPIER.Collider>} */
     colliders: Map<string, RAPIER.Collider>;
+    /** @readonly */
+    readonly physics: RAPIER.World;
     /** Takes them out of the world, and stops following. The terrain stays open. */
     dispose(): void;
     #private;

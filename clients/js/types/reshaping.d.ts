@@ -4,16 +4,15 @@
  */
 export function slotsAround(cells: Vector[]): Map<string, Slot[]>;
 /**
- * The regions with the faces in their slots made anew.
+ * The regions with the faces in their slots, and the shapes of those slots' cells, made anew.
  * @param {{packed: PackedRegion, slots: Slot[]}[]} regions
- * @param {(point: Vector) => Cell | undefined} cellAt
- * @param {Shows} shows
+ * @param {Surroundings & Visibility} around
  * @returns {PackedRegion[]}
  */
 export function reshape(regions: {
     packed: PackedRegion;
     slots: Slot[];
-}[], cellAt: (point: Vector) => Cell | undefined, shows: Shows): PackedRegion[];
+}[], around: Surroundings & Visibility): PackedRegion[];
 /**
  * Where one cell may have a face.
  */
@@ -22,13 +21,10 @@ export type Slot = {
     direction: number;
 };
 /**
- * Whether a material has a face against another.
- */
-export type Shows = (own: number, other: number) => boolean;
-/**
  * A face's byte of each plane.
  */
 export type Row = number[];
 import type { Vector } from "./types.js";
 import type { PackedRegion } from "./quads.js";
-import type { Cell } from "./cells.js";
+import type { Surroundings } from "./shaped_cells.js";
+import type { Visibility } from "./shaped_cells.js";

@@ -43,6 +43,16 @@ export class Terrain extends TerrainEvents {
      */
     materialAt(point: Vector): import("./types.js").Material | undefined;
     /**
+     * With `data`: the members that this token may see of the data on a cell of levels 0 and 1. It takes no request.
+     * @param {Vector} point
+     */
+    dataAt(point: Vector): import("./types.js").Data | undefined;
+    /**
+     * With `data`: all such cells, by "x,y,z". The event `data` tells of each change.
+     * @returns {ReadonlyMap<string, CellWithData>}
+     */
+    get cellsWithData(): ReadonlyMap<string, CellWithData>;
+    /**
      * Cheap enough for every frame: only a move that shifts the view is sent.
      * @param {Vector} position In cells, unwrapped.
      */
@@ -51,8 +61,9 @@ export class Terrain extends TerrainEvents {
      * Applies a batch after this client's earlier ones, and at most once however often it must be sent.
      * A rejection means that nothing was changed, unless the error `isUncertain`.
      * @param {Op[]} ops
+     * @param {EditOptions} [options]
      */
-    edit(ops: Op[]): Promise<import("./types.js").EditAnswer>;
+    edit(ops: Op[], options?: EditOptions): Promise<import("./types.js").EditAnswer>;
     /** Resolves when the view is whole and shows this client's edits so far. It waits out a lost connection. */
     settled(): Promise<void>;
     /**
@@ -88,7 +99,9 @@ import type { Region } from "./region.js";
 import type { State } from "./types.js";
 import type { TerrainError } from "./errors.js";
 import type { Vector } from "./types.js";
+import type { CellWithData } from "./types.js";
 import type { Op } from "./types.js";
+import type { EditOptions } from "./types.js";
 import type { Options } from "./types.js";
 import type { PickOptions } from "./picking.js";
 import type { RequestOptions } from "./http.js";

@@ -50,11 +50,13 @@ export type StreamOptions = {
     patches?: boolean | undefined;
     changes?: boolean | undefined;
     cells?: boolean | undefined;
+    data?: boolean | undefined;
+    caves?: number | undefined;
 };
 export type Options = ClientOptions & StreamOptions;
 /**
  * `starting`: the server is compiling. `offline`: it is being tried again. `locked`: it needs another token.
- * `failed`: trying again would not help.
+ * `failed`: trying again would not help, as when the world was removed and the error is `gone`.
  */
 export type State = "connecting" | "starting" | "loading" | "ready" | "offline" | "locked" | "failed" | "closed";
 export type Group = "opaque" | "emissive" | "cutout" | "translucent";
@@ -156,6 +158,12 @@ export type Op = {
     at: Vector;
     cell: CellSpec;
     expect?: CellSpec;
+    data?: Data;
+} | {
+    op: "data";
+    at: Vector;
+    data: Data;
+    expect?: Data;
 } | {
     op: "fill";
     min: Vector;
@@ -180,12 +188,38 @@ export type Op = {
     min: Vector;
     max: Vector;
 };
+export type EditOptions = {
+    /**
+     * Leaves the cells that the token may not change, and applies the rest.
+     */
+    partial?: boolean | undefined;
+};
 export type EditAnswer = {
     id: number | null;
     revision: number;
     changed: number;
+    /**
+     * With `partial`: how many cells were left.
+     */
+    skipped?: number | undefined;
     removed: Record<string, number>;
     placed: Record<string, number>;
+};
+/**
+ * The JSON object on a cell.
+ */
+export type Data = Record<string, any>;
+export type CellWithData = {
+    at: Vector;
+    cell: Cell;
+    data: Data;
+};
+/**
+ * With `null`, it has no data or has left the view.
+ */
+export type DataChange = CellWithData | {
+    at: Vector;
+    data: null;
 };
 export type Change = {
     at: Vector;
@@ -206,6 +240,7 @@ export type Update = {
         etag: string;
     }[] | undefined;
     changes?: Change[] | undefined;
+    data?: DataChange[] | undefined;
     cells?: {
         chunk: Vector;
         lz4: string;
@@ -233,6 +268,9 @@ export type Events = {
         remove: string[];
         changes: Change[];
         omitted: NonNullable<Update["omitted"]>;
+    };
+    data: {
+        cells: DataChange[];
     };
     mistake: {
         mistake: string | null;

@@ -1,7 +1,7 @@
 /** @import { Decoder } from "./decoder.js" */
 /** @import { PackedRegion } from "./quads.js" */
 /** @import { Terrain } from "./terrain.js" */
-/** @import { Textures, Update } from "./types.js" */
+/** @import { DataChange, Textures, Update } from "./types.js" */
 /** @import { Swap, View } from "./view.js" */
 export class Updates {
     /**
@@ -14,12 +14,16 @@ export class Updates {
     revision: number | null;
     /** @type {Textures | null} */
     textures: Textures | null;
+    data: CellData;
     /**
      * Does all that takes time, and gives what applies the update at once.
      * @param {Update} update
      * @param {ArrayBuffer} meshes
+     * @param {boolean} isFirst Of its connection.
      */
-    prepare(update: Update, meshes: ArrayBuffer): Promise<() => void>;
+    prepare(update: Update, meshes: ArrayBuffer, isFirst: boolean): Promise<() => void>;
+    /** Forgets all that the server has sent. */
+    clear(): void;
     /**
      * @param {Swap} swap
      * @param {Pick<Update, "changes" | "omitted">} [update]
@@ -33,6 +37,7 @@ export class Updates {
     #private;
 }
 import type { Textures } from "./types.js";
+import { CellData } from "./cell_data.js";
 import type { Update } from "./types.js";
 import type { Swap } from "./view.js";
 import { Palette } from "./palette.js";

@@ -8,6 +8,8 @@ export class View {
     palette: Palette;
     /** @param {Vector} point */
     cellAt(point: Vector): Cell | undefined;
+    /** @param {Vector} point */
+    materialAt(point: Vector): import("./types.js").Material | undefined;
     /**
      * @param {Region[]} put
      * @param {Pick<Update, "remove" | "player" | "cells">} update
