@@ -7,6 +7,8 @@ import { MapControls } from "three/addons/controls/MapControls.js";
 import { MeshoptDecoder } from "three/addons/libs/meshopt_decoder.module.js";
 import { GLTFLoader } from "three/addons/loaders/GLTFLoader.js";
 
+const RETRY_MS = 2000;
+
 const query = new URLSearchParams(location.search);
 const status = /** @type {HTMLOutputElement} */ (document.querySelector("output"));
 
@@ -19,12 +21,19 @@ const sun = new THREE.DirectionalLight("#fff2dd", 2.2);
 sun.position.set(-2, 2, 1);
 scene.add(sun, new THREE.HemisphereLight("#dcebff", "#80705c", 1.4));
 
-const camera = new THREE.PerspectiveCamera(60, 1, 2, 20_000);
+export const camera = new THREE.PerspectiveCamera(60, 1, 1, 20_000);
 const controls = new MapControls(camera, renderer.domElement);
 controls.zoomToCursor = true;
+controls.minDistance = 5;
 
-const tiles = new TilesRenderer(new URL(query.get("tileset") ?? "terrain/tileset.json", location.href).href);
+const root = new URL(query.get("tileset") ?? "terrain/tileset.json", location.href).href;
+const tiles = new TilesRenderer(root);
 tiles.manager.addHandler(/\.glb/, new GLTFLoader(tiles.manager).setMeshoptDecoder(MeshoptDecoder));
+// An export rewrites the root in place. All other files are named by their content, and may be cached.
+tiles.registerPlugin({
+  /** @type {(url: string, options: RequestInit) => Promise<Response>} */
+  fetchData: (url, options) => fetch(url, url === root ? { ...options, cache: "no-cache" } : options),
+});
 tiles.setCamera(camera);
 // Tiles are z-up. Turned back, the scene's coordinates are the world's cells.
 tiles.group.rotation.x = -Math.PI / 2;
@@ -51,6 +60,13 @@ function lookAtTiles() {
   controls.update();
 }
 
+/** The controls zoom and pan by a share of the way to their target, so that has to lie on the ground. */
+function targetTheGround() {
+  const ray = new THREE.Raycaster(camera.position, camera.getWorldDirection(new THREE.Vector3()));
+  const [hit] = ray.intersectObject(tiles.group);
+  if (hit) controls.target.copy(hit.point);
+}
+
 function draw() {
   if (waitingForFrame) return;
   waitingForFrame = true;
@@ -74,11 +90,19 @@ function resize() {
 }
 
 tiles.addEventListener("load-root-tileset", lookAtTiles);
-tiles.addEventListener("load-error", ({ url }) => {
-  failure = `cannot load ${url}`;
+tiles.addEventListener("load-error", ({ tile, url }) => {
+  failure = `cannot load ${url}; trying again`;
   draw();
+  setTimeout(() => {
+    failure = "";
+    // A tile that is not in the cache is asked for anew.
+    if (tile) tiles.lruCache.remove(tile);
+    else tiles.resetFailedTiles();
+    draw();
+  }, RETRY_MS);
 });
 tiles.addEventListener("needs-update", draw);
+controls.addEventListener("start", targetTheGround);
 controls.addEventListener("change", draw);
 addEventListener("resize", resize);
 resize();
