@@ -1,12 +1,12 @@
 """Random queries in random rubble, against fine steps through slow geometry."""
 
-import math
 import os
 
 import numpy as np
 import pytest
 
 from chunkserve.queries.held_ground import HeldGround
+from tests.support.curves import points_at
 from tests.support.prisms import Scene
 from tests.support.scenes import ask, put, rubble
 
@@ -51,19 +51,6 @@ def random_path(rng, kind, lattice):
             "max_time": 2.5,
         }
     return {"kind": "curve", "points": [start, *(place(rng, lattice) for _ in range(rng.integers(2, 4)))]}
-
-
-def points_at(query, times):
-    times = np.asarray(times, float)[:, None]
-    if query["kind"] == "ray":
-        return query["origin"] + times * query["direction"] / np.linalg.norm(query["direction"])
-    if query["kind"] == "arc":
-        return query["origin"] + times * query["velocity"] + times**2 * query["gravity"] / 2
-    degree = len(query["points"]) - 1
-    weights = [math.comb(degree, k) * times**k * (1 - times) ** (degree - k) for k in range(degree + 1)]
-    return query["points"][0] + sum(
-        w * (p - query["points"][0]) for w, p in zip(weights, query["points"], strict=True)
-    )
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -53,3 +53,54 @@ def with_shapes(rng, cells, share, materials, fills=(0,), shapes=tuple(SHAPES)):
     sides = rng.choice(materials, size) << 16 | rng.choice(fills, size) << 24
     shaped = rng.choice(shapes, size) | 128 + turn << 8 | sides
     return np.where(rng.random(size) < share, shaped, cells).astype(np.uint32)
+
+
+@functools.cache
+def _side_a_at_sixteenths(tag, rotation, arms):
+    return in_side_a(tag, rotation, MIDDLES, arms).reshape(16, 16, 16)
+
+
+class Sixteenths:
+    """Packed cubes and shapes [x, y, z] from `origin`, as a material for each sixteenth, in air."""
+
+    def __init__(self, origin, cells, targets, solid):
+        self.origin, self.cells = np.subtract(origin, 1), np.pad(cells, 1)[..., None].view(np.uint8)
+        solid_sides = covered(self.cells, np.isin(np.arange(256), solid))
+        has_arms = np.isin(self.cells[..., 0], [each.id for each in SHAPES.values() if each.arms])
+        has_arms &= np.isin(self.cells[..., 1], range(128, 132))
+        self.materials = np.kron(self.cells[..., 2], np.ones((16, 16, 16), np.uint8))
+        for at in np.argwhere(self.cells[..., 1] >= 128):
+            tag, rotation, side_a, side_b = self.cells[tuple(at)].tolist()
+            arms = tuple(
+                turn
+                for turn, side in enumerate((5, 1, 4, 0))
+                for beside in [tuple(at + SIDE_NORMALS[side])]
+                if has_arms[tuple(at)] and (has_arms[beside] or solid_sides[beside][side ^ 1])
+            )
+            part = tuple(slice(16 * index, 16 * index + 16) for index in at)
+            self.materials[part] = np.where(_side_a_at_sixteenths(tag, rotation, arms), side_a, side_b)
+        self.is_target = np.isin(self.materials, targets)
+
+    def _between(self, low, high):
+        first, last = (np.floor((end - self.origin) * 16).astype(int) for end in (low, high))
+        return tuple(map(slice, first.clip(0), (last + 1).clip(0)))
+
+    def contains(self, points):
+        index = np.floor((points - self.origin) * 16).astype(int).clip(0, np.array(self.is_target.shape) - 1)
+        return self.is_target[tuple(index.T)]
+
+    def overlaps(self, center, body):
+        """To touch is not to overlap."""
+        reach = np.array(body["radius"] if "radius" in body else body["half_extents"]) - 2e-6
+        part = self._between(center - reach, center + reach)
+        if "radius" not in body:
+            return self.is_target[part].any()
+        middles = (np.argwhere(self.is_target[part]) + [each.start for each in part] + 0.5) / 16 + self.origin
+        return (np.linalg.norm((np.abs(middles - center) - 1 / 32).clip(0), axis=1) < reach).any()
+
+    def check_hit(self, hit):
+        """Its point is on a target, which is of its material and in its cell."""
+        cell, point = np.array(hit["cell"]), np.array(hit["point"])
+        assert self.cells[tuple(cell - self.origin)][2 + (hit["side"] == "b")] == hit["material"]
+        part = self._between(np.maximum(point - 1e-9, cell), np.minimum(point + 1e-9, cell + 0.99))
+        assert (self.is_target[part] & (self.materials[part] == hit["material"])).any(), hit

@@ -9,6 +9,7 @@ from chunkserve.queries.models import QueryBatch
 from chunkserve.queries.run import QueryRun
 from chunkserve.voxels.cell import Cell
 from chunkserve.voxels.coordinates import Box, Grid
+from chunkserve.voxels.shapes import StockShape
 from chunkserve.voxels.stock import Stock
 
 # Prism B of this rotation is the half under a slope that falls toward +x.
@@ -17,6 +18,10 @@ RAMP = Cell(1, 5, 0, Stock.DIRT)
 
 def cubes(materials):
     return (np.asarray(materials, np.uint32) * 0x01010000 + 1).astype(np.uint32)
+
+
+def shaped(name, rotation=0, material=Stock.PLANKS):
+    return Cell(StockShape[name.upper()], 128 + rotation, material, 0)
 
 
 def put(world, origin, cells):

@@ -1,4 +1,4 @@
-"""Finds when and where one moving body, which is a box or a sphere, meets one cube or wedge.
+"""Finds when and where one moving body, which is a box or a sphere, meets one box or wedge.
 
 The body starts at (0, 0, 0) and moves at unit speed, so times are distances. A body that only touches does
 not meet: it must sink in by `SKIN`. So one that slides along a floor never catches on its seams.
@@ -40,10 +40,10 @@ class Body(NamedTuple):
 
 
 class Obstacle(NamedTuple):
-    """A cube, or the half of it behind `slope`, which is zero or √2 long."""
+    """A box, or the half of a cell that is behind `slope`, which is zero or √2 long."""
 
     corner: Point
-    size: float
+    size: Point
     slope: Point
 
 
@@ -94,12 +94,12 @@ def contact_point(body: Body, obstacle: Obstacle, center: Point) -> Point:
     """Returns a point of the obstacle that is also in the body, once they meet."""
     if body.is_sphere:
         return _nearest_point(obstacle, center)
-    far_corner = plus_each(obstacle.corner, obstacle.size)
+    far_corner = moved(obstacle.corner, obstacle.size, 1.0)
     low = clamped(minus(center, body.half_extents), obstacle.corner, far_corner)
     high = clamped(moved(center, body.half_extents, 1.0), obstacle.corner, far_corner)
     point = clamped(center, low, high)
     if _height_over_slope(obstacle, point) > 0:
-        return clamped(moved(point, obstacle.slope, -obstacle.size), low, high)
+        return clamped(moved(point, obstacle.slope, -1.0), low, high)
     return point
 
 
@@ -116,7 +116,7 @@ def way_out(body: Body, obstacle: Obstacle) -> tuple[float, Point]:
         depth = _extent_along(body, normal) - _height_over_slope(obstacle, ZERO) * _SLOPE_TO_UNIT
     for axis in (1, 0, 2):
         for outward in (1.0, -1.0):
-            face = obstacle.corner[axis] + (obstacle.size if outward > 0 else 0.0)
+            face = obstacle.corner[axis] + (obstacle.size[axis] if outward > 0 else 0.0)
             if body.half_extents[axis] + face * outward < depth:
                 depth, normal = body.half_extents[axis] + face * outward, along_axis(axis, outward)
     return depth, normal
@@ -152,12 +152,12 @@ def box_contact(
     """
     enter, leave, normal = -NEVER, NEVER, ZERO
     if dot(obstacle.slope, obstacle.slope) > 0:
-        clear = _box_extent(half_extents, obstacle.slope) - _height_over_slope(obstacle, ZERO)
+        clear = slope_clearance(half_extents, obstacle)
         enter, leave = passage(-NEVER, clear, dot(obstacle.slope, direction), enter, leave)
         normal = _slope_normal(obstacle)
     for axis in (1, 0, 2):
         low = obstacle.corner[axis] - half_extents[axis]
-        high = obstacle.corner[axis] + obstacle.size + half_extents[axis]
+        high = obstacle.corner[axis] + obstacle.size[axis] + half_extents[axis]
         latest, leave = passage(low, high, direction[axis], enter, leave)
         if latest > enter + _ROUNDING:
             enter, normal = latest, along_axis(axis, -sign_of(direction[axis]))
@@ -195,13 +195,24 @@ def _sphere_contact(
 
 @helper
 def _nearest_point(obstacle: Obstacle, point: Point) -> Point:
-    far_corner = plus_each(obstacle.corner, obstacle.size)
+    far_corner = moved(obstacle.corner, obstacle.size, 1.0)
     nearest = clamped(point, obstacle.corner, far_corner)
     if _height_over_slope(obstacle, nearest) <= 0:
         return nearest
     # The slope runs from edge to edge of the cube, so clamping keeps a point in its plane.
     on_plane = moved(point, obstacle.slope, -_height_over_slope(obstacle, point) / 2)
     return clamped(on_plane, obstacle.corner, far_corner)
+
+
+@helper
+def slope_clearance(half_extents: Point, obstacle: Obstacle) -> float:
+    """Returns the least slope·p for which a box with its centre at p is clear of a wedge's slope."""
+    return _box_extent(half_extents, obstacle.slope) - _height_over_slope(obstacle, ZERO)
+
+
+@helper
+def _middle_of(obstacle: Obstacle) -> Point:
+    return moved(obstacle.corner, obstacle.size, 0.5)
 
 
 @helper
@@ -213,15 +224,13 @@ def _slope_normal(obstacle: Obstacle) -> Point:
 def _face_level(obstacle: Obstacle, normal: Point) -> float:
     """Returns normal·p for the points p of the face that has this normal."""
     is_slope = max(abs(normal[0]), abs(normal[1]), abs(normal[2])) < 1
-    return dot(normal, plus_each(obstacle.corner, obstacle.size / 2)) + (
-        0.0 if is_slope else obstacle.size / 2
-    )
+    return dot(normal, _middle_of(obstacle)) + (0.0 if is_slope else _box_extent(obstacle.size, normal) / 2)
 
 
 @helper
 def _height_over_slope(obstacle: Obstacle, point: Point) -> float:
-    """Returns a point's distance over the slope, times √2. It is always 0 for a cube."""
-    return dot(obstacle.slope, minus(point, plus_each(obstacle.corner, obstacle.size / 2)))
+    """Returns a point's distance over the slope, times √2. It is always 0 for a box."""
+    return dot(obstacle.slope, minus(point, _middle_of(obstacle)))
 
 
 @helper

@@ -1,6 +1,6 @@
 """Traces rays, arcs and Bézier curves: points that move along a polynomial of degree three at most.
 
-A path is cut at its extrema into legs. Along a leg each coordinate only grows or only shrinks, so the leg's
+A curve is cut at its extrema into legs. Along a leg each coordinate only grows or only shrinks, so the leg's
 ends give its bounding box, and the time at which it leaves a chunk or a cell is one root. The trace leaps
 over chunks that hold nothing to hit, and goes from cell to cell in the others. It has no time step.
 
@@ -20,13 +20,15 @@ from chunkserve.collision.ground import (
     NOTHING_TO_HIT,
     Ground,
     MaterialTables,
+    cell_at,
     cell_in,
     chunk_around,
     find_chunk,
     is_target,
     slope_of,
 )
-from chunkserve.collision.hits import MISS, SKIN, WAITING, Hits, corner_from, record_prism
+from chunkserve.collision.hits import MISS, SIDE_A, SKIN, WAITING, Hits, await_chunk, corner_from, record_part
+from chunkserve.collision.pieces import SIDE, Piece, cut_cell, piece_at
 from chunkserve.collision.vectors import (
     ZERO,
     Floats,
@@ -43,11 +45,14 @@ from chunkserve.collision.vectors import (
     plus_each,
     store,
 )
-from chunkserve.compiler.jit import helper, kernel
+from chunkserve.compiler.bits import word
+from chunkserve.compiler.jit import helper, kernel, routine
 from chunkserve.voxels.arrays import Integers, MaterialTable
+from chunkserve.voxels.cell import is_shaped
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Vector
+from chunkserve.voxels.shape_tables import SIXTEENTHS
 
-# In place of the axis across which a path came into its cell.
+# In place of the axis across which a curve came into its cell.
 _NOT_STARTED, _NO_BORDER = -2, -1
 _ROUNDING = 1e-11
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(24)
@@ -55,8 +60,8 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(24)
 Course = tuple[Cubic, Cubic, Cubic]
 
 
-class Paths(NamedTuple):
-    """A batch of paths. Path i is at origin + Σ terms[i, k]·t^(k+1), for t from 0 to `end_time`."""
+class Curves(NamedTuple):
+    """A batch of curves. Curve i is at origin + Σ terms[i, k]·t^(k+1), for t from 0 to `end_time`."""
 
     origin: Points
     terms: Annotated[NDArray[np.float64], 3]
@@ -65,7 +70,7 @@ class Paths(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """How far each path has been traced. `Hits` holds the rest of that: its time, distance and cell."""
+    """How far each curve has been traced. `Hits` holds the rest of that: its time, distance and cell."""
 
     leg_start: WritableFloats
     entry_axis: WritableIntegers
@@ -84,35 +89,36 @@ class _Leg(NamedTuple):
 
 
 @kernel
-def trace_paths(
-    ground: Ground, paths: Paths, target_tables: MaterialTables, progress: Progress, hits: Hits
+def trace_curves(
+    ground: Ground, curves: Curves, target_tables: MaterialTables, progress: Progress, hits: Hits
 ) -> None:
-    """Takes each waiting path to its hit, its end, or the next chunk that `ground` lacks."""
-    for query in range(len(paths.end_time)):
-        targets = target_tables[paths.targets_row[query]]
+    """Takes each waiting curve to its hit, its end, or the next chunk that `ground` lacks."""
+    for query in range(len(curves.end_time)):
+        targets = target_tables[curves.targets_row[query]]
         while hits.status[query] == WAITING:
-            leg = _leg_from(paths, query, progress.leg_start[query])
+            leg = _leg_from(curves, query, progress.leg_start[query])
             if progress.entry_axis[query] == _NOT_STARTED:
                 progress.entry_axis[query] = _NO_BORDER
                 store(hits.cell, query, _cell_toward(leg.origin, leg.heading, SKIN))
             if not _follow_leg(ground, leg, targets, progress, hits, query):
+                await_chunk(ground, hits, query)
                 break
             hits.distance[query] += _length_until(leg, hits.time[query])
             progress.leg_start[query] = leg.end
             progress.entry_axis[query] = _NO_BORDER
-            if hits.status[query] == WAITING and leg.end >= paths.end_time[query]:
+            if hits.status[query] == WAITING and leg.end >= curves.end_time[query]:
                 hits.status[query] = MISS
 
 
 @helper
-def _leg_from(paths: Paths, query: int, start: float) -> _Leg:
-    terms = paths.terms[query]
+def _leg_from(curves: Curves, query: int, start: float) -> _Leg:
+    terms = curves.terms[query]
     x = terms[0, 0], terms[1, 0], terms[2, 0]
     y = terms[0, 1], terms[1, 1], terms[2, 1]
     z = terms[0, 2], terms[1, 2], terms[2, 2]
-    end = next_turn(x, start, next_turn(y, start, next_turn(z, start, paths.end_time[query])))
+    end = next_turn(x, start, next_turn(y, start, next_turn(z, start, curves.end_time[query])))
     heading = trend(x, start, end), trend(y, start, end), trend(z, start, end)
-    return _Leg(load(paths.origin, query), (x, y, z), start, end, heading)
+    return _Leg(load(curves.origin, query), (x, y, z), start, end, heading)
 
 
 @helper
@@ -125,7 +131,6 @@ def _follow_leg(
         chunk = chunk_around(cell)
         slot = find_chunk(ground, chunk, targets)
         if slot == MISSING:
-            store(hits.awaited_chunk, query, chunk)
             return False
         if slot == NOTHING_TO_HIT:
             cell = _leap(leg, cell)
@@ -136,14 +141,21 @@ def _follow_leg(
             packed = cell_in(ground, slot, cell) if slot != NOTHING_TO_HIT else 0
             if is_target(packed, targets):
                 corner, slope = corner_from(leg.origin, cell), slope_of(packed, targets)
-                contact, normal = _meet(leg, corner, slope, entry_axis, time, min(exits[axis], leg.end))
+                if is_shaped(packed):
+                    pieces = cut_cell(ground, cell, packed, targets)
+                    if pieces == MISSING:
+                        return False
+                    contact, normal, side = _meet_pieces(ground, leg, cell, packed, pieces)
+                else:
+                    contact, normal = _meet(leg, corner, slope, entry_axis, time, min(exits[axis], leg.end))
+                    side = SIDE_A
                 if contact != NEVER:
                     if contact == 0 and dot(normal, normal) == 0:
-                        known, normal = _surface_at_start(ground, leg, targets, hits, query)
+                        known, normal = _surface_at_start(ground, leg, targets)
                         if not known:
                             return False
                     _record(hits, query, leg, cell, contact, normal)
-                    record_prism(hits, query, packed, targets, minus(_offset_at(leg, contact), corner))
+                    record_part(hits, query, packed, targets, minus(_offset_at(leg, contact), corner), side)
                     return True
             if exits[axis] == NEVER:
                 hits.time[query] = leg.end
@@ -214,33 +226,87 @@ def _meet(
 
 
 @helper
-def _surface_at_start(
-    ground: Ground, leg: _Leg, targets: MaterialTable, hits: Hits, query: int
-) -> tuple[bool, Point]:
+def _meet_pieces(
+    ground: Ground, leg: _Leg, cell: Vector, packed: int, pieces: int
+) -> tuple[float, Point, int]:
+    """Returns when, with what normal and on which side the leg first meets the pieces of a shaped cell."""
+    first, side = (NEVER, word(0)), word(SIDE_A)
+    for number in range(pieces):
+        piece = piece_at(ground, packed, number)
+        entry = _entry_into(leg, cell, piece)
+        if entry < first:
+            first, side = entry, piece[SIDE]
+    time, axis = first
+    if time < leg.start == 0:
+        return 0.0, ZERO, side
+    return max(time, leg.start), along_axis(axis, -float(leg.heading[axis])), side
+
+
+@routine
+def _entry_into(leg: _Leg, cell: Vector, piece: Piece) -> tuple[float, int]:
+    """Returns the time and the axis at which the leg enters a piece. Such pairs order ties as cells do.
+
+    The time is NEVER if it does not, and before the leg's start if it starts inside.
+    """
+    enter, leave = (-NEVER, word(0)), (NEVER, word(0))
+    for axis in range(3):
+        low = cell[axis] + piece[axis] / SIXTEENTHS - leg.origin[axis]
+        high = cell[axis] + piece[axis + 3] / SIXTEENTHS - leg.origin[axis]
+        if leg.heading[axis]:
+            near, far = (low, high) if leg.heading[axis] > 0 else (high, low)
+            entry, exit_ = (_crossing_time(leg, axis, near), axis), (_crossing_time(leg, axis, far), axis)
+            enter, leave = entry if entry > enter else enter, exit_ if exit_ < leave else leave
+        elif not low <= value_at(leg.course[axis], leg.start) < high:
+            return NEVER, word(0)
+    return enter if enter < leave and leave[0] >= leg.start else (NEVER, word(0))
+
+
+@helper
+def _crossing_time(leg: _Leg, axis: int, level: float) -> float:
+    """Returns when the leg crosses a plane. One that it starts past counts as crossed just before."""
+    past = (value_at(leg.course[axis], leg.start) - level) * leg.heading[axis]
+    if past > (0.0 if leg.start else -SKIN):
+        return leg.start - 1 - past
+    return time_to_reach(leg.course[axis], level, leg.heading[axis], leg.start, leg.end)
+
+
+@routine
+def _surface_at_start(ground: Ground, leg: _Leg, targets: MaterialTable) -> tuple[bool, Point]:
     """Returns whether the normal at the origin is known, and that normal.
 
     It points to open space that the origin borders, and is zero if the origin is buried. It is not known
     while a chunk is missing.
     """
-    ahead = _cell_toward(leg.origin, leg.heading, SKIN)
     x, y, z = leg.heading
     back = -1 if x >= 0 else 1, -1 if y >= 0 else 1, -1 if z >= 0 else 1
-    behind = _cell_toward(leg.origin, back, SKIN)
+    # In sixteenths, as the faces of shapes lie between those.
+    origin, nudge = moved(ZERO, leg.origin, SIXTEENTHS), SKIN * SIXTEENTHS
+    ahead, behind = _cell_toward(origin, leg.heading, nudge), _cell_toward(origin, back, nudge)
     # Neighbours across a face come first, floors before walls; then those across an edge or the corner.
     for x, y, z in ((0, 1, 0), (1, 0, 0), (0, 0, 1), (1, 1, 0), (0, 1, 1), (1, 0, 1), (1, 1, 1)):
-        cell = behind[0] if x else ahead[0], behind[1] if y else ahead[1], behind[2] if z else ahead[2]
-        slot = find_chunk(ground, chunk_around(cell), targets)
-        if slot == MISSING:
-            store(hits.awaited_chunk, query, chunk_around(cell))
+        probe = behind[0] if x else ahead[0], behind[1] if y else ahead[1], behind[2] if z else ahead[2]
+        cell = probe[0] // SIXTEENTHS, probe[1] // SIXTEENTHS, probe[2] // SIXTEENTHS
+        packed = cell_at(ground, cell)
+        pieces = MISSING if packed == MISSING else cut_cell(ground, cell, packed, targets)
+        if pieces == MISSING:
             return False, ZERO
-        packed = cell_in(ground, slot, cell) if slot != NOTHING_TO_HIT else 0
         slope = slope_of(packed, targets)
         gap = -dot(slope, plus_each(corner_from(leg.origin, cell), 0.5))
-        if not is_target(packed, targets) or (dot(slope, slope) > 0 and gap >= -2 * SKIN):
-            axis = 1 if cell[1] != ahead[1] else 0 if cell[0] != ahead[0] else 2
-            if cell[axis] != ahead[axis]:
+        if not _is_in_pieces(ground, packed, pieces, probe) or (dot(slope, slope) > 0 and gap >= -2 * SKIN):
+            axis = 1 if probe[1] != ahead[1] else 0 if probe[0] != ahead[0] else 2
+            if probe[axis] != ahead[axis]:
                 return True, along_axis(axis, float(back[axis]))
     return True, ZERO
+
+
+@helper
+def _is_in_pieces(ground: Ground, packed: int, pieces: int, sixteenth: Vector) -> bool:
+    x, y, z = sixteenth[0] % SIXTEENTHS, sixteenth[1] % SIXTEENTHS, sixteenth[2] % SIXTEENTHS
+    for number in range(pieces):
+        x0, y0, z0, x1, y1, z1, _ = piece_at(ground, packed, number)
+        if x0 <= x < x1 and y0 <= y < y1 and z0 <= z < z1:
+            return True
+    return False
 
 
 @helper
@@ -252,7 +318,7 @@ def _record(hits: Hits, query: int, leg: _Leg, cell: Vector, time: float, normal
     for axis in range(3):
         # Exactly on the face, whatever was rounded on the way.
         if abs(normal[axis]) == 1:
-            hits.point[query, axis] = cell[axis] + (normal[axis] > 0)
+            hits.point[query, axis] = np.rint(hits.point[query, axis] * SIXTEENTHS) / SIXTEENTHS
 
 
 @helper

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chunkserve.collision.ground import diagonal_of
+from chunkserve.collision.ground import Ground, diagonal_of
 from chunkserve.collision.vectors import (
     Point,
     WritableFloats,
@@ -12,11 +12,13 @@ from chunkserve.collision.vectors import (
     WritableIntegers,
     WritablePoints,
     dot,
+    load,
     plus_each,
+    store,
 )
 from chunkserve.compiler.jit import helper
 from chunkserve.voxels.arrays import MaterialTable
-from chunkserve.voxels.cell import side_a_of, side_b_of
+from chunkserve.voxels.cell import is_shaped, side_a_of, side_b_of
 from chunkserve.voxels.coordinates import Vector
 
 # Closer to a surface than this is on it. Floats near 2³¹ are a quarter of this apart, so an answer's
@@ -54,16 +56,27 @@ class Hits(NamedTuple):
 
 
 @helper
+def await_chunk(ground: Ground, hits: Hits, query: int) -> None:
+    """Lets a query wait for the chunk for lack of which something last gave MISSING."""
+    store(hits.awaited_chunk, query, load(ground.awaited_chunk, 0))
+
+
+@helper
 def corner_from(origin: Point, cell: Vector) -> Point:
     """Returns a cell's corner as seen from a query's origin, which is as exact at x = 2³¹ as at 0."""
     return cell[0] - origin[0], cell[1] - origin[1], cell[2] - origin[2]
 
 
 @helper
-def record_prism(hits: Hits, query: int, packed: int, targets: MaterialTable, from_corner: Point) -> None:
-    """Marks the query a hit on the target prism at a point of the cell."""
-    in_a = dot(diagonal_of(packed), plus_each(from_corner, -0.5)) >= 0
-    is_a = targets[side_a_of(packed)] != 0 and (in_a or targets[side_b_of(packed)] == 0)
+def record_part(
+    hits: Hits, query: int, packed: int, targets: MaterialTable, from_corner: Point, piece_side: int
+) -> None:
+    """Marks the query a hit on the target prism at a point of the cell, or on a shaped cell's piece."""
+    if is_shaped(packed):
+        is_a = piece_side == SIDE_A
+    else:
+        in_a = dot(diagonal_of(packed), plus_each(from_corner, -0.5)) >= 0
+        is_a = targets[side_a_of(packed)] != 0 and (in_a or targets[side_b_of(packed)] == 0)
     hits.status[query] = HIT
     hits.packed_cell[query] = packed
     hits.side[query] = SIDE_A if is_a else SIDE_B

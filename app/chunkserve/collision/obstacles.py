@@ -1,4 +1,4 @@
-"""Lists the cubes and wedges near a moving box, and tests the box against that list.
+"""Lists the boxes and wedges near a moving box, and tests the box against that list.
 
 Positions are measured from the box's `origin`, so they are as exact at x = 2³¹ as at 0.
 """
@@ -6,22 +6,17 @@ Positions are measured from the box's `origin`, so they are as exact at x = 2³�
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from chunkserve.collision.contacts import Body, Obstacle, box_contact, exit_time, touching_time
 from chunkserve.collision.cubics import NEVER
-from chunkserve.collision.ground import (
-    MISSING,
-    NOTHING_TO_HIT,
-    Ground,
-    cell_in,
-    find_chunk,
-    is_target,
-    slope_of,
-)
+from chunkserve.collision.ground import MISSING, NOTHING_TO_HIT, Ground, cell_in, find_chunk
 from chunkserve.collision.hits import SKIN, corner_from
+from chunkserve.collision.pieces import cut_cell, obstacle_of, piece_at
 from chunkserve.collision.vectors import (
     ZERO,
     Point,
-    WritableIntegerRows,
+    WritableIntegers,
     WritablePoints,
     length_of,
     load,
@@ -34,14 +29,23 @@ from chunkserve.compiler.jit import helper, routine
 from chunkserve.voxels.arrays import MaterialTable
 from chunkserve.voxels.coordinates import CHUNK_SHIFT, CHUNK_SIZE
 
+# Twice what the largest box can meet where each cell is one piece.
+MAX_OBSTACLES = 1 << 15
+
 
 class Obstacles(NamedTuple):
-    """A reusable list of cubes and wedges, with one in each row."""
+    """A reusable list of boxes and wedges, with one in each row."""
 
     corner: WritablePoints
+    size: WritablePoints
     slope: WritablePoints
-    # One row: the chunk for lack of which the list could not be made.
-    awaited_chunk: WritableIntegerRows
+    # One number: how many pieces have been left out of any list, for lack of room.
+    left_out: WritableIntegers
+
+    @classmethod
+    def empty(cls) -> "Obstacles":
+        corner, size, slope = np.empty((3, MAX_OBSTACLES, 3))
+        return cls(corner, size, slope, np.zeros(1, np.int64))
 
 
 class Mover(NamedTuple):
@@ -68,12 +72,20 @@ def list_obstacles(ground: Ground, mover: Mover, low: Point, high: Point, obstac
                     chunk = x >> CHUNK_SHIFT, y >> CHUNK_SHIFT, z >> CHUNK_SHIFT
                     slot = find_chunk(ground, chunk, mover.targets)
                     if slot == MISSING:
-                        store(obstacles.awaited_chunk, 0, chunk)
                         return MISSING
                 packed = cell_in(ground, slot, (x, y, z)) if slot != NOTHING_TO_HIT else 0
-                if is_target(packed, mover.targets):
-                    store(obstacles.corner, count, corner_from(mover.origin, (x, y, z)))
-                    store(obstacles.slope, count, slope_of(packed, mover.targets))
+                pieces = cut_cell(ground, (x, y, z), packed, mover.targets)
+                if pieces == MISSING:
+                    return MISSING
+                if count + pieces > MAX_OBSTACLES:
+                    obstacles.left_out[0] += pieces
+                    continue
+                for number in range(pieces):
+                    corner = corner_from(mover.origin, (x, y, z))
+                    obstacle = obstacle_of(piece_at(ground, packed, number), corner, packed, mover.targets)
+                    store(obstacles.corner, count, obstacle.corner)
+                    store(obstacles.size, count, obstacle.size)
+                    store(obstacles.slope, count, obstacle.slope)
                     count += 1
     return count
 
@@ -81,7 +93,11 @@ def list_obstacles(ground: Ground, mover: Mover, low: Point, high: Point, obstac
 @helper
 def obstacle_from(obstacles: Obstacles, number: int, center: Point) -> Obstacle:
     """Returns one obstacle of the list, with its corner measured from `center`."""
-    return Obstacle(minus(load(obstacles.corner, number), center), 1.0, load(obstacles.slope, number))
+    return Obstacle(
+        minus(load(obstacles.corner, number), center),
+        load(obstacles.size, number),
+        load(obstacles.slope, number),
+    )
 
 
 @routine

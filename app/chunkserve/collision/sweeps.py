@@ -21,17 +21,9 @@ from chunkserve.collision.contacts import (
     way_out,
 )
 from chunkserve.collision.cubics import NEVER
-from chunkserve.collision.ground import (
-    MISSING,
-    NOTHING_TO_HIT,
-    Ground,
-    MaterialTables,
-    cell_in,
-    find_chunk,
-    is_target,
-    slope_of,
-)
-from chunkserve.collision.hits import MISS, WAITING, Hits, corner_from, record_prism
+from chunkserve.collision.ground import MISSING, NOTHING_TO_HIT, Ground, MaterialTables, cell_in, find_chunk
+from chunkserve.collision.hits import MISS, WAITING, Hits, await_chunk, corner_from, record_part
+from chunkserve.collision.pieces import SIDE, cut_cell, load_piece, obstacle_of, piece_at
 from chunkserve.collision.vectors import (
     ZERO,
     Floats,
@@ -53,6 +45,7 @@ from chunkserve.voxels.coordinates import CHUNK_SHIFT, CHUNK_SIZE, Vector
 
 # Past this a call returns with its sweeps still waiting, so that other batches get a turn.
 _CELLS_PER_CALL = 1 << 17
+_CHUNK_EDGES = (float(CHUNK_SIZE),) * 3
 _SAME_TIME = 1e-10
 # Among obstacles equally near, the cell whose middle is nearest wins: a slope, not the cube under its edge.
 _MIDDLE_WEIGHT = 1e-7
@@ -86,6 +79,7 @@ class Search(NamedTuple):
     time: WritableFloats
     center_distance: WritableFloats
     packed_cell: WritableIntegers
+    piece: WritableIntegerRows
 
 
 def plan_search(sweeps: Sweeps, max_chunks: int) -> Search | None:
@@ -100,9 +94,9 @@ def plan_search(sweeps: Sweeps, max_chunks: int) -> Search | None:
     stops = Stops(stops.query[order], stops.chunk[order], stops.time[order], stops.center_distance[order])
     queries = len(sweeps.origin)
     first_stop = np.searchsorted(stops.query, np.arange(queries))
-    return Search(
-        stops, first_stop, np.full(queries, NEVER), np.full(queries, NEVER), np.zeros(queries, np.int64)
-    )
+    time, center_distance = np.full((2, queries), NEVER)
+    packed_cell, piece = np.zeros(queries, np.int64), np.zeros((queries, SIDE + 1), np.int64)
+    return Search(stops, first_stop, time, center_distance, packed_cell, piece)
 
 
 @kernel
@@ -117,7 +111,7 @@ def _list_stops(sweeps: Sweeps, stops: Stops) -> int:
                 z_span = _span_at(body, origin, 2, x_span, CHUNK_SHIFT, z)
                 for y in _indices(body, origin, 1, z_span, CHUNK_SHIFT):
                     corner = corner_from(origin, (x << CHUNK_SHIFT, y << CHUNK_SHIFT, z << CHUNK_SHIFT))
-                    contact = first_contact(body, Obstacle(corner, float(CHUNK_SIZE), ZERO), end)
+                    contact = first_contact(body, Obstacle(corner, _CHUNK_EDGES, ZERO), end)
                     if contact.time == NEVER:
                         continue
                     if count == len(stops.query):
@@ -149,7 +143,11 @@ def search_sweeps(
                     store(hits.awaited_chunk, query, chunk)
                     break
                 if slot != NOTHING_TO_HIT:
-                    cells_left -= _search_chunk(ground, slot, chunk, sweeps, targets, search, hits, query)
+                    visited = _search_chunk(ground, slot, chunk, sweeps, targets, search, hits, query)
+                    if visited == MISSING:
+                        await_chunk(ground, hits, query)
+                        break
+                    cells_left -= visited
             search.next_stop[query] += 1
 
 
@@ -164,7 +162,7 @@ def _search_chunk(
     hits: Hits,
     query: int,
 ) -> int:
-    """Looks for a better contact in one chunk. Returns how many cells it looked at."""
+    """Looks for a better contact in one chunk. Returns how many cells and pieces it saw, or MISSING."""
     body, origin = _body_of(sweeps, query), load(sweeps.origin, query)
     end, visited = _end_time(sweeps, search, query), 0
     for x in _cells_within(chunk[0], _indices(body, origin, 0, (0.0, end), 0)):
@@ -172,25 +170,29 @@ def _search_chunk(
         for z in _cells_within(chunk[2], _indices(body, origin, 2, x_span, 0)):
             z_span = _span_at(body, origin, 2, x_span, 0, z)
             for y in _cells_within(chunk[1], _indices(body, origin, 1, z_span, 0)):
-                visited += 1
                 packed = cell_in(ground, slot, (x, y, z))
-                if not is_target(packed, targets):
-                    continue
-                corner = corner_from(origin, (x, y, z))
-                time, normal, distance = first_contact(
-                    body, Obstacle(corner, 1.0, slope_of(packed, targets)), end
-                )
-                if time == NEVER:
-                    continue
-                from_middle = moved(plus_each(corner, 0.5), body.direction, -max(time, 0.0))
-                distance += _MIDDLE_WEIGHT * length_of(from_middle)
-                if _beats(search, query, time, distance):
-                    search.time[query] = time
-                    search.center_distance[query] = distance
-                    search.packed_cell[query] = packed
-                    store(hits.cell, query, (x, y, z))
-                    store(hits.normal, query, normal)
-                    end = _end_time(sweeps, search, query)
+                pieces = cut_cell(ground, (x, y, z), packed, targets)
+                if pieces == MISSING:
+                    return MISSING
+                visited += max(pieces, 1)
+                for number in range(pieces):
+                    piece, corner = piece_at(ground, packed, number), corner_from(origin, (x, y, z))
+                    time, normal, distance = first_contact(
+                        body, obstacle_of(piece, corner, packed, targets), end
+                    )
+                    if time == NEVER:
+                        continue
+                    from_middle = moved(plus_each(corner, 0.5), body.direction, -max(time, 0.0))
+                    distance += _MIDDLE_WEIGHT * length_of(from_middle)
+                    if _beats(search, query, time, distance):
+                        search.time[query] = time
+                        search.center_distance[query] = distance
+                        search.packed_cell[query] = packed
+                        for field in range(len(piece)):
+                            search.piece[query, field] = piece[field]
+                        store(hits.cell, query, (x, y, z))
+                        store(hits.normal, query, normal)
+                        end = _end_time(sweeps, search, query)
     return visited
 
 
@@ -201,7 +203,8 @@ def _finish(sweeps: Sweeps, targets: MaterialTable, search: Search, hits: Hits, 
         hits.status[query] = MISS
         return
     body, origin = _body_of(sweeps, query), load(sweeps.origin, query)
-    obstacle = Obstacle(corner_from(origin, load(hits.cell, query)), 1.0, slope_of(packed, targets))
+    piece, corner = load_piece(search.piece, query), corner_from(origin, load(hits.cell, query))
+    obstacle = obstacle_of(piece, corner, packed, targets)
     if time == OVERLAPPING:
         hits.depth[query], normal = way_out(body, obstacle)
         store(hits.normal, query, normal)
@@ -209,7 +212,7 @@ def _finish(sweeps: Sweeps, targets: MaterialTable, search: Search, hits: Hits, 
         hits.distance[query] = touching_time(body, obstacle, time, load(hits.normal, query))
     point = contact_point(body, obstacle, moved(ZERO, body.direction, hits.distance[query]))
     store(hits.point, query, moved(origin, point, 1.0))
-    record_prism(hits, query, packed, targets, minus(point, obstacle.corner))
+    record_part(hits, query, packed, targets, minus(point, corner), piece[SIDE])
 
 
 @helper

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from chunkserve.collision.escape import SEARCH_CELLS, Cases, empty_cases, find_way_out
 from chunkserve.collision.ground import MISSING, Ground, MaterialTables, chunk_around
-from chunkserve.collision.hits import HIT, SKIN, WAITING, Hits
+from chunkserve.collision.hits import HIT, SKIN, WAITING, Hits, await_chunk
 from chunkserve.collision.obstacles import Mover, Obstacles, cast_box, distance_to_clear, list_obstacles
 from chunkserve.collision.vectors import (
     ZERO,
@@ -43,7 +43,6 @@ _SLIDES = 8
 _PROBE_CELLS = 8 * SKIN
 # Past this a call returns with its moves still waiting, so that other batches get a turn.
 _CELLS_PER_CALL = 1 << 18
-_MAX_OBSTACLES = (2 * MAX_BODY_HALF_EXTENT + 4) ** 2 * 2 * (MAX_BODY_HALF_EXTENT + MAX_STEP_HEIGHT + 4)
 _NOT_STARTED = -1
 _UP = (0.0, 1.0, 0.0)
 
@@ -85,12 +84,14 @@ class Strides(NamedTuple):
 
     @classmethod
     def at_start(cls, count: int) -> "Strides":
-        obstacles = Obstacles(
-            np.empty((_MAX_OBSTACLES, 3)), np.empty((_MAX_OBSTACLES, 3)), np.zeros((1, 3), np.int64)
-        )
         taken, way_out_cells = np.full(count, _NOT_STARTED), np.zeros(count, np.int64)
         return cls(
-            taken, way_out_cells, np.zeros((count, 3)), np.zeros(count, bool), obstacles, empty_cases()
+            taken,
+            way_out_cells,
+            np.zeros((count, 3)),
+            np.zeros(count, bool),
+            Obstacles.empty(),
+            empty_cases(),
         )
 
 
@@ -118,7 +119,7 @@ def walk_boxes(
         while hits.status[query] == WAITING:
             # A call that only ends its turn must name some chunk too.
             x, y, z = mover.origin
-            store(strides.obstacles.awaited_chunk, 0, chunk_around((int(x), int(y), int(z))))
+            store(ground.awaited_chunk, 0, chunk_around((int(x), int(y), int(z))))
             if strides.taken[query] == _NOT_STARTED:
                 went_on, way = find_way_out(
                     ground, mover, strides.obstacles, strides.cases, strides.offset[query, 1]
@@ -129,20 +130,19 @@ def walk_boxes(
                 strides.way_out_cells[query] = length
                 cells_left -= (length + SEARCH_CELLS) * walks.stride_cells[query] if length else 0
             else:
-                went_on = _take_stride(ground, mover, walks, strides, hits, query)
-                cells_left -= walks.stride_cells[query]
+                obstacle_count = _take_stride(ground, mover, walks, strides, hits, query)
+                went_on = obstacle_count != MISSING
+                cells_left -= max(walks.stride_cells[query], obstacle_count)
             strides.taken[query] += went_on
             if not went_on or cells_left < 0:
                 for waiting in range(query, len(walks.origin)):
-                    store(hits.awaited_chunk, waiting, load(strides.obstacles.awaited_chunk, 0))
+                    await_chunk(ground, hits, waiting)
                 return
 
 
 @helper
-def _take_stride(
-    ground: Ground, mover: Mover, walks: Walks, strides: Strides, hits: Hits, query: int
-) -> bool:
-    """Takes a walk's next stride. Returns False if it has to wait for a chunk."""
+def _take_stride(ground: Ground, mover: Mover, walks: Walks, strides: Strides, hits: Hits, query: int) -> int:
+    """Takes a walk's next stride. Returns how many obstacles were near it, or MISSING."""
     motion, stride_count = load(walks.motion, query), walks.stride_count[query]
     stride, center = moved(ZERO, motion, 1 / stride_count), load(strides.offset, query)
     # A slide can turn the stride any way, and a climb can take it up a ramp, a step and another ramp.
@@ -150,7 +150,7 @@ def _take_stride(
     reach = level, abs(stride[1]) + walks.step_height[query] + 2 * level, level
     count = list_obstacles(ground, mover, minus(center, reach), moved(center, reach, 1.0), strides.obstacles)
     if count == MISSING:
-        return False
+        return MISSING
     walker = _Walker(mover.half_extents, walks.step_height[query], strides.obstacles, count)
     center, normal = _stride(walker, center, stride)
     store(strides.offset, query, center)
@@ -162,7 +162,7 @@ def _take_stride(
             strides.grounded[query] = True
             store(hits.normal, query, normal)
         hits.status[query] = HIT
-    return True
+    return count
 
 
 @helper

@@ -69,7 +69,10 @@ class HeldGround:
 
     def _clear(self, snapshot: Snapshot) -> None:
         self._ground = Ground.empty(
-            size_chunks=snapshot.size.chunks, towers=self._capacity_towers, chunks=self._capacity_chunks
+            snapshot.palette,
+            size_chunks=snapshot.size.chunks,
+            towers=self._capacity_towers,
+            chunks=self._capacity_chunks,
         )
         self._boxes = np.zeros((self._capacity_towers + 1, 6), np.int64)
         self._towers: dict[tuple[int, int], int] = {}

@@ -83,7 +83,7 @@ class Ray(_Query):
 
 
 class Overlap(_BodyQuery):
-    """A box or a sphere that stands still. Its hit names the prism nearest to `center`."""
+    """A box or a sphere that stands still. Its hit names the prism or box nearest to `center`."""
 
     kind: Literal["overlap"]
     center: Position
@@ -169,9 +169,9 @@ class Move(_Query):
     )
 
 
-PathQuery = Ray | Arc | Curve
+TraceQuery = Ray | Arc | Curve
 BodyQuery = Overlap | Sweep
-Query = Annotated[PathQuery | BodyQuery | Move, Field(discriminator="kind")]
+Query = Annotated[TraceQuery | BodyQuery | Move, Field(discriminator="kind")]
 
 
 class QueryBatch(_Model):
@@ -191,8 +191,11 @@ class Hit(TypedDict):
     point: Annotated[Triple, Field(description="The point of contact.")]
     normal: Annotated[Triple, Field(description="Of unit length, pointing out of the ground.")]
     cell: Annotated[CellTriple, Field(description="Unwrapped, as the query was.")]
-    side: Annotated[Literal["a", "b"], Field(description="The prism that was hit.")]
-    material: Annotated[int, Field(description="That prism's id.")]
+    side: Annotated[
+        Literal["a", "b"],
+        Field(description="The prism that was hit. In a shaped cell, a is the shape and b the fill."),
+    ]
+    material: Annotated[int, Field(description="That side's id.")]
     contents: CellDict
     adjacent: Annotated[
         CellTriple | None,
@@ -205,7 +208,7 @@ class Hit(TypedDict):
     depth: NotRequired[
         Annotated[
             float,
-            Field(description="How far along `normal` a body must go to leave that prism, if it is in it."),
+            Field(description="How far along `normal` a body must go to leave the prism or box it is in."),
         ]
     ]
     position: NotRequired[Annotated[Triple, Field(description="A sweep's centre when it touches.")]]

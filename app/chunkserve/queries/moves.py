@@ -4,6 +4,7 @@ import numpy as np
 
 from chunkserve.collision.ground import Ground, MaterialTables
 from chunkserve.collision.hits import Hits
+from chunkserve.collision.obstacles import MAX_OBSTACLES
 from chunkserve.collision.walking import Strides, Walks, walk_boxes
 from chunkserve.errors import Problem
 from chunkserve.queries.arrays import array_of, listed
@@ -41,6 +42,12 @@ class Moves:
 
     def _check_size(self) -> None:
         """Refuses a batch that looks at too many cells. Ways out of the ground count too."""
+        if self._strides.obstacles.left_out[0]:
+            raise Problem(
+                f"a box of this batch is near more than {MAX_OBSTACLES:,} pieces of shapes at once; "
+                "make it smaller",
+                limit=MAX_OBSTACLES,
+            )
         if self._cells_with(self._strides.way_out_cells) > MAX_MOVED_THROUGH_CELLS:
             is_buried = self._strides.way_out_cells.any()
             remedy = (

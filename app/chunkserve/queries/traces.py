@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from chunkserve.collision.curves import Paths, Progress, trace_paths
+from chunkserve.collision.curves import Curves, Progress, trace_curves
 from chunkserve.collision.ground import Ground, MaterialTables
 from chunkserve.collision.hits import Hits
 from chunkserve.collision.vectors import ZERO
 from chunkserve.queries.arrays import array_of, results_of, unit_vectors
-from chunkserve.queries.models import MAX_REACH_CELLS, Arc, Curve, Hit, PathQuery, Ray
+from chunkserve.queries.models import MAX_REACH_CELLS, Arc, Curve, Hit, Ray, TraceQuery
 from chunkserve.voxels.arrays import Integers
 
 # By the number of control points: the weights of their offsets from the first in the terms t, t² and t³.
@@ -20,17 +20,17 @@ _BEZIER_TERMS = {
 class Traces:
     """A batch's rays, arcs and curves, with the arrays that their kernel works on."""
 
-    def __init__(self, queries: list[PathQuery], tables: MaterialTables, table_rows: Integers) -> None:
+    def __init__(self, queries: list[TraceQuery], tables: MaterialTables, table_rows: Integers) -> None:
         self.hits = Hits.empty(len(queries))
         self._queries, self._tables = queries, tables
-        self._paths, self._progress = _paths_of(queries, table_rows), Progress.at_start(len(queries))
+        self._curves, self._progress = _curves_of(queries, table_rows), Progress.at_start(len(queries))
 
     @property
     def size_cells(self) -> int:
         return len(self._queries) * MAX_REACH_CELLS
 
     def advance(self, ground: Ground) -> None:
-        trace_paths(ground, self._paths, self._tables, self._progress, self.hits)
+        trace_curves(ground, self._curves, self._tables, self._progress, self.hits)
 
     def results(self) -> list[Hit | None]:
         results = results_of(self.hits)
@@ -48,7 +48,7 @@ class Traces:
         return results
 
 
-def _paths_of(queries: list[PathQuery], table_rows: Integers) -> Paths:
+def _curves_of(queries: list[TraceQuery], table_rows: Integers) -> Curves:
     terms = np.zeros((len(queries), 3, 3))
     terms[:, 0] = unit_vectors([query.direction if type(query) is Ray else ZERO for query in queries])
     origins, end_times = [], []
@@ -65,4 +65,4 @@ def _paths_of(queries: list[PathQuery], table_rows: Integers) -> Paths:
                 origins.append(query.points[0])
                 end_times.append(1.0)
                 terms[row] = _BEZIER_TERMS[len(query.points)] @ np.subtract(query.points[1:], query.points[0])
-    return Paths(array_of(origins), terms, np.array(end_times, np.float64), table_rows)
+    return Curves(array_of(origins), terms, np.array(end_times, np.float64), table_rows)
