@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.compiler.jit import WRITABLE, helper, kernel
-from chunkserve.falling.occupancy import LIQUID, SOURCE, weight_of
+from chunkserve.falling.occupancy import FIXED, LIQUID, SOURCE, weight_of
 from chunkserve.voxels.arrays import Integers, MaterialTable
 from chunkserve.voxels.cell import AIR_CUBE
-from chunkserve.voxels.coordinates import CHUNK_SHIFT
+from chunkserve.voxels.coordinates import CHUNK_SHIFT, CHUNK_SIZE
 
 # A move is a row of these. An address is slot·4096 + index in the chunk. Gas that fades ends at its start.
 MOVE_COLUMNS = 4
@@ -23,6 +23,7 @@ Moves = Annotated[NDArray[np.int32], 2, WRITABLE]
 SlotCell = tuple[int, int, int, int]
 
 _SLOT_SHIFT = 3 * CHUNK_SHIFT
+_LAST = CHUNK_SIZE - 1
 
 
 @helper
@@ -39,6 +40,34 @@ def record_move(
     moves[row, _WEIGHT], moves[row, _IS_SUBMERGED] = weight, is_submerged
 
 
+@helper
+def ends_of(moves: Moves, row: int) -> tuple[SlotCell, SlotCell]:
+    return _cell_at(int(moves[row, _START])), _cell_at(int(moves[row, _END]))
+
+
+@helper
+def _cell_at(address: int) -> SlotCell:
+    return (
+        address >> _SLOT_SHIFT,
+        address >> 2 * CHUNK_SHIFT & _LAST,
+        address & _LAST,
+        address >> CHUNK_SHIFT & _LAST,
+    )
+
+
+@helper
+def is_made(moves: Moves, row: int) -> bool:
+    """Returns false for a move that `apply_moves` has left out."""
+    return bool(moves[row, _WEIGHT] != FIXED)
+
+
+def only_straight_from(moves: Moves, slots: Integers) -> Moves:
+    """Returns the moves without those that start in these slots and end in another column."""
+    starts, ends = moves[:, _START], moves[:, _END]
+    is_straight = (starts ^ ends) & (1 << _SLOT_SHIFT) - CHUNK_SIZE == 0
+    return np.asarray(moves[is_straight | ~np.isin(starts >> _SLOT_SHIFT, slots)])
+
+
 @kernel
 def apply_moves(
     moves: Moves, slots: Integers, weights: MaterialTable, chunks: Annotated[NDArray[np.uint32], 4, WRITABLE]
@@ -53,6 +82,7 @@ def apply_moves(
         start, end = _index_of(moves[move, _START], row_by_slot), _index_of(moves[move, _END], row_by_slot)
         weight, end_weight = weight_of(int(cells[start]), weights), weight_of(int(cells[end]), weights)
         if weight != moves[move, _WEIGHT] or (start != end and end_weight >= weight):
+            moves[move, _WEIGHT] = FIXED
             continue
         if start == end or (end_weight == SOURCE and weight == LIQUID):
             cells[start] = AIR_CUBE

@@ -3,18 +3,22 @@
 A tick is planned outside the write lock. Its transaction only swaps cells, and skips any move that an edit
 has overtaken, so an edit never waits for planning, is never undone, and never makes a tick start over.
 Sources make cells, so where the plan finds that one flows, that is worked out again under the lock.
+The commit has one entry of history for each cause.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.falling.cell_moves import Moves, apply_moves
-from chunkserve.falling.occupancy import weights_of
+from chunkserve.falling.cell_moves import Moves, apply_moves, only_straight_from
+from chunkserve.falling.occupancy import SOURCE, weights_of
 from chunkserve.falling.tick import Schedule, plan_moves
+from chunkserve.falling.tracing import FreeCells, trace_flood, trace_moves
 from chunkserve.falling.wetting import flow_tables_of
 from chunkserve.simulation.awake import MAX_URGENT_CHANGES, AwakeChunks
+from chunkserve.simulation.causes import Causes
 from chunkserve.simulation.checkpoint import DOCUMENT, Checkpoint, motions_of
 from chunkserve.simulation.flood import flooded, would_flood
 from chunkserve.simulation.pinning import pinned
@@ -42,6 +46,7 @@ class _Plan(NamedTuple):
     moves: Moves
     # Those that the moves touch.
     slots: Integers
+    free: FreeCells
     flooding_keys: list[int]
     checkpoint: Checkpoint | None
 
@@ -52,6 +57,7 @@ class Simulator:
     def __init__(self, world: OpenWorld) -> None:
         self._world = world
         self._tick_number = 0
+        self._has_deferred = False
         self._resume()
 
     @property
@@ -78,7 +84,10 @@ class Simulator:
             self._resume()
         self._follow_edits(snapshot)
         plan = self._world.read(self._plan)
-        return self._commit(plan) if len(plan.moves) or plan.flooding_keys or plan.checkpoint else Tick()
+        tick = self._commit(plan) if len(plan.moves) or plan.flooding_keys or plan.checkpoint else Tick()
+        if self._chunks.all_asleep:
+            self._causes.forget(self._revision)
+        return tick
 
     def _plan(self, snapshot: Snapshot) -> _Plan:
         """Plans a tick. No chunk falls asleep before the last read, which may fail."""
@@ -92,8 +101,9 @@ class Simulator:
         chunks.end_flooding(turn)
         # Idle ticks do not count, so the dice do not depend on how long a server has been up.
         self._tick_number += loose_cells > 0
+        free = chunks.held.planes[: None if loose_cells else 0, SOURCE].copy()
         moves, slots = plan_moves(chunks.held.planes, schedule, self._tick_number, loose_cells)
-        return _Plan(moves, slots, flooding_keys, checkpoint)
+        return _Plan(moves, slots, free, flooding_keys, checkpoint)
 
     def _resume(self) -> None:
         store, snapshot = self._world.store, self._world.snapshot()
@@ -113,16 +123,29 @@ class Simulator:
         if len(recent_keys) <= MAX_URGENT_CHANGES:
             chunks.note_changes(recent_keys)
         self._chunks, self._revision, self._motions = chunks, snapshot.revision, motions_of(snapshot.palette)
+        self._causes = Causes(self._world.history, chunks.held.weights)
         self._changed_since_checkpoint = set(unknown_keys)
 
-    def _follow_edits(self, snapshot: Snapshot) -> None:
-        """Takes note of what others changed, up to this snapshot at least."""
+    def _follow_edits(self, snapshot: Snapshot) -> Collection[int]:
+        """Takes note of the chunks that others changed, up to this snapshot at least, and returns them."""
         if snapshot.revision <= self._revision:
-            return
+            return ()
         changed_keys = self._world.store.changes_since(self._revision).chunk_keys()
         self._chunks.note_changes(changed_keys)
         self._changed_since_checkpoint.update(changed_keys)
         self._revision = snapshot.revision
+        return changed_keys
+
+    def _moves_after(self, plan: _Plan, changed_keys: Collection[int]) -> Moves:
+        """A move to the side rests on more cells than its two, so near a later edit it waits a tick.
+
+        It never waits twice in a row, or steady editing would stop it.
+        """
+        held, moves = self._chunks.held, plan.moves
+        if changed_keys and not self._has_deferred:
+            moves = only_straight_from(moves, held.around[held.slots_of(changed_keys)].ravel())
+        self._has_deferred = len(moves) < len(plan.moves)
+        return moves
 
     def _due_checkpoint(self, schedule: Schedule) -> Checkpoint | None:
         if len(self._changed_since_checkpoint) < CHECKPOINT_CHUNKS or self._chunks.has_unread:
@@ -137,25 +160,32 @@ class Simulator:
 
         def move_cells(draft: Draft) -> tuple[int, NDArray[np.uint32], Snapshot]:
             # Under the lock, so that the next revision is known to hold this tick and nothing else.
-            self._follow_edits(draft.snapshot)
+            moves = self._moves_after(plan, self._follow_edits(draft.snapshot))
+            self._causes.follow(draft.snapshot.revision)
+            trace = self._causes.begin_tick(keys)
             chunks, moved_cells = draft.stacked_chunks(keys), 0
             flow = flow_tables_of(draft.palette)
             for key in plan.flooding_keys:
-                chunks[keys.index(key)], flooded_cells = flooded(draft.snapshot, flow, key)
+                number, (cells, flooded_cells) = keys.index(key), flooded(draft.snapshot, flow, key)
+                trace_flood(trace, number, chunks[number], cells)
+                chunks[number] = cells
                 moved_cells += flooded_cells
             if moving_keys:
                 with pinned(draft.snapshot, keys, chunks):
-                    moved_cells += apply_moves(plan.moves, plan.slots, held.weights, chunks)
-            draft.take_generated_rotations()
+                    moved_cells += apply_moves(moves, plan.slots, held.weights, chunks)
+                trace_moves(trace, moves, plan.slots, held.around, plan.free)
+            draft.split_by_cause(self._causes.end_tick(keys, trace))
             if plan.checkpoint:
                 draft.put_document(DOCUMENT, plan.checkpoint.model_dump_json().encode())
             return moved_cells, chunks, draft.snapshot
 
         try:
+            self._causes.follow(self._revision)  # most of it before the lock
             self._revision, (moved_cells, chunks, snapshot) = self._world.transact(move_cells, author=FALLING)
         except Exception:
             self._chunks.note_changes(keys)  # planning has spoiled their planes
             raise
+        self._causes.note_commit(self._revision)
         if plan.checkpoint:
             self._changed_since_checkpoint.clear()
         self._changed_since_checkpoint.update(keys)

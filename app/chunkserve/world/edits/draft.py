@@ -2,7 +2,7 @@
 
 import functools
 import weakref
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,9 @@ from chunkserve.world.edits.draft_data import DraftData, OpenChunk
 from chunkserve.world.edits.group import CommitGroup
 from chunkserve.world.overlap import chunks_of, lay_over, overlap
 
+# Some cells of each of some chunks, by key. None stands for all of a chunk.
+ChunkMasks = dict[int, NDArray[np.bool_] | None]
+
 
 class Draft:
     """A change in progress. Reads show its own writes, over those of earlier changes in its group."""
@@ -46,6 +49,8 @@ class Draft:
         # By their chunk as `changes` names it.
         self._compared_keys: dict[Vector, int] = {}
         self._changes: ChangedCells | None = None
+        # With their causes, if the draft is split into several.
+        self._entries: list[tuple[int, ChangedCells]] | None = None
         self._documents: dict[str, bytes] = {}
         self._receipts: dict[str, bytes] = {}
 
@@ -114,6 +119,17 @@ class Draft:
         """`any_rotation` for all the cells that were changed in place."""
         self._changes = self._compare(any_rotation=True)
 
+    def split_by_cause(self, masks_by_cause: Mapping[int, ChunkMasks]) -> None:
+        """Ends the changing with one entry for each cause, and takes the generated rotations.
+
+        Each changed cell must be in the masks of exactly one cause.
+        """
+        self._entries = [
+            (cause, changes)
+            for cause, masks in sorted(masks_by_cause.items())
+            if (changes := self._compare(any_rotation=True, masks=masks))
+        ]
+
     def put_data(self, at: Vector, data: Data) -> None:
         """Replaces the object of a cell, which must have been written first. An empty one removes it."""
         self.data.replace(at, data_of(checked_text_of(data)))
@@ -147,21 +163,25 @@ class Draft:
 
     def revision(self) -> int:
         """The first revision that will show the world as this draft has it now."""
-        is_new = self._group.commit.makes_revision or bool(self._documents) or bool(self.changes())
+        is_new = self._group.commit.makes_revision or bool(self._documents) or bool(self._new_entries())
         return self.snapshot.revision + is_new
 
     def add_to_group(self, author: str) -> None:
         """Ends this draft."""
-        if changes := self.changes():
-            self._group.add_entry(author, changes)
-        for part in changes.parts:
-            key = self._compared_keys[part.chunk]
-            cells, _, generated = self._chunks.pop(key)
-            if part.chunk not in changes.unchanged_chunks:
-                self._group.put_chunk(key, cells, generated)
+        for cause, changes in self._new_entries():
+            self._group.add_entry(author, changes, cause)
+            for part in changes.parts:
+                key = self._compared_keys[part.chunk]
+                if part.chunk not in changes.unchanged_chunks and (opened := self._chunks.pop(key, None)):
+                    self._group.put_chunk(key, opened.cells, opened.generated)
         self.data.add_to_group()
         self._group.commit.documents |= self._documents
         self._group.commit.receipts |= self._receipts
+
+    def _new_entries(self) -> list[tuple[int, ChangedCells]]:
+        if self._entries is not None:
+            return self._entries
+        return [(0, changes)] if (changes := self.changes()) else []
 
     def _open_to_change(self, chunk: Vector) -> OpenChunk:
         self._changes = None
@@ -185,23 +205,26 @@ class Draft:
                 self._chunks[key] = OpenChunk(before.copy(), before, generated)
             yield self._chunks[key]
 
-    def _compare(self, *, any_rotation: bool) -> ChangedCells:
-        with_data = self.data.keys_with_data(list(self._chunks))
+    def _compare(self, *, any_rotation: bool, masks: ChunkMasks | None = None) -> ChangedCells:
+        compared = dict.fromkeys(self._chunks) if masks is None else masks
+        with_data = self.data.keys_with_data(list(compared))
 
         def data_changes(chunk: Vector) -> DataChanges:
             key = self._compared_keys[chunk]
-            return self.data.changes_in(key, self._chunks[key]) if key in with_data else {}
+            texts = self.data.changes_in(key, self._chunks[key]) if key in with_data else {}
+            mask = compared[key]
+            return texts if mask is None else {index: texts[index] for index in texts if mask.item(index)}
 
-        return ChangedCells(self._versions(any_rotation=any_rotation), data_changes=data_changes)
+        return ChangedCells(self._versions(compared, any_rotation=any_rotation), data_changes=data_changes)
 
-    def _versions(self, *, any_rotation: bool) -> Iterator[tuple[Vector, Cells, Cells]]:
+    def _versions(self, masks: ChunkMasks, *, any_rotation: bool) -> Iterator[tuple[Vector, Cells, Cells]]:
         size = self.snapshot.size
-        for key in sorted(self._chunks):
+        for key in sorted(masks):
             (cells, before, generated), chunk = self._chunks[key], _centered_chunk_of(key, size)
             self._compared_keys[chunk] = key
             if any_rotation:
                 take_generated_cubes(before, cells, generated)
-            yield chunk, before, cells
+            yield chunk, before, cells if (mask := masks[key]) is None else np.where(mask, cells, before)
 
 
 @functools.lru_cache(maxsize=2048)

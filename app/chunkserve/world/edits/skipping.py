@@ -1,4 +1,4 @@
-"""Takes cells back out of a partial batch that has been applied to a draft."""
+"""Takes cells back out of a change that has been applied to a draft, as a partial batch needs."""
 
 from collections.abc import Callable
 
@@ -23,12 +23,17 @@ def skip_cells(draft: Draft, mark: Marker, *, counts_data: bool = True) -> list[
     parts = (change.part(mark(change)) for change in draft.changes().chunks)
     skipped = [part for part in parts if len(part.indices)]
     for part in skipped:
-        draft.chunk(part.chunk).put(part.indices, part.before)
-        if part.data:
-            draft.data.restore(part)
+        take_back(draft, part)
     counts = (np.count_nonzero((part.before != part.after) | counts_data) for part in skipped)
     draft.skipped = (draft.skipped or 0) + int(sum(counts))
     return skipped
+
+
+def take_back(draft: Draft, part: ChunkChange) -> None:
+    """Gives a part of the draft's own changes the cells and the data that the draft began with."""
+    draft.chunk(part.chunk).put(part.indices, part.before)
+    if part.data:
+        draft.data.restore(part)
 
 
 def marker_of(positions: IntegerRows, size: WorldSize) -> Marker:

@@ -51,6 +51,11 @@ class Entry(NamedTuple):
                 yield change.part(slice(skip, None))
             skip = max(skip - len(change.indices), 0)
 
+    @property
+    def chunk_count(self) -> int:
+        chunks = self.cells["chunk"]
+        return len(self.blocks) + min(len(chunks), 1) + int((chunks[1:] != chunks[:-1]).any(axis=1).sum())
+
     def touches(self, box: Box) -> bool:
         return contains(box, self.box, self.size) or any(self.changes(box))
 

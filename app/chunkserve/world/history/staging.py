@@ -1,6 +1,5 @@
 """Sorts any number of changes by chunk, in bounded memory."""
 
-import itertools
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,8 +15,8 @@ from chunkserve_storage.store import Unavailable
 
 _SCHEMA = """
 PRAGMA cache_size = -32768; PRAGMA journal_mode = OFF;
-CREATE TABLE changes (key, number, cell_count, content);
-CREATE INDEX by_chunk ON changes (key, number DESC, cell_count);
+CREATE TABLE changes (key, entry_id, is_effect, cell_count, content);
+CREATE INDEX by_chunk ON changes (key, entry_id DESC, cell_count);
 """
 _COUNTING = np.arange(CHUNK_CELLS, dtype=np.uint32)
 
@@ -35,18 +34,24 @@ class StagedChanges:
 
     def __init__(self, size: WorldSize) -> None:
         self._size = size
-        self._numbers = itertools.count()
         self._database = sqlite3.connect("", check_same_thread=False)
         self._database.executescript(_SCHEMA)
 
-    def add(self, changes: Iterable[ChunkChange]) -> None:
-        """They must come oldest first."""
+    def add(self, changes: Iterable[tuple[int, ChunkChange]], *, are_effects: bool = False) -> None:
+        """Each comes with the id of its entry. An effect is undone because its cause is."""
         rows = (
-            (self._size.key_of(change.chunk), next(self._numbers), len(change.indices), _packed(change))
-            for change in changes
+            (self._size.key_of(change.chunk), entry_id, are_effects, len(change.indices), _packed(change))
+            for entry_id, change in changes
         )
         with _naming_errors():
-            self._database.executemany("INSERT INTO changes VALUES (?, ?, ?, ?)", rows)
+            self._database.executemany("INSERT INTO changes VALUES (?, ?, ?, ?, ?)", rows)
+
+    def next_id(self, chunk: Vector, after_id: int) -> int | None:
+        """Returns the id of the first later entry that has a change of this chunk."""
+        query = "SELECT min(entry_id) FROM changes WHERE key = ? AND entry_id > ?"
+        with _naming_errors():
+            [(entry_id,)] = self._database.execute(query, (self._size.key_of(chunk), after_id))
+        return None if entry_id is None else int(entry_id)
 
     def chunks(self) -> Iterator[StagedChunk]:
         """In the order of their keys."""
@@ -54,14 +59,15 @@ class StagedChanges:
         with _naming_errors():
             yield from map(StagedChunk._make, self._database.execute(query))
 
-    def newest_first(self, first_key: int, last_key: int) -> Iterator[ChunkChange]:
-        """The changes of those chunks, one chunk after another."""
+    def newest_first(self, first_key: int, last_key: int) -> Iterator[tuple[ChunkChange, bool]]:
+        """The changes of those chunks, one chunk after another, each with whether it is an effect."""
         query = """
-            SELECT key, cell_count, content FROM changes WHERE key BETWEEN ? AND ? ORDER BY key, number DESC
+            SELECT key, is_effect, cell_count, content FROM changes
+            WHERE key BETWEEN ? AND ? ORDER BY key, entry_id DESC
         """
         with _naming_errors():
-            for key, cell_count, content in self._database.execute(query, (first_key, last_key)):
-                yield _unpacked(chunk_of_key(key), cell_count, content)
+            for key, is_effect, cell_count, content in self._database.execute(query, (first_key, last_key)):
+                yield _unpacked(chunk_of_key(key), cell_count, content), bool(is_effect)
 
     def close(self) -> None:
         self._database.close()
