@@ -138,7 +138,8 @@ def _read_cells(archive: zipfile.ZipFile, max_cells: int) -> Cells:
 
 
 def _read_data(archive: zipfile.ZipFile, cells: Cells) -> tuple[ClipData, ...]:
-    listed, (nx, nz, ny) = _read_list(archive, "data", _DATA, _MAX_DATA_BYTES), cells.shape
+    listed = _read_list(archive, "data", _DATA, _MAX_DATA_BYTES)
+    nx, nz, ny = cells.shape
     for x, y, z in (each.at for each in listed):
         if x >= nx or y >= ny or z >= nz or is_air(cells.item(x, z, y)):
             raise Problem(f"data names the cell {x},{y},{z}, which is air or is outside the clip")

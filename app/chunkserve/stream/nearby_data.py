@@ -75,7 +75,8 @@ def find_data(reader: Reader, view: Regions, earlier: NearbyData, cache: Section
 
 def _versions(reader: Reader, view: Regions) -> Iterator[tuple[Vector, Hashable]]:
     """Yields each chunk that has data, with all that decides how it is shown."""
-    snapshot, digests = reader.snapshot, {}
+    snapshot = reader.snapshot
+    digests: dict[Vector, bytes] = {}
     for box in _boxes_with_data(snapshot, view):
         chunks, found = snapshot.data_index.chunks_in(box)
         digests |= dict(zip(map(tuple, chunks.tolist()), as_bytes(found), strict=True))

@@ -64,7 +64,7 @@ class _OpenData:
             self._cells = cells.copy()
 
     def marked_differences(self, cells: Cells, other: Cells) -> NDArray[np.intp]:
-        return ((cells != other).ravel() & self.marks).nonzero()[0]
+        return np.flatnonzero((cells != other).ravel() & self.marks)
 
 
 class DraftData:

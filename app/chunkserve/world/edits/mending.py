@@ -94,7 +94,8 @@ def _prepare(world: OpenWorld, replayed: Mapping[int, _State], *, accept: bool) 
 def _replayed(world: OpenWorld, key: int) -> _State:
     """Generated ground, with the entries that are kept applied to it."""
     grid = _grid_of(key)
-    cells, texts = world.snapshot().generator.sample(grid), {}
+    cells = world.snapshot().generator.sample(grid)
+    texts: dict[int, bytes] = {}
     with suppress(DamagedHistory, Trimmed):
         for entry in world.history.entries(Selection(box=grid.box)):
             for change in entry.changes(grid.box):
