@@ -18,6 +18,7 @@ def test_the_world_names_a_spawn_whose_view_is_there(shared_server):
         "id": 1, "name": "grass", "color": "#74b04a", "group": "opaque", "solid": True, "motion": "none",
         "breakable": True, "data": None, "light": 0, "layers": {"top": 0, "side": 1, "bottom": 2},
         "texture": {"top": "grass_top.png", "side": "grass_side.png", "bottom": "dirt.png"},
+        "shape": None, "public": None, "editable": None,
     }  # fmt: skip
     assert world["limits"]["answer_faces"] == 4_000_000
     x, y, z = world["spawn"]["cell"]
