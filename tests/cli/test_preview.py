@@ -1,3 +1,5 @@
+import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -5,7 +7,8 @@ from PIL import Image
 
 from tests.support.browser import Tab, chromium
 from tests.support.daemons import eventually
-from tests.support.server import PreviewServer, chunkserve
+from tests.support.editing import set_cell
+from tests.support.server import COMMAND, PreviewServer, chunkserve, environment
 from tests.support.stream_client import ModelClient
 
 PLACE = (8, 8, 8)
@@ -100,6 +103,29 @@ def test_the_viewer_shows_a_mistake_over_the_last_good_terrain_and_then_the_new_
         tab.expect("#message").to_be_hidden()
         eventually(lambda: (pixel := tab.pixels()[150, 316])[0] > pixel[1])
         assert tab.errors == []
+
+
+def test_the_printed_token_builds_in_each_new_world(preview):
+    headers = {"Authorization": "Bearer " + re.search(r"Token: +(\S+)", preview.log)[1]}
+    for y in (3, 4):
+        show(preview, lawn(f"y < {y}"), y)
+        batch = {"ops": [set_cell((40, 20, 40), "brick")]}
+        assert preview.http.post("/v1/edits", json=batch, headers=headers).json()["changed"] == 1
+
+
+@pytest.mark.slow
+def test_a_file_that_starts_with_a_mistake_is_waited_for(tmp_path):
+    file = tmp_path / "typo.toml"
+    file.write_text(lawn("y < < 5"))
+    with subprocess.Popen(
+        [*COMMAND, "preview", file, "--port", "0"], env=environment(), stdout=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            assert any(line.startswith("Waiting") for line in process.stdout)
+            file.write_text(lawn("y < 5"))
+            assert any(line.startswith("Viewer") for line in process.stdout)
+        finally:
+            process.terminate()
 
 
 def test_from_never_overwrites_a_file(preview):

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shutil
 import socket
 import subprocess
 import time
@@ -15,6 +16,7 @@ from tests.support.daemons import eventually
 from tests.support.editing import bearer, edit, fill, read_cell, set_cell, top_cell
 from tests.support.programs import ROOT, require
 from tests.support.relay import Relay
+from tests.support.server import Server
 
 LOOK = {"textures": True, "light": True, "ao": True}
 PLACES = itertools.count(200, 160)
@@ -122,6 +124,7 @@ def test_a_placed_shape_is_turned_as_in_javascript(client, server, token):
     """
     expected = subprocess.check_output([require("node"), "--input-type=module"], input=script, text=True)
     client.join(server.url, [0, 1000, 0], token=token, radius=0)
+    assert client.settled()
     assert client.rotations_for(clicks) == json.loads(expected)
 
 
@@ -146,6 +149,34 @@ def test_data_is_held_as_it_changes_and_across_a_break(client, server, token, gr
     client.edit([set_cell(sign, "air")])
     assert client.settled()
     assert client.data_at(*sign) is None
+
+
+def test_a_partial_batch_leaves_what_is_outside_the_box(client, server, ground):
+    client.join(server.url, ground, token=player_token(server, ground), radius=0)
+    assert client.settled()
+    answer = client.edit_partially([fill(above(ground, 19), above(ground, 23), "brick")])
+    assert (answer["changed"], answer["skipped"]) == (2, 3)
+
+
+def test_a_ban_locks_the_client_and_says_why(client, server, ground):
+    client.join(server.url, ground, token=player_token(server, ground, sub=f"p{ground[0]}"), radius=0)
+    assert client.settled()
+    server.http.put(f"/v1/bans/p{ground[0]}").raise_for_status()
+    eventually(lambda: client.report()["state"] == "locked")
+    assert "banned" in client.report()["detail"]
+
+
+@pytest.mark.slow
+def test_a_removed_world_ends_the_client_for_good(client, tmp_path):
+    with Server(tmp_path / "arena", "--generator", "classic") as arena:
+        client.join(arena.url, [0, 0, 0], radius=0)
+        assert client.settled()
+        shutil.rmtree(tmp_path / "arena")
+        eventually(lambda: client.report()["state"] == "failed")
+    # Another attempt would now find no server, and make the state offline.
+    assert not client.settled()
+    assert (client.report()["state"], "removed" in client.report()["detail"]) == ("failed", True)
+    client.new_errors()
 
 
 def test_after_a_break_only_what_changed_comes_again(client, server, token, ground, relay):

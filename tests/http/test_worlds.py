@@ -66,6 +66,12 @@ def test_each_world_has_its_own_terrain_edits_stream_and_urls(site):
     assert red.http.get(f"{red.url}?radius=2").headers["location"] == "/worlds/red/?radius=2"
 
 
+def test_the_front_page_leads_to_a_world_and_names_none(server):
+    assert server.http.get("/?world=blue").headers["location"] == "worlds/blue/"
+    page = server.get("/", world="//elsewhere")
+    assert (page.status_code, "<form>" in page.text, "blue" in page.text) == (200, True, False)
+
+
 def test_only_a_worlds_own_metrics_have_a_revision(server, site):
     revision = edit(site("red"), set_cell((5, 900, 0), "lamp"))["revision"]
     assert f"chunkserve_revision {revision}.0" in site("red").get("/metrics").text

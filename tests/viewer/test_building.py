@@ -180,6 +180,26 @@ def test_undo_takes_back_edits_newest_first_but_not_what_others_changed(tab, mea
     assert sides(meadow, spot)[0] == Stock.PLANKS
 
 
+def test_undo_takes_back_what_fell(tab, meadow, spot):
+    x, y, z = spot
+    column = [(x, y + rise, z) for rise in range(2)]
+    show(
+        tab,
+        meadow,
+        fill((x - 1, y, z - 1), (x + 1, y + 1, z + 1), "stone"),
+        set_cell(column[1], "sand"),
+        set_cell((x, y, z + 1), "air"),
+        set_cell((x, y + 1, z + 1), "stone"),
+    )
+    tab.jump(x + 0.5, y + 0.5, z + 3, 0, 0)
+    before = [sides(meadow, cell) for cell in column]
+    tab.page.mouse.click(*MIDDLE)
+    eventually(lambda: sides(meadow, column[1]) == (0, 0))
+    tab.page.click("#undo")
+    tab.expect("#message").to_contain_text("with what had fallen")
+    assert [sides(meadow, cell) for cell in column] == before
+
+
 @pytest.mark.slow
 def test_r_gives_four_ramps_first_and_then_every_other_wedge(tab, meadow, spot):
     tab.page.reload()

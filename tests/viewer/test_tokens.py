@@ -1,14 +1,15 @@
 """Signing in and out, what a token forbids, and a server that does not answer."""
 
 import re
+import shutil
 import signal
 import time
 
 import pytest
 
 from tests.support.daemons import eventually
-from tests.support.editing import edit, fill, read_cell
-from tests.support.server import Server
+from tests.support.editing import bearer, edit, fill, read_cell, set_cell
+from tests.support.server import Server, chunkserve
 from tests.support.stream_client import token_for
 
 MIDDLE = (240, 180)
@@ -108,6 +109,35 @@ def test_a_players_box_is_drawn_and_their_limits_are_explained(open_refused_tab,
     tab.page.mouse.click(MIDDLE[0] - 80, MIDDLE[1])
     tab.expect("#message").to_contain_text("one edit every 2 s, so this one waits its turn")
     eventually(lambda: read_cell(meadow, (0, 99, 0))["side_a"] == 0)
+
+
+@pytest.mark.slow
+def test_data_is_shown_as_text_to_whoever_may_see_it_and_a_ban_and_a_removal_are_explained(
+    open_refused_tab, tmp_path
+):
+    world, words = tmp_path / "signs", "<img src=x> Keep out"
+    assert chunkserve("init", "--world", world, "--generator", "classic").returncode == 0
+    settings = world / "world.toml"
+    settings.write_text(settings.read_text().replace('name = "planks"', 'name = "planks"\npublic = ["text"]'))
+    with Server(world) as server:
+        edit(server, set_cell((0, 99, 0), "planks", data={"text": words, "code": [4, 2]}))
+        tab = open_refused_tab(server)
+        tab.await_state()
+        tab.page.mouse.move(*MIDDLE)
+        tab.expect("#cell-data").to_have_text(f"text: {words}")
+        tab.sign_in(token_for(server))
+        tab.expect("#cell-data").to_contain_text("code: [4,2]")
+        assert tab.page.locator("body img").count() == 0
+
+        tab.page.click("#change-token")
+        tab.sign_in(player_token(server))
+        tab.page.mouse.move(*MIDDLE)
+        tab.expect("#cell-data").to_have_text(f"text: {words}")
+        server.http.put("/v1/bans/ada", headers=bearer(server)).raise_for_status()
+        tab.expect("#message").to_contain_text("You are banned")
+        tab.await_state()
+        shutil.rmtree(world)
+        tab.expect("#message").to_have_text("This world has been removed from the server.")
 
 
 @pytest.mark.slow

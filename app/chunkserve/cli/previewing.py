@@ -18,6 +18,7 @@ from chunkserve.settings import Settings
 from chunkserve.world.cloning.cloning import CloneOptions, clone_world
 from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.config.start_checks import check_hand_edit
+from chunkserve.world.terrain_files.documents import TerrainFile
 from chunkserve.world.terrain_files.reading import read_terrain
 from chunkserve.world.world import OpenWorld, open_world
 from chunkserve_storage.opening import open_to_read
@@ -44,9 +45,23 @@ class Preview:
         # Requests under way may still read the last of these.
         self._replaced: deque[Parts] = deque()
 
-    def make_world(self) -> tuple[Settings, OpenWorld]:
+    def make_first_world(self) -> tuple[Settings, OpenWorld]:
+        """While the file has a mistake, this says so and waits for the next save."""
+        while True:
+            try:
+                file = self._read()
+            except Problem as mistake:
+                print(f"chunkserve: {describe_error(mistake)}", file=sys.stderr, flush=True)
+                print(f"Waiting for {self._path} to be saved again.", flush=True)
+                self._await_save()
+            else:
+                return self._make_world(file)
+
+    def _read(self) -> TerrainFile:
         self._versions = {self._path: _version(self._path)}
-        file = read_terrain(self._path, lambda named: self._versions.setdefault(named, _version(named)))
+        return read_terrain(self._path, lambda named: self._versions.setdefault(named, _version(named)))
+
+    def _make_world(self, file: TerrainFile) -> tuple[Settings, OpenWorld]:
         warn(*file.warnings)
         self._made += 1
         settings = self._settings.model_copy(update={"world": self._settings.world / str(self._made)})
@@ -74,7 +89,7 @@ class Preview:
         while self._await_save():
             started = time.perf_counter()
             with _reporting_to(application):
-                self._replaced.append(application.replace(*self.make_world()))
+                self._replaced.append(application.replace(*self._make_world(self._read())))
                 print(f"{self._path}: made anew in {time.perf_counter() - started:.2f} s", flush=True)
             self._discard(keep=1)
 

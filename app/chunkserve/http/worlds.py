@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
 from chunkserve.compiler.loading import KERNELS
@@ -18,6 +19,7 @@ from chunkserve.http.access.tokens import Audience
 from chunkserve.http.access.twins import SecretOwners
 from chunkserve.http.api import shared_api
 from chunkserve.http.application import Application, follow_lifespan
+from chunkserve.http.front_page import front_page
 from chunkserve.http.outer_middleware import OuterMiddleware
 from chunkserve.http.prefixes import inside
 from chunkserve.http.problems import problem_response
@@ -85,6 +87,8 @@ class Worlds:
     async def _answer_without_world(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"] in self._own_paths:
             await self._api(scope, receive, send)
+        elif scope["path"] == "/" and scope.get("method") == "GET":
+            await front_page(Request(scope))(scope, receive, send)
         else:
             await problem_response(NotFound("each world is served at /worlds/NAME/"))(scope, receive, send)
 

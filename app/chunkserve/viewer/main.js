@@ -4,6 +4,7 @@ import { Terrain } from "../client/index.js";
 import { dropRefusedOptions, linkToAddress, readOptions, worldName } from "./address.js";
 import { Builder } from "./builder.js";
 import { Camera } from "./camera.js";
+import { showDataAt } from "./cell_data.js";
 import { Clock } from "./clock.js";
 import { Controls } from "./controls.js";
 import * as hud from "./hud.js";
@@ -40,7 +41,7 @@ function start() {
   const clock = new Clock(options.hour);
   linkToAddress(camera, clock);
   const terrain = new Terrain(new URL(".", location.href), {
-    ...options.stream, position: camera.position, token: storedToken(), geometry: false, cells: true,
+    ...options.stream, position: camera.position, token: storedToken(), geometry: false, cells: true, data: true,
   });
   const scene = new Scene(gl);
   const textures = new Textures(gl, terrain, { plain: options.plain, onLoad: showPalette });
@@ -78,7 +79,8 @@ function start() {
   }
 
   function picked() {
-    if (!tools.enabled || !controls.cursor || !camera.position) return {};
+    const isUseful = tools.enabled || terrain.cellsWithData.size > 0;
+    if (!isUseful || !controls.cursor || !camera.position) return {};
     const ray = camera.rayThrough(controls.cursor, canvas.clientWidth / canvas.clientHeight);
     return builder.aim(camera.position, ray, tools.material);
   }
@@ -114,6 +116,8 @@ function start() {
   /** Draws only if the picture would differ, which with still water and clouds is seldom. */
   function draw(nowMs, medium) {
     const box = allowedBox(terrain, camera.position);
+    const aim = picked();
+    showDataAt(terrain, aim.hit?.cell);
     const settings = {
       seconds: stillness.matches ? 0 : nowMs / 1000,
       showLevels: hud.isOn("levels"),
@@ -122,7 +126,7 @@ function start() {
       medium,
       box,
       outlines: [
-        ...tools.outlines(picked()),
+        ...(tools.enabled ? tools.outlines(aim) : []),
         ...builder.waiting.map((cell) => ({ cell, ink: WAITING_INK })),
         ...(box ? [{ ...box, ink: BOX_INK }] : []),
       ],
