@@ -35,7 +35,8 @@ color = "#c08040"
 
 [[layers]]
 material = "ore"
-where = "y < ground - 4 and noise(x, y, z, size=8) > 0.55"
+over = ["stone"]
+where = "noise(x, y, z, size=8) > 0.55"
 """
 # The command, which then prints its own peak of memory in KiB.
 MEASURED_COMMAND = """

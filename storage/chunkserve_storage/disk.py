@@ -1,5 +1,6 @@
 """Writing files so that they survive a crash, and knowing when the disk is full."""
 
+import ctypes
 import errno
 import fcntl
 import os
@@ -144,6 +145,19 @@ def sync_folder(folder: Path | str) -> None:
         sync_files([descriptor])
     finally:
         os.close(descriptor)
+
+
+def sync_disk(folder: Path) -> bool:
+    """Syncs the whole file system that the folder is on. Returns False on a system that has no such call."""
+    if (syncfs := getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)) is None:
+        return False
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if syncfs(descriptor):
+            raise OSError(number := ctypes.get_errno(), os.strerror(number))
+    finally:
+        os.close(descriptor)
+    return True
 
 
 def sync_files(descriptors: Sequence[int]) -> None:

@@ -110,7 +110,8 @@ def test_arenas_that_are_played_in_and_removed_leave_no_files_or_memory_behind(t
                     edit(arena, set_cell((number % 20, 12, 0), "sand"))
                 assert open_files(server)
                 remove(arena)
-        eventually(lambda: not open_files(server) and cache_bytes(server) < 50_000)
+        eventually(lambda: not open_files(server))
+        eventually(lambda: cache_bytes(server) < 50_000)
         return server.resident_mib()
 
     settled_mib = play(range(ARENAS // 2))

@@ -103,7 +103,7 @@ def test_cut_inventory_with_no_journal_is_refused(tmp_path):
 
 @pytest.mark.parametrize("opener", [open_store, open_to_read])
 def test_folder_of_a_later_format_with_no_journal_is_refused_and_left_alone(tmp_path, opener):
-    (restored(tmp_path) / "world.toml").write_text("format = 3\n")
+    (restored(tmp_path) / "world.toml").write_text("format = 99\n")
     (tmp_path / "journal.sqlite").unlink()
     before = files_in(tmp_path)
     with pytest.raises(StoreError, match="newer release"):

@@ -3,9 +3,9 @@
 import asyncio
 import contextvars
 import gc
+import logging
 import os
 import re
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,8 +30,13 @@ from chunkserve_storage.formats import CONFIG
 
 _WORLD_PATH = re.compile(rf"/worlds/({WORLD_NAME})(?:/|\Z)")
 _SWEEP_SECONDS = 0.5
-# A closed world stays in memory until its streams have ended, so it is looked for more than once.
-_COLLECTIONS, _COLLECTION_SECONDS = 3, 2.0
+# A stream or an idle connection may hold a closed world for a while, so memory is looked for several times:
+# so many sweeps after the last world was closed.
+_COLLECTING_SWEEPS = (1, 6, 16, 64, 256)
+# A collection stops all other work for some milliseconds.
+_MIN_SWEEPS_APART = 4
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -57,8 +62,8 @@ class Worlds:
         self._served: dict[str, _Served] = {}
         self._admitting = asyncio.Lock()
         self._sweeper: asyncio.Task[None] | None = None
-        self._has_closed_a_world = False
-        self._next_collection = 0.0
+        # Since a world was last closed.
+        self._quiet_sweeps = _COLLECTING_SWEEPS[-1]
 
     def close(self) -> None:
         while self._served:
@@ -125,23 +130,25 @@ class Worlds:
 
     async def _sweep(self) -> None:
         """Closes the worlds that were removed, as no request may come for them, and frees their memory."""
-        collections_due = 0
+        uncollected_sweeps = 0
         while True:
             await asyncio.sleep(_SWEEP_SECONDS)
             for name in [name for name in self._served if not self._current(name)]:
                 async with self._admitting:
                     if name in self._served and not self._current(name):
                         await self._close(name)
-            if self._has_closed_a_world:
-                self._has_closed_a_world, collections_due = False, _COLLECTIONS
-            if collections_due and time.monotonic() >= self._next_collection:
-                collections_due -= 1
-                self._next_collection = time.monotonic() + _COLLECTION_SECONDS
+            self._quiet_sweeps += 1
+            uncollected_sweeps += 1
+            if self._quiet_sweeps in _COLLECTING_SWEEPS and uncollected_sweeps >= _MIN_SWEEPS_APART:
+                uncollected_sweeps = 0
                 await run_blocking(_free_closed_worlds)
 
     async def _close(self, name: str) -> None:
-        self._has_closed_a_world = True
-        await run_blocking(self._served.pop(name).application.close)
+        self._quiet_sweeps = 0
+        try:
+            await run_blocking(self._served.pop(name).application.close)
+        except Exception:
+            _log.exception("the world %s did not close cleanly", name)  # the others must go on
 
     def _find(self, name: str) -> _Served:
         identity = self._identity(name)

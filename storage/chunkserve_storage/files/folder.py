@@ -133,10 +133,9 @@ def _fill(mark: Path, batches: Iterable[Batch]) -> None:
 
 def _write_batches(mark: Path, batches: Iterable[Batch]) -> Mapping[str, bytes]:
     """Writes all but `world.toml`, and returns the documents. The mark serves as the databases' lock."""
-    folder, revision = mark.parent, 0
+    folder, files, revision = mark.parent, NewFiles(mark.parent), 0
     documents: Mapping[str, bytes] = {}
     with (
-        closing(NewFiles(folder)) as files,
         closing(history.open_archive(folder, lock_path=mark)) as archive,
         closing(journal.NewJournal(folder, lock_path=mark)) as new_journal,
     ):

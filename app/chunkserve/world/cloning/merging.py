@@ -67,8 +67,10 @@ class Merge:
         is_shifted = self._shifted_ground(old, new)
         for key, chunk in chunks.items():
             inside = _slices(grid, chunk, margin=0)
-            old_cells, new_cells, record = old[inside], new[inside], stored.get(key)
-            cells = cells_of_raw(record.raw) if record else old_cells.copy()
+            # Whole chunks are compared as bytes, which is several times quicker.
+            old_raw, new_raw, record = old[inside].tobytes(), new[inside].tobytes(), stored.get(key)
+            stored_raw = record.raw if record else old_raw
+            cells, old_cells, new_cells = map(cells_of_raw, (stored_raw, old_raw, new_raw))
             mark_materials(cells.reshape(-1), self._is_used)
             is_kept = cells != old_cells
             if data := stored.get(key | DATA):
@@ -76,9 +78,9 @@ class Merge:
             if is_shifted is not None and _is_near(is_kept, is_shifted[_slices(grid, chunk, RISK_CELLS)]):
                 self.at_risk.add(key)
             raw = np.where(is_kept, cells, new_cells).tobytes()
-            if is_changed := raw != cells.tobytes():
+            if is_changed := raw != stored_raw:
                 self.changed.add(key)
-            if raw != new_cells.tobytes():
+            if raw != new_raw:
                 yield record if record and not is_changed else Record.of(key, raw)
 
     def _shifted_ground(self, old: Cells, new: Cells) -> _Marks | None:
