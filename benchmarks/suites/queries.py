@@ -60,7 +60,7 @@ def run(report):
 
         _beside_peers(report, connection, ground, rays, origins, directions)
         _other_kinds(report, connection, rays)
-        _walkers(report, connection, origins, rng)
+        walkers(report, "moves of walkers", connection, origins, rng)
         _unvisited_ground(report, connection, rng)
         _worst_batches(report, server, connection, rng)
 
@@ -114,8 +114,8 @@ def _other_kinds(report, connection, rays):
     report.figure("one ray in a request", 1e3 / _rate(connection, rays[:1]), "ms")
 
 
-def _walkers(report, connection, origins, rng):
-    """They walk on over hills and between trees, so most touch the ground and many a step or a wall."""
+def walkers(report, name, connection, origins, rng):
+    """They walk straight on, so most touch the ground and many a step or a wall."""
     angles = rng.uniform(0, 2 * np.pi, len(origins))
     motions = np.stack([0.3 * np.cos(angles), np.full(len(origins), -0.8), 0.3 * np.sin(angles)], axis=1)
     moves = [
@@ -128,7 +128,7 @@ def _walkers(report, connection, origins, rng):
             move["origin"] = result["position"]
 
     game_ticks = [seconds(walk) for _ in range(40)]
-    report.target("moves of walkers", len(moves) / statistics.median(game_ticks[20:]), "/s", at_least=30_000)
+    report.target(name, len(moves) / statistics.median(game_ticks[20:]), "/s", at_least=30_000)
 
 
 def _unvisited_ground(report, connection, rng):

@@ -37,7 +37,7 @@ MAX_STEP_HEIGHT = 8
 # A box this near the ground stands on it.
 FOOTING_CELLS = 0.001
 
-_LEVEL_STRIDE, _VERTICAL_STRIDE = 0.5, 1.0
+LEVEL_STRIDE, _VERTICAL_STRIDE = 0.5, 1.0
 _SLIDES = 8
 # How far into a wall the box is put to find the wall's top.
 _PROBE_CELLS = 8 * SKIN
@@ -64,7 +64,7 @@ class Walks(NamedTuple):
         cls, origin: Points, motion: Points, half_extents: Points, step_height: Floats, targets_row: Integers
     ) -> "Walks":
         x, y, z = np.abs(motion).T
-        stride_count = np.ceil(np.maximum(np.hypot(x, z) / _LEVEL_STRIDE, y / _VERTICAL_STRIDE)).clip(1)
+        stride_count = np.ceil(np.maximum(np.hypot(x, z) / LEVEL_STRIDE, y / _VERTICAL_STRIDE)).clip(1)
         width, height, depth = 2 * half_extents.T + 2
         stride_cells = width * depth * (height + 2 * step_height)
         counts = stride_count.astype(np.int64), stride_cells.astype(np.int64)

@@ -18,6 +18,7 @@ MAX_QUERY_BYTES = 1 << 18
 # Bounds a batch's time. The largest box passes through 33³ chunks.
 MAX_SWEPT_CHUNKS = 36_000
 MAX_MOVED_THROUGH_CELLS = 50_000_000
+MAX_DROP_CELLS = 256
 MIN_HALF_EXTENT = 0.001
 MAX_RATE = 1e12
 MAX_ARC_SECONDS = 1e9
@@ -32,6 +33,9 @@ Rate = Annotated[StrictFloat, Field(ge=-MAX_RATE, le=MAX_RATE)]
 Distance = Annotated[StrictFloat, Field(ge=0, le=MAX_REACH_CELLS)]
 HalfExtent = Annotated[StrictFloat, Field(ge=MIN_HALF_EXTENT, le=MAX_REACH_CELLS / 2)]
 BodyHalfExtent = Annotated[StrictFloat, Field(ge=MIN_HALF_EXTENT, le=MAX_BODY_HALF_EXTENT)]
+StepHeight = Annotated[
+    StrictFloat, Field(ge=0, le=MAX_STEP_HEIGHT, description="The highest step that it climbs.")
+]
 Offset = Annotated[StrictFloat, Field(ge=-MAX_REACH_CELLS, le=MAX_REACH_CELLS)]
 MaterialList = Annotated[
     tuple[Annotated[StrictInt, Field(ge=1, le=MAX_MATERIAL)] | Annotated[str, Field(max_length=64)], ...],
@@ -164,14 +168,23 @@ class Move(_Query):
         description="How far it would go in the open, gravity included."
     )
     half_extents: tuple[BodyHalfExtent, BodyHalfExtent, BodyHalfExtent]
-    step_height: StrictFloat = Field(
-        1.0, ge=0, le=MAX_STEP_HEIGHT, description="The highest step that it climbs."
-    )
+    step_height: StepHeight = 1.0
+
+
+class Path(_Query):
+    """A search for a way on foot, which `move` can follow."""
+
+    kind: Literal["path"]
+    origin: Position = Field(description="The box's centre where it stands now.")
+    goal: Position = Field(description="Its centre where it should stand.")
+    half_extents: tuple[BodyHalfExtent, BodyHalfExtent, BodyHalfExtent]
+    step_height: StepHeight = 1.0
+    max_drop: StrictFloat = Field(3.0, ge=0, le=MAX_DROP_CELLS, description="The deepest fall that it takes.")
 
 
 TraceQuery = Ray | Arc | Curve
 BodyQuery = Overlap | Sweep
-Query = Annotated[TraceQuery | BodyQuery | Move, Field(discriminator="kind")]
+Query = Annotated[TraceQuery | BodyQuery | Move | Path, Field(discriminator="kind")]
 
 
 class QueryBatch(_Model):
@@ -187,7 +200,7 @@ CellTriple = Annotated[list[int], Field(min_length=3, max_length=3)]
 class Hit(TypedDict):
     """Where a query first meets the ground."""
 
-    distance: Annotated[float, Field(description="Cells travelled along the path; 0 for an overlap.")]
+    distance: Annotated[float, Field(description="Cells travelled; 0 for an overlap.")]
     point: Annotated[Triple, Field(description="The point of contact.")]
     normal: Annotated[Triple, Field(description="Of unit length, pointing out of the ground.")]
     cell: Annotated[CellTriple, Field(description="Unwrapped, as the query was.")]
@@ -232,7 +245,14 @@ class Moved(TypedDict):
     ]
 
 
-Result = Hit | Moved | None
+class FoundPath(TypedDict):
+    """A way to a goal, or as near to it as the search came."""
+
+    points: Annotated[list[Triple], Field(description="Where the box's centre stands, from the origin on.")]
+    complete: Annotated[bool, Field(description="Whether the last point is at the goal.")]
+
+
+Result = Hit | Moved | FoundPath | None
 
 
 class QueryResults(TypedDict):

@@ -5,6 +5,7 @@ import numpy as np
 from chunkserve.collision.ground import Ground, MaterialTables
 from chunkserve.collision.hits import Hits
 from chunkserve.collision.obstacles import MAX_OBSTACLES
+from chunkserve.collision.vectors import Points
 from chunkserve.collision.walking import Strides, Walks, walk_boxes
 from chunkserve.errors import Problem
 from chunkserve.queries.arrays import array_of, listed
@@ -61,9 +62,12 @@ class Moves:
                 limit=MAX_MOVED_THROUGH_CELLS,
             )
 
-    def results(self) -> list[Moved]:
+    def positions(self) -> Points:
         # Rounded, or the strides of a motion of 3 would add up to 2.999999999999984.
-        positions = listed(self._walks.origin + self._strides.offset.round(10))
+        return self._walks.origin + self._strides.offset.round(10)
+
+    def results(self) -> list[Moved]:
+        positions = listed(self.positions())
         return [
             {"position": position, "grounded": grounded, "normal": normal}
             for position, grounded, normal in zip(

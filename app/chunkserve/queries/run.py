@@ -9,8 +9,9 @@ from chunkserve.collision.ground import MaterialTables
 from chunkserve.collision.vectors import ZERO
 from chunkserve.errors import Problem
 from chunkserve.queries.held_ground import HeldGround
-from chunkserve.queries.models import Arc, Curve, Move, Overlap, Query, Ray, Result, Sweep, Targets
+from chunkserve.queries.models import Arc, Curve, Move, Overlap, Path, Query, Ray, Result, Sweep, Targets
 from chunkserve.queries.moves import Moves
+from chunkserve.queries.paths import Paths
 from chunkserve.queries.searches import Searches
 from chunkserve.queries.traces import Traces
 from chunkserve.voxels.arrays import Integers
@@ -18,7 +19,7 @@ from chunkserve.voxels.cell import AIR, MATERIAL_COUNT
 from chunkserve.voxels.palette import Palette
 from chunkserve.world.snapshot import Snapshot
 
-_Part = Traces | Searches | Moves
+_Part = Traces | Searches | Moves | Paths
 _PART_OF_KIND: dict[type, type[_Part]] = {
     Ray: Traces,
     Arc: Traces,
@@ -26,6 +27,7 @@ _PART_OF_KIND: dict[type, type[_Part]] = {
     Overlap: Searches,
     Sweep: Searches,
     Move: Moves,
+    Path: Paths,
 }
 
 
