@@ -12,7 +12,7 @@ from chunkserve.compiler.jit import WRITABLE, helper, kernel
 from chunkserve.falling.occupancy import FIXED, LIQUID, SOURCE, weight_of
 from chunkserve.voxels.arrays import Integers, MaterialTable
 from chunkserve.voxels.cell import AIR_CUBE
-from chunkserve.voxels.coordinates import CHUNK_SHIFT, CHUNK_SIZE
+from chunkserve.voxels.coordinates import CHUNK_CELLS, CHUNK_SHIFT, CHUNK_SIZE
 
 # A move is a row of these. An address is slot·4096 + index in the chunk. Gas that fades ends at its start.
 MOVE_COLUMNS = 4
@@ -23,7 +23,6 @@ Moves = Annotated[NDArray[np.int32], 2, WRITABLE]
 SlotCell = tuple[int, int, int, int]
 
 _SLOT_SHIFT = 3 * CHUNK_SHIFT
-_LAST = CHUNK_SIZE - 1
 
 
 @helper
@@ -41,18 +40,10 @@ def record_move(
 
 
 @helper
-def ends_of(moves: Moves, row: int) -> tuple[SlotCell, SlotCell]:
-    return _cell_at(int(moves[row, _START])), _cell_at(int(moves[row, _END]))
-
-
-@helper
-def _cell_at(address: int) -> SlotCell:
-    return (
-        address >> _SLOT_SHIFT,
-        address >> 2 * CHUNK_SHIFT & _LAST,
-        address & _LAST,
-        address >> CHUNK_SHIFT & _LAST,
-    )
+def ends_of(moves: Moves, row: int) -> tuple[tuple[int, int], tuple[int, int]]:
+    """Returns a move's start and end, each as a slot and an index in that chunk."""
+    start, end = int(moves[row, _START]), int(moves[row, _END])
+    return (start >> _SLOT_SHIFT, start & CHUNK_CELLS - 1), (end >> _SLOT_SHIFT, end & CHUNK_CELLS - 1)
 
 
 @helper

@@ -59,7 +59,9 @@ def trace_flood(trace: Trace, number: int, before: Cells, after: Cells) -> None:
                     latest = max(_mark_at(trace, number, (x, y, z)), _mark_at(trace, number, (x, y + 1, z)))
                     for dx, dz in _SIDES:
                         latest = max(latest, _mark_at(trace, number, (x + dx, y, z + dz)))
-                    _put_mark(trace, number, (x, y, z), _own_mark(trace, latest))
+                    mark = _own_mark(trace, latest)
+                    trace.marks[trace.around[number, ITSELF], _index_of((x, y, z))] = mark
+                    _note_mark(trace, number, mark)
 
 
 @kernel
@@ -67,31 +69,37 @@ def trace_moves(
     trace: Trace, moves: Moves, slots: Integers, around_slots: IntegerRows, free: FreeCells
 ) -> None:
     """Marks the moves that were made. `slots` are those of the tick's first chunks, in their order."""
-    number_by_slot = np.empty(slots[-1] + 1, np.int64)
+    number_by_slot, rows = np.empty(slots[-1] + 1, np.int64), trace.around[:, ITSELF].copy()
     for number in range(len(slots)):
         number_by_slot[slots[number]] = number
     queue, seen_by = np.empty((_WIDTH**2, 3), np.int64), np.full((_WIDTH, _WIDTH), -1, np.int64)
+    marks, last_mark, last_own_mark = trace.marks, word(-1), word(NO_MARK)
     for move in range(len(moves)):
         if not is_made(moves, move):
             continue
-        (slot, x, y, z), (end_slot, end_x, end_y, end_z) = ends_of(moves, move)
+        (slot, index), (end_slot, end_index) = ends_of(moves, move)
         number, end_number = number_by_slot[at(slot)], number_by_slot[at(end_slot)]
-        start, end = (x, y, z), (end_x, end_y, end_z)
-        mark = _mark_at(trace, end_number, end)
+        start, end = (at(rows[at(number)]), at(index)), (at(rows[at(end_number)]), at(end_index))
+        mark = word(marks[end])
         if mark < trace.first_mark:
-            mark = max(mark, _mark_at(trace, number, start))
-            # As seen from the start's chunk.
-            to_x, to_y, to_z = _nearest(end_x, x), _nearest(end_y, y), _nearest(end_z, z)
-            if to_y != y:
-                mark = max(mark, _mark_at(trace, number, (to_x, y, to_z)))
-                if to_y < y - 1:
-                    mark = max(mark, _mark_at(trace, number, (to_x, y - 1, to_z)))
-            elif (to_x != x or to_z != z) and mark < trace.fresh_mark:
-                ahead = _mark_ahead(trace, number, start, around_slots[slot], free, (queue, seen_by, move))
-                mark = max(mark, ahead)
-            mark = _own_mark(trace, mark)
-        _put_mark(trace, number, start, mark)
-        _put_mark(trace, end_number, end, mark)
+            mark = max(mark, word(marks[start]))
+            # Most moves go one cell down, and rest on no other cell.
+            if end_index != index & ~_LAST | index - 1 & _LAST:
+                (x, y, z), (end_x, end_y, end_z) = _cell_at(index), _cell_at(end_index)
+                to_x, to_y, to_z = _nearest(end_x, x), _nearest(end_y, y), _nearest(end_z, z)
+                if to_y != y:
+                    mark = max(mark, _mark_at(trace, number, (to_x, y, to_z)))
+                    if to_y < y - 1:
+                        mark = max(mark, _mark_at(trace, number, (to_x, y - 1, to_z)))
+                elif index != end_index and mark < trace.fresh_mark:
+                    search = queue, seen_by, move
+                    mark = max(mark, _mark_ahead(trace, number, (x, y, z), around_slots[slot], free, search))
+            if mark != last_mark:
+                last_mark, last_own_mark = mark, _own_mark(trace, mark)
+            mark = last_own_mark
+        marks[start] = marks[end] = mark
+        _note_mark(trace, number, mark)
+        _note_mark(trace, end_number, mark)
 
 
 @routine
@@ -134,6 +142,11 @@ def _nearest(coordinate: int, origin: int) -> int:
 
 
 @helper
+def _cell_at(index: int) -> Vector:
+    return index >> 2 * CHUNK_SHIFT, index & _LAST, index >> CHUNK_SHIFT & _LAST
+
+
+@helper
 def _index_of(cell: Vector) -> int:
     x, y, z = cell
     return ((x & _LAST) << CHUNK_SHIFT | z & _LAST) << CHUNK_SHIFT | y & _LAST
@@ -146,10 +159,10 @@ def _mark_at(trace: Trace, number: int, cell: Vector) -> int:
 
 
 @helper
-def _put_mark(trace: Trace, number: int, cell: Vector, mark: int) -> None:
-    trace.marks[at(trace.around[at(number), ITSELF]), at(_index_of(cell))] = mark
+def _note_mark(trace: Trace, number: int, mark: int) -> None:
     earlier = trace.chunk_marks[at(number)]
-    trace.chunk_marks[at(number)] = SEVERAL_MARKS if (earlier != NO_MARK) & (earlier != mark) else mark
+    if earlier != mark:
+        trace.chunk_marks[at(number)] = mark if earlier == NO_MARK else SEVERAL_MARKS
 
 
 @helper
