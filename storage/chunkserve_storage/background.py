@@ -109,8 +109,9 @@ class _Scheduler:
                 elif (seconds := self._next_start_time() - time.monotonic()) > 0:
                     self._timer_has_news.wait(seconds)
                 else:
-                    self._start(task := self._waiting[0])
-                    self._start_times[task] = time.monotonic()
+                    # No variable may name the task, or this thread would keep a closed world in memory.
+                    self._start_times[self._waiting[0]] = time.monotonic()
+                    self._start(self._waiting[0])
 
     def _next_start_time(self) -> float:
         due_time = self._due_times[self._waiting[0]]
