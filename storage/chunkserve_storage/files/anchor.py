@@ -2,6 +2,8 @@
 
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from chunkserve_storage.store import Replaced
@@ -28,6 +30,15 @@ class Anchor:
     def check(self) -> None:
         if not self.holds():
             raise Replaced("the world's folder, its journal or run/ was moved or replaced")
+
+    @contextmanager
+    def blaming(self) -> Iterator[None]:
+        """Raises `Replaced` in place of a file's error, if that is its cause."""
+        try:
+            yield
+        except OSError:
+            self.check()
+            raise
 
 
 def _identity(path: str) -> tuple[int, int] | None:

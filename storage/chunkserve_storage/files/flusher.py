@@ -62,11 +62,12 @@ class Flusher:
             # So that a folder which loses its journal in a crash knows which edits went with it.
             self._inventory.append(commit.changed_digests, sync=False)
         except (OSError, StoreError) as error:
-            logger.warning("a commit is in the journal only, for now: %s", error)
+            if self._journal.anchor.holds():
+                logger.warning("a commit is in the journal only, for now: %s", error)
 
     def flush(self, *, but_keys: Collection[int] = ()) -> None:
         """Bring the files up to date with all that was committed before the call."""
-        with naming_disk_errors(self._folder):
+        with naming_disk_errors(self._folder), self._journal.anchor.blaming():
             if self._journal.pending_documents() or self._inventory.needs_rewriting():
                 with self._write_lock.held():
                     self.write_documents()

@@ -166,7 +166,7 @@ class FileStore(Store):
             pending_count = self._journal.pending_count()
             commit = prepare()
             if commit.makes_revision or commit.documents or commit.receipts:
-                with naming_disk_errors(self.folder):
+                with naming_disk_errors(self.folder), self._anchor.blaming():
                     self._append(commit, pending_count)
             return self.revision()
 
