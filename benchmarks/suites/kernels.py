@@ -13,7 +13,7 @@ from benchmarks.timing import best_seconds, seconds
 from chunkserve.meshing.cubes import find_cube_faces
 from chunkserve.meshing.lines import Layout
 from chunkserve.meshing.masks import build_masks
-from chunkserve.meshing.mesher import mesh_cells
+from chunkserve.meshing.mesher import Mesher
 from chunkserve.meshing.occlusion import find_occlusion
 from chunkserve.meshing.order import make_bins
 from chunkserve.terrain.landscape.generator import Landscape
@@ -21,6 +21,8 @@ from chunkserve.terrain.landscape.new_fields import make_fields
 from chunkserve.terrain.landscape.recipe import LandscapeSettings
 from chunkserve.terrain.noise import sample_noise
 from chunkserve.voxels.coordinates import Grid
+from chunkserve.voxels.faces import MeshOptions
+from chunkserve.voxels.palette import Palette
 from tests.support.programs import ROOT
 
 VOLUMES = ROOT.parent / "shared/data/mesher_volumes.npz"
@@ -104,7 +106,9 @@ def _mesh_volume(report, name, materials):
     cpp, cpp_from_cells = CPP_SHARE_OF_ZMESH[name] * scale, CPP_FROM_CELLS_SHARE_OF_ZMESH[name] * scale
     merge = functools.partial(_merge, cells, masks, hides, False, True)
     merging = best_seconds(merge)
-    whole = best_seconds(lambda: mesh_cells(cells, hides))
+    mesher = Mesher(Palette(), MeshOptions(ao=False))
+    mesher.hides = hides
+    whole = best_seconds(lambda: mesher.mesh(cells))
     report.figure(f"{name}: {merge():,} quads, masks given", 1e6 * merging, "µs")
     report.figure(f"{name}: from cells to packed faces", 1e6 * whole, "µs")
     report.figure(f"{name}: the C++ mesher, masks given, scaled by zmesh", 1e6 * cpp, "µs")

@@ -43,7 +43,9 @@ def glb(world, region, options=PLAIN):
 
 
 def as_json(world, region, options=PLAIN):
-    return json.loads(b"".join(mesh_json_pieces(placed(world, region, options), options)))
+    return json.loads(
+        b"".join(mesh_json_pieces(placed(world, region, options), world.snapshot().palette.shapes, options))
+    )
 
 
 @pytest.mark.slow

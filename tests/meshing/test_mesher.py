@@ -6,10 +6,10 @@ import sys
 import numpy as np
 import pytest
 
-from chunkserve.meshing.mesher import mesh_cells
+from chunkserve.meshing.mesher import Mesher
 from chunkserve.meshing.solids import keep_solid
 from chunkserve.voxels.cell import MATRICES, NORMALS
-from chunkserve.voxels.faces import FACE_BYTES
+from chunkserve.voxels.faces import FACE_BYTES, MeshOptions
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.stock import Stock
 from tests.support.surfaces import (
@@ -38,8 +38,14 @@ SHAPES = [
 ]
 
 
+def mesher_that(hides, *, ao=False, greedy=True):
+    mesher = Mesher(PALETTE, MeshOptions(ao=ao, greedy=greedy))
+    mesher.hides = hides
+    return mesher
+
+
 def mesh(cells, *, ao=False, greedy=True, hides=PALETTE.hides):
-    return mesh_cells(cells, hides, ao=ao, greedy=greedy)[0][:FACE_BYTES]
+    return mesher_that(hides, ao=ao, greedy=greedy).mesh(cells).faces[:FACE_BYTES]
 
 
 def some_cells(seed):
@@ -101,7 +107,7 @@ def test_every_pair_of_wedges_meets_exactly():
 
 def test_triangles_wind_counter_clockwise_and_are_counted():
     cells = some_cells(7)
-    faces, count = mesh_cells(cells, PALETTE.hides)
+    faces, count, _ = mesher_that(PALETTE.hides).mesh(cells)
     planes = faces[:FACE_BYTES]
     triangles, faces = triangles_of(planes)
     normals = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
@@ -137,17 +143,19 @@ def test_a_grid_of_the_wrong_size_is_refused(shape):
 def test_a_lack_of_memory_is_an_error_and_the_mesher_goes_on():
     script = """if True:
         import resource, numpy as np
-        from chunkserve.meshing.mesher import mesh_cells
-        cells, hides = np.zeros((64, 64, 64), np.uint32), np.zeros(256, np.uint8)
-        mesh_cells(cells[:3, :3, :3].copy(), hides)
+        from chunkserve.meshing.mesher import Mesher
+        from chunkserve.voxels.faces import MeshOptions
+        from chunkserve.voxels.palette import Palette
+        cells, mesher = np.zeros((64, 64, 64), np.uint32), Mesher(Palette(), MeshOptions())
+        mesher.mesh(cells[:3, :3, :3].copy())
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         before = resource.getrlimit(resource.RLIMIT_AS)
         resource.setrlimit(resource.RLIMIT_AS, (used + 2**21, before[1]))
         try:
-            mesh_cells(cells, hides)
+            mesher.mesh(cells)
         except MemoryError:
             resource.setrlimit(resource.RLIMIT_AS, before)
-            print(mesh_cells(cells, hides)[1])
+            print(mesher.mesh(cells)[1])
     """
     mesh(some_cells(0))  # so that it is not compiled there, which would leave memory to spare
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "0\n"

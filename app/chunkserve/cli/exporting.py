@@ -60,7 +60,7 @@ def box_as_glb(snapshot: Snapshot, box: Box, options: MeshOptions) -> Encoded:
         placed = mesh_within(snapshot, region, box, options)
         if placed.mesh.face_count:
             meshes.append(placed)
-        if (face_count := face_count + placed.mesh.face_count) > MAX_FACES:
+        if (face_count := face_count + placed.mesh.drawn_faces) > MAX_FACES:
             raise Problem(_TOO_MANY_FACES)
     if not meshes:
         raise Problem("the box holds nothing to draw")

@@ -5,6 +5,7 @@ from chunkserve.compiler.jit import helper, kernel
 from chunkserve.voxels.faces import (
     EDGE_U,
     EDGE_V,
+    FIRST_POSE,
     HEIGHT,
     KIND,
     OFFSET,
@@ -20,6 +21,9 @@ from chunkserve.voxels.faces import (
 def _span(faces: Faces, axis: int) -> tuple[int, int]:
     low, high = 255, 0
     for face in range(faces.shape[1]):
+        if faces[KIND, face] >= FIRST_POSE:
+            low, high = min(low, word(faces[X + axis, face])), max(high, word(faces[X + axis, face]) + 1)
+            continue
         direction = at(faces[KIND, face] // OUTLINES)
         start = word(faces[X + axis, face]) + word(OFFSET[direction, axis])
         u = word((faces[WIDTH, face] & WIDTH_MASK) * EDGE_U[direction, axis])

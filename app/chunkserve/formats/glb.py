@@ -14,14 +14,17 @@ from chunkserve.formats import meshopt
 from chunkserve.formats.encoded import Encoded, Piece
 from chunkserve.formats.glb_looks import UNSIGNED_INT, UNSIGNED_SHORT, Look, look_of
 from chunkserve.formats.glb_materials import Json, UsedMaterials
-from chunkserve.formats.glb_primitives import MESHOPT, templates_of
+from chunkserve.formats.glb_primitives import MESHOPT, Templates, templates_of
 from chunkserve.formats.mesh import Mesh, PlacedMesh
 from chunkserve.formats.primitives import MAX_QUICK_FACES, part_faces
+from chunkserve.formats.shape_rows import list_rectangles, make_shape_rows, rectangle_indices
 from chunkserve.formats.triangles import NO_UV, UV_FROM_FACE, UV_FROM_REGION, pieces_of
-from chunkserve.formats.vertex_rows import make_vertices
+from chunkserve.formats.vertex_rows import Vertices, make_vertices
 from chunkserve.formats.welding import make_welded, measure_welded
+from chunkserve.meshing.poses import Poses, poses_of
 from chunkserve.voxels.faces import Faces, MeshOptions
 from chunkserve.voxels.palette import Palette
+from chunkserve.voxels.shape_tables import SIXTEENTHS
 
 _MAX_SHORT_VERTICES = 65535  # index 65535 itself is reserved
 _COMPACT_EXTENSIONS = ["KHR_mesh_quantization", MESHOPT]
@@ -56,7 +59,7 @@ def encode_glb(
         yield images
 
     held_bytes = len(head) + len(images) + sum(map(len, kept))
-    is_quick = all(mesh.face_count <= MAX_QUICK_FACES for _, mesh in meshes)
+    is_quick = all(mesh.drawn_faces <= MAX_QUICK_FACES for _, mesh in meshes)
     return Encoded(len(head) + file.binary_bytes, pieces, held_bytes, is_quick)
 
 
@@ -73,7 +76,8 @@ class _File:
         shared_uv = UV_FROM_REGION if options.greedy and not options.compact else UV_FROM_FACE
         self._uv = shared_uv if options.uv or options.textures else NO_UV
         self._view_bytes = 0
-        self._templates = templates_of(options)
+        self._templates = templates_of(options, as_bytes=options.compact)
+        self._shapes, self._options = palette.shapes, options
         self._nodes: list[Json] = []
         # As JSON. All of a primitive's accessors are one item.
         self._meshes: list[bytes] = []
@@ -85,7 +89,8 @@ class _File:
         node: Json = {"name": region.id, "translation": region.origin_cell} if translated else {}
         if mesh.face_count:
             step, node["mesh"] = region.step, len(self._meshes)
-            faces, primitives, parts = part_faces(mesh.faces(), self._look.material_numbers(step))
+            faces, records = mesh.faces_and_records()
+            faces, primitives, parts = part_faces(faces, self._look.material_numbers(step))
             if self._compact:
                 added = [self._add_compact(faces, each, step, parts) for each in primitives.tolist()]
                 if step != parts:
@@ -96,6 +101,8 @@ class _File:
                     self._add_plain(*each, step) for each in zip(primitives.tolist(), measures, strict=True)
                 ]
                 self.makers.append(functools.partial(_plain_pieces, mesh, self._look, self._uv, step))
+            if mesh.shape_count:
+                added += self._add_shapes(mesh, records, parts if self._compact else 1)
             self._meshes.append(b'{"primitives":[%b]}' % b",".join(added))
         self._nodes.append(node or {"name": "empty"})
 
@@ -137,23 +144,53 @@ class _File:
 
     def _add_plain(self, primitive: _Primitive, measures: list[int], step: int) -> bytes:
         count, *halves = measures
-        self._add_view(self._templates.vertex_view, count * self._templates.vertex_bytes)
-        self._add_view(self._templates.index_view, _index_count(primitive) * _index_bytes(count))
-        self.binary_bytes = self._view_bytes
-        return self._add_accessors(primitive, count, [bound * step / 2 for bound in halves])
+        self._add_views(self._templates, primitive, count)
+        return self._add_accessors(self._templates, primitive, count, [bound * step / 2 for bound in halves])
 
     def _add_compact(self, faces: Faces, primitive: _Primitive, step: int, parts: int) -> bytes:
         """Adds a compressed primitive.
 
         It is not welded, as vertices and indices compress better in the order of their faces.
         """
-        _, start, first_triangle, stop = primitive
+        _, start, _, stop = primitive
         vertices, halves = make_vertices(faces, start, stop, self._look.paints, self._uv, step, parts)
-        count, stream = len(vertices), meshopt.encode_attributes(vertices).tobytes()
-        self._add_stream(self._templates.vertex_view, stream, self._templates.vertex_bytes, count)
+        self._add_streams(self._templates, primitive, vertices)
+        bounds = [bound * parts // 2 for bound in halves.tolist()]
+        return self._add_accessors(self._templates, primitive, len(vertices), bounds)
+
+    def _add_shapes(self, mesh: Mesh, records: Faces, units_per_cell: int) -> list[bytes]:
+        """Adds primitives of their own for a region's shapes, whose sixteenths do not fit into bytes."""
+        poses, templates = (
+            poses_of(self._shapes, self._options.collision),
+            templates_of(self._options, as_bytes=False),
+        )
+        (items, rows), added = list_rectangles(records, poses, self._look.near_numbers), []
+        for number, start, stop, *sixteenths in rows.tolist():
+            primitive, count = [number, start, stop, stop], 4 * (stop - start)
+            if self._compact:
+                vertices = make_shape_rows(
+                    records, items[start:stop], poses, self._look.paints, self._uv, units_per_cell
+                )
+                self._add_streams(templates, primitive, vertices)
+            else:
+                self._add_views(templates, primitive, count)
+            bounds = [bound * units_per_cell / SIXTEENTHS for bound in sixteenths]
+            added.append(self._add_accessors(templates, primitive, count, bounds))
+        if not self._compact:
+            self.makers.append(functools.partial(_shape_pieces, mesh, poses, self._look, self._uv))
+        return added
+
+    def _add_views(self, templates: Templates, primitive: _Primitive, count: int) -> None:
+        self._add_view(templates.vertex_view, count * templates.vertex_bytes)
+        self._add_view(templates.index_view, _index_count(primitive) * _index_bytes(count))
+        self.binary_bytes = self._view_bytes
+
+    def _add_streams(self, templates: Templates, primitive: _Primitive, vertices: Vertices) -> None:
+        (_, start, first_triangle, stop), count = primitive, len(vertices)
+        stream = meshopt.encode_attributes(vertices).tobytes()
+        self._add_stream(templates.vertex_view, stream, templates.vertex_bytes, count)
         stream = meshopt.encode_triangles(first_triangle - start, stop - first_triangle)
-        self._add_stream(self._templates.index_view, stream, _index_bytes(count), _index_count(primitive))
-        return self._add_accessors(primitive, count, [bound * parts // 2 for bound in halves.tolist()])
+        self._add_stream(templates.index_view, stream, _index_bytes(count), _index_count(primitive))
 
     def _add_stream(self, template: bytes, stream: bytes, stride: int, count: int) -> None:
         self._add_view(template, stride * count, self.binary_bytes, len(stream), stride, count)
@@ -164,9 +201,11 @@ class _File:
         self._views.append(template % (self._view_bytes, length, *source))
         self._view_bytes += length + -length % 4
 
-    def _add_accessors(self, primitive: _Primitive, count: int, bounds: Sequence[float]) -> bytes:
+    def _add_accessors(
+        self, templates: Templates, primitive: _Primitive, count: int, bounds: Sequence[float]
+    ) -> bytes:
         """Adds the accessors of the last two buffer views, and returns the primitive's JSON."""
-        attributes, index_view = self._templates.attribute_count, len(self._views) - 1
+        attributes, index_view = templates.attribute_count, len(self._views) - 1
         first = (attributes + 1) * len(self._accessors)
         indices = (
             index_view,
@@ -174,9 +213,9 @@ class _File:
             UNSIGNED_SHORT if _index_bytes(count) == 2 else UNSIGNED_INT,
         )
         self._accessors.append(
-            self._templates.accessors % (*bounds, *(index_view - 1, count) * attributes, *indices)
+            templates.accessors % (*bounds, *(index_view - 1, count) * attributes, *indices)
         )
-        return self._templates.primitive % (
+        return templates.primitive % (
             *range(first, first + attributes + 1),
             self._used.use(primitive[0]),
         )
@@ -192,7 +231,7 @@ def _index_bytes(vertex_count: int) -> int:
 
 
 def _plain_pieces(mesh: Mesh, look: Look, uv: int, step: int) -> Iterator[Piece]:
-    faces, primitives, _ = part_faces(mesh.faces(), look.material_numbers(step))
+    faces, primitives, _ = part_faces(mesh.faces_and_records()[0], look.material_numbers(step))
     for primitive in primitives.tolist():
         (_, start, _, stop), count, indices = primitive, 0, []
         for piece in pieces_of(start, stop):
@@ -203,3 +242,13 @@ def _plain_pieces(mesh: Mesh, look: Look, uv: int, step: int) -> Iterator[Piece]
         for numbers in indices:
             yield numbers.astype(f"<u{_index_bytes(count)}").tobytes()
         yield bytes(-_index_count(primitive) * _index_bytes(count) % 4)
+
+
+def _shape_pieces(mesh: Mesh, poses: Poses, look: Look, uv: int) -> Iterator[Piece]:
+    _, records = mesh.faces_and_records()
+    items, rows = list_rectangles(records, poses, look.near_numbers)
+    for _, first, past, *_ in rows.tolist():
+        for start, stop in pieces_of(first, past):
+            yield make_shape_rows(records, items[start:stop], poses, look.paints, uv, 1).data.cast("B")
+        for start, stop in pieces_of(0, past - first):
+            yield rectangle_indices(start, stop).astype(f"<u{_index_bytes(4 * (past - first))}").tobytes()

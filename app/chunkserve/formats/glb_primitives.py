@@ -39,13 +39,14 @@ class Templates(NamedTuple):
 
 
 @functools.lru_cache(maxsize=16)
-def templates_of(options: MeshOptions) -> Templates:
-    shift = 0 if options.compact else FLOAT_SHIFT
+def templates_of(options: MeshOptions, *, as_bytes: bool) -> Templates:
+    """`as_bytes` is for positions and normals of one byte each, which only a compact file may have."""
+    shift = 0 if as_bytes else FLOAT_SHIFT
     words = (TEXTURED_WORDS if options.uv or options.textures else PLAIN_WORDS) + options.light + shift
-    bounds: dict[str, Any] = dict.fromkeys(("min", "max"), ["%d" if options.compact else "%g"] * 3)
+    bounds: dict[str, Any] = dict.fromkeys(("min", "max"), ["%d" if as_bytes else "%g"] * 3)
     attributes: list[tuple[str, int, dict[str, Any]]] = [
-        ("POSITION", POSITION, (_THREE_BYTES if options.compact else _THREE_FLOATS) | bounds),
-        ("NORMAL", NORMAL, _BYTE_NORMAL) if options.compact else ("NORMAL", FLOAT_NORMAL, _THREE_FLOATS),
+        ("POSITION", POSITION, (_THREE_BYTES if as_bytes else _THREE_FLOATS) | bounds),
+        ("NORMAL", NORMAL, _BYTE_NORMAL) if as_bytes else ("NORMAL", FLOAT_NORMAL, _THREE_FLOATS),
         *((name, word + shift, members) for name, word, members in attributes_of(options)),
     ]
     place: dict[str, Any] = {"bufferView": "%d", "count": "%d"}

@@ -31,10 +31,22 @@ class Mesh(NamedTuple):
     slopes: bytes = b""  # the next plane without its trailing zeros, if it is not among them
     collider_etag: bytes = b""  # at level 0
 
+    shape_count: int = 0  # how many of the faces, the last ones, are records of shapes
+
     @classmethod
-    def pack(cls, etag: bytes, faces: Faces, triangles: int, *, planes: int) -> "Mesh":
+    def pack(cls, etag: bytes, faces: Faces, triangles: int, shape_count: int = 0, *, planes: int) -> "Mesh":
         block, slopes = pack_faces(faces, planes)
-        return cls(etag, faces.shape[1], triangles, block, planes, slopes)
+        return cls(etag, faces.shape[1], triangles, block, planes, slopes, shape_count=shape_count)
+
+    @property
+    def drawn_faces(self) -> int:
+        """What the mesh counts as in limits. One record of a shape may stand for many rectangles."""
+        return max(self.face_count, self.triangles // 2)
+
+    def faces_and_records(self) -> tuple[Faces, Faces]:
+        """Unpacks the ordinary faces, and the records of shapes."""
+        faces, count = self.faces(), self.face_count - self.shape_count
+        return np.ascontiguousarray(faces[:, :count]), np.ascontiguousarray(faces[:, count:])
 
     def faces(self) -> Faces:
         """Unpacks the faces. They always have their slopes, whatever the options."""

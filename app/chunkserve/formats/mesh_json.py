@@ -8,6 +8,7 @@ import orjson
 from numpy.typing import NDArray
 
 from chunkserve.formats.mesh import PlacedMesh
+from chunkserve.formats.shape_rows import list_rectangles, make_shape_rows, rectangle_indices
 from chunkserve.formats.triangles import NO_UV, UV_FROM_FACE, pieces_of
 from chunkserve.formats.vertex_rows import (
     AS_FLOATS,
@@ -22,8 +23,10 @@ from chunkserve.formats.vertex_rows import (
     make_indices,
     make_vertices,
 )
+from chunkserve.meshing.poses import poses_of
 from chunkserve.voxels.cell import MATERIAL_COUNT
-from chunkserve.voxels.faces import FULL_LIGHT, MeshOptions
+from chunkserve.voxels.faces import FACING, FULL_LIGHT, MeshOptions
+from chunkserve.voxels.shapes import Shapes
 
 # In place of a colour, each vertex is painted with two floats: its material and its brightness.
 _PAINTS = np.stack(np.meshgrid(np.arange(MATERIAL_COUNT), BRIGHTNESS, indexing="ij"), axis=2).astype(
@@ -32,12 +35,21 @@ _PAINTS = np.stack(np.meshgrid(np.arange(MATERIAL_COUNT), BRIGHTNESS, indexing="
 _PAINT_WORDS = _PAINTS.view(np.uint32)[:, None].repeat(FULL_LIGHT + 1, axis=1)
 
 
-def mesh_json_pieces(placed: PlacedMesh, options: MeshOptions) -> Iterator[bytes]:
-    faces, step, pieces = placed.mesh.faces(), placed.region.step, list(pieces_of(0, placed.mesh.face_count))
+_ONE_MATERIAL = np.zeros((MATERIAL_COUNT, len(FACING)), np.uint16)
+
+
+def mesh_json_pieces(placed: PlacedMesh, shapes: Shapes, options: MeshOptions) -> Iterator[bytes]:
+    (faces, records), step = placed.mesh.faces_and_records(), placed.region.step
+    pieces, items = list(pieces_of(0, faces.shape[1])), np.empty(0, np.int64)
+    if records.size:
+        items, _ = list_rectangles(records, poses := poses_of(shapes, options.collision), _ONE_MATERIAL)
     uv = UV_FROM_FACE if options.uv or options.textures else NO_UV
 
     def vertices() -> Iterator[Vertices]:
-        return (make_vertices(faces, *piece, _PAINT_WORDS, uv, step, AS_FLOATS)[0] for piece in pieces)
+        for piece in pieces:
+            yield make_vertices(faces, *piece, _PAINT_WORDS, uv, step, AS_FLOATS)[0]
+        for start, stop in pieces_of(0, len(items)):
+            yield make_shape_rows(records, items[start:stop], poses, _PAINT_WORDS, uv, 1)
 
     def words(first: int, count: int, dtype: type[np.generic] = np.float32) -> Iterator[NDArray[Any]]:
         return (rows.view(np.float32)[:, first : first + count].astype(dtype).ravel() for rows in vertices())
@@ -50,6 +62,8 @@ def mesh_json_pieces(placed: PlacedMesh, options: MeshOptions) -> Iterator[bytes
         for start, stop in pieces:
             yield (piece := make_indices(faces, start, stop, first))
             first = int(piece[-1]) + 1
+        for start, stop in pieces_of(0, len(items)):
+            yield rectangle_indices(start, stop, first)
 
     yield from _array(b'{"positions":[', words(FLOAT_POSITION, 3))
     yield from _array(b',"normals":[', words(FLOAT_NORMAL, 3))

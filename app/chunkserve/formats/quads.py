@@ -1,7 +1,7 @@
 """`.quads`, the smallest format. docs/formats.md describes it."""
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from chunkserve.formats.encoded import Encoded, Piece
 from chunkserve.formats.mesh import PlacedMesh
@@ -11,8 +11,12 @@ _HEADER = struct.Struct("<4sHHI")
 _REGION = struct.Struct("<3qII8sI")
 
 
-def encode_quads(meshes: Sequence[PlacedMesh], options: MeshOptions) -> Encoded:
-    version = 2 if options.light or options.textures else 1
+def encode_quads(
+    meshes: Sequence[PlacedMesh], options: MeshOptions, patched: Iterable[PlacedMesh] = ()
+) -> Encoded:
+    """`patched` are the meshes that the patches after the file give, which count for its version."""
+    has_shapes = any(mesh.shape_count for _, mesh in (*meshes, *patched))
+    version = 3 if has_shapes else 2 if options.light or options.textures else 1
 
     def pieces() -> Iterator[Piece]:
         yield _HEADER.pack(b"CSQD", version, options.flags, len(meshes))

@@ -32,7 +32,7 @@ def lit(
     """Adds light to `meshed`, which is the faces and the triangle count of `grid`."""
     faces, triangles = meshed
     lift = (grid.origin_cell[1] - region.origin_cell[1]) // region.step + 1
-    is_lit = region.level <= HIGHEST_EXACT_LEVEL and faces.shape[1] > 0
+    is_lit = region.level <= HIGHEST_EXACT_LEVEL and faces.size > 0
     # A collider may face a dark cell that is not solid.
     around = slabs_around(snapshot, region, grid, may_skip=not options.collision) if is_lit else None
     if around is None:

@@ -1,12 +1,13 @@
 """Meshes a box as if it stood alone in the air, so that its cut sides are closed."""
 
+import functools
+
 import numpy as np
 
 from chunkserve.formats.mesh import Mesh, PlacedMesh
 from chunkserve.light.shading import lit
 from chunkserve.lod.regions import REACH_CHUNKS, Region
 from chunkserve.meshes.region_faces import MeshReader, padded_grid
-from chunkserve.meshing.mesher import mesh_cells
 from chunkserve.voxels.boxes import common_box
 from chunkserve.voxels.coordinates import Box, Grid, chunk_of, first_cell
 from chunkserve.voxels.faces import MeshOptions
@@ -32,7 +33,6 @@ def mesh_within(snapshot: Snapshot, region: Region, box: Box, options: MeshOptio
     x0, y0, z0, x1, y1, z1 = kept = tuple(np.subtract(inside, grid.origin_cell).ravel().tolist())
     cells = np.zeros(grid.shape, np.uint32)
     cells[x0 : x1 + 1, z0 : z1 + 1, y0 : y1 + 1] = reader.sample(Grid.of_box(inside))
-    meshed = mesh_cells(cells, reader.hides, ground=reader.ground, ao=options.ao, greedy=options.greedy)
-    if options.light:
-        meshed = lit(meshed, snapshot, region, grid, options, kept=kept)
+    light = functools.partial(lit, snapshot=snapshot, region=region, grid=grid, options=options, kept=kept)
+    meshed = reader.mesher.mesh(cells, light=light if options.light else None)
     return PlacedMesh(region, Mesh.pack(b"", *meshed, planes=options.planes))

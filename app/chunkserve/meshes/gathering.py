@@ -152,7 +152,7 @@ class _Gathering:
                     continue
                 if mesh is not None:
                     region = Region(level, x, y, z)
-                    if mesh.face_count > _HEAVY_FACES and counts_as_built(mesh.face_count, row in stamps):
+                    if mesh.drawn_faces > _HEAVY_FACES and counts_as_built(mesh.drawn_faces, row in stamps):
                         mesh = self._keep_block_apart(row, region, mesh)._replace(block=b"")
                     fields = tuple(mesh)
                     face_count += self._add(row, region, mesh)
@@ -187,7 +187,7 @@ class _Gathering:
 
     def drop_densest(self, may_omit: bool) -> list[PlacedMesh]:
         self._built_rows.sort()
-        counts = [self.meshes[row].mesh.face_count for row in self._built_rows]
+        counts = [self.meshes[row].mesh.drawn_faces for row in self._built_rows]
         if not may_omit:
             self._count(sum(counts))
             return []
@@ -240,10 +240,10 @@ class _Gathering:
             self._faceless[row] = mesh
             return 0
         self.meshes[row] = PlacedMesh(region, mesh if self._max_faces else mesh._replace(block=b""))
-        if counts_as_built(mesh.face_count, row in self._stamps):
+        if counts_as_built(mesh.drawn_faces, row in self._stamps):
             self._built_rows.append(row)
             return 0
-        return mesh.face_count
+        return mesh.drawn_faces
 
     def _count(self, face_count: int) -> None:
         with self._counting:

@@ -8,9 +8,10 @@ import numpy as np
 from chunkserve.formats.mesh import ENCODER_VERSION, Mesh, pack_faces
 from chunkserve.lod.regions import Region
 from chunkserve.meshes.region_faces import COLLIDER, MeshReader, faces_and_collider, region_faces
+from chunkserve.meshing.mesher import Meshed
 from chunkserve.service.resource import ETAG_BYTES
 from chunkserve.voxels.cell import MATERIAL_COUNT
-from chunkserve.voxels.faces import FACE_BYTES, MATERIAL, Faces, MeshOptions
+from chunkserve.voxels.faces import FACE_BYTES, MATERIAL, SHAPE, MeshOptions
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.volume import Profile
 
@@ -20,23 +21,25 @@ _ALL_IDS = bytes(range(MATERIAL_COUNT))
 _COLLIDER_FLAGS, _TEXTURES_FLAG = COLLIDER.flags, MeshOptions(textures=True).flags
 # hashlib releases the GIL for more, and getting it back takes longer than hashing a mesh.
 _MAX_BYTES_WITH_GIL = 2047
-_NO_FACES = np.empty((FACE_BYTES, 0), np.uint8)
+_NO_FACES = Meshed(np.empty((FACE_BYTES, 0), np.uint8), 0)
 
 
 def build_mesh(reader: MeshReader, region: Region, profile: Profile | None = None) -> Mesh:
     """Returns a region's mesh. Its etag covers the collider too, as clients replace the two together."""
     palette, flags, planes = reader.snapshot.palette, reader.flags, reader.planes
-    if region.level or flags == _COLLIDER_FLAGS:
-        faces, triangles = region_faces(reader, region, profile)
-        block, slopes = pack_faces(faces, planes)
-        collider_etag = b""
-    else:
-        faces, triangles, collider = faces_and_collider(reader, region, profile)
-        block, slopes = pack_faces(faces, planes)
-        solid = (faces, block) if collider is None else (collider, pack_faces(collider, COLLIDER.planes)[0])
+    has_collider, collider_etag = region.level == 0 and flags != _COLLIDER_FLAGS, b""
+    meshed, collider = (
+        faces_and_collider(reader, region, profile)
+        if has_collider
+        else (region_faces(reader, region, profile), None)
+    )
+    faces, triangles, shape_count = meshed
+    block, slopes = pack_faces(faces, planes)
+    if has_collider:
+        solid = (collider, pack_faces(collider.faces, COLLIDER.planes)[0]) if collider else (meshed, block)
         collider_etag = _etag(*solid, b"", palette, _COLLIDER_FLAGS, b"")
-    etag = _etag(faces, block, slopes, palette, flags, collider_etag)
-    return Mesh(etag, faces.shape[1], triangles, block, planes, slopes, collider_etag or etag)
+    etag = _etag(meshed, block, slopes, palette, flags, collider_etag)
+    return Mesh(etag, faces.shape[1], triangles, block, planes, slopes, collider_etag or etag, shape_count)
 
 
 @functools.lru_cache(maxsize=64)
@@ -48,13 +51,17 @@ def empty_mesh(level: int, options: MeshOptions) -> Mesh:
 
 
 def _etag(
-    faces: Faces, block: bytes, slopes: bytes, palette: Palette, flags: int, collider_etag: bytes
+    meshed: Meshed, block: bytes, slopes: bytes, palette: Palette, flags: int, collider_etag: bytes
 ) -> bytes:
     named = b"%d %d %b" % (ENCODER_VERSION, flags, collider_etag)
     if block:
-        unused_ids = _ALL_IDS.translate(None, faces[MATERIAL].tobytes())
+        unused_ids = _ALL_IDS.translate(None, meshed.faces[MATERIAL].tobytes())
         looks = _looks(palette, unused_ids, flags & _TEXTURES_FLAG != 0)
         named = b"%b%b%d %b%b" % (named, looks, len(block), block, slopes)
+    if meshed.shape_count and palette.shapes.own:
+        used_ids = meshed.faces[SHAPE, -meshed.shape_count :].tobytes()
+        used = (shape for shape in palette.shapes.own if shape.id in used_ids)
+        named += "".join(f"{shape.boxes}{shape.arms}" for shape in used).encode()
     digest = hashlib.sha256(named[:_MAX_BYTES_WITH_GIL])
     for start in range(_MAX_BYTES_WITH_GIL, len(named), _MAX_BYTES_WITH_GIL):
         digest.update(named[start : start + _MAX_BYTES_WITH_GIL])

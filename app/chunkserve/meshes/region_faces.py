@@ -6,12 +6,12 @@ import numpy as np
 
 from chunkserve.light.shading import lit
 from chunkserve.lod.regions import REACH_CHUNKS, SPAN_CHUNKS, STEP, Region
-from chunkserve.meshing.coarse import coarsen, cover, open_borders
-from chunkserve.meshing.mesher import mesh_cells
+from chunkserve.meshing.coarse import coarsen, cover, open_borders, simplify
+from chunkserve.meshing.mesher import Meshed, Mesher
 from chunkserve.meshing.solids import is_all_opaque_solid, keep_solid
 from chunkserve.voxels.arrays import Cells, MaterialTable, WritableCells
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Grid
-from chunkserve.voxels.faces import FACE_BYTES, SIDES, Faces, MeshOptions
+from chunkserve.voxels.faces import FACE_BYTES, SIDES, MeshOptions
 from chunkserve.voxels.materials import material_table
 from chunkserve.voxels.volume import Detail, Profile, Volume
 from chunkserve.world.snapshot import Snapshot
@@ -19,7 +19,7 @@ from chunkserve.world.snapshot import Snapshot
 COLLIDER = MeshOptions(collision=True)
 
 _DRAWN_AND_VISIBLE = Detail.DRAWN | Detail.VISIBLE
-_NOTHING = np.empty((FACE_BYTES, 0), np.uint8), 0
+_NOTHING = Meshed(np.empty((FACE_BYTES, 0), np.uint8), 0)
 # By level, in cells: a sample's edge, a region's, and the way from its first cell to its centre chunk.
 _MEASURES = [
     (step, span * CHUNK_SIZE, reach * CHUNK_SIZE)
@@ -61,12 +61,17 @@ class MeshReader:
     def __init__(self, snapshot: Snapshot, options: MeshOptions) -> None:
         self.snapshot, self.options = snapshot, options
         self.flags, self.planes = options.flags, options.planes
-        self.hides = snapshot.palette.solid if options.collision else snapshot.palette.hides
-        self.ground = _table_of(frozenset() if options.collision else snapshot.generator.ground_materials)
+        ground = _table_of(frozenset() if options.collision else snapshot.generator.ground_materials)
+        self.mesher = Mesher(snapshot.palette, options, ground)
+        self.hides = self.mesher.hides
         self.volume: Volume = snapshot if len(snapshot.edits) else snapshot.generator
         # Only unmerged faces show a whole cube's rotation.
         self._detail = Detail.DRAWN if options.greedy else Detail.EXACT
         self._visible_detail = _DRAWN_AND_VISIBLE if options.greedy else Detail.VISIBLE
+
+    @functools.cached_property
+    def collider(self) -> "MeshReader":
+        return MeshReader(self.snapshot, COLLIDER)
 
     def sample(self, grid: Grid, *, only_visible: bool = False) -> WritableCells:
         """Returns the cells that the mesher should get. `only_visible` allows `Detail.VISIBLE`."""
@@ -86,24 +91,24 @@ def _table_of(material_ids: frozenset[int]) -> MaterialTable:
 _Part = tuple[Grid, int, WritableCells, Cells | None]
 
 
-def region_faces(reader: MeshReader, region: Region, profile: Profile | None = None) -> tuple[Faces, int]:
-    """Returns the faces and their triangle count. `profile`, if known, covers at least the padded grid."""
+def region_faces(reader: MeshReader, region: Region, profile: Profile | None = None) -> Meshed:
+    """Returns a region's faces. `profile`, if known, covers at least the padded grid."""
     part = _read(reader, region, profile)
     return _meshed(reader, region, part) if part else _NOTHING
 
 
 def faces_and_collider(
     reader: MeshReader, region: Region, profile: Profile | None
-) -> tuple[Faces, int, Faces | None]:
+) -> tuple[Meshed, Meshed | None]:
     """Returns `region_faces` at level 0, and the faces for `COLLIDER`, or None if they are alike."""
     if not (part := _read(reader, region, profile)):
-        return *_NOTHING, None
-    faces, triangles = _meshed(reader, region, part)
-    cells, palette = part[2], reader.snapshot.palette
-    if reader.flags == 0 and is_all_opaque_solid(cells, palette.hides, palette.solid):
-        return faces, triangles, None
+        return _NOTHING, None
+    meshed, cells, palette = _meshed(reader, region, part), part[2], reader.snapshot.palette
+    is_plain = reader.flags == 0 and not meshed.shape_count
+    if is_plain and is_all_opaque_solid(cells, palette.hides, palette.solid):
+        return meshed, None
     keep_solid(cells, palette.solid)
-    return faces, triangles, _meshed(MeshReader(reader.snapshot, COLLIDER), region, part)[0]
+    return meshed, _meshed(reader.collider, region, part)
 
 
 def _read(reader: MeshReader, region: Region, profile: Profile | None) -> _Part | None:
@@ -129,18 +134,10 @@ def _read(reader: MeshReader, region: Region, profile: Profile | None) -> _Part 
     return grid, first, _with_covers(reader, grid, occluders, profile), occluders
 
 
-def _meshed(reader: MeshReader, region: Region, part: _Part) -> tuple[Faces, int]:
+def _meshed(reader: MeshReader, region: Region, part: _Part) -> Meshed:
     (grid, lift, cells, occluders), options = part, reader.options
-    meshed = mesh_cells(
-        cells,
-        reader.hides,
-        ground=reader.ground,
-        occluders=occluders,
-        ao=options.ao,
-        greedy=options.greedy,
-        lift=lift,
-    )
-    return lit(meshed, reader.snapshot, region, grid, options) if options.light else meshed
+    light = (lambda meshed: lit(meshed, reader.snapshot, region, grid, options)) if options.light else None
+    return reader.mesher.mesh(cells, occluders=occluders, lift=lift, light=light)
 
 
 def _sample_coarsely(reader: MeshReader, grid: Grid, air_from_y: int) -> WritableCells:
@@ -149,6 +146,8 @@ def _sample_coarsely(reader: MeshReader, grid: Grid, air_from_y: int) -> Writabl
     # Up to the first centre in the air, which `coarsen` needs to see what tops the sample under it.
     centres = min(max(-((y + step // 2 - air_from_y) // step), 0), ny // step - 1)
     columns = reader.sample(grid.between(y + step // 2, y + step // 2 + centres * step + 1))
+    palette = reader.snapshot.palette
+    simplify(columns, palette.shapes.tables, reader.hides, palette.is_airy.view(np.uint8))
     coarsen(columns, step, reader.hides, samples)
     return samples
 

@@ -8,8 +8,24 @@ from numpy.typing import NDArray
 from chunkserve.compiler.bits import at, word
 from chunkserve.compiler.jit import WRITABLE, helper, kernel
 from chunkserve.voxels.arrays import Cells, MaterialTable, WritableCells
-from chunkserve.voxels.cell import AIR, AIR_CUBE, cube_of, is_air, side_a_of, side_b_of
+from chunkserve.voxels.cell import (
+    AIR,
+    AIR_CUBE,
+    cube_of,
+    is_air,
+    is_shaped,
+    shape_of,
+    side_a_of,
+    side_b_of,
+    turn_of,
+    with_sides,
+)
 from chunkserve.voxels.coordinates import Vector
+from chunkserve.voxels.shape_tables import SIXTEENTHS, ShapeTables
+
+_HALF_FULL = SIXTEENTHS**3 // 2
+# The side that faces down.
+_FLOOR = 3
 
 
 @helper
@@ -35,6 +51,32 @@ def _film(column: NDArray[np.uint32], centre: int, step: int, hides: MaterialTab
         y -= 1
     a, b = side_a_of(column[at(y)]), side_b_of(column[at(y)])
     return y, max(AIR if hides[at(a)] else a, AIR if hides[at(b)] else b)
+
+
+@kernel
+def simplify(cells: WritableCells, tables: ShapeTables, hides: MaterialTable, is_airy: MaterialTable) -> None:
+    """Turns shapes into the cubes that they count as from afar, and airy materials into air."""
+    flat, any_bits, has_airy = cells.reshape(cells.size), np.uint32(0), False
+    for material in range(len(is_airy)):
+        has_airy |= is_airy[material] != 0
+    for index in range(0 if has_airy else len(flat)):
+        any_bits = np.uint32(any_bits | flat[index])
+    plain = np.uint32(AIR_CUBE)
+    for index in range(len(flat) if has_airy or is_shaped(any_bits) else 0):
+        cell = flat[index]
+        if cell == plain:
+            continue
+        a, b = side_a_of(cell), side_b_of(cell)
+        a, b = AIR if is_airy[at(a)] else a, AIR if is_airy[at(b)] else b
+        if not is_shaped(cell):
+            flat[index] = plain = np.uint32(with_sides(cell, a, b))
+        elif a != AIR and tables.volumes[at(shape_of(cell))] >= _HALF_FULL:
+            flat[index] = cube_of(a)
+        else:
+            flat[index] = cube_of(b)
+            is_carpet = tables.covers[at(shape_of(cell)), at(turn_of(cell))] >> _FLOOR & hides[at(a)]
+            if is_carpet and index % cells.shape[2] and hides[at(_main_material(flat[index - 1], hides))]:
+                flat[index - 1] = cube_of(a)
 
 
 @kernel
@@ -139,7 +181,11 @@ def _cover_of(cells: Cells, first: Vector, step: int, hides: MaterialTable) -> i
                 if column[at(y)] == checked:
                     continue
                 checked = column[at(y)]
-                for material in (side_a_of(checked), side_b_of(checked)):
+                # Around a shape there is its fill.
+                for material in (
+                    side_b_of(checked) if is_shaped(checked) else side_a_of(checked),
+                    side_b_of(checked),
+                ):
                     if not hides[at(material)]:
                         if material == AIR or 0 <= see_through != material:
                             return AIR

@@ -51,6 +51,8 @@ class _Work(NamedTuple):
     # A list of lines: the spot of a single face at x = 0, and the last face of each rectangle's first run.
     singles: Words
     rectangles: Words
+    # The faces that shapes hide or replace. It is empty if there are none.
+    hidden: Words
 
 
 @helper
@@ -165,6 +167,8 @@ def _write_side(masks: Masks, layout: Layout, side: _Side, work: _Work, found: B
         _find_faces(masks, layout, axis, word(1), work)
     else:
         _find_faces(masks, layout, axis, ahead, work)
+    for line in range(len(work.hidden)):
+        work.faces[line] &= ~work.hidden[line]
     _join(layout, side, work)
     row_step, apart = line_step(layout, side.row_axis), work.apart[layout.ny :]
     run_is_width = EDGE_U[side.direction, side.run_axis]
@@ -189,7 +193,7 @@ def _write_side(masks: Masks, layout: Layout, side: _Side, work: _Work, found: B
 
 @helper
 def _write_sides(
-    layout: Layout, masks: Masks, occlusion: Occlusion, greedy: bool, words: Words, found: Bins
+    layout: Layout, masks: Masks, occlusion: Occlusion, greedy: bool, hidden: Words, words: Words, found: Bins
 ) -> int:
     low_y = _first_used_y(masks.exposes, layout, word(0), word(1))
     low_y = low_y - 1 if low_y > 1 else 1
@@ -212,7 +216,19 @@ def _write_sides(
                 _like_and_level(masks, occlusion, layout, direction, axis, like)
         elif greedy:
             in_run, in_row = masks.same[run_axis], masks.same[row_axis]
-        work = _Work(low_y, high_y, faces, in_run, in_row, apart, grows, words[2], words[3], words[4])
+        work = _Work(
+            low_y,
+            high_y,
+            faces,
+            in_run,
+            in_row,
+            apart,
+            grows,
+            words[2],
+            words[3],
+            words[4],
+            hidden[direction],
+        )
         # Spelt out so that each axis gets code of its own, with the other axes as constants.
         if row_axis == Z_AXIS:
             total += _write_side(masks, layout, _Side(direction, X_AXIS, Z_AXIS), work, found)
@@ -224,10 +240,12 @@ def _write_sides(
 
 
 @routine
-def find_cube_faces(layout: Layout, masks: Masks, occlusion: Occlusion, greedy: bool, found: Bins) -> int:
+def find_cube_faces(
+    layout: Layout, masks: Masks, occlusion: Occlusion, greedy: bool, hidden: Words, found: Bins
+) -> int:
     """Appends the faces to their materials' bins, and returns how many.
 
     They come in the order of kind and height. It overwrites `masks.clear`.
     """
     words = np.empty((5, mask_length(layout)), np.int64)
-    return _write_sides(layout, masks, occlusion, greedy, words, found)
+    return _write_sides(layout, masks, occlusion, greedy, hidden, words, found)

@@ -1,41 +1,54 @@
 """The mesher: a padded grid of cells in, packed faces out."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
-from chunkserve.compiler.bits import WORD_BITS, at, word
+from chunkserve.compiler.bits import WORD_BITS, at, trailing_zeros, word
 from chunkserve.compiler.jit import helper, kernel
 from chunkserve.compiler.lanes import LANES
 from chunkserve.meshing.cubes import find_cube_faces
-from chunkserve.meshing.lines import FlatCells, Layout, Words
+from chunkserve.meshing.lines import FlatCells, Layout, Words, cell_index
 from chunkserve.meshing.masks import build_masks
-from chunkserve.meshing.occlusion import find_occlusion, shade_faces
+from chunkserve.meshing.occlusion import Occlusion, find_occlusion, shade_faces
 from chunkserve.meshing.order import concatenate_bins, make_bins
+from chunkserve.meshing.poses import poses_of
 from chunkserve.meshing.prisms import find_prism_faces
-from chunkserve.meshing.records import field_of, write_planes
+from chunkserve.meshing.records import field_of, record, write_planes
+from chunkserve.meshing.shaped import Shaping, join_records, lower_shapes, raise_shapes
 from chunkserve.meshing.teeth import find_slopes
-from chunkserve.voxels.arrays import Cells, MaterialTable
-from chunkserve.voxels.cell import MATRICES, ROTATIONS, rotation_of
+from chunkserve.voxels.arrays import Cells, IntegerRows, Integers, MaterialTable, WritableCells
+from chunkserve.voxels.cell import MATRICES, ROTATIONS, is_shaped, rotation_of
 from chunkserve.voxels.faces import (
+    AO,
     FACING,
     KIND,
     OUTLINES,
+    PARTS,
+    SIDES,
     SLOPE,
     TEXTURE_RIGHT,
     TEXTURE_UP,
     TURN_SHIFT,
     WIDTH,
     Faces,
+    MeshOptions,
     X,
     Y,
     Z,
 )
 from chunkserve.voxels.materials import material_table
+from chunkserve.voxels.palette import Palette
 
 # Two prisms of five faces each.
 _MAX_FACES_PER_CELL = 10
 _NO_CELLS = np.empty((0, 0, 0), np.uint32)
 _NO_MATERIALS = material_table()
+_NO_RECORDS, _NOTHING_HIDDEN = np.empty(0, np.int64), np.empty((SIDES, 0), np.int64)
+# In place of a count of triangles.
+_HAS_SHAPES = -1
 
 
 def _texture_turns() -> NDArray[np.uint8]:
@@ -70,29 +83,57 @@ def _move_to_region(faces: Faces, lift: int) -> None:
             faces[field, index] += lift - 1 if field == Y else -1
 
 
+@helper
+def _shade_records(occlusion: Occlusion, layout: Layout, records: Words) -> None:
+    """Gives the record of a cell's side the occlusion of a face that covers the whole side."""
+    for index in range(len(records)):
+        shape_record = records[index]
+        side = trailing_zeros(field_of(shape_record, PARTS))
+        if side < SIDES:
+            records[index] = record(shape_record & (1 << 8 * WIDTH) - 1, 1, 1, OUTLINES * side, 0)
+            shade_faces(occlusion, layout, records[index:], word(1))
+            records[index] = shape_record | records[index] & -1 << 8 * AO
+
+
 @kernel
 def _mesh_cells(
-    grid: Cells, others: Cells, hides: MaterialTable, ground: MaterialTable, ao: bool, greedy: bool, lift: int
+    grid: Cells,
+    others: Cells,
+    hides: MaterialTable,
+    ground: MaterialTable,
+    ao: bool,
+    greedy: bool,
+    lift: int,
+    records: Integers,
+    hidden: IntegerRows,
 ) -> tuple[Faces, int]:
     nx, nz, ny = grid.shape
     if not (3 <= nx <= WORD_BITS and 3 <= nz <= WORD_BITS and 3 <= ny <= WORD_BITS):
         raise ValueError("the grid has a size that the mesher cannot take")
     cells, occluders, layout = grid.reshape(grid.size), others.reshape(others.size), Layout(nx, nz, ny)
     masks = build_masks(cells, layout, hides)
+    split_bits = 0
+    for spot in masks.splits:
+        split_bits |= word(cells[at(cell_index(layout, spot))])
+    if is_shaped(split_bits):
+        return np.empty((SLOPE + 1, 0), np.uint8), _HAS_SHAPES
     if ao and len(occluders) == len(cells):
         occlusion = find_occlusion(occluders, layout, build_masks(occluders, layout, hides), hides, ao)
     else:
         occlusion = find_occlusion(cells, layout, masks, hides, ao)
     found = make_bins(_MAX_FACES_PER_CELL * (nx - 2) * (nz - 2) * (ny - 2))
-    cubes = find_cube_faces(layout, masks, occlusion, greedy, found)
-    prisms, triangles = find_prism_faces(cells, layout, masks.splits, occlusion, hides, greedy, found)
-    total = cubes + prisms
+    cubes = find_cube_faces(layout, masks, occlusion, greedy, hidden, found)
+    prisms, triangles = find_prism_faces(cells, layout, masks.splits, occlusion, hides, greedy, hidden, found)
+    count, total = cubes + prisms, cubes + prisms + len(records)
     ordered, planes = np.empty(total + LANES, np.int64), np.empty((SLOPE + 1) * total + LANES, np.uint8)
     concatenate_bins(found, ordered)
+    for index in range(len(records)):
+        ordered[count + index] = records[index]
     if ao:
-        shade_faces(occlusion, layout, ordered, total)
+        shade_faces(occlusion, layout, ordered, count)
+        _shade_records(occlusion, layout, ordered[count:total])
     if not greedy:
-        _turn_textures(cells, layout, ordered, total)
+        _turn_textures(cells, layout, ordered, count)
     write_planes(ordered, total, planes)
     faces = planes[: (SLOPE + 1) * total].reshape(SLOPE + 1, total)
     for index in range(total):
@@ -102,19 +143,54 @@ def _mesh_cells(
     return faces, 2 * cubes + triangles
 
 
-def mesh_cells(
-    cells: Cells,
-    hides: MaterialTable,
-    *,
-    ground: MaterialTable = _NO_MATERIALS,
-    occluders: Cells | None = None,
-    ao: bool = False,
-    greedy: bool = True,
-    lift: int = 0,
-) -> tuple[Faces, int]:
-    """The faces of all cells but the outermost layer, which is their neighbours, and the triangle count.
+class Meshed(NamedTuple):
+    """A grid's faces, with the triangles that they make. The last `shape_count` are records of shapes."""
 
-    They have all fields up to SLOPE, which is set only for materials that are `ground`. Ambient occlusion
-    is taken from `occluders`, a grid of the same shape, if given. The first inner cell is at (0, `lift`, 0).
-    """
-    return _mesh_cells(cells, _NO_CELLS if occluders is None else occluders, hides, ground, ao, greedy, lift)
+    faces: Faces
+    triangles: int
+    shape_count: int = 0
+
+
+# Takes faces and their count of triangles, and returns both with light.
+AddLight = Callable[[tuple[Faces, int]], tuple[Faces, int]]
+
+
+class Mesher:
+    """Meshes grids as one palette and one set of options draw them."""
+
+    def __init__(self, palette: Palette, options: MeshOptions, ground: MaterialTable = _NO_MATERIALS) -> None:
+        """SLOPE is set only for materials that are `ground`. To a collider, all that is solid hides."""
+        self.hides = palette.solid if options.collision else palette.hides
+        self._palette, self._options, self._ground = palette, options, ground
+        # It is made when the first shape is met. From then on, every grid is searched for shapes first.
+        self._shaping: Shaping | None = None
+
+    def mesh(
+        self,
+        cells: WritableCells,
+        *,
+        occluders: Cells | None = None,
+        lift: int = 0,
+        light: AddLight | None = None,
+    ) -> Meshed:
+        """Meshes all cells but the outermost layer, which is their neighbours.
+
+        Ambient occlusion is taken from `occluders`, a grid of the same shape, if given. The first inner cell
+        is at (0, `lift`, 0). The cells are changed meanwhile, and put back.
+        """
+        options, others = self._options, _NO_CELLS if occluders is None else occluders
+        arguments = cells, others, self.hides, self._ground, options.ao, options.greedy, lift
+        if self._shaping is None:
+            meshed = _mesh_cells(*arguments, _NO_RECORDS, _NOTHING_HIDDEN)
+            if meshed[1] != _HAS_SHAPES:
+                return Meshed(*light(meshed) if light else meshed)
+            shapes, solid = self._palette.shapes, self._palette.solid
+            self._shaping = Shaping(shapes.tables, poses_of(shapes, options.collision), self.hides, solid)
+        records, hidden, shaped = lower_shapes(cells, self._shaping)
+        meshed = _mesh_cells(*arguments, records, hidden)
+        raise_shapes(cells, shaped)
+        faces, triangles = light(meshed) if light else meshed
+        if not len(records):
+            return Meshed(faces, triangles)
+        faces, shape_count, shape_triangles = join_records(faces, self._shaping.poses)
+        return Meshed(faces, triangles + shape_triangles, shape_count)

@@ -39,6 +39,9 @@ from chunkserve.voxels.faces import (
     SIDES,
     WHOLE,
     WIDTH,
+    X,
+    Y,
+    Z,
 )
 
 _ALL = 0b1111
@@ -138,6 +141,17 @@ def _write_walls(
 
 
 @helper
+def _drop_hidden(faces: Words, layout: Layout, hidden: Words) -> int:
+    """Drops the faces that shapes hide or replace, and returns how many are left."""
+    count = 0
+    for face in faces:
+        line = field_of(face, Z) * layout.ny + field_of(face, Y)
+        faces[at(count)] = face
+        count += ~hidden[at(field_of(face, KIND) // OUTLINES), at(line)] >> field_of(face, X) & 1
+    return count
+
+
+@helper
 def _append_by_kind(faces: Words, kinds: Bins, found: Bins) -> int:
     """Appends faces to `found` in the order of their kinds. Returns the triangles that they make."""
     triangles = 0
@@ -158,6 +172,7 @@ def find_prism_faces(
     occlusion: Occlusion,
     hides: MaterialTable,
     greedy: bool,
+    hidden: Words,
     found: Bins,
 ) -> tuple[int, int]:
     """Appends the faces to their materials' bins. Returns how many, and their triangles."""
@@ -171,5 +186,7 @@ def find_prism_faces(
     # Three faces to a wall, and two to a diagonal.
     faces = np.empty(3 * count + 2 * len(splits) + 1, np.int64)
     total = _write_walls(cells, layout, walls[:count], steps, hides, faces)
+    if hidden.size:
+        total = _drop_hidden(faces[:total], layout, hidden)
     total += write_diagonals(cells, layout, splits, occlusion, hides, greedy, scratch, faces[total:])
     return total, _append_by_kind(faces[:total], make_bins(total), found)

@@ -5,7 +5,7 @@ import numpy as np
 from chunkserve.compiler.bits import at
 from chunkserve.compiler.jit import kernel, kernel_with_gil
 from chunkserve.voxels.arrays import Cells, MaterialTable, WritableCells
-from chunkserve.voxels.cell import AIR, MATERIAL_COUNT, pack_cell, rotation_of, side_a_of, side_b_of
+from chunkserve.voxels.cell import AIR, MATERIAL_COUNT, side_a_of, side_b_of, with_sides
 from chunkserve.voxels.materials import note_materials
 
 
@@ -26,4 +26,4 @@ def keep_solid(cells: WritableCells, solid: MaterialTable) -> None:
     flat = cells.reshape(cells.size)
     for index in range(len(flat)):
         a, b = side_a_of(flat[index]), side_b_of(flat[index])
-        flat[index] = pack_cell(rotation_of(flat[index]), a * solid[at(a)], b * solid[at(b)])
+        flat[index] = with_sides(flat[index], a * solid[at(a)], b * solid[at(b)])

@@ -31,7 +31,8 @@ _RAMPS = np.array(
 )
 _DIRECTIONS, _OUTLINES = np.divmod(np.arange(OUTLINES * len(FACING)), OUTLINES)
 # By kind.
-_IS_UPRIGHT_TRIANGLE = ((_OUTLINES != WHOLE) & (FACING[_DIRECTIONS, 1] == 0)).astype(np.uint8)
+_IS_UPRIGHT_TRIANGLE = np.zeros(256, np.uint8)
+_IS_UPRIGHT_TRIANGLE[: len(_OUTLINES)] = (_OUTLINES != WHOLE) & (FACING[_DIRECTIONS, 1] == 0)
 # [direction of an upright triangle, ramp]: the ramp if its end faces that way.
 _CUTS = ((FACING[:, ::2] @ FACING[:, ::2].T == 0) * np.arange(len(FACING))).astype(np.uint8)
 

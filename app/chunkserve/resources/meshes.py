@@ -55,7 +55,7 @@ class MeshResource(Resource):
                 lambda: encode_glb(meshes, palette, options, translated=False, linked=True)
             )
         elif self.format == "json":
-            body = Encoded(None, lambda: mesh_json_pieces(meshes[0], options))
+            body = Encoded(None, lambda: mesh_json_pieces(meshes[0], palette.shapes, options))
         else:
             body = encode_quads(meshes, options)
         return _rendered(body, gathered, meshes[0].mesh.etag)
@@ -88,7 +88,7 @@ class ViewResource(Resource):
         return _rendered(body, gathered, short_hash(repr(self).encode() + b"".join(names)))
 
     def _encode(self, snapshot: Snapshot, gathered: Gathered) -> Encoded:
-        meshes, options = gathered.meshes, self.options
+        meshes, options, shapes = gathered.meshes, self.options, snapshot.palette.shapes
         if self.format == "glb":
             return encode_glb(meshes, snapshot.palette, options)
         if self.format == "quads":
@@ -102,7 +102,7 @@ class ViewResource(Resource):
             yield orjson.dumps(head)[:-1] + b',"regions":['
             for index, (entry, placed) in enumerate(zip(entries, meshes, strict=True)):
                 yield (b"," if index else b"") + orjson.dumps(entry)[:-1] + b',"mesh":'
-                yield from mesh_json_pieces(placed, options)
+                yield from mesh_json_pieces(placed, shapes, options)
                 yield b"}"
             yield b"]}"
 
@@ -127,5 +127,5 @@ def _rendered(body: Encoded, gathered: Gathered, etag: bytes) -> Rendered:
         omitted=tuple(region.id for region, _ in (*gathered.damaged, *gathered.too_dense)),
         etag=etag,
         is_lasting=not gathered.damaged,
-        face_count=sum(mesh.face_count for _, mesh in gathered.meshes),
+        face_count=sum(mesh.drawn_faces for _, mesh in gathered.meshes),
     )

@@ -56,7 +56,7 @@ class UpdateBuilder:
             service, snapshot, regions, options.mesh, stamps=stamps, empty=options.empty, max_faces=max_faces
         )
         service.keep_generated(snapshot, regions)
-        faces = sum([mesh.face_count for _, mesh in gathered.meshes])
+        faces = sum([mesh.drawn_faces for _, mesh in gathered.meshes])
         self._max_regions = 1 + _BUILT_AHEAD_FACES * (1 + len(regions)) // (1 + faces)
 
         stamps = stamps.take(order.argsort(), 0)
@@ -70,7 +70,9 @@ class UpdateBuilder:
                 patcher = Patcher(service, options.mesh)
                 put, patches = await patcher.split(put, list(map(etag_bytes, held_etags)))
                 patcher.remember(gathered.meshes)
-            encoded = encode_quads(put, options.mesh).followed_by([patch.content for patch in patches])
+            encoded = encode_quads(put, options.mesh, [patch.placed for patch in patches]).followed_by(
+                [patch.content for patch in patches]
+            )
         return UpdatePayload(sending.first(len(etags)), etags, put, patches, omitted_entries(news), encoded)
 
 
@@ -83,7 +85,7 @@ def _fit(
     found = sorted([(index_of[placed.region], placed) for placed in (*gathered.meshes, *gathered.too_dense)])
     face_counts = [0] * len(rows)
     for index, (_, mesh) in found:
-        face_counts[index] = mesh.face_count
+        face_counts[index] = mesh.drawn_faces
     too_dense, held = (
         holdings.record_face_counts(sending.rows, stamps, face_counts),
         holdings.etags(sending.rows),
@@ -105,7 +107,7 @@ def _fit(
             break
         news.meshes.append(placed)
         held_etags.append(held[index])
-        if (room_faces := room_faces - placed.mesh.face_count) <= 0:
+        if (room_faces := room_faces - placed.mesh.drawn_faces) <= 0:
             count = sending.count_up_to(swap)
     news.damaged.extend(entry for entry in gathered.damaged if index_of[entry[0]] < count)
     return etags[:count], news, held_etags
