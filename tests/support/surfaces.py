@@ -148,7 +148,7 @@ class QuadsRegion(NamedTuple):
 
 def read_quads(data):
     magic, version, flags, count = struct.unpack_from("<4sHHI", data)
-    assert (magic, version) == (b"CSQD", 2 if flags & 48 else 1)
+    assert magic == b"CSQD"
     fields = 13 if flags & 16 else 9 if flags & 32 else 8
     regions, at = [], 12
     for _ in range(count):
@@ -163,4 +163,6 @@ def read_quads(data):
             )
         )
     assert at == len(data)
+    has_shapes = any((region.planes[5] >= 162).any() for region in regions)
+    assert version == (3 if has_shapes else 2 if flags & 48 else 1)
     return regions
