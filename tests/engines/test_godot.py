@@ -75,6 +75,29 @@ def test_meshes_are_the_servers_at_every_level_when_patched_and_with_other_setti
         assert_drawn_as_served(godot, server, next(name for name in held if name[0] == level), LOOK)
 
 
+def test_every_shape_in_every_rotation_is_drawn_as_served_and_when_patched(
+    godot, server, token, shapes_on_show
+):
+    godot.join(server.url, shapes_on_show, token=token, radius=1)
+    assert godot.settled()
+    for region in ("0/0/20/100", "0/1/20/100"):
+        assert_drawn_as_served(godot, server, region, LOOK)
+    edit(server, set_cell([24, 321, 1601], {"material": "planks", "shape": "fence"}))
+    assert godot.settled()
+    assert_drawn_as_served(godot, server, "0/1/20/100", LOOK)
+
+
+@pytest.mark.parametrize(
+    ("cell", "rise"),
+    [({"shape": "slab"}, 1), ({"shape": "sheet"}, 1), ({"shape": "wedge", "rotation": 4}, 0)],
+)
+def test_a_ray_gives_the_cell_that_it_hit_and_the_cell_to_build_in(godot, server, token, cell, rise):
+    edit(server, set_cell([5, 400, 5], cell | {"material": "stone"}))
+    godot.join(server.url, [8, 400, 8], token=token, radius=0)
+    assert godot.settled()
+    assert godot.cast([5.4, 403, 5.5], [5.4, 399, 5.5]) == [[5, 400, 5], [5, 400 + rise, 5]]
+
+
 def test_a_character_stands_on_the_ground_digs_and_falls_in(godot, server, token):
     x, y, z = top_cell(server, 8, 408)
     edit(server, fill([x, y - 3, z], [x, y, z], "stone"))

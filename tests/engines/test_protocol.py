@@ -112,6 +112,13 @@ def test_colliders_are_the_servers_and_say_where_they_reach(client, server, toke
     assert [client.has_colliders_at(*above(ground, cells)) for cells in (-32, -16, 16, 32)] == [0, 1, 1, 0]
 
 
+def test_colliders_of_every_shape_in_every_rotation_are_the_servers(client, server, token, shapes_on_show):
+    client.join(server.url, shapes_on_show, token=token, radius=1)
+    assert client.settled(), client.report()["detail"]
+    assert_colliders_as_served(client, server, shapes_on_show)
+    assert client.report()["shapes"] == len(STOCK_SHAPES)
+
+
 def test_a_placed_shape_is_turned_as_in_javascript(client, server, token):
     names = ["cube", "wedge", "table", *(shape.name for shape in STOCK_SHAPES)]
     normals = [*np.eye(3).tolist(), *(-np.eye(3)).tolist(), [0.5**0.5, 0.5**0.5, 0]]
@@ -156,6 +163,17 @@ def test_a_partial_batch_leaves_what_is_outside_the_box(client, server, ground):
     assert client.settled()
     answer = client.edit_partially([fill(above(ground, 19), above(ground, 23), "brick")])
     assert (answer["changed"], answer["skipped"]) == (2, 3)
+
+
+def test_a_path_is_one_request(client, server, token, ground):
+    x, y, z = above(ground, 100)
+    edit(server, fill([x, y, z], [x + 6, y, z], "stone"))
+    client.join(server.url, ground, token=token, radius=0)
+    assert client.settled()
+    origin, goal = ([x + along, y + 1.9, z + 0.5] for along in (0.5, 6.5))
+    query = {"kind": "path", "origin": origin, "goal": goal, "half_extents": [0.3, 0.9, 0.3]}
+    [path] = client.request("/v1/queries", {"queries": [query]})["results"]
+    assert path["complete"] and path["points"][-1] == pytest.approx(goal, abs=0.01)
 
 
 def test_a_ban_locks_the_client_and_says_why(client, server, ground):

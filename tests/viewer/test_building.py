@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from chunkserve.voxels.cell import NORMALS
+from chunkserve.voxels.cell import MATRICES, NORMALS
 from chunkserve.voxels.stock import Stock
 from tests.support.browser import Tab
 from tests.support.daemons import eventually
@@ -131,6 +131,39 @@ def test_an_edit_in_trouble_is_shown_and_retried_and_later_clicks_follow(tab, me
     tab.await_frames()
     assert "Nothing" not in tab.page.text_content("#message")
     tab.expect("#message").to_be_hidden()
+
+
+def test_stairs_rise_away_from_the_player_and_are_previewed_drawn_and_dug(tab, meadow, spot):
+    x, y, z = spot
+    tab.page.select_option("#shape", "stairs")
+    tab.jump(x - 2.5, y + 3, z + 0.5, 90, -45)
+    tab.page.mouse.move(*MIDDLE)
+
+    def previewed_rows():
+        return np.flatnonzero(tab.pixels()[100:230, MIDDLE[0]].min(axis=1) == 255).tolist()
+
+    rising = previewed_rows()
+    tab.page.keyboard.press("r")
+    assert rising and previewed_rows() != rising
+    tab.page.keyboard.press("Shift+r")
+    click_and_await_change(tab, "right")
+    # The high half is at −z, and three quarter turns take it to +x.
+    assert read_cell(meadow, spot) == {"type": 3, "rotation": 128 + 3, "side_a": Stock.BRICK, "side_b": 0}
+
+    tab.jump(x + 0.5, y + 0.5, z + 3, 0, 0)
+    red, _, blue = np.moveaxis(tab.pixels()[np.ix_([150, 210], [210, 270])], 2, 0)
+    assert (red > blue + 20).tolist() == [[False, True], [True, True]]
+    tab.page.mouse.click(MIDDLE[0] + 30, MIDDLE[1] + 30)
+    eventually(lambda: sides(meadow, spot) == (0, 0))
+
+
+def test_a_torch_stands_out_from_the_clicked_wall(tab, meadow, spot):
+    x, y, z = spot
+    show(tab, meadow, set_cell((x, y, z - 1), "snow"))
+    tab.page.select_option("#shape", "torch")
+    tab.jump(x + 0.5, y + 0.5, z + 3, 0, 0)
+    click_and_await_change(tab, "right")
+    assert (MATRICES[read_cell(meadow, spot)["rotation"] - 128] @ [0, 1, 0]).tolist() == [0, 0, 1]
 
 
 def test_leaving_with_an_edit_that_waits_is_warned_of(tab, spot):

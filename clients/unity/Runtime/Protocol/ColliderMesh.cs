@@ -16,7 +16,7 @@ namespace Chunkserve
 
         public int[] Indices { get; private set; }
 
-        /// <summary>By region id, from a plain GLB of colliders, in which each has one primitive.</summary>
+        /// <summary>By region id, from a plain GLB of colliders.</summary>
         public static Dictionary<string, ColliderMesh> ReadAll(byte[] glb)
         {
             var jsonBytes = BitConverter.ToInt32(glb, JsonLengthAt);
@@ -24,8 +24,17 @@ namespace Chunkserve
             var bufferAt = JsonAt + jsonBytes + ChunkHeaderBytes;
             return gltf["nodes"].Where(node => node["mesh"] != null).ToDictionary(
                 node => (string)node["name"],
-                node => Read(glb, bufferAt, gltf, gltf["meshes"][(int)node["mesh"]]["primitives"].Single()));
+                node => gltf["meshes"][(int)node["mesh"]]["primitives"]
+                    .Select(primitive => Read(glb, bufferAt, gltf, primitive))
+                    .Aggregate(Join));
         }
+
+        // A region's shapes are a primitive of their own.
+        static ColliderMesh Join(ColliderMesh first, ColliderMesh second) => new ColliderMesh
+        {
+            Positions = first.Positions.Concat(second.Positions).ToArray(),
+            Indices = first.Indices.Concat(second.Indices.Select(index => index + first.Positions.Length / 3)).ToArray(),
+        };
 
         static ColliderMesh Read(byte[] glb, int bufferAt, JObject gltf, JToken primitive)
         {
