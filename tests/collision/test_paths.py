@@ -164,6 +164,12 @@ def test_a_path_falls_no_deeper_than_it_may(floor, max_drop, complete):
     assert path(floor, [1.5, 36.9, 1.5], [9, 32.9, 9], max_drop=max_drop)["complete"] == complete
 
 
+def test_a_low_box_finds_its_way_under_a_roof_that_it_can_also_stand_on(floor):
+    fill(floor, (0, 32, -1), (9, 32, 1), Stock.BRICK)
+    fill(floor, (0, 32, 0), (8, 32, 0), shaped("panel", 8))
+    assert path(floor, [8.5, 33.2, 0.5], [8.5, 32.2, 0.5], half_extents=[0.2] * 3)["complete"]
+
+
 def test_both_ends_are_put_on_the_ground(floor):
     on_the_ground = np.array([[0.25, 32.9, 0], [5, 32.9, 1]])
     for origin_y, goal_y in ((50, 34), (31.5, 32)):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from chunkserve.collision.ground import MISSING, Ground
 from chunkserve.collision.hits import SKIN
-from chunkserve.collision.treading import ARRIVED, Character, Spans, level_distance, tread_inline
+from chunkserve.collision.treading import ARRIVED, Character, Spans, level_distance, tread
 from chunkserve.collision.vectors import (
     Point,
     WritableFloats,
@@ -67,8 +67,8 @@ class Places(NamedTuple):
     @classmethod
     def empty(cls) -> "Places":
         """Returns room for one search after another. Only the pages that get written take memory."""
-        # Each place queues eight whole steps, nine half steps and one to the goal, at most.
-        count, queued = MAX_PLACES + 1, 18 * MAX_PLACES
+        # Each place queues its 3 × 3 steps twice at most, and one to the goal.
+        count, queued = MAX_PLACES + 1, 19 * MAX_PLACES
         return cls(
             np.empty((count, 3)),
             np.empty(count),
@@ -88,7 +88,7 @@ def start_search(places: Places, character: Character, start: Point, goal: Point
         places.first[_bucket_of(load(places.position, place))] = 0
     places.counts[_PLACES], places.counts[_QUEUED], places.counts[_NEAREST] = 0, 0, 1
     place = _add_place(places, start, word(0), goal)
-    _queue_steps(places, character, place, goal, word(1), True)
+    _queue_steps(places, character, place, goal, word(1), word(1))
 
 
 @routine
@@ -106,7 +106,7 @@ def search(
             _drop_first_step(places)
             continue
         work = spans.work[0]
-        outcome, y, is_rough = tread_inline(ground, character, spans, start, end, False)
+        outcome, y, is_rough = tread(ground, character, spans, start, end)
         if outcome == MISSING:
             # The budget must not depend on which chunks were held.
             spans.work[0] = work
@@ -117,14 +117,16 @@ def search(
             places.counts[_NEAREST] = _add_place(places, goal, place, goal)
             return FOUND
         if is_rough and not places.has_half_steps[at(place)]:
-            _queue_steps(places, character, place, goal, word(1), True)
+            _queue_steps(places, character, place, goal, word(1), word(1))
         if (
             outcome == ARRIVED
             and kind != _TO_GOAL
             and not _has_place(places, end, y - _SAME_HEIGHT, y + _SAME_HEIGHT)
         ):
             place, is_aligned = _add_place(places, end, place, goal), _is_aligned(character, end)
-            _queue_steps(places, character, place, goal, word(1 + is_aligned), is_rough and not is_aligned)
+            _queue_steps(
+                places, character, place, goal, word(1 + is_aligned), word(is_rough and not is_aligned)
+            )
     return NO_WAY
 
 
@@ -164,11 +166,11 @@ def _add_place(places: Places, position: Point, previous: int, goal: Point) -> i
 
 @helper
 def _queue_steps(
-    places: Places, character: Character, place: int, goal: Point, halves: int, to_all: bool
+    places: Places, character: Character, place: int, goal: Point, halves: int, to_all: int
 ) -> None:
     """Queues the steps of one or two half cells. Without `to_all`, only those to aligned places."""
     start = load(places.position, place)
-    places.has_half_steps[at(place)] |= to_all
+    places.has_half_steps[at(place)] |= to_all != 0
     for number in range(9):
         x, z = (number // 3 - 1) * halves, (number % 3 - 1) * halves
         end = _lattice_point(start, x, z)
@@ -219,10 +221,10 @@ def _has_place(places: Places, point: Point, low_y: float, high_y: float) -> boo
 def _is_visited(places: Places, character: Character, end: Point) -> bool:
     """Returns whether a step from the height of `end` can only lead to a known place.
 
-    The box can get neither over nor under a place whose body is at the height of the highest step.
+    The box can get neither over a place that is nearly a step above it, nor under one that is at its head.
     """
-    highest = end[1] + character.step_height
-    return _has_place(places, end, highest - 2 * character.half_extents[1], highest + SKIN)
+    y, height, step_height = end[1], 2 * character.half_extents[1], character.step_height
+    return _has_place(places, end, y + step_height - height, y + min(step_height, height) + SKIN)
 
 
 @helper

@@ -91,10 +91,9 @@ def find_paths(
     for query in range(len(trips.origin)):
         x, y, z = load(trips.origin, query)
         base, targets = (math.floor(x), math.floor(y), math.floor(z)), target_tables[trips.targets_row[query]]
-        character = Character(
-            base, load(trips.half_extents, query), trips.step_height[query], trips.max_drop[query], targets
-        )
+        body = base, load(trips.half_extents, query), trips.step_height[query], trips.max_drop[query], targets
         while hits.status[query] == WAITING:
+            character = Character(*body, state[_STAGE] > _SEARCHING)
             # A call that only ends its turn must name some chunk too.
             store(ground.awaited_chunk, 0, chunk_around(base))
             if cells_left <= 0:
@@ -129,19 +128,19 @@ def find_paths(
 @helper
 def _start(ground: Ground, character: Character, workspace: Workspace, origin: Point, goal: Point) -> bool:
     """Puts both ends on the ground, and starts the search. Returns False if it has to wait for a chunk."""
-    base, half_extents, _, _, targets = character
+    base, half_extents, _, _, targets, _ = character
     start, end = minus(ZERO, corner_from(origin, base)), minus(ZERO, corner_from(goal, base))
     size = ground.size_chunks * CHUNK_SIZE
     end = _on_near_lap(end[0], start[0], size), end[1], _on_near_lap(end[2], start[2], size)
     spans, state = workspace.spans, workspace.state
     spans.work[0] = state[_IS_COMPLETE] = state[_COUNT] = 0
-    falling = Character(base, half_extents, 0.0, ORIGIN_FALL_CELLS, targets)
-    at_start, start_y, _ = tread(ground, falling, spans, start, start, False)
+    falling = Character(base, half_extents, 0.0, ORIGIN_FALL_CELLS, targets, False)
+    at_start, start_y, _ = tread(ground, falling, spans, start, start)
     if at_start != ARRIVED:
         state[_STAGE] = _STARTING if at_start == MISSING else _DONE
         return at_start != MISSING
-    settling = Character(base, half_extents, GOAL_RISE_CELLS, GOAL_FALL_CELLS, targets)
-    at_end, end_y, _ = tread(ground, settling, spans, end, end, False)
+    settling = Character(base, half_extents, GOAL_RISE_CELLS, GOAL_FALL_CELLS, targets, False)
+    at_end, end_y, _ = tread(ground, settling, spans, end, end)
     if at_end == MISSING:
         return False
     end = end[0], end_y if at_end == ARRIVED else end[1], end[2]

@@ -47,6 +47,8 @@ class Character(NamedTuple):
     step_height: float
     max_drop: float
     targets: MaterialTable
+    # It then avoids all that would push it off a line for a moment, if it were fast.
+    is_wary: bool
 
 
 class Spans(NamedTuple):
@@ -76,21 +78,12 @@ def level_distance(a: Point, b: Point) -> float:
 
 @routine
 def tread(
-    ground: Ground, character: Character, spans: Spans, start: Point, end: Point, is_wary: bool
+    ground: Ground, character: Character, spans: Spans, start: Point, end: Point
 ) -> tuple[int, float, bool]:
     """Walks from `start` to the x and z of `end`.
 
     Returns how that ends, the last y, and whether it passed something that may leave a gap within a cell.
-    With `is_wary` it refuses all that would push a fast character off the line, even for a moment.
     """
-    return tread_inline(ground, character, spans, start, end, is_wary)
-
-
-@helper
-def tread_inline(
-    ground: Ground, character: Character, spans: Spans, start: Point, end: Point, is_wary: bool
-) -> tuple[int, float, bool]:
-    """Does what `tread` does, without the cost of a call."""
     length, (hx, hy, hz), rows = level_distance(start, end), character.half_extents, spans.rows
     scale = 1 / length if length else 0.0
     line = _Line(
@@ -98,7 +91,7 @@ def tread_inline(
     )
     y = highest = listed_y = start[1]
     distance, listed_to, ceiling, count, is_rough = 0.0, -1.0, NEVER, word(0), False
-    climb_from, climbed = -NEVER, 0.0
+    climb_from, climbed, is_wary = -NEVER, 0.0, character.is_wary
     while True:
         if distance >= listed_to or abs(y - listed_y) > _DRIFT:
             listed_to, listed_y = min(distance + _STRETCH, length), y

@@ -59,7 +59,7 @@ class _Model(BaseModel):
 
 class _Query(_Model):
     materials: Annotated[Targets, _TARGETS_ERROR] = Field(
-        "solid",
+        default="solid",
         description="What can be hit: a class, or a list of names and ids. Ids with no entry are solid.",
     )
 
