@@ -115,8 +115,8 @@ def house(width, length, height, wall, roof):
     cells[2, 3:5, FLOOR + 1] = shaped("blanket", "slab")
     cells[2, 2, FLOOR + 1] = shaped("plaster", "slab")
     cells[3, -3, FLOOR + 1] = shaped("wood", "chest")
-    cells[-3, 2, FLOOR + 1 : FLOOR + 3] = shaped("wood", "fence"), shaped("torch")
-    cells[3 : -3 : width - 5, 1, FLOOR + 2] = shaped("glass", "pane")
+    cells[-3, 2, FLOOR + 1 : FLOOR + 3] = shaped("wood", "rod"), shaped("torch")
+    cells[len(cells) // 2 + np.array([-2, 2]), 1, FLOOR + 2] = shaped("glass", "pane")
     return with_porch(cells)
 
 
