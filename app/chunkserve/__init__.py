@@ -25,17 +25,20 @@ __all__ = [
     "Unavailable",
     "World",
     "create_app",
+    "mesh",
     "open",
 ]
 
 if TYPE_CHECKING:
     from chunkserve.http.application import Application, create_app
+    from chunkserve.library.bare_mesh import mesh
     from chunkserve.library.world import World, open
     from chunkserve_storage.store import Damaged, DiskFull, StoreError, Unavailable
 else:
     # Imported on first use, since NumPy, Numba and FastAPI take a second.
     _MODULES = {
         **dict.fromkeys(("Application", "create_app"), "chunkserve.http.application"),
+        "mesh": "chunkserve.library.bare_mesh",
         **dict.fromkeys(("World", "open"), "chunkserve.library.world"),
         **dict.fromkeys(("Damaged", "DiskFull", "StoreError", "Unavailable"), "chunkserve_storage.store"),
     }

@@ -1,8 +1,6 @@
 """Numbers as a command reports them."""
 
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+from chunkserve.library.wording import counted
 
 
 def show_bytes(count: int) -> str:

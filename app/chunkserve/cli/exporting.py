@@ -6,7 +6,7 @@ import operator
 from collections.abc import Iterable
 from pathlib import Path
 
-from chunkserve.cli.amounts import counted, show_bytes
+from chunkserve.cli.amounts import show_bytes
 from chunkserve.cli.progress import track
 from chunkserve.errors import Problem
 from chunkserve.formats.clip import MAX_CELLS, Clip, ClipData, encode_clip
@@ -16,6 +16,7 @@ from chunkserve.formats.raw_chunks import is_raw_name, raw_name
 from chunkserve.formats.vox_reader import MAX_MODEL_SIDE, MAX_VOXELS
 from chunkserve.formats.vox_writer import encode_vox
 from chunkserve.library.rendering import render
+from chunkserve.library.wording import counted
 from chunkserve.meshes.box_mesh import mesh_within, regions_of
 from chunkserve.meshes.gathering import MAX_FACES
 from chunkserve.meshes.options import ViewChoices

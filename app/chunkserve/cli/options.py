@@ -18,3 +18,12 @@ GeneratorOption = Annotated[
 SeedOption = Annotated[
     int | None, typer.Option("--seed", metavar="N", help="Any whole number.", show_default="0")
 ]
+MapOption = Annotated[
+    Path | None, typer.Option("--map", metavar="FILE", help="A TOML table from Minecraft's blocks to cells.")
+]
+ResourcePackOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--resource-pack", metavar="ZIP", help="Take textures from a Minecraft resource pack or .jar."
+    ),
+]

@@ -61,7 +61,3 @@ def box_of(area: Box | Around) -> Box:
     (x, y, z), reach = area
     lowest, highest = (Grid.of_chunk((x + side, y + side, z + side)).box for side in (-reach, reach))
     return Box(lowest.min, highest.max)
-
-
-def show_box(box: Box) -> str:
-    return "{},{},{} to {},{},{}".format(*box.min, *box.max)

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from chunkserve.cli.amounts import counted, show_bytes
+from chunkserve.cli.amounts import show_bytes
 from chunkserve.cli.progress import progress
 from chunkserve.errors import Problem
+from chunkserve.library.wording import counted
 from chunkserve.lod.regions import MAX_LEVEL
 from chunkserve.runtime.loop import LOOP
 from chunkserve.service.service import Service

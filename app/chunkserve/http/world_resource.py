@@ -6,7 +6,7 @@ import orjson
 
 from chunkserve.formats.encoded import Encoded
 from chunkserve.http.limits import LIMITS
-from chunkserve.resources.spawn import find_spawn
+from chunkserve.resources.spawn import find_spawn, stored_spawn
 from chunkserve.resources.textures import palette_members
 from chunkserve.service.resource import Rendered, Resource, make_stamp
 from chunkserve.service.service import Service
@@ -27,7 +27,7 @@ class WorldResource(Resource):
 
     async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
         config = service.world.config
-        cell = await service.builds.run(lambda: find_spawn(snapshot))
+        cell = await service.builds.run(lambda: stored_spawn(service.world.store) or find_spawn(snapshot))
         chunk = chunk_of(cell)
         document = {
             "seed": config.seed,

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field, StrictBytes
 from chunkserve.errors import Problem
 from chunkserve.library.arguments import Coordinates, checked, location_of
 from chunkserve.library.cells import cells_to_write, read_box
+from chunkserve.library.importing import ImportOptions, import_file
 from chunkserve.library.rendering import render
 from chunkserve.lod.regions import MAX_LEVEL, Region
 from chunkserve.meshes.options import MeshChoices, MeshFormat, ViewChoices
@@ -24,9 +25,13 @@ from chunkserve.resources.meshes import MeshResource, ViewResource
 from chunkserve.runtime.loop import LOOP
 from chunkserve.service.resource import Resource
 from chunkserve.service.service import Service
+from chunkserve.voxels.cell import is_air
+from chunkserve.voxels.palette import Material
+from chunkserve.voxels.turning import TURNS
 from chunkserve.world import world as worlds
 from chunkserve.world.cloning.cloning import CloneOptions, clone_world
 from chunkserve.world.config.accepting import hand_edit
+from chunkserve.world.config.heightmaps import with_heightmap
 from chunkserve.world.config.schema import Seed, WorldOptions
 from chunkserve.world.config.start_checks import check_documents
 from chunkserve.world.config.texture_editing import put_textures
@@ -36,6 +41,7 @@ from chunkserve.world.edits.batch import EditBatch
 from chunkserve.world.edits.draft import Draft
 from chunkserve.world.edits.editor import Editor
 from chunkserve.world.edits.fields import Corners, Position
+from chunkserve.world.edits.importing import add_materials
 from chunkserve.world.history.pages import cells_page, history_page
 from chunkserve.world.history.requests import CellsRequest, Id, PageRequest, RollbackRequest
 from chunkserve.world.history.rollback import Rollback
@@ -55,6 +61,8 @@ class _Opening(BaseModel):
     seed: Seed | None
     generator: str | None
     terrain: str | Path | None
+    settings: dict[str, Any]
+    heightmap: Path | None
 
 
 class _Cloning(BaseModel):
@@ -75,6 +83,21 @@ class _Ban(BaseModel):
 
 class _Writing(_Authored):
     origin: Position
+    air: bool
+
+
+class _Importing(BaseModel):
+    path: Path
+    at: Position | None
+    turn: Annotated[int, Field(ge=0, lt=TURNS)]
+    keep_palette: bool
+    keep_ground: bool
+    map: Path | None
+    resource_pack: Path | None
+
+
+class _Materials(BaseModel):
+    entries: list[dict[str, Any]]
 
 
 class _Entry(CellsRequest):
@@ -103,15 +126,21 @@ def open(
     seed: int | None = None,
     generator: str | None = None,
     terrain: str | os.PathLike[str] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    heightmap: str | os.PathLike[str] | None = None,
 ) -> "World":
     """Opens a folder or a store's URL, which servers and other programs may have open too.
 
-    A new world takes `seed`, and a `generator` or the file or preset that `terrain` names. One that exists
-    must agree with them.
+    A new world takes `seed`, and a `generator`, the file or preset that `terrain` names, or a `heightmap`.
+    `settings` are the generator's. A world that exists must agree with them.
     """
-    asked = checked(_Opening, create=create, seed=seed, generator=generator, terrain=terrain)
+    files = {"terrain": terrain, "heightmap": heightmap}
+    asked = checked(_Opening, create=create, seed=seed, generator=generator, settings=settings or {}, **files)
     file = None if asked.terrain is None else read_terrain(find_terrain(asked.terrain))
-    options = WorldOptions(asked.seed, asked.generator, file=file)
+    generator = asked.generator or ("heightmap" if asked.heightmap else None)
+    options = WorldOptions(asked.seed, generator, asked.settings, file=file)
+    if asked.heightmap:
+        options, _ = with_heightmap(options, asked.heightmap)
     return World(worlds.open_world(location_of(location), options, may_create=asked.create))
 
 
@@ -166,17 +195,21 @@ class World:
                 lambda snapshot: list(Reader(snapshot, sees_private=True).cells_in_box(box))
             )
 
-    def write(self, origin: Coordinates, cells: ArrayLike, *, author: str | None = None) -> dict[str, Any]:
+    def write(
+        self, origin: Coordinates, cells: ArrayLike, *, author: str | None = None, air: bool = True
+    ) -> dict[str, Any]:
         """Replaces the box that starts at the cell `origin`, in one commit.
 
         `cells` is shaped as `read` gives them, or holds material ids indexed [x, y, z]. Where it is masked,
-        the world stays as it is.
+        the world stays as it is. With `air=False`, it also does where `cells` has air.
         """
-        asked = checked(_Writing, origin=origin, author=author)
+        asked = checked(_Writing, origin=origin, author=author, air=air)
         with self._call():
             packed, is_given = cells_to_write(
                 asked.origin, cells, self._world.size, self._world.snapshot().palette
             )
+            if not asked.air:
+                is_given = ~is_air(packed)  # a masked cell is packed as air
             are_ids = np.ndim(cells) == 3
             return self._commit(
                 lambda draft: draft.write(asked.origin, packed, is_given, any_rotation=are_ids), asked.author
@@ -190,6 +223,34 @@ class World:
         with self._call():
             batch.check_limits()
             return self._commit(batch.apply, author)
+
+    def import_file(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        at: Coordinates | None = None,
+        turn: int = 0,
+        keep_palette: bool = False,
+        keep_ground: bool = False,
+        map: str | os.PathLike[str] | None = None,
+        resource_pack: str | os.PathLike[str] | None = None,
+    ) -> dict[str, Any]:
+        """Does what `chunkserve import` does with these flags. Returns `changed` and its `report`."""
+        flags = {"turn": turn, "keep_palette": keep_palette, "keep_ground": keep_ground}
+        asked = checked(_Importing, path=path, at=at, map=map, resource_pack=resource_pack, **flags)
+        options = ImportOptions(
+            asked.at, asked.turn, asked.keep_palette, asked.keep_ground, asked.map, asked.resource_pack
+        )
+        with self._call():
+            changed_count, report = import_file(nullcontext(self._world), asked.path, options)
+        return {"changed": changed_count, "report": report}
+
+    def add_materials(self, entries: Sequence[Mapping[str, Any]]) -> list[int]:
+        """Adds palette entries in one commit, and returns their ids. One with no `id` gets a free one."""
+        tables = checked(_Materials, entries=entries).entries
+        materials = [(checked(Material, **{"id": 1} | table), "id" in table) for table in tables]
+        with self._call():
+            return add_materials(self._world, materials)
 
     def put_textures(
         self,

@@ -8,9 +8,13 @@ from chunkserve.formats.mesh import Mesh, PlacedMesh
 from chunkserve.light.shading import lit
 from chunkserve.lod.regions import REACH_CHUNKS, Region
 from chunkserve.meshes.region_faces import MeshReader, padded_grid
+from chunkserve.meshing.mesher import Mesher
+from chunkserve.meshing.solids import keep_solid
+from chunkserve.voxels.arrays import Cells
 from chunkserve.voxels.boxes import common_box
 from chunkserve.voxels.coordinates import Box, Grid, chunk_of, first_cell
 from chunkserve.voxels.faces import MeshOptions
+from chunkserve.voxels.palette import Palette
 from chunkserve.world.edits.areas import tiles_of
 from chunkserve.world.snapshot import Snapshot
 
@@ -36,3 +40,22 @@ def mesh_within(snapshot: Snapshot, region: Region, box: Box, options: MeshOptio
     light = functools.partial(lit, snapshot=snapshot, region=region, grid=grid, options=options, kept=kept)
     meshed = reader.mesher.mesh(cells, light=light if options.light else None)
     return PlacedMesh(region, Mesh.pack(b"", *meshed, planes=options.planes))
+
+
+def mesh_array(cells: Cells, palette: Palette, options: MeshOptions) -> list[PlacedMesh]:
+    """Returns the meshes of cells that belong to no world, with their first cell at the origin."""
+    nx, nz, ny = cells.shape
+    box, mesher, meshes = Grid((0, 0, 0), (nx, ny, nz)).box, Mesher(palette, options), []
+    for region in regions_of(box) if cells.size else ():
+        grid = padded_grid(region)
+        inside, padded = common_box(grid.box, box), np.zeros(grid.shape, np.uint32)
+        (x0, y0, z0), (x1, y1, z1) = inside
+        part = cells[x0 : x1 + 1, z0 : z1 + 1, y0 : y1 + 1]
+        x, y, z = np.subtract(inside.min, grid.origin_cell).tolist()
+        padded[x : x + part.shape[0], z : z + part.shape[1], y : y + part.shape[2]] = part
+        if options.collision:
+            keep_solid(padded, mesher.hides)
+        mesh = Mesh.pack(b"", *mesher.mesh(padded), planes=options.planes)
+        if mesh.face_count:
+            meshes.append(PlacedMesh(region, mesh))
+    return meshes

@@ -7,13 +7,20 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
+from pydantic import TypeAdapter, ValidationError
 
 from chunkserve.voxels.cell import AIR, MATERIAL_COUNT
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box, Grid, Vector
 from chunkserve.voxels.materials import material_table
 from chunkserve.voxels.tops import TOP_SIDE_A, TOP_SIDE_B, TOP_Y, Tops, look_down
 from chunkserve.voxels.volume import Detail
+from chunkserve.world.edits.fields import Position
 from chunkserve.world.snapshot import Snapshot
+from chunkserve_storage.reading import TooLarge
+from chunkserve_storage.store import Store
+
+# A cell as JSON. If a world has this document, new players start there.
+SPAWN = "spawn.json"
 
 _TILE = 64
 _CLEARING = 7
@@ -31,7 +38,16 @@ _GROUP_TILES = 8
 _MAX_ROUGH_TILES = 128
 # Counts for the height of all but dry ground, and so spoils every clearing that it is in.
 _NO_GROUND_Y = 2 * MAX_CELL_Y
+_CELL: TypeAdapter[Vector] = TypeAdapter(Position)
 _ANYTHING = material_table(range(AIR + 1, MATERIAL_COUNT))
+
+
+def stored_spawn(store: Store) -> Vector | None:
+    """Returns the spawn that came with a Minecraft save, unless its document is missing or damaged."""
+    try:
+        return _CELL.validate_json(store.document(SPAWN) or b"")
+    except (ValidationError, TooLarge):
+        return None
 
 
 def find_spawn(snapshot: Snapshot) -> Vector:

@@ -32,7 +32,7 @@ class Checkpoint(BaseModel):
             return None
         return (
             checkpoint
-            if checkpoint.motions == motions_of(palette) and checkpoint.revision < revision
+            if checkpoint.motions == motions_of(palette) and checkpoint.revision <= revision
             else None
         )
 

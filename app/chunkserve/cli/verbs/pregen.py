@@ -3,7 +3,7 @@ import gc
 import time
 from contextlib import closing
 
-from chunkserve.cli.amounts import counted, show_bytes
+from chunkserve.cli.amounts import show_bytes
 from chunkserve.cli.options import StoreOption, WorldOption
 from chunkserve.cli.places import (
     HOW_TO_GIVE_AN_AREA,
@@ -16,6 +16,7 @@ from chunkserve.cli.places import (
 )
 from chunkserve.cli.progress import progress
 from chunkserve.errors import Problem
+from chunkserve.library.wording import counted
 from chunkserve.runtime.builds import usable_cores
 from chunkserve.settings import load_settings
 from chunkserve.world.pregen import Pregeneration

@@ -5,13 +5,13 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from chunkserve.cli.amounts import counted
 from chunkserve.cli.matching import AtOption, AuthorOption, matching, show_name
 from chunkserve.cli.options import StoreOption, WorldOption
-from chunkserve.cli.places import MaxOption, MinOption, show_box
+from chunkserve.cli.places import MaxOption, MinOption
 from chunkserve.cli.times import SinceOption
 from chunkserve.errors import Problem
 from chunkserve.library.arguments import checked
+from chunkserve.library.wording import counted, show_box
 from chunkserve.settings import load_settings
 from chunkserve.voxels.coordinates import Box, Vector
 from chunkserve.world.edits.authors import DEFAULT_AUTHOR

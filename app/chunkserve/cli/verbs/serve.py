@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from chunkserve.cli.amounts import counted
 from chunkserve.cli.options import GeneratorOption, SeedOption, StoreOption, WorldOption
 from chunkserve.cli.server import listen, prepare_process, serve, url_of
 from chunkserve.compiler.loading import KERNELS, is_compiled
 from chunkserve.errors import Problem
 from chunkserve.http.access.check_loading import load_check
 from chunkserve.http.worlds import world_names
+from chunkserve.library.wording import counted
 from chunkserve.settings import Settings, load_settings
 from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.world import OpenWorld, open_world

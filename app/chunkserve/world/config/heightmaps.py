@@ -1,16 +1,19 @@
 """Fits a file of heights to a new world."""
 
+import dataclasses
 import math
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from chunkserve.errors import Problem
 from chunkserve.formats.height_image import Encoding, fill_square, read_height_image, shrink, stretch
 from chunkserve.terrain.columns import GROUND_Y
 from chunkserve.terrain.heightmap import LOWEST_Y, WHITE, Heightmap, HeightmapSettings, Levels
 from chunkserve.terrain.landscape.recipe import SEA_Y
 from chunkserve.terrain.seams import blend_edges, find_seams
+from chunkserve.world.config.schema import WorldOptions, new_config
 
 # Terrain tools write a height for each corner of the cells, so one line more than they cover.
 _CORNER_COUNTS = {2**power + 1 for power in range(4, 14)}
@@ -70,6 +73,16 @@ def fit_heightmap(
     size = f"{path}: {columns:,}×{rows:,} pixels over {width_cells:,}×{depth_cells:,} cells, with {scale}."
     ground = _describe_ground(levels, settings, is_elevation=zero_level is not None)
     return FittedHeightmap(levels, settings.low, [size, *notes, *ground])
+
+
+def with_heightmap(
+    options: WorldOptions, path: Path, *, encoding: Encoding | None = None, blend: bool = False
+) -> tuple[WorldOptions, list[str]]:
+    """Returns the options of a new world whose ground is that file, and the report on it."""
+    if not (settings := new_config(options).heightmap):
+        raise Problem("a heightmap is a generator of its own, so leave out the generator and the terrain")
+    levels, low, report = fit_heightmap(path, settings, encoding=encoding, blend=blend, may_change_low=True)
+    return dataclasses.replace(options, levels=levels, settings={**options.settings, "low": low}), report
 
 
 def _at_sea_level(

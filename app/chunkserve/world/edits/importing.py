@@ -1,16 +1,18 @@
-"""Writes models, clips and raw chunks into the world, each import as one transaction."""
+"""Writes models, clips, schematics and raw chunks into the world, each import as one transaction."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chunkserve.errors import Problem
 from chunkserve.formats.clip import Clip
+from chunkserve.formats.minecraft.schematics import Schematic
 from chunkserve.formats.vox_chunks import COLOR_COUNT
 from chunkserve.formats.vox_raster import Raster, count_swatches
 from chunkserve.formats.vox_reader import Scene
-from chunkserve.voxels.cell import FIRST_SHAPE_USE, cube_of
+from chunkserve.voxels.cell import FIRST_SHAPE_USE, MATERIAL_COUNT, cube_of, is_air
 from chunkserve.voxels.cell_bytes import check_cells, renumber_materials
 from chunkserve.voxels.color_matching import Matches, match_colors
 from chunkserve.voxels.coordinates import Box, Grid, Vector
@@ -21,11 +23,13 @@ from chunkserve.voxels.shapes import Shape
 from chunkserve.voxels.size import WorldSize
 from chunkserve.world.config.accepting import Proposal, hand_edit, materials_in_use, put_config
 from chunkserve.world.config.editing import with_materials, with_shapes
-from chunkserve.world.config.schema import parse_config, require_document
+from chunkserve.world.config.schema import load_config, parse_config, require_document
 from chunkserve.world.config.texture_adopting import adopt_textures
 from chunkserve.world.edits.areas import check_fits
 from chunkserve.world.edits.authors import IMPORT
 from chunkserve.world.edits.draft import Draft
+from chunkserve.world.minecraft.builds import make_build
+from chunkserve.world.minecraft.matching import BlockOptions
 from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.stored_chunks import cells_of_raw
 from chunkserve.world.world import OpenWorld
@@ -55,6 +59,14 @@ class ImportedClip(NamedTuple):
     matches: NameMatches
 
 
+class ImportedSchematic(NamedTuple):
+    """What the import of a schematic did."""
+
+    box: Box
+    changed_count: int
+    report: list[str]
+
+
 def import_model(
     world: OpenWorld, scene: Scene, raster: Raster, advance: Advance, *, may_add_colors: bool = True
 ) -> ImportedModel:
@@ -78,11 +90,14 @@ def import_model(
     return _transact(world, change, may_add_materials=may_add_colors)
 
 
-def import_clip(world: OpenWorld, clip: Clip, min_cell: Vector, advance: Advance) -> ImportedClip:
-    """Replaces the whole box, air and data included. `advance` counts slices of cells along x."""
-    nx, nz, ny = clip.cells.shape
-    box = Grid(min_cell, (nx, ny, nz)).box
-    check_replaceable(box, world.size, "the clip")
+def import_clip(
+    world: OpenWorld, clip: Clip, min_cell: Vector, advance: Advance, *, air: bool = True
+) -> ImportedClip:
+    """Replaces the box with its data, and with `air` also where the clip is empty.
+
+    `advance` counts slices of cells along x.
+    """
+    box = _checked_box(clip.cells.shape, min_cell, world.size, "the clip")
     clip_ids = materials_in(clip.cells)
 
     def change(draft: Draft) -> ImportedClip:
@@ -96,18 +111,97 @@ def import_clip(world: OpenWorld, clip: Clip, min_cell: Vector, advance: Advance
             used_shapes = {each - FIRST_SHAPE_USE for each in used_ids}
             shape_ids, shapes = match_shapes(clip.shapes, palette.shapes, used_shapes)
             palette = _add_materials(world, draft, document, matches.added, clip.textures, shapes)
-        x, y, z = min_cell
-        for start in range(0, nx, _SLICES_AT_ONCE):
-            slices = renumber_materials(clip.cells[start : start + _SLICES_AT_ONCE], matches.ids, shape_ids)
-            check_cells(slices, palette, first_x=start)
-            draft.write((x + start, y, z), slices)
-            advance(len(slices))
-        draft.data.clear(box)
-        for each in clip.data:
-            draft.data.replace((x + each.at[0], y + each.at[1], z + each.at[2]), each.data)
+        renumbered = clip._replace(cells=renumber_materials(clip.cells, matches.ids, shape_ids))
+        _write_clip(draft, renumbered, box, None if air else ~is_air(clip.cells), palette, advance)
         return ImportedClip(box, len(draft.changes()), matches)
 
     return _transact(world, change, may_add_materials=clip.materials is not None)
+
+
+def import_schematic(
+    world: OpenWorld,
+    schematic: Schematic,
+    min_cell: Vector,
+    turns: int,
+    options: BlockOptions,
+    advance: Advance,
+    *,
+    air: bool = True,
+) -> ImportedSchematic:
+    """As `import_clip`. Where the schematic has no block at all, the world stays as it is."""
+    box = _checked_box(np.rot90(schematic.numbers, -turns).shape, min_cell, world.size, "the schematic")
+
+    def change(draft: Draft) -> ImportedSchematic:
+        document, _ = _typed_settings(world)
+        used_ids = materials_in_use(world.store, draft.snapshot)
+        typed = load_config(world.store.document).make_palette()
+        clip, is_given, matches = make_build(schematic, typed, used_ids, options)
+        palette = _add_materials(world, draft, document, matches.entries, matches.pngs)
+        clip = clip.turned(turns)
+        _write_clip(
+            draft, clip, box, np.rot90(is_given, -turns) if air else ~is_air(clip.cells), palette, advance
+        )
+        return ImportedSchematic(box, len(draft.changes()), matches.report)
+
+    return _transact(world, change, may_add_materials=True)
+
+
+def add_materials(world: OpenWorld, entries: Sequence[tuple[Material, bool]]) -> list[int]:
+    """Adds the entries in one commit, and returns their ids.
+
+    Each comes with whether it keeps its id, or else gets a free one. An entry that the palette already has
+    is left as it is, so a script can run twice.
+    """
+    own_ids = {entry.id for entry, keeps_id in entries if keeps_id}
+
+    def change(draft: Draft) -> list[int]:
+        document, palette = _typed_settings(world)
+        known = {each.name.casefold(): each for each in palette.materials}
+        taken = {
+            *(each.id for each in palette.materials),
+            *materials_in_use(world.store, draft.snapshot),
+            *own_ids,
+        }
+        free_ids = (each for each in range(1, MATERIAL_COUNT) if each not in taken)
+        placed = []
+        for entry, keeps_id in entries:
+            old = known.get(entry.name.casefold())
+            if not keeps_id:
+                if (material_id := old.id if old else next(free_ids, None)) is None:
+                    raise Problem(f"the palette has no room for {entry.name!r}")
+                entry = entry.model_copy(update={"id": material_id})
+            if old and old != entry:
+                raise Problem(
+                    f"the palette has another entry named {entry.name!r}; change that in world.toml"
+                )
+            placed.append(entry)
+        added = [entry for entry in placed if entry.name.casefold() not in known]
+        Palette([*palette.materials, *added])  # which refuses an id or a name that is there twice
+        _add_materials(world, draft, document, added, {})
+        return [entry.id for entry in placed]
+
+    return _transact(world, change, may_add_materials=True)
+
+
+def _checked_box(shape: tuple[int, ...], min_cell: Vector, size: WorldSize, what: str) -> Box:
+    nx, nz, ny = shape
+    check_replaceable(box := Grid(min_cell, (nx, ny, nz)).box, size, what)
+    return box
+
+
+def _write_clip(
+    draft: Draft, clip: Clip, box: Box, mask: NDArray[np.bool_] | None, palette: Palette, advance: Advance
+) -> None:
+    """The clip has the world's own ids."""
+    x, y, z = box.min
+    for start in range(0, len(clip.cells), _SLICES_AT_ONCE):
+        part = slice(start, start + _SLICES_AT_ONCE)
+        check_cells(clip.cells[part], palette, first_x=start)
+        draft.write((x + start, y, z), clip.cells[part], None if mask is None else mask[part])
+        advance(len(clip.cells[part]))
+    draft.data.clear(box, lambda at: mask is None or bool(mask[at[0] - x, at[2] - z, at[1] - y]))
+    for each in clip.data:
+        draft.data.replace((x + each.at[0], y + each.at[1], z + each.at[2]), each.data)
 
 
 def check_replaceable(box: Box, size: WorldSize, what: str) -> None:

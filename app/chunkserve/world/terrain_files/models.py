@@ -8,6 +8,7 @@ import numpy as np
 
 from chunkserve.errors import Problem
 from chunkserve.formats.clip import read_clip
+from chunkserve.formats.minecraft import schematics
 from chunkserve.formats.vox_chunks import COLOR_COUNT
 from chunkserve.formats.vox_raster import count_swatches, rasterize
 from chunkserve.formats.vox_reader import read_vox
@@ -21,6 +22,8 @@ from chunkserve.voxels.materials import materials_in
 from chunkserve.voxels.name_matching import match_names, match_shapes
 from chunkserve.voxels.palette import Material, Palette
 from chunkserve.voxels.shapes import Shape
+from chunkserve.world.minecraft.builds import make_build
+from chunkserve.world.minecraft.matching import BlockOptions
 
 
 class Model(NamedTuple):
@@ -39,7 +42,9 @@ def read_model(name: str, content: bytes, palette: Palette) -> Model:
         return _read_vox(content, palette)
     if name.lower().endswith(".npz"):
         return _read_clip(content, palette)
-    raise Problem("a model is a .vox file or an .npz clip")
+    if name.lower().endswith(schematics.SUFFIXES):
+        return _read_schematic(content, palette)
+    raise Problem("a model is a .vox file or an .npz clip, or a .schem, .litematic or .nbt from Minecraft")
 
 
 def _read_vox(content: bytes, palette: Palette) -> Model:
@@ -71,6 +76,15 @@ def _read_clip(content: bytes, palette: Palette) -> Model:
     cells = renumber_materials(clip.cells, ids, shape_ids)
     check_cells(cells, Palette([*palette.materials, *added], shapes=[*palette.shapes.own, *added_shapes]))
     return Model(cells, added, clip.textures, added_shapes)
+
+
+def _read_schematic(content: bytes, palette: Palette) -> Model:
+    """Generated cells hold no data, so its signs are blank."""
+    schematic = schematics.read_schematic(content, MAX_MODEL_CELLS)
+    nx, nz, ny = schematic.numbers.shape
+    _checked((nx, ny, nz))
+    clip, _, matches = make_build(schematic, palette, {each.id for each in palette.materials}, BlockOptions())
+    return Model(clip.cells, matches.entries, matches.pngs)
 
 
 def _checked(shape: Vector) -> Vector:

@@ -1,0 +1,1 @@
+"""Brings Minecraft's builds and saves into worlds."""
