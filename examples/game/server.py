@@ -1,86 +1,95 @@
-"""The game's backend: it mounts the world, says who may edit it, and keeps what each player has dug."""
+"""The game's backend: it mounts the world, says who may edit it, and tells players where the others are."""
 
-import itertools
-import json
 import os
-import threading
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import jwt
-from fastapi import FastAPI, Query
+from fastapi import FastAPI, Query, WebSocket, WebSocketDisconnect
 from fastapi.staticfiles import StaticFiles
+from pydantic import BaseModel, FiniteFloat, ValidationError
+from rules import Bag, Rules
 
 import chunkserve
 
 HERE = Path(__file__).parent
-STARTING_KIT = {"planks": 64, "brick": 64, "glass": 16, "lamp": 8}
-EVERYWHERE = {"min": [-2048] * 3, "max": [2047] * 3}
+# A box repeats with the world, so this one covers a world of any size.
+EVERYWHERE = {"min": [-(2**30), -2048, -(2**30)], "max": [2**30, 2047, 2**30]}
+BLAST_CELLS = 7**3
+REPLACED = 4000  # closes the socket of a player who has joined again elsewhere
 
 Name = Annotated[str, Query(pattern=r"^\w{1,24}$")]
-Inventory = Mapping[str, float]
-Changes = Iterable[Mapping[str, Any]]
 
 
-class Inventories:
-    """Counted from the world's history, so they hold just what was committed, even after a crash."""
+class Place(BaseModel):
+    """Where a player stands, and which way they face."""
 
-    def __init__(self, world: chunkserve.World, file: Path) -> None:
-        self._world, self._file, self._lock = world, file, threading.Lock()
-        self._names = {material["id"]: material["name"] for material in world.palette}
-        self._saved = json.loads(file.read_text()) if file.exists() else {"after": None, "held": {}}
+    feet: tuple[FiniteFloat, FiniteFloat, FiniteFloat]
+    yaw: FiniteFloat
 
-    def of(self, name: Name) -> Inventory:
-        with self._lock:
-            held: dict[str, Inventory] = self._saved["held"]
-            while (page := self._next_page())["entries"]:
-                for entry in page["entries"]:
-                    before = held.get(entry["author"], STARTING_KIT)
-                    held[entry["author"]] = self._changed(before, entry.get("cells") or [])
-                self._saved["after"] = page["next"]
-                draft = self._file.with_suffix(f".{os.getpid()}")  # other workers save it too
-                draft.write_text(json.dumps(self._saved))
-                draft.replace(self._file)
-            return held.get(name, STARTING_KIT)
 
-    def check(self, author: str, cells: Changes) -> None:
-        """The server commits a batch only if this has seen all the earlier ones of its author."""
-        before = self.of(author)
-        for material, count in self._changed(before, cells).items():
-            if count < min(before.get(material, 0), 0):
-                raise chunkserve.Refused(f"You have no {material} left.")
+class Players:
+    """Those who are connected to this process. Each sends their place, and gets the others' in return."""
 
-    def _next_page(self) -> dict[str, Any]:
+    def __init__(self) -> None:
+        self._sockets: dict[str, WebSocket] = {}
+        self._places: dict[str, dict[str, Any]] = {}
+
+    async def serve(self, socket: WebSocket, name: Name) -> None:
+        await socket.accept()
+        self._sockets[name] = socket
         try:
-            return self._world.history(after=self._saved["after"])
-        except chunkserve.Trimmed:  # nobody has played for longer than history is kept
-            return self._world.history()
+            with suppress(WebSocketDisconnect, ValidationError):
+                while (text := await socket.receive_text()) and self._sockets.get(name) is socket:
+                    self._places[name] = Place.model_validate_json(text).model_dump()
+                    await socket.send_json({other: at for other, at in self._places.items() if other != name})
+                await socket.close(REPLACED)
+        finally:
+            if self._sockets.get(name) is socket:
+                del self._sockets[name]
+                self._places.pop(name, None)
 
-    def _changed(self, before: Inventory, cells: Changes) -> Inventory:
-        """With what was dug, less what was built. Each side of a cell is half of it."""
-        after = defaultdict(float, before)
-        for cell, side in itertools.product(cells, ("side_a", "side_b")):
-            after[self._names.get(cell["before"][side], "air")] += 0.5
-            after[self._names.get(cell["after"][side], "air")] -= 0.5
-        return {material: count for material, count in after.items() if material != "air"}
+
+def open_world(folder: Path) -> chunkserve.World:
+    """Creates the world if it is missing, and gives it those of the game's items that it lacks."""
+    chunkserve.open(folder, create=True).close()
+    settings = (folder / "world.toml").read_text("utf-8")
+    known, added = tomllib.loads(settings), {}
+    for block in (HERE / "items.toml").read_text("utf-8").split("\n\n"):
+        for table, [entry] in tomllib.loads(block).items():
+            if all(each["name"] != entry["name"] for each in known.get(table, [])):
+                added[entry["name"]] = block
+    if added:
+        draft = folder / f"world.{os.getpid()}"
+        draft.write_text("\n\n".join([settings, *added.values()]), "utf-8")
+        draft.replace(folder / "world.toml")
+    world = chunkserve.open(folder)
+    if files := [file for file in (HERE / "textures").iterdir() if file.stem in added]:
+        images = {file.name: file.read_bytes() for file in files}
+        world.put_textures(images, materials={file.stem: file.name for file in files})
+    return world
 
 
 def create_game(folder: Path = HERE / "world") -> FastAPI:
-    inventories = Inventories(chunkserve.open(folder, create=True), folder / "inventories.json")
+    rules = Rules(open_world(folder), folder / "inventories.json")
     secret = (folder / "secret").read_text().strip()
     game = FastAPI()
-    game.mount("/world", chunkserve.create_app(folder, private=True, secret=secret, check=inventories.check))
+    game.mount("/world", chunkserve.create_app(folder, private=True, secret=secret, check=rules.check))
 
     @game.post("/token")
     def token(name: Name) -> str:
-        """It believes any name. Your login goes here."""
-        claims = {"role": "player", "sub": name, "exp": time.time() + 600, "box": EVERYWHERE, "max_cells": 1}
-        return jwt.encode(claims, secret, "HS256")
+        """It believes any name, as the other routes do. Your login goes here."""
+        claims = {"role": "player", "sub": name, "exp": time.time() + 600}
+        return jwt.encode(claims | {"box": EVERYWHERE, "max_cells": BLAST_CELLS}, secret, "HS256")
 
-    game.add_api_route("/inventory", inventories.of)
+    @game.get("/inventory")
+    def inventory(name: Name) -> Bag:
+        return rules.bag_of(name)
+
+    game.add_api_websocket_route("/players", Players().serve)
     game.mount("/node_modules", StaticFiles(directory=HERE / "node_modules"))
     game.mount("/", StaticFiles(directory=HERE / "page", html=True))
     return game

@@ -24,7 +24,9 @@ export function playerToken(sub, { seconds = 600, ...claims } = {}) {
 /** Asks the server as an admin, with none of the package's code. */
 export async function ask(path, body) {
   const post = body && { method: "POST", body: JSON.stringify(body) };
-  const response = await fetch(`${WORLD_URL}/${path}`, { headers: { Authorization: `Bearer ${mint()}` }, ...post });
+  // The server would close a kept connection unnoticed, while a long comparison holds this thread.
+  const headers = { Authorization: `Bearer ${mint()}`, Connection: "close" };
+  const response = await fetch(`${WORLD_URL}/${path}`, { headers, ...post });
   assert.equal(response.status, 200, response.ok ? "" : await response.text());
   return path.includes(".quads") ? new Uint8Array(await response.arrayBuffer()) : response.json();
 }
@@ -118,15 +120,17 @@ export function drawn(terrain) {
 }
 
 function rowsOf(mesh, names) {
-  const values = (vertex) =>
-    names.flatMap((name) => {
-      const width = (3 * mesh[name].length) / mesh.positions.length;
-      return [...mesh[name].slice(width * vertex, width * (vertex + 1))];
+  const rows = Array.from({ length: mesh.indices.length / 3 }, () => []);
+  for (const name of names) {
+    const width = (3 * mesh[name].length) / mesh.positions.length;
+    mesh.indices.forEach((vertex, at) => {
+      for (let k = 0; k < width; k++) rows[Math.floor(at / 3)].push(mesh[name][width * vertex + k]);
     });
-  const rows = Array.from({ length: mesh.indices.length / 3 }, (_, k) =>
-    [0, 1, 2].flatMap((corner) => values(mesh.indices[3 * k + corner])),
-  );
-  return rows.sort((a, b) => a.map((x, i) => (Math.abs(x - b[i]) > 0.02 ? x - b[i] : 0)).find(Boolean) ?? 0);
+  }
+  return rows.sort((a, b) => {
+    const first = a.findIndex((x, i) => Math.abs(x - b[i]) > 0.02);
+    return first < 0 ? 0 : a[first] - b[first];
+  });
 }
 
 /** Compares the positions and the arrays that are named, triangle by triangle, in any order. */

@@ -66,7 +66,7 @@ def runs(request, tmp_path_factory):
         "edits",
         "walking",
         "data",
-        *(pytest.param(name, marks=pytest.mark.slow) for name in ("silence",)),
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("shapes", "silence")),
     ],
 )
 def test_the_package_in_node(name, runs):

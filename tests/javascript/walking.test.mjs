@@ -9,16 +9,17 @@ import RAPIER from "@dimforge/rapier3d-compat";
 import { WebSocket, ask, edit, fill, join, set } from "./support.mjs";
 
 // In place of the page's import map.
-const rapier = import.meta.resolve("../../clients/js/src/rapier.js");
-const hook = `export const resolve = (name, _, next) => next(name.replace("chunkserve/rapier", "${rapier}"));`;
+const [index, rapier] = ["index", "rapier"].map((name) => import.meta.resolve(`../../clients/js/src/${name}.js`));
+const imports = JSON.stringify({ chunkserve: index, "chunkserve/rapier": rapier });
+const hook = `export const resolve = (name, _, next) => next(${imports}[name] ?? name);`;
 register(`data:text/javascript,${encodeURIComponent(hook)}`);
-const { Player } = await import("../../examples/game/page/player.js");
+const { Walker } = await import("../../examples/game/page/walker.js");
 
 const [STILL, EAST] = [{ x: 0, z: 0 }, { x: 1, z: 0 }];
 const TICK_SECONDS = 0.25;
 
 async function spawn(t, feet, options) {
-  return new Player(await join(t, { position: feet, predict: true, ...options }), feet);
+  return new Walker(await join(t, { position: feet, predict: true, ...options }), feet);
 }
 
 async function play(player, seconds, heading, jumps = false) {
@@ -109,10 +110,25 @@ test("the player sinks slowly, swims up and climbs out", async (t) => {
   assert.ok(!player.isSwimming && player.isGrounded && player.feet[0] > 6);
 });
 
+test("a long fall ends at home, and a cell that is built at the head does not cage the player", async (t) => {
+  await edit(fill([0, 999, 0], [2, 999, 2], "stone"));
+  const player = await spawn(t, [1.5, 1000.1, 1.5]);
+  await play(player, 0.75, EAST);
+  await play(player, 2, STILL);
+  assert.ok(player.feet[1] < 970);
+  await play(player, 3, STILL);
+  assert.ok(player.isGrounded && player.feet[0] === 1.5);
+
+  await edit(set([1, 1001, 1], "brick"));
+  await player.terrain.settled();
+  await play(player, 1, STILL);
+  assert.equal(Math.round(player.feet[1]), 1002);
+});
+
 test("a body that sleeps on the ground falls when that is dug, and disposing leaves no collider", async (t) => {
   await edit(fill([0, 790, 0], [4, 799, 4], "stone"));
   const player = await spawn(t, [0.5, 800.1, 0.5]);
-  const { physics, terrain } = player;
+  const { ground: { physics }, terrain } = player;
   physics.gravity.y = -10;
   const ball = physics.createRigidBody(RAPIER.RigidBodyDesc.dynamic().setTranslation(2.5, 801, 2.5));
   physics.createCollider(RAPIER.ColliderDesc.ball(0.4), ball);

@@ -70,6 +70,7 @@ def test_zooming_reaches_the_ground_and_panning_still_works_there(tab):
     assert position()[0] > x + 1
 
 
+@pytest.mark.skipif(not os.environ.get("LONG_TESTS"), reason="a long test")
 def test_a_reload_shows_a_new_export(tab, folder):
     with library.open(folder.parent / "world") as world:
         world.edit([fill((-30, 0, -40), (40, 4, 30), "brick")])

@@ -6,7 +6,7 @@ import {
 } from "./faces.js";
 import { GROUPS } from "./palette.js";
 import { FLAGS, STEP_CELLS } from "./quads.js";
-import { shapeVertices } from "./shape_vertices.js";
+import { partsToHit, shapeVertices } from "./shape_vertices.js";
 import { SIXTEENTHS } from "./shapes.js";
 import { dot } from "./vectors.js";
 
@@ -88,7 +88,9 @@ export function buildGeometry({ planes, count, level, flags }, groupOfMaterial, 
  * @returns {Collider}
  */
 export function buildCollider({ planes, count }, solid, shapes) {
-  const shaped = shapeVertices(shapeRecordsOf(planes, count), shapes, true);
+  const records = shapeRecordsOf(planes, count);
+  const parts = records.parts.map((bits, record) => partsToHit(records.shape[record], bits));
+  const shaped = shapeVertices({ ...records, parts }, shapes, true);
   const all = triangulate(facesOf(planes, count), shaped, 1, solid.map((isSolid) => 1 - isSolid));
   /** @type {number[]} */
   const positions = [];

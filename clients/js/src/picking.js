@@ -1,7 +1,9 @@
 // Finds what a ray meets in the meshes that are held, so a cursor needs no round trip.
 
-import { DIRECTIONS, FIRST_DIAGONAL_DIRECTION, QUARTERS_OF_SHAPE, SHAPES, WIDTH_MASK, placeInFace } from "./faces.js";
-import { rectanglesOf } from "./shape_vertices.js";
+import {
+  DIRECTIONS, FIRST_DIAGONAL_DIRECTION, FIRST_POSE, QUARTERS_OF_SHAPE, SHAPES, WIDTH_MASK, placeInFace,
+} from "./faces.js";
+import { partsToHit } from "./shape_vertices.js";
 import { CROSS, PARTS, SIXTEENTHS } from "./shapes.js";
 import { add, dot, normalize } from "./vectors.js";
 
@@ -70,11 +72,13 @@ export function pick(regions, palette, origin, direction, options = {}) {
       const cell = [records.x[record], records.y[record], records.z[record]];
       const [inCell, material] = [add(start, cell, -1), records.material[record]];
       if (!crossesCube(inCell, ray, reach, 1) || !stopsAt(material)) continue;
-      for (const rectangle of rectanglesOf(records, record, palette.shapes, true)) {
+      const [id, parts] = [records.shape[record], records.parts[record]];
+      const pose = records.kind[record] - FIRST_POSE;
+      for (const rectangle of palette.shapes.rectangles(id, pose, partsToHit(id, parts), true)) {
         const distance = distanceTo(rectangle, inCell, ray);
         if (!(distance > 0 && distance < reach) || (rates[rectangle.direction] >= 0 && !fromBehind)) continue;
         reach = distance;
-        const shape = records.parts[record] & PARTS.fill ? 0 : records.shape[record];
+        const shape = parts & PARTS.fill ? 0 : id;
         nearest = { way: rectangle.direction, cell: add(region.origin, cell), material, shape };
       }
     }

@@ -19,15 +19,10 @@ import { CROSS, PARTS, SIXTEENTHS } from "./shapes.js";
  */
 
 /**
- * @param {ShapeRecords} records
- * @param {number} record
- * @param {Shapes} shapes
- * @param {boolean} collision Makes a cross its whole box.
+ * The parts of a drawn record that can be hit. A cross's box has a side that its planes lack.
+ * @type {(shape: number, parts: number) => number}
  */
-export function rectanglesOf({ shape, kind, parts }, record, shapes, collision) {
-  const isBox = collision && shape[record] === CROSS && (parts[record] & PARTS.inside) !== 0;
-  return shapes.rectangles(shape[record], kind[record] - FIRST_POSE, isBox ? PARTS.all : parts[record], collision);
-}
+export const partsToHit = (shape, parts) => (shape === CROSS && parts & PARTS.inside ? PARTS.all : parts);
 
 /**
  * @param {ShapeRecords} records
@@ -36,7 +31,9 @@ export function rectanglesOf({ shape, kind, parts }, record, shapes, collision) 
  * @returns {ShapeVertices}
  */
 export function shapeVertices(records, shapes, collision = false) {
-  const lists = Array.from(records.kind, (_, record) => rectanglesOf(records, record, shapes, collision));
+  const lists = Array.from(records.kind, (kind, record) =>
+    shapes.rectangles(records.shape[record], kind - FIRST_POSE, records.parts[record], collision),
+  );
   const count = 4 * lists.reduce((sum, list) => sum + list.length, 0);
   const [positions, normals, uvs, ao] = [3, 3, 2, 1].map((width) => new Float32Array(width * count));
   const [sides, materials, sky, lamp] = [1, 1, 1, 1].map(() => new Uint8Array(count));

@@ -1,3 +1,10 @@
+/**
+ * @param {ShapeRecords} records
+ * @param {Shapes} shapes
+ * @param {boolean} [collision] Makes a cross its box.
+ * @returns {ShapeVertices}
+ */
+export function shapeVertices(records: ShapeRecords, shapes: Shapes, collision?: boolean): ShapeVertices;
 /** @import { ShapeRecords } from "./faces.js" */
 /** @import { Shapes } from "./shapes.js" */
 /**
@@ -12,19 +19,10 @@
  * @property {Uint8Array} lamp From 0 to 15. It is 0 without `light`.
  */
 /**
- * @param {ShapeRecords} records
- * @param {number} record
- * @param {Shapes} shapes
- * @param {boolean} collision Makes a cross its whole box.
+ * The parts of a drawn record that can be hit. A cross's box has a side that its planes lack.
+ * @type {(shape: number, parts: number) => number}
  */
-export function rectanglesOf({ shape, kind, parts }: ShapeRecords, record: number, shapes: Shapes, collision: boolean): readonly import("./shapes.js").Rectangle[];
-/**
- * @param {ShapeRecords} records
- * @param {Shapes} shapes
- * @param {boolean} [collision] Makes a cross its box.
- * @returns {ShapeVertices}
- */
-export function shapeVertices(records: ShapeRecords, shapes: Shapes, collision?: boolean): ShapeVertices;
+export const partsToHit: (shape: number, parts: number) => number;
 /**
  * Four for each rectangle, whose triangles are 0, 1, 2 and 0, 2, 3.
  */
