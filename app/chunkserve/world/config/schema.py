@@ -136,6 +136,7 @@ def load_config(read: ReadDocument, options: WorldOptions | None = None) -> Worl
         created = dict(json.loads(require_document(read, CREATED)))
     except (ValueError, TypeError) as error:
         raise Problem(f"{CREATED} is damaged: {error}") from None
+    created.pop("needs", None)  # some worlds of format 2 have it, only to keep release 0.2.0 out
     if created.get("generator") in SETTINGS:
         created.setdefault(f"{created['generator']}.slopes", True)  # a setting that format 1 lacks
     _check_unchanged(
