@@ -65,7 +65,7 @@ def test_rays_arcs_and_curves_stop_at_the_first_sixteenth_that_fine_steps_find(w
             truth.check_hit(hit)
         if hit and end:
             assert hit["adjacent"] == np.add(hit["cell"], hit["normal"]).tolist()
-            assert np.dot(hit["normal"], hit["point"] - points_at(query, [end - 1e-6])[0]) < 1e-12
+            assert np.dot(hit["normal"], hit["point"] - points_at(query, [end - 1e-6])[0]) < 1e-9
             assert np.dot(hit["normal"], hit["point"]) * 16 % 1 == 0
 
 

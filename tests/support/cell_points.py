@@ -40,9 +40,9 @@ def covered(cells, table):
     """[..., side]: whether materials of `table` cover a whole side. `cells` are bytes, [..., 4]."""
     a, b = table[cells[..., 2]].astype(bool), table[cells[..., 3]].astype(bool)
     sides = np.repeat((a & b)[..., None], 6, axis=-1)
-    for at in map(tuple, np.argwhere(a != b).tolist()):
-        tag, rotation = cells[at][:2].tolist()
-        sides[at] = _shares_of_side_a(tag if rotation >= 128 else 0, rotation) == a[at]
+    forms, which = np.unique(cells[a != b][:, :2].astype(int) @ (256, 1), return_inverse=True)
+    shares = np.reshape([_shares_of_side_a(*divmod(form, 256)) for form in forms.tolist()], (-1, 6))
+    sides[a != b] = shares[which] == a[a != b][:, None]
     return sides
 
 

@@ -19,16 +19,17 @@ def flood(cells, hides, shines, roofed):
     over[:, :-1] |= closed[:, 1:, :, 3]
     over[:, -1] |= roofed
     shaded = np.logical_or.accumulate(over[:, ::-1], axis=1)[:, ::-1]
-    levels = np.stack([15 * ~shaded, own], axis=3).astype(np.int8)
-    alone = np.stack([0 * own, own], axis=3)
+    levels, crossings = np.stack([15 * ~shaded, own]).astype(np.int8), []
+    for side in range(6):
+        lower, upper = ((..., part) + (slice(None),) * (2 - side // 2) for part in (np.s_[:-1], np.s_[1:]))
+        source, target = (upper, lower) if side % 2 else (lower, upper)
+        may_enter = ~closed[..., side ^ 1][target]
+        levels[1][target] = np.maximum(levels[1][target], (own[source] - 1) * may_enter)
+        crossings.append((source, target, (may_enter & ~closed[..., side][source]).astype(np.int8)))
     for _ in range(15):
-        for side in range(6):
-            lower, upper = ((slice(None),) * (side // 2) + (part,) for part in (np.s_[:-1], np.s_[1:]))
-            source, target = (upper, lower) if side % 2 else (lower, upper)
-            leaving = np.where(closed[source][..., side, None], alone[source], levels[source])
-            entering = (leaving - 1) * ~closed[target][..., side ^ 1, None]
-            levels[target] = np.maximum(levels[target], entering)
-    return levels, closed
+        for source, target, is_open in crossings:
+            levels[target] = np.maximum(levels[target], (levels[source] - 1) * is_open)
+    return np.moveaxis(levels, 0, -1), closed
 
 
 class TrueLight:
