@@ -158,7 +158,8 @@ def _read_list(
     try:
         return kind.validate_json(_read_array(archive, name).item())
     except ValidationError as error:
-        complaints = ({**each, "loc": (name, *each["loc"])} for each in error.errors())
+        found: list[Any] = error.errors()
+        complaints = [{**each, "loc": (name, *each["loc"])} for each in found]
         raise Problem(describe_invalid(complaints)) from None
 
 

@@ -116,7 +116,7 @@ class Tileset(BaseModel):
     root: dict[str, Any]
 
 
-def answers(model: type[BaseModel] | None, *binary_formats: str) -> dict[int | str, dict[str, Any]]:
+def answers(model: type | None, *binary_formats: str) -> dict[int | str, dict[str, Any]]:
     """The `responses` of a route that gives this JSON, or files in these formats."""
     content: dict[str, Any] = {MEDIA_TYPES["json"]: {}} if model else {}
     content |= {

@@ -4,13 +4,13 @@ A pose is a rotation, together with a set of arms if the shape is upright and ha
 """
 
 import functools
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.compiler.bits import at, word
-from chunkserve.compiler.jit import WRITABLE, helper, kernel
+from chunkserve.compiler.jit import WRITABLE, helper, kernel, shared_helper
 from chunkserve.voxels.arrays import Integers
 from chunkserve.voxels.cell import ROTATIONS, shaped_cell
 from chunkserve.voxels.faces import EDGE_U, EDGE_V, FACING, FILL, INSIDE, SIDES
@@ -35,6 +35,9 @@ _FIRST_CROSS, _PAST_CROSS = CROSS_DIRECTIONS.start, CROSS_DIRECTIONS.stop
 _PADDED = SIXTEENTHS + 2
 _STRIDES = np.array([_PADDED**2, _PADDED, 1])
 _FACING_STEPS, _U_STEPS, _V_STEPS = (vectors[:SIDES] @ _STRIDES for vectors in (FACING, EDGE_U, EDGE_V))
+
+
+_Along = TypeVar("_Along", int, NDArray[np.int64])
 
 
 class Poses(NamedTuple):
@@ -74,12 +77,10 @@ def turn_in(pose: int) -> int:
     return pose if pose < ROTATIONS else pose % UPRIGHT_TURNS
 
 
-def footprint_bit(u: NDArray[np.int64], v: NDArray[np.int64], side: int) -> NDArray[np.int64]:
+@shared_helper
+def footprint_bit(u: _Along, v: _Along, side: int) -> _Along:
     """Numbers a side's sixteenths. Opposite sides swap U and V, so this gives them the same numbers."""
     return u * SIXTEENTHS + v if side % 2 else v * SIXTEENTHS + u
-
-
-_footprint_bit = helper(footprint_bit)
 
 
 @helper
@@ -153,7 +154,7 @@ def _cut_all(
                     _open_rows(filled, side, layer, part >= FILL, rows)
                     for v in range(SIXTEENTHS):
                         for u in range(SIXTEENTHS if part < SIDES else 0):
-                            bit = _footprint_bit(u, v, side)
+                            bit = footprint_bit(u, v, side)
                             footprints[row, side, bit >> 6] |= (rows[v] >> u & 1) << (bit & 63)
                     for v in range(SIXTEENTHS):
                         while rows[v]:

@@ -62,13 +62,16 @@ def make_tables(shapes: Mapping[int, tuple[Sequence[Sequence[int]], Sequence[Seq
     tables = ShapeTables(
         np.zeros((SHAPE_COUNT, ROTATIONS, MAX_BOXES, 6), np.uint8),
         np.zeros((SHAPE_COUNT, UPRIGHT_TURNS, MAX_BOXES, 6), np.uint8),
-        *np.zeros((2, SHAPE_COUNT), np.uint8),
-        *np.zeros((2, SHAPE_COUNT, ROTATIONS), np.uint8),
+        box_counts=np.zeros(SHAPE_COUNT, np.uint8),
+        arm_counts=np.zeros(SHAPE_COUNT, np.uint8),
+        covers=np.zeros((SHAPE_COUNT, ROTATIONS), np.uint8),
+        touches=np.zeros((SHAPE_COUNT, ROTATIONS), np.uint8),
         volumes=np.zeros(SHAPE_COUNT, np.uint16),
     )
     # [rotation, side]: the side that it is turned to.
     turned_sides = np.einsum("rij,sj,ti->rst", MATRICES, FACING[:SIDES], FACING[:SIDES]).argmax(axis=2)
-    for ids, (boxes, arms) in [(slice(None), (_WHOLE_CELL, [])), *shapes.items()]:
+    rows = ((slice(number, number + 1), shape) for number, shape in shapes.items())
+    for ids, (boxes, arms) in [(slice(0, SHAPE_COUNT), (_WHOLE_CELL, [])), *rows]:
         tables.boxes[ids, :, : len(boxes)], tables.box_counts[ids] = _turned(boxes), len(boxes)
         tables.arms[ids, :, : len(arms)], tables.arm_counts[ids] = _turned(arms)[:UPRIGHT_TURNS], len(arms)
         filled = np.zeros((SIXTEENTHS,) * 3, bool)
@@ -85,7 +88,7 @@ def _turned(boxes: Sequence[Sequence[int]]) -> NDArray[np.int64]:
     """Returns the boxes in every rotation."""
     middle = SIXTEENTHS // 2
     corners = np.einsum("rij,bcj->rbci", MATRICES, np.array(boxes, np.int64).reshape(-1, 2, 3) - middle)
-    return np.concatenate([corners.min(axis=2), corners.max(axis=2)], axis=2) + middle
+    return np.asarray(np.concatenate([corners.min(axis=2), corners.max(axis=2)], axis=2) + middle)
 
 
 @helper

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Discriminator, Field, StrictBool, StrictInt
+from pydantic import Discriminator, Field, GetPydanticSchema, StrictBool, StrictInt
 
 from chunkserve.errors import Conflict
 from chunkserve.formats.cell_data import CheckedData, turned_position
@@ -183,4 +183,10 @@ class Reset(Corners):
 _OPS = Set | Data | Fill | Sphere | Copy | Reset
 *_NAMES, _LAST_NAME = (f'"{op.__name__.lower()}"' for op in get_args(_OPS))
 _NO_OP = f'Input should be an object whose "op" is {", ".join(_NAMES)} or {_LAST_NAME}'
-Op = Annotated[_OPS, Discriminator("op", custom_error_type="op_type", custom_error_message=_NO_OP)]
+Op = Annotated[
+    _OPS,
+    Discriminator("op"),
+    GetPydanticSchema(
+        lambda kind, build: {**build(kind), "custom_error_type": "op_type", "custom_error_message": _NO_OP}
+    ),
+]
