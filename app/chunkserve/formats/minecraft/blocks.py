@@ -132,10 +132,10 @@ _COLORS = _pairs("""
     dripleaf|cactus|bamboo|lichen|pitcher=5c9a3a podzol=5c3f18 mycelium=6f6265 farmland=5e3d22
     mud_brick|packed_mud=8b694f mud=3c393d dirt=86603f soul_=513e32 red_sand=ba6420 sand=d9cc9c gravel=847f7e
     clay=a0a6b3 terracotta|flower_pot|decorated_pot=985e43 snow=f4fafa ice$=91b7fd tinted_glass=2c262e
-    glass=cfeaf2 bedrock=555555 obsidian=14101f nether_portal=6a14c8 blackstone=2f292f basalt=4c4b50
-    deepslate=4d4d50 tuff=6c6d66 calcite=dfe0dc dripstone=866b5c granite=956755 diorite=bcbcbc andesite=888888
-    end_stone|end_portal=dbde9e red_nether|nether_wart|crimson=730b0c nether_brick=2c161a netherrack=612626
-    warped|sprouts=167e7a netherite|debris=433d40 dark_prismarine=335b4b prismarine=63a295
+    glass=cfeaf2 bedrock=555555 obsidian|end_gateway=14101f nether_portal=6a14c8 blackstone=2f292f
+    basalt=4c4b50 deepslate=4d4d50 tuff=6c6d66 calcite=dfe0dc dripstone=866b5c granite=956755 diorite=bcbcbc
+    andesite=888888 end_stone|end_portal=dbde9e red_nether|nether_wart|crimson=730b0c nether_brick=2c161a
+    netherrack=612626 warped|sprouts=167e7a netherite|debris=433d40 dark_prismarine=335b4b prismarine=63a295
     purpur|chorus|shulker=a97da9 amethyst=8562bf quartz|bone=ebe5de sculk=0d1e24 resin=d9631a oxidized=52a284
     weathered=6c996e exposed=a17d67 copper|lightning=c06b4f gold|bell=f6d03d diamond=62ede4 emerald=2acb57
     lapis=1f438c coal=161616 anvil|cauldron|hopper|chain|spawner|vault|heavy_core=45474b rail=857560

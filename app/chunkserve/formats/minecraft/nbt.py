@@ -36,7 +36,7 @@ def inflate(content: bytes, max_bytes: int) -> bytes:
     inflater = isal_zlib.decompressobj(31 if content.startswith(GZIP_START) else 15)
     try:
         inflated = inflater.decompress(content, max_bytes + 1)
-    except (isal_zlib.error, EOFError):
+    except (isal_zlib.error, EOFError):  # type: ignore[misc]
         raise Problem("its compressed data is damaged") from None
     if len(inflated) > max_bytes:
         raise Problem(f"it inflates to more than the limit of {max_bytes >> 20} MiB")
@@ -106,7 +106,7 @@ def _number_at(content: Bytes, start: int, size: int) -> int:
         return 1 << 32
     number = 0
     for index in range(start, start + size):
-        number = number << 8 | np.int64(content[index])
+        number = number << 8 | int(content[index])
     return number
 
 

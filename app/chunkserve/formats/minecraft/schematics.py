@@ -56,7 +56,9 @@ def read_schematic(content: bytes, max_cells: int = MAX_CELLS) -> Schematic:
     with expecting_tags():
         tag = root["Schematic"] if "Schematic" in root else root  # noqa: SIM401 (its `get` has no default)
         versions = [tag[name].get_int() for name in ("DataVersion", "MinecraftDataVersion") if name in tag]
-        if "Materials" in tag or min(versions, default=FIRST_DATA_VERSION) < FIRST_DATA_VERSION:
+        # Sponge's format began with the blocks of 1.13, and some tools write any version into it.
+        is_old = "Width" not in tag and min(versions, default=FIRST_DATA_VERSION) < FIRST_DATA_VERSION
+        if is_old or "Materials" in tag:
             raise TooOld(_TOO_OLD)
         if "Regions" in tag:
             numbers = reader.litematic(tag)
