@@ -165,6 +165,7 @@ def test_a_partial_batch_leaves_what_is_outside_the_box(client, server, ground):
     assert (answer["changed"], answer["skipped"]) == (2, 3)
 
 
+@pytest.mark.slow
 def test_a_path_is_one_request(client, server, token, ground):
     x, y, z = above(ground, 100)
     edit(server, fill([x, y, z], [x + 6, y, z], "stone"))
@@ -176,6 +177,7 @@ def test_a_path_is_one_request(client, server, token, ground):
     assert path["complete"] and path["points"][-1] == pytest.approx(goal, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_ban_locks_the_client_and_says_why(client, server, ground):
     client.join(server.url, ground, token=player_token(server, ground, sub=f"p{ground[0]}"), radius=0)
     assert client.settled()

@@ -157,6 +157,7 @@ def test_stairs_rise_away_from_the_player_and_are_previewed_drawn_and_dug(tab, m
     eventually(lambda: sides(meadow, spot) == (0, 0))
 
 
+@pytest.mark.slow
 def test_a_torch_stands_out_from_the_clicked_wall(tab, meadow, spot):
     x, y, z = spot
     show(tab, meadow, set_cell((x, y, z - 1), "snow"))
@@ -166,6 +167,7 @@ def test_a_torch_stands_out_from_the_clicked_wall(tab, meadow, spot):
     assert (MATRICES[read_cell(meadow, spot)["rotation"] - 128] @ [0, 1, 0]).tolist() == [0, 0, 1]
 
 
+@pytest.mark.slow
 def test_leaving_with_an_edit_that_waits_is_warned_of(tab, spot):
     is_warned = "!dispatchEvent(new Event('beforeunload', {cancelable: true}))"
     assert not tab.page.evaluate(is_warned)
@@ -185,6 +187,7 @@ def test_a_click_that_reaches_nothing_says_so(tab, spot):
 
 
 @pytest.mark.parametrize(("key", "code"), [("Z", "KeyZ"), ("я", "KeyZ"), ("z", "KeyY")])
+@pytest.mark.slow
 def test_undo_works_with_caps_lock_and_in_other_layouts(tab, meadow, spot, key, code):
     click_and_await_change(tab, "right")
     tab.page.dispatch_event("body", "keydown", {"key": key, "code": code, "ctrlKey": True})
@@ -213,7 +216,8 @@ def test_undo_takes_back_edits_newest_first_but_not_what_others_changed(tab, mea
     assert sides(meadow, spot)[0] == Stock.PLANKS
 
 
-def test_undo_takes_back_what_fell(tab, meadow, spot):
+@pytest.mark.slow
+def test_undo_takes_back_what_fell_or_says_what_stayed(tab, meadow, spot):
     x, y, z = spot
     column = [(x, y + rise, z) for rise in range(2)]
     show(
@@ -231,6 +235,13 @@ def test_undo_takes_back_what_fell(tab, meadow, spot):
     tab.page.click("#undo")
     tab.expect("#message").to_contain_text("with what had fallen")
     assert [sides(meadow, cell) for cell in column] == before
+
+    show(tab, meadow, set_cell((x, y + 3, z), "snow"))
+    tab.page.mouse.click(*MIDDLE)
+    eventually(lambda: sides(meadow, column[1]) == (0, 0))
+    edit(meadow, set_cell(column[1], "planks"))
+    tab.page.click("#undo")
+    tab.expect("#message").to_contain_text("stayed, because of later changes")
 
 
 @pytest.mark.slow

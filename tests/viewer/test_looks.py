@@ -102,6 +102,27 @@ def test_water_is_shown_by_the_cameras_own_cell(tab, meadow):
     assert dry[..., 0].mean() > dry[..., 2].mean() and wet[..., 0].mean() + 30 < wet[..., 2].mean()
 
 
+@pytest.mark.slow
+def test_a_plant_is_seen_through_and_is_as_bright_from_either_side(tab, meadow):
+    plant = set_cell((-1700, 200, 0), {"material": "lattice", "shape": "cross"})
+
+    def show(*ops):
+        tab.expect("#revision").to_have_text(str(edit(meadow, *ops)["revision"]))
+
+    shown = []
+    for z, yaw in ((1.5, 0), (-0.5, 180)):
+        tab.jump(-1699.5, 201.3, z, yaw, -45)
+        show(set_cell((-1700, 200, 0), "air"), fill((-1704, 199, -4), (-1696, 199, 4), "snow"))
+        bare = tab.pixels()[90:150, 110:210]
+        show(plant)
+        pixels = tab.pixels()[90:150, 110:210]
+        is_plant = abs(pixels - bare).max(axis=2) > 40
+        assert 0.2 < is_plant.mean() < 0.95
+        shown.append(pixels[is_plant].mean())
+    assert shown[0] == pytest.approx(shown[1], rel=0.12)
+
+
+@pytest.mark.slow
 def test_a_sealed_flooded_cave_is_dark(tab, meadow):
     cave = (
         fill((-1504, 200, -24), (-1496, 206, 4), "stone"),
@@ -111,6 +132,7 @@ def test_a_sealed_flooded_cave_is_dark(tab, meadow):
 
 
 @pytest.mark.parametrize(("material", "above"), [("brick", 0), ("water", 0), ("water", 0.1)])
+@pytest.mark.slow
 def test_a_surface_at_the_eye_is_not_cut_open(tab, meadow, material, above):
     x = -1600 - 32 * (material == "water")
     basin = fill((x - 4, 197, -4), (x + 4, 200, 4), "snow"), fill((x - 3, 198, -3), (x + 3, 200, 3), material)

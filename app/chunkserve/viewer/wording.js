@@ -63,6 +63,6 @@ export function aboutFailedEdit(error, grant) {
 export function aboutUndo({ changed, kept }) {
   const cells = (/** @type {number} */ count) => (count === 1 ? "1 cell" : `${count.toLocaleString("en")} cells`);
   if (!changed && kept <= 1) return "That cell has changed again since, so it stays as it is.";
-  if (kept) return `Put back ${cells(changed)}. ${cells(kept)} stayed, having changed again since.`;
+  if (kept) return `Put back ${changed ? cells(changed) : "nothing"}. ${cells(kept)} stayed, because of later changes.`;
   return changed > 1 ? `Put back ${cells(changed)}, with what had fallen or flowed.` : "";
 }
