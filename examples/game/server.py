@@ -18,6 +18,7 @@ import chunkserve
 HERE = Path(__file__).parent
 # A box repeats with the world, so this one covers a world of any size.
 EVERYWHERE = {"min": [-(2**30), -2048, -(2**30)], "max": [2**30, 2047, 2**30]}
+FREE_IDS = frozenset(range(64, 256))  # for materials and for shapes
 BLAST_CELLS = 7**3
 REPLACED = 4000  # closes the socket of a player who has joined again elsewhere
 
@@ -60,11 +61,14 @@ def open_world(folder: Path) -> chunkserve.World:
     known, added = tomllib.loads(settings), {}
     for block in (HERE / "items.toml").read_text("utf-8").split("\n\n"):
         for table, [entry] in tomllib.loads(block).items():
-            if all(each["name"] != entry["name"] for each in known.get(table, [])):
-                added[entry["name"]] = block
+            entries = known.setdefault(table, [])
+            if all(each["name"] != entry["name"] for each in entries):
+                entry["id"] = max(FREE_IDS - {each["id"] for each in entries})
+                entries.append(entry)
+                added[entry["name"]] = f"{block.strip()}\nid = {entry['id']}\n"
     if added:
         draft = folder / f"world.{os.getpid()}"
-        draft.write_text("\n\n".join([settings, *added.values()]), "utf-8")
+        draft.write_text("\n".join([settings, *added.values()]), "utf-8")
         draft.replace(folder / "world.toml")
     world = chunkserve.open(folder)
     if files := [file for file in (HERE / "textures").iterdir() if file.stem in added]:

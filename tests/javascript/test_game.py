@@ -255,11 +255,13 @@ def test_tnt_spares_a_claim_and_gives_nothing(url, world):
 
 
 @pytest.mark.slow
-def test_players_edit_the_whole_of_a_wide_world(folder, tmp_path):
-    (tmp_path / "wide.toml").write_text("size = 16384\n")
+def test_players_edit_the_whole_of_a_wide_world_that_has_materials_of_its_own(folder, tmp_path):
+    (tmp_path / "wide.toml").write_text(
+        'size = 16384\n[[palette]]\nid = 255\nname = "ore"\ncolor = "#808080"\n'
+    )
     chunkserve.open(tmp_path / "wide", create=True, terrain=tmp_path / "wide.toml").close()
     with hosted(create_game(folder, tmp_path / "wide")) as url:
-        assert post_as(url, "jo", set_cell((6000, 900, -6000), "brick")).is_success
+        assert post_as(url, "jo", set_cell((6000, 900, -6000), "torch")).is_success
 
 
 def test_the_backend_refuses_what_a_player_lacks_and_remembers_what_they_have(folder, url):
