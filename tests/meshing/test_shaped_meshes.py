@@ -1,12 +1,15 @@
 """Meshes of shapes, against what lies at each sixteenth."""
 
+import io
 import itertools
 import json
 from collections import Counter
 
 import numpy as np
 import pytest
+from PIL import Image
 
+from chunkserve import Problem
 from chunkserve.formats.glb import encode_glb
 from chunkserve.formats.mesh_json import mesh_json_pieces
 from chunkserve.formats.quads import encode_quads
@@ -14,8 +17,10 @@ from chunkserve.lod.regions import Region
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.shapes import StockShape
 from chunkserve.voxels.stock import Stock
+from chunkserve.world.terrain_files.reading import read_terrain
 from tests.support.building import PLAIN, placed, put
 from tests.support.cell_points import MIDDLES, SHAPES, Sixteenths, in_side_a, with_shapes
+from tests.support.editing import set_cell
 from tests.support.gltf import read_glb, validator_complaints
 from tests.support.opened import open_library, opened_by
 from tests.support.surfaces import pack, random_cells
@@ -175,3 +180,68 @@ def triangles_in(data):
     gltf = read_glb(data)[0]
     primitives = [primitive for mesh in gltf["meshes"] for primitive in mesh["primitives"]]
     return sum(gltf["accessors"][primitive["indices"]]["count"] for primitive in primitives) // 3
+
+
+@pytest.fixture
+def lawn(tmp_path):
+    """Grass up to y = 0, and a material 40 that is cutout and not solid."""
+    terrain = tmp_path / "lawn.toml"
+    terrain.write_text(
+        '[[layers]]\nmaterial = "grass"\nwhere = "y < 1"\n'
+        '[[palette]]\nid = 40\nname = "reed"\ncolor = "#00ff00"\ngroup = "cutout"\nsolid = false\n'
+    )
+    with open_library(tmp_path / "world", file=read_terrain(terrain)) as world:
+        yield world
+
+
+def top_of(world, level):
+    """The heights and the materials of what faces up."""
+    mesh = json.loads(world.mesh(level, (0, 0, 0), format="json"))
+    is_up = np.reshape(mesh["normals"], (-1, 3))[:, 1] == 1
+    heights = np.reshape(mesh["positions"], (-1, 3))[is_up, 1]
+    return set(heights.tolist()), set(np.array(mesh["materials"])[is_up].tolist())
+
+
+@pytest.mark.parametrize("level", [2, 3])
+@pytest.mark.parametrize("plant", [pack(0, 40, 40), shaped(StockShape.CROSS, 0, 40)])
+def test_plants_do_not_change_a_lawn_from_afar(lawn, level, plant):
+    bare = top_of(lawn, level)
+    cells = np.where(np.random.default_rng(0).random((100, 100, 1)) < 0.3, plant, pack(0, 0, 0))
+    put(opened_by(lawn), (-50, 1, -50), cells)
+    assert top_of(lawn, level) == bare
+
+
+@pytest.mark.parametrize("level", [2, 3])
+def test_a_layer_of_snow_whitens_a_lawn_from_afar_and_does_not_raise_it(lawn, level):
+    heights, _ = top_of(lawn, level)
+    put(opened_by(lawn), (-50, 1, -50), np.full((100, 100, 1), shaped(StockShape.LAYER, 0, Stock.SNOW)))
+    assert top_of(lawn, level) == (heights, {Stock.GRASS, Stock.SNOW})
+
+
+@pytest.mark.parametrize(("turn", "top_faces"), [(0, [0, 1, 0]), (4, [0, 0, 1]), (16, [-1, 0, 0])])
+def test_a_block_takes_its_top_texture_with_it(tmp_path, turn, top_faces):
+    with open_library(tmp_path / "world", generator="classic") as world:
+        files = {f"{name}.png": png_of(shade) for shade, name in enumerate(("rings", "bark"))}
+        texture = {"top": "rings.png", "side": "bark.png", "bottom": "bark.png"}
+        world.put_textures(files, materials={"planks": texture})
+        world.edit([set_cell((1, 641, 1), {"material": "planks", "shape": "block", "rotation": turn})])
+        gltf, array = read_glb(world.mesh(0, (0, 40, 0), format="glb", textures=True))
+    (rings,) = (
+        primitive
+        for primitive in gltf["meshes"][0]["primitives"]
+        if gltf["materials"][primitive["material"]]["name"] == "rings"
+    )
+    assert array(rings["attributes"]["NORMAL"]).tolist() == [top_faces] * 4
+
+
+def png_of(shade):
+    Image.new("RGB", (4, 4), (shade,) * 3).save(file := io.BytesIO(), "png")
+    return file.getvalue()
+
+
+def test_a_dense_field_of_shapes_counts_by_its_rectangles(lawn):
+    put(opened_by(lawn), Region(1, 0, 3, 0).origin_cell, np.full((48, 48, 48), shaped(11, 0, Stock.PLANKS)))
+    with pytest.raises(Problem, match="most densely in region 1/0/3/0"):
+        lawn.view((0, 0, 0), format="quads", radius=6, near=0)
+    with pytest.raises(Problem, match="level 0"):
+        lawn.mesh(1, (0, 3, 0), format="json")

@@ -70,6 +70,13 @@ def test_odd_worlds_have_the_best_spawn_that_there_is(new_world, tmp_path, layer
     assert find_spawn(new_world(file=file).snapshot()) == spawn
 
 
+def test_the_spawn_may_be_among_plants(new_world, tmp_path):
+    palette = [{"id": 40, "name": "reed", "color": "#00ff00", "group": "cutout", "solid": False}]
+    layers = [layer("grass", "y < 5"), layer("reed", "y == 5") | {"shape": "cross"}]
+    file = read_table(tmp_path, {"size": 256, "layers": layers, "palette": palette})
+    assert find_spawn(new_world(file=file).snapshot()) == (0, 5, 0)
+
+
 def test_a_platform_that_is_built_in_a_void_becomes_the_spawn(new_world):
     world = new_world(file=read_terrain(find_terrain("void")))
     fill(world, (10, 99, 10), (7, 1, 7), Stock.BRICK)

@@ -141,3 +141,18 @@ def test_changes_keep_a_copy_of_the_near_cells_exact(editable_server):
                 cells[tuple(change["at"])] = after
         assert sum(len(update.get("changes", ())) for update in updates) > 3 * 4096
         assert cells == level_0_cells(editable_server, client)
+
+
+def test_a_door_that_opens_takes_under_400_bytes(editable_server):
+    x, y, z = at = np.add(top_cell(editable_server, 2104, 1208), (0, 1, 0)).tolist()
+
+    def door(rotation):
+        cell = {"material": "planks", "shape": "door", "rotation": rotation}
+        return edit(editable_server, fill(at, (x, y + 1, z), cell))["revision"]
+
+    with ModelClient(editable_server, at, radius=2, ao=True, patches=True) as client:
+        client.settle(door(0))
+        (update,) = client.settle(door(1))
+        assert update["patch"]
+        assert len(update.pop("meshes")) + len(json.dumps(update, separators=",:")) <= 400
+        client.check_equals_fresh_view()

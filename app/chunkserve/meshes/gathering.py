@@ -189,7 +189,11 @@ class _Gathering:
         self._built_rows.sort()
         counts = [self.meshes[row].mesh.drawn_faces for row in self._built_rows]
         if not may_omit:
-            self._count(sum(counts))
+            if self._max_faces is not None and sum(counts) > self._max_faces:
+                raise Problem(
+                    f"this region has over {self._max_faces:,} faces; ask for its chunks at level 0",
+                    limit=self._max_faces,
+                )
             return []
         room = MAX_BUILT_FACES
         if self._max_faces is not None:

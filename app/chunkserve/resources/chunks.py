@@ -8,7 +8,7 @@ import orjson
 from chunkserve.formats.encoded import Encoded
 from chunkserve.service.resource import Rendered, Resource, make_stamp
 from chunkserve.service.service import Service
-from chunkserve.voxels.cell import describe_cell
+from chunkserve.voxels.cell import describe_cell, is_shaped
 from chunkserve.voxels.cell_bytes import sides_in
 from chunkserve.voxels.coordinates import Grid, Vector
 from chunkserve.voxels.size import chunk_of_key
@@ -42,8 +42,10 @@ class ChunkResource(Resource):
         raw = service.read_chunk(snapshot, chunk)
         if self.format != "json":
             return encode(raw) if self.format == "lz4" else raw
-        # Each prism is half a cell.
-        prisms = np.bincount(sides_in(np.frombuffer(raw, np.uint32)).ravel())
+        # Each prism is half a cell, and a shape is a whole cell of its material.
+        cells = np.frombuffer(raw, np.uint32)
+        sides = sides_in(cells)
+        prisms = np.bincount(np.where(is_shaped(cells)[:, None], sides[:, :1], sides).ravel())
         counts = {
             snapshot.palette.name_of(material): count / 2 for material, count in enumerate(prisms.tolist())
         }

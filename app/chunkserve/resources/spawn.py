@@ -9,7 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from pydantic import TypeAdapter, ValidationError
 
-from chunkserve.voxels.cell import AIR, MATERIAL_COUNT
+from chunkserve.voxels.arrays import Cells
+from chunkserve.voxels.cell import AIR, MATERIAL_COUNT, cube_of, side_a_of, side_b_of
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box, Grid, Vector
 from chunkserve.voxels.materials import material_table
 from chunkserve.voxels.tops import TOP_SIDE_A, TOP_SIDE_B, TOP_Y, Tops, look_down
@@ -92,7 +93,15 @@ def _tile_grid(x: int, z: int, step: int = 1) -> Grid:
 
 
 def _tops(snapshot: Snapshot, tile: Grid) -> Tops:
-    read = functools.partial(snapshot.sample, detail=Detail.DRAWN)
+    is_airy = snapshot.palette.is_airy
+
+    def read(grid: Grid) -> Cells:
+        cells = snapshot.sample(grid, detail=Detail.DRAWN)
+        if not is_airy.any():
+            return cells
+        # A player may start among plants.
+        return np.where(is_airy[side_a_of(cells)], cube_of(side_b_of(cells)), cells).astype(np.uint32)
+
     return look_down(tile, snapshot.classify(tile), read, _ANYTHING)
 
 
