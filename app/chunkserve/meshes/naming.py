@@ -68,7 +68,7 @@ def _etag(
     return digest.digest()[:ETAG_BYTES]
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.lru_cache(maxsize=128)  # an entry keeps its palette in memory, even after the world is removed
 def _looks(palette: Palette, unused_ids: bytes, textures: bool) -> bytes:
     looks = _look_of_each(palette, textures)
     return hashlib.sha256(b"".join(look for id_, look in looks if id_ not in unused_ids)).digest()
