@@ -34,7 +34,6 @@
  * @property {boolean} [changes]
  * @property {boolean} [cells]
  * @property {boolean} [data]
- * @property {number} [caves]
  */
 
 /** @typedef {ClientOptions & StreamOptions} Options */

@@ -51,7 +51,6 @@ export type StreamOptions = {
     changes?: boolean | undefined;
     cells?: boolean | undefined;
     data?: boolean | undefined;
-    caves?: number | undefined;
 };
 export type Options = ClientOptions & StreamOptions;
 /**
