@@ -18,7 +18,7 @@ PRESET_FOLDER = Path(__file__).parents[1] / "app/chunkserve/world/terrain_files/
 SIZE = 16
 Y, X = np.mgrid[:SIZE, :SIZE]
 PRESET_COLORS = {
-    "tall_grass": "#6fae45",
+    "tall_grass": "#529436",
     "dry_tuft": "#bdb65c",
     "fern": "#4c9447",
     "seaweed": "#3f8f4e",
@@ -33,7 +33,7 @@ PRESET_COLORS = {
     "blanket": "#b8403c",
     "red_rock": "#b0583a",
     "pale_rock": "#e6c9a0",
-    "crystal": "#b968f5",
+    "crystal": "#8462e8",
 }
 COLORS = {
     name: np.array(list(bytes.fromhex(color[1:])), float)
