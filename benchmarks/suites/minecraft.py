@@ -27,7 +27,7 @@ DATA = ROOT.parent / "shared" / "data" / "minecraft"
 MESHED, READ = DATA / "1.16" / "r.0.-1.mca", DATA / "1.19.4" / "r.0.0.mca"
 FEW_REGIONS, MANY_REGIONS = 10, 100
 
-# The region's 32×32 columns of 16 sections, in level-1 regions of 3³ chunks.
+# It asks for every level-1 region of 3³ chunks that the file's 32×32 columns of 16 sections touch.
 _IMPORT_AND_MESH = """
 import itertools, sys
 from pathlib import Path
