@@ -48,8 +48,9 @@ def run(report):
         return
     with tempfile.TemporaryDirectory() as folder:
         _to_meshes(report, Path(folder))
-        _to_cells(report)
         _many_regions(report, Path(folder))
+        # It is last, as a child's peak memory starts at its parent's, and nucleation takes much.
+        _to_cells(report)
 
 
 def _usage(*command):

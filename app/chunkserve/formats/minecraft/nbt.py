@@ -1,5 +1,6 @@
 """Inflates and parses NBT, the format of all of Minecraft's files."""
 
+from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
@@ -78,9 +79,9 @@ def items_of(tag: Tag, name: str) -> list[Tag]:
 def longs_of(tag: Tag) -> NDArray[np.int64]:
     numbers = tag.get_long_array()
     try:
-        return np.array(numbers, np.int64)
+        return np.frombuffer(array("Q", numbers), np.int64)
     except OverflowError:
-        return np.array(numbers, np.uint64).view(np.int64)
+        return np.frombuffer(array("q", numbers), np.int64)
 
 
 def vector_of(tag: Tag) -> tuple[int, int, int]:

@@ -36,6 +36,7 @@ from chunkserve.voxels.coordinates import (
     Grid,
     Vector,
     chunk_of,
+    first_cell,
 )
 
 REGION_COLUMNS = 32
@@ -45,6 +46,7 @@ MAX_COLUMN_BYTES = 64 << 20
 _SECTOR_BYTES = 4096
 _GZIP, _ZLIB, _PLAIN, _LZ4, _IN_OWN_FILE = 1, 2, 3, 4, 128
 _LZ4_HEADER, _LZ4_STORED = struct.Struct("<8sBIII"), 0x10
+_STATUS_TAG = b"\x08\x00\x06Status"
 # The last two are the names of 1.13.
 _FULL = ("full", "postprocessed", "fullchunk")
 
@@ -94,7 +96,11 @@ def read_region(file: RegionFile, box: Box) -> Region:
                 continue
             try:
                 own_file = str(PurePosixPath(file.name).with_name(f"c.{x}.{z}.mcc"))
-                root = parse(_column_nbt(content, start, files, own_file))
+                column = _column_nbt(content, start, files, own_file)
+                if _is_surely_unfinished(column):
+                    unfinished_count += 1
+                    continue
+                root = parse(column)
                 with expecting_tags():
                     level = root["Level"] if "Level" in root else root  # noqa: SIM401 (its `get` has no default)
                     if "Status" not in level and "TerrainPopulated" in level:
@@ -157,6 +163,18 @@ def _unpack_lz4(packed: bytes) -> bytes:
     return bytes(content)
 
 
+def _is_surely_unfinished(column: bytes) -> bool:
+    """A save has a wide rim of unfinished columns, and a search of the bytes spares parsing them."""
+    if (start := column.find(_STATUS_TAG)) < 0:
+        return False
+    status = column[start : start + 40]
+    if b"full" in status or b"postprocessed" in status:
+        return False
+    # A second tag of that name belongs to an entity, and either one may come first.
+    is_only = column.find(_STATUS_TAG, start + 1) < 0
+    return is_only and b"below_zero_retrogen" not in column and b"TerrainPopulated" not in column
+
+
 def _is_full(level: Tag) -> bool:
     """A column that the game was extending below y = 0 has gone back to an earlier status, but is whole."""
     return level["Status"].get_string().removeprefix("minecraft:") in _FULL or "below_zero_retrogen" in level
@@ -164,6 +182,9 @@ def _is_full(level: Tag) -> bool:
 
 def _sections_of(level: Tag, states: StateList, x: int, z: int, box: Box) -> Iterator[tuple[Vector, Numbers]]:
     air = states.number_of(State("air"))
+    low_y, high_y = max(MIN_CHUNK_Y, chunk_of(box.min)[1]), min(MAX_CHUNK_Y, chunk_of(box.max)[1])
+    whole = Box(first_cell((x, low_y, z)), Grid.of_chunk((x, high_y, z)).box.max)
+    is_cut = common_box(whole, box) != whole
     for section in items_of(level, "sections" if "sections" in level else "Sections"):
         if "block_states" in section:
             holder, palette, packed = section["block_states"], "palette", "data"
@@ -172,7 +193,7 @@ def _sections_of(level: Tag, states: StateList, x: int, z: int, box: Box) -> Ite
         else:
             continue  # it holds only light
         y = signed(int(section["Y"]), 8)
-        if not max(MIN_CHUNK_Y, chunk_of(box.min)[1]) <= y <= min(MAX_CHUNK_Y, chunk_of(box.max)[1]):
+        if not low_y <= y <= high_y:
             continue
         table = states.table_of(holder[palette])
         if len(table) != 1:
@@ -181,13 +202,11 @@ def _sections_of(level: Tag, states: StateList, x: int, z: int, box: Box) -> Ite
             continue
         else:
             numbers = np.full(CHUNK_SHAPE, table[0], np.uint16)
-        yield (x, y, z), _cropped(numbers, Grid.of_chunk((x, y, z)).box, box)
+        yield (x, y, z), _cropped(numbers, Grid.of_chunk((x, y, z)).box, box) if is_cut else numbers
 
 
 def _cropped(numbers: Numbers, whole: Box, box: Box) -> Numbers:
-    if (inside := common_box(whole, box)) == whole:
-        return numbers
-    (x0, y0, z0), (x1, y1, z1) = np.subtract(inside, whole.min).tolist()
+    (x0, y0, z0), (x1, y1, z1) = np.subtract(common_box(whole, box), whole.min).tolist()
     part, cropped = np.s_[x0 : x1 + 1, z0 : z1 + 1, y0 : y1 + 1], np.zeros_like(numbers)
     cropped[part] = numbers[part]
     return cropped

@@ -52,7 +52,7 @@ class StateList:
         numbers = []
         for entry in palette.get_list():
             name = entry["Name"].get_string()
-            text = name + entry["Properties"].to_snbt() if "Properties" in entry else name
+            text = name + entry["Properties"].to_snbt() if len(entry) > 1 else name
             if (number := self._by_text.get(text)) is None:
                 named = entry["Properties"].get_compound() if "Properties" in entry else {}
                 properties = tuple(sorted((key, value.get_string()) for key, value in named.items()))
