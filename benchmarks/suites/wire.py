@@ -28,9 +28,9 @@ RELEASED_BYTES = {
 WARM_UP = "/v1/lod/128/0/128"
 ZSTD, GZIP = "Accept-Encoding: zstd\r\n", "Accept-Encoding: gzip\r\n"
 SETTINGS = {
-    "phone": "radius=16&detail=4",
-    "desktop": "radius=48&ao=true&light=true",
-    "CDN": "radius=32&detail=8&near=0&ao=true",
+    "phone": "radius=16&detail=4&caves=4",
+    "desktop": "radius=48&caves=4&ao=true&light=true",
+    "CDN": "radius=32&detail=8&near=0&caves=4&ao=true",
 }
 WATER_SECONDS = 8
 PATCHED = {"ao": "true", "patches": "true"}

@@ -158,8 +158,9 @@ def _read_list(
     try:
         return kind.validate_json(_read_array(archive, name).item())
     except ValidationError as error:
-        found: list[Any] = error.errors()
-        complaints = [{**each, "loc": (name, *each["loc"])} for each in found]
+        complaints = error.errors()
+        for complaint in complaints:
+            complaint["loc"] = name, *complaint["loc"]
         raise Problem(describe_invalid(complaints)) from None
 
 

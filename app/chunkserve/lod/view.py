@@ -39,6 +39,13 @@ class ViewOptions(NamedTuple):
         int, Field(ge=MIN_DETAIL, le=MAX_DETAIL, description="Chunks that level 1 reaches.")
     ] = 16
     anchor: Annotated[Anchor, Field(description="What the lattice of regions is centred on.")] = "world"
+    caves: Annotated[
+        int, Field(ge=0, le=MAX_RADIUS, description="Chunks within which ground with no sky light is sent.")
+    ] = MAX_RADIUS
+
+    @property
+    def drops_caves(self) -> bool:
+        return self.caves < self.radius
 
     @property
     def anchor_player(self) -> bool:

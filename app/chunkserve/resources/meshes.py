@@ -1,5 +1,6 @@
 """The resources for one region's mesh and for the view around a player."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, get_args
@@ -12,6 +13,7 @@ from chunkserve.formats.glb import encode_glb
 from chunkserve.formats.mesh import PlacedMesh
 from chunkserve.formats.mesh_json import mesh_json_pieces
 from chunkserve.formats.quads import encode_quads
+from chunkserve.light.deep import dropped_regions
 from chunkserve.lod.regions import Region
 from chunkserve.lod.view import ViewOptions, plan_view, view_box
 from chunkserve.meshes.gathering import MAX_FACES, Gathered, gather, region_stamps
@@ -78,6 +80,9 @@ class ViewResource(Resource):
 
     async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
         regions = plan_view(self.player_chunk, self.view)
+        if self.view.drops_caves:
+            find = functools.partial(dropped_regions, snapshot, regions, self.player_chunk, self.view)
+            regions = regions[~await service.builds.run(find, bulk=True)]
         max_faces = None if self.listing_only else _max_faces(self.format)
         gathered = await gather(
             service, snapshot, regions, self.options, empty=self.empty, max_faces=max_faces

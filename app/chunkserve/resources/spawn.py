@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter, ValidationError
 
 from chunkserve.voxels.arrays import Cells
-from chunkserve.voxels.cell import AIR, MATERIAL_COUNT, cube_of, side_a_of, side_b_of
+from chunkserve.voxels.cell import AIR, MATERIAL_COUNT
+from chunkserve.voxels.cell_bytes import sides_in
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box, Grid, Vector
 from chunkserve.voxels.materials import material_table
 from chunkserve.voxels.tops import TOP_SIDE_A, TOP_SIDE_B, TOP_Y, Tops, look_down
@@ -100,7 +101,9 @@ def _tops(snapshot: Snapshot, tile: Grid) -> Tops:
         if not is_airy.any():
             return cells
         # A player may start among plants.
-        return np.where(is_airy[side_a_of(cells)], cube_of(side_b_of(cells)), cells).astype(np.uint32)
+        sides = sides_in(cells)
+        np.copyto(sides[..., 0], sides[..., 1], where=is_airy[sides[..., 0]])
+        return cells
 
     return look_down(tile, snapshot.classify(tile), read, _ANYTHING)
 

@@ -1,9 +1,11 @@
 """Keeps a client's holdings in step with where its player is, and with what the world has become."""
 
+import functools
 from collections.abc import Mapping
 
 import numpy as np
 
+from chunkserve.light.deep import dropped_regions
 from chunkserve.light.shading import boxes_read
 from chunkserve.lod.regions import HIGHEST_EXACT_LEVEL
 from chunkserve.lod.view import ViewOptions, view_box
@@ -35,6 +37,8 @@ class Follower:
         # What the holdings were last checked against.
         self._log: ChangeLog | None = None
         self._revision, self._fingerprint = 0, b""
+        # The player or the ground has moved since the dropped caves were last looked at.
+        self._may_drop_others = False
 
     async def catch_up(self, snapshot: Snapshot, player_chunk: Vector) -> Holdings:
         if self._holdings is None:
@@ -50,6 +54,14 @@ class Follower:
         )
         if self._holdings.player_chunk != player_chunk:
             self._holdings = self._adopt(Holdings(player_chunk, self._view, self._holdings.held))
+        if self._view.drops_caves and self._may_drop_others:
+            rows = self._holdings.current_rows()
+            find = functools.partial(
+                dropped_regions, snapshot, self._holdings.view[rows], player_chunk, self._view
+            )
+            if self._holdings.note_dropped(rows, await BUILDS.run(find)):
+                self._holdings = self._adopt(Holdings(player_chunk, self._view, self._holdings.held))
+            self._may_drop_others = False
         return self._holdings
 
     async def _restamp(self, holdings: Holdings, snapshot: Snapshot) -> None:
@@ -59,6 +71,7 @@ class Follower:
             changes = changes[touching(changes, self.boxes[:1], size_cells)]
             if not len(changes):
                 return
+        self._may_drop_others = True
         if changes is None or len(changes) > _MAX_CHANGES:
             rows = reached = np.arange(len(view))
         else:
@@ -86,5 +99,5 @@ class Follower:
     def _adopt(self, holdings: Holdings) -> Holdings:
         views = self._view, self._view._replace(radius=min(self._view.near, self._view.radius))
         boxes = [view_box(holdings.player_chunk, view) for view in views]
-        self.boxes, self.has_news = cell_boxes(boxes), True
+        self.boxes, self.has_news, self._may_drop_others = cell_boxes(boxes), True, True
         return holdings

@@ -18,10 +18,10 @@ from chunkserve.voxels.coordinates import Vector
 
 Held = Annotated[NDArray[np.int64], 2, WRITABLE]
 # After the region come: the stamp of what its mesh reads, in two columns; the etag of the client's entry;
-# its faces; whether it was left out for those; and its state.
+# its faces; whether it was left out for those; its state; and whether the option `caves` has dropped it.
 REGION = slice(0, 4)
-STAMP, ETAG, FACES, IS_TOO_DENSE, STATE = 4, 6, 7, 8, 9
-COLUMNS = 10
+STAMP, ETAG, FACES, IS_TOO_DENSE, STATE, IS_DROPPED = 4, 6, 7, 8, 9, 10
+COLUMNS = 11
 # The client lacks the region; has it as it is; or has it, but its mesh must be looked at again.
 MISSING, CURRENT, STALE = 0, 1, 2
 # The etag of a region that the client has no entry for. It is not told of an empty one unless it asks.

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chunkserve.lod.regions import Regions
 from chunkserve.lod.swaps import AT_ONCE
@@ -16,6 +17,7 @@ from chunkserve.stream.held_rows import (
     CURRENT,
     ETAG,
     FACES,
+    IS_DROPPED,
     IS_TOO_DENSE,
     MISSING,
     NOT_SHOWN,
@@ -101,6 +103,19 @@ class Holdings:
         if any_differs := held_rows.restamp(self.held, rows, stamps.view(np.int64), reached):
             self._recount()
         return any_differs
+
+    def current_rows(self) -> Integers:
+        return np.flatnonzero(self._in_view[:, STATE] == CURRENT)
+
+    def note_dropped(self, rows: Integers, is_dropped: NDArray[np.bool_]) -> bool:
+        """Notes which of these rows the option `caves` now drops.
+
+        Returns whether the client must be told. These holdings must then be replaced by new ones.
+        """
+        differs = (self.held[rows, STATE] == CURRENT) & (self.held[rows, IS_DROPPED] != is_dropped)
+        self.held[rows[differs], STATE] = np.where(is_dropped[differs], STALE, MISSING)
+        self.held[rows, IS_DROPPED] = is_dropped
+        return bool(differs.any())
 
     def next_rows(self, max_regions: int = _MAX_REGIONS) -> RowsToSend:
         wanted = max(len(self.view) - len(self._missing.rows), _MIN_REGIONS)

@@ -1,5 +1,6 @@
 """The meshes of a stream's next update. What does not fit into it waits in the cache."""
 
+import functools
 import sys
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ from chunkserve.formats.encoded import Encoded
 from chunkserve.formats.glb import encode_glb
 from chunkserve.formats.mesh import PlacedMesh
 from chunkserve.formats.quads import encode_quads
+from chunkserve.light.deep import dropped_regions
 from chunkserve.lod.swaps import AT_ONCE
 from chunkserve.meshes.gathering import Gathered, gather, region_stamps
 from chunkserve.meshes.listing import omitted_entries
@@ -51,9 +53,20 @@ class UpdateBuilder:
         order = sending.rows.argsort()
         regions = holdings.view.take(sending.rows[order], 0)
         stamps = region_stamps(snapshot, regions, options.mesh)
-        max_faces = None if options.format == "urls" else sys.maxsize
+        max_faces, kept_stamps = None if options.format == "urls" else sys.maxsize, stamps
+        if options.view.drops_caves:
+            find = functools.partial(dropped_regions, snapshot, regions, holdings.player_chunk, options.view)
+            is_dropped = await service.builds.run(find)
+            holdings.note_dropped(sending.rows[order], is_dropped)
+            regions, kept_stamps = regions[~is_dropped], stamps[~is_dropped]
         gathered = await gather(
-            service, snapshot, regions, options.mesh, stamps=stamps, empty=options.empty, max_faces=max_faces
+            service,
+            snapshot,
+            regions,
+            options.mesh,
+            stamps=kept_stamps,
+            empty=options.empty,
+            max_faces=max_faces,
         )
         service.keep_generated(snapshot, regions)
         faces = sum([mesh.drawn_faces for _, mesh in gathered.meshes])

@@ -1,10 +1,11 @@
 // The page's URL: view options in the query, and the camera in the fragment as #x,y,z,yaw,pitch.
 
-const DEFAULT_OPTIONS = { radius: "96", ao: "true", light: "true", textures: "true" };
-const STREAM_OPTIONS = ["radius", "near", "detail", "anchor", "ao", "greedy", "collision", "light", "textures", "patches"];
+const DEFAULT_OPTIONS = { radius: "96", caves: "4", ao: "true", light: "true", textures: "true" };
+const STREAM_OPTIONS = ["radius", "near", "detail", "anchor", "caves", "ao", "greedy", "collision", "light", "textures", "patches"];
 const DEFAULT_HOUR = 15;
 const SAVE_EVERY_MS = 500; // browsers refuse to rewrite the URL much more often
 const MIN_SIGHT_CELLS = 48;
+const MANY_DENSE_REGIONS = 8; // fewer may be one player's build
 const DROPPED_KEY = `chunkserve-dropped ${location.pathname}`;
 
 const aboutDropped = (name, value, why) => `The default is used in place of ${name}=${value}: ${why}.`;
@@ -42,6 +43,15 @@ export function dropRefusedOptions({ kind, message }) {
   const notices = names.map((name) => aboutDropped(name, url.searchParams.get(name), why(name) ?? message));
   sessionStorage.setItem(DROPPED_KEY, notices.join(" "));
   for (const name of names) url.searchParams.delete(name);
+  location.replace(url);
+}
+
+/** Loads the page again with less detail if the ground is too dense for the default, as a Minecraft save may be. */
+export function lowerDetailIfDense(omitted) {
+  const url = new URL(location.href);
+  if (url.searchParams.has("detail") || omitted.filter((region) => region.triangles).length < MANY_DENSE_REGIONS) return;
+  sessionStorage.setItem(DROPPED_KEY, "This ground has very many faces, so it is drawn with detail=4.");
+  url.searchParams.set("detail", "4");
   location.replace(url);
 }
 

@@ -1,7 +1,7 @@
 // Wires the viewer together and runs its frames.
 
 import { Terrain } from "../client/index.js";
-import { dropRefusedOptions, linkToAddress, readOptions, worldName } from "./address.js";
+import { dropRefusedOptions, linkToAddress, lowerDetailIfDense, readOptions, worldName } from "./address.js";
 import { Builder } from "./builder.js";
 import { Camera } from "./camera.js";
 import { showDataAt } from "./cell_data.js";
@@ -59,6 +59,7 @@ function start() {
   let mistake;
   terrain.addEventListener("mistake", (event) => (mistake = event.mistake));
   terrain.addEventListener("update", ({ put, remove }) => scene.apply(put, remove));
+  terrain.addEventListener("update", ({ omitted }) => lowerDetailIfDense(omitted));
   terrain.addEventListener("state", ({ error }) => error && dropRefusedOptions(error));
   terrain.addEventListener("world", () => {
     if (!camera.position) goToSpawn();

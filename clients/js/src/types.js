@@ -23,6 +23,7 @@
  * @property {number} [near]
  * @property {number} [detail]
  * @property {"world" | "player"} [anchor]
+ * @property {number} [caves]
  * @property {boolean} [empty]
  * @property {boolean} [ao]
  * @property {boolean} [uv]

@@ -37,6 +37,7 @@ export type StreamOptions = {
     near?: number | undefined;
     detail?: number | undefined;
     anchor?: "player" | "world" | undefined;
+    caves?: number | undefined;
     empty?: boolean | undefined;
     ao?: boolean | undefined;
     uv?: boolean | undefined;
