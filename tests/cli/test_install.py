@@ -43,6 +43,7 @@ with chunkserve.open("world") as world:
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
+@pytest.mark.slow
 def test_a_read_only_install_serves_and_imports_in_a_project_with_its_own_app_and_storage(
     source, site, tmp_path
 ):

@@ -90,6 +90,7 @@ def test_a_file_that_is_removed_is_reported_and_taken_up_again(preview):
     show(preview, lawn("y < 7"), 7)
 
 
+@pytest.mark.slow
 def test_the_viewer_shows_a_mistake_over_the_last_good_terrain_and_then_the_new_one(preview):
     show(preview, lawn("y < 2"), 2)
     with chromium() as browser:

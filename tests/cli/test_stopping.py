@@ -21,6 +21,7 @@ CLASSIC = ("--generator", "classic")
 
 
 @pytest.mark.parametrize(("number", "workers"), [(signal.SIGTERM, 1), (signal.SIGINT, 1), (signal.SIGINT, 2)])
+@pytest.mark.slow
 def test_signal_during_the_first_compilation_ends_it_all_quietly(start_server, tmp_path, number, workers):
     cache = tmp_path / "cache"
     server = start_server(
@@ -72,6 +73,7 @@ def test_ctrl_c_inside_a_callback_from_c_still_ends_a_verb():
     assert (done.returncode, done.stderr) == (130, b"")
 
 
+@pytest.mark.slow
 def test_streams_that_break_off_in_any_way_leave_no_traceback(start_server):
     server = start_server(*CLASSIC)
     endings = [b"", raw_frame(b"\x03\xe8", opcode=8), raw_frame(b"\xff", opcode=11), raw_frame(b"{")]

@@ -21,6 +21,7 @@ world.view((0, 0, 0))
 CACHED_KERNEL = re.compile(r"/(chunkserve[\w.]+)-\w+/\w+\.(\w+)-[\w.]+\.nbc")
 
 
+@pytest.mark.slow
 def test_the_kernels_that_are_compiled_first_are_those_of_a_first_view_and_then_of_an_edit(tmp_path):
     command = [sys.executable, "-c", VIEW_AND_EDIT, tmp_path]
     output = subprocess.check_output(command, env=environment(NUMBA_DEBUG_CACHE="1"), text=True)

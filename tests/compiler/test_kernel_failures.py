@@ -85,6 +85,7 @@ def test_one_broken_kernel_that_no_view_needs_stops_the_server_too(cache, tmp_pa
     assert list(cache.glob("compiled-*")) == []
 
 
+@pytest.mark.slow
 def test_a_mounted_app_whose_kernels_fail_logs_why_and_is_never_ready(tmp_path):
     done = run_python(HOST, VIEW, "/readyz", cwd=tmp_path)
     assert (
@@ -93,6 +94,7 @@ def test_a_mounted_app_whose_kernels_fail_logs_why_and_is_never_ready(tmp_path):
     assert CAUSE in done.stderr
 
 
+@pytest.mark.slow
 def test_the_library_and_other_verbs_name_the_kernel_that_fails(tmp_path):
     script = "import chunkserve; chunkserve.open('world', create=True, generator='classic').view((0, 0, 0))"
     assert CAUSE in run_python(script, cwd=tmp_path).stderr.splitlines()[-1]

@@ -113,6 +113,7 @@ def test_edits_stop_at_the_reserve_and_resume_when_there_is_room(disk):
     assert not any(disk.outside.glob("world/generated/*/*"))
 
 
+@pytest.mark.slow
 def test_disk_that_fills_at_any_page_of_a_commit_or_flush_loses_nothing(disk, tmp_path):
     with disk.serve(WITH_NO_RESERVE) as server:
         write(server, 1)
@@ -131,6 +132,7 @@ def test_disk_that_fills_at_any_page_of_a_commit_or_flush_loses_nothing(disk, tm
         eventually(lambda: in_files(disk) == [acknowledged] * CHUNKS)
 
 
+@pytest.mark.slow
 def test_edits_that_cannot_reach_their_files_survive_a_restart_and_get_there_later(disk):
     with disk.serve(WITH_NO_RESERVE) as server:
         # One inode is enough for SQLite's rollback journal, and too few for the chunks' files.
@@ -153,6 +155,7 @@ def test_edits_that_cannot_reach_their_files_survive_a_restart_and_get_there_lat
         eventually(lambda: in_files(disk) == [2] * CHUNKS)
 
 
+@pytest.mark.slow
 def test_world_that_cannot_be_created_for_lack_of_room_is_created_later(disk):
     disk.fill(leave_bytes=PAGE_BYTES)
     command = [*disk.enter, *COMMAND, "serve", "--world", disk.inside / "world", "--port", "0"]

@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 
 import httpx
 import numpy as np
+import pytest
 
 from chunkserve.world.world import open_world
 from tests.support.editing import new_client, numbered, post_edits, set_cell
@@ -73,6 +74,7 @@ def wait_for(moment, server, folder, rng):
         time.sleep(rng.uniform(0, 0.02))
 
 
+@pytest.mark.slow
 def test_no_acknowledged_edit_is_lost_and_no_batch_is_half_applied(tmp_path):
     rng, folder, seen = random.Random(SEED), tmp_path / "world", Counter()
     writers = [Writer(10, 2), Writer(11, 12), Writer(12, 150)]

@@ -59,6 +59,7 @@ def plot(server):
 
 
 @pytest.mark.parametrize("material", MOVING)
+@pytest.mark.slow
 def test_a_player_can_neither_pour_into_the_cellar_nor_pull_the_plug_over_it(plot, material):
     assert plot.play(set_cell(plot.at(1, 11), material)).status_code == 403
     plot.fill_tank(material)

@@ -69,6 +69,7 @@ def test_following_spills_counts(server):
     assert owed_batches(post_edits(server, headers=headers)) == pytest.approx(32 * (1 + 3) / 32, abs=0.6)
 
 
+@pytest.mark.slow
 def test_of_ten_scattered_batches_at_once_on_two_servers_one_is_applied(store_location, start_server):
     secret = "s" * 32
     flags = {"location": store_location, "env": {"CHUNKSERVE_SECRET": secret}}

@@ -60,6 +60,7 @@ def at_once(*actions):
         return list(pool.map(lambda action: (barrier.wait(), action())[1], actions))
 
 
+@pytest.mark.slow
 def test_of_three_workers_racing_on_a_cell_one_wins_and_all_show_it(three_workers):
     server, clients = three_workers
     at, held, winners = (-1, 40, 16), "air", set()
@@ -87,6 +88,7 @@ def test_of_three_workers_racing_on_a_cell_one_wins_and_all_show_it(three_worker
     assert len(winners) > 1
 
 
+@pytest.mark.slow
 def test_first_read_that_races_an_edit_on_another_server_never_undoes_it(start_server, tmp_path):
     writer, reader = start_server("--generator", "classic"), start_server()
     places = [(16 * n, 0, 0) for n in range(1, 61)]
@@ -105,6 +107,7 @@ def test_first_read_that_races_an_edit_on_another_server_never_undoes_it(start_s
 
 
 @pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.slow
 def test_sigterm_under_load_leaves_every_acknowledged_edit_in_the_files(tmp_path, workers):
     acknowledged = [0] * 4
 

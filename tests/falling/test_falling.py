@@ -171,6 +171,7 @@ def test_a_pool_levels_out_and_drains_when_a_distant_plug_is_pulled(world):
         pytest.param(WATER, (7, 24), id="water inside a chunk"),
     ],
 )
+@pytest.mark.slow
 def test_a_pile_has_no_sideways_bias(world, material, spout):
     """Poured a cell at a time, as a pile that slumps at once is even whichever side its cells prefer."""
     x, z = spout

@@ -1,6 +1,7 @@
 import tracemalloc
 
 import numpy as np
+import pytest
 
 from chunkserve.simulation.simulator import Simulator
 from chunkserve.voxels.coordinates import Grid
@@ -9,6 +10,7 @@ from tests.support.building import fill
 BRICK = 3
 
 
+@pytest.mark.slow
 def test_resting_frees_the_planes_of_a_wide_fall_and_cells_still_fall_afterwards(new_world):
     world = new_world(generator="classic")
     sand = next(material.id for material in world.snapshot().palette.materials if material.motion == "powder")

@@ -106,6 +106,7 @@ def test_a_sea_whose_motion_is_none_stays_still_until_it_is_turned_on(coast):
     assert places(coast, COAST, SAND)[0, 1] < -1
 
 
+@pytest.mark.slow
 def test_a_flood_goes_on_from_a_checkpoint_on_either_store(store_location, monkeypatch):
     monkeypatch.setattr(simulator_module, "CHECKPOINT_CHUNKS", 1)
     monkeypatch.setattr(simulator_module, "RECENT_REVISIONS", 0)

@@ -166,6 +166,7 @@ def test_a_restart_reads_only_what_changed_since_the_checkpoint(large_world, rea
 @pytest.mark.parametrize(
     "content", [b"", b"{", b'{"format": 2}', b'{"revision": 1, "motions": {}, "awake": []}']
 )
+@pytest.mark.slow
 def test_a_checkpoint_that_does_not_hold_is_ignored(large_world, content):
     large_world.transact(lambda draft: draft.put_document(DOCUMENT, content))
     settle(Simulator(large_world))

@@ -13,6 +13,7 @@ from pathlib import Path
 import httpx
 import jwt
 import numpy as np
+import pytest
 
 import chunkserve
 from tests.support.daemons import eventually
@@ -46,6 +47,7 @@ def kill_a_worker(server, rng):
     os.kill(int(rng.choice(workers)), signal.SIGKILL)
 
 
+@pytest.mark.slow
 def test_replaying_the_feed_gives_exactly_the_world(store_location, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", environment()["PYTHONPATH"] + f":{ROOT}")  # for the fork server
     rng, entries, acknowledged, finished = random.Random(1), [], {}, threading.Event()

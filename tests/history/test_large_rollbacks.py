@@ -28,6 +28,7 @@ def count_scattered(world):
     return sum(np.count_nonzero(world.read((0, y, 0), (511, y, 511))[..., 2]) for y in LAYERS)
 
 
+@pytest.mark.slow
 def test_the_library_undoes_scattered_edits_in_parts_and_can_undo_that(either_world):
     scatter(either_world)
     foreseen, answer = (either_world.rollback(author="mal", dry_run=dry_run) for dry_run in (True, False))
@@ -37,6 +38,7 @@ def test_the_library_undoes_scattered_edits_in_parts_and_can_undo_that(either_wo
     assert count_scattered(either_world) == 5120
 
 
+@pytest.mark.slow
 def test_the_command_shows_and_undoes_all_the_parts(world, tmp_path):
     scatter(world)
     printed = run("rollback", "--author", "mal", "--yes", "--world", tmp_path / "world").stdout
@@ -45,6 +47,7 @@ def test_the_command_shows_and_undoes_all_the_parts(world, tmp_path):
     assert count_scattered(world) == 1
 
 
+@pytest.mark.slow
 def test_a_rollback_over_http_that_stops_part_way_says_so_and_can_be_sent_again(world, tmp_path):
     checked = []
 
@@ -68,6 +71,7 @@ def test_a_rollback_over_http_that_stops_part_way_says_so_and_can_be_sent_again(
     assert (again["changed"], count_scattered(world)) == (5119 - 1023, 1)
 
 
+@pytest.mark.slow
 def test_many_changes_of_the_same_cells_are_undone_without_holding_them_all(world):
     box = (-64, 320, -64), (63, 351, 63)
     for number in range(40):

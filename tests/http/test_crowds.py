@@ -45,6 +45,7 @@ def check_edits_and_probes(server, y):
     eventually(lambda: len(list(Path(server.location).glob(f"edited/*/*-{y // 16:03}-*"))) == 256)
 
 
+@pytest.mark.slow
 def test_with_256_descriptors_no_crowd_stops_edits_or_probes(start_server):
     server = start_server("--generator", "classic", preexec_fn=limited(256, 256))
     with ExitStack() as crowd:
@@ -70,6 +71,7 @@ def test_with_256_descriptors_no_crowd_stops_edits_or_probes(start_server):
     )
 
 
+@pytest.mark.slow
 def test_low_soft_limit_is_raised_and_unfinished_messages_are_bounded(start_server):
     server = start_server("--generator", "classic", preexec_fn=limited(128, 2048))
     message, before_mib = raw_frame(bytes(1 << 20))[:-1], server.resident_mib()

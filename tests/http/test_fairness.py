@@ -77,6 +77,7 @@ def test_behind_nginx_each_address_is_a_caller_whatever_its_headers_claim(start_
             assert unanswered(left) > 16
 
 
+@pytest.mark.slow
 def test_ordinary_moves_are_answered_while_the_slowest_batches_fill_the_queue(start_server):
     server = start_server("--threads", 1)
     with waiting(server.port, buried_moves((0.3, 0.9, 0.3), 33)) as load:
@@ -89,6 +90,7 @@ def test_ordinary_moves_are_answered_while_the_slowest_batches_fill_the_queue(st
     assert "Traceback" not in server.log
 
 
+@pytest.mark.slow
 def test_streams_and_requests_of_one_address_make_way_for_anothers(start_server):
     server = start_server(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256)))
     with ExitStack() as crowd:

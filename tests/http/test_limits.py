@@ -46,6 +46,7 @@ def server(tmp_path_factory):
         ("map.png?width=8192&height=8192&scale=64", "map.png?width=8193&scale=64"),
     ],
 )
+@pytest.mark.slow
 def test_reads_are_served_up_to_their_limits(server, under, over):
     with server.http.stream("GET", f"/v1/{under}") as answer:
         assert answer.status_code == 200

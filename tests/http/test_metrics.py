@@ -4,6 +4,7 @@ import signal
 from contextlib import ExitStack
 from pathlib import Path
 
+import pytest
 from websockets.sync.client import connect
 
 from tests.support.cluster import commit, member, metric
@@ -39,6 +40,7 @@ def workers_of(server):
     return [int(child) for child in children if b"spawn_main" in Path(f"/proc/{child}/cmdline").read_bytes()]
 
 
+@pytest.mark.slow
 def test_metrics_add_up_over_workers_and_survive_the_death_of_one(tmp_path):
     with member(tmp_path / "world", "--workers", 2, "--tick-rate", 0) as server, ExitStack() as streams:
         workers = workers_of(server)

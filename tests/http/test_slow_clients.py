@@ -51,6 +51,7 @@ def answer_on(connection):
 VIEW = b"GET /v1/lod/0/0/0.glb HTTP/1.1\r\nHost: localhost\r\n\r\n"
 
 
+@pytest.mark.slow
 def test_a_client_that_stops_reading_is_dropped(server):
     with sending(server, VIEW) as connection:
         response = answer_on(connection)
@@ -59,6 +60,7 @@ def test_a_client_that_stops_reading_is_dropped(server):
             response.read()
 
 
+@pytest.mark.slow
 def test_a_client_that_reads_slowly_is_not(server):
     with sending(server, VIEW) as connection:
         response, length = answer_on(connection), 0
@@ -71,6 +73,7 @@ def test_a_client_that_reads_slowly_is_not(server):
 @pytest.mark.parametrize(
     "start", [b"", b"GET /healthz HTTP/1.1\r\nHo", b"GET /healthz HTTP/1.1\r\n\r\nGET /"]
 )
+@pytest.mark.slow
 def test_a_request_that_never_gets_past_its_headers_is_dropped(server, start):
     with sending(server, start) as connection, connection.makefile("rb") as answers:
         assert answers.read().count(b"HTTP/1.1") == start.count(b"\r\n\r\n")
@@ -104,6 +107,7 @@ def test_long_json_is_not_kept_whole_however_well_its_faces_compress(new_world):
     assert len(answer.body.join()) > 10_000_000
 
 
+@pytest.mark.slow
 def test_a_stalled_client_does_not_spoil_a_clean_stop(start_server):
     server = start_server()
     with sending(server, VIEW) as connection:

@@ -61,6 +61,7 @@ def test_cells_do_not_wrap_in_y(shared_server):
 
 
 @pytest.mark.parametrize("player", [(0, 0, 0), (-257, -1, 256_000_003)])
+@pytest.mark.slow
 def test_a_listing_and_the_formats_of_its_view_agree(shared_server, player):
     listing = shared_server.get("/v1/lod/{}/{}/{}".format(*player), radius=7, detail=4, ao=True).json()
     entries = listing["regions"]

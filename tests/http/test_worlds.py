@@ -101,6 +101,7 @@ def test_token_works_on_its_own_world_only_even_where_that_was_copied(site, fold
 
 
 @pytest.mark.parametrize("how", ["restore", "copy", "secret"])
+@pytest.mark.slow
 def test_a_twin_that_appears_while_a_world_is_open_gets_nothing_from_it(how, private_server, site):
     folder = Path(private_server.location)
     first, second = folder / f"first-{how}", folder / f"second-{how}"
@@ -195,6 +196,7 @@ def test_idle_worlds_take_little_memory_and_no_thread_each(server, site, folder)
     assert server.resident_mib() - mib_before < 20 * 5
 
 
+@pytest.mark.slow
 def test_with_few_descriptors_unused_worlds_make_way_and_lose_nothing(site, folder):
     names = [f"crowded-{number}" for number in range(4)]
     for name in names:

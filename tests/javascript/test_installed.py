@@ -98,6 +98,7 @@ def test_in_node_it_holds_exactly_the_listings_meshes(project, server):
 
 
 @pytest.mark.parametrize(("source", "z"), [("installed", 1000), ("served", 2008)])
+@pytest.mark.slow
 def test_in_chromium_a_worker_decodes_exactly_the_listings_meshes(source, z, open_page, open_tab, server):
     tab = open_page(
         open_tab, f"{server.url}/client" if source == "served" else "./node_modules/chunkserve/src"

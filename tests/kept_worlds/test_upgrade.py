@@ -37,7 +37,7 @@ def expected(tmp_path_factory):
     folder = shutil.copytree(KEPT / "classic", tmp_path_factory.mktemp("kept") / "world")
     revision, raws, documents = contents(open_to_read(str(folder)))
     assert (revision, len(raws), json.loads(documents["created.json"])["seed"]) == (2, 3, 7)
-    return revision, raws, documents | {"world.toml": documents["world.toml"].replace(b"t = 1", b"t = 2", 1)}
+    return revision, raws, documents | {"world.toml": documents["world.toml"].replace(b"t = 1", b"t = 3", 1)}
 
 
 def old_journal(folder):
@@ -77,7 +77,7 @@ def test_database_survives_a_kill_at_any_step_of_its_upgrade(expected, postgres)
         dies(step, lambda: open_store(url))
         formats += execute(url, "SELECT format FROM chunkserve.world")[0]
         assert contents(open_store(url)) == expected
-        if formats[-1] == 2:
+        if formats[-1] == 3:
             break
     assert formats.count(1) > 6
     with closing(open_store(url)) as store:

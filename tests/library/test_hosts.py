@@ -4,6 +4,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.programs import ROOT
 from tests.support.server import environment
 
@@ -57,6 +59,7 @@ def run_python(source, folder):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_import_is_light_no_setting_of_the_process_changes_and_a_forked_child_works(tmp_path):
     run_python(SETTINGS_UNCHANGED, tmp_path)
 

@@ -1,10 +1,13 @@
 import threading
 from contextlib import ExitStack, closing
 
+import pytest
+
 from chunkserve_storage.background import MAX_TIMED_CALLS, Background
 from tests.support.daemons import eventually
 
 
+@pytest.mark.slow
 def test_a_wake_during_the_work_is_not_lost_and_the_thread_ends_when_idle():
     begun, may_end, calls = threading.Event(), threading.Event(), []
 

@@ -80,6 +80,7 @@ class Meddling:
 
 
 @in_both_places
+@pytest.mark.slow
 def test_a_backup_under_write_load_restores_one_revision_in_either_store(store_location, new_location, place):
     history, stop = [], threading.Event()
 

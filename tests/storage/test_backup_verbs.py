@@ -99,6 +99,7 @@ def test_verify_names_what_a_restored_world_has_lost_and_accepts_an_older_file(t
 
 
 @pytest.mark.parametrize("state", ["format 1", "in use", "no journal"])
+@pytest.mark.slow
 def test_backup_and_verify_work_on_a_read_only_mount(state, tmp_path):
     folder = kept("classic", tmp_path)
     read_only = 'mount --bind "$0" "$0" && mount -o remount,bind,ro "$0" && ! touch "$0/x" || exit 77'

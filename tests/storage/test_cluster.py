@@ -58,6 +58,7 @@ def stream(server):
     return connect(url, proxy=None, open_timeout=60)
 
 
+@pytest.mark.slow
 def test_servers_on_either_store_give_the_same_bytes_and_etags(servers, tmp_path):
     first, second, _ = servers
     ops = fill((-20, -3, -3), (5, 6, 3), "glass"), set_cell((4095, 0, 0), "air")
@@ -120,6 +121,7 @@ def test_a_server_that_hears_of_no_commit_still_serves_no_older_data(servers):
         assert json.loads(websocket.recv(60))["revision"] == revision
 
 
+@pytest.mark.slow
 def test_under_load_a_read_on_one_server_shows_the_edit_that_another_has_acknowledged(servers):
     assert stale_reads(*servers[:2], READS) == 0
 
@@ -143,6 +145,7 @@ def test_nginx_lets_requests_for_one_mesh_through_together():
             upstream.shutdown()
 
 
+@pytest.mark.slow
 def test_a_server_whose_world_is_replaced_by_a_restore_serves_nothing_of_either(store_location):
     with member(store_location) as server, stream(server) as websocket:
         commit(server.http, set_cell((0, 500, 0), "stone"))
@@ -309,6 +312,7 @@ def test_killing_a_server_under_load_loses_no_acknowledged_edit(servers):
         finish(writers, [survivor])
 
 
+@pytest.mark.slow
 def test_through_a_crash_of_postgresql_writes_get_503_and_then_service_resumes():
     pause = random.Random(8)
     with running_postgres() as postgres, ExitStack() as stack:

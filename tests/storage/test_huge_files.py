@@ -91,6 +91,7 @@ def test_a_huge_document_is_named_and_gets_into_no_backup(world, name, tmp_path)
     assert not (tmp_path / "backup/manifest.json").exists()
 
 
+@pytest.mark.slow
 def test_huge_files_that_a_world_can_do_without_are_not_read(folder, tmp_path, caplog):
     (folder / "journal.sqlite").unlink()
     for name in ("video.mp4", "edited/revision", "falling.json"):

@@ -155,7 +155,7 @@ def test_postgresqls_disk_full_error_is_told_as_a_full_disk(connect, url):
 
 def test_a_world_of_a_later_format_is_refused(connect, url):
     connect()
-    execute(url, "UPDATE chunkserve.world SET format = 3")
+    execute(url, "UPDATE chunkserve.world SET format = 4")
     with pytest.raises(StoreError, match="newer chunkserve"):
         connect()
 

@@ -59,6 +59,7 @@ def test_no_store_vouches_for_a_revision_before_one_that_has_returned(postgres, 
 
 
 @pytest.mark.parametrize("fault", ["silent", "closed", "barred"])
+@pytest.mark.slow
 def test_store_that_is_cut_off_stops_vouching_before_a_commit_returns(postgres, connect, fault):
     url = postgres.new_database()
     with contextlib.closing(Relay(postgres.port)) as relay:
@@ -115,6 +116,7 @@ def test_database_that_was_set_back_and_has_passed_its_old_revision_is_noticed(p
             put(absent)
 
 
+@pytest.mark.slow
 def test_reads_go_on_while_a_lone_database_is_down_and_edits_find_the_primary_again(connect):
     with running_postgres() as primary:
         url = primary.new_database()

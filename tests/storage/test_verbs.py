@@ -4,6 +4,8 @@ import contextlib
 import signal
 import subprocess
 
+import pytest
+
 from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.config.terrain_documents import new_documents
 from chunkserve_storage.opening import open_store, restore_store
@@ -21,6 +23,7 @@ def succeed(*arguments):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_every_verb_works_on_postgresql_and_a_backup_moves_the_world(
     postgres, bucket, start_server, tmp_path
 ):

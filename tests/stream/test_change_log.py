@@ -56,6 +56,7 @@ def watched(stack, service, *players):
 
 @pytest.mark.parametrize("mesh", [MeshOptions(ao=True), MeshOptions(light=True, greedy=False)], ids=str)
 @pytest.mark.parametrize("most_boxes", [8, 4096])
+@pytest.mark.slow
 def test_players_on_both_sides_of_the_wrap_end_with_fresh_views(new_world, monkeypatch, mesh, most_boxes):
     monkeypatch.setattr("chunkserve.world.change_log.MAX_BOXES", most_boxes)
     world, chance = new_world(), random.Random(most_boxes)

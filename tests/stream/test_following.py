@@ -30,6 +30,7 @@ def distance_chunks(entry, chunk):
     ],
     ids=["across-the-wrap", "far-away", "anchored-urls"],
 )
+@pytest.mark.slow
 def test_random_walk_with_edits_and_reconnects_ends_equal_to_a_fresh_view(editable_server, query, start):
     chance = random.Random(7)
 
@@ -143,6 +144,7 @@ def test_edit_on_a_border_updates_both_sides_at_once_and_a_distant_one_nothing(e
         assert [(entry["id"], entry["triangles"]) for entry in update["put"]] == [("0/188/62/0", 12)]
 
 
+@pytest.mark.slow
 def test_edit_reaches_subscribers_on_every_worker_in_their_own_coordinates(start_server):
     server = start_server("--workers", 2)
     other = start_server()  # on the same folder, so one writer is surely another process
@@ -203,6 +205,7 @@ def test_only_the_first_update_carries_the_palette(shared_server):
     assert later and not any("palette" in update for update in later)
 
 
+@pytest.mark.slow
 def test_chunks_at_level_0_are_written_to_generated(editable_server):
     with ModelClient(editable_server, (16 * 77, 0, 16 * 78), radius=0) as client:
         client.settle()

@@ -207,6 +207,7 @@ def test_slow_client_skips_states_and_does_not_hold_up_another(editable_server):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.slow
 def test_clients_that_stop_reading_hold_little_memory_and_are_dropped(start_server):
     impatient = (
         "import chunkserve.http.limits as limits; limits.STALL_SECONDS = 3; "

@@ -60,6 +60,7 @@ def sides(server, at):
     return cell["side_a"], cell["side_b"]
 
 
+@pytest.mark.slow
 def test_the_tools_say_how_to_build_and_mark_what_falls(tab):
     tab.expect("#tools").to_contain_text("Click to dig, right click to place", use_inner_text=True)
     badge = "(swatch) => getComputedStyle(swatch, '::after').content"
@@ -69,6 +70,7 @@ def test_the_tools_say_how_to_build_and_mark_what_falls(tab):
 
 @pytest.mark.parametrize("shape", ["cube", "wedge"])
 @pytest.mark.parametrize("aim", ["on", "beside"])
+@pytest.mark.slow
 def test_placing_on_or_beside_a_wedge_fills_its_open_half(tab, meadow, spot, aim, shape):
     x, y, z = spot
     show(tab, meadow, set_cell(spot, RAMP), set_cell((x, y, z - 1), "snow"))

@@ -44,6 +44,7 @@ def picture_from(tab, camera):
     return tab.pixels()
 
 
+@pytest.mark.slow
 def test_page_draws_ground_under_sky_and_loads_nothing_from_elsewhere(open_tab, shared_server):
     tab = open_tab(f"{shared_server.url}/?radius=4")
     tab.await_state()

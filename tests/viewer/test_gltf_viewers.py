@@ -50,6 +50,7 @@ def show(shared_tab, tmp_path):
     assert shared_tab.errors == []
 
 
+@pytest.mark.slow
 def test_an_export_is_textured_and_lit(show, folder):
     name = export_house(folder).name
     check_outside(show(name, OUTSIDE, sun=(1, 2, 1.5)))

@@ -46,6 +46,7 @@ def room(x, y, wall="planks"):
     return fill((x - 4, y - 1, -4), (x + 4, y + 4, 4), wall), fill((x - 3, y, -3), (x + 3, y + 3, 3), "air")
 
 
+@pytest.mark.slow
 def test_a_wall_shows_its_side_texture_upright(tab, meadow):
     # One cell fills the picture's height.
     camera = (-300.5, 200.5, 1 + 0.5 / np.tan(np.pi / 6), 0, 0)

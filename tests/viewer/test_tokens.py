@@ -42,6 +42,7 @@ def player_token(server, seconds=3600, **claims):
     return token_for(server, {"role": "player", "sub": "ada", "exp": time.time() + seconds, **claims})
 
 
+@pytest.mark.slow
 def test_private_world_asks_in_plain_words_refuses_a_bad_token_and_locks_again(open_refused_tab, vault):
     tab = open_refused_tab(vault)
     tab.expect("#message").to_contain_text("This world is private")

@@ -2,6 +2,8 @@
 
 import itertools
 
+import pytest
+
 from chunkserve.voxels.stock import Stock
 from tests.support.daemons import eventually
 from tests.support.editing import edit, fill, read_cell
@@ -28,6 +30,7 @@ def check_layout(tab):
         assert not all(overlaps), (name, other)
 
 
+@pytest.mark.slow
 def test_a_phone_can_fly_look_dig_and_place_with_no_panel_over_another(open_tab, meadow):
     edit(meadow, fill((-904, 99, -4), (-896, 99, 4), "snow"))
     url = f"{meadow.url}/?radius=1&quality=low#-899.5,104,0.5,0,-90"

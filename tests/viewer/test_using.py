@@ -69,6 +69,7 @@ def test_right_click_places_the_chosen_cube_or_wedge(open_tab, meadow):
     assert read_cell(meadow, (600, 40, 602))["side_a"] == 0
 
 
+@pytest.mark.slow
 def test_url_follows_the_camera_and_leads_back_to_it(open_tab, meadow):
     tab = open_tab(f"{meadow.url}/?{QUICK}#-70.5,20,33,10,-20", size=ROOMY)
     tab.await_state()
@@ -136,6 +137,7 @@ def test_open_page_shows_an_import_in_its_own_colours(open_tab, meadow, tmp_path
     assert red + 50 < green < blue
 
 
+@pytest.mark.slow
 def test_viewer_draws_and_digs_under_a_prefix(open_tab, tmp_path):
     with (
         closing(create_app(tmp_path, generator="classic")) as arena,

@@ -68,7 +68,7 @@ def test_a_world_takes_the_files_shapes_and_light_and_an_entrys_shape_is_the_def
     snapshot = new_world(file=file).snapshot()
     assert snapshot.sample(SURFACE)[:2, 0, 0].tolist() == [shaped(64, 3, 40), 0x28280001]
     assert (snapshot.palette.least_sky, snapshot.palette.shapes.id_of("bench")) == (6, 64)
-    assert (snapshot.generator.places_shapes, snapshot.generator.shape_ids) == (True, {64})
+    assert snapshot.generator.shape_ids == {64}
 
 
 def test_a_shape_that_the_generator_places_cannot_be_dropped(tmp_path):

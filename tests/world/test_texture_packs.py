@@ -77,8 +77,8 @@ def test_a_colour_key_of_any_depth_is_clear(folder, tmp_path, depth, channels):
     assert pixels_of(read_texture("a.png", content).png)[..., 3].tolist() == [[0, 255], [0, 255]]
     with chunkserve.open(folder) as world:
         world.put_textures({"a.png": content, "b.png": content}, materials={"lattice": "a.png"})
-    for name in ("a.png", "b.png"):  # as a reader that knows no keys sees them
-        assert np.asarray(Image.open(folder / name))[..., 3].tolist() == [[0, 255], [0, 255]]
+    for name in ("a.png", "b.png"):
+        assert (folder / name).read_bytes() == content
     (tmp_path / "heights.png").write_bytes(content)
     assert read_height_image(tmp_path / "heights.png").notes == ["Its transparency is ignored."]
 
@@ -94,6 +94,7 @@ def test_a_jpeg_is_read_upright(mode):
 
 
 @pytest.mark.parametrize("way", ["textures", "by hand", "terrain file", "clip"])
+@pytest.mark.slow
 def test_a_jpeg_strip_with_spaces_in_its_name_gets_in_and_through_a_backup(folder, tmp_path, way):
     name, strip = "Mossy Stone (1).JPG", Image.new("RGB", (16, 64), "blue")
     strip.paste(RED, (0, 0, 16, 32))

@@ -22,6 +22,7 @@ def turned_cube(world):
 
 
 @pytest.mark.parametrize("generator", ["classic", "landscape"])
+@pytest.mark.slow
 def test_ground_that_is_dug_and_put_back_by_name_is_not_edited(store_location, generator):
     with open_library(store_location, generator=generator) as world:
         at, cell = turned_cube(world)
@@ -51,6 +52,7 @@ def test_a_cell_object_is_kept_exactly_even_if_only_its_rotation_or_tag_differs(
 
 
 @pytest.mark.parametrize("generator", ["classic", "landscape"])
+@pytest.mark.slow
 def test_a_grain_leaves_only_the_chunk_edited_in_which_it_comes_to_rest(tmp_path, generator):
     with open_library(tmp_path, generator=generator) as world:
         world.edit([set_cell((3, 700, 3), "sand")])

@@ -27,10 +27,6 @@ class Generator(Volume):
     # That it works on at once. What it keeps for a column can take far more memory than a few cells of it.
     max_columns: int
 
-    @property
-    def places_shapes(self) -> bool:
-        return bool(self.shape_ids)
-
     @abstractmethod
     def fill_at_once(self, grid: Grid, out: WritableCells) -> None: ...
 

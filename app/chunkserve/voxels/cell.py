@@ -197,12 +197,6 @@ def is_cube(cell: Packed) -> Any:
 
 
 @shared_helper
-def is_wedge(cell: Packed) -> Any:
-    """Whether the cell is two prisms of different materials."""
-    return ((cell >> 16 ^ cell >> 24) & 255 != 0) & (cell & SHAPED << 8 == 0)
-
-
-@shared_helper
 def is_same_cube(cell: int, other: int) -> Any:
     """Whether both are the same cube with the same tag, however they are turned."""
     return (with_rotation(cell ^ other, 0) == 0) & is_cube(other)

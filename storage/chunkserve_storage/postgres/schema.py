@@ -4,6 +4,7 @@ A new world is made the way that an old one is upgraded: format by format, in on
 """
 
 import contextlib
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from chunkserve_storage.contents import Batch
@@ -124,6 +125,7 @@ _EARLIER_SERVERS = """
     SELECT FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()
     AND (query = 'LISTEN chunkserve' OR query LIKE '%%INSERT INTO chunkserve.' || 'readers VALUES%%')
 """
+_PARTING_SECONDS = 1.0
 # A restore that is interrupted leaves this table, and nothing else.
 _MARK_RESTORE = "CREATE SCHEMA IF NOT EXISTS chunkserve; CREATE TABLE IF NOT EXISTS chunkserve.restoring ()"
 _UNMARK_RESTORE = "DROP TABLE IF EXISTS chunkserve.restoring"
@@ -150,14 +152,18 @@ def ensure_world(connections: Connections, create: Callable[[], Mapping[str, byt
                         "`chunkserve init` or `chunkserve serve` makes one"
                     )
                 _create(cursor, [Batch(0, documents=create())])
-    [(stored_format,)] = connections.rows("SELECT format FROM chunkserve.world")
+    # What looks like an earlier server may have just stopped, or be a new one that has done the upgrade.
+    deadline = time.monotonic() + _PARTING_SECONDS
+    while (stored_format := connections.rows("SELECT format FROM chunkserve.world")[0][0]) < FORMAT:
+        if not connections.rows(_EARLIER_SERVERS):
+            with _creation_lock(connections) as cursor:
+                _upgrade(cursor)
+        elif time.monotonic() < deadline:
+            time.sleep(_PARTING_SECONDS / 20)
+        else:
+            raise StoreError(EARLIER_SERVER_RUNS)
     if stored_format > FORMAT:
         raise StoreError(f"{connections} has format {stored_format}, and needs a newer chunkserve")
-    if stored_format < FORMAT:
-        if connections.rows(_EARLIER_SERVERS):
-            raise StoreError(EARLIER_SERVER_RUNS)
-        with _creation_lock(connections) as cursor:
-            _upgrade(cursor)
 
 
 def restore_world(connections: Connections, batches: Iterable[Batch]) -> None:
