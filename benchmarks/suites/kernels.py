@@ -82,7 +82,8 @@ def _masks(cells, hides):
 def _merge(cells, masks, hides, ao, greedy):
     layout = Layout(*cells.shape)
     occlusion = find_occlusion(cells.reshape(cells.size), layout, masks, hides, ao)
-    return find_cube_faces(layout, masks, occlusion, greedy, make_bins(6 * cells.size))
+    nothing_hidden = np.empty((6, 0), np.int64)
+    return find_cube_faces(layout, masks, occlusion, greedy, nothing_hidden, make_bins(6 * cells.size))
 
 
 def meshing(report):

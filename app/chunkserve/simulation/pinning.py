@@ -22,7 +22,8 @@ def pinned(snapshot: Snapshot, keys: list[int], chunks: NDArray[np.uint32]) -> I
             if key not in with_data:
                 continue
             with suppress(Damaged):  # such a chunk is taken for a wall, and no draft can change it
-                indices = np.flatnonzero(snapshot.chunk_data(key).marks() & is_cube(cells).ravel())
+                indices = np.flatnonzero(snapshot.chunk_data(key).marks())
+                indices = indices[is_cube(cells.take(indices))]
                 originals.append((cells, indices, cubes := cells.take(indices)))
                 cells.put(indices, _WEDGES[side_a_of(cubes)])
         yield
