@@ -1,6 +1,5 @@
 """The resources for one region's mesh and for the view around a player."""
 
-import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, get_args
@@ -13,9 +12,9 @@ from chunkserve.formats.glb import encode_glb
 from chunkserve.formats.mesh import PlacedMesh
 from chunkserve.formats.mesh_json import mesh_json_pieces
 from chunkserve.formats.quads import encode_quads
-from chunkserve.light.deep import dropped_regions
 from chunkserve.lod.regions import Region
 from chunkserve.lod.view import ViewOptions, plan_view, view_box
+from chunkserve.meshes.deep import dropped_regions
 from chunkserve.meshes.gathering import MAX_FACES, Gathered, gather, region_stamps
 from chunkserve.meshes.listing import listing_entry, omitted_entries, view_query
 from chunkserve.meshes.naming import empty_mesh
@@ -81,8 +80,7 @@ class ViewResource(Resource):
     async def render(self, service: Service, snapshot: Snapshot) -> Rendered:
         regions = plan_view(self.player_chunk, self.view)
         if self.view.drops_caves:
-            find = functools.partial(dropped_regions, snapshot, regions, self.player_chunk, self.view)
-            regions = regions[~await service.builds.run(find, bulk=True)]
+            regions = regions[~await dropped_regions(snapshot, regions, self.player_chunk, self.view)]
         max_faces = None if self.listing_only else _max_faces(self.format)
         gathered = await gather(
             service, snapshot, regions, self.options, empty=self.empty, max_faces=max_faces

@@ -1,14 +1,13 @@
 """Keeps a client's holdings in step with where its player is, and with what the world has become."""
 
-import functools
 from collections.abc import Mapping
 
 import numpy as np
 
-from chunkserve.light.deep import dropped_regions
 from chunkserve.light.shading import boxes_read
 from chunkserve.lod.regions import HIGHEST_EXACT_LEVEL
 from chunkserve.lod.view import ViewOptions, view_box
+from chunkserve.meshes.deep import dropped_regions
 from chunkserve.meshes.gathering import MAX_REGIONS_ON_THE_LOOP, region_stamps
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.stream.holdings import Holdings
@@ -56,10 +55,8 @@ class Follower:
             self._holdings = self._adopt(Holdings(player_chunk, self._view, self._holdings.held))
         if self._view.drops_caves and self._may_drop_others:
             rows = self._holdings.current_rows()
-            find = functools.partial(
-                dropped_regions, snapshot, self._holdings.view[rows], player_chunk, self._view
-            )
-            if self._holdings.note_dropped(rows, await BUILDS.run(find)):
+            is_dropped = await dropped_regions(snapshot, self._holdings.view[rows], player_chunk, self._view)
+            if self._holdings.note_dropped(rows, is_dropped):
                 self._holdings = self._adopt(Holdings(player_chunk, self._view, self._holdings.held))
             self._may_drop_others = False
         return self._holdings

@@ -1,6 +1,5 @@
 """The meshes of a stream's next update. What does not fit into it waits in the cache."""
 
-import functools
 import sys
 from typing import Any, NamedTuple
 
@@ -8,8 +7,8 @@ from chunkserve.formats.encoded import Encoded
 from chunkserve.formats.glb import encode_glb
 from chunkserve.formats.mesh import PlacedMesh
 from chunkserve.formats.quads import encode_quads
-from chunkserve.light.deep import dropped_regions
 from chunkserve.lod.swaps import AT_ONCE
+from chunkserve.meshes.deep import dropped_regions
 from chunkserve.meshes.gathering import Gathered, gather, region_stamps
 from chunkserve.meshes.listing import omitted_entries
 from chunkserve.service.service import Service
@@ -55,8 +54,7 @@ class UpdateBuilder:
         stamps = region_stamps(snapshot, regions, options.mesh)
         max_faces, kept_stamps = None if options.format == "urls" else sys.maxsize, stamps
         if options.view.drops_caves:
-            find = functools.partial(dropped_regions, snapshot, regions, holdings.player_chunk, options.view)
-            is_dropped = await service.builds.run(find)
+            is_dropped = await dropped_regions(snapshot, regions, holdings.player_chunk, options.view)
             holdings.note_dropped(sending.rows[order], is_dropped)
             regions, kept_stamps = regions[~is_dropped], stamps[~is_dropped]
         gathered = await gather(

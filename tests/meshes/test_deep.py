@@ -1,11 +1,13 @@
 """The view option `caves`, against the cover of every column."""
 
+import asyncio
+
 import numpy as np
 import pytest
 
-from chunkserve.light.deep import dropped_regions
 from chunkserve.lod.regions import Region
 from chunkserve.lod.view import ViewOptions, plan_view
+from chunkserve.meshes.deep import dropped_regions
 from chunkserve.voxels.coordinates import Grid
 from chunkserve.voxels.stock import Stock
 from tests.support.building import fill
@@ -16,6 +18,10 @@ HILLS = "y < 30 * noise(x, z, size=64)"
 CAVES = {"layers": [layer("stone", f"{HILLS} and noise(x, y, z, size=16) < 0.35")]}
 VIEW = ViewOptions(radius=7, near=2, caves=1)
 LOW_Y, REACH = -200, 200
+
+
+def dropped(snapshot, regions, player_chunk, view):
+    return asyncio.run(dropped_regions(snapshot, regions, player_chunk, view))
 
 
 def highest_cover(snapshot):
@@ -41,7 +47,7 @@ def test_exactly_the_far_regions_under_cover_are_dropped(new_world, tmp_path, se
         distance = np.abs(np.subtract(region[1:], (0, 2, 0))).max() - region.level
         expected.append(is_deep and distance > VIEW.caves)
     assert 10 < sum(expected) < len(expected) / 2
-    assert dropped_regions(world.snapshot(), regions, (0, 2, 0), VIEW).tolist() == expected
+    assert dropped(world.snapshot(), regions, (0, 2, 0), VIEW).tolist() == expected
 
 
 @pytest.mark.parametrize(
@@ -53,4 +59,4 @@ def test_nothing_is_dropped_from_under_the_ground_or_where_it_is_never_dark(
 ):
     snapshot = new_world(file=read_table(tmp_path, CAVES | {"light": light})).snapshot()
     for view in (VIEW, ViewOptions(radius=60, detail=4, caves=4)):
-        assert dropped_regions(snapshot, plan_view(player_chunk, view), player_chunk, view).any() == drops
+        assert dropped(snapshot, plan_view(player_chunk, view), player_chunk, view).any() == drops

@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from chunkserve.compiler.bits import word
 from chunkserve.compiler.jit import WRITABLE, kernel
 from chunkserve.light.walls import BOTTOM, TOP
-from chunkserve.lod.boxes import placed_boxes
-from chunkserve.lod.regions import REACH_CHUNKS, SPAN_CHUNKS, STEP, Regions
+from chunkserve.lod.boxes import PADDED, placed_boxes, within_heights
+from chunkserve.lod.regions import REACH_CHUNKS, SPAN_CHUNKS, STEP, Region, Regions
 from chunkserve.lod.view import ViewOptions
+from chunkserve.meshes.region_faces import classify_columns, padded_grid
 from chunkserve.runtime import budget
+from chunkserve.runtime.builds import BUILDS
 from chunkserve.voxels.arrays import Cells, MaterialTable
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_CELL_Y, MIN_CELL_Y, Box, Grid, Vector
 from chunkserve.voxels.faces import FULL_LIGHT
@@ -28,7 +30,10 @@ from chunkserve_storage.store import Damaged
 # A glance reads every ninth column, which is enough to find most ground that is not deep.
 _GLANCE_STEP = 9
 _FIRST_HEIGHTS, _MAX_HEIGHTS = 8, 64
-_STACK_BYTES = 1500
+_STACK_BYTES = 2500
+# A level, and the x and z of a centre chunk.
+_Footprint = tuple[int, int, int]
+_Key = tuple[int, int, int, bytes, bytes]
 # By level, for the region at the origin: its columns and those that sky light can come from.
 _AROUND = np.array(
     [
@@ -38,24 +43,33 @@ _AROUND = np.array(
 )
 
 
-def dropped_regions(
+async def dropped_regions(
     snapshot: Snapshot, regions: Regions, player_chunk: Vector, view: ViewOptions
 ) -> NDArray[np.bool_]:
     """Marks those of a view's regions that the option `caves` drops."""
     is_dropped = np.zeros(len(regions), bool)
     if not view.drops_caves or snapshot.palette.least_sky:
         return is_dropped
-    own = np.array([(0, *player_chunk)])
-    if _stacks_of(snapshot, own)[0].is_deep(snapshot, player_chunk[1]):
-        return is_dropped
     distances = abs(regions[:, 1:] - player_chunk).max(axis=1) - np.take(REACH_CHUNKS, regions[:, 0])
-    # From the top down, as all that lies under a deep region is deep too.
-    rows = np.flatnonzero(distances > view.caves)
-    rows = rows[np.argsort(-regions[rows, 2])]
-    for row, y, stack in zip(
-        rows.tolist(), regions[rows, 2].tolist(), _stacks_of(snapshot, regions[rows]), strict=True
-    ):
-        is_dropped[row] = stack.may_have_faces(y) and stack.is_deep(snapshot, y)
+    stamps = snapshot.stamps(placed_boxes(regions, PADDED))
+    rows, _ = within_heights(regions, stamps, *snapshot.generator.heights_with_faces)
+    rows = rows[distances[rows] > view.caves]
+    # For each footprint, the row of each region by its y. The player's own chunk comes first.
+    stacks: dict[_Footprint, dict[int, int]] = {(0, player_chunk[0], player_chunk[2]): {}}
+    for row, (level, x, y, z) in zip(rows.tolist(), regions[rows].tolist(), strict=True):
+        stacks.setdefault((level, x, z), {})[y] = row
+    keys = _keys_of(snapshot, list(stacks))
+    if await BUILDS.run(lambda: _stack_at(snapshot, keys[0]).is_deep(snapshot, player_chunk[1])):
+        return is_dropped
+
+    def mark(item: tuple[_Key, dict[int, int]]) -> None:
+        stack = _stack_at(snapshot, item[0])
+        # From the top down, as all that lies under a deep region is deep too.
+        for y, row in sorted(item[1].items(), reverse=True):
+            is_dropped[row] = stack.may_have_faces(y) and stack.is_deep(snapshot, y)
+
+    new_count = sum(budget.LIGHT.get(key) is None for key in keys)
+    await BUILDS.map(mark, list(zip(keys, stacks.values(), strict=True)), cost=1 + new_count)
     return is_dropped
 
 
@@ -68,7 +82,11 @@ class _Stack:
         self._profile = snapshot.classify_box(Box((x0, MIN_CELL_Y, z0), (x1, MAX_CELL_Y, z1)))
         self._air_from_y = self._profile.air_from_y
         self._buried_y = MIN_CELL_Y + self._profile.buried.bit_length() - 1
-        self._buried_under_y = MIN_CELL_Y + (self._profile.buried ^ self._profile.buried + 1).bit_length() - 1
+        # These are the columns that the meshes read, so they share the generator's survey.
+        own = classify_columns(
+            snapshot, padded_grid(Region(level, x, 0, z)).between(MIN_CELL_Y, MAX_CELL_Y + 1)
+        )
+        self._buried_under_y = MIN_CELL_Y + (own.buried ^ own.buried + 1).bit_length() - 1 - step
         # A coarse mesh is made of the columns in the middle of its samples, so only those count.
         margin = math.ceil(FULL_LIGHT / step)
         count = SPAN_CHUNKS[level] * CHUNK_SIZE // step + 2 * margin
@@ -77,10 +95,11 @@ class _Stack:
         count = (count - 1) * step // _GLANCE_STEP + 1
         self._glance = Grid(self._columns.origin_cell, (count, 0, count), _GLANCE_STEP)
         # As the y of regions' centres.
-        self._highest_deep, self._lowest_open = -math.inf, math.inf
+        self._highest_deep = -math.inf
+        self._lowest_open = (own.air_from_y - FULL_LIGHT) / CHUNK_SIZE - self._reach - 1
 
     def may_have_faces(self, y: int) -> bool:
-        return (y + self._reach + 1) * CHUNK_SIZE >= self._buried_under_y
+        return (y + self._reach + 1) * CHUNK_SIZE > self._buried_under_y
 
     def is_deep(self, snapshot: Snapshot, y: int) -> bool:
         if not self._highest_deep < y < self._lowest_open:
@@ -115,21 +134,21 @@ class _Stack:
         return False
 
 
-def _stacks_of(snapshot: Snapshot, regions: Regions) -> list[_Stack]:
-    """Returns each region's stack. They are kept under the stamp of their columns."""
-    footprints = list(map(tuple, regions[:, [0, 1, 3]].tolist()))
-    unique = list(dict.fromkeys(footprints))
-    boxes = placed_boxes(
-        np.array([(level, x, 0, z) for level, x, z in unique], np.int64).reshape(-1, 4), _AROUND
-    )
-    boxes[:, 1], boxes[:, 4] = MIN_CELL_Y, MAX_CELL_Y
-    stacks, size_chunks = {}, snapshot.size.chunks
-    for (level, x, z), stamp in zip(unique, snapshot.stamps(boxes), strict=True):
-        key = level, wrapped(x, size_chunks), wrapped(z, size_chunks), stamp.tobytes(), snapshot.fingerprint
-        if (stack := budget.LIGHT.get(key)) is None:
-            budget.LIGHT.put(key, stack := _Stack(snapshot, *key[:3]), _STACK_BYTES)
-        stacks[level, x, z] = stack
-    return [stacks[footprint] for footprint in footprints]
+def _keys_of(snapshot: Snapshot, footprints: list[_Footprint]) -> list[_Key]:
+    """A stack is kept under the stamp of its columns."""
+    boxes = placed_boxes(np.array([(level, x, 0, z) for level, x, z in footprints]), _AROUND)
+    boxes[:, 1], boxes[:, 4], size = MIN_CELL_Y, MAX_CELL_Y, snapshot.size.chunks
+    return [
+        (level, wrapped(x, size), wrapped(z, size), stamp.tobytes(), snapshot.fingerprint)
+        for (level, x, z), stamp in zip(footprints, snapshot.stamps(boxes), strict=True)
+    ]
+
+
+def _stack_at(snapshot: Snapshot, key: _Key) -> _Stack:
+    stack: _Stack | None = budget.LIGHT.get(key)
+    if stack is None:
+        budget.LIGHT.put(key, stack := _Stack(snapshot, *key[:3]), _STACK_BYTES)
+    return stack
 
 
 @kernel
