@@ -24,6 +24,7 @@ def assert_files_hold_their_chunks(world, keys):
 
 
 @pytest.mark.parametrize("generator", ["landscape", "classic"])
+@pytest.mark.slow
 def test_each_chunk_that_a_box_touches_gets_its_file_in_about_the_stated_space(new_world, generator):
     world = new_world(generator=generator)
     folder = world.store.folder / "generated"
@@ -40,6 +41,7 @@ def test_each_chunk_that_a_box_touches_gets_its_file_in_about_the_stated_space(n
     assert 0.6 < stated_kib / used_kib < 1.5
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_and_leaves_finished_files_alone(new_world):
     world = new_world(generator="classic")
     folder = world.store.folder / "generated"

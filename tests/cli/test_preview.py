@@ -53,6 +53,7 @@ def next_whole_view(client):
     return client.last
 
 
+@pytest.mark.slow
 def test_an_open_stream_gets_each_saved_terrain_and_keeps_the_last_good_one_through_a_mistake(preview):
     show(preview, lawn("y < 3"), 3)
     with ModelClient(preview, PLACE, radius=3, patches=True) as client:

@@ -39,6 +39,7 @@ def assert_refused(server, response, status, cause):
         (f"Bearer {jwt.encode({'role': 'admin'}, None, 'none')}", "not valid"),
     ],
 )
+@pytest.mark.slow
 def test_edit_without_a_token_of_this_world_is_a_401(server, authorization, cause):
     headers = {"Authorization": authorization} if authorization else {}
     response = server.http.post("/v1/edits", json={"ops": [set_cell((0, 519, 1000), 3)]}, headers=headers)

@@ -80,6 +80,7 @@ def test_verify_names_generated_files_and_settings_too(chunk_file, tmp_path):
     assert "world.toml" in run.stdout and "Edited chunks: 2, damaged: 0" in run.stdout
 
 
+@pytest.mark.slow
 def test_verify_sets_a_chunk_aside_in_postgres():
     with running_postgres() as postgres:
         url = postgres.new_database()

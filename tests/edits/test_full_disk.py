@@ -97,6 +97,7 @@ def after_a_crash(server, scratch):
         return {store.get(x << 16 | 10 << 8)[0] for x in range(CHUNKS)}
 
 
+@pytest.mark.slow
 def test_edits_stop_at_the_reserve_and_resume_when_there_is_room(disk):
     with disk.serve(COMMAND) as server:
         assert write(server, 1).status_code == 200

@@ -51,6 +51,7 @@ def copy(low, high, to):
         ("conflict", [*SCATTERED[1:], set_cell((0, 1200, 0), "air", expect="lamp")], {}, 34),
     ],
 )
+@pytest.mark.slow
 def test_a_batch_counts_as_several_by_its_chunks_and_bytes(server, name, ops, more_claims, batches):
     headers = bearer(server, claims(name, **more_claims))
     assert post_edits(server, *ops, headers=headers).status_code == (409 if name == "conflict" else 200)

@@ -1,6 +1,8 @@
 import json
 import re
 
+import pytest
+
 from tests.engines.conftest import SETTINGS
 from tests.support.daemons import eventually
 from tests.support.programs import ROOT
@@ -19,6 +21,7 @@ def test_it_asks_for_a_gltfast_that_players_can_be_built_with():
     assert tuple(map(int, package["dependencies"]["com.unity.cloud.gltfast"].split("."))) >= (6, 12, 1)
 
 
+@pytest.mark.slow
 def test_a_load_that_keeps_failing_ends_with_its_cause_and_one_that_recovers_does_not(unity, server, token):
     unity.start(server.url, SETTINGS | {"token": token})
     for x in (-3000, -3200):

@@ -53,6 +53,7 @@ def test_a_desktop_view_overtakes_lit_horizons_even_from_the_same_address(start_
     assert "Traceback" not in server.log
 
 
+@pytest.mark.slow
 def test_a_horizon_that_two_callers_want_does_not_wait_in_the_greedy_ones_queue(start_server, tmp_path):
     chunkserve.open(tmp_path / "worlds/red", create=True).close()
     server = start_server("--threads", 1, location=tmp_path / "worlds", many=True)
@@ -64,6 +65,7 @@ def test_a_horizon_that_two_callers_want_does_not_wait_in_the_greedy_ones_queue(
         assert unanswered(left) > 16
 
 
+@pytest.mark.slow
 def test_behind_nginx_each_address_is_a_caller_whatever_its_headers_claim(start_server):
     server = start_server("--threads", 1)
     with running_nginx(server.port, server.port) as (url, _):

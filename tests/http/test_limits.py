@@ -65,6 +65,7 @@ def test_reads_are_served_up_to_their_limits(server, under, over):
         ("0/60/90?radius=5", 7),
     ],
 )
+@pytest.mark.slow
 def test_views_of_built_ground_hold_as_many_faces_as_their_limit_allows(server, path, omitted_count):
     with server.http.stream("GET", f"/v1/lod/{path}") as answer:
         assert answer.status_code == 200

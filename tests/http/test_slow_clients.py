@@ -86,6 +86,7 @@ def test_endless_headers_are_refused(server):
     assert server.http.get("/healthz", headers={"Cookie": "a" * 60_000}).status_code == 200
 
 
+@pytest.mark.slow
 def test_a_stream_outlives_the_deadline_for_headers(server):
     with connect(f"ws://127.0.0.1:{server.port}/v1/stream?format=urls&radius=0", proxy=None) as stream:
         for x in (0, 100):

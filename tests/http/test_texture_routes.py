@@ -88,6 +88,7 @@ def test_an_old_world_works_without_textures_and_takes_the_stock_set(start_serve
 
 
 @pytest.mark.parametrize("way", ["config", "by hand", "by hand, then opened"])
+@pytest.mark.slow
 def test_a_backup_holds_a_texture_however_it_came(tmp_path, way):
     world = tmp_path / "world"
     chunkserve.open(world, create=True, generator="classic").close()

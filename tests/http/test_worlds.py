@@ -179,6 +179,7 @@ def test_broken_world_is_logged_and_spoils_no_other(server, site, folder):
     site("broken").get("/v1/world")
 
 
+@pytest.mark.slow
 def test_idle_worlds_take_little_memory_and_no_thread_each(server, site, folder):
     def use(name):
         make_world(folder / name)

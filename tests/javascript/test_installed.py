@@ -85,6 +85,7 @@ def followed(tab, server, start):
     return tab.page.evaluate(script, [server.url, {"token": token_for(server)}, start])
 
 
+@pytest.mark.slow
 def test_in_node_it_holds_exactly_the_listings_meshes(project, server):
     start = [4008, 8, 8]
     script = f"""

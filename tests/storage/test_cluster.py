@@ -293,6 +293,7 @@ def finish(writers, servers):
             writer.check(server)
 
 
+@pytest.mark.slow
 def test_killing_a_server_under_load_loses_no_acknowledged_edit(servers):
     survivor, pause = servers[0], random.Random(8)
     with ExitStack() as stack:

@@ -193,6 +193,7 @@ def test_damaged_journal_is_named_and_left_alone(folder):
     assert (folder / "journal.sqlite").read_bytes() == b"rubbish" * 1000
 
 
+@pytest.mark.slow
 def test_death_at_any_step_of_a_commit_leaves_a_running_peer_all_or_nothing(folder, tmp_path, monkeypatch):
     monkeypatch.setattr(files, "FLUSH_SECONDS", 3600)
 

@@ -158,10 +158,11 @@ def _read_list(
     try:
         return kind.validate_json(_read_array(archive, name).item())
     except ValidationError as error:
-        complaints = error.errors()
-        for complaint in complaints:
-            complaint["loc"] = name, *complaint["loc"]
-        raise Problem(describe_invalid(complaints)) from None
+        raise Problem(describe_invalid(_within(name, each) for each in error.errors())) from None
+
+
+def _within(name: str, complaint: Mapping[str, Any]) -> dict[str, Any]:
+    return {**complaint, "loc": (name, *complaint["loc"])}
 
 
 def _read_textures(archive: zipfile.ZipFile, names: set[str]) -> dict[str, bytes]:
