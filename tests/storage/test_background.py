@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 from contextlib import ExitStack, closing
 
@@ -7,12 +9,11 @@ from chunkserve_storage.background import MAX_TIMED_CALLS, Background
 from tests.support.daemons import eventually
 
 
-@pytest.mark.slow
-def test_a_wake_during_the_work_is_not_lost_and_the_thread_ends_when_idle():
+def test_a_wake_during_the_work_is_not_lost_and_one_after_the_close_is():
     begun, may_end, calls = threading.Event(), threading.Event(), []
 
     def work():
-        calls.append(threading.current_thread())
+        calls.append(None)
         begun.set()
         may_end.wait(30)
 
@@ -22,14 +23,25 @@ def test_a_wake_during_the_work_is_not_lost_and_the_thread_ends_when_idle():
     background.wake()
     background.wake()
     may_end.set()
-    calls[0].join(30)
-    assert (len(calls), calls[0].is_alive()) == (2, False)
-    background.wake()
-    eventually(lambda: len(calls) == 3)
+    eventually(lambda: len(calls) >= 2)
     background.close()
     background.wake()
-    calls[2].join(30)
-    assert not calls[2].is_alive() and len(calls) == 3
+    background.close()
+    assert len(calls) == 2
+
+
+@pytest.mark.slow
+def test_a_thread_ends_when_idle():
+    # In a process of its own, as the work of any other test would keep the shared thread busy.
+    program = """
+import queue, threading
+from chunkserve_storage.background import Background
+threads = queue.Queue()
+Background("test", lambda: threads.put(threading.current_thread())).wake()
+threads.get(timeout=30).join(30)
+assert threading.active_count() == 1
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_work_repeats_until_it_returns_none_or_raises_and_a_wake_cuts_a_long_wait_short(caplog):
