@@ -18,7 +18,7 @@ from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.stock import Stock
 from tests.support.building import PLAIN, fill, placed, put, rendered
 from tests.support.gltf import read_glb, validator_complaints
-from tests.support.surfaces import DIRECTIONS, pack, random_cells, read_quads, triangles_of
+from tests.support.surfaces import pack, random_cells, read_quads, shading_normals, triangles_of
 
 EVERY_OPTION = [MeshOptions(*flags) for flags in itertools.product((False, True), repeat=4)]
 SKY = Region(0, 0, 20, 0)
@@ -94,10 +94,12 @@ def summary(triangles):
 
 @pytest.mark.parametrize("region", [SKY, Region(2, 0, 0, 0)])
 @pytest.mark.parametrize(
-    "options", [PLAIN, MeshOptions(ao=True, uv=True), MeshOptions(greedy=False, collision=True)]
+    "options",
+    [MeshOptions(normals=True), MeshOptions(ao=True, uv=True), MeshOptions(greedy=False, collision=True)],
 )
 def test_every_format_holds_the_same_triangles(world, region, options):
-    (decoded,) = read_quads(encode_quads([placed(world, region, options)], options).join())
+    shaded = options._replace(normals=True)
+    (decoded,) = read_quads(encode_quads([placed(world, region, shaded)], shaded).join())
     expected = summary(triangles_of(decoded.planes)[0] * region.step)
 
     mesh = as_json(world, region, options)
@@ -106,10 +108,8 @@ def test_every_format_holds_the_same_triangles(world, region, options):
     assert ("ao" in mesh, "uvs" in mesh) == (options.ao, options.uv)
     counts = np.where(decoded.planes[5] % 9, 3, 4)
     assert mesh["materials"] == decoded.planes[6].repeat(counts).tolist()
-    normals = DIRECTIONS[decoded.planes[5] // 9, 0].repeat(counts, axis=0)
-    is_plain = (placed(world, region, options).mesh.faces()[8] == 0).repeat(counts)
-    normals = normals / np.linalg.norm(normals, axis=1)[:, None]
-    assert np.allclose(np.reshape(mesh["normals"], (-1, 3))[is_plain], normals[is_plain])
+    normals = shading_normals(decoded.planes).repeat(counts, axis=0)
+    assert abs(np.reshape(mesh["normals"], (-1, 3)) - normals).max() < 0.005
 
     gltf, array = read_glb(glb(world, region, options))
     parts = [
@@ -156,7 +156,7 @@ def textured_vertices(world, region, options):
 @pytest.mark.parametrize("level", [0, 2])
 def test_uvs_tile_once_a_cell_upright_and_unmirrored(new_world, level):
     world, region = new_world(), Region(level, 0, 20, 0)
-    fill(world, np.add(region.origin_cell, 3), (6, 3, 9), Stock.BRICK)
+    fill(world, np.add(region.origin_cell, 3), (6, 3, 9), Stock.WOOD)
     vertices = textured_vertices(world, region, MeshOptions(uv=True))
     for normal, right, down in [
         ((0, 0, 1), (1, 0, 0), (0, -1, 0)),

@@ -19,7 +19,7 @@ from tests.support.editing import fill, set_cell
 from tests.support.gltf import read_glb, validator_complaints
 from tests.support.light import corner_levels
 from tests.support.slopes import diagonal_slope, terraces
-from tests.support.surfaces import DIRECTIONS, random_cells, read_quads
+from tests.support.surfaces import DIRECTIONS, random_cells, read_quads, shading_normals
 from tests.support.textures import pixels_of
 
 MIXED = (0, 20, 0)
@@ -148,8 +148,8 @@ def test_far_ground_is_green_from_the_side(world):
 def test_the_validator_takes_light_and_textures_with_every_other_option(world, opened, tmp_path):
     for texture in opened.read(lambda snapshot: snapshot.palette.textures):
         (tmp_path / f"{texture.digest}.png").write_bytes(texture.png)
-    for number, flags in enumerate(itertools.product((False, True), repeat=len(MeshOptions._fields))):
-        options = MeshOptions(*flags)._asdict()
+    for number, flags in enumerate(itertools.product((False, True), repeat=len(MeshOptions._fields) - 2)):
+        options = MeshOptions(*flags, normals=number % 3 == 0, skirts=number % 5 == 0)._asdict()
         if options["light"] or options["textures"]:
             (tmp_path / f"{number}.glb").write_bytes(world.mesh(0, (0, 21, 0), **options))
     for compact, textures in itertools.product((False, True), repeat=2):
@@ -182,24 +182,22 @@ def upright_triangles(planes):
     return (planes[5] % 9 > 0) & np.isin(planes[5] // 9, (0, 1, 4, 5))
 
 
-def test_teeth_take_their_ramps_normal_and_nothing_else_changes(world):
+def test_teeth_name_their_ramp_and_all_formats_agree_on_the_normals_of_land(world):
     world.write((-16, 608, -16), diagonal_slope(Stock.DUNE, 48)[:, :16])
     chunk = 0, 38, 0
     planes = planes_of(world, 0, chunk, textures=True)
     assert (planes[:8] == planes_of(world, 0, chunk)).all()
     assert upright_triangles(planes).sum() > 50
     assert (DIRECTIONS[planes[8, upright_triangles(planes)], 0] == (1, 1, 0)).all()
-    assert not planes[8, ~upright_triangles(planes)].any()
+    others = planes[:, ~upright_triangles(planes) & (planes[8] > 0)]
+    assert (others[8] == others[5] // 9).all()
     assert not planes_of(world, 0, chunk, textures=True, collision=True)[8].any()
 
-    units = DIRECTIONS[:, 0] / np.linalg.norm(DIRECTIONS[:, 0], axis=1)[:, None]
-    normals = np.where(
-        planes[8, :, None], units[planes[8]] + units[planes[5] // 9] / 8, units[planes[5] // 9]
-    )
-    normals = (normals / np.linalg.norm(normals, axis=1)[:, None]).repeat(
-        np.where(planes[5] % 9, 3, 4), axis=0
-    )
-    assert abs(vertices_of(world, 0, chunk)["normals"] - normals).max() < 0.005
+    shaded = planes_of(world, 0, chunk, normals=True)
+    assert (shaded[:8] == planes[:8]).all()
+    normals = shading_normals(shaded).repeat(np.where(planes[5] % 9, 3, 4), axis=0)
+    for asked in (False, True):
+        assert abs(vertices_of(world, 0, chunk, normals=asked)["normals"] - normals).max() < 0.005
 
 
 def test_built_ramps_stay_crisp(world):
@@ -209,7 +207,7 @@ def test_built_ramps_stay_crisp(world):
     world.write((16, 704, 0), diagonal_slope(Stock.BRICK, 16))
     planes = planes_of(world, 1, (0, 44, 0), textures=True)
     assert set(planes[6, upright_triangles(planes)]) == {Stock.STONE, Stock.GRASS, Stock.BRICK}
-    assert not planes[8].any()
+    assert not planes[8, upright_triangles(planes) | (planes[6] == Stock.BRICK)].any()
 
 
 def test_hardly_any_tooth_is_left_in_a_landscape(world):

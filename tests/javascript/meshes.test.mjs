@@ -25,7 +25,7 @@ for (const [place, query, names] of [
   ["2/0/0/0", "uv=true&textures=true", ["uvs"]],
 ]) {
   test(`geometry of ${place} with ${query} has the triangles of the server's .json`, async () => {
-    const [packed] = readQuads(await ask(`v1/meshes/${place}.quads?${query}`));
+    const [packed] = readQuads(await ask(`v1/meshes/${place}.quads?${query}&normals=true`));
     const theirs = await ask(`v1/meshes/${place}.json?${query}`);
     assertSameTriangles(new Region(packed).geometry(), theirs, ["materials", "normals", ...names]);
   });
@@ -61,7 +61,7 @@ test("a file that is cut, too long or of another kind is refused", async () => {
   }
   assert.throws(() => readQuads(Uint8Array.of(...file, 0)), /goes on after/);
   assert.throws(() => readQuads(file.with(0, 0)), /not \.quads/);
-  assert.throws(() => readQuads(file.with(4, 4)), /version 4/);
+  assert.throws(() => readQuads(file.with(4, 5)), /version 5/);
   assert.throws(() => readQuads(file.with(12 + 31, 127)), /damaged/);
 });
 

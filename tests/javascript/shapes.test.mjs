@@ -46,7 +46,7 @@ for (const [place, query, names] of [
   ["0/62/30/0", "collision=true", []],
 ]) {
   test(`shapes of ${place} with ${query} have the triangles of the server's .json`, async () => {
-    const [packed] = readQuads(await ask(`v1/meshes/${place}.quads?${query}`));
+    const [packed] = readQuads(await ask(`v1/meshes/${place}.quads?${query}&normals=true`));
     const region = new Region(packed, { shapes: new Shapes((await ask("v1/world")).shapes) });
     assert.ok(region.shapeRecords.kind.length > 100);
     assertSameTriangles(region.geometry(), await ask(`v1/meshes/${place}.json?${query}`), names);

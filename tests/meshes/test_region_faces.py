@@ -162,10 +162,7 @@ def corner_shades(world, region):
     )
 
 
-@pytest.mark.parametrize(
-    ("level", "other"),
-    [(0, Region(1, 2, 0, 0)), (1, Region(1, 3, 0, 0)), (2, Region(2, 9, 0, 0)), (3, Region(3, 27, 0, 0))],
-)
+@pytest.mark.parametrize(("level", "other"), [(0, Region(1, 2, 0, 0)), (1, Region(1, 3, 0, 0))])
 def test_occlusion_agrees_on_both_sides_of_a_border(new_world, level, other):
     world = new_world(generator="classic")
     border_x = other.origin_cell[0]

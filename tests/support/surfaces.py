@@ -149,7 +149,7 @@ class QuadsRegion(NamedTuple):
 def read_quads(data):
     magic, version, flags, count = struct.unpack_from("<4sHHI", data)
     assert magic == b"CSQD"
-    fields = 13 if flags & 16 else 9 if flags & 32 else 8
+    fields = 13 if flags & 16 else 9 if flags & 96 else 8
     regions, at = [], 12
     for _ in range(count):
         *center, level, faces, etag, length = struct.unpack_from("<3qII8sI", data, at)
@@ -164,5 +164,13 @@ def read_quads(data):
         )
     assert at == len(data)
     has_shapes = any((region.planes[5] >= 162).any() for region in regions)
-    assert version == (3 if has_shapes else 2 if flags & 48 else 1)
+    assert version == (4 if flags & 64 else 3 if has_shapes else 2 if flags & 48 else 1)
     return regions
+
+
+def shading_normals(planes):
+    """Of faces that were built with `normals`, as the manual gives them."""
+    runs = [-72, -36, -22, -14, -9, -5, -2, 0, 2, 5, 9, 14, 22, 36, 72]
+    table = np.array([*DIRECTIONS[:, 0], *((x, 24, z) for x in runs for z in runs)])
+    normals = table[np.where(planes[8] > 0, planes[8], planes[5] // 9)]
+    return normals / np.linalg.norm(normals, axis=1)[:, None]

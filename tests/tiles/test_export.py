@@ -82,7 +82,7 @@ def test_an_export_has_the_regions_that_the_area_touches_and_their_parents_as_fa
         for centre in itertools.product(
             *({round((cell >> 4) / span) * span for cell in cells} for cells in spans)
         ):
-            whole = world.mesh(level, centre, format="glb", ao=True)
+            whole = world.mesh(level, centre, format="glb", ao=True, skirts=True)
             origin = tuple(16 * (chunk - span // 2) for chunk in centre)
             exported = found.pop((error, *origin), None)
             if level == 1:

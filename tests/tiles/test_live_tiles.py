@@ -39,7 +39,7 @@ def leaves_near(root, cell, reach):
 def listed_near(http, cell, prefix="", **options):
     """The same from the listing of the 5³ level-1 regions around one whose centre is that cell."""
     path = prefix + "/v1/lod/{}/{}/{}".format(*(at >> 4 for at in cell))
-    regions = http.get(path, params={"radius": 7, "near": 0, **options}).json()["regions"]
+    regions = http.get(path, params={"radius": 7, "near": 0, "skirts": True, **options}).json()["regions"]
     return {tuple(entry["origin"]): entry["url"] for entry in regions if entry["level"] == 1}
 
 

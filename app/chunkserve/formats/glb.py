@@ -22,6 +22,7 @@ from chunkserve.formats.triangles import NO_UV, UV_FROM_FACE, UV_FROM_REGION, pi
 from chunkserve.formats.vertex_rows import Vertices, make_vertices
 from chunkserve.formats.welding import make_welded, measure_welded
 from chunkserve.meshing.poses import Poses, poses_of
+from chunkserve.voxels.arrays import IntegerRows
 from chunkserve.voxels.faces import Faces, MeshOptions
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.shape_tables import SIXTEENTHS
@@ -58,14 +59,14 @@ def encode_glb(
             yield from make()
         yield images
 
-    held_bytes = len(head) + len(images) + sum(map(len, kept))
+    held_bytes = len(head) + len(images) + sum(map(len, kept)) + file.packed_bytes
     is_quick = all(mesh.drawn_faces <= MAX_QUICK_FACES for _, mesh in meshes)
     return Encoded(len(head) + file.binary_bytes, pieces, held_bytes, is_quick)
 
 
 class _File:
     def __init__(self, palette: Palette, options: MeshOptions) -> None:
-        self.binary_bytes = 0
+        self.binary_bytes = self.packed_bytes = 0
         self.compressed: list[bytes] = []
         self.makers: list[Callable[[], Iterable[Piece]]] = []
         self._look = look_of(palette, options)
@@ -89,7 +90,7 @@ class _File:
         node: Json = {"name": region.id, "translation": region.origin_cell} if translated else {}
         if mesh.face_count:
             step, node["mesh"] = region.step, len(self._meshes)
-            faces, records = mesh.faces_and_records()
+            faces = mesh.shaded_faces(step, self._options)
             faces, primitives, parts = part_faces(faces, self._look.material_numbers(step))
             if self._compact:
                 added = [self._add_compact(faces, each, step, parts) for each in primitives.tolist()]
@@ -100,9 +101,14 @@ class _File:
                 added = [
                     self._add_plain(*each, step) for each in zip(primitives.tolist(), measures, strict=True)
                 ]
-                self.makers.append(functools.partial(_plain_pieces, mesh, self._look, self._uv, step))
+                # Shading and parting them again would cost more than keeping them packed.
+                parted = Mesh.pack(b"", faces, 0, planes=len(faces))
+                self.packed_bytes += len(parted.block)
+                self.makers.append(
+                    functools.partial(_plain_pieces, parted, primitives, self._look, self._uv, step)
+                )
             if mesh.shape_count:
-                added += self._add_shapes(mesh, records, parts if self._compact else 1)
+                added += self._add_shapes(mesh, parts if self._compact else 1)
             self._meshes.append(b'{"primitives":[%b]}' % b",".join(added))
         self._nodes.append(node or {"name": "empty"})
 
@@ -158,13 +164,14 @@ class _File:
         bounds = [bound * parts // 2 for bound in halves.tolist()]
         return self._add_accessors(self._templates, primitive, len(vertices), bounds)
 
-    def _add_shapes(self, mesh: Mesh, records: Faces, units_per_cell: int) -> list[bytes]:
+    def _add_shapes(self, mesh: Mesh, units_per_cell: int) -> list[bytes]:
         """Adds primitives of their own for a region's shapes, whose sixteenths do not fit into bytes."""
         poses, templates = (
             poses_of(self._shapes, self._options.collision),
             templates_of(self._options, as_bytes=False),
         )
-        (items, rows), added = list_rectangles(records, poses, self._look.near_numbers), []
+        records, added = mesh.records(), []
+        items, rows = list_rectangles(records, poses, self._look.near_numbers)
         for number, start, stop, *sixteenths in rows.tolist():
             primitive, count = [number, start, stop, stop], 4 * (stop - start)
             if self._compact:
@@ -230,8 +237,8 @@ def _index_bytes(vertex_count: int) -> int:
     return 2 if vertex_count <= _MAX_SHORT_VERTICES else 4
 
 
-def _plain_pieces(mesh: Mesh, look: Look, uv: int, step: int) -> Iterator[Piece]:
-    faces, primitives, _ = part_faces(mesh.faces_and_records()[0], look.material_numbers(step))
+def _plain_pieces(parted: Mesh, primitives: IntegerRows, look: Look, uv: int, step: int) -> Iterator[Piece]:
+    faces = parted.faces()
     for primitive in primitives.tolist():
         (_, start, _, stop), count, indices = primitive, 0, []
         for piece in pieces_of(start, stop):
@@ -245,7 +252,7 @@ def _plain_pieces(mesh: Mesh, look: Look, uv: int, step: int) -> Iterator[Piece]
 
 
 def _shape_pieces(mesh: Mesh, poses: Poses, look: Look, uv: int) -> Iterator[Piece]:
-    _, records = mesh.faces_and_records()
+    records = mesh.records()
     items, rows = list_rectangles(records, poses, look.near_numbers)
     for _, first, past, *_ in rows.tolist():
         for start, stop in pieces_of(first, past):

@@ -6,10 +6,11 @@ import lz4.block
 import numpy as np
 
 from chunkserve.lod.regions import Region
-from chunkserve.voxels.faces import FACE_BYTES, SLOPE, Faces
+from chunkserve.meshing.land_shading import shade_land
+from chunkserve.voxels.faces import FACE_BYTES, SLOPE, Faces, MeshOptions
 
 # Part of every ETag. Raise it when the same world and request would give other bytes.
-ENCODER_VERSION = 3
+ENCODER_VERSION = 4
 # Encoders yield their output in pieces of at most this many faces, so a slow reader holds little.
 FACES_PER_PIECE = 1024
 
@@ -43,10 +44,14 @@ class Mesh(NamedTuple):
         """What the mesh counts as in limits. One record of a shape may stand for many rectangles."""
         return max(self.face_count, self.triangles // 2)
 
-    def faces_and_records(self) -> tuple[Faces, Faces]:
-        """Unpacks the ordinary faces, and the records of shapes."""
-        faces, count = self.faces(), self.face_count - self.shape_count
-        return np.ascontiguousarray(faces[:, :count]), np.ascontiguousarray(faces[:, count:])
+    def shaded_faces(self, step: int, options: MeshOptions) -> Faces:
+        """Unpacks the ordinary faces, with the normals of land. It was built with these `options`."""
+        faces = np.ascontiguousarray(self.faces()[:, : self.face_count - self.shape_count])
+        return faces if options.normals else shade_land(faces, step)
+
+    def records(self) -> Faces:
+        """Unpacks the records of shapes."""
+        return np.ascontiguousarray(self.faces()[:, self.face_count - self.shape_count :])
 
     def faces(self) -> Faces:
         """Unpacks the faces. They always have their slopes, whatever the options."""

@@ -25,7 +25,7 @@ from chunkserve.formats.vertex_rows import (
 )
 from chunkserve.meshing.poses import poses_of
 from chunkserve.voxels.cell import MATERIAL_COUNT
-from chunkserve.voxels.faces import FACING, FULL_LIGHT, MeshOptions
+from chunkserve.voxels.faces import FULL_LIGHT, SHADING_NORMALS, MeshOptions
 from chunkserve.voxels.shapes import Shapes
 
 # In place of a colour, each vertex is painted with two floats: its material and its brightness.
@@ -35,11 +35,12 @@ _PAINTS = np.stack(np.meshgrid(np.arange(MATERIAL_COUNT), BRIGHTNESS, indexing="
 _PAINT_WORDS = _PAINTS.view(np.uint32)[:, None].repeat(FULL_LIGHT + 1, axis=1)
 
 
-_ONE_MATERIAL = np.zeros((MATERIAL_COUNT, len(FACING)), np.uint16)
+_ONE_MATERIAL = np.zeros((MATERIAL_COUNT, len(SHADING_NORMALS)), np.uint16)
 
 
 def mesh_json_pieces(placed: PlacedMesh, shapes: Shapes, options: MeshOptions) -> Iterator[bytes]:
-    (faces, records), step = placed.mesh.faces_and_records(), placed.region.step
+    step = placed.region.step
+    faces, records = placed.mesh.shaded_faces(step, options), placed.mesh.records()
     pieces, items = list(pieces_of(0, faces.shape[1])), np.empty(0, np.int64)
     if records.size:
         items, _ = list_rectangles(records, poses := poses_of(shapes, options.collision), _ONE_MATERIAL)

@@ -10,7 +10,7 @@ from chunkserve.compiler.jit import helper, kernel
 from chunkserve.voxels.arrays import IntegerRows, Integers
 from chunkserve.voxels.faces import FIRST_QUARTER, KIND, MATERIAL, OUTLINES, SLOPE, WHOLE, Faces
 
-# [palette id, direction that the face is shaded by]: the number of a glTF material.
+# [palette id, normal that the face is shaded by]: the number of a glTF material.
 MaterialNumbers = Annotated[NDArray[np.uint16], 2]
 # The columns of a primitive. Its rectangles come first, and then its triangles.
 MATERIAL_NUMBER, START, FIRST_TRIANGLE, STOP = range(4)

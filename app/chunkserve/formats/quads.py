@@ -16,7 +16,7 @@ def encode_quads(
 ) -> Encoded:
     """`patched` are the meshes that the patches after the file give, which count for its version."""
     has_shapes = any(mesh.shape_count for _, mesh in (*meshes, *patched))
-    version = 3 if has_shapes else 2 if options.light or options.textures else 1
+    version = 4 if options.normals else 3 if has_shapes else 2 if options.light or options.textures else 1
 
     def pieces() -> Iterator[Piece]:
         yield _HEADER.pack(b"CSQD", version, options.flags, len(meshes))

@@ -3,10 +3,11 @@
 A face gives its corners in order: four that make the triangles 0, 1, 2 and 0, 2, 3, or three. Each is a key,
 one word with all that sets a vertex apart:
 
-    bit    0   8   16   24         32           40             44       49   56
+    bit    0   8   16   24         32           40             44       52   58
            x   y   z    material   sky, lamp    quarter steps  normal   u    v
 
-Coordinates count half samples. `normal` is a row of SHADINGS. u and v are there only for UV_FROM_FACE.
+Coordinates count half samples, and `normal` is a row of SHADING_NORMALS. With UV_FROM_FACE, u and v count
+whole samples, and all their bits are set at a face's centre. With UV_FROM_REGION, u is the face's direction.
 """
 
 from collections.abc import Iterator
@@ -24,7 +25,6 @@ from chunkserve.voxels.faces import (
     CORNERS,
     EDGE_U,
     EDGE_V,
-    FACING,
     FIRST_HALF,
     FIRST_QUARTER,
     FULL_LIGHT,
@@ -35,7 +35,6 @@ from chunkserve.voxels.faces import (
     MATERIAL,
     OFFSET,
     OUTLINES,
-    SIDES,
     SKY,
     SLOPE,
     TEXTURE_RIGHT,
@@ -51,20 +50,12 @@ from chunkserve.voxels.faces import (
 )
 
 Keys = NDArray[np.int64]
-MATERIAL_SHIFT, LIGHT_SHIFT, OCCLUSION_SHIFT, NORMAL_SHIFT, UV_SHIFT = 24, 32, 40, 44, 49
-UV_BITS = 7
+MATERIAL_SHIFT, LIGHT_SHIFT, OCCLUSION_SHIFT, NORMAL_SHIFT, UV_SHIFT = 24, 32, 40, 44, 52
+UV_BITS = 6
+UV_MASK = (1 << UV_BITS) - 1
 
 # Where UVs count from. Either gives the same picture with a texture that repeats.
 NO_UV, UV_FROM_FACE, UV_FROM_REGION = range(3)
-
-_RAMPS = [ramp for ramp in range(SIDES, len(FACING)) if FACING[ramp, 1] > 0]
-# Rows of slope and direction: every direction, and then the teeth, which face along a ramp.
-SHADINGS = np.array(
-    [(0, direction) for direction in range(len(FACING))]
-    + [(ramp, side) for ramp in _RAMPS for side in range(SIDES) if FACING[side] @ FACING[ramp] == 0]
-)
-_NORMALS = np.tile(np.arange(len(FACING)), (len(FACING), 1))
-_NORMALS[tuple(SHADINGS.T)] = np.arange(len(SHADINGS))
 
 _CENTRE = 4
 # For each outline, its points: corners, or the centre. The last is a rectangle from its second corner.
@@ -85,10 +76,10 @@ TEXTURE_AXES = np.sign(
 )
 
 _OFFSET, _EDGES = position_steps(OFFSET), position_steps(EDGES)
-# [direction, turn, face axis]: what half a sample adds to u and v, and what each sample adds at the start,
+# [direction, turn, face axis]: what a sample adds to u and v, and what each sample adds at the start,
 # where they run against the face's axis. A sum of such steps is right if each field ends up in its range.
-_UV_UNITS = 1 << UV_SHIFT + UV_BITS * np.arange(2)
-_UV_STEPS, _UV_STARTS = _UV_UNITS @ TEXTURE_AXES, _UV_UNITS @ (2 * (TEXTURE_AXES < 0))
+_UV_UNITS = 1 << UV_BITS * np.arange(2)
+_UV_STEPS, _UV_STARTS = _UV_UNITS @ TEXTURE_AXES, _UV_UNITS @ (TEXTURE_AXES < 0)
 
 _DIGITS = np.arange(256)[:, None] >> 2 * np.arange(4) & 3
 # [ao, point]
@@ -107,6 +98,16 @@ def _level(faces: Faces, face: int, first_plane: int, point: int) -> int:
 
 
 @helper
+def _uv_at(fields: NDArray[np.uint8], point: int) -> int:
+    if point == _CENTRE:
+        return -1
+    direction, turn = at(fields[KIND] // OUTLINES), at(fields[WIDTH] >> TURN_SHIFT)
+    starts, steps = _UV_STARTS[direction, turn], _UV_STEPS[direction, turn]
+    along_u, along_v = starts[0] + CORNERS[point, 0] * steps[0], starts[1] + CORNERS[point, 1] * steps[1]
+    return word(along_u * (fields[WIDTH] & WIDTH_MASK) + along_v * fields[HEIGHT])
+
+
+@helper
 def write_keys(faces: Faces, start: int, stop: int, uv: int, keys: Keys) -> int:
     """Writes the keys of the faces' corners, and counts them. `keys` needs room for four a face."""
     count = 0
@@ -115,17 +116,17 @@ def write_keys(faces: Faces, start: int, stop: int, uv: int, keys: Keys) -> int:
         direction, outline, ao = at(fields[KIND] // OUTLINES), word(fields[KIND] % OUTLINES), fields[AO]
         width, height = word(fields[WIDTH] & WIDTH_MASK), word(fields[HEIGHT])
         first = 2 * (position_of(word(fields[X]), word(fields[Y]), word(fields[Z])) + _OFFSET[direction])
-        first |= word(fields[MATERIAL]) << MATERIAL_SHIFT | _NORMALS[fields[SLOPE], direction] << NORMAL_SHIFT
+        normal = word(fields[SLOPE]) if fields[SLOPE] else word(direction)
+        first |= word(fields[MATERIAL]) << MATERIAL_SHIFT | normal << NORMAL_SHIFT
+        first |= word(direction) * (uv == UV_FROM_REGION) << UV_SHIFT
         u, v = _EDGES[direction, 0], _EDGES[direction, 1]
-        if uv == UV_FROM_FACE:
-            turn = at(fields[WIDTH] >> TURN_SHIFT)
-            first += width * _UV_STARTS[direction, turn, 0] + height * _UV_STARTS[direction, turn, 1]
-            u, v = u + _UV_STEPS[direction, turn, 0], v + _UV_STEPS[direction, turn, 1]
         points = at(outline + _TURNED_WHOLE * (_IS_TURNED[ao] & (outline == WHOLE)))
         for vertex in range(4):
             keys[at(count + vertex)] = (
                 first + _HALVES[points, vertex, 0] * (width * u) + _HALVES[points, vertex, 1] * (height * v)
             )
+        for vertex in range(4 if uv == UV_FROM_FACE else 0):
+            keys[at(count + vertex)] |= _uv_at(fields, _POINTS[points, vertex]) << UV_SHIFT
         if ao or len(faces) > SKY:
             for vertex in range(4):
                 point = _POINTS[points, vertex]

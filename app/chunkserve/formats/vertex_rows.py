@@ -23,10 +23,10 @@ from chunkserve.formats.triangles import (
     MATERIAL_SHIFT,
     NORMAL_SHIFT,
     OCCLUSION_SHIFT,
-    SHADINGS,
     TEXTURE_AXES,
     UV_BITS,
     UV_FROM_FACE,
+    UV_MASK,
     UV_SHIFT,
     Keys,
     widen_bounds,
@@ -34,7 +34,7 @@ from chunkserve.formats.triangles import (
     write_keys,
 )
 from chunkserve.voxels.arrays import Integers
-from chunkserve.voxels.faces import FACING, FULL_LIGHT, LIGHT_BITS, SKY, Faces
+from chunkserve.voxels.faces import FULL_LIGHT, LIGHT_BITS, SHADING_NORMALS, SKY, Faces
 
 POSITION, NORMAL, PAINT, UV, MATERIAL_ID = 0, 1, 2, 4, 6
 PLAIN_WORDS, TEXTURED_WORDS = 4, 8
@@ -52,22 +52,12 @@ BYTE_PER_LEVEL = 255 // FULL_LIGHT
 AS_FLOATS = 0
 
 
-def _shading_normals() -> NDArray[np.float64]:
-    """The normals, scaled to signed bytes.
-
-    A tooth keeps a little of its own normal, which must not lie in its plane.
-    """
-    unit, (slopes, directions) = FACING / np.linalg.norm(FACING, axis=1)[:, None], SHADINGS.T
-    normals = np.where(slopes[:, None] > 0, unit[slopes] + unit[directions] / 8, unit[directions])
-    return np.asarray(np.rint(127 * normals / np.linalg.norm(normals, axis=1)[:, None]) + 0)
-
-
-_NORMALS = _shading_normals()
+_NORMALS = np.rint(127 * SHADING_NORMALS / np.linalg.norm(SHADING_NORMALS, axis=1)[:, None]) + 0
 _BYTE_NORMALS = _NORMALS.astype(np.int64) % 256 @ 256 ** np.arange(3)
 _FLOAT_NORMALS = (_NORMALS / np.linalg.norm(_NORMALS, axis=1)[:, None]).astype(np.float32).view(np.uint32)
 
-# [normal, texture axis]: the way that it runs in the world, and the first axis along which it does.
-_UV_VECTORS = np.einsum("daf,dfc->dac", TEXTURE_AXES[:, 0], EDGES)[SHADINGS[:, 1]]
+# [direction, texture axis]: the way that it runs in the world, and the first axis along which it does.
+_UV_VECTORS = np.einsum("daf,dfc->dac", TEXTURE_AXES[:, 0], EDGES)
 _UV_AXES = np.argmax(_UV_VECTORS != 0, axis=2)
 _UV_SIGNS = np.take_along_axis(_UV_VECTORS, _UV_AXES[..., None], 2)[..., 0]
 
@@ -100,12 +90,14 @@ def _write_light(keys: Keys, paints: Paints, shift: int, rows: Vertices) -> None
 @helper
 def _write_uvs(keys: Keys, uv: int, half: np.float32, shift: int, rows: Vertices) -> None:
     for index in range(len(rows)):
-        key, row, normal = keys[index], rows[index, shift:], at(keys[index] >> NORMAL_SHIFT & 31)
+        key, row = keys[index], rows[index, shift:]
         for axis in range(2):
             if uv == UV_FROM_FACE:
-                halves = key >> UV_SHIFT + UV_BITS * axis & (1 << UV_BITS) - 1
+                samples = key >> UV_SHIFT + UV_BITS * axis & UV_MASK
+                halves = 1 if samples == UV_MASK else 2 * samples
             else:
-                halves = _UV_SIGNS[normal, axis] * (key >> 8 * _UV_AXES[normal, axis] & 255)
+                direction = at(key >> UV_SHIFT)
+                halves = _UV_SIGNS[direction, axis] * (key >> 8 * _UV_AXES[direction, axis] & 255)
             row[UV + axis] = _bits_of(halves, half)
         row[MATERIAL_ID], row[MATERIAL_ID + 1] = _bits_of(key >> MATERIAL_SHIFT & 255, np.float32(1)), 0
 
@@ -118,7 +110,7 @@ def write_rows(keys: Keys, paints: Paints, uv: int, step: int, parts: int, rows:
     """
     half, shift = np.float32(step / 2), FLOAT_SHIFT * (parts == AS_FLOATS)
     for index in range(len(rows)):
-        key, row, normal = keys[index], rows[index], at(keys[index] >> NORMAL_SHIFT & 31)
+        key, row, normal = keys[index], rows[index], at(keys[index] >> NORMAL_SHIFT & 255)
         if parts == AS_FLOATS:
             for axis in range(3):
                 row[FLOAT_POSITION + axis] = _bits_of(key >> 8 * axis & 255, half)

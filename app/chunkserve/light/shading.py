@@ -3,21 +3,16 @@
 from chunkserve.light.flood import ALL_KEPT, REACH
 from chunkserve.light.lighting import in_full_daylight, light_faces
 from chunkserve.light.tiles import slabs_around
-from chunkserve.lod.boxes import PADDED, placed_boxes
-from chunkserve.lod.regions import HIGHEST_EXACT_LEVEL, Region, Regions
-from chunkserve.voxels.boxes import CellBox, CellBoxes
+from chunkserve.lod.boxes import PADDED
+from chunkserve.lod.regions import HIGHEST_EXACT_LEVEL, Region
+from chunkserve.voxels.boxes import CellBox
 from chunkserve.voxels.coordinates import MAX_CELL_Y, Grid
 from chunkserve.voxels.faces import Faces, MeshOptions
 from chunkserve.world.snapshot import Snapshot
 
 # Light comes from so far on all sides, and from the top of the world, however low the region is.
-_LIT = PADDED.copy()
-_LIT[: HIGHEST_EXACT_LEVEL + 1] += (-REACH, -REACH, -REACH, REACH, 2 * (MAX_CELL_Y + 1 + REACH), REACH)
-
-
-def boxes_read(regions: Regions, options: MeshOptions) -> CellBoxes:
-    """Returns a box for each region, around all the cells that its mesh depends on."""
-    return placed_boxes(regions, _LIT if options.light else PADDED)
+LIT = PADDED.copy()
+LIT[: HIGHEST_EXACT_LEVEL + 1] += (-REACH, -REACH, -REACH, REACH, 2 * (MAX_CELL_Y + 1 + REACH), REACH)
 
 
 def lit(

@@ -11,12 +11,11 @@ import numpy as np
 
 from chunkserve.errors import Problem
 from chunkserve.formats.mesh import Mesh, PlacedMesh
-from chunkserve.light.shading import boxes_read
 from chunkserve.lod.boxes import within_heights
 from chunkserve.lod.regions import REACH_CHUNKS, STEP, Region, Regions
 from chunkserve.meshes.density import MAX_BUILT_FACES, counts_as_built, over_budget
 from chunkserve.meshes.naming import build_mesh, empty_mesh
-from chunkserve.meshes.region_faces import MeshReader
+from chunkserve.meshes.region_faces import MeshReader, boxes_read
 from chunkserve.meshes.stacks import build_meshes
 from chunkserve.service.service import Service
 from chunkserve.voxels.coordinates import MIN_CHUNK_Y

@@ -4,20 +4,33 @@ import functools
 
 import numpy as np
 
-from chunkserve.light.shading import lit
-from chunkserve.lod.regions import REACH_CHUNKS, SPAN_CHUNKS, STEP, Region
+from chunkserve.light.shading import LIT, lit
+from chunkserve.lod.boxes import PADDED, placed_boxes
+from chunkserve.lod.regions import MAX_LEVEL, REACH_CHUNKS, SPAN_CHUNKS, STEP, Region, Regions
+from chunkserve.meshes.skirts import SKIRTED, buried_for_all_levels, with_skirts
 from chunkserve.meshing.coarse import coarsen, cover, open_borders, simplify
+from chunkserve.meshing.hollows import fill_rooms, settle_crowns
 from chunkserve.meshing.mesher import Meshed, Mesher
 from chunkserve.meshing.solids import is_all_opaque_solid, keep_solid
-from chunkserve.voxels.arrays import Cells, MaterialTable, WritableCells
+from chunkserve.voxels.arrays import MaterialTable, WritableCells
+from chunkserve.voxels.boxes import CellBoxes
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Grid
 from chunkserve.voxels.faces import FACE_BYTES, SIDES, MeshOptions
 from chunkserve.voxels.materials import material_table
+from chunkserve.voxels.palette import GROUPS, Palette
+from chunkserve.voxels.stock import Stock
 from chunkserve.voxels.volume import Detail, Profile, Volume
 from chunkserve.world.snapshot import Snapshot
 
 COLLIDER = MeshOptions(collision=True)
 
+# By `light` and `skirts`: a box for each level, around the cells that a mesh at the origin depends on.
+_READ = {
+    (False, False): PADDED,
+    (False, True): SKIRTED,
+    (True, False): LIT,
+    (True, True): np.where(abs(LIT) > abs(SKIRTED), LIT, SKIRTED),
+}
 _DRAWN_AND_VISIBLE = Detail.DRAWN | Detail.VISIBLE
 _NOTHING = Meshed(np.empty((FACE_BYTES, 0), np.uint8), 0)
 # By level, in cells: a sample's edge, a region's, and the way from its first cell to its centre chunk.
@@ -41,12 +54,19 @@ def stack_grid(level: int, x: int, z: int, y: int, top_y: int) -> Grid:
     return Grid(origin_cell, (count, (top_y - y) * CHUNK_SIZE + count * step, count), step)
 
 
-def classify_columns(volume: Volume, grid: Grid) -> Profile:
+def boxes_read(regions: Regions, options: MeshOptions) -> CellBoxes:
+    """Returns a box for each region, around all the cells that its mesh depends on."""
+    return placed_boxes(regions, _READ[options.light, options.skirts])
+
+
+def classify_columns(volume: Volume, grid: Grid, skirts: bool = False) -> Profile:
     """Returns the profile of a region's grid.
 
     Columns that stand apart say nothing of the caves between them, so only their whole box can be buried.
     """
     profile = volume.classify(grid)
+    if skirts and grid.step < STEP[MAX_LEVEL]:
+        return profile._replace(buried=buried_for_all_levels(volume, grid))
     if grid.step == 1:
         return profile
     return profile._replace(buried=volume.classify_box(grid.padded_box(grid.step // 2)).buried)
@@ -61,8 +81,11 @@ class MeshReader:
     def __init__(self, snapshot: Snapshot, options: MeshOptions) -> None:
         self.snapshot, self.options = snapshot, options
         self.flags, self.planes = options.flags, options.planes
-        ground = _table_of(frozenset() if options.collision else snapshot.generator.ground_materials)
-        self.mesher = Mesher(snapshot.palette, options, ground)
+        generator, palette = snapshot.generator, snapshot.palette
+        self.ground, coarse_land, self.in_crowns = _tables_of(
+            palette, generator.ground_materials, generator.other_materials
+        )
+        self.mesher = Mesher(palette, options, *(() if options.collision else (self.ground, coarse_land)))
         self.hides = self.mesher.hides
         self.volume: Volume = snapshot if len(snapshot.edits) else snapshot.generator
         # Only unmerged faces show a whole cube's rotation.
@@ -82,13 +105,17 @@ class MeshReader:
 
 
 @functools.lru_cache(maxsize=16)
-def _table_of(material_ids: frozenset[int]) -> MaterialTable:
-    return material_table(material_ids)
+def _tables_of(
+    palette: Palette, ground_ids: frozenset[int], other_ids: frozenset[int]
+) -> list[MaterialTable]:
+    """The generator's ground, what is land from afar, and what crowns may be made of."""
+    others, is_cutout = material_table(other_ids), palette.group == GROUPS.index("cutout")
+    return [material_table(ground_ids), palette.hides & ~others, palette.solid & (others | is_cutout)]
 
 
 # The part of a region's padded grid that may have faces, how many of the region's samples lie under it,
-# its cells, and their occluders if those differ.
-_Part = tuple[Grid, int, WritableCells, Cells | None]
+# and its cells.
+_Part = tuple[Grid, int, WritableCells]
 
 
 def region_faces(reader: MeshReader, region: Region, profile: Profile | None = None) -> Meshed:
@@ -116,7 +143,7 @@ def _read(reader: MeshReader, region: Region, profile: Profile | None) -> _Part 
     step, size, reach = _MEASURES[level]
     origin_y = y * CHUNK_SIZE - reach
     if profile is None:
-        profile = classify_columns(reader.volume, padded_grid(region))
+        profile = classify_columns(reader.volume, padded_grid(region), reader.options.skirts)
     profile = profile.between(origin_y - step, origin_y + size + step)
     low_y, high_y = profile.with_faces(step)
     if low_y == high_y:
@@ -124,20 +151,29 @@ def _read(reader: MeshReader, region: Region, profile: Profile | None) -> _Part 
     if step == 1:
         origin_cell = x * CHUNK_SIZE - reach - 1, low_y - 1, z * CHUNK_SIZE - reach - 1
         grid = Grid(origin_cell, (size + 2, high_y - low_y + 2, size + 2))
-        return grid, low_y - origin_y, reader.sample(grid, only_visible=True), None
+        return grid, low_y - origin_y, reader.sample(grid, only_visible=True)
     # Coarse ground may sink by a sample.
     first = max((low_y - origin_y) // step - 1, 0)
     # One more layer of air keeps a sea's surface from being taken for a border.
     past = min(1 - (origin_y - high_y) // step, size // step)
     grid = padded_grid(region).between(origin_y + (first - 1) * step, origin_y + (past + 1) * step)
-    occluders = _sample_coarsely(reader, grid, profile.air_from_y)
-    return grid, first, _with_covers(reader, grid, occluders, profile), occluders
+    return (
+        grid,
+        first,
+        _with_covers(reader, grid, _sample_coarsely(reader, grid, profile.air_from_y), profile),
+    )
 
 
 def _meshed(reader: MeshReader, region: Region, part: _Part) -> Meshed:
-    (grid, lift, cells, occluders), options = part, reader.options
+    (grid, lift, cells), options = part, reader.options
     light = (lambda meshed: lit(meshed, reader.snapshot, region, grid, options)) if options.light else None
-    return reader.mesher.mesh(cells, occluders=occluders, lift=lift, light=light)
+    meshed = reader.mesher.mesh(cells, step=grid.step, lift=lift, light=light)
+    if options.skirts and grid.step == 1:
+        mesher = Mesher(
+            reader.snapshot.palette, MeshOptions(greedy=options.greedy, collision=options.collision)
+        )
+        return with_skirts(meshed, region, cells, lift, mesher, options.light)
+    return meshed
 
 
 def _sample_coarsely(reader: MeshReader, grid: Grid, air_from_y: int) -> WritableCells:
@@ -148,7 +184,9 @@ def _sample_coarsely(reader: MeshReader, grid: Grid, air_from_y: int) -> Writabl
     columns = reader.sample(grid.between(y + step // 2, y + step // 2 + centres * step + 1))
     palette = reader.snapshot.palette
     simplify(columns, palette.shapes.tables, reader.hides, palette.is_airy.view(np.uint8))
+    fill_rooms(columns, step, reader.hides, reader.ground)
     coarsen(columns, step, reader.hides, samples)
+    settle_crowns(samples, step, reader.in_crowns, Stock.WOOD.value)
     return samples
 
 

@@ -14,7 +14,9 @@ def build_meshes(
     reader: MeshReader, level: int, x: int, z: int, ys: Sequence[int]
 ) -> list[Mesh | Damaged | None]:
     """Returns the mesh of the region at each of `ys`, or None where its heights rule out any face."""
-    profile = classify_columns(reader.volume, stack_grid(level, x, z, min(ys), max(ys)))
+    profile = classify_columns(
+        reader.volume, stack_grid(level, x, z, min(ys), max(ys)), reader.options.skirts
+    )
     low_y, high_y = profile.with_faces(STEP[level])
     meshes: list[Mesh | Damaged | None] = [None] * len(ys)
     if low_y == high_y:

@@ -29,7 +29,7 @@ _FLOOR = 3
 
 
 @helper
-def _main_material(cell: int, hides: MaterialTable) -> int:
+def main_material(cell: int, hides: MaterialTable) -> int:
     a, b = side_a_of(cell), side_b_of(cell)
     return b if (a == AIR) | (hides[at(b)] > hides[at(a)]) else a
 
@@ -38,9 +38,9 @@ def _main_material(cell: int, hides: MaterialTable) -> int:
 def _top_material(column: NDArray[np.uint32], centre: int, step: int, hides: MaterialTable) -> int:
     """Returns the highest hiding material up to the next centre, so that grass keeps its colour."""
     y = centre + step - 1
-    while not hides[at(_main_material(column[at(y)], hides))]:
+    while not hides[at(main_material(column[at(y)], hides))]:
         y -= 1
-    return _main_material(column[at(y)], hides)
+    return main_material(column[at(y)], hides)
 
 
 @helper
@@ -75,7 +75,7 @@ def simplify(cells: WritableCells, tables: ShapeTables, hides: MaterialTable, is
         else:
             flat[index] = cube_of(b)
             is_carpet = tables.covers[at(shape_of(cell)), at(turn_of(cell))] >> _FLOOR & hides[at(a)]
-            if is_carpet and index % cells.shape[2] and hides[at(_main_material(flat[index - 1], hides))]:
+            if is_carpet and index % cells.shape[2] and hides[at(main_material(flat[index - 1], hides))]:
                 flat[index - 1] = cube_of(a)
 
 
@@ -100,7 +100,7 @@ def coarsen(columns: Cells, step: int, hides: MaterialTable, samples: WritableCe
                 if centre == plain:
                     out[at(y)] = cube
                     continue
-                own = material = _main_material(centre, hides)
+                own = material = main_material(centre, hides)
                 if hides[at(material)] and sunk != AIR:
                     material, sunk = sunk, AIR
                 elif hides[at(material)] and not hidden:

@@ -10,6 +10,8 @@ from chunkserve.compiler.bits import WORD_BITS, at, trailing_zeros, word
 from chunkserve.compiler.jit import helper, kernel
 from chunkserve.compiler.lanes import LANES
 from chunkserve.meshing.cubes import find_cube_faces
+from chunkserve.meshing.land import find_ramps, mark_land
+from chunkserve.meshing.land_shading import shade_land
 from chunkserve.meshing.lines import FlatCells, Layout, Words, cell_index
 from chunkserve.meshing.masks import build_masks
 from chunkserve.meshing.occlusion import Occlusion, find_occlusion, shade_faces
@@ -18,7 +20,6 @@ from chunkserve.meshing.poses import poses_of
 from chunkserve.meshing.prisms import find_prism_faces
 from chunkserve.meshing.records import field_of, record, write_planes
 from chunkserve.meshing.shaped import Shaping, join_records, lower_shapes, raise_shapes
-from chunkserve.meshing.teeth import find_slopes
 from chunkserve.voxels.arrays import Cells, IntegerRows, Integers, MaterialTable, WritableCells
 from chunkserve.voxels.cell import MATRICES, ROTATIONS, is_shaped, rotation_of
 from chunkserve.voxels.faces import (
@@ -44,7 +45,6 @@ from chunkserve.voxels.palette import Palette
 
 # Two prisms of five faces each.
 _MAX_FACES_PER_CELL = 10
-_NO_CELLS = np.empty((0, 0, 0), np.uint32)
 _NO_MATERIALS = material_table()
 _NO_RECORDS, _NOTHING_HIDDEN = np.empty(0, np.int64), np.empty((SIDES, 0), np.int64)
 # In place of a count of triangles.
@@ -98,9 +98,9 @@ def _shade_records(occlusion: Occlusion, layout: Layout, records: Words) -> None
 @kernel
 def _mesh_cells(
     grid: Cells,
-    others: Cells,
     hides: MaterialTable,
-    ground: MaterialTable,
+    land: MaterialTable,
+    is_coarse: bool,
     ao: bool,
     greedy: bool,
     lift: int,
@@ -110,17 +110,15 @@ def _mesh_cells(
     nx, nz, ny = grid.shape
     if not (3 <= nx <= WORD_BITS and 3 <= nz <= WORD_BITS and 3 <= ny <= WORD_BITS):
         raise ValueError("the grid has a size that the mesher cannot take")
-    cells, occluders, layout = grid.reshape(grid.size), others.reshape(others.size), Layout(nx, nz, ny)
+    cells, layout = grid.reshape(grid.size), Layout(nx, nz, ny)
     masks = build_masks(cells, layout, hides)
     split_bits = 0
     for spot in masks.splits:
         split_bits |= word(cells[at(cell_index(layout, spot))])
     if is_shaped(split_bits):
         return np.empty((SLOPE + 1, 0), np.uint8), _HAS_SHAPES
-    if ao and len(occluders) == len(cells):
-        occlusion = find_occlusion(occluders, layout, build_masks(occluders, layout, hides), hides, ao)
-    else:
-        occlusion = find_occlusion(cells, layout, masks, hides, ao)
+    ramps = find_ramps(cells, layout, masks.splits, hides, land)
+    occlusion = find_occlusion(cells, layout, masks, ramps, hides, ao)
     found = make_bins(_MAX_FACES_PER_CELL * (nx - 2) * (nz - 2) * (ny - 2))
     cubes = find_cube_faces(layout, masks, occlusion, greedy, hidden, found)
     prisms, triangles = find_prism_faces(cells, layout, masks.splits, occlusion, hides, greedy, hidden, found)
@@ -136,9 +134,7 @@ def _mesh_cells(
         _turn_textures(cells, layout, ordered, count)
     write_planes(ordered, total, planes)
     faces = planes[: (SLOPE + 1) * total].reshape(SLOPE + 1, total)
-    for index in range(total):
-        faces[SLOPE, index] = 0
-    find_slopes(cells, layout, masks.splits, hides, ground, faces)
+    mark_land(cells, layout, ramps, hides, land, is_coarse, faces)
     _move_to_region(faces, lift)
     return faces, 2 * cubes + triangles
 
@@ -158,10 +154,16 @@ AddLight = Callable[[tuple[Faces, int]], tuple[Faces, int]]
 class Mesher:
     """Meshes grids as one palette and one set of options draw them."""
 
-    def __init__(self, palette: Palette, options: MeshOptions, ground: MaterialTable = _NO_MATERIALS) -> None:
-        """SLOPE is set only for materials that are `ground`. To a collider, all that is solid hides."""
+    def __init__(
+        self,
+        palette: Palette,
+        options: MeshOptions,
+        near_land: MaterialTable = _NO_MATERIALS,
+        coarse_land: MaterialTable = _NO_MATERIALS,
+    ) -> None:
+        """The tables say which materials may be land. To a collider, all that is solid hides."""
         self.hides = palette.solid if options.collision else palette.hides
-        self._palette, self._options, self._ground = palette, options, ground
+        self._palette, self._options, self._lands = palette, options, (near_land, coarse_land)
         # It is made when the first shape is met. From then on, every grid is searched for shapes first.
         self._shaping: Shaping | None = None
 
@@ -169,17 +171,22 @@ class Mesher:
         self,
         cells: WritableCells,
         *,
-        occluders: Cells | None = None,
+        step: int = 1,
         lift: int = 0,
         light: AddLight | None = None,
     ) -> Meshed:
         """Meshes all cells but the outermost layer, which is their neighbours.
 
-        Ambient occlusion is taken from `occluders`, a grid of the same shape, if given. The first inner cell
-        is at (0, `lift`, 0). The cells are changed meanwhile, and put back.
+        The first inner cell is at (0, `lift`, 0), and each stands for `step` cells along an edge. The cells
+        are changed meanwhile, and put back.
         """
-        options, others = self._options, _NO_CELLS if occluders is None else occluders
-        arguments = cells, others, self.hides, self._ground, options.ao, options.greedy, lift
+        meshed = self._mesh(cells, step > 1, lift, light)
+        return meshed._replace(faces=shade_land(meshed.faces, step)) if self._options.normals else meshed
+
+    def _mesh(self, cells: WritableCells, is_coarse: bool, lift: int, light: AddLight | None) -> Meshed:
+        # The corners between coarse samples are none of the land's, and darkening them would chequer it.
+        options, ao = self._options, self._options.ao and not is_coarse
+        arguments = cells, self.hides, self._lands[is_coarse], is_coarse, ao, options.greedy, lift
         if self._shaping is None:
             meshed = _mesh_cells(*arguments, _NO_RECORDS, _NOTHING_HIDDEN)
             if meshed[1] != _HAS_SHAPES:

@@ -1,7 +1,8 @@
 """Works out ambient occlusion at every corner of the grid, from the eight cells that meet there.
 
 Level ground fills four of them; each further cell darkens the corner by one step, up to three, and a
-wedge counts half. As it depends on the corner alone, it is continuous across faces and regions.
+wedge counts half. A corner of one of the land's ramps stays open, or each step of a slope would be a stripe.
+As it depends on the corner alone, it is continuous across faces and regions.
 """
 
 from typing import NamedTuple
@@ -66,7 +67,7 @@ def _prisms(clear_a: Words, clear_b: Words, line: int) -> _Counts:
 
 @routine
 def find_occlusion(
-    cells: FlatCells, layout: Layout, masks: Masks, hides: MaterialTable, wanted: bool
+    cells: FlatCells, layout: Layout, masks: Masks, ramps: Words, hides: MaterialTable, wanted: bool
 ) -> Occlusion:
     """Returns the grid's occlusion, or empty masks unless it is `wanted`."""
     lines, ny = layout.nz * layout.ny * wanted, layout.ny
@@ -82,6 +83,10 @@ def find_occlusion(
         far = _add(_prisms(masks.clear, clear_b, line - ny), _prisms(masks.clear, clear_b, line - ny - 1))
         _, two, four, eight, sixteen = _add(near, far)
         ones[at(line)], twos[at(line)] = sixteen | eight & two, sixteen | eight & four
+    for line in range(ny + 1, lines if len(ramps) else 0):
+        four = ramps[at(line)] | ramps[at(line - 1)] | ramps[at(line - ny)] | ramps[at(line - ny - 1)]
+        ones[at(line)] &= ~(four | four << 1)
+        twos[at(line)] &= ~(four | four << 1)
     for line in range(lines):
         one, two, next_y, next_z = ones[line], twos[line], at(line + 1), at(line + ny)
         level[X_AXIS, line] = ~(one ^ one >> 1 | two ^ two >> 1)

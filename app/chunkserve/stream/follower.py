@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from chunkserve.light.shading import boxes_read
 from chunkserve.lod.regions import HIGHEST_EXACT_LEVEL
 from chunkserve.lod.view import ViewOptions, view_box
 from chunkserve.meshes.deep import dropped_regions
 from chunkserve.meshes.gathering import MAX_REGIONS_ON_THE_LOOP, region_stamps
+from chunkserve.meshes.region_faces import boxes_read
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.stream.holdings import Holdings
 from chunkserve.stream.messages import resume

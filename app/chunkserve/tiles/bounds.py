@@ -7,6 +7,7 @@ from chunkserve.formats.face_bounds import bounds_of_faces
 from chunkserve.formats.mesh import PlacedMesh
 from chunkserve.lod.regions import MAX_LEVEL, SPAN_CHUNKS, STEP, Region
 from chunkserve.meshes.region_faces import classify_columns, padded_grid
+from chunkserve.meshes.skirts import buried_for_all_levels
 from chunkserve.tiles.lattice import cells_of, columns_in, region_at, regions_in, rounded_out
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MIN_CELL_Y, Box, Grid, Vector
 from chunkserve.voxels.volume import Profile
@@ -80,14 +81,21 @@ def _profiles(snapshot: Snapshot, column: Box, low_y: int, high_y: int) -> Itera
             low_y - STEP[level], high_y + STEP[level]
         )
 
-    loose = snapshot.classify_box(grid_of(2, column).padded_box(STEP[2] // 2))
+    whole = grid_of(2, column)
+    loose = snapshot.classify_box(whole.padded_box(STEP[2] // 2))
+    whole = whole.between(loose.low_y, loose.low_y + loose.height)
+    loose = loose._replace(buried=buried_for_all_levels(snapshot, whole))
     open_heights = loose.height - (loose.air | loose.buried).bit_count()
     for level in (1, 2):
         if open_heights <= _MAX_LOOSE_HEIGHTS:
             yield STEP[level], rounded_out(level, column), loose
             continue
         for part in columns_in(2, column):
-            yield STEP[level], rounded_out(level, part), classify_columns(snapshot, grid_of(level, part))
+            yield (
+                STEP[level],
+                rounded_out(level, part),
+                classify_columns(snapshot, grid_of(level, part), True),
+            )
 
 
 def _columns_read(level: int, footprint: Box) -> Grid:

@@ -96,7 +96,8 @@ class _FolderTree(Tree):
     def __init__(
         self, service: Service, area: Box, options: MeshOptions, tiles: Path, advance: Callable[[int], None]
     ) -> None:
-        super().__init__(service, area, options)
+        # Land is shaded before it is cropped, or its rim would lose its slope.
+        super().__init__(service, area, options._replace(normals=True))
         self.files = self.written_files = self.written_bytes = 0
         self._tiles = tiles
         self._advance = advance

@@ -60,7 +60,7 @@ class _LiveTree(Tree):
         return mesh_tile(placed, mesh_url(region, snapshot.size, self.options, mesh.etag))
 
     async def link(self, snapshot: Snapshot, region: Region, bounds: Bounds, own: Tile | None) -> Tile:
-        uri = f"/v1/tilesets/{region.id}.json{mesh_query(self.options)}"
+        uri = f"/v1/tilesets/{region.id}.json{mesh_query(self.options._replace(skirts=False))}"
         return Tile(bounds, GEOMETRIC_ERRORS[region.level], uri)
 
     def leave_out(self, region: Region, damage: Damaged) -> None:

@@ -39,7 +39,7 @@ class Tree(ABC):
     def __init__(self, service: Service, area: Box, options: MeshOptions) -> None:
         self.service = service
         self.area = area
-        self.options = options
+        self.options = options._replace(skirts=True)
 
     @abstractmethod
     def tile_of_mesh(self, snapshot: Snapshot, placed: PlacedMesh) -> Tile | None:

@@ -1,7 +1,7 @@
 // The page's URL: view options in the query, and the camera in the fragment as #x,y,z,yaw,pitch.
 
-const DEFAULT_OPTIONS = { radius: "96", caves: "4", ao: "true", light: "true", textures: "true" };
-const STREAM_OPTIONS = ["radius", "near", "detail", "anchor", "caves", "ao", "greedy", "collision", "light", "textures", "patches"];
+const DEFAULT_OPTIONS = { radius: "96", caves: "4", ao: "true", light: "true", textures: "true", normals: "true" };
+const STREAM_OPTIONS = ["radius", "near", "detail", "anchor", "caves", "ao", "greedy", "collision", "light", "textures", "normals", "patches"];
 const DEFAULT_HOUR = 15;
 const SAVE_EVERY_MS = 500; // browsers refuse to rewrite the URL much more often
 const MIN_SIGHT_CELLS = 48;

@@ -6,7 +6,9 @@ Faces travel as planes of bytes, indexed [field, face]:
             x   y   z   width | turn << 6  height   9·direction + outline   material   ao
 
     field   8                                 9, 10   11, 12
-            slope: a direction to shade by    sky     lamp      with `light`; four bits a corner
+            slope: a normal to shade by       sky     lamp      with `light`; four bits a corner
+
+The mesher gives land a direction as its slope. `shade_land` replaces that by one of the normals of land.
 """
 
 from typing import Annotated, NamedTuple
@@ -71,8 +73,14 @@ CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.int64)
 _UPWARD = np.where(FACING[:, [0, 2]].any(axis=1, keepdims=True), (0, 1, 0), (0, 0, -1))
 TEXTURE_RIGHT = np.sign(np.cross(_UPWARD, FACING))
 TEXTURE_UP = np.sign(np.cross(FACING, TEXTURE_RIGHT))
-# For each direction, which of a material's textures it takes: 0 the top, 1 the side, 2 the bottom.
-TEXTURE_SIDE = 1 - FACING[:, 1]
+
+# A normal of land is (x, LAND_RISE, z), where x and z are two of these. They are closest where land is level.
+LAND_RUNS = np.array([-72, -36, -22, -14, -9, -5, -2, 0, 2, 5, 9, 14, 22, 36, 72])
+LAND_RISE, FIRST_LAND_NORMAL = 24, len(FACING)
+# Every normal, by its number: the directions', and then those of land. They are not of unit length.
+SHADING_NORMALS = np.array([*FACING, *((x, LAND_RISE, z) for x in LAND_RUNS for z in LAND_RUNS)])
+# For each normal, which of a material's textures it takes: 0 the top, 1 the side, 2 the bottom.
+TEXTURE_SIDE = 1 - np.sign(SHADING_NORMALS[:, 1])
 
 
 class MeshOptions(NamedTuple):
@@ -85,14 +93,21 @@ class MeshOptions(NamedTuple):
     light: Annotated[bool, Field(description="Bake sky and lamp light.")] = False
     textures: Annotated[bool, Field(description="Draw with the palette's textures.")] = False
     compact: Annotated[bool, Field(description="Quantise and compress a .glb.")] = False
+    normals: Annotated[bool, Field(description="Shade land by its slope in .quads, as other formats do.")] = (
+        False
+    )
+    skirts: Annotated[bool, Field(description="Close a region towards coarser ones, as 3D Tiles need.")] = (
+        False
+    )
 
     @property
     def flags(self) -> int:
         """A bit for each option that is not at its default. `compact` has none, as it changes no face."""
-        ao, uv, greedy, collision, light, textures, _ = self
-        return ao | uv << 1 | (not greedy) << 2 | collision << 3 | light << 4 | textures << 5
+        ao, uv, greedy, collision, light, textures, _, normals, skirts = self
+        drawing = ao | uv << 1 | (not greedy) << 2 | collision << 3 | light << 4 | textures << 5
+        return drawing | normals << 6 | skirts << 7
 
     @property
     def planes(self) -> int:
         """How many of a face's fields `.quads` sends."""
-        return LIT_FACE_BYTES if self.light else SLOPE + 1 if self.textures else FACE_BYTES
+        return LIT_FACE_BYTES if self.light else SLOPE + 1 if self.textures or self.normals else FACE_BYTES

@@ -5,7 +5,7 @@ import { add, cross, dot, normalize } from "./vectors.js";
 /** @import { Vector } from "./types.js" */
 
 /**
- * One byte for each face in each plane. `slope` needs `textures` or `light`; `sky` and `lamp` need `light`.
+ * One byte for each face in each plane. `slope` needs `normals`, `textures` or `light`; `sky` and `lamp` need `light`.
  * @typedef {Record<"x" | "y" | "z" | "width" | "height" | "kind" | "material" | "ao", Uint8Array>
  *   & {slope?: Uint8Array, sky?: Uint8Array[], lamp?: Uint8Array[]}} Faces
  */
@@ -110,12 +110,20 @@ export function lightAt(planes, face, point) {
   return ((low & 15) + (low >> 4) + (high & 15) + (high >> 4) + 2) >> 2;
 }
 
-const SHADING_NORMALS = DIRECTIONS.map((ramp, slope) =>
-  DIRECTIONS.map(({ normal }) => (slope ? normalize(add(ramp.normal, normal, 1 / 8)) : normal)),
-);
+/** A normal of land is (x, `LAND_RISE`, z), where x and z are two of these. */
+export const LAND_RUNS = [-72, -36, -22, -14, -9, -5, -2, 0, 2, 5, 9, 14, 22, 36, 72];
+export const LAND_RISE = 24;
+
+const SHADING_NORMALS = [
+  ...DIRECTIONS.map((ramp, slope) =>
+    DIRECTIONS.map(({ normal }) => (slope ? normalize(add(ramp.normal, normal, 1 / 8)) : normal)),
+  ),
+  ...LAND_RUNS.flatMap((x) => LAND_RUNS.map((z) => Array(DIRECTIONS.length).fill(normalize([x, LAND_RISE, z])))),
+];
 
 /**
- * The normal to light a face by, which on a slope's teeth is not its own.
+ * The normal to light a face by, which on sloping land is not its own.
+ * @returns {Vector}
  * @param {number} direction
  * @param {number} slope
  */

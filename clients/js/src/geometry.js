@@ -211,7 +211,7 @@ function lightLevels(faces, planes, vertices) {
 function textureSides(faces, vertices) {
   const sides = new Uint8Array(vertices);
   eachVertex(faces, (vertex, face) => {
-    sides[vertex] = DIRECTIONS[faces.slope?.[face] || (faces.kind[face] / SHAPES) | 0].side;
+    sides[vertex] = faces.slope?.[face] ? 0 : DIRECTIONS[(faces.kind[face] / SHAPES) | 0].side;
   });
   return sides;
 }

@@ -14,7 +14,7 @@ import { expandBlock } from "./lz4.js";
  * @property {Uint8Array} planes
  */
 
-export const FLAGS = { ao: 1, uv: 2, unmerged: 4, collision: 8, light: 16, textures: 32 };
+export const FLAGS = { ao: 1, uv: 2, unmerged: 4, collision: 8, light: 16, textures: 32, normals: 64, skirts: 128 };
 /** Cells in a sample, by level. */
 export const STEP_CELLS = [1, 1, 3, 9];
 
@@ -29,7 +29,7 @@ export function flagsOf(options) {
 }
 
 /** @param {number} flags */
-export const planeCount = (flags) => (flags & FLAGS.light ? 13 : flags & FLAGS.textures ? 9 : 8);
+export const planeCount = (flags) => (flags & FLAGS.light ? 13 : flags & (FLAGS.textures | FLAGS.normals) ? 9 : 8);
 
 class Reader {
   at = 0;
@@ -70,7 +70,7 @@ export function readQuads(file, patched = []) {
   const header = reader.view(FILE_HEADER_BYTES);
   if (header.getUint32(0, true) !== MAGIC) throw new Error("the mesh data is not .quads");
   const version = header.getUint16(4, true);
-  if (version < 1 || version > 3) throw new Error(`.quads version ${version} needs a newer client`);
+  if (version < 1 || version > 4) throw new Error(`.quads version ${version} needs a newer client`);
   const regions = [];
   for (let left = header.getUint32(8, true); left > 0; left--) {
     regions.push(readRegion(reader, header.getUint16(6, true)));

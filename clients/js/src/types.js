@@ -31,6 +31,7 @@
  * @property {boolean} [collision]
  * @property {boolean} [light]
  * @property {boolean} [textures]
+ * @property {boolean} [normals] Shades land by its slope. A hit then has the material that is drawn there.
  * @property {boolean} [patches] On by default.
  * @property {boolean} [changes]
  * @property {boolean} [cells]

@@ -32,7 +32,8 @@ async function ask(/** @type {string} */ route, method = "GET") {
 
 // The world. With `predict`, meshes, colliders and cells show an edit at once, and drop it if it is refused.
 const radius = Number(query.get("radius") ?? 10);
-const options = { radius, caves: 4, ao: true, light: true, textures: true, predict: true, data: true };
+const look = { ao: true, light: true, textures: true, normals: true };
+const options = { radius, caves: 4, ...look, predict: true, data: true };
 export const terrain = await connect("world", { ...options, position: saved?.feet, token: () => ask("token", "POST") });
 await terrain.settled();
 terrain.addEventListener("state", ({ error }) => say(error ? `Not connected: ${error.message}` : ""));

@@ -1,6 +1,6 @@
 // Places the vertices that geometry.js and shape_geometry.js write, relative to the eye.
 
-import { DIRECTIONS } from "../../client/index.js";
+import { DIRECTIONS, LAND_RISE, LAND_RUNS } from "../../client/index.js";
 import { normalize } from "../vectors.js";
 
 const table = (vectorOf) => `vec3[](${DIRECTIONS.map((direction) => `vec3(${vectorOf(direction)})`)})`;
@@ -27,13 +27,11 @@ ${placing}
 layout(location = 1) in uvec4 look;
 uniform vec3 sun;
 
-// Staggered ramps would speckle the ground at their feet, so their shadows start this far behind them.
-const float RAMP_GAP_CELLS = 2.0;
-const vec3 NORMALS[] = ${table(({ normal }) => normal)};
+// The steps of sloping land would speckle it, so their shadows start this far behind them.
+const float RAMP_GAP_SAMPLES = 2.0;
 
 void main() {
-  float upness = NORMALS[look.w == 0u ? place.w : look.w].y;
-  vec3 gap = upness > 0.1 && upness < 0.9 ? RAMP_GAP_CELLS * sun : vec3(0.0);
+  vec3 gap = look.w == 0u ? vec3(0.0) : RAMP_GAP_SAMPLES * regionOffset.w * sun;
   gl_Position = projection * vec4(regionOffset.xyz + cellsIntoRegion() - gap, 1.0);
 }`,
   fragment: "void main() {}",
@@ -52,7 +50,7 @@ centroid out vec3 fromEye;
 centroid out float openness;
 centroid out vec2 skyAndLamp;
 out vec2 tile;
-flat out vec3 normal, shadingNormal;
+flat out vec3 normal, shadingNormal, landNormal;
 flat out vec4 paint;
 flat out float textureLayer, plant;
 centroid out float textureShare;
@@ -61,6 +59,8 @@ const vec3 EDGE_U[] = ${table(({ u }) => normalize(u))};
 const vec3 EDGE_V[] = ${table(({ v }) => normalize(v))};
 const vec3 TILE_RIGHT[] = ${table(({ right }) => straightened(right))};
 const vec3 TILE_DOWN[] = ${table(({ down }) => straightened(down))};
+
+const float LAND_RUNS[] = float[](${LAND_RUNS.map((run) => `float(${run})`)});
 
 // Where a merged face meets two smaller ones, rounding leaves pinholes. A sliver of overlap closes them.
 const float OVERLAP_PIXELS = 0.14;
@@ -82,8 +82,13 @@ void main() {
   skyAndLamp = vec2(look.z & 15u, look.z >> 4);
 
   // A slope's tooth is shaded as the ramp that cuts it.
-  vec3 ramp = cross(EDGE_U[look.w], EDGE_V[look.w]);
-  shadingNormal = look.w == 0u ? normal : normalize(ramp + normal / 8.0);
+  int land = int(look.w) - ${DIRECTIONS.length}, way = land < 0 ? int(look.w) : 0;
+  shadingNormal = way == 0 ? normal : normalize(cross(EDGE_U[way], EDGE_V[way]) + normal / 8.0);
+  landNormal = vec3(0.0);
+  if (land >= 0) {
+    landNormal = normalize(vec3(LAND_RUNS[land / ${LAND_RUNS.length}], ${LAND_RISE}, LAND_RUNS[land % ${LAND_RUNS.length}]));
+    shadingNormal = normalize(landNormal + 0.8 * normal);
+  }
 
   vec3 inside = fromEye - regionOffset.xyz;
   tile = vec2(dot(inside, TILE_RIGHT[place.w]), dot(inside, TILE_DOWN[place.w]));

@@ -7,7 +7,7 @@ import { faceVertex } from "./faces.js";
 export const vertex = faceVertex;
 
 const lighting = /* glsl */ `
-bool isRamp() { return shadingNormal.y > 0.1 && shadingNormal.y < 0.9; }
+bool isLand() { return landNormal.y > 0.0; }
 
 #ifdef SHADOWS
 uniform sampler2DShadow nearShadows, farShadows;
@@ -16,8 +16,8 @@ uniform vec2 shadowTexelCells;
 
 // How much sun a map lets through, and how far to trust it: not at all at its edge.
 vec2 lookUp(sampler2DShadow map, mat4 fromSun, float texelCells, vec3 facing) {
-  // Ramps and their teeth look up from above the slope, or the terrace behind would shade each tooth.
-  float lift = isRamp() ? 0.75 : 0.0;
+  // Land looks up from above its steps, or each would shade the next.
+  float lift = isLand() ? 0.75 * regionOffset.w : 0.0;
   vec3 at = (fromSun * vec4(fromEye + lift * facing + (2.2 * facing + sun) * texelCells, 1.0)).xyz;
   float trust = 1.0 - smoothstep(0.8, 0.98, max(max(abs(at.x), abs(at.y)), abs(at.z)));
   if (trust == 0.0) return vec2(1.0, 0.0);
@@ -72,7 +72,6 @@ uniform bool showLevels, showBorders, showBox;
 uniform vec3 boxLow, boxHigh;
 uniform sampler2DArray materialTextures;
 uniform float pixelAngle;
-uniform vec4 regionOffset;
 uniform int regionLevel;
 
 const vec3 LEVEL_COLORS[] = vec3[](${LEVEL_COLORS.map((color) => `vec3(${color})`)});
@@ -185,7 +184,8 @@ centroid in vec2 skyAndLamp;
 in vec2 tile;
 flat in float textureLayer, plant;
 centroid in float textureShare;
-flat in vec3 normal, shadingNormal;
+flat in vec3 normal, shadingNormal, landNormal;
+uniform vec4 regionOffset;
 flat in vec4 paint; // sRGB, and whether it glows
 out vec4 pixel;
 
@@ -204,10 +204,10 @@ void main() {
   pixel = vec4(shadeWater(at, facing, tint), 1.0);
 #else
   // Far steps are a pixel or two high, and would shimmer if lit as sharply as near ones.
-  // Ramps lean up sooner, as a gentle hill is made of steep ramps and level treads.
+  // Land shows its steps only within a few cells, where one walks and digs.
   float range = length(fromEye);
-  float lean = isRamp() ? 1.7 * (1.0 - exp(-range / 90.0)) : 0.95 * smoothstep(10.0, 160.0, range);
-  facing = normalize(facing + vec3(0.0, lean, 0.0));
+  if (isLand()) facing = normalize(mix(facing, landNormal, smoothstep(6.0, 50.0, range)));
+  else facing = normalize(facing + vec3(0.0, 0.95 * smoothstep(10.0, 160.0, range), 0.0));
   vec3 light = mix(lightOn(facing, sunshine(facing)), vec3(mix(1.8, 1.35, textureShare)), paint.a);
   vec3 color = withBox(withBorders(baseColor(textured.rgb, textureShare) * mottling(at) * light));
   pixel = vec4(toScreen(throughAir(color, fromEye, outdoors())), 1.0);

@@ -22,6 +22,9 @@ const CENTER := 4
 const ALONG_U: PackedFloat64Array = [0, 1, 1, 0, 0.5]
 const ALONG_V: PackedFloat64Array = [0, 0, 1, 1, 0.5]
 const STEP_CELLS: PackedInt32Array = [1, 1, 3, 9]
+## A normal of land is (x, LAND_RISE, z), where x and z are two of these.
+const LAND_RUNS: PackedInt32Array = [-72, -36, -22, -14, -9, -5, -2, 0, 2, 5, 9, 14, 22, 36, 72]
+const LAND_RISE := 24
 ## For each direction: its offset, and its edges U and V.
 const DIRECTIONS := [
 	[Vector3(1, 0, 0), Vector3(0, 1, 0), Vector3(0, 0, 1)],
@@ -50,6 +53,7 @@ var _matrices: Array[Basis] = []
 var _offsets := PackedVector3Array()
 var _us := PackedVector3Array()
 var _vs := PackedVector3Array()
+## Those of the directions, and then those of land.
 var _normals := PackedVector3Array()
 ## How the texture's coordinates change with one cell along U, and along V.
 var _texture_us := PackedVector2Array()
@@ -104,6 +108,9 @@ func _init() -> void:
 		_normals.append(normal)
 		_texture_us.append(Vector2(right.dot(u), down.dot(u)).sign())
 		_texture_vs.append(Vector2(right.dot(v), down.dot(v)).sign())
+	for x in LAND_RUNS:
+		for z in LAND_RUNS:
+			_normals.append(Vector3(x, LAND_RISE, z).normalized())
 
 
 ## By render group, the arrays for `ArrayMesh.add_surface_from_arrays`.
@@ -149,9 +156,7 @@ func _add_face(surface: Surface, planes: PackedByteArray, count: int, face: int,
 	var width := (planes[Field.WIDTH * count + face] & WIDTH_MASK) * step
 	var height := planes[Field.HEIGHT * count + face] * step
 	var slope := planes[Field.SLOPE * count + face] if planes.size() > Field.SLOPE * count else 0
-	var normal := _normals[direction]
-	if slope:
-		normal = (_normals[slope] + normal / 8).normalized()
+	var normal := _normals[slope if slope else direction]
 	var side := 1 - signf(normal.y) if level < 2 else 0.0
 	var point_shades := _shades(planes, count, face)
 	for point in _points(kind % OUTLINES, planes[Field.AO * count + face]):

@@ -29,7 +29,7 @@ static func is_readable(bytes: PackedByteArray) -> bool:
 	return (
 		bytes.size() >= HEADER_BYTES
 		and bytes.slice(0, 4).get_string_from_ascii() == "CSQD"
-		and bytes.decode_u16(4) in [1, 2, 3]
+		and bytes.decode_u16(4) in [1, 2, 3, 4]
 	)
 
 

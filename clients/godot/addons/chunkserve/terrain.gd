@@ -123,9 +123,8 @@ func _process(_delta: float) -> void:
 			shift_origin(_player_cell - origin_cell)
 	_pass_on_settings()
 	var url := _http.base + "/v1/stream?patches=true&"
-	# Only with `textures` or `light` do faces say which slope they are shaded as.
 	var look := [radius, light, ambient_occlusion, "&data=true" if data else ""]
-	_meshes.follow(url + "radius=%d&textures=true&light=%s&ao=%s%s" % look, _player_cell)
+	_meshes.follow(url + "radius=%d&textures=true&normals=true&light=%s&ao=%s%s" % look, _player_cell)
 	if collider_radius:
 		var reach := [collider_radius, collider_radius]
 		_colliders.follow(url + "collision=true&radius=%d&near=%d" % reach, _player_cell)
