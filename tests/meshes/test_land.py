@@ -55,7 +55,6 @@ def test_a_hillside_is_as_bright_at_each_level_and_no_harsher_from_afar(new_worl
         pictures = [picture(world, level, middle, rays) for level in (1, 2, 3)]
     means = [each.mean() for each in pictures]
     contrasts = [sum(abs(np.diff(each, axis=axis)).mean() for axis in (0, 1)) for each in pictures]
-    print(np.round(means, 3), np.round(contrasts, 4))
     assert max(means) <= 1.05 * min(means)
     assert contrasts == sorted(contrasts, reverse=True)
 

@@ -21,6 +21,7 @@ FIRST_VIEW = (
     "chunkserve.meshing.mesher",
     "chunkserve.terrain.landscape.survey",
     "chunkserve.formats.welding",
+    "chunkserve.meshing.land_shading",
     "chunkserve.terrain.columns",
     "chunkserve.lod.view",
     "chunkserve.lod.boxes",
@@ -29,7 +30,8 @@ FIRST_VIEW = (
 )
 # What the viewer and a first edit add. The event loop calls some of these.
 FIRST_EDIT = tuple(
-    f"chunkserve.{name}" for name in ("stream.", "lod.", "meshing.coarse", "world.", "voxels.")
+    f"chunkserve.{name}"
+    for name in ("stream.", "lod.", "meshing.coarse", "meshing.hollows", "world.", "voxels.")
 )
 
 _log = logging.getLogger(__name__)
@@ -116,10 +118,10 @@ def _compiling() -> Iterator[bool]:
     """
     if (marker := _marker()).exists():
         return
-    first_tag_runer = marker.with_name(f"first-view-{marker.name}")
+    first_marker = marker.with_name(f"first-view-{marker.name}")
     with closing(FileLock(jit.cache_root() / "compiling.lock")) as lock:
         while not lock.try_keep():
-            yield first_tag_runer.exists()
+            yield first_marker.exists()
             time.sleep(POLL_SECONDS)
         if marker.exists():
             return
@@ -127,7 +129,7 @@ def _compiling() -> Iterator[bool]:
         others.sort(key=lambda module: not module.startswith(FIRST_EDIT))
         for done in compile_in_processes(FIRST_VIEW, others):
             if has_first_view := done.issuperset(FIRST_VIEW):
-                first_tag_runer.touch()
+                first_marker.touch()
                 if done.issuperset(others):
                     marker.touch()
             yield has_first_view

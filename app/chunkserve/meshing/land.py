@@ -3,8 +3,8 @@
 Near land is ground that has ramps. Seen from above, with `>` a ramp and `#` the terrace that it leans on:
 
     # # # >        Its faces are the ramps, the tops, and the teeth. Those are the upright faces with a ramp
-    # # >          on either side, such as the ends of these staggered ramps. Walls have none, and stay crisp.
-    # >
+    # # >          on both sides, such as the ends of these staggered ramps, or with one and land at their
+    # >            foot. Walls and cliffs stay crisp.
 
 Coarse ground has no ramps, and all of its tops and sides are land.
 """
@@ -108,9 +108,14 @@ def _tooth_slope(
         run, high = high, run
     x, z = word(faces[X, face]) + abs(dz) * (run // 2), word(faces[Z, face]) + abs(dx) * (run // 2)
     line, ahead = z * layout.ny + word(faces[Y, face]), dz * layout.ny
-    if high > 1 or not (
-        _has_ramp(ramps, layout, x + dx, line + ahead, dx == 0) and _has_ramp(ramps, layout, x, line, dx == 0)
-    ):
+    if high > 1:
+        return _NOT_LAND
+    foot = cells[at((x + dx) * layout.nz * layout.ny + line + ahead - 1)]
+    signs = word(land[at(side_a_of(foot))] & land[at(side_b_of(foot))])
+    signs += _has_ramp(ramps, layout, x + dx, line + ahead, dx == 0) + _has_ramp(
+        ramps, layout, x, line, dx == 0
+    )
+    if signs <= 1:
         return _NOT_LAND
     slope = word(_SLOPES[faces[KIND, face]])
     for across in range(2):

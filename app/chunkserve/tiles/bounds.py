@@ -64,7 +64,8 @@ def bounds_below(snapshot: Snapshot, column: Box) -> dict[Region, Bounds]:
             low_y, high_y = profile.between(bottom_y - step, top_y + step).with_faces(step)
             if low_y < high_y and (step == STEP[1] or top in found):
                 # Coarse faces lie on whole samples, and their ground may sink by one.
-                low_y, high_y = max(low_y - 2 * (step - 1), bottom_y), min(high_y + step - 1, top_y)
+                under = step - 1 + (step if step > 1 else 0)
+                low_y, high_y = max(low_y - under, bottom_y), min(high_y + step - 1, top_y)
                 found.setdefault(top, []).append(Bounds.between(footprint, low_y, high_y))
     return {top: Bounds.around(parts) for top, parts in found.items()}
 
@@ -83,7 +84,6 @@ def _profiles(snapshot: Snapshot, column: Box, low_y: int, high_y: int) -> Itera
 
     whole = grid_of(2, column)
     loose = snapshot.classify_box(whole.padded_box(STEP[2] // 2))
-    whole = whole.between(loose.low_y, loose.low_y + loose.height)
     loose = loose._replace(buried=buried_for_all_levels(snapshot, whole))
     open_heights = loose.height - (loose.air | loose.buried).bit_count()
     for level in (1, 2):
