@@ -3,7 +3,6 @@
 import functools
 import itertools
 import threading
-from collections import defaultdict
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -16,9 +15,9 @@ from chunkserve.lod.regions import REACH_CHUNKS, STEP, Region, Regions
 from chunkserve.meshes.density import MAX_BUILT_FACES, counts_as_built, over_budget
 from chunkserve.meshes.naming import build_mesh, empty_mesh
 from chunkserve.meshes.region_faces import MeshReader, boxes_read
-from chunkserve.meshes.stacks import build_meshes
+from chunkserve.meshes.stacks import Footing, Places, build_meshes, region_of, stacks_of
 from chunkserve.service.service import Service
-from chunkserve.voxels.coordinates import MIN_CHUNK_Y
+from chunkserve.voxels.coordinates import MIN_CHUNK_Y, Vector
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.wrapping import wrapped
 from chunkserve.world.index_runs import Digests
@@ -33,7 +32,7 @@ MAX_REGIONS_ON_THE_LOOP = 2048
 _REGIONS_IN_A_STACK = 12
 # A built region with more is first only counted, as it may well be left out.
 _HEAVY_FACES = 16_384
-_BYTES_PER_REGION, _BYTES_PER_MESH = 64, 350
+_BYTES_PER_REGION, _BYTES_PER_MESH = 112, 350
 _BLOCK, _SLOPES = map(Mesh._fields.index, ("block", "slopes"))
 
 
@@ -71,7 +70,7 @@ async def gather(
     look_up = functools.partial(gathering.look_up, regions, stamps)
     size = int(np.take(STEP, regions[:, 0]).sum()) // _REGIONS_IN_A_STACK if is_large else 0
     stacks = await builds.plan(look_up, size=size) if is_large else look_up()
-    cost = sum(STEP[level] for (level, _, _), _ in stacks)
+    cost = sum([STEP[level] for (level, _, _), _ in stacks])
     await builds.map(gathering.build_stack, stacks, cost=cost, size=size)
     too_dense = gathering.drop_densest(may_omit)
     if lacking_blocks := gathering.lacking_blocks():
@@ -86,8 +85,7 @@ async def gather(
     )
 
 
-# The regions of one footprint: their level, x and z, and by its y the row of each.
-_Stack = tuple[tuple[int, int, int], dict[int, int]]
+_Stack = tuple[Footing, Places]
 # Keys and meshes are cached as plain tuples, which the garbage collector learns to skip, unlike named ones.
 _Fields = tuple[Any, ...]
 
@@ -95,8 +93,8 @@ _Fields = tuple[Any, ...]
 class _Gathering:
     """What has been found so far, by the row of the region.
 
-    A stack's unedited regions share one entry of the cache, with each one's mesh by its y, or nothing if
-    it was ruled out. An edited region has its own, under its stamp.
+    A stack's unedited regions share one entry of the cache, with each one's mesh by its place, or nothing if
+    it is empty. An edited region has its own, under its stamp.
     """
 
     def __init__(
@@ -130,57 +128,56 @@ class _Gathering:
             stamps = region_stamps(self._snapshot, regions, self._options)
         rows, edited_rows = within_heights(regions, stamps, *self._snapshot.generator.heights_with_faces)
         self._stamps = {row: stamps[row].tobytes() for row in edited_rows.tolist()}
-        stacks: defaultdict[tuple[int, int, int], dict[int, int]] = defaultdict(dict)
-        for row, (level, x, y, z) in zip(rows.tolist(), regions.take(rows, 0).tolist(), strict=True):
-            stacks[level, x, z][y] = row
-        return [(stack[0], lacking) for stack in stacks.items() if (lacking := self._add_cached(stack))]
+        stacks = stacks_of(regions, rows).items()
+        return [
+            (footing, lacking) for footing, places in stacks if (lacking := self._add_cached(footing, places))
+        ]
 
     def build_stack(self, stack: _Stack) -> None:
-        (level, x, z), stamps = stack[0], self._stamps
-        key = self._key(level, x, z)
+        (footing, places), stamps = stack, self._stamps
+        key = self._key(footing)
         with self._cache.building(key):
             # Another build may have been at this stack meanwhile.
-            if not (lacking := self._add_cached(stack)):
+            if not (lacking := self._add_cached(footing, places)):
                 return
             reader = self._unedited if stamps.keys().isdisjoint(lacking.values()) else self._reader
-            meshes, unedited, face_count = build_meshes(reader, level, x, z, list(lacking)), {}, 0
-            for (y, row), mesh in zip(lacking.items(), meshes, strict=True):
-                fields: _Fields = ()
+            found: dict[Vector, _Fields] = dict.fromkeys(lacking, ())
+            face_count = 0
+            for region, mesh in build_meshes(reader, footing, lacking).items():
+                row = lacking[place := (region.x - footing[1], region.y, region.z - footing[2])]
                 if isinstance(mesh, Damaged):
-                    self.damaged[row] = Region(level, x, y, z), mesh
+                    self.damaged[row] = region, mesh
+                    del found[place]
                     continue
-                if mesh is not None:
-                    region = Region(level, x, y, z)
-                    if mesh.drawn_faces > _HEAVY_FACES and counts_as_built(mesh.drawn_faces, row in stamps):
-                        mesh = self._keep_block_apart(row, region, mesh)._replace(block=b"")
-                    fields = tuple(mesh)
-                    face_count += self._add(row, region, mesh)
-                if row in stamps:
-                    self._cache.put((*key, y, stamps[row]), fields, _bytes_of([fields]))
-                else:
-                    unedited[y] = fields
-            if unedited:
-                unedited |= self._cache.get(key) or {}
-                self._cache.put(key, unedited, _bytes_of(unedited.values()))
+                if mesh.drawn_faces > _HEAVY_FACES and counts_as_built(mesh.drawn_faces, row in stamps):
+                    mesh = self._keep_block_apart(row, region, mesh)._replace(block=b"")
+                found[place] = tuple(mesh)
+                face_count += self._add(row, region, mesh)
+            for place in [place for place in found if lacking[place] in stamps] if stamps else ():
+                fields = found.pop(place)
+                self._cache.put((*key, place, stamps[lacking[place]]), fields, _bytes_of([fields]))
+            if found:
+                found |= self._cache.get(key) or {}
+                self._cache.put(key, found, _bytes_of(found.values()))
         self._count(face_count)
 
-    def _key(self, level: int, x: int, z: int) -> _Fields:
+    def _key(self, footing: Footing) -> _Fields:
+        level, x, z = footing
         return level, wrapped(x, self._size_chunks), wrapped(z, self._size_chunks), self._kind
 
-    def _add_cached(self, stack: _Stack) -> dict[int, int]:
-        """Adds a stack's cached meshes. Returns the rows of which the cache knows nothing."""
-        ((level, x, z), rows), stamps = stack, self._stamps
-        key = self._key(level, x, z)
+    def _add_cached(self, footing: Footing, places: Places) -> Places:
+        """Adds a stack's cached meshes. Returns the places of which the cache knows nothing."""
+        key, stamps = self._key(footing), self._stamps
         unedited = self._cache.get(key) or {}
-        if not unedited and stamps.keys().isdisjoint(rows.values()):
-            return rows
+        if not unedited and stamps.keys().isdisjoint(places.values()):
+            return places
         lacking, face_count = {}, 0
-        for y, row in rows.items():
-            fields = self._cache.get((*key, y, stamps[row])) if row in stamps else unedited.get(y)
+        for place, row in places.items():
+            fields = self._cache.get((*key, place, stamps[row])) if row in stamps else unedited.get(place)
             if fields is None:
-                lacking[y] = row
+                lacking[place] = row
             elif fields:
-                face_count += self._add(row, Region(level, x, y, z), Mesh._make(fields))
+                face_count += self._add(row, region_of(footing, place), Mesh._make(fields))
         self._count(face_count)
         return lacking
 
@@ -231,7 +228,7 @@ class _Gathering:
 
     def _block_key(self, row: int, region: Region) -> _Fields:
         level, x, y, z = region
-        return *self._key(level, x, z), y, self._stamps.get(row), "with its block"
+        return *self._key((level, x, z)), y, self._stamps.get(row), "with its block"
 
     def _keep_block_apart(self, row: int, region: Region, mesh: Mesh) -> Mesh:
         self._cache.put(self._block_key(row, region), tuple(mesh), len(mesh.block))

@@ -2,51 +2,64 @@
 
 import functools
 import hashlib
-
-import numpy as np
+from collections.abc import Sequence
 
 from chunkserve.formats.mesh import ENCODER_VERSION, Mesh, pack_faces
 from chunkserve.lod.regions import Region
-from chunkserve.meshes.region_faces import COLLIDER, MeshReader, faces_and_collider, region_faces
+from chunkserve.meshes.region_faces import COLLIDER, NO_FACES, MeshReader, faces_and_colliders, region_faces
 from chunkserve.meshing.mesher import Meshed
 from chunkserve.service.resource import ETAG_BYTES
 from chunkserve.voxels.cell import MATERIAL_COUNT
-from chunkserve.voxels.faces import FACE_BYTES, MATERIAL, SHAPE, MeshOptions
+from chunkserve.voxels.faces import MATERIAL, SHAPE, MeshOptions
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.volume import Profile
 
 # The members of a palette entry that show in a mesh.
 _LOOK = {"id", "color", "group"}
 _ALL_IDS = bytes(range(MATERIAL_COUNT))
-_COLLIDER_FLAGS, _TEXTURES_FLAG = COLLIDER.flags, MeshOptions(textures=True).flags
+_COLLIDER_FLAGS, _COLLIDER_PLANES = COLLIDER.flags, COLLIDER.planes
+_TEXTURES_FLAG = MeshOptions(textures=True).flags
 # hashlib releases the GIL for more, and getting it back takes longer than hashing a mesh.
 _MAX_BYTES_WITH_GIL = 2047
-_NO_FACES = Meshed(np.empty((FACE_BYTES, 0), np.uint8), 0)
 
 
 def build_mesh(reader: MeshReader, region: Region, profile: Profile | None = None) -> Mesh:
-    """Returns a region's mesh. Its etag covers the collider too, as clients replace the two together."""
-    palette, flags, planes = reader.snapshot.palette, reader.flags, reader.planes
-    has_collider, collider_etag = region.level == 0 and flags != _COLLIDER_FLAGS, b""
-    meshed, collider = (
-        faces_and_collider(reader, region, profile)
-        if has_collider
-        else (region_faces(reader, region, profile), None)
+    """`profile`, if known, covers at least the region's padded grid."""
+    if region.level == 0:
+        return build_chunk_meshes(reader, [region]).get(region) or empty_mesh(0, reader.options)
+    return _named(reader, region_faces(reader, region, profile), None)
+
+
+def build_chunk_meshes(reader: MeshReader, regions: Sequence[Region]) -> dict[Region, Mesh]:
+    """Returns the meshes of level-0 regions within a cube of three chunks, but for empty ones.
+
+    An etag covers the collider too, as clients replace the two together.
+    """
+    has_colliders = reader.flags != _COLLIDER_FLAGS
+    return {
+        region: _named(reader, meshed, collider if has_colliders else None)
+        for region, (meshed, collider) in faces_and_colliders(reader, regions).items()
+        if meshed.faces.size or collider.faces.size
+    }
+
+
+def _named(reader: MeshReader, meshed: Meshed, collider: Meshed | None) -> Mesh:
+    (faces, triangles, shape_count), palette, collider_etag = meshed, reader.snapshot.palette, b""
+    block, slopes = pack_faces(faces, reader.planes)
+    if collider:
+        solid_block = block if collider is meshed else pack_faces(collider.faces, _COLLIDER_PLANES)[0]
+        collider_etag = _etag(collider, solid_block, b"", palette, _COLLIDER_FLAGS, b"")
+    etag = _etag(meshed, block, slopes, palette, reader.flags, collider_etag)
+    return Mesh(
+        etag, faces.shape[1], triangles, block, reader.planes, slopes, collider_etag or etag, shape_count
     )
-    faces, triangles, shape_count = meshed
-    block, slopes = pack_faces(faces, planes)
-    if has_collider:
-        solid = (collider, pack_faces(collider.faces, COLLIDER.planes)[0]) if collider else (meshed, block)
-        collider_etag = _etag(*solid, b"", palette, _COLLIDER_FLAGS, b"")
-    etag = _etag(meshed, block, slopes, palette, flags, collider_etag)
-    return Mesh(etag, faces.shape[1], triangles, block, planes, slopes, collider_etag or etag, shape_count)
 
 
 @functools.lru_cache(maxsize=64)
 def empty_mesh(level: int, options: MeshOptions) -> Mesh:
     has_collider = level == 0 and options.flags != _COLLIDER_FLAGS
     collider_etag = empty_mesh(level, COLLIDER).etag if has_collider else b""
-    etag = _etag(_NO_FACES, b"", b"", Palette(), options.flags, collider_etag)
+    etag = _etag(NO_FACES, b"", b"", Palette(), options.flags, collider_etag)
     return Mesh(etag, 0, 0, b"", options.planes, b"", collider_etag or etag)
 
 

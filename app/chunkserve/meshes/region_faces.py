@@ -1,6 +1,8 @@
 """Reads the cells that a region's mesh depends on, and meshes them."""
 
 import functools
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,15 +12,16 @@ from chunkserve.lod.regions import MAX_LEVEL, REACH_CHUNKS, SPAN_CHUNKS, STEP, R
 from chunkserve.meshes.skirts import SKIRTED, buried_for_all_levels, with_skirts
 from chunkserve.meshing.coarse import coarsen, cover, open_borders, simplify
 from chunkserve.meshing.hollows import fill_rooms, settle_crowns
-from chunkserve.meshing.mesher import Meshed, Mesher
+from chunkserve.meshing.mesher import AddLight, Meshed, Mesher, Part
 from chunkserve.meshing.solids import is_all_opaque_solid, keep_solid
+from chunkserve.terrain.height_field import HeightField
 from chunkserve.voxels.arrays import MaterialTable, WritableCells
 from chunkserve.voxels.boxes import CellBoxes
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Grid
 from chunkserve.voxels.faces import FACE_BYTES, SIDES, MeshOptions
 from chunkserve.voxels.materials import material_table
 from chunkserve.voxels.palette import GROUPS, Palette
-from chunkserve.voxels.stock import Stock
+from chunkserve.voxels.stock import FOLIAGE, Stock
 from chunkserve.voxels.volume import Detail, Profile, Volume
 from chunkserve.world.snapshot import Snapshot
 
@@ -32,7 +35,7 @@ _READ = {
     (True, True): np.where(abs(LIT) > abs(SKIRTED), LIT, SKIRTED),
 }
 _DRAWN_AND_VISIBLE = Detail.DRAWN | Detail.VISIBLE
-_NOTHING = Meshed(np.empty((FACE_BYTES, 0), np.uint8), 0)
+NO_FACES = Meshed(np.empty((FACE_BYTES, 0), np.uint8), 0)
 # By level, in cells: a sample's edge, a region's, and the way from its first cell to its centre chunk.
 _MEASURES = [
     (step, span * CHUNK_SIZE, reach * CHUNK_SIZE)
@@ -82,10 +85,10 @@ class MeshReader:
         self.snapshot, self.options = snapshot, options
         self.flags, self.planes = options.flags, options.planes
         generator, palette = snapshot.generator, snapshot.palette
-        self.ground, coarse_land, self.in_crowns = _tables_of(
-            palette, generator.ground_materials, generator.other_materials
+        self.tables = tables = _tables_of(palette, generator.ground_materials, generator.other_materials)
+        self.mesher = Mesher(
+            palette, options, *(() if options.collision else (tables.ground, tables.coarse_land))
         )
-        self.mesher = Mesher(palette, options, *(() if options.collision else (self.ground, coarse_land)))
         self.hides = self.mesher.hides
         self.volume: Volume = snapshot if len(snapshot.edits) else snapshot.generator
         # Only unmerged faces show a whole cube's rotation.
@@ -104,41 +107,35 @@ class MeshReader:
         return cells
 
 
+class _Tables(NamedTuple):
+    """What a world's materials are to its meshes."""
+
+    ground: MaterialTable
+    coarse_land: MaterialTable
+    in_crowns: MaterialTable
+    # What floors and roofs may be made of.
+    built: MaterialTable
+    is_airy: MaterialTable
+    # Whether the generator places any airy material.
+    has_plants: bool
+
+
 @functools.lru_cache(maxsize=16)
-def _tables_of(
-    palette: Palette, ground_ids: frozenset[int], other_ids: frozenset[int]
-) -> list[MaterialTable]:
-    """The generator's ground, what is land from afar, and what crowns may be made of."""
-    others, is_cutout = material_table(other_ids), palette.group == GROUPS.index("cutout")
-    return [material_table(ground_ids), palette.hides & ~others, palette.solid & (others | is_cutout)]
-
-
-# The part of a region's padded grid that may have faces, how many of the region's samples lie under it,
-# and its cells.
-_Part = tuple[Grid, int, WritableCells]
+def _tables_of(palette: Palette, ground_ids: frozenset[int], other_ids: frozenset[int]) -> _Tables:
+    ground, others = material_table(ground_ids), material_table(other_ids)
+    is_cutout, is_airy = palette.group == GROUPS.index("cutout"), palette.is_airy.view(np.uint8)
+    return _Tables(
+        ground,
+        coarse_land=palette.hides & ~others,
+        in_crowns=palette.solid & (others | is_cutout),
+        built=palette.hides & ~ground & ~material_table(FOLIAGE),
+        is_airy=is_airy,
+        has_plants=bool((is_airy & others).any()),
+    )
 
 
 def region_faces(reader: MeshReader, region: Region, profile: Profile | None = None) -> Meshed:
     """Returns a region's faces. `profile`, if known, covers at least the padded grid."""
-    part = _read(reader, region, profile)
-    return _meshed(reader, region, part) if part else _NOTHING
-
-
-def faces_and_collider(
-    reader: MeshReader, region: Region, profile: Profile | None
-) -> tuple[Meshed, Meshed | None]:
-    """Returns `region_faces` at level 0, and the faces for `COLLIDER`, or None if they are alike."""
-    if not (part := _read(reader, region, profile)):
-        return _NOTHING, None
-    meshed, cells, palette = _meshed(reader, region, part), part[2], reader.snapshot.palette
-    is_plain = reader.flags == 0 and not meshed.shape_count
-    if is_plain and is_all_opaque_solid(cells, palette.hides, palette.solid):
-        return meshed, None
-    keep_solid(cells, palette.solid)
-    return meshed, _meshed(reader.collider, region, part)
-
-
-def _read(reader: MeshReader, region: Region, profile: Profile | None) -> _Part | None:
     level, x, y, z = region
     step, size, reach = _MEASURES[level]
     origin_y = y * CHUNK_SIZE - reach
@@ -147,28 +144,26 @@ def _read(reader: MeshReader, region: Region, profile: Profile | None) -> _Part 
     profile = profile.between(origin_y - step, origin_y + size + step)
     low_y, high_y = profile.with_faces(step)
     if low_y == high_y:
-        return None
+        return NO_FACES
+    # Only the heights that may have faces are read. `lift` of the region's samples lie under them.
     if step == 1:
-        origin_cell = x * CHUNK_SIZE - reach - 1, low_y - 1, z * CHUNK_SIZE - reach - 1
+        origin_cell, lift = (
+            (x * CHUNK_SIZE - reach - 1, low_y - 1, z * CHUNK_SIZE - reach - 1),
+            low_y - origin_y,
+        )
         grid = Grid(origin_cell, (size + 2, high_y - low_y + 2, size + 2))
-        return grid, low_y - origin_y, reader.sample(grid, only_visible=True)
-    # Coarse ground may sink by a sample.
-    first = max((low_y - origin_y) // step - 1, 0)
-    # One more layer of air keeps a sea's surface from being taken for a border.
-    past = min(1 - (origin_y - high_y) // step, size // step)
-    grid = padded_grid(region).between(origin_y + (first - 1) * step, origin_y + (past + 1) * step)
-    return (
-        grid,
-        first,
-        _with_covers(reader, grid, _sample_coarsely(reader, grid, profile.air_from_y), profile),
-    )
-
-
-def _meshed(reader: MeshReader, region: Region, part: _Part) -> Meshed:
-    (grid, lift, cells), options = part, reader.options
-    light = (lambda meshed: lit(meshed, reader.snapshot, region, grid, options)) if options.light else None
-    meshed = reader.mesher.mesh(cells, step=grid.step, lift=lift, light=light)
-    if options.skirts and grid.step == 1:
+        cells = reader.sample(grid, only_visible=True)
+    else:
+        # Coarse ground may sink by a sample.
+        lift = max((low_y - origin_y) // step - 1, 0)
+        # One more layer of air keeps a sea's surface from being taken for a border.
+        past = min(1 - (origin_y - high_y) // step, size // step)
+        grid = padded_grid(region).between(origin_y + (lift - 1) * step, origin_y + (past + 1) * step)
+        cells = _with_covers(reader, grid, _sample_coarsely(reader, grid, profile.air_from_y), profile)
+    options = reader.options
+    light = _light_of(reader, region, grid) if options.light else None
+    meshed = reader.mesher.mesh(cells, step=step, lift=lift, light=light)
+    if options.skirts and step == 1:
         mesher = Mesher(
             reader.snapshot.palette, MeshOptions(greedy=options.greedy, collision=options.collision)
         )
@@ -176,17 +171,67 @@ def _meshed(reader: MeshReader, region: Region, part: _Part) -> Meshed:
     return meshed
 
 
+def faces_and_colliders(reader: MeshReader, regions: Sequence[Region]) -> dict[Region, tuple[Meshed, Meshed]]:
+    """Returns `region_faces` at level 0, and the faces for `COLLIDER`. It may leave out regions with neither.
+
+    The regions are read together, and must lie within a cube of three chunks.
+    """
+    if reader.options.skirts:  # how far they reach depends on what is read
+        return {each: (region_faces(reader, each), region_faces(reader.collider, each)) for each in regions}
+    _, xs, ys, zs = zip(*regions, strict=True)
+    x0, z0 = min(xs), min(zs)
+    nx, ny, nz = ((max(each) + 1 - min(each)) * CHUNK_SIZE + 2 for each in (xs, ys, zs))
+    grid = Grid((x0 * CHUNK_SIZE - 1, min(ys) * CHUNK_SIZE - 1, z0 * CHUNK_SIZE - 1), (nx, ny, nz))
+    low_y, high_y = reader.volume.classify(grid).with_faces(1)
+    parts, side = {}, CHUNK_SIZE + 2
+    for region in regions:
+        _, x, y, z = region
+        first_y, past_y = max(y * CHUNK_SIZE, low_y), min((y + 1) * CHUNK_SIZE, high_y)
+        if first_y < past_y:
+            first = (x - x0) * CHUNK_SIZE, (z - z0) * CHUNK_SIZE, first_y - low_y
+            parts[region] = Part(*first, side, side, past_y - first_y + 2, first_y - y * CHUNK_SIZE)
+    if not parts:
+        return {}
+    cells, palette = (
+        reader.sample(grid.between(low_y - 1, high_y + 1), only_visible=True),
+        reader.snapshot.palette,
+    )
+    listed, unlit = list(parts.values()), [None] * len(parts)
+    lights: Sequence[AddLight | None] = unlit
+    if reader.options.light:
+        lights = [
+            _light_of(
+                reader, region, padded_grid(region).between(low_y - 1 + part.y, low_y - 1 + part.y + part.ny)
+            )
+            for region, part in parts.items()
+        ]
+    drawn = solid = reader.mesher.mesh_parts(cells, listed, lights)
+    is_plain = reader.flags == 0 and not any(meshed.shape_count for meshed in drawn)
+    is_alike = reader.options == COLLIDER or (
+        is_plain and is_all_opaque_solid(cells, palette.hides, palette.solid)
+    )
+    if not is_alike:
+        keep_solid(cells, palette.solid)
+        solid = reader.collider.mesher.mesh_parts(cells, listed, unlit)
+    return dict(zip(parts, zip(drawn, solid, strict=True), strict=True))
+
+
+def _light_of(reader: MeshReader, region: Region, grid: Grid) -> AddLight:
+    return lambda meshed: lit(meshed, reader.snapshot, region, grid, reader.options)
+
+
 def _sample_coarsely(reader: MeshReader, grid: Grid, air_from_y: int) -> WritableCells:
     (_, y, _), (nx, ny, nz), step = grid
-    samples = np.empty((nx, nz, ny // step), np.uint32)
+    samples, tables = np.empty((nx, nz, ny // step), np.uint32), reader.tables
     # Up to the first centre in the air, which `coarsen` needs to see what tops the sample under it.
     centres = min(max(-((y + step // 2 - air_from_y) // step), 0), ny // step - 1)
     columns = reader.sample(grid.between(y + step // 2, y + step // 2 + centres * step + 1))
-    palette = reader.snapshot.palette
-    simplify(columns, palette.shapes.tables, reader.hides, palette.is_airy.view(np.uint8))
-    fill_rooms(columns, step, reader.hides, reader.ground)
+    # A height field has neither shapes nor rooms.
+    if tables.has_plants or not isinstance(reader.volume, HeightField):
+        simplify(columns, reader.snapshot.palette.shapes.tables, reader.hides, tables.is_airy)
+        fill_rooms(columns, step, reader.hides, tables.built)
     coarsen(columns, step, reader.hides, samples)
-    settle_crowns(samples, step, reader.in_crowns, Stock.WOOD.value)
+    settle_crowns(samples, step, tables.in_crowns, Stock.WOOD.value)
     return samples
 
 

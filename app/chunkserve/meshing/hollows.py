@@ -13,50 +13,58 @@ _HIGHEST_ROOM_CELLS = 10
 # A crown is at most this far over the ground, and has at most so many samples.
 _HIGHEST_GAP_CELLS, _LARGEST_CROWN = 9, 64
 
+# So many samples are ruled out at once, as vectors.
+_BLOCK = 64
+
 _Column = NDArray[np.uint32]
 
 
 @helper
-def _is_built(cell: int, hides: MaterialTable, ground: MaterialTable) -> bool:
-    material = at(main_material(cell, hides))
-    return bool(hides[material] > ground[material])
+def _is_built(cell: int, hides: MaterialTable, built: MaterialTable) -> bool:
+    return bool(built[at(main_material(cell, hides))])
 
 
 @helper
 def _fill_room(
-    columns: WritableCells, i: int, k: int, centre: int, hides: MaterialTable, ground: MaterialTable
+    columns: WritableCells, i: int, k: int, centre: int, hides: MaterialTable, built: MaterialTable
 ) -> None:
     column, floor, roof = columns[i, k], centre - 1, centre + 1
     while is_air(column[at(floor)]):
         floor -= 1
-    if not _is_built(column[at(floor)], hides, ground):
+    if not _is_built(column[at(floor)], hides, built):
         return
     last = min(floor + _HIGHEST_ROOM_CELLS + 1, len(column) - 1)
     while roof < last and is_air(column[at(roof)]):
         roof += 1
-    if roof > last or not _is_built(column[at(roof)], hides, ground):
+    if roof > last or not _is_built(column[at(roof)], hides, built):
         return
     wall = column[at(floor)]
     for near in columns[max(i - 1, 0) : i + 2]:
         for cell in near[max(k - 1, 0) : k + 2, at(centre)]:
-            wall = cell if _is_built(cell, hides, ground) else wall
+            wall = cell if _is_built(cell, hides, built) else wall
     for y in range(floor + 1, roof):
         column[at(y)] = cube_of(main_material(wall, hides))
 
 
+@helper
+def _fill_rooms(columns: WritableCells, step: int, hides: MaterialTable, built: MaterialTable) -> None:
+    for i in range(columns.shape[0]):
+        for k in range(columns.shape[1]):
+            column, is_over_air = columns[i, k], True
+            for centre in range(0, len(column), step):
+                if is_air(column[at(centre)]) and not is_over_air:
+                    _fill_room(columns, i, k, centre, hides, built)
+                is_over_air = is_air(column[at(centre)])
+
+
 @kernel
-def fill_rooms(columns: WritableCells, step: int, hides: MaterialTable, ground: MaterialTable) -> None:
-    """Fills the air between a floor and a roof, neither of which is `ground`.
+def fill_rooms(columns: WritableCells, step: int, hides: MaterialTable, built: MaterialTable) -> None:
+    """Fills the air between a floor and a roof, which are both `built`.
 
     It takes the material of a wall in a column beside it, or else the floor's. `columns` start at a sample's
     centre, and only air that holds a centre is filled.
     """
-    for i in range(columns.shape[0]):
-        for k in range(columns.shape[1]):
-            column = columns[i, k]
-            for centre in range(step, len(column), step):
-                if is_air(column[at(centre)]) and not is_air(column[at(centre - step)]):
-                    _fill_room(columns, i, k, centre, hides, ground)
+    _fill_rooms(columns, step, hides, built)
 
 
 @helper
@@ -108,22 +116,55 @@ def _add_trunk(samples: WritableCells, flat: _Column, crown: NDArray[np.int64], 
         flat[at(nearest - gap - 1)] = cube_of(wood)
 
 
+@helper
+def _next_hovering(flat: _Column, ny: int, start: int, most: int, in_crowns: MaterialTable) -> int:
+    """Returns the next sample of `in_crowns` that is just over the ground, or 0 if there is none."""
+    air = np.uint32(AIR_CUBE)
+    for first in range(start, len(flat), _BLOCK):
+        past, found = min(first + _BLOCK, len(flat)), np.uint32(0)
+        for index in range(first, past):
+            is_over_air = (flat[at(index - 1)] == air) & (flat[at(index)] != air)
+            found = np.uint32(found + is_over_air)
+        # Most columns start with ground, after the air at the top of the one before.
+        for index in range(first + -first % ny, past, ny):
+            found = np.uint32(found - ((flat[at(index - 1)] == air) & (flat[at(index)] != air)))
+        for index in range(first, past if found else first):
+            cell = flat[at(index)]
+            is_hovering = flat[at(index - 1)] == air and in_crowns[at(side_b_of(cell))]
+            if is_hovering and _gap_under(flat, index, index % ny, most):
+                return index
+    return 0
+
+
+@helper
+def _settle(
+    samples: WritableCells,
+    flat: _Column,
+    index: int,
+    most: int,
+    in_crowns: MaterialTable,
+    wood: int,
+    visits: NDArray[np.int32],
+    crown: NDArray[np.int64],
+) -> None:
+    while index:
+        crown[0] = index
+        count = 0 if visits[at(index)] else _list_crown(samples, flat, in_crowns, visits, crown)
+        if count and most > 1:
+            _add_trunk(samples, flat, crown[:count], most, wood)
+        for number in range(count if most == 1 else 0):
+            flat[at(crown[number])] = AIR_CUBE
+        index = _next_hovering(flat, samples.shape[2], index + 1, most, in_crowns)
+
+
 @kernel
 def settle_crowns(samples: WritableCells, step: int, in_crowns: MaterialTable, wood: int) -> None:
     """Gives a trunk of `wood` to each small piece of `in_crowns` that hovers just over the ground.
 
     Where a sample is as high as a whole tree, the piece is left out instead.
     """
-    flat, ny, most = samples.reshape(samples.size), samples.shape[2], _HIGHEST_GAP_CELLS // step
+    flat, most = samples.reshape(samples.size), _HIGHEST_GAP_CELLS // step
+    first = _next_hovering(flat, samples.shape[2], word(1), most, in_crowns)
     # For each sample, the first one of the search that reached it.
-    visits, crown = np.empty(0, np.int32), np.empty(_LARGEST_CROWN, np.int64)
-    for index in range(1, len(flat)):
-        if (flat[at(index - 1)] != AIR_CUBE) | (flat[at(index)] == AIR_CUBE):
-            continue
-        if in_crowns[at(side_b_of(flat[at(index)]))] and _gap_under(flat, word(index), index % ny, most):
-            visits, crown[0] = visits if len(visits) else np.zeros(len(flat), np.int32), index
-            count = 0 if visits[index] else _list_crown(samples, flat, in_crowns, visits, crown)
-            if count and most > 1:
-                _add_trunk(samples, flat, crown[:count], most, wood)
-            for number in range(count if most == 1 else 0):
-                flat[at(crown[number])] = AIR_CUBE
+    visits = np.zeros(len(flat) if first else 0, np.int32)
+    _settle(samples, flat, first, most, in_crowns, wood, visits, np.empty(_LARGEST_CROWN, np.int64))

@@ -136,10 +136,16 @@ def mark_land(
     faces: Faces,
 ) -> None:
     """Sets SLOPE for all `faces`, which lie in the padded grid."""
-    has_land = word(is_coarse or len(ramps) > 0)
+    # The outer heights do not count, so that it makes no difference how much air a grid has.
+    inner_ramps = 0
+    for z in range(layout.nz if len(ramps) else 0):
+        for line in range(z * layout.ny + 1, (z + 1) * layout.ny - 1):
+            inner_ramps |= ramps[at(line)]
     for face in range(faces.shape[1]):
         kind = faces[KIND, face]
-        slope = word(_SLOPES[kind]) * land[faces[MATERIAL, face]] * has_land
-        if slope * _IS_UPRIGHT[kind] and not is_coarse:
+        slope = word(_SLOPES[kind]) * land[faces[MATERIAL, face]]
+        if not is_coarse and slope * _IS_UPRIGHT[kind] * len(ramps):
             slope = _tooth_slope(cells, layout, ramps, hides, land, faces, face)
+        elif not is_coarse:
+            slope *= inner_ramps != 0
         faces[SLOPE, face] = slope

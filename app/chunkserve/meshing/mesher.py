@@ -1,13 +1,14 @@
 """The mesher: a padded grid of cells in, packed faces out."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chunkserve.compiler.bits import WORD_BITS, at, trailing_zeros, word
-from chunkserve.compiler.jit import helper, kernel
+from chunkserve.compiler.jit import helper, kernel, routine
 from chunkserve.compiler.lanes import LANES
 from chunkserve.meshing.cubes import find_cube_faces
 from chunkserve.meshing.land import find_ramps, mark_land
@@ -16,7 +17,7 @@ from chunkserve.meshing.lines import FlatCells, Layout, Words, cell_index
 from chunkserve.meshing.masks import build_masks
 from chunkserve.meshing.occlusion import Occlusion, find_occlusion, shade_faces
 from chunkserve.meshing.order import concatenate_bins, make_bins
-from chunkserve.meshing.poses import poses_of
+from chunkserve.meshing.poses import Poses, poses_of
 from chunkserve.meshing.prisms import find_prism_faces
 from chunkserve.meshing.records import field_of, record, write_planes
 from chunkserve.meshing.shaped import Shaping, join_records, lower_shapes, raise_shapes
@@ -49,6 +50,23 @@ _NO_MATERIALS = material_table()
 _NO_RECORDS, _NOTHING_HIDDEN = np.empty(0, np.int64), np.empty((SIDES, 0), np.int64)
 # In place of a count of triangles.
 _HAS_SHAPES = -1
+
+
+class Part(NamedTuple):
+    """A padded grid within a larger one: its first cell and its shape, in the order of the array."""
+
+    x: int
+    z: int
+    y: int
+    nx: int
+    nz: int
+    ny: int
+    # The height of its first inner cell in its region.
+    lift: int
+
+    def cut_from(self, cells: Cells) -> WritableCells:
+        x, z, y, nx, nz, ny, _ = self
+        return cells[x : x + nx, z : z + nz, y : y + ny].copy()
 
 
 def _texture_turns() -> NDArray[np.uint8]:
@@ -95,48 +113,75 @@ def _shade_records(occlusion: Occlusion, layout: Layout, records: Words) -> None
             records[index] = shape_record | records[index] & -1 << 8 * AO
 
 
+@routine
+def _cells_of(grid: WritableCells, first: Integers, layout: Layout) -> FlatCells:
+    (nx, nz, ny), flat = layout, grid.reshape(grid.size)
+    if nx * nz * ny == grid.size:
+        return flat
+    cells = np.empty(nx * nz * ny, np.uint32)
+    for x in range(nx):
+        for z in range(nz):
+            source = ((first[0] + x) * grid.shape[1] + first[1] + z) * grid.shape[2] + first[2]
+            for y in range(ny):
+                cells[at((x * nz + z) * ny + y)] = flat[at(source + y)]
+    return cells
+
+
 @kernel
 def _mesh_cells(
-    grid: Cells,
+    grid: WritableCells,
+    parts: IntegerRows,
     hides: MaterialTable,
     land: MaterialTable,
     is_coarse: bool,
     ao: bool,
     greedy: bool,
-    lift: int,
     records: Integers,
     hidden: IntegerRows,
-) -> tuple[Faces, int]:
-    nx, nz, ny = grid.shape
-    if not (3 <= nx <= WORD_BITS and 3 <= nz <= WORD_BITS and 3 <= ny <= WORD_BITS):
-        raise ValueError("the grid has a size that the mesher cannot take")
-    cells, layout = grid.reshape(grid.size), Layout(nx, nz, ny)
-    masks = build_masks(cells, layout, hides)
-    split_bits = 0
-    for spot in masks.splits:
-        split_bits |= word(cells[at(cell_index(layout, spot))])
-    if is_shaped(split_bits):
-        return np.empty((SLOPE + 1, 0), np.uint8), _HAS_SHAPES
-    ramps = find_ramps(cells, layout, masks.splits, hides, land)
-    occlusion = find_occlusion(cells, layout, masks, ramps, hides, ao)
-    found = make_bins(_MAX_FACES_PER_CELL * (nx - 2) * (nz - 2) * (ny - 2))
-    cubes = find_cube_faces(layout, masks, occlusion, greedy, hidden, found)
-    prisms, triangles = find_prism_faces(cells, layout, masks.splits, occlusion, hides, greedy, hidden, found)
-    count, total = cubes + prisms, cubes + prisms + len(records)
-    ordered, planes = np.empty(total + LANES, np.int64), np.empty((SLOPE + 1) * total + LANES, np.uint8)
-    concatenate_bins(found, ordered)
-    for index in range(len(records)):
-        ordered[count + index] = records[index]
-    if ao:
-        shade_faces(occlusion, layout, ordered, count)
-        _shade_records(occlusion, layout, ordered[count:total])
-    if not greedy:
-        _turn_textures(cells, layout, ordered, count)
-    write_planes(ordered, total, planes)
-    faces = planes[: (SLOPE + 1) * total].reshape(SLOPE + 1, total)
-    mark_land(cells, layout, ramps, hides, land, is_coarse, faces)
-    _move_to_region(faces, lift)
-    return faces, 2 * cubes + triangles
+) -> list[tuple[Faces, int]]:
+    """Returns the faces and the count of triangles of each `Part`."""
+    meshed = []
+    for number in range(len(parts)):
+        nx, nz, ny, lift = parts[number, 3], parts[number, 4], parts[number, 5], parts[number, 6]
+        if not (3 <= nx <= WORD_BITS and 3 <= nz <= WORD_BITS and 3 <= ny <= WORD_BITS):
+            raise ValueError("the grid has a size that the mesher cannot take")
+        layout = Layout(nx, nz, ny)
+        cells = _cells_of(grid, parts[number], layout)
+        masks = build_masks(cells, layout, hides)
+        split_bits = 0
+        for spot in masks.splits:
+            split_bits |= word(cells[at(cell_index(layout, spot))])
+        if is_shaped(split_bits):
+            meshed.append((np.empty((SLOPE + 1, 0), np.uint8), word(_HAS_SHAPES)))
+            continue
+        ramps = find_ramps(cells, layout, masks.splits, hides, land)
+        occlusion = find_occlusion(cells, layout, masks, ramps, hides, ao)
+        found = make_bins(_MAX_FACES_PER_CELL * (nx - 2) * (nz - 2) * (ny - 2))
+        cubes = find_cube_faces(layout, masks, occlusion, greedy, hidden, found)
+        prisms, triangles = find_prism_faces(
+            cells, layout, masks.splits, occlusion, hides, greedy, hidden, found
+        )
+        count, total = cubes + prisms, cubes + prisms + len(records)
+        ordered, planes = np.empty(total + LANES, np.int64), np.empty((SLOPE + 1) * total + LANES, np.uint8)
+        concatenate_bins(found, ordered)
+        for index in range(len(records)):
+            ordered[count + index] = records[index]
+        if ao:
+            shade_faces(occlusion, layout, ordered, count)
+            _shade_records(occlusion, layout, ordered[count:total])
+        if not greedy:
+            _turn_textures(cells, layout, ordered, count)
+        write_planes(ordered, total, planes)
+        faces = planes[: (SLOPE + 1) * total].reshape(SLOPE + 1, total)
+        mark_land(cells, layout, ramps, hides, land, is_coarse, faces)
+        _move_to_region(faces, lift)
+        meshed.append((faces, 2 * cubes + triangles))
+    return meshed
+
+
+@functools.lru_cache(maxsize=4096)
+def _whole(shape: tuple[int, int, int], lift: int) -> IntegerRows:
+    return np.array([Part(0, 0, 0, *shape, lift)])
 
 
 class Meshed(NamedTuple):
@@ -163,7 +208,10 @@ class Mesher:
     ) -> None:
         """The tables say which materials may be land. To a collider, all that is solid hides."""
         self.hides = palette.solid if options.collision else palette.hides
-        self._palette, self._options, self._lands = palette, options, (near_land, coarse_land)
+        self._palette, self._options = palette, options
+        # The corners between coarse samples are none of the land's, and darkening them would chequer it.
+        self._coarse_rules = coarse_land, True, False, options.greedy
+        self._near_rules = near_land, False, options.ao, options.greedy
         # It is made when the first shape is met. From then on, every grid is searched for shapes first.
         self._shaping: Shaping | None = None
 
@@ -180,24 +228,43 @@ class Mesher:
         The first inner cell is at (0, `lift`, 0), and each stands for `step` cells along an edge. The cells
         are changed meanwhile, and put back.
         """
-        meshed = self._mesh(cells, step > 1, lift, light)
-        return meshed._replace(faces=shade_land(meshed.faces, step)) if self._options.normals else meshed
-
-    def _mesh(self, cells: WritableCells, is_coarse: bool, lift: int, light: AddLight | None) -> Meshed:
-        # The corners between coarse samples are none of the land's, and darkening them would chequer it.
-        options, ao = self._options, self._options.ao and not is_coarse
-        arguments = cells, self.hides, self._lands[is_coarse], is_coarse, ao, options.greedy, lift
+        rules = self._coarse_rules if step > 1 else self._near_rules
+        arguments = cells, _whole(cells.shape, lift), self.hides, *rules
         if self._shaping is None:
-            meshed = _mesh_cells(*arguments, _NO_RECORDS, _NOTHING_HIDDEN)
+            (meshed,) = _mesh_cells(*arguments, _NO_RECORDS, _NOTHING_HIDDEN)
             if meshed[1] != _HAS_SHAPES:
-                return Meshed(*light(meshed) if light else meshed)
+                return self._finished(meshed, step, light)
             shapes, solid = self._palette.shapes, self._palette.solid
-            self._shaping = Shaping(shapes.tables, poses_of(shapes, options.collision), self.hides, solid)
+            self._shaping = Shaping(
+                shapes.tables, poses_of(shapes, self._options.collision), self.hides, solid
+            )
         records, hidden, shaped = lower_shapes(cells, self._shaping)
-        meshed = _mesh_cells(*arguments, records, hidden)
+        (meshed,) = _mesh_cells(*arguments, records, hidden)
         raise_shapes(cells, shaped)
-        faces, triangles = light(meshed) if light else meshed
-        if not len(records):
-            return Meshed(faces, triangles)
-        faces, shape_count, shape_triangles = join_records(faces, self._shaping.poses)
-        return Meshed(faces, triangles + shape_triangles, shape_count)
+        return self._finished(meshed, step, light, self._shaping.poses if len(records) else None)
+
+    def mesh_parts(
+        self, cells: WritableCells, parts: Sequence[Part], lights: Sequence[AddLight | None]
+    ) -> list[Meshed]:
+        """Meshes small parts of true cells in one call, as each call must wait for the GIL."""
+        found = _mesh_cells(
+            cells, np.array(parts), self.hides, *self._near_rules, _NO_RECORDS, _NOTHING_HIDDEN
+        )
+        return [
+            self.mesh(part.cut_from(cells), lift=part.lift, light=light)
+            if meshed[1] == _HAS_SHAPES
+            else self._finished(meshed, 1, light)
+            for part, meshed, light in zip(parts, found, lights, strict=True)
+        ]
+
+    def _finished(
+        self, meshed: tuple[Faces, int], step: int, light: AddLight | None, poses: Poses | None = None
+    ) -> Meshed:
+        """`poses` are given if there are records of shapes."""
+        (faces, triangles), shape_count = light(meshed) if light else meshed, 0
+        if poses:
+            faces, shape_count, shape_triangles = join_records(faces, poses)
+            triangles += shape_triangles
+        if self._options.normals and faces.size:
+            faces = shade_land(faces, step)
+        return Meshed(faces, triangles, shape_count)

@@ -31,3 +31,6 @@ class Stock(IntEnum):
     PLANKS = 23
     LAMP = 24
     LATTICE = 25
+
+
+FOLIAGE = frozenset({Stock.LEAVES, Stock.NEEDLES, Stock.ACACIA, Stock.CACTUS})

@@ -10,11 +10,10 @@ from chunkserve.voxels.arrays import Cells
 from chunkserve.voxels.cell import AIR
 from chunkserve.voxels.coordinates import MAX_CELL_Y, Grid
 from chunkserve.voxels.palette import GROUPS, Palette
-from chunkserve.voxels.stock import Stock
+from chunkserve.voxels.stock import FOLIAGE
 from chunkserve.voxels.tops import STOP, STOP_Y, TOP_SIDE_A, TOP_SIDE_B, TOP_Y, look_down
 from chunkserve.voxels.volume import Profile
 
-_FOLIAGE = Stock.LEAVES, Stock.NEEDLES, Stock.ACACIA, Stock.CACTUS
 # Water may lie on top of weeds. What is higher than this above the ground is taken for a cloud.
 _HEIGHTS_OVER_GROUND = 16
 
@@ -31,7 +30,7 @@ class DryGround:
     ) -> NDArray[np.bool_]:
         """Whether the highest solid cell of each column in a row is dry ground."""
         ys = tops[:, STOP_Y]
-        is_ground = ~np.isin(tops[:, STOP], (AIR, *_FOLIAGE))
+        is_ground = ~np.isin(tops[:, STOP], (AIR, *FOLIAGE))
         if base is not None:  # layers may have painted its trees
             ground_ys, crown_ys, trunk_ys = base[[GROUND_Y, CROWN_HIGH_Y, TRUNK_HIGH_Y], :, 0]
             tree_ys = np.maximum(

@@ -20,7 +20,7 @@ from chunkserve.terrain.landscape.survey import survey_landscape
 from chunkserve.terrain.landscape.trees import TALLEST_TREE
 from chunkserve.terrain.noise import OCTAVE_FIELDS, Footprint, Gradients
 from chunkserve.voxels.arrays import IntegerRows
-from chunkserve.voxels.stock import Stock
+from chunkserve.voxels.stock import FOLIAGE, Stock
 
 _GRADIENT_SIDE = 256
 
@@ -32,9 +32,7 @@ class Landscape(HeightField):
     bounds = Relief(LOWEST_GROUND_Y - 4, HIGHEST_GROUND_Y + TALLEST_TREE)
     strata = Strata(rock=Stock.STONE.value, sea=Stock.SEA.value, sea_y=SEA_Y)
     ground_materials = frozenset(GROUND[:, :2].flatten().tolist())
-    other_materials = frozenset(
-        {Stock.SEA, Stock.WOOD, Stock.LEAVES, Stock.NEEDLES, Stock.ACACIA, Stock.CACTUS}
-    )
+    other_materials = FOLIAGE | {Stock.SEA, Stock.WOOD}
 
     def __init__(self, seed: int, settings: LandscapeSettings, fields: Fields) -> None:
         super().__init__(slopes=settings.slopes)
