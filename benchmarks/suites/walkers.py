@@ -23,7 +23,7 @@ from tests.support.stream_client import move
 
 # Players, and over how many laps of the world along each axis. Each lap has a lattice of regions of its own,
 # so with three of them neighbours share no mesh.
-CROWDS = ((350, 1), (500, 1), (200, 3), (500, 3))
+CROWDS = ((400, 1), (500, 1), (250, 3), (350, 3))
 WALK_CELLS_PER_SECOND = 10
 WALK_SECONDS = 12
 MOVES_PER_SECOND = 10
@@ -54,6 +54,8 @@ class Walker(asyncio.Protocol):
     def __init__(self, start, edits):
         """`edits` is a queue for the cells that it sets, one a second, or None."""
         self.start, self.lags, self._edits = start, [], edits
+        # When the level-0 ground of its first view had come, and the lags of that ground alone.
+        self.grounded_at, self.near_lags = None, []
         self._received, self._is_upgraded = bytearray(), False
         self._chunk = [at >> 4 for at in start]
         self._awaited = []
@@ -68,7 +70,7 @@ class Walker(asyncio.Protocol):
             lambda: self, "127.0.0.1", port
         )
         self.transport.write(raw_request(headers=["Sec-WebSocket-Extensions: permessage-deflate"]))
-        await self._has_view.wait()
+        await asyncio.wait_for(self._has_view.wait(), 90)
 
     async def walk(self):
         # Not all in step, as they would be from the middle of their chunks.
@@ -115,7 +117,16 @@ class Walker(asyncio.Protocol):
                 zlib.decompressobj(-15).decompress(payload + b"\0\0\xff\xff") if head & _DEFLATED else payload
             )
             self._update = orjson.loads(text)
-        elif head & _FINAL and not self._update["pending"]:
+        elif head & _FINAL:
+            self._take_update()
+
+    def _take_update(self):
+        update, now = self._update, time.monotonic()
+        if any(entry["level"] == 0 for entry in update["put"]):
+            if not self._has_view.is_set():
+                self.grounded_at = now
+            self.near_lags += [now - due for chunk, due in self._awaited if chunk == update["player"]]
+        if not update["pending"]:
             self._has_view.set()
             # A view that was skipped counts as late until a later one is whole. An edit's update ends none.
             chunks = [awaited for awaited, _ in self._awaited]
@@ -148,15 +159,19 @@ def crowd(report, server, players, laps):
 
     async def simulate():
         walkers = [Walker(start, cells if start in editors else None) for start in starts]
-        began = time.perf_counter()
+        began = time.monotonic()
         await asyncio.gather(*(walker.join(server.port) for walker in walkers))
-        report.figure(f"{name} join at once, until whole", time.perf_counter() - began, "s")
+        report.figure(f"{name} join at once, until whole", time.monotonic() - began, "s")
+        grounded = max(walker.grounded_at for walker in walkers) - began
+        report.target("  until each has its level-0 ground", grounded, "s", at_most=2)
         used = cpu_seconds(server)
         await asyncio.gather(*(walker.walk() for walker in walkers))
         cost = (cpu_seconds(server) - used) / (players * WALK_SECONDS)
         report.figure("  the server's CPU for a second of one's walk", 1e3 * cost, "ms")
         for walker in walkers:
             walker.transport.close()
+        near_lags = [lag for walker in walkers for lag in walker.near_lags]
+        report.figure("  lag of level 0 alone, p99", 1e3 * np.percentile(near_lags, 99), "ms")
         return [lag for walker in walkers for lag in walker.lags]
 
     with ThreadPoolExecutor(_EDIT_CONNECTIONS) as pool:

@@ -32,7 +32,7 @@ class Player:
 
     async def settle(self):
         """It reads only when it is woken, as a socket's stream does."""
-        while self.stream.wakeup.is_set():
+        while self.stream.wakeup.is_set() or self.stream.has_far_ground:
             if update := await self.stream.next_update():
                 message = orjson.loads(update.text)
                 self.chunk = tuple(message["player"])
@@ -136,10 +136,10 @@ def test_a_cell_is_looked_for_only_in_the_regions_that_read_it(new_world, monkey
 def test_while_others_wait_for_ground_only_distant_edits_are_put_off_and_not_for_long(new_world, monkeypatch):
     world, clock = new_world(), SimpleNamespace(monotonic=lambda: 0)
     service = Service(world)
-    monkeypatch.setattr("chunkserve.stream.watcher.time", clock)
+    monkeypatch.setattr("chunkserve.stream.turns.time", clock)
 
     class Waiting:
-        async def next_update(self):
+        async def next_update(self, only_urgent):
             await asyncio.Future()
 
     async def play():
@@ -148,12 +148,12 @@ def test_while_others_wait_for_ground_only_distant_edits_are_put_off_and_not_for
             watcher = watched(stack, service, near, far)
             await asyncio.gather(near.settle(), far.settle(), watcher.wake_changed())
             await asyncio.gather(near.settle(), far.settle())
-            others = [asyncio.create_task(watcher.next_update(Waiting())) for _ in range(2)]
+            others = [asyncio.create_task(watcher.turns.next_update(Waiting())) for _ in range(2)]
             fill(world, (8, 392, 8), (1, 1, 1), Stock.BRICK)
             await watcher.wake_changed()
             await asyncio.gather(near.settle(), far.settle())
             assert near.held and not far.held
-            clock.monotonic = lambda: 1
+            clock.monotonic = lambda: 2
             await watcher.wake_changed()
             await far.settle()
             assert far.held and not any(other.done() for other in others)

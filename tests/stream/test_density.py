@@ -25,7 +25,7 @@ def test_of_two_equally_dense_regions_the_nearer_is_sent_whole(new_world, monkey
 
     async def edit_and_move_at_once():
         stream = Stream(Service(world), options, MoveMessage(type="move", position=(8, 8, 8)))
-        while (await stream.next_update()) or stream.wakeup.is_set():
+        while (await stream.next_update()) or stream.wakeup.is_set() or stream.has_far_ground:
             pass
         # The region that the client holds goes out before the nearer one that it lacks.
         for cell in ((8, 8, 104), (56, 8, 8)):
@@ -51,7 +51,7 @@ def test_a_terrain_of_pure_noise_is_held_to_the_faces_that_players_may_build(new
             {},
             set(),
         )
-        while (update := await stream.next_update()) or stream.wakeup.is_set():
+        while (update := await stream.next_update()) or stream.wakeup.is_set() or stream.has_far_ground:
             message = orjson.loads(update.text) if update else {"put": [], "remove": []}
             held = {name: count for name, count in held.items() if name not in message["remove"]}
             held |= {entry["id"]: entry["triangles"] for entry in message["put"]}

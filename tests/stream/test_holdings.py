@@ -9,7 +9,7 @@ import pytest
 from chunkserve.lod.boxes import PADDED, placed_boxes
 from chunkserve.lod.regions import Region
 from chunkserve.lod.view import ViewOptions, plan_view, view_box
-from chunkserve.stream.held_rows import COLUMNS
+from chunkserve.stream.held_rows import COLUMNS, ETAG
 from chunkserve.stream.holdings import Holdings
 from tests.support.stream_client import check_no_gap, check_no_overlap
 
@@ -44,9 +44,11 @@ def test_updates_cut_short_at_random_leave_no_gap_or_overlap(options, start):
         assert (boxes[:, :2] >= low[::2]).all() and (boxes[:, 2:] <= high[::2]).all()
         finish = step == STEPS - 1 or chance.random() < 0.4
         for _ in range(len(view) + 1 if finish else chance.randrange(4)):
-            batch = holdings.next_rows().cut(chance.choice([1, 40, 256]))
-            put = ids(view[batch.rows][np.array(holdings.etags(batch.rows)) != 1])
-            removed = ids(holdings.deliver(batch, [1] * len(batch.rows)))
+            batch = holdings.next_rows(only_urgent=holdings.urgent and chance.random() < 0.5).cut(
+                chance.choice([1, 40, 256])
+            )
+            put = ids(view[batch.rows][holdings.held[batch.rows, ETAG] != 1])
+            removed = ids(holdings.deliver(batch, np.ones_like(batch.rows)))
             assert client >= set(removed) and not client & set(put)
             client = client - set(removed) | set(put)
             check_no_overlap(put, client)

@@ -42,7 +42,7 @@ class Mesh(NamedTuple):
     @property
     def drawn_faces(self) -> int:
         """What the mesh counts as in limits. One record of a shape may stand for many rectangles."""
-        return max(self.face_count, self.triangles // 2)
+        return max(self.face_count, self.triangles // 2) if self.shape_count else self.face_count
 
     def shaded_faces(self, step: int, options: MeshOptions) -> Faces:
         """Unpacks the ordinary faces, with the normals of land. It was built with these `options`."""

@@ -2,16 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
-from typing import cast
+from typing import Protocol, cast
 
 import orjson
 from fastapi import WebSocket, WebSocketDisconnect, status
 
 from chunkserve.errors import Busy, Conflict, Problem
-from chunkserve.formats.encoded import Encoded
 from chunkserve.http.access.stream_rights import StreamRight
 from chunkserve.http.answers import in_blocks
 from chunkserve.http.errors import HttpProblem
@@ -21,18 +20,31 @@ from chunkserve.runtime import budget
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.service.freshness import Freshness
 from chunkserve.stream.messages import Message, MoveMessage, Ping, Renewal, Sync, parse_message
-from chunkserve.stream.stream import Stream
+from chunkserve.stream.stream import Stream, Update
+from chunkserve.stream.turns import Turns
 from chunkserve.stream.watcher import Watcher
 from chunkserve_storage.store import Replaced, StoreError, Unavailable
 
-# The ASGI extension of a server that takes `more_body` on a WebSocket.
-FRAGMENTS = "chunkserve.fragments"
+# The ASGI extension of our own server, which gives a `Shortcut`.
+SHORTCUT = "chunkserve.shortcut"
 
 _FRAGMENT_BYTES = 192 * 1024
 _RETRY_SECONDS = 0.25
 _MAX_REASON_BYTES = 123
 
 _log = logging.getLogger(__name__)
+
+
+class Shortcut(Protocol):
+    """A way between a stream and its socket that does what ASGI cannot, and saves a crowd's time."""
+
+    # It is offered each text while no earlier message is waiting. What it declines comes through ASGI.
+    take_text: Callable[[bytes], bool] | None
+
+    async def send_frames(
+        self, text: bytes | None, binary: bytes | None, *, is_last: bool, is_hurried: bool
+    ) -> None:
+        """Sends a text, and then a fragment of a binary message, which is not compressed if it is hurried."""
 
 
 @asynccontextmanager
@@ -73,25 +85,33 @@ class Conversation:
         self._freshness = freshness
         self._right = right
         self._sending = asyncio.Lock()
+        self._shortcut: Shortcut | None = (socket.scope.get("extensions") or {}).get(SHORTCUT)
 
     async def run(self, watcher: Watcher, cost_bytes: int) -> None:
         """Ends by raising: when the client leaves, sends a bad message, loses its right or has no room."""
         listening = asyncio.create_task(self._listen(cost_bytes))
         listening.add_done_callback(lambda _: self._stream.wakeup.set())
         try:
+            await asyncio.sleep(0)  # a stream that the listener has no room for gets no update
             # The listener's error waits for the update under way, which it must not cut in two.
             while not listening.done():
-                await watcher.await_turn()
+                watcher.check()
+                await self._send_next_update(watcher.turns)
+                # An update clears the wakeup, which may have been for one of these.
+                watcher.check()
                 if not listening.done():
-                    await self._send_next_update(watcher)
-                    await self._stream.wakeup.wait()
+                    await watcher.turns.await_wakeup(self._stream)
             await listening
         finally:
+            if self._shortcut:
+                self._shortcut.take_text = None
             if not listening.cancel():
                 listening.exception()  # or asyncio logs that nobody looked at it
 
     async def _listen(self, cost_bytes: int) -> None:
         async with budget.STREAMS.taken(cost_bytes), self._right.lasting():
+            if self._shortcut:
+                self._shortcut.take_text = self._take_move
             while True:
                 match await _receive(self._socket, first=False):
                     case MoveMessage() as move:
@@ -107,9 +127,19 @@ class Conversation:
                         async with self._sending:
                             await _send(self._socket, text='{"type":"pong"}')
 
-    async def _send_next_update(self, watcher: Watcher) -> None:
+    def _take_move(self, text: bytes) -> bool:
         try:
-            update = await watcher.next_update(self._stream)
+            message = parse_message(text, first=False)
+        except Problem:
+            return False
+        if isinstance(message, MoveMessage):
+            self._stream.move(message)
+            return True
+        return False
+
+    async def _send_next_update(self, turns: Turns) -> None:
+        try:
+            update = await turns.next_update(self._stream)
         except Replaced:
             raise
         except (Busy, Unavailable):
@@ -119,9 +149,29 @@ class Conversation:
             return
         if update:
             async with self._sending:
-                await _send(self._socket, text=update.text)
-                if update.meshes:
-                    await _send_meshes(self._socket, update.meshes)
+                await self._send_update(update, turns.is_behind)
+
+    async def _send_update(self, update: Update, is_hurried: bool) -> None:
+        """If the server allows, large meshes are made fragment by fragment as the client takes them."""
+        (text, meshes), shortcut = update, self._shortcut
+        left = (meshes.length or 0) if meshes else 0
+        if shortcut and meshes and left > _FRAGMENT_BYTES:
+            await shortcut.send_frames(text, None, is_last=True, is_hurried=is_hurried)
+            blocks = in_blocks(meshes.pieces(), _FRAGMENT_BYTES)
+            while left:
+                block = await BUILDS.run(lambda: next(blocks), bulk=True)
+                left -= len(block)
+                await shortcut.send_frames(None, block, is_last=not left, is_hurried=is_hurried)
+            return
+        binary = None
+        if meshes:
+            binary = meshes.join() if left <= _FRAGMENT_BYTES else await BUILDS.run(meshes.join, bulk=True)
+        if shortcut:
+            await shortcut.send_frames(text, binary, is_last=True, is_hurried=is_hurried)
+            return
+        await _send(self._socket, text=text.decode())
+        if binary is not None:
+            await _send(self._socket, bytes=binary)
 
 
 async def _receive(socket: WebSocket, *, first: bool) -> Message:
@@ -129,21 +179,6 @@ async def _receive(socket: WebSocket, *, first: bool) -> Message:
     if message["type"] == "websocket.disconnect":
         raise WebSocketDisconnect(message["code"])
     return parse_message(message.get("text"), first=first)
-
-
-async def _send_meshes(socket: WebSocket, meshes: Encoded) -> None:
-    """One message. If the server allows, it is made fragment by fragment as the client takes it."""
-    assert meshes.length is not None
-    if meshes.length <= _FRAGMENT_BYTES:
-        await _send(socket, bytes=meshes.join())
-    elif FRAGMENTS not in (socket.scope.get("extensions") or {}):
-        await _send(socket, bytes=await BUILDS.run(meshes.join, bulk=True))
-    else:
-        blocks, left = in_blocks(meshes.pieces(), _FRAGMENT_BYTES), meshes.length
-        while left:
-            block = await BUILDS.run(lambda: next(blocks), bulk=True)
-            left -= len(block)
-            await _send(socket, bytes=block, more_body=left > 0)
 
 
 async def _send(socket: WebSocket, **message: object) -> None:

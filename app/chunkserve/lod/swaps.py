@@ -1,7 +1,8 @@
 """How to get from the regions that a client holds to a new view, with no hole or overlap on the way.
 
 A *swap* is a set of regions that enter the view with those that they overlap, which leave it. It must happen
-at once. Swaps are numbered by their nearest row of the view.
+at once. Swaps are numbered by their nearest row of the view. Those that bring no region of level 0 come after
+all that do: the view's length is added to their numbers.
 """
 
 import numpy as np
@@ -93,8 +94,11 @@ def find_swaps(
 
     for row in range(len(regions)):
         if swaps[row] != STAYS:
-            outermost = 0 if is_one_swap else _outermost(table, regions, row, anchor)
-            if row < view_count and swap_of_outermost[outermost] == AT_ONCE:
-                swap_of_outermost[outermost] = row
-            swaps[row] = swap_of_outermost[outermost]
+            swaps[row] = outermost = 0 if is_one_swap else _outermost(table, regions, row, anchor)
+            number, so_far = row + view_count * (regions[row, 0] > 0), swap_of_outermost[outermost]
+            if row < view_count and (so_far == AT_ONCE or number < so_far):
+                swap_of_outermost[outermost] = number
+    for row in range(len(regions)):
+        if swaps[row] != STAYS:
+            swaps[row] = swap_of_outermost[swaps[row]]
     return sources, swaps

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +43,8 @@ class Gathered(NamedTuple):
     damaged: list[tuple[Region, Damaged]]
     # These meshes lack their `block` of packed faces.
     too_dense: list[PlacedMesh]
+    # The row of each of them among the regions that were asked for.
+    rows: Mapping[Region, int]
 
 
 def region_stamps(snapshot: Snapshot, regions: Regions, options: MeshOptions) -> Digests:
@@ -70,18 +72,22 @@ async def gather(
     look_up = functools.partial(gathering.look_up, regions, stamps)
     size = int(np.take(STEP, regions[:, 0]).sum()) // _REGIONS_IN_A_STACK if is_large else 0
     stacks = await builds.plan(look_up, size=size) if is_large else look_up()
-    cost = sum([STEP[level] for (level, _, _), _ in stacks])
-    await builds.map(gathering.build_stack, stacks, cost=cost, size=size)
-    too_dense = gathering.drop_densest(may_omit)
+    if stacks:
+        cost = sum([STEP[level] for (level, _, _), _ in stacks])
+        await builds.map(gathering.build_stack, stacks, cost=cost, size=size)
+    gathering.drop_densest(may_omit)
     if lacking_blocks := gathering.lacking_blocks():
         await builds.map(gathering.add_block, lacking_blocks)
     if empty and is_large:
         await builds.run(lambda: gathering.add_empty(regions), bulk=True)
     elif empty:
         gathering.add_empty(regions)
-    meshes, damaged = gathering.meshes, gathering.damaged
+    meshes, damaged, too_dense = gathering.meshes, gathering.damaged, gathering.too_dense
     return Gathered(
-        [meshes[row] for row in sorted(meshes)], [damaged[row] for row in sorted(damaged)], too_dense
+        [meshes[row] for row in sorted(meshes)],
+        [damaged[row] for row in sorted(damaged)],
+        list(too_dense.values()),
+        {entry[0]: row for found in (meshes, damaged, too_dense) for row, entry in found.items()},
     )
 
 
@@ -102,6 +108,7 @@ class _Gathering:
     ) -> None:
         self.meshes: dict[int, PlacedMesh] = {}
         self.damaged: dict[int, tuple[Region, Damaged]] = {}
+        self.too_dense: dict[int, PlacedMesh] = {}
         self._cache, self._snapshot, self._options = service.cache, snapshot, options
         self._size_chunks, self._kind = snapshot.size.chunks, (snapshot.fingerprint, options.flags)
         self._max_faces = max_faces
@@ -110,7 +117,6 @@ class _Gathering:
         self._built_rows: list[int] = []
         # Meshes with no face. They are kept, as their etags may still cover a collider.
         self._faceless: dict[int, Mesh] = {}
-        self._dropped_rows: set[int] = set()
         self._generated_faces = 0
         self._counting = threading.Lock()
 
@@ -181,7 +187,7 @@ class _Gathering:
         self._count(face_count)
         return lacking
 
-    def drop_densest(self, may_omit: bool) -> list[PlacedMesh]:
+    def drop_densest(self, may_omit: bool) -> None:
         self._built_rows.sort()
         counts = [self.meshes[row].mesh.drawn_faces for row in self._built_rows]
         if not may_omit:
@@ -190,15 +196,14 @@ class _Gathering:
                     f"this region has over {self._max_faces:,} faces; ask for its chunks at level 0",
                     limit=self._max_faces,
                 )
-            return []
+            return
         room = MAX_BUILT_FACES
         if self._max_faces is not None:
             room = min(room, self._max_faces - self._generated_faces)
-        if sum(counts) <= room:
-            return []
-        rows = list(itertools.compress(self._built_rows, over_budget(np.array(counts), room)))
-        self._dropped_rows = set(rows)
-        return [PlacedMesh(region, mesh._replace(block=b"")) for region, mesh in map(self.meshes.pop, rows)]
+        if sum(counts) > room:
+            for row in itertools.compress(self._built_rows, over_budget(np.array(counts), room)):
+                region, mesh = self.meshes.pop(row)
+                self.too_dense[row] = PlacedMesh(region, mesh._replace(block=b""))
 
     def lacking_blocks(self) -> list[int]:
         if self._max_faces is None:
@@ -218,7 +223,7 @@ class _Gathering:
                 self.damaged[row] = region, damaged
 
     def add_empty(self, regions: Regions) -> None:
-        accounted = self.meshes.keys() | self.damaged.keys() | self._dropped_rows
+        accounted = self.meshes.keys() | self.damaged.keys() | self.too_dense.keys()
         for row, region in enumerate(map(Region._make, regions.tolist())):
             # A view has the layer under the world only for the floor of a pit that reaches it.
             if row not in accounted and region.y + REACH_CHUNKS[region.level] >= MIN_CHUNK_Y:
@@ -240,10 +245,10 @@ class _Gathering:
             self._faceless[row] = mesh
             return 0
         self.meshes[row] = PlacedMesh(region, mesh if self._max_faces else mesh._replace(block=b""))
-        if counts_as_built(mesh.drawn_faces, row in self._stamps):
+        if counts_as_built(face_count := mesh.drawn_faces, row in self._stamps):
             self._built_rows.append(row)
             return 0
-        return mesh.drawn_faces
+        return face_count
 
     def _count(self, face_count: int) -> None:
         with self._counting:

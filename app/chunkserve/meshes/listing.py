@@ -1,7 +1,7 @@
 """Describes regions for a listing: where each is, and the permanent URL of its mesh."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import urlencode
 
@@ -12,28 +12,35 @@ from chunkserve.meshes.gathering import Gathered
 from chunkserve.meshes.region_faces import COLLIDER
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.size import WorldSize
-from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.keys import key_name
 
 
-def listing_entry(
-    snapshot: Snapshot, placed: PlacedMesh, options: MeshOptions, prefix: str
-) -> dict[str, Any]:
-    region, mesh = placed
-    (level, x, y, z), size = region, snapshot.size
-    entry = {
-        "id": region_id(region),
-        "level": level,
-        "center": (x, y, z),
-        "origin": region.origin_cell,
-        "size": region.size_cells,
-        "triangles": mesh.triangles,
-        "etag": mesh.etag.hex(),
-        "url": prefix + mesh_url(region, size, options, mesh.etag),
-    }
-    if level == 0:
-        entry["collider_url"] = prefix + mesh_url(region, size, COLLIDER, mesh.collider_etag)
-    return entry
+@functools.lru_cache(maxsize=256)
+def listing_entries(
+    size: WorldSize, options: MeshOptions, prefix: str
+) -> Callable[[PlacedMesh], dict[str, Any]]:
+    """Returns the function that gives a mesh's entry, with all that entries have in common worked out."""
+    query, collider_query, period = _options_query(options), _options_query(COLLIDER), size.chunks
+
+    def entry_of(placed: PlacedMesh) -> dict[str, Any]:
+        region, mesh = placed
+        (level, x, y, z), etag = region, mesh.etag.hex()
+        path = prefix + _mesh_path(region, period)
+        entry = {
+            "id": region_id(region),
+            "level": level,
+            "center": (x, y, z),
+            "origin": region.origin_cell,
+            "size": region.size_cells,
+            "triangles": mesh.triangles,
+            "etag": etag,
+            "url": f"{path}?{query}v={etag}",
+        }
+        if level == 0:
+            entry["collider_url"] = f"{path}?{collider_query}v={mesh.collider_etag.hex()}"
+        return entry
+
+    return entry_of
 
 
 def omitted_entries(gathered: Gathered) -> list[dict[str, Any]]:
@@ -53,8 +60,12 @@ def mesh_query(options: MeshOptions) -> str:
 
 
 def mesh_url(region: Region, size: WorldSize, options: MeshOptions, etag: bytes) -> str:
-    x, y, z = size.wrap_chunk(region[1:])
-    return f"/v1/meshes/{region.level}/{x}/{y}/{z}.glb?{_options_query(options)}v={etag.hex()}"
+    return f"{_mesh_path(region, size.chunks)}?{_options_query(options)}v={etag.hex()}"
+
+
+def _mesh_path(region: Region, size_chunks: int) -> str:
+    level, x, y, z = region
+    return f"/v1/meshes/{level}/{x % size_chunks}/{y}/{z % size_chunks}.glb"
 
 
 @functools.cache

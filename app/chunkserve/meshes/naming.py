@@ -10,14 +10,14 @@ from chunkserve.meshes.region_faces import COLLIDER, NO_FACES, MeshReader, faces
 from chunkserve.meshing.mesher import Meshed
 from chunkserve.service.resource import ETAG_BYTES
 from chunkserve.voxels.cell import MATERIAL_COUNT
-from chunkserve.voxels.faces import MATERIAL, SHAPE, MeshOptions
+from chunkserve.voxels.faces import FACE_BYTES, MATERIAL, SHAPE, MeshOptions
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.volume import Profile
 
 # The members of a palette entry that show in a mesh.
 _LOOK = {"id", "color", "group"}
 _ALL_IDS = bytes(range(MATERIAL_COUNT))
-_COLLIDER_FLAGS, _COLLIDER_PLANES = COLLIDER.flags, COLLIDER.planes
+_COLLIDER_FLAGS = COLLIDER.flags
 _TEXTURES_FLAG = MeshOptions(textures=True).flags
 # hashlib releases the GIL for more, and getting it back takes longer than hashing a mesh.
 _MAX_BYTES_WITH_GIL = 2047
@@ -44,12 +44,13 @@ def build_chunk_meshes(reader: MeshReader, regions: Sequence[Region]) -> dict[Re
 
 
 def _named(reader: MeshReader, meshed: Meshed, collider: Meshed | None) -> Mesh:
-    (faces, triangles, shape_count), palette, collider_etag = meshed, reader.snapshot.palette, b""
+    (faces, triangles, shape_count), palette = meshed, reader.snapshot.palette
     block, slopes = pack_faces(faces, reader.planes)
-    if collider:
-        solid_block = block if collider is meshed else pack_faces(collider.faces, _COLLIDER_PLANES)[0]
-        collider_etag = _etag(collider, solid_block, b"", palette, _COLLIDER_FLAGS, b"")
-    etag = _etag(meshed, block, slopes, palette, reader.flags, collider_etag)
+    if reader.flags == _COLLIDER_FLAGS:
+        etag, collider_etag = _collider_etag(meshed, palette), b""
+    else:
+        collider_etag = _collider_etag(collider, palette) if collider else b""
+        etag = _etag(meshed, block, slopes, palette, reader.flags, collider_etag)
     return Mesh(
         etag, faces.shape[1], triangles, block, reader.planes, slopes, collider_etag or etag, shape_count
     )
@@ -61,6 +62,11 @@ def empty_mesh(level: int, options: MeshOptions) -> Mesh:
     collider_etag = empty_mesh(level, COLLIDER).etag if has_collider else b""
     etag = _etag(NO_FACES, b"", b"", Palette(), options.flags, collider_etag)
     return Mesh(etag, 0, 0, b"", options.planes, b"", collider_etag or etag)
+
+
+def _collider_etag(collider: Meshed, palette: Palette) -> bytes:
+    """It is of the unpacked faces, as most colliders are named but never sent."""
+    return _etag(collider, collider.faces[:FACE_BYTES].tobytes(), b"", palette, _COLLIDER_FLAGS, b"")
 
 
 def _etag(

@@ -57,9 +57,14 @@ def stack_grid(level: int, x: int, z: int, y: int, top_y: int) -> Grid:
     return Grid(origin_cell, (count, (top_y - y) * CHUNK_SIZE + count * step, count), step)
 
 
+def read_at_origin(options: MeshOptions) -> CellBoxes:
+    """Returns `boxes_read` for a region of each level at the origin."""
+    return _READ[options.light, options.skirts]
+
+
 def boxes_read(regions: Regions, options: MeshOptions) -> CellBoxes:
     """Returns a box for each region, around all the cells that its mesh depends on."""
-    return placed_boxes(regions, _READ[options.light, options.skirts])
+    return placed_boxes(regions, read_at_origin(options))
 
 
 def classify_columns(volume: Volume, grid: Grid, skirts: bool = False) -> Profile:

@@ -16,7 +16,7 @@ from chunkserve.lod.regions import Region
 from chunkserve.lod.view import ViewOptions, plan_view, view_box
 from chunkserve.meshes.deep import dropped_regions
 from chunkserve.meshes.gathering import MAX_FACES, Gathered, gather, region_stamps
-from chunkserve.meshes.listing import listing_entry, omitted_entries, view_query
+from chunkserve.meshes.listing import listing_entries, omitted_entries, view_query
 from chunkserve.meshes.naming import empty_mesh
 from chunkserve.meshes.options import MeshFormat
 from chunkserve.service.resource import Rendered, Resource, make_stamp, short_hash
@@ -97,7 +97,7 @@ class ViewResource(Resource):
         if self.format == "quads":
             return encode_quads(meshes, options)
         head = self._listing_head(gathered)
-        entries = [listing_entry(snapshot, placed, options, self.prefix) for placed in meshes]
+        entries = list(map(listing_entries(snapshot.size, options, self.prefix), meshes))
         if self.listing_only:
             return Encoded.of(orjson.dumps(head | {"regions": entries}))
 

@@ -32,10 +32,27 @@ _BULK_LANE, _PLANNING_LANE = "bulk", "planning"
 _IDLE_SECONDS = 30
 # Heavy builds may take only half of them.
 _MAX_SPARE_THREADS = 16
+# An event loop that is this busy gets a core to itself. If it must share one, it waits for that core and for
+# the GIL in turn, and a crowd falls behind although the cores are not full.
+_BUSY_LOOP_SHARE, _LOOP_SAMPLE_SECONDS = 0.4, 0.2
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _LoopLoad(threading.local):
+    """How busy the calling thread has been lately."""
+
+    def __init__(self) -> None:
+        self._since, self._used, self._is_busy = time.monotonic(), time.thread_time(), False
+
+    def is_busy(self) -> bool:
+        if (seconds := time.monotonic() - self._since) > _LOOP_SAMPLE_SECONDS:
+            used = time.thread_time()
+            self._is_busy = used - self._used > _BUSY_LOOP_SHARE * seconds
+            self._since, self._used = self._since + seconds, used
+        return self._is_busy
 
 
 class _Build:
@@ -81,6 +98,8 @@ class Builds:
         self._running_threads = self._busy_threads = self._spare_threads = 0
         # When a thread of the pool last took a job.
         self._moved_at = 0.0
+        # How many of them may work at once.
+        self._allowed_threads, self._loop_load = self.threads, _LoopLoad()
 
     @property
     def heavy_builds(self) -> int:
@@ -129,7 +148,6 @@ class Builds:
         with self._changed:
             self._queue.add(build.path, build)
             self._awaited.add(build)
-            self._changed.notify(len(build.items))
             while self._running_threads < self.threads:
                 threading.Thread(target=self._work, name="build", daemon=True).start()
                 self._running_threads += 1
@@ -153,8 +171,10 @@ class Builds:
         with self._changed:
             if not build.waiting_jobs:
                 return
+            self._allowed_threads = max(self.threads - self._loop_load.is_busy(), 1)
+            self._changed.notify(min(build.waiting_jobs, self._allowed_threads - self._busy_threads))
             is_stuck = (
-                self._busy_threads >= self.threads
+                self._busy_threads >= self._allowed_threads
                 and time.monotonic() - self._moved_at > self._patience_seconds
             )
             has_room = self._spare_threads < _MAX_SPARE_THREADS // (1 + build.is_heavy)
@@ -207,7 +227,7 @@ class Builds:
     def _take(self) -> tuple[_Build, int] | None:
         with self._changed:
             is_idle = False
-            while not (build := self._queue.first()):
+            while self._busy_threads >= self._allowed_threads or not (build := self._queue.first()):
                 if is_idle:
                     self._running_threads -= 1
                     return None

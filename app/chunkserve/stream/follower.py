@@ -4,15 +4,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from chunkserve.lod.regions import HIGHEST_EXACT_LEVEL
+from chunkserve.lod.boxes import changed_regions
 from chunkserve.lod.view import ViewOptions, view_box
 from chunkserve.meshes.deep import dropped_regions
-from chunkserve.meshes.gathering import MAX_REGIONS_ON_THE_LOOP, region_stamps
-from chunkserve.meshes.region_faces import boxes_read
+from chunkserve.meshes.gathering import MAX_REGIONS_ON_THE_LOOP
+from chunkserve.meshes.region_faces import boxes_read, read_at_origin
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.stream.holdings import Holdings
 from chunkserve.stream.messages import resume
-from chunkserve.voxels.boxes import cell_boxes, whole_chunks
+from chunkserve.voxels.boxes import cell_boxes
 from chunkserve.voxels.coordinates import Vector
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.wrapping import touching
@@ -28,7 +28,9 @@ class Follower:
 
     def __init__(self, view: ViewOptions, mesh: MeshOptions, have: Mapping[str, str]) -> None:
         # Min and max cell around all that the view's meshes read, and around what those of level 0 do.
-        self.boxes = np.zeros((2, 6), np.int64)
+        # They are the bytes of `CellBoxes`, which a crowd's are quickest to be joined as.
+        self.boxes = np.zeros((2, 6), np.int64).tobytes()
+        self._near_view = view._replace(radius=min(view.near, view.radius))
         # The view has moved, or an edit has fallen in it, since this was last cleared.
         self.has_news = False
         self._view, self._mesh, self._have = view, mesh, have
@@ -65,24 +67,19 @@ class Follower:
         view, size_cells = holdings.view, snapshot.size.cells
         changes = snapshot.changes.between(self._revision, snapshot.revision)
         if changes is not None:
-            changes = changes[touching(changes, self.boxes[:1], size_cells)]
+            changes = changes[touching(changes, np.ndarray((1, 6), np.int64, self.boxes), size_cells)]
             if not len(changes):
                 return
         self._may_drop_others = True
         if changes is None or len(changes) > _MAX_CHANGES:
             rows = reached = np.arange(len(view))
-        else:
             boxes = boxes_read(view, self._mesh)
-            rows = touching(boxes, whole_chunks(changes), size_cells)
-            view, boxes = view[rows], boxes[rows]
-            # A coarse mesh also depends on how the chunks that it reads are classified.
-            is_coarse = view[:, 0] > HIGHEST_EXACT_LEVEL
-            boxes[is_coarse] = whole_chunks(boxes[is_coarse])
-            reached = touching(boxes, changes, size_cells)
-        if len(view) > MAX_REGIONS_ON_THE_LOOP:
-            stamps = await BUILDS.run(lambda: region_stamps(snapshot, view, self._mesh))
         else:
-            stamps = region_stamps(snapshot, view, self._mesh)
+            rows, boxes, reached = changed_regions(view, read_at_origin(self._mesh), changes, size_cells)
+        if len(boxes) > MAX_REGIONS_ON_THE_LOOP:
+            stamps = await BUILDS.run(lambda: snapshot.stamps(boxes))
+        else:
+            stamps = snapshot.stamps(boxes)
         self.has_news |= holdings.restamp(rows, stamps, reached)
 
     async def _resume(self, player_chunk: Vector) -> Holdings:
@@ -94,7 +91,6 @@ class Follower:
         return holdings
 
     def _adopt(self, holdings: Holdings) -> Holdings:
-        views = self._view, self._view._replace(radius=min(self._view.near, self._view.radius))
-        boxes = [view_box(holdings.player_chunk, view) for view in views]
-        self.boxes, self.has_news, self._may_drop_others = cell_boxes(boxes), True, True
+        boxes = [view_box(holdings.player_chunk, view) for view in (self._view, self._near_view)]
+        self.boxes, self.has_news, self._may_drop_others = cell_boxes(boxes).tobytes(), True, True
         return holdings

@@ -39,10 +39,11 @@ def _copy_row(source: IntegerRows, row: int, target: Held, to_row: int, columns:
 @kernel_with_gil
 def carry_over(
     old: IntegerRows, view: Regions, player: Vector, anchor: Vector, reach_chunks: int
-) -> tuple[Held, Integers, Integers]:
+) -> tuple[Held, IntegerRows, IntegerRows]:
     """A table with the view's rows, and after them those that the client holds and must drop.
 
-    Also gives the rows that come or go, and the swap of each. They are in the order of their swaps.
+    Also gives the rows that come, over the swap of each, and the same for those that go. Both are in the
+    order of their swaps.
     """
     regions, old_rows = np.empty((len(view) + len(old), 4), np.int64), np.empty(len(old), np.int64)
     for row in range(len(view)):
@@ -76,10 +77,45 @@ def carry_over(
             changing_count += 1
         to_row += 1
 
-    changing = stable_order(changing[:changing_count], keys, len(view) - AT_ONCE)
-    for index in range(changing_count):
-        swaps[index] = keys[changing[index]] + AT_ONCE
-    return held, changing, swaps[:changing_count]
+    changing = stable_order(changing[:changing_count], keys, 2 * len(view) - AT_ONCE)
+    coming, going = np.empty((2, changing_count - leaving), np.int64), np.empty((2, leaving), np.int64)
+    come = gone = 0
+    for row in changing:
+        if row < len(view):
+            coming[0, come], coming[1, come] = row, keys[row] + AT_ONCE
+            come += 1
+        else:
+            going[0, gone], going[1, gone] = row, keys[row] + AT_ONCE
+            gone += 1
+    return held, coming, going
+
+
+@kernel_with_gil
+def note_faces(held: Held, rows: Integers, stamps: IntegerRows, face_counts: Integers) -> Integers:
+    """Notes what those rows hold now, and returns the etags that the client has for them."""
+    etags = np.empty(len(rows), np.int64)
+    for index in range(len(rows)):
+        row = rows[index]
+        held[row, STAMP], held[row, STAMP + 1] = stamps[index, 0], stamps[index, 1]
+        held[row, FACES], etags[index] = face_counts[index], held[row, ETAG]
+    return etags
+
+
+@kernel_with_gil
+def note_delivered(held: Held, rows: Integers, etags: Integers, leaving: Integers) -> Regions:
+    """Notes the etags that the client now has for those rows. Returns the regions that it must drop."""
+    removed, count = np.empty((len(rows) + len(leaving), 4), np.int64), 0
+    for index in range(len(rows)):
+        row = rows[index]
+        if etags[index] == NOT_SHOWN and held[row, ETAG] != NOT_SHOWN and held[row, STATE] != MISSING:
+            _copy_row(held, row, removed, count, 4)
+            count += 1
+        held[row, ETAG], held[row, STATE] = etags[index], CURRENT
+    for row in leaving:
+        _copy_row(held, row, removed, count, 4)
+        held[row, STATE] = MISSING
+        count += 1
+    return removed[:count]
 
 
 @kernel_with_gil

@@ -16,14 +16,11 @@ from chunkserve.stream.held_rows import (
     COLUMNS,
     CURRENT,
     ETAG,
-    FACES,
     IS_DROPPED,
     IS_TOO_DENSE,
     MISSING,
-    NOT_SHOWN,
     REGION,
     STALE,
-    STAMP,
     STATE,
     Held,
 )
@@ -33,7 +30,7 @@ from chunkserve.world.index_runs import Digests
 
 # Most regions that read an edited chunk turn out to have the same faces as before.
 _MAX_STALE_TOGETHER = 512
-# Updates start small, for the first ground to come soon, and grow with what the client has.
+# Updates start with level 0, for the first ground to come soon, and grow with what the client has.
 _MIN_REGIONS, _MAX_REGIONS = 27, 256
 
 
@@ -66,7 +63,9 @@ class RowsToSend(NamedTuple):
 
     def cut(self, count: int) -> "RowsToSend":
         """The first `count` rows, and the rest of the swap that the last of them is in."""
-        return self if count >= len(self.swaps) else self.first(self.count_up_to(self.swaps[count - 1]))
+        if count >= len(self.swaps):
+            return self
+        return self.first(count and self.count_up_to(self.swaps[count - 1]))
 
     def count_up_to(self, swap: int) -> int:
         return bisect.bisect(self.swaps, swap)
@@ -79,17 +78,23 @@ class Holdings:
         self.player_chunk = player_chunk
         self.view = view = plan_view(player_chunk, options)
         anchor = player_chunk if options.anchor_player else (0, 0, 0)
-        self.held, rows, swaps = held_rows.carry_over(held, view, player_chunk, anchor, reach_chunks(options))
+        self.held, come, go = held_rows.carry_over(held, view, player_chunk, anchor, reach_chunks(options))
         self._in_view = self.held[: len(view)]
-        comes, goes = rows < len(view), rows >= len(view)
-        self._missing = RowsToSend(rows[comes], swaps[comes].tolist())
-        self._leaving = RowsToSend(rows[goes], swaps[goes].tolist())
+        self._missing, self._leaving = (
+            RowsToSend(come[0], come[1].tolist()),
+            RowsToSend(go[0], go[1].tolist()),
+        )
         self._recount()
 
     @property
     def pending(self) -> int:
         """How many regions of the view have yet to go out."""
         return len(self._missing.rows) + len(self._stale)
+
+    @property
+    def urgent(self) -> int:
+        """How many of those bring level 0, or correct what the client shows."""
+        return self._missing.count_up_to(len(self.view) - 1) + len(self._stale)
 
     def outdate(self) -> None:
         self.held[self.held[:, STATE] == CURRENT, STATE] = STALE
@@ -117,43 +122,38 @@ class Holdings:
         self.held[rows, IS_DROPPED] = is_dropped
         return bool(differs.any())
 
-    def next_rows(self, max_regions: int = _MAX_REGIONS) -> RowsToSend:
-        wanted = max(len(self.view) - len(self._missing.rows), _MIN_REGIONS)
+    def next_rows(self, max_regions: int = _MAX_REGIONS, *, only_urgent: bool = False) -> RowsToSend:
+        wanted = self.urgent - len(self._stale)
+        if not only_urgent:
+            wanted = max(wanted, len(self.view) - len(self._missing.rows), _MIN_REGIONS)
         missing, stale = self._missing.cut(min(wanted, max_regions, _MAX_REGIONS)), self._stale
         if not len(stale):
             return missing
         stale = stale[:_MAX_STALE_TOGETHER]
         return RowsToSend(np.concatenate([stale, missing.rows]), [AT_ONCE] * len(stale) + missing.swaps)
 
-    def etags(self, rows: Integers) -> list[int]:
-        etags: list[int] = self.held[rows, ETAG].tolist()
-        return etags
-
-    def record_face_counts(self, rows: Integers, stamps: Digests, face_counts: list[int]) -> Collection[int]:
-        """Takes note of what these rows hold now, and gives all the rows that must be left out."""
-        self.held[rows, STAMP:ETAG], self.held[rows, FACES] = stamps.view(np.int64), face_counts
+    def record_face_counts(
+        self, rows: Integers, stamps: Digests, face_counts: Integers
+    ) -> tuple[list[int], Collection[int]]:
+        """Notes what these rows hold now. Gives the client's etags for them, and all rows to leave out."""
+        etags = held_rows.note_faces(self.held, rows, stamps.view(np.int64), face_counts)
         self._recount()
-        return self._too_dense
+        return etags.tolist(), self._too_dense
 
-    def deliver(self, sending: RowsToSend, etags: list[int]) -> Regions:
+    def deliver(self, sending: RowsToSend, etags: Integers) -> Regions:
         """Records that the sending went out, and which etags the client now has. Returns what to remove."""
-        rows, held, stale_count = sending.rows, self.held, sending.count_up_to(AT_ONCE)
-        removed = [
-            row
-            for row, etag in zip(rows[:stale_count].tolist(), etags, strict=False)
-            if etag == NOT_SHOWN != held[row, ETAG]
-        ]
-        held[rows, ETAG], held[rows, STATE] = etags, CURRENT
+        rows, stale_count = sending.rows, sending.count_up_to(AT_ONCE)
+        count = self._leaving.count_up_to(sending.swaps[-1] if len(rows) else AT_ONCE)
+        removed = held_rows.note_delivered(self.held, rows, etags, self._leaving.rows[:count])
         if self._has_dense_rows:
-            held[rows, IS_TOO_DENSE] = [row in self._too_dense for row in rows.tolist()]
-        self._missing = self._missing.after(len(rows) - stale_count)
+            self.held[rows, IS_TOO_DENSE] = [row in self._too_dense for row in rows.tolist()]
+        self._missing, self._leaving = (
+            self._missing.after(len(rows) - stale_count),
+            self._leaving.after(count),
+        )
         if stale_count or self._has_dense_rows:
             self._recount()
-        if count := self._leaving.count_up_to(sending.swaps[-1] if len(rows) else AT_ONCE):
-            held[self._leaving.rows[:count], STATE] = MISSING
-            removed += self._leaving.rows[:count].tolist()
-            self._leaving = self._leaving.after(count)
-        return held[removed, REGION]
+        return removed
 
     def _recount(self) -> None:
         held = self._in_view

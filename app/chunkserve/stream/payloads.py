@@ -3,6 +3,8 @@
 import sys
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from chunkserve.formats.encoded import Encoded
 from chunkserve.formats.glb import encode_glb
 from chunkserve.formats.mesh import PlacedMesh
@@ -16,6 +18,7 @@ from chunkserve.stream.held_rows import NOT_SHOWN
 from chunkserve.stream.holdings import Holdings, RowsToSend, etag_bytes, etag_number
 from chunkserve.stream.options import StreamOptions
 from chunkserve.stream.patches import Patch, Patcher
+from chunkserve.voxels.arrays import Integers
 from chunkserve.world.index_runs import Digests
 from chunkserve.world.snapshot import Snapshot
 
@@ -32,7 +35,7 @@ class UpdatePayload(NamedTuple):
 
     sending: RowsToSend
     # Of each of its rows, as the client will hold it.
-    etags: list[int]
+    etags: Integers
     put: list[PlacedMesh]
     patches: list[Patch]
     omitted: list[dict[str, Any]]
@@ -46,32 +49,34 @@ class UpdateBuilder:
         self._options = options
         self._max_regions = sys.maxsize
 
-    async def pack(self, service: Service, snapshot: Snapshot, holdings: Holdings) -> UpdatePayload:
-        options, sending = self._options, holdings.next_rows(self._max_regions)
+    async def pack(
+        self, service: Service, snapshot: Snapshot, holdings: Holdings, only_urgent: bool
+    ) -> UpdatePayload:
+        options, sending = self._options, holdings.next_rows(self._max_regions, only_urgent=only_urgent)
+        regions = holdings.view.take(sending.rows, 0)
+        stamps = region_stamps(snapshot, regions, options.mesh)
         # In the view's order, so that of equally dense regions it leaves out those that the holdings do.
         order = sending.rows.argsort()
-        regions = holdings.view.take(sending.rows[order], 0)
-        stamps = region_stamps(snapshot, regions, options.mesh)
-        max_faces, kept_stamps = None if options.format == "urls" else sys.maxsize, stamps
         if options.view.drops_caves:
             is_dropped = await dropped_regions(snapshot, regions, holdings.player_chunk, options.view)
-            holdings.note_dropped(sending.rows[order], is_dropped)
-            regions, kept_stamps = regions[~is_dropped], stamps[~is_dropped]
+            holdings.note_dropped(sending.rows, is_dropped)
+            order = order[~is_dropped[order]]
+        regions = regions.take(order, 0)
         gathered = await gather(
             service,
             snapshot,
             regions,
             options.mesh,
-            stamps=kept_stamps,
+            stamps=stamps.take(order, 0),
             empty=options.empty,
-            max_faces=max_faces,
+            max_faces=None if options.format == "urls" else sys.maxsize,
         )
         service.keep_generated(snapshot, regions)
         faces = sum([mesh.drawn_faces for _, mesh in gathered.meshes])
         self._max_regions = 1 + _BUILT_AHEAD_FACES * (1 + len(regions)) // (1 + faces)
 
-        stamps = stamps.take(order.argsort(), 0)
-        etags, news, held_etags = _fit(holdings, sending, stamps, gathered, _UPDATE_FACES[options.format])
+        room_faces = _UPDATE_FACES[options.format]
+        etags, news, held_etags = _fit(holdings, sending, stamps, gathered, order.tolist(), room_faces)
         put, encoded = news.meshes, None
         patches: list[Patch] = []
         if options.format == "glb":
@@ -81,44 +86,47 @@ class UpdateBuilder:
                 patcher = Patcher(service, options.mesh)
                 put, patches = await patcher.split(put, list(map(etag_bytes, held_etags)))
                 patcher.remember(gathered.meshes)
-            encoded = encode_quads(put, options.mesh, [patch.placed for patch in patches]).followed_by(
-                [patch.content for patch in patches]
-            )
+            encoded = encode_quads(put, options.mesh, [patch.placed for patch in patches])
+            if patches:
+                encoded = encoded.followed_by([patch.content for patch in patches])
         return UpdatePayload(sending.first(len(etags)), etags, put, patches, omitted_entries(news), encoded)
 
 
 def _fit(
-    holdings: Holdings, sending: RowsToSend, stamps: Digests, gathered: Gathered, room_faces: int
-) -> tuple[list[int], Gathered, list[int]]:
-    """The etag of each row that fits, what the client must be told, and its etags for those meshes."""
-    rows, regions = sending.rows.tolist(), holdings.view.take(sending.rows, 0).tolist()
-    index_of = dict(zip(map(tuple, regions), range(len(rows)), strict=True))
-    found = sorted([(index_of[placed.region], placed) for placed in (*gathered.meshes, *gathered.too_dense)])
-    face_counts = [0] * len(rows)
+    holdings: Holdings,
+    sending: RowsToSend,
+    stamps: Digests,
+    gathered: Gathered,
+    order: list[int],
+    room_faces: int,
+) -> tuple[Integers, Gathered, list[int]]:
+    """The etag of each row that fits, what the client must be told, and its etags for those meshes.
+
+    `order` has the place in `sending` of each region that was gathered.
+    """
+    row_of, count = gathered.rows, len(sending.rows)
+    found = sorted([(order[row_of[each.region]], each) for each in (*gathered.meshes, *gathered.too_dense)])
+    face_counts, etags = np.zeros(count, np.int64), np.full(count, NOT_SHOWN)
     for index, (_, mesh) in found:
         face_counts[index] = mesh.drawn_faces
-    too_dense, held = (
-        holdings.record_face_counts(sending.rows, stamps, face_counts),
-        holdings.etags(sending.rows),
-    )
+    held, too_dense = holdings.record_face_counts(sending.rows, stamps, face_counts)
 
-    etags, count = [NOT_SHOWN] * len(rows), len(rows)
-    news, held_etags = Gathered([], [], []), []
+    news, held_etags = Gathered([], [], [], row_of), []
     for index, placed in found:
         if index >= count:
             break
-        if rows[index] in too_dense:
+        if too_dense and sending.rows[index] in too_dense:
             news.too_dense.append(placed)
             continue
-        etags[index], swap = etag_number(placed.mesh.etag), sending.swaps[index]
-        if etags[index] == held[index]:
+        etags[index] = etag = etag_number(placed.mesh.etag)
+        if etag == held[index]:
             continue
-        if swap == AT_ONCE and len(news.meshes) == _MAX_CHANGED_TOGETHER:
+        if len(news.meshes) == _MAX_CHANGED_TOGETHER and sending.swaps[index] == AT_ONCE:
             count = index
             break
         news.meshes.append(placed)
         held_etags.append(held[index])
         if (room_faces := room_faces - placed.mesh.drawn_faces) <= 0:
-            count = sending.count_up_to(swap)
-    news.damaged.extend(entry for entry in gathered.damaged if index_of[entry[0]] < count)
+            count = sending.count_up_to(sending.swaps[index])
+    news.damaged.extend([entry for entry in gathered.damaged if order[row_of[entry[0]]] < count])
     return etags[:count], news, held_etags

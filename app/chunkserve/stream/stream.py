@@ -1,7 +1,6 @@
 """One client's stream. It keeps no queue: each update is made from the newest position and revision."""
 
 import asyncio
-import functools
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import orjson
 
 from chunkserve.formats.encoded import Encoded
 from chunkserve.lod.regions import region_id
-from chunkserve.meshes.listing import listing_entry
+from chunkserve.meshes.listing import listing_entries
 from chunkserve.resources.textures import palette_members
 from chunkserve.service.service import Service
 from chunkserve.stream.follower import Follower
@@ -35,7 +34,7 @@ class Source(NamedTuple):
 class Update(NamedTuple):
     """One update: its JSON text, and the binary message that follows it."""
 
-    text: str
+    text: bytes
     meshes: Encoded | None
 
 
@@ -45,6 +44,8 @@ class Stream:
     def __init__(self, service: Service, options: StreamOptions, first: MoveMessage) -> None:
         # Set when there may be something to send.
         self.wakeup = asyncio.Event()
+        # There is more to send, none of which is urgent.
+        self.has_far_ground = False
         self.follower = Follower(options.view, options.mesh, first.have or {})
         self._service = service
         self._source = self._shown = Source(service)
@@ -80,8 +81,8 @@ class Stream:
         self._asked_sync, self._answered_sync = sync_id, None
         self.wakeup.set()
 
-    async def next_update(self) -> Update | None:
-        """None if there is nothing to say yet; then wait for `wakeup`."""
+    async def next_update(self, *, only_urgent: bool = False) -> Update | None:
+        """None if there is nothing to say yet. Ask again at `wakeup`, or if it `has_far_ground`."""
         self.wakeup.clear()
         if self._shown != self._source:
             if self._service != self._source.service:
@@ -89,9 +90,9 @@ class Stream:
             self._shown, self._owes_last_update = self._source, True
         # Taken before the snapshot is, which a later sync may be ahead of.
         sync_id = None if self._asked_sync == self._answered_sync else self._asked_sync
-        return await self._service.read(lambda snapshot: self._make_update(snapshot, sync_id))
+        return await self._service.read(lambda snapshot: self._make_update(snapshot, sync_id, only_urgent))
 
-    async def _make_update(self, snapshot: Snapshot, sync_id: int | None) -> Update | None:
+    async def _make_update(self, snapshot: Snapshot, sync_id: int | None, only_urgent: bool) -> Update | None:
         service, options = self._service, self._options
         holdings = await self.follower.catch_up(snapshot, self._player_chunk)
         if snapshot.revision < service.world.store.revision():
@@ -108,9 +109,10 @@ class Stream:
                 lambda: find_data(reader, holdings.view, self._data, service.cache)
             )
         if not (holdings.pending or self._owes_last_update or data.entries or data.pending_chunks):
-            self._data = data
+            self._data, self.has_far_ground = data, False
             return None
-        payload, changes, cells = await self._builder.pack(service, snapshot, holdings), NO_CHANGES, NO_CELLS
+        payload = await self._builder.pack(service, snapshot, holdings, only_urgent)
+        changes, cells = NO_CHANGES, NO_CELLS
         if options.changes:
             changes = await service.builds.run(lambda: find_changes(snapshot, holdings.view, self._changes))
         if options.cells:
@@ -120,11 +122,13 @@ class Stream:
 
         # Nothing can fail from here on, so the holdings stay what the client has.
         removed = holdings.deliver(payload.sending, payload.etags)
-        self._changes, self._cell_stamps = changes._replace(cells=[]), cells.stamps
-        self._data = data._replace(entries=[], pending_chunks=0)
-        if pending := holdings.pending + changes.pending_chunks + data.pending_chunks:
+        self._changes = changes._replace(cells=[]) if changes.cells else changes
+        self._data = data._replace(entries=[], pending_chunks=0) if options.data else data
+        self._cell_stamps, pending_chunks = cells.stamps, changes.pending_chunks + data.pending_chunks
+        pending, self.has_far_ground = holdings.pending + pending_chunks, holdings.pending > 0
+        if holdings.urgent or pending_chunks:
             self.wakeup.set()
-        entry_of = functools.partial(listing_entry, snapshot, options=options.mesh, prefix=options.prefix)
+        entry_of = listing_entries(snapshot.size, options.mesh, options.prefix)
         extras = {
             "patch": [patch.entry(entry_of(patch.placed)) for patch in payload.patches],
             "changes": changes.cells,
@@ -152,4 +156,4 @@ class Stream:
         message |= {name: items for name, items in extras.items() if items}
         if self._shown.mistake:
             message["mistake"] = self._shown.mistake
-        return Update(orjson.dumps(message).decode(), payload.encoded)
+        return Update(orjson.dumps(message), payload.encoded)

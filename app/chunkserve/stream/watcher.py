@@ -4,28 +4,23 @@ import asyncio
 import contextvars
 import threading
 import time
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from weakref import WeakValueDictionary
 
 import numpy as np
 
 from chunkserve.errors import Busy
 from chunkserve.runtime.builds import BUILDS
-from chunkserve.runtime.callers import current_caller
 from chunkserve.runtime.polling import until
 from chunkserve.service.service import Service
-from chunkserve.stream.stream import Source, Stream, Update
+from chunkserve.stream.stream import Source, Stream
+from chunkserve.stream.turns import Turns
 from chunkserve.voxels.wrapping import touching
 from chunkserve_storage.store import Replaced, Store, StoreError
 
 _RETRY_SECONDS = 0.5
 # After looking for an edit's subscribers it rests as long as that took, so that edits come to share a look.
 _MAX_REST_SECONDS = 0.1
-# So that one round of the event loop stays short, however many streams have something to send.
-_UPDATES_IN_A_ROUND = 8
-_UPDATING_WHEN_BUSY = 2
-_MAX_PUT_OFF_SECONDS = 1
 
 
 def is_lost(store: Store) -> bool:
@@ -56,47 +51,30 @@ class Streams:
             yield watcher
         finally:
             watcher.streams.remove(stream)
-            watcher.put_off.pop(stream, None)
+            watcher.turns.forget(stream)
             if not watcher.streams:
                 self._watchers.pop(loop).task.cancel()
 
 
 class Watcher:
-    """Wakes the streams of one event loop whose ground has changed, and gives them turns."""
+    """Wakes the streams of one event loop whose ground has changed."""
 
     def __init__(self, owner: Streams, closed: threading.Event) -> None:
         self.streams: set[Stream] = set()
-        # Those that have only distant edits to show, and when they must. A crowd's new ground goes first,
-        # and most of them then take the edits along.
-        self.put_off: dict[Stream, float] = {}
-        self._updating = 0
+        self.turns = Turns()
         self._revision, self._fingerprint = -1, b""
         self._owner = owner
         self._closed = closed
-        self._turns = asyncio.Semaphore(_UPDATES_IN_A_ROUND)
-        # A caller's streams wait here first, so that only a few of them are ever ahead of another's.
-        self._callers_turns: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
         # It works for all streams, and not for the caller of the first.
         self.task = asyncio.create_task(self._watch(), context=contextvars.Context())
         self.task.add_done_callback(lambda _: self._wake_all())
 
-    async def await_turn(self) -> None:
-        """Before each update."""
-        own_turns = self._callers_turns.setdefault(current_caller(), asyncio.Semaphore(_UPDATES_IN_A_ROUND))
-        async with own_turns, self._turns:
-            await asyncio.sleep(0)
+    def check(self) -> None:
+        """Raises if the streams must end."""
         if self._closed.is_set():
             raise Busy("the world has been closed")
         if self.task.done():
             self.task.result()  # a stream that nobody watches would show old ground for ever
-
-    async def next_update(self, stream: Stream) -> Update | None:
-        self.put_off.pop(stream, None)
-        self._updating += 1
-        try:
-            return await stream.next_update()
-        finally:
-            self._updating -= 1
 
     def _wake_all(self) -> None:
         for stream in self.streams:
@@ -109,7 +87,7 @@ class Watcher:
         def has_work() -> bool:
             store = source.service.world.store
             is_same = source is self._owner.source and revision == store.revision()
-            return not is_same or is_lost(store) or self._closed.is_set() or bool(self.put_off)
+            return not is_same or is_lost(store) or self._closed.is_set() or self.turns.has_waiting
 
         while not self._closed.is_set():
             if source is not self._owner.source:
@@ -120,7 +98,7 @@ class Watcher:
             if is_lost(source.service.world.store):
                 raise Replaced
             if revision == source.service.world.store.revision():
-                self._wake_put_off()
+                self.turns.wake_waiting()
             else:
                 started = time.perf_counter()
                 try:
@@ -136,28 +114,16 @@ class Watcher:
         snapshot = await self._owner.source.service.snapshot()
         near, changes = list(self.streams), snapshot.changes.between(self._revision, snapshot.revision)
         if changes is not None and snapshot.fingerprint == self._fingerprint:
-            boxes = np.frombuffer(b"".join([each.follower.boxes.data for each in near]), np.int64)
+            boxes = np.frombuffer(b"".join([each.follower.boxes for each in near]), np.int64)
             views, middles = boxes.reshape(-1, 2, 6).transpose(1, 0, 2).copy()
             rows = touching(views, changes, snapshot.size.cells)
             seeing = [near[row] for row in rows.tolist()]
             near = [seeing[index] for index in touching(middles[rows], changes, snapshot.size.cells).tolist()]
             if seeing and snapshot.changes.can_narrow:
                 await BUILDS.run(lambda: snapshot.narrow_changes(views[rows]))
-            due = time.monotonic() + _MAX_PUT_OFF_SECONDS
-            for stream in self.streams.intersection(seeing):
-                self.put_off.setdefault(stream, due)
+            self.turns.put_off(self.streams.intersection(seeing))
         self._revision, self._fingerprint = snapshot.revision, snapshot.fingerprint
         for stream in near:
             stream.wakeup.set()
-        self._wake_put_off()
+        self.turns.wake_waiting()
         return snapshot.revision
-
-    def _wake_put_off(self) -> None:
-        now, room = time.monotonic(), _UPDATES_IN_A_ROUND if self._updating < _UPDATING_WHEN_BUSY else 0
-        while self.put_off:
-            stream, due = next(iter(self.put_off.items()))
-            if due > now and not room:
-                return
-            del self.put_off[stream]
-            stream.wakeup.set()
-            room = max(room - 1, 0)

@@ -29,11 +29,6 @@ def cell_boxes_of_chunks(chunks: IntegerRows) -> CellBoxes:
     return np.asarray(np.hstack([chunks, chunks]) * CHUNK_SIZE + _FIRST_CHUNK)
 
 
-def whole_chunks(boxes: CellBoxes) -> CellBoxes:
-    """Returns the boxes grown to the borders of the chunks that they touch."""
-    return np.asarray(boxes & -CHUNK_SIZE | _FIRST_CHUNK)
-
-
 def chunk_box(box: Box) -> ChunkBox:
     """Returns the first and the last chunk that a box touches."""
     ((x0, y0, z0), (x1, y1, z1)), shift = box, CHUNK_SHIFT

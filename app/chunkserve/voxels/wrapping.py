@@ -60,19 +60,25 @@ def _overlap_along(boxes: CellBoxes, row: int, others: CellBoxes, other: int, ax
     )
 
 
+@helper
+def touches(boxes: CellBoxes, row: int, others: CellBoxes, size_cells: int) -> bool:
+    """Returns whether one of `boxes` shares a cell with any of `others`."""
+    for other in range(len(others)):
+        if (
+            boxes[row, 1] <= others[other, 4]
+            and others[other, 1] <= boxes[row, 4]
+            and _overlap_along(boxes, row, others, other, 0, size_cells)
+            and _overlap_along(boxes, row, others, other, 2, size_cells)
+        ):
+            return True
+    return False
+
+
 @kernel_with_gil
 def touching(boxes: CellBoxes, others: CellBoxes, size_cells: int) -> Integers:
     """Returns the rows of `boxes` that share a cell with any of `others`."""
     found, count = np.empty(len(boxes), np.int64), 0
     for row in range(len(boxes)):
-        for other in range(len(others)):
-            if (
-                boxes[row, 1] <= others[other, 4]
-                and others[other, 1] <= boxes[row, 4]
-                and _overlap_along(boxes, row, others, other, 0, size_cells)
-                and _overlap_along(boxes, row, others, other, 2, size_cells)
-            ):
-                found[count] = row
-                count += 1
-                break
+        found[count] = row
+        count += touches(boxes, row, others, size_cells)
     return found[:count]

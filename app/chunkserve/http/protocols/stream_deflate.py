@@ -12,8 +12,8 @@ from chunkserve.runtime.cache import MIB
 
 # The extension leaves out the empty block that ends a message.
 _EMPTY_BLOCK_BYTES = 4
-# Setting up a compressor for fewer would save next to nothing.
-_MIN_BYTES = 200
+# Fewer fit one packet as they are.
+_MIN_BYTES = 1000
 # One read from a socket could otherwise inflate to hundreds of messages of the largest size.
 _MAX_ROOM_BYTES, _ROOM_PER_BYTE = 2 * MIB, 32
 
@@ -23,21 +23,30 @@ class DeflateFactory(ServerPerMessageDeflateFactory):
 
     def __init__(self) -> None:
         super().__init__(server_no_context_takeover=True, client_no_context_takeover=True)
+        self._agreed: _Deflate | None = None
+
+    def compress_binary(self, compresses: bool) -> None:
+        """From the next message on. It saves a third of the meshes' bytes, which takes time."""
+        if self._agreed:
+            self._agreed.compresses_binary = compresses
 
     def process_request_params(
         self, params: Sequence[ExtensionParameter], accepted_extensions: Sequence[Extension]
     ) -> tuple[list[ExtensionParameter], PerMessageDeflate]:
         answer, agreed = super().process_request_params(params, accepted_extensions)
-        return answer, _Deflate(True, True, agreed.remote_max_window_bits, agreed.local_max_window_bits)
+        self._agreed = _Deflate(True, True, agreed.remote_max_window_bits, agreed.local_max_window_bits)
+        return answer, self._agreed
 
 
 class _Deflate(PerMessageDeflate):
+    compresses_binary = True
     _room_bytes = _MAX_ROOM_BYTES
 
     def encode(self, frame: Frame) -> Frame:
         """Three times as fast as with zlib, which matters on the event loop."""
         is_short_message = frame.fin and frame.opcode is not Opcode.CONT and len(frame.data) < _MIN_BYTES
-        if is_short_message or frame.opcode in CTRL_OPCODES:
+        is_wanted = self.compresses_binary or frame.opcode is Opcode.TEXT
+        if is_short_message or not is_wanted or frame.opcode in CTRL_OPCODES:
             return frame
         blocks = deflated(frame.data, self.local_max_window_bits)
         content = blocks[:-_EMPTY_BLOCK_BYTES] if frame.fin else blocks

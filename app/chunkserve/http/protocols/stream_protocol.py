@@ -1,30 +1,39 @@
 """uvicorn's WebSocket protocol, changed so that a client that stops reading costs little."""
 
+from collections.abc import Callable
 from typing import Any
 
-from uvicorn.protocols.utils import ClientDisconnected
+from fastapi import WebSocketDisconnect, status
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from websockets.frames import Frame
 from websockets.protocol import State
 
 from chunkserve.http.protocols.stream_deflate import DeflateFactory
 from chunkserve.http.protocols.timeouts import DropsStalledReaders
-from chunkserve.http.stream_socket import FRAGMENTS
+from chunkserve.http.stream_socket import SHORTCUT
 
 
 class StreamProtocol(DropsStalledReaders, WebSocketsSansIOProtocol):
-    """The WebSocket protocol of streams. It can send a message in fragments."""
+    """The WebSocket protocol of streams. It is also their `Shortcut`."""
+
+    take_text: Callable[[bytes], bool] | None = None
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.conn.available_extensions = [DeflateFactory()]
+        self._deflate = DeflateFactory()
+        self.conn.available_extensions = [self._deflate]
 
     async def run_asgi(self) -> None:
-        self.scope["extensions"] |= {FRAGMENTS: {}}
+        self.scope["extensions"] |= {SHORTCUT: self}
         await super().run_asgi()
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
         self.note_buffered()
+
+    def handle_text(self, event: Frame) -> None:
+        if not (event.fin and self.take_text and self.queue.empty() and self.take_text(bytes(event.data))):
+            super().handle_text(event)
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
@@ -48,19 +57,19 @@ class StreamProtocol(DropsStalledReaders, WebSocketsSansIOProtocol):
         super().keepalive_timeout()
         self.transport.abort()  # `close` waits for the client to read what is left
 
-    async def send(self, message: Any) -> None:
-        """Takes a binary message in fragments, with `more_body` as in HTTP, which ASGI does not offer.
-
-        After a fragment it waits for room, so that the next update is made as late as it can be.
-        """
-        if "more_body" not in message:
-            await super().send(message)
-            return
-        if self.transport.is_closing() or self.conn.state is not State.OPEN:
-            raise ClientDisconnected
-        send_frame = (
-            self.conn.send_continuation if self.conn.expect_continuation_frame else self.conn.send_binary
-        )
-        send_frame(message["bytes"], fin=not message["more_body"])
-        self.transport.writelines(self.conn.data_to_send())
+    async def send_frames(
+        self, text: bytes | None, binary: bytes | None, *, is_last: bool, is_hurried: bool
+    ) -> None:
+        """Afterwards it waits for room, so that the next update is made as late as it can be."""
+        conn = self.conn
+        if self.transport.is_closing() or conn.state is not State.OPEN:
+            raise WebSocketDisconnect(status.WS_1006_ABNORMAL_CLOSURE)
+        if text is not None:
+            conn.send_text(text)
+        if binary is not None and conn.expect_continuation_frame:
+            conn.send_continuation(binary, fin=is_last)
+        elif binary is not None:
+            self._deflate.compress_binary(not is_hurried)
+            conn.send_binary(binary, fin=is_last)
+        self.transport.writelines(conn.data_to_send())
         await self.writable.wait()
