@@ -81,6 +81,8 @@ class Detail(Flag):
     # Only the cells that can be seen: ground that has no face may be of any material. The grid must be
     # no larger than a region's, with a step of 1.
     VISIBLE = 2
+    # Only where ground is: all of it may be of any material of the ground.
+    OUTLINE = 4
 
 
 class Volume(ABC):

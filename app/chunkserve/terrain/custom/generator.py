@@ -120,6 +120,9 @@ class Custom(Generator):
 
     def sample(self, grid: Grid, detail: Detail = Detail.EXACT) -> WritableCells:
         """With `Detail.VISIBLE`, veins are worked out only where the ground has a face."""
+        if self._veins and Detail.OUTLINE in detail and not self._standing and grid.step == 1:
+            self._fill(self._layers.without_veins, grid, cells := empty_cells(grid))
+            return cells
         if self._veins is None or Detail.VISIBLE not in detail:
             return super().sample(grid)
         if self._standing:
