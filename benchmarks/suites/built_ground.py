@@ -11,7 +11,7 @@ from statistics import mean, median
 
 import numpy as np
 
-from benchmarks.timing import fetch
+from benchmarks.timing import fetch, seconds
 from chunkserve.voxels.cell import cube_of
 from chunkserve.voxels.coordinates import Grid
 from chunkserve.voxels.stock import Stock
@@ -74,6 +74,31 @@ def ten_edits_a_second(server):
         editor.join()
 
 
+def view(query):
+    return lambda server, player: fetch(server.port, "/v1/lod/{}/{}/{}.quads".format(*player) + query)[0]
+
+
+def queries(make):
+    """`make(point, vector)`, for points near the ground and vectors that point a little down."""
+
+    def ask(server, player):
+        dice = np.random.default_rng(np.abs(player))
+        points = dice.uniform((-64, 0, -64), (64, 40, 64), (256, 3)) + np.multiply(player, 16)
+        vectors = dice.uniform((-9, -2, -9), (9, 0, 9), (256, 3))
+        body = {"queries": list(map(make, points.tolist(), vectors.tolist()))}
+        return seconds(lambda: server.http.post("/v1/queries", json=body).raise_for_status())
+
+    return ask
+
+
+ASKS = {
+    "a cold default view": view(""),
+    "the same with greedy=false": view("?greedy=false"),
+    "256 cold rays": queries(lambda p, v: {"kind": "ray", "origin": p, "direction": v, "max_distance": 128}),
+    "256 cold overlaps": queries(lambda p, _: {"kind": "overlap", "center": p, "radius": 2}),
+}
+
+
 def run(report):
     with tempfile.TemporaryDirectory() as name:
         plain, same, town = (Path(name) / part for part in ("plain", "same", "town"))
@@ -85,14 +110,19 @@ def run(report):
         derived = sum(path.stat().st_size for path in (town / "derived").iterdir())
         report.figure("derived data of the town's 100,820 chunks", derived / 2**20, "MiB")
 
-        with warm_server(plain) as generated, warm_server(same) as stored:
-            times = {generated: [], stored: []}
-            for player in PLAYERS:
-                for server in random.sample(list(times), 2):
-                    times[server].append(fetch(server.port, "/v1/lod/{}/{}/{}.quads".format(*player))[0])
-        none, all_stored = map(mean, times.values())
-        report.figure("a cold default view, generated", 1000 * none, "ms")
-        report.target("the same cells stored, after a restart, over that", all_stored / none, at_most=1.5)
+        for name, ask in ASKS.items():
+            with warm_server(plain) as generated, warm_server(same) as stored:
+                times = {generated: [], stored: []}
+                for server in times:
+                    ask(server, (128, 0, 128))
+                for player in PLAYERS:
+                    for server in random.sample(list(times), 2):
+                        times[server].append(ask(server, player))
+            none, all_stored = map(mean, times.values())
+            report.figure(f"{name}, generated", 1000 * none, "ms")
+            report.target(
+                "  the same cells stored, after a restart, over that", all_stored / none, at_most=1.5
+            )
 
         times = {"none": [], "town": [], "busy": []}
         for _, kind in itertools.product(range(RESTARTS), times):

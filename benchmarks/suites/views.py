@@ -1,10 +1,9 @@
-"""Views and maps over HTTP, on ground that was never asked for, beside Luanti."""
+"""Views and maps over HTTP, on ground that was never asked for."""
 
 import random
 from collections import defaultdict
 from statistics import mean
 
-from benchmarks.peers import luanti
 from benchmarks.timing import distant_chunks, fetch, new_server
 
 WORLDS = 3
@@ -48,10 +47,3 @@ def run(report):
     report.target("radius=127 over the default view", horizon / quads, at_most=8)
     report.target("peak memory after radius=127", max(peaks), "MiB", at_most=1024)
     report.target("whole-world map over radius=127", mean(times["whole-world map"]) / horizon, at_most=1)
-
-    if not luanti.program():
-        report.skip("Luanti (minetest-server) is not installed")
-        return
-    peer = 1000 * luanti.view_seconds()
-    report.figure("Luanti on two threads, for 33³ blocks", peer, "ms")
-    report.target("cold default view against Luanti", peer / quads, at_least=50)

@@ -58,7 +58,7 @@ class Walker(asyncio.Protocol):
         self.grounded_at, self.near_lags = None, []
         self._received, self._is_upgraded = bytearray(), False
         self._chunk = [at >> 4 for at in start]
-        self._awaited = []
+        self._awaited, self._awaited_near = [], []
         self._has_view = asyncio.Event()
         heading, (x, y, z) = random.uniform(0, math.tau), start
         ways = np.arange(WALK_SECONDS * MOVES_PER_SECOND) * WALK_CELLS_PER_SECOND / MOVES_PER_SECOND
@@ -82,6 +82,7 @@ class Walker(asyncio.Protocol):
             if max(abs(x - 16 * self._chunk[0] - 8), abs(z - 16 * self._chunk[2] - 8)) >= 12:
                 self._chunk = [math.floor(at / 16) for at in position]
                 self._awaited.append((self._chunk, due))
+                self._awaited_near.append((self._chunk, due))
             self.transport.write(frame)
             if self._edits and tick % MOVES_PER_SECOND == 0:
                 self._edits.put(tuple(map(math.floor, position)))
@@ -122,10 +123,13 @@ class Walker(asyncio.Protocol):
 
     def _take_update(self):
         update, now = self._update, time.monotonic()
-        if any(entry["level"] == 0 for entry in update["put"]):
-            if not self._has_view.is_set():
-                self.grounded_at = now
-            self.near_lags += [now - due for chunk, due in self._awaited if chunk == update["player"]]
+        if not self._has_view.is_set() and any(entry["level"] == 0 for entry in update["put"]):
+            self.grounded_at = now
+        # The first update of a new centre has all of its level 0, and stands for any that were skipped.
+        if update["player"] in (chunks := [chunk for chunk, _ in self._awaited_near]):
+            count = chunks.index(update["player"]) + 1
+            self.near_lags += [now - due for _, due in self._awaited_near[:count]]
+            del self._awaited_near[:count]
         if not update["pending"]:
             self._has_view.set()
             # A view that was skipped counts as late until a later one is whole. An edit's update ends none.

@@ -234,7 +234,7 @@ def test_held_ground_is_read_again_only_where_an_edit_changed_it(floor, reads):
     fill(floor, (20, 99, 0), (20, 99, 0), Stock.STONE)
     reads.clear()
     assert [hit["distance"] for hit in ask(floor, rays, ground)] == [268, 200]
-    assert [grid.origin_cell for grid in reads] == [(16, 96, 0)]
+    assert reads == [(1, 6, 0)]
 
 
 def test_the_largest_bodies_read_only_the_chunks_that_matter(world, reads):

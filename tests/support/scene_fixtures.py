@@ -31,7 +31,9 @@ def ramp(floor):
 
 @pytest.fixture
 def reads(monkeypatch):
-    """The grids that any snapshot fills."""
-    grids, fill = [], Snapshot.fill
-    monkeypatch.setattr(Snapshot, "fill", lambda self, grid, out: grids.append(grid) or fill(self, grid, out))
-    return grids
+    """The chunks that queries read."""
+    chunks, fill = [], Snapshot.fill_chunk
+    monkeypatch.setattr(
+        Snapshot, "fill_chunk", lambda self, at, *rest: chunks.append(at) or fill(self, at, *rest)
+    )
+    return chunks

@@ -36,7 +36,7 @@ def mesh_within(snapshot: Snapshot, region: Region, box: Box, options: MeshOptio
     inside, reader = common_box(grid.box, box), MeshReader(snapshot, options)
     x0, y0, z0, x1, y1, z1 = kept = tuple(np.subtract(inside, grid.origin_cell).ravel().tolist())
     cells = np.zeros(grid.shape, np.uint32)
-    cells[x0 : x1 + 1, z0 : z1 + 1, y0 : y1 + 1] = reader.sample(Grid.of_box(inside))
+    cells[x0 : x1 + 1, z0 : z1 + 1, y0 : y1 + 1] = reader.sample(Grid.of_box(inside), reader.detail)
     light = functools.partial(lit, snapshot=snapshot, region=region, grid=grid, options=options, kept=kept)
     meshed = reader.mesher.mesh(cells, light=light if options.light else None)
     return PlacedMesh(region, Mesh.pack(b"", *meshed, planes=options.planes))

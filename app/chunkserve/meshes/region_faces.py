@@ -96,17 +96,17 @@ class MeshReader:
         )
         self.hides = self.mesher.hides
         self.volume: Volume = snapshot if len(snapshot.edits) else snapshot.generator
-        # Only unmerged faces show a whole cube's rotation.
-        self._detail = Detail.DRAWN if options.greedy else Detail.EXACT
-        self._visible_detail = _DRAWN_AND_VISIBLE if options.greedy else Detail.VISIBLE
+        # What true cells are read with. Only unmerged faces show a whole cube's rotation.
+        self.detail = Detail.DRAWN if options.greedy else Detail.EXACT
+        self.visible_detail = _DRAWN_AND_VISIBLE if options.greedy else Detail.VISIBLE
 
     @functools.cached_property
     def collider(self) -> "MeshReader":
         return MeshReader(self.snapshot, COLLIDER)
 
-    def sample(self, grid: Grid, *, only_visible: bool = False) -> WritableCells:
-        """Returns the cells that the mesher should get. `only_visible` allows `Detail.VISIBLE`."""
-        cells = self.volume.sample(grid, self._visible_detail if only_visible else self._detail)
+    def sample(self, grid: Grid, detail: Detail = Detail.DRAWN) -> WritableCells:
+        """Returns the cells that the mesher should get."""
+        cells = self.volume.sample(grid, detail)
         if self.options.collision:
             keep_solid(cells, self.hides)
         return cells
@@ -157,7 +157,7 @@ def region_faces(reader: MeshReader, region: Region, profile: Profile | None = N
             low_y - origin_y,
         )
         grid = Grid(origin_cell, (size + 2, high_y - low_y + 2, size + 2))
-        cells = reader.sample(grid, only_visible=True)
+        cells = reader.sample(grid, reader.visible_detail)
     else:
         # Coarse ground may sink by a sample.
         lift = max((low_y - origin_y) // step - 1, 0)
@@ -198,7 +198,7 @@ def faces_and_colliders(reader: MeshReader, regions: Sequence[Region]) -> dict[R
     if not parts:
         return {}
     cells, palette = (
-        reader.sample(grid.between(low_y - 1, high_y + 1), only_visible=True),
+        reader.sample(grid.between(low_y - 1, high_y + 1), reader.visible_detail),
         reader.snapshot.palette,
     )
     listed, unlit = list(parts.values()), [None] * len(parts)

@@ -169,7 +169,7 @@ def _mesh_cells(
         if ao:
             shade_faces(occlusion, layout, ordered, count)
             _shade_records(occlusion, layout, ordered[count:total])
-        if not greedy:
+        if not (greedy or is_coarse):
             _turn_textures(cells, layout, ordered, count)
         write_planes(ordered, total, planes)
         faces = planes[: (SLOPE + 1) * total].reshape(SLOPE + 1, total)

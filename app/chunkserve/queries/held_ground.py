@@ -14,6 +14,7 @@ from chunkserve.voxels.coordinates import CHUNK_BYTES, CHUNK_SIZE, MAX_CELL_Y, M
 from chunkserve.voxels.materials import mark_materials
 from chunkserve.voxels.volume import Profile
 from chunkserve.voxels.wrapping import touching
+from chunkserve.world.edit_index import UNEDITED
 from chunkserve.world.snapshot import Snapshot
 
 CAPACITY_TOWERS = 4096
@@ -25,6 +26,8 @@ _BOTTOM_Y = BOTTOM_CHUNK_Y * CHUNK_SIZE
 _HEIGHT = MAX_CELL_Y + 1 - _BOTTOM_Y
 # Towers along a side of a district, for all of which one loose profile is asked.
 _DISTRICT_TOWERS = 8
+# What a tower's slots have been set from.
+_NO_PROFILE, _LOOSE_PROFILE, _TIGHT_PROFILE = range(3)
 
 # A tower's row of `Ground.slot`.
 _Slots = NDArray[np.int16]
@@ -76,7 +79,7 @@ class HeldGround:
         )
         self._boxes = np.zeros((self._capacity_towers + 1, 6), np.int64)
         self._towers: dict[tuple[int, int], int] = {}
-        self._is_classified = np.zeros(self._capacity_towers + 1, bool)
+        self._profiles = np.full(self._capacity_towers + 1, _NO_PROFILE)
         self._districts: dict[tuple[int, int], _Slots] = {}
         self._chunk_count = self._once_filled = 0
         self._table_bytes = self._ground.slot.nbytes
@@ -89,7 +92,7 @@ class HeldGround:
         elif len(changes):
             changed = 1 + touching(self._boxes[1 : len(self._towers) + 1], changes, snapshot.size.cells)
             self._ground.slot[changed] = MISSING
-            self._is_classified[changed] = False
+            self._profiles[changed] = _NO_PROFILE
             self._districts.clear()
         self._revision = snapshot.revision
 
@@ -102,8 +105,9 @@ class HeldGround:
             self._once_filled, self._chunk_count = self._capacity_chunks, 0
         if chunks_xz := {(x, z) for x, _, z in chunks if (x, z) not in self._towers}:
             self._add_towers(chunks_xz)
+        digests = snapshot.chunk_stamps(np.array(list(chunks))) if len(snapshot.edits) else {}
         for chunk in chunks:
-            self._read(snapshot, chunk)
+            self._read(snapshot, chunk, digests.get(chunk, UNEDITED))
 
     def _add_towers(self, chunks_xz: set[tuple[int, int]]) -> None:
         first = len(self._towers) + 1
@@ -113,19 +117,21 @@ class HeldGround:
             self._boxes[tower] = x0, _BOTTOM_Y, z0, x0 + last, MAX_CELL_Y, z0 + last
         add_towers(self._ground, np.array(list(chunks_xz), np.int64), first)
 
-    def _read(self, snapshot: Snapshot, chunk: Vector) -> None:
+    def _read(self, snapshot: Snapshot, chunk: Vector, digest: bytes) -> None:
         """Reads no more than it takes to rule the chunk out: a loose profile, a tight one, then its cells."""
         x, y, z = chunk
         tower, ground, height = self._towers[x, z], self._ground, y - BOTTOM_CHUNK_Y
         slots = ground.slot[tower]
-        if not self._is_classified[tower]:
+        if self._profiles[tower] == _NO_PROFILE:
             slots[:] = self._district_slots(snapshot, x // _DISTRICT_TOWERS, z // _DISTRICT_TOWERS)
-            if slots[height] == MISSING:
-                np.minimum(slots, _slots_of(snapshot.classify(_towers_grid(x, z, 1))), out=slots)
-                self._is_classified[tower] = True
+            self._profiles[tower] = _LOOSE_PROFILE
+        # A tight profile would survey the generated ground, which a stored chunk has replaced.
+        if self._profiles[tower] == _LOOSE_PROFILE and slots[height] == MISSING and digest == UNEDITED:
+            slots[_slots_of(snapshot.classify(_towers_grid(x, z, 1))) == NOTHING_TO_HIT] = NOTHING_TO_HIT
+            self._profiles[tower] = _TIGHT_PROFILE
         if slots[height] == MISSING:
             slot = self._chunk_count
-            snapshot.fill(Grid.of_chunk(chunk), cells := ground.cells[slot])
+            snapshot.fill_chunk(chunk, digest, cells := ground.cells[slot])
             ground.materials[slot] = 0
             mark_materials(cells.reshape(-1), ground.materials[slot])
             slots[height], self._chunk_count = slot, slot + 1

@@ -1,5 +1,7 @@
 """The palette as clients get it, and its textures: each alone, and all as one strip."""
 
+import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +15,8 @@ from chunkserve.voxels.textures import Texture
 from chunkserve.world.snapshot import Snapshot
 
 
-def palette_members(palette: Palette, prefix: str) -> dict[str, Any]:
+@functools.lru_cache(maxsize=16)
+def palette_members(palette: Palette, prefix: str) -> Mapping[str, Any]:
     """Returns the members that describe the palette in `/v1/world` and in the stream's updates."""
     strip = None
     if palette.textures:

@@ -6,6 +6,7 @@ A custom terrain can make one job take seconds. While such jobs hold all threads
 
 import asyncio
 import bisect
+import math
 import os
 import threading
 import time
@@ -34,7 +35,7 @@ _IDLE_SECONDS = 30
 _MAX_SPARE_THREADS = 16
 # An event loop that is this busy gets a core to itself. If it must share one, it waits for that core and for
 # the GIL in turn, and a crowd falls behind although the cores are not full.
-_BUSY_LOOP_SHARE, _LOOP_SAMPLE_SECONDS = 0.4, 0.2
+_BUSY_LOOP_SHARE, _LOOP_SAMPLE_SECONDS = 0.5, 0.1
 
 
 def usable_cores() -> int:
@@ -45,13 +46,14 @@ class _LoopLoad(threading.local):
     """How busy the calling thread has been lately."""
 
     def __init__(self) -> None:
-        self._since, self._used, self._is_busy = time.monotonic(), time.thread_time(), False
+        self._since, self._used, self._is_busy = -math.inf, 0.0, False
 
     def is_busy(self) -> bool:
-        if (seconds := time.monotonic() - self._since) > _LOOP_SAMPLE_SECONDS:
+        now = time.monotonic()
+        if (seconds := now - self._since) > _LOOP_SAMPLE_SECONDS:
             used = time.thread_time()
             self._is_busy = used - self._used > _BUSY_LOOP_SHARE * seconds
-            self._since, self._used = self._since + seconds, used
+            self._since, self._used = now, used
         return self._is_busy
 
 

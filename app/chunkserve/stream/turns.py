@@ -12,8 +12,10 @@ from chunkserve.stream.stream import Stream, Update
 
 # So that one round of the event loop stays short, however many streams have something to send.
 _UPDATES_IN_A_ROUND = 8
-# With so many updates under way the server is busy, and with so many it is past its capacity.
+# With so many updates under way the server is busy, and with so many it holds back far ground.
 _BUSY_UPDATES, _CROWDED_UPDATES = 2, 48
+# With so many it even takes far ground out of a step's update. That costs a second update, so it comes last.
+_OVERLOADED_UPDATES = 96
 # A walker crosses a chunk within this, so that such edits mostly go along with new ground.
 _MAX_PUT_OFF_SECONDS = 2
 # A lull that is shorter than this is no sign of time to spare.
@@ -26,7 +28,9 @@ class Turns:
     """The order of the updates of one world's streams on one event loop."""
 
     def __init__(self) -> None:
-        self._under_way, self._behind_at = 0, -math.inf
+        self._under_way = 0
+        # When the server was last behind, and past its capacity, and when it last gave a turn for far ground.
+        self._behind_at = self._crowded_at = self._far_turn_at = -math.inf
         self._round = asyncio.Semaphore(_UPDATES_IN_A_ROUND)
         # A caller's streams wait here first, so that only a few of them are ever ahead of another's.
         self._callers_rounds: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
@@ -82,8 +86,10 @@ class Turns:
             else:
                 await asyncio.sleep(0)
             self._put_off.pop(stream, None)
-            is_crowded = self._under_way >= _CROWDED_UPDATES
-            return await stream.next_update(only_urgent=is_crowded and stream not in self._far_turns)
+            if self._under_way >= _CROWDED_UPDATES:
+                self._crowded_at = time.monotonic()
+            only_urgent = self._under_way >= _OVERLOADED_UPDATES and stream not in self._far_turns
+            return await stream.next_update(only_urgent=only_urgent)
         finally:
             self._under_way -= 1
             if self._far_turns.pop(stream, None):
@@ -108,13 +114,16 @@ class Turns:
         if not self._far_queues:
             return
         now = time.monotonic()
-        room = 1 if self._under_way >= _CROWDED_UPDATES else 4 * BUILDS.threads
-        room -= sum(now - since < _MAX_FAR_TURN_SECONDS for since in self._far_turns.values())
+        if now - self._crowded_at < _CALM_SECONDS:
+            room = int(now - self._far_turn_at > _CALM_SECONDS)  # so that it is late, but comes
+        else:
+            under_way = sum(now - since < _MAX_FAR_TURN_SECONDS for since in self._far_turns.values())
+            room = 4 * BUILDS.threads - under_way
         while room > 0 and self._far_queues:
             queue = self._far_queues.pop(caller := next(iter(self._far_queues)))
             del queue[stream := next(iter(queue))]
             if queue:
                 self._far_queues[caller] = queue
-            self._far_turns[stream] = now
+            self._far_turns[stream] = self._far_turn_at = now
             stream.wakeup.set()
             room -= 1

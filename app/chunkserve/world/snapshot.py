@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from chunkserve.formats.chunk_data import NO_DATA, ChunkData
 from chunkserve.runtime import budget
@@ -24,13 +23,12 @@ from chunkserve.world.edit_index import UNEDITED, EditIndex, as_bytes
 from chunkserve.world.index_runs import BRICK_SHIFT, Digests
 from chunkserve.world.overlap import lay_over
 from chunkserve.world.stored_chunks import MAX_PRELOADED_CHUNKS, StoredChunks, Superseded, cells_of_raw
-from chunkserve.world.summaries.brick_layout import brick_keys_of, slots_in, slots_of
+from chunkserve.world.summaries.brick_layout import brick_keys_of, slots_in
 from chunkserve.world.summaries.bricks import Brick, Bricks, ListedBrick
 from chunkserve.world.summaries.painting import paint_summaries, paint_tag_runs
 from chunkserve.world.summaries.summary import (
     BRICK_CHUNKS,
     UNEDITED_SLOT,
-    lossy_slots,
     mark_summarized_materials,
     summarize_layers,
 )
@@ -83,17 +81,21 @@ class Snapshot(Volume):
         if Detail.DRAWN in detail:
             self._fill_from_summaries(grid, cells)
         else:
-            self.fill(grid, cells)
+            # A mesh has classified its ground, so the summaries are at hand.
+            self._fill_exactly(grid, cells, 2 if Detail.VISIBLE in detail else BULK_CHUNKS)
         return cells
 
     def fill(self, grid: Grid, out: WritableCells) -> None:
-        """Writes the exact cells. A few edited chunks are read one by one, and many from their summaries."""
+        self._fill_exactly(grid, out, BULK_CHUNKS)
+
+    def _fill_exactly(self, grid: Grid, out: WritableCells, bulk_chunks: int) -> None:
+        """A few edited chunks are read one by one, and `bulk_chunks` or more from their summaries."""
         box = grid.box
         chunks, digests = self.edits.chunks_in(box)
-        if len(chunks) >= BULK_CHUNKS and grid.step == 1:
+        if len(chunks) >= bulk_chunks and grid.step == 1:
             self._fill_from_summaries(grid, out)
-            is_lossy = self._add_tags(grid, out, chunks)
-            chunks, digests = chunks[is_lossy], digests[is_lossy]
+            chunks = self._add_tags(grid, out)
+            digests = self.stamps(cell_boxes_of_chunks(chunks))
         elif len(chunks) < box.chunk_count:
             self.generator.fill(grid, out)
         if len(chunks):
@@ -103,6 +105,13 @@ class Snapshot(Volume):
                 if isinstance(cells, Damaged):
                     raise cells
                 lay_over(grid, out, chunk, cells)
+
+    def fill_chunk(self, chunk: Vector, stamp: bytes, out: WritableCells) -> None:
+        """A quicker `fill`, for those who have the chunk's stamp."""
+        if stamp == UNEDITED:
+            self.generator.fill(Grid.of_chunk(chunk), out)
+        else:
+            out[...] = self.stored_chunks.get(self.size.key_of(chunk), stamp)
 
     def whole_chunks(self, keys: list[int]) -> Iterator[tuple[Cells | Damaged, Cells]]:
         """Yields each chunk as it is now, and as the generator makes it. Others share these arrays.
@@ -166,15 +175,14 @@ class Snapshot(Volume):
             if slot != UNEDITED_SLOT:
                 raise brick.failures[slot]
 
-    def _add_tags(self, grid: Grid, out: WritableCells, chunks: IntegerRows) -> NDArray[np.bool_]:
-        """Adds the tags and rotations that summaries hold. Returns which chunks have more than that."""
-        is_lossy = np.zeros(len(chunks), bool)
-        for listed, brick, _ in self._bricks_touching(chunk_box(grid.box))[0]:
-            paint_tag_runs(brick.words, brick.table, _origin_in(listed, grid), out)
-            if len(slots := lossy_slots(brick.words, brick.table)):
-                rows = np.flatnonzero((chunks & -BRICK_CHUNKS == listed.first_chunk).all(axis=1))
-                is_lossy[rows] = np.isin(slots_of(chunks[rows]), slots)
-        return is_lossy
+    def _add_tags(self, grid: Grid, out: WritableCells) -> IntegerRows:
+        """Adds the tags and rotations that summaries hold. Returns the chunks that have more than that."""
+        return np.concatenate(
+            [
+                paint_tag_runs(brick.words, brick.table, _origin_in(listed, grid), out) + listed.first_chunk
+                for listed, brick, _ in self._bricks_touching(chunk_box(grid.box))[0]
+            ]
+        )
 
     def _stored(self, keys: list[int], digests: list[bytes]) -> Iterator[Cells | Damaged]:
         """Yields edited chunks in the order of their keys. It asks the store for many at a time."""

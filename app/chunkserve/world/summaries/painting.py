@@ -4,7 +4,7 @@ import numpy as np
 
 from chunkserve.compiler.bits import at, word
 from chunkserve.compiler.jit import helper, kernel
-from chunkserve.voxels.arrays import WritableCells
+from chunkserve.voxels.arrays import IntegerRows, WritableCells
 from chunkserve.voxels.cell import GENERATED_TYPE, rotation_of, type_of, with_type
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Vector
 from chunkserve.world.summaries.summary import (
@@ -20,6 +20,7 @@ from chunkserve.world.summaries.summary import (
     Words,
     first_run,
     first_tag_run,
+    is_lossy,
     is_uniform,
 )
 
@@ -109,22 +110,31 @@ def paint_summaries(words: Words, table: Table, origin_cell: Vector, step: int, 
 
 
 @kernel
-def paint_tag_runs(words: Words, table: Table, origin_cell: Vector, out: WritableCells) -> None:
-    """Gives back tags and rotations to what `paint_summaries` has just painted with a step of 1."""
+def paint_tag_runs(words: Words, table: Table, origin_cell: Vector, out: WritableCells) -> IntegerRows:
+    """Gives back tags and rotations to what `paint_summaries` has just painted with a step of 1.
+
+    Returns the chunks for which it cannot, counted from the brick's first.
+    """
     (x0, y0, z0), (nx, nz, ny) = origin_cell, out.shape
+    lossy, lossy_count = np.empty((SLOTS, 3), np.int64), 0
     for slot in range(SLOTS):
         start, index = word(table[slot, START]), 0
-        if start < 0:
+        chunk_x, chunk_y, chunk_z = slot >> 6, slot & 7, slot >> 3 & 7
+        is_in_grid = x0 >> 4 <= chunk_x <= x0 + nx - 1 >> 4 and z0 >> 4 <= chunk_z <= z0 + nz - 1 >> 4
+        if start < 0 or not (is_in_grid and y0 >> 4 <= chunk_y <= y0 + ny - 1 >> 4):
             continue
+        lossy[lossy_count, 0], lossy[lossy_count, 1], lossy[lossy_count, 2] = chunk_x, chunk_y, chunk_z
+        lossy_count += is_lossy(words, start)
         for tag_run in words[first_tag_run(words, start) : start + words[start + LENGTH]]:
             bits, past = tag_run & 0xFFFF, word(tag_run >> 16)
             while bits and index < past:
                 count = min(past - index, CHUNK_SIZE - (index & 15))
-                x = (slot >> 6) * CHUNK_SIZE + (index >> 8) - x0
-                z = (slot >> 3 & 7) * CHUNK_SIZE + (index >> 4 & 15) - z0
-                y = (slot & 7) * CHUNK_SIZE + (index & 15) - y0
+                x = chunk_x * CHUNK_SIZE + (index >> 8) - x0
+                z = chunk_z * CHUNK_SIZE + (index >> 4 & 15) - z0
+                y = chunk_y * CHUNK_SIZE + (index & 15) - y0
                 if 0 <= x < nx and 0 <= z < nz:
                     for height in range(max(y, 0), min(y + count, ny)):
                         out[at(x), at(z), at(height)] ^= bits
                 index += count
             index = past
+    return lossy[:lossy_count]

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from chunkserve.compiler.bits import at, word
 from chunkserve.compiler.jit import WRITABLE, helper, kernel, kernel_with_gil
-from chunkserve.voxels.arrays import Cells, IntegerRows, Integers, MaterialTable
+from chunkserve.voxels.arrays import Cells, IntegerRows, MaterialTable
 from chunkserve.voxels.boxes import ChunkBox
 from chunkserve.voxels.cell import (
     FIRST_SHAPE_USE,
@@ -152,10 +152,10 @@ def _write_tag_runs(cells: Words, drawn: Words, tag_runs: Words) -> int:
     return count + 1
 
 
-def lossy_slots(words: Words, table: Table) -> Integers:
-    """Those whose chunk has more tags, or turned cubes, than tag runs can give back."""
-    slots = np.flatnonzero(table[:, START] >= 0)
-    return np.asarray(slots[words[table[slots, START] + _SLOT] < SLOTS])
+@helper
+def is_lossy(words: Words, start: int) -> bool:
+    """Whether the chunk has more tags, or turned cubes, than tag runs can give back."""
+    return bool(words[start + _SLOT] < SLOTS)
 
 
 @kernel_with_gil
