@@ -32,7 +32,12 @@ from tests.support.server import chunkserve as command
 HISTORY_BYTES = 1 << 20
 READINGS_A_MINUTE = 12
 SITES = [(64 * i, 64 * k) for i in range(-2, 2) for k in range(-2, 2)]
-STREAM_OPTIONS = ["ao=true", "patches=true&changes=true&cells=true", "ao=true&light=true&patches=true"]
+STREAM_OPTIONS = [
+    "ao=true&caves=4&normals=true",
+    "patches=true&changes=true&cells=true&data=true",
+    "ao=true&light=true&patches=true&data=true",
+]
+SHAPES = "slab", "stairs", "fence", "door", "torch", "chest"
 
 counts = Counter()
 
@@ -69,6 +74,39 @@ async def build(http):
     cell = random.choice(["air", "brick", "lamp"])
     await post(http, "/v1/edits", {"ops": [{"op": "set", "at": at, "cell": cell}]})
     await asyncio.sleep(0.2)
+
+
+async def furnish(http):
+    """Places a shape that holds data, and changes that data."""
+    x, z = random.choice(SITES)
+    at = [x + random.randrange(32), random.randrange(90), z + random.randrange(32)]
+    cell = {"material": "planks", "shape": random.choice(SHAPES), "rotation": random.randrange(24)}
+    await post(
+        http, "/v1/edits", {"ops": [{"op": "set", "at": at, "cell": cell, "data": {"items": ["axe"]}}]}
+    )
+    await post(http, "/v1/edits", {"ops": [{"op": "data", "at": at, "data": {"text": "x" * at[1]}}]})
+    answer = await http.get(f"/v1/data?min={x},0,{z}&max={x + 31},90,{z + 31}")
+    counts["cells with data read"] += len(answer.json()["cells"])
+    await asyncio.sleep(0.5)
+
+
+async def find_path(http):
+    x, z = random.choice(SITES)
+    rays = [
+        {
+            "kind": "ray",
+            "origin": [x + random.uniform(0, 32), 200, z + random.uniform(0, 32)],
+            "direction": [0, -1, 0],
+        }
+        for _ in range(2)
+    ]
+    hits = (await http.post("/v1/queries", json={"queries": rays})).json()["results"]
+    if all(hits):
+        origin, goal = (np.add(hit["point"], (0, 0.9, 0)).tolist() for hit in hits)
+        path = {"kind": "path", "origin": origin, "goal": goal, "half_extents": [0.3, 0.9, 0.3]}
+        [found] = (await http.post("/v1/queries", json={"queries": [path]})).json()["results"]
+        counts["paths found"] += found["complete"]
+    await asyncio.sleep(0.5)
 
 
 async def pour(http):
@@ -180,7 +218,7 @@ async def soak(server, shores, report, minutes=20, walkers=12):
         roles = (
             [(walk, server)] * walkers
             + [(stall, server)] * 2
-            + [(each, http) for each in (build, pour, follow_history, shoot, look)]
+            + [(each, http) for each in (build, furnish, find_path, pour, follow_history, shoot, look)]
             + [(flood, http, shores)]
         )
         tasks = [group.create_task(repeat(*role)) for role in roles]
@@ -211,7 +249,8 @@ def main():
             asyncio.run(soak(server, shores, report, *map(int, sys.argv[1:])))
             report.target("the server's exit status", abs(server.stop()), "", at_most=0)
             print(dict(counts), server.log, sep="\n")
-    for name in ("patches", "floods", "/v1/rollback 200", "entries followed", "histories trimmed"):
+    seen = "patches", "floods", "/v1/rollback 200", "entries followed", "histories trimmed"
+    for name in (*seen, "cells with data read", "paths found"):
         report.target(name, counts[name], "", at_least=1)
     errors = sum(count for name, count in counts.items() if name.endswith(" 500"))
     report.target("server errors", errors + server.log.count("Traceback"), "", at_most=0)

@@ -19,7 +19,7 @@ KINDS = {
 
 def view_seconds(terrain, y, query):
     """The mean in a new world, after one view that warms its server."""
-    with serving(terrain) as server:
+    with serving(terrain, random.randrange(10**6)) as server:
         chunks = random.sample(distant_chunks(), PLACES + 1)
         return mean([fetch(server.port, f"/v1/lod/{x}/{y}/{z}.quads{query}")[0] for x, _, z in chunks][1:])
 

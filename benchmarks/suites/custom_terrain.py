@@ -52,13 +52,13 @@ UNTUNED = {
 
 
 @contextmanager
-def serving(terrain):
+def serving(terrain, seed=SEED):
     """`terrain` is a preset, a file's text, or None for the landscape."""
     with tempfile.TemporaryDirectory() as folder:
         if terrain and terrain not in PRESETS:
             Path(folder, "terrain.toml").write_text(terrain)
             terrain = Path(folder, "terrain.toml")
-        chunkserve.open(Path(folder, "world"), create=True, seed=SEED, terrain=terrain).close()
+        chunkserve.open(Path(folder, "world"), create=True, seed=seed, terrain=terrain).close()
         with Server(Path(folder, "world")) as server:
             fetch(server.port, "/v1/lod/18/0/18.quads?radius=2")
             yield server

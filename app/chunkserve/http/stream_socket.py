@@ -85,7 +85,8 @@ class Conversation:
         self._freshness = freshness
         self._right = right
         self._sending = asyncio.Lock()
-        self._shortcut: Shortcut | None = (socket.scope.get("extensions") or {}).get(SHORTCUT)
+        extensions = socket.scope.get("extensions") or {}
+        self._shortcut: Shortcut | None = extensions.get(SHORTCUT, {}).get("shortcut")
 
     async def run(self, watcher: Watcher, cost_bytes: int) -> None:
         """Ends by raising: when the client leaves, sends a bad message, loses its right or has no room."""

@@ -28,7 +28,7 @@ from chunkserve.world.snapshot import Snapshot
 COLLIDER = MeshOptions(collision=True)
 
 # By `light` and `skirts`: a box for each level, around the cells that a mesh at the origin depends on.
-_READ = {
+_READ: dict[tuple[bool, bool], CellBoxes] = {
     (False, False): PADDED,
     (False, True): SKIRTED,
     (True, False): LIT,

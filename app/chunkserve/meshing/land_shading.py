@@ -43,7 +43,7 @@ _Sums = NDArray[np.float32]
 _SIDE, _SPACING, _FAR_SPACING, _FAR_STEP = 48, 3, 2, 9
 _NODES = _SIDE // _FAR_SPACING + 2
 _STEP_Z, _STEP_X, _STEP_Y = 4, 4 * _NODES, 4 * _NODES**2
-_AREAS = np.repeat(_F([1, 1 / 2, 1 / 4]), [FIRST_HALF, FIRST_QUARTER - FIRST_HALF, OUTLINES - FIRST_QUARTER])
+_AREAS = np.repeat(np.array([1, 1 / 2, 1 / 4], _F), np.diff([0, FIRST_HALF, FIRST_QUARTER, OUTLINES]))
 _FACING, _OFFSET, _EDGE_U, _EDGE_V = (table.astype(_F) for table in (FACING, OFFSET, EDGE_U, EDGE_V))
 _LEVEL, _STEEPEST = len(LAND_RUNS) // 2, int(LAND_RUNS[-1])
 # By twice a run, from the least on: the nearest of LAND_RUNS.

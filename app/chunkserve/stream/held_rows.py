@@ -80,7 +80,8 @@ def carry_over(
     changing = stable_order(changing[:changing_count], keys, 2 * len(view) - AT_ONCE)
     coming, going = np.empty((2, changing_count - leaving), np.int64), np.empty((2, leaving), np.int64)
     come = gone = 0
-    for row in changing:
+    for index in range(changing_count):
+        row = changing[index]
         if row < len(view):
             coming[0, come], coming[1, come] = row, keys[row] + AT_ONCE
             come += 1

@@ -180,7 +180,7 @@ def with_rotation(cell: Packed, rotation: int) -> Packed:
 
 
 @shared_helper
-def with_sides(cell: int, side_a: int, side_b: int) -> int:
+def with_sides(cell: Packed, side_a: Packed, side_b: Packed) -> Packed:
     return form_of(cell) | side_a << 16 | side_b << 24
 
 

@@ -26,7 +26,7 @@ export function lightAt(planes: Uint8Array[], face: number, point: number): numb
 export function shapeRecordsOf(planes: Uint8Array, count: number): ShapeRecords;
 /** @import { Vector } from "./types.js" */
 /**
- * One byte for each face in each plane. `slope` needs `textures` or `light`; `sky` and `lamp` need `light`.
+ * One byte for each face in each plane. `slope` needs `normals`, `textures` or `light`; `sky` and `lamp` need `light`.
  * @typedef {Record<"x" | "y" | "z" | "width" | "height" | "kind" | "material" | "ao", Uint8Array>
  *   & {slope?: Uint8Array, sky?: Uint8Array[], lamp?: Uint8Array[]}} Faces
  */
@@ -71,10 +71,13 @@ export const ALONG_V: number[];
 export const CORNERS: number[];
 /** By shape: bit j is set if it covers the quarter between corners j and j + 1. */
 export const QUARTERS_OF_SHAPE: number[];
+/** A normal of land is (x, `LAND_RISE`, z), where x and z are two of these. */
+export const LAND_RUNS: number[];
+export const LAND_RISE: 24;
 export function shadingNormal(direction: number, slope: number): Vector;
 export function facesOf(planes: Uint8Array, count: number): Faces;
 /**
- * One byte for each face in each plane. `slope` needs `textures` or `light`; `sky` and `lamp` need `light`.
+ * One byte for each face in each plane. `slope` needs `normals`, `textures` or `light`; `sky` and `lamp` need `light`.
  */
 export type Faces = Record<"x" | "y" | "z" | "width" | "height" | "kind" | "material" | "ao", Uint8Array> & {
     slope?: Uint8Array;

@@ -14,6 +14,8 @@ export namespace FLAGS {
     let collision: number;
     let light: number;
     let textures: number;
+    let normals: number;
+    let skirts: number;
 }
 /** Cells in a sample, by level. */
 export const STEP_CELLS: number[];

@@ -46,6 +46,10 @@ export type StreamOptions = {
     light?: boolean | undefined;
     textures?: boolean | undefined;
     /**
+     * Shades land by its slope. A hit then has the material that is drawn there.
+     */
+    normals?: boolean | undefined;
+    /**
      * On by default.
      */
     patches?: boolean | undefined;

@@ -24,7 +24,7 @@ class StreamProtocol(DropsStalledReaders, WebSocketsSansIOProtocol):
         self.conn.available_extensions = [self._deflate]
 
     async def run_asgi(self) -> None:
-        self.scope["extensions"] |= {SHORTCUT: self}
+        self.scope["extensions"] |= {SHORTCUT: {"shortcut": self}}
         await super().run_asgi()
 
     def data_received(self, data: bytes) -> None:
