@@ -140,6 +140,7 @@ READS = [
     view("quads", collision=True),
     view("quads", greedy=False),
     view("quads", light=True, ao=True),
+    view("quads", (8, 15), caves=4, normals=True),
     view("json"),
     view("glb"),
     view("glb", textures=True),
@@ -167,6 +168,9 @@ READS = [
     query("arc", lambda p, v: {"kind": "arc", "origin": p, "velocity": v}),
     query("curve", lambda p, v: {"kind": "curve", "points": [p, moved(p, *v), moved(p, 30, -60, 30)]}),
     query("move", lambda p, v: {"kind": "move", "origin": p, "motion": v, **BODY}),
+    query(
+        "path", lambda p, v: {"kind": "path", "origin": p, "goal": moved(p, 3 * v[0], 0, 3 * v[2]), **BODY}
+    ),
     command("export clip", "export NEW.npz {box}"),
     command("export vox", "export NEW.vox {box}"),
     command("export glb of a box", "export NEW.glb {box}"),
@@ -174,6 +178,16 @@ READS = [
     command("export tiles", "export NEW --tiles --compact {box}"),
     command("pregen", "pregen {box}"),
 ]
+
+
+def chests(at, count):
+    cell, data = {"material": "planks", "shape": "chest"}, {"items": ["axe"] * 20}
+    return [
+        {"op": "set", "at": moved(at, i % 64, 0, i // 64), "cell": cell, "data": data} for i in range(count)
+    ]
+
+
+FENCE = {"material": "planks", "shape": "fence"}
 # These change the worlds, or go by what was changed.
 WRITES = [
     edit(
@@ -183,6 +197,16 @@ WRITES = [
         1,
     ),
     edit("fill", lambda at, n: [{"op": "fill", **box(at, n), "cell": "brick"}]),
+    edit("fill with fences", lambda at, n: [{"op": "fill", **box(at, n), "cell": FENCE}]),
+    edit("set with data", chests, (1, 1024), 1),
+    Feature(
+        "data",
+        (16, 1000),
+        1,
+        http=lambda ask, at, _: ask("data", **{end: joined(cell) for end, cell in box(at, 64).items()}),
+        library=lambda world, at, _: world.data(**box(at, 64)),
+        before=lambda world, at, n: world.edit(chests(at, n)),
+    ),
     edit("replace", lambda at, n: [{"op": "fill", **box(at, n), "cell": "glass", "replace": ["stone"]}]),
     edit("sphere", lambda at, n: [{"op": "sphere", "center": at, "radius": n // 2, "cell": "air"}]),
     edit("copy", lambda at, n: [{"op": "copy", **box(at, n), "to": moved(at, 5, 3, 9), "turn": 1}]),

@@ -1,4 +1,4 @@
-"""Every feature, cold, through each interface, small and large, on three grounds; and the worst gaps.
+"""Every feature, cold, through each interface, small and large, on each kind of ground; and the worst gaps.
 
 The table has milliseconds of CPU: the server's for HTTP and the stream. `FEATURES=ray,map` picks rows.
 Verbs run in this process, and each once as a process of its own.
@@ -18,12 +18,17 @@ from PIL import Image
 import chunkserve
 from benchmarks import interfaces
 from benchmarks.feature_table import READS, WRITES, box, flags, joined, moved
+from benchmarks.suites.minecraft import MESHED
 from benchmarks.timing import cpu_seconds
 from chunkserve.compiler.loading import KERNELS
+from chunkserve.library.importing import no_progress
+from chunkserve.library.saves import SaveOptions, create_from_save
 from tests.support.server import Server
 from tests.support.textures import png
 
-GROUNDS = "generated", "custom", "built"
+GROUNDS = "generated", "custom", "built", *(["imported"] if MESHED.exists() else [])
+# The save has one region, so its places are moved there.
+_INTO_SAVE = 300, 0, -300
 TOWN_CELLS = 768
 # Less than this is all the request's or the call's own cost, which other suites measure.
 _MIN_SECONDS = 0.005
@@ -53,7 +58,11 @@ def _make_worlds(home, report):
     report.figure(f"the custom ground is {preset}, and the seed", seed)
     for ground in GROUNDS:
         terrain = preset if ground == "custom" else None
-        with chunkserve.open(home / ground, create=True, seed=seed, terrain=terrain) as world:
+        if ground == "imported":
+            create_from_save(str(home / ground), MESHED, SaveOptions(), no_progress)
+        with chunkserve.open(
+            home / ground, create=True, seed=None if ground == "imported" else seed, terrain=terrain
+        ) as world:
             for x in range(-TOWN_CELLS // 2, TOWN_CELLS // 2, 96) if ground == "built" else ():
                 cells = world.read(corner := (x, -32, -TOWN_CELLS // 2), (x + 95, 63, TOWN_CELLS // 2 - 1))
                 cells[::16, ::16, ::16, 1:] = 0, 3, 3
@@ -77,9 +86,10 @@ def _make_worlds(home, report):
 def _places(home):
     """In each, by ground, the top cell of one column."""
     columns = [(random.randrange(-200, -100), 300, random.randrange(-200, 100)) for _ in range(256)]
-    rays = [{"kind": "ray", "origin": column, "direction": (0, -1, 0)} for column in columns]
     hits = []
     for ground in GROUNDS:
+        origins = [moved(column, *_INTO_SAVE) for column in columns] if ground == "imported" else columns
+        rays = [{"kind": "ray", "origin": origin, "direction": (0, -1, 0)} for origin in origins]
         with chunkserve.open(home / ground) as world:
             hits.append([hit and hit["cell"] for hit in world.query(rays)])
     return [dict(zip(GROUNDS, cells, strict=True)) for cells in zip(*hits, strict=True) if all(cells)]

@@ -8,6 +8,8 @@ from chunkserve_storage.formats import CONFIG
 from chunkserve_storage.reading import TooLarge
 
 SECRET_DOCUMENT = "secret"
+# Where falling cells have come to rest.
+CHECKPOINT_DOCUMENT = "falling.json"
 
 # Heights, models, the copies of what a terrain file names, and the list of chunks in which cells fall.
 _BULKY = re.compile(r"heightmap\.npy\.lz4|terrain\.npz|terrain-\d+-.*|falling\.json")

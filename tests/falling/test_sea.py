@@ -9,13 +9,13 @@ import pytest
 
 from chunkserve.simulation import awake
 from chunkserve.simulation import simulator as simulator_module
-from chunkserve.simulation.checkpoint import DOCUMENT
 from chunkserve.simulation.simulator import Simulator
 from chunkserve.voxels.coordinates import Box, Grid
 from chunkserve.voxels.stock import Stock
 from chunkserve.world.config.accepting import Proposal
 from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.world import open_world
+from chunkserve_storage.documents import CHECKPOINT_DOCUMENT
 from tests.support.prisms import DIAGONALS
 from tests.support.scenes import RAMP, cubes, fill, materials, places, put, read, rubble, settle, tank
 
@@ -116,7 +116,7 @@ def test_a_flood_goes_on_from_a_checkpoint_on_either_store(store_location, monke
         fill(world, shaft[1], shaft[1], SEA)
         for _ in range(41):
             Simulator(world).tick()
-        assert world.store.document(DOCUMENT)
+        assert world.store.document(CHECKPOINT_DOCUMENT)
         assert (materials(world, *shaft) == SEA).all()
 
 

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from chunkserve.simulation import simulator as simulator_module
-from chunkserve.simulation.checkpoint import DOCUMENT
 from chunkserve.simulation.simulator import Simulator, Tick
 from chunkserve.voxels.size import WorldSize, chunk_of_key
 from chunkserve.voxels.stock import Stock
@@ -17,6 +16,7 @@ from chunkserve.world.config.schema import WorldOptions
 from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.world import open_world
 from chunkserve_storage.chunk_files import chunk_path
+from chunkserve_storage.documents import CHECKPOINT_DOCUMENT
 from chunkserve_storage.store import DiskFull
 from tests.support.scenes import cubes, fill, materials, places, put, settle, tank
 
@@ -146,7 +146,7 @@ def large_world(store_location, monkeypatch):
         tank(world, *SHAFT)
         fill(world, (0, 90, 0), (0, 90, 0), Stock.SAND)
         simulator = Simulator(world)
-        while not world.store.document(DOCUMENT):
+        while not world.store.document(CHECKPOINT_DOCUMENT):
             revision = world.store.revision()
             simulator.tick()
             assert world.store.revision() == revision + 1
@@ -168,7 +168,7 @@ def test_a_restart_reads_only_what_changed_since_the_checkpoint(large_world, rea
 )
 @pytest.mark.slow
 def test_a_checkpoint_that_does_not_hold_is_ignored(large_world, content):
-    large_world.transact(lambda draft: draft.put_document(DOCUMENT, content))
+    large_world.transact(lambda draft: draft.put_document(CHECKPOINT_DOCUMENT, content))
     settle(Simulator(large_world))
     assert heights(large_world) == [20]
 

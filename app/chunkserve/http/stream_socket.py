@@ -38,7 +38,7 @@ _log = logging.getLogger(__name__)
 class Shortcut(Protocol):
     """A way between a stream and its socket that does what ASGI cannot, and saves a crowd's time."""
 
-    # It is offered each text while no earlier message is waiting. What it declines comes through ASGI.
+    # It may be offered a text if no earlier message is waiting. What it declines comes through ASGI.
     take_text: Callable[[bytes], bool] | None
 
     async def send_frames(

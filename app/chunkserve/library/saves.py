@@ -26,7 +26,6 @@ from chunkserve.formats.minecraft.saves import RegionFile, dimension_name, find_
 from chunkserve.formats.minecraft.states import State
 from chunkserve.library.importing import Progress
 from chunkserve.resources.spawn import SPAWN
-from chunkserve.simulation.checkpoint import DOCUMENT as CHECKPOINT
 from chunkserve.simulation.checkpoint import Checkpoint, motions_of
 from chunkserve.voxels.cell import AIR_CUBE, side_a_of
 from chunkserve.voxels.coordinates import (
@@ -48,6 +47,7 @@ from chunkserve.world.minecraft.matching import BlockMatches, BlockOptions, matc
 from chunkserve.world.terrain_files.documents import TerrainFile
 from chunkserve.world.terrain_files.reading import read_terrain
 from chunkserve.world.world import new_secret
+from chunkserve_storage.documents import CHECKPOINT_DOCUMENT
 from chunkserve_storage.keys import DATA
 from chunkserve_storage.opening import restore_store
 
@@ -123,7 +123,10 @@ def create_from_save(location: str, path: Path, options: SaveOptions, progress: 
         documents = new_documents(WorldOptions(options.seed, file=file)) | new_secret()
         # It tells the simulator that nothing moves, so the water waits for an edit.
         at_rest = Checkpoint(revision=FIRST_REVISION, motions=motions_of(Palette(entries)), awake=[])
-        documents |= {CHECKPOINT: at_rest.model_dump_json().encode(), SPAWN: json.dumps(spawn).encode()}
+        documents |= {
+            CHECKPOINT_DOCUMENT: at_rest.model_dump_json().encode(),
+            SPAWN: json.dumps(spawn).encode(),
+        }
         spool.seek(0)
         with progress("Writing", survey.section_count, "chunks") as advance:
             # Only this process has ever had the file, so its pickles can be trusted.

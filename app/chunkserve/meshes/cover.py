@@ -54,10 +54,8 @@ class Cover:
 
         That footprint is this one, or its neighbour in the direction of `dx` and `dz`.
         """
-        if self._lowest[1 + dx][1 + dz] >= low_y:
-            return True
-        if low_y >= self._read_to_y:
-            return False
+        if low_y >= self._read_to_y:  # which another thread lowers only after it has set `_lowest`
+            return self._lowest[1 + dx][1 + dz] >= low_y
         profile = self.profile(volume, low_y)
         if profile.buried >> low_y - profile.low_y:
             return True

@@ -8,11 +8,10 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, Field, ValidationError
 
 from chunkserve.voxels.palette import Motion, Palette
+from chunkserve_storage.documents import CHECKPOINT_DOCUMENT
 from chunkserve_storage.keys import KEY_BITS
 from chunkserve_storage.reading import TooLarge
 from chunkserve_storage.store import Store
-
-DOCUMENT = "falling.json"
 
 
 class Checkpoint(BaseModel):
@@ -27,7 +26,7 @@ class Checkpoint(BaseModel):
     def load(cls, store: Store, palette: Palette, revision: int) -> Self | None:
         """Returns the stored checkpoint, or None if there is none for this palette and this history."""
         try:
-            checkpoint = cls.model_validate_json(store.document(DOCUMENT) or b"")
+            checkpoint = cls.model_validate_json(store.document(CHECKPOINT_DOCUMENT) or b"")
         except (ValidationError, TooLarge):
             return None
         return (

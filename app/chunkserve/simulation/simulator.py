@@ -19,7 +19,7 @@ from chunkserve.falling.tracing import FreeCells, trace_flood, trace_moves
 from chunkserve.falling.wetting import flow_tables_of
 from chunkserve.simulation.awake import MAX_URGENT_CHANGES, AwakeChunks
 from chunkserve.simulation.causes import Causes
-from chunkserve.simulation.checkpoint import DOCUMENT, Checkpoint, motions_of
+from chunkserve.simulation.checkpoint import Checkpoint, motions_of
 from chunkserve.simulation.flood import flooded, would_flood
 from chunkserve.simulation.pinning import pinned
 from chunkserve.voxels.arrays import Integers
@@ -27,6 +27,7 @@ from chunkserve.world.edits.authors import FALLING
 from chunkserve.world.edits.draft import Draft
 from chunkserve.world.snapshot import Snapshot
 from chunkserve.world.world import OpenWorld
+from chunkserve_storage.documents import CHECKPOINT_DOCUMENT
 
 # A restart reads about this many chunks at most, however many are edited.
 CHECKPOINT_CHUNKS = 2048
@@ -176,7 +177,7 @@ class Simulator:
                 trace_moves(trace, moves, plan.slots, held.around, plan.free)
             draft.split_by_cause(self._causes.end_tick(keys, trace))
             if plan.checkpoint:
-                draft.put_document(DOCUMENT, plan.checkpoint.model_dump_json().encode())
+                draft.put_document(CHECKPOINT_DOCUMENT, plan.checkpoint.model_dump_json().encode())
             return moved_cells, chunks, draft.snapshot
 
         try:

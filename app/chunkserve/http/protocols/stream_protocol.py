@@ -12,11 +12,14 @@ from chunkserve.http.protocols.stream_deflate import DeflateFactory
 from chunkserve.http.protocols.timeouts import DropsStalledReaders
 from chunkserve.http.stream_socket import SHORTCUT
 
+_MAX_TRICKLE_BYTES = 2048
+
 
 class StreamProtocol(DropsStalledReaders, WebSocketsSansIOProtocol):
     """The WebSocket protocol of streams. It is also their `Shortcut`."""
 
     take_text: Callable[[bytes], bool] | None = None
+    _is_trickle = False
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -28,11 +31,14 @@ class StreamProtocol(DropsStalledReaders, WebSocketsSansIOProtocol):
         await super().run_asgi()
 
     def data_received(self, data: bytes) -> None:
+        # Messages that go through ASGI pause the reading, which keeps a flood from holding the event loop.
+        self._is_trickle = len(data) <= _MAX_TRICKLE_BYTES
         super().data_received(data)
         self.note_buffered()
 
     def handle_text(self, event: Frame) -> None:
-        if not (event.fin and self.take_text and self.queue.empty() and self.take_text(bytes(event.data))):
+        may_take = event.fin and self._is_trickle and self.queue.empty()
+        if not (may_take and self.take_text and self.take_text(bytes(event.data))):
             super().handle_text(event)
 
     def connection_lost(self, exc: Exception | None) -> None:

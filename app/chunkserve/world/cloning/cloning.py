@@ -20,6 +20,7 @@ from chunkserve.world.terrain_files.documents import TerrainFile
 from chunkserve.world.world import new_secret
 from chunkserve_storage.contents import Batch
 from chunkserve_storage.copying import Progress, no_progress, read_documents, read_world
+from chunkserve_storage.documents import CHECKPOINT_DOCUMENT
 from chunkserve_storage.keys import is_data_key
 from chunkserve_storage.opening import check_vacant, create_store
 from chunkserve_storage.store import Store
@@ -28,7 +29,6 @@ _LISTED_CHUNKS = 100
 _SHOWN_CHUNKS = 5
 _ATTEMPTS = 3
 # It tells the simulator where all cells rest.
-_CHECKPOINT = "falling.json"
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ def _on_new_terrain(
             if not (options.force or options.dry_run):
                 detail = f"{cloned.describe_risk()}. Nothing was made. To go on, use --force"
                 raise Conflict(detail, **cloned.document())
-            last.documents.pop(_CHECKPOINT, None)  # cells that rested may now fall
+            last.documents.pop(CHECKPOINT_DOCUMENT, None)  # cells that rested may now fall
         yield batch._replace(documents=last.documents)
 
 
