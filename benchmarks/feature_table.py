@@ -251,6 +251,7 @@ WRITES = [
     command("init", "init --world NEW --seed {n}", **ONCE),
     command("init from a heightmap", "init --world NEW --heightmap HERE/{n}.png", (256, 2048), 2),
     command("verify", "verify", **ONCE),
+    command("clone", "clone NEW", **ONCE),
     command("backup", "backup NEW", **ONCE),
     command("restore", "restore SAVED --world NEW", **ONCE),
 ]

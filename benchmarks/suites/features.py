@@ -28,7 +28,7 @@ from tests.support.textures import png
 
 GROUNDS = "generated", "custom", "built", *(["imported"] if MESHED.exists() else [])
 # The save has one region, so its places are moved there.
-_INTO_SAVE = 300, 0, -300
+_INTO_SAVE = 300, 0, 0
 TOWN_CELLS = 768
 # Less than this is all the request's or the call's own cost, which other suites measure.
 _MIN_SECONDS = 0.005
