@@ -174,7 +174,8 @@ def test_both_ends_are_put_on_the_ground(floor):
     on_the_ground = np.array([[0.25, 32.9, 0], [5, 32.9, 1]])
     for origin_y, goal_y in ((50, 34), (31.5, 32)):
         assert path(floor, [0.25, origin_y, 0], [5, goal_y, 1])["points"] == pytest.approx(on_the_ground)
-    assert not path(floor, [0, 32.9, 0], [5, 40, 1])["complete"]
+    under_it = path(floor, [0.25, 32.9, 0], [5, 40, 1])
+    assert not under_it["complete"] and under_it["points"] == pytest.approx(on_the_ground)
     assert path(floor, [0, 900, 0], [5, 32.9, 1]) == {"points": [], "complete": False}
 
 

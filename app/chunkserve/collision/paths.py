@@ -34,14 +34,14 @@ from chunkserve.compiler.jit import helper, kernel
 from chunkserve.voxels.arrays import Integers
 from chunkserve.voxels.coordinates import CHUNK_SIZE
 
-# How far an origin may be above the ground, and how far a goal may be above it or in it.
+# How far an origin may be above the ground, and how far a goal that can be reached may be above it or in it.
 ORIGIN_FALL_CELLS, GOAL_FALL_CELLS, GOAL_RISE_CELLS = 32.0, 2.0, 1.0
 
 # Past this a call returns with its paths still waiting, so that other batches get a turn.
 _CELLS_PER_CALL = 1 << 19
 _STARTING, _SEARCHING, _SKIPPING, _PULLING, _PULLING_AGAIN, _DONE = range(6)
 # The items of `Workspace.state`. A stage has read the way's points up to _READ, and kept them up to _KEPT.
-_STAGE, _IS_COMPLETE, _COUNT, _READ, _KEPT = range(5)
+_STAGE, _IS_COMPLETE, _IS_GOAL_ON_GROUND, _COUNT, _READ, _KEPT = range(6)
 
 
 class Trips(NamedTuple):
@@ -68,7 +68,7 @@ class Workspace(NamedTuple):
     @classmethod
     def empty(cls) -> "Workspace":
         return cls(
-            np.zeros(5, np.int64), np.zeros((1, 3)), np.empty((MAX_PLACES, 3)), Places.empty(), Spans.empty()
+            np.zeros(6, np.int64), np.zeros((1, 3)), np.empty((MAX_PLACES, 3)), Places.empty(), Spans.empty()
         )
 
 
@@ -141,6 +141,10 @@ def _start(ground: Ground, character: Character, workspace: Workspace, origin: P
         return at_start != MISSING
     settling = Character(base, half_extents, GOAL_RISE_CELLS, GOAL_FALL_CELLS, targets, False)
     at_end, end_y, _ = tread(ground, settling, spans, end, end)
+    state[_IS_GOAL_ON_GROUND] = at_end == ARRIVED
+    if at_end != ARRIVED and at_end != MISSING:
+        # A search for a goal in the air would use up its whole budget, so it is for the ground under that.
+        at_end, end_y, _ = tread(ground, falling, spans, end, end)
     if at_end == MISSING:
         return False
     end = end[0], end_y if at_end == ARRIVED else end[1], end[2]
@@ -165,7 +169,8 @@ def _search(ground: Ground, character: Character, workspace: Workspace, until_wo
     state, places = workspace.state, workspace.places
     outcome = search(ground, character, workspace.spans, places, load(workspace.goal, 0), until_work)
     if outcome != MISSING and outcome != GOING_ON:
-        state[_IS_COMPLETE], state[_COUNT] = outcome == FOUND, write_way(places, workspace.way)
+        state[_IS_COMPLETE] = state[_IS_GOAL_ON_GROUND] if outcome == FOUND else 0
+        state[_COUNT] = write_way(places, workspace.way)
         state[_STAGE], state[_READ], state[_KEPT] = _SKIPPING, 0, 0
     return outcome != MISSING
 
