@@ -33,9 +33,11 @@ _BULK_LANE, _PLANNING_LANE = "bulk", "planning"
 _IDLE_SECONDS = 30
 # Heavy builds may take only half of them.
 _MAX_SPARE_THREADS = 16
-# An event loop that is this busy gets a core to itself. If it must share one, it waits for that core and for
-# the GIL in turn, and a crowd falls behind although the cores are not full.
+# An event loop that a crowd keeps this busy gets a core to itself. If it shares one, it waits for that and
+# for the GIL in turn, and the crowd falls behind although the cores are not full.
 _BUSY_LOOP_SHARE, _LOOP_SAMPLE_SECONDS = 0.5, 0.1
+# It counts as a crowd for so long after so many builds were awaited at once.
+_CROWD_SECONDS, _CROWD_BUILDS = 1, 4
 
 
 def usable_cores() -> int:
@@ -43,18 +45,21 @@ def usable_cores() -> int:
 
 
 class _LoopLoad(threading.local):
-    """How busy the calling thread has been lately."""
+    """How busy the calling thread has been lately, and with how many builds."""
 
     def __init__(self) -> None:
         self._since, self._used, self._is_busy = -math.inf, 0.0, False
+        self._crowd_until = -math.inf
 
-    def is_busy(self) -> bool:
+    def needs_a_core(self, awaited_builds: int) -> bool:
         now = time.monotonic()
+        if awaited_builds >= _CROWD_BUILDS:
+            self._crowd_until = now + _CROWD_SECONDS
         if (seconds := now - self._since) > _LOOP_SAMPLE_SECONDS:
             used = time.thread_time()
             self._is_busy = used - self._used > _BUSY_LOOP_SHARE * seconds
             self._since, self._used = now, used
-        return self._is_busy
+        return self._is_busy and now < self._crowd_until
 
 
 class _Build:
@@ -173,7 +178,7 @@ class Builds:
         with self._changed:
             if not build.waiting_jobs:
                 return
-            self._allowed_threads = max(self.threads - self._loop_load.is_busy(), 1)
+            self._allowed_threads = max(self.threads - self._loop_load.needs_a_core(len(self._awaited)), 1)
             self._changed.notify(min(build.waiting_jobs, self._allowed_threads - self._busy_threads))
             is_stuck = (
                 self._busy_threads >= self._allowed_threads
