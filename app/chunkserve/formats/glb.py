@@ -6,7 +6,8 @@ and again as the reader takes them. A compact file's are small enough to keep.
 
 import functools
 import struct
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import orjson
 
@@ -21,6 +22,7 @@ from chunkserve.formats.shape_rows import list_rectangles, make_shape_rows, rect
 from chunkserve.formats.triangles import NO_UV, UV_FROM_FACE, UV_FROM_REGION, pieces_of
 from chunkserve.formats.vertex_rows import Vertices, make_vertices
 from chunkserve.formats.welding import make_welded, measure_welded
+from chunkserve.lod.regions import Region
 from chunkserve.meshing.poses import Poses, poses_of
 from chunkserve.voxels.arrays import IntegerRows
 from chunkserve.voxels.faces import Faces, MeshOptions
@@ -34,6 +36,23 @@ _COMPACT_EXTENSIONS = ["KHR_mesh_quantization", MESHOPT]
 _Primitive = list[int]
 
 
+class Measured(NamedTuple):
+    """A region's ordinary faces as a plain file needs them: shaded, parted into primitives, and counted."""
+
+    # Shading and parting them again would cost more than keeping them packed.
+    parted: Mesh
+    primitives: IntegerRows
+    measures: list[list[int]]
+
+
+def measure_regions(
+    meshes: Sequence[PlacedMesh], palette: Palette, options: MeshOptions
+) -> dict[Region, Measured]:
+    """Does the slow part of `encode_glb` for a plain file, so that threads can share it."""
+    look, uv = look_of(palette, options), _uv_of(options)
+    return {placed.region: _measure(placed, look, uv, options) for placed in meshes if placed.mesh.face_count}
+
+
 def encode_glb(
     meshes: Sequence[PlacedMesh],
     palette: Palette,
@@ -41,6 +60,7 @@ def encode_glb(
     *,
     translated: bool = True,
     linked: bool = False,
+    measured: Mapping[Region, Measured] | None = None,
 ) -> Encoded:
     """Encodes meshes as a `.glb` with one node for each region.
 
@@ -48,7 +68,7 @@ def encode_glb(
     """
     file = _File(palette, options)
     for placed in meshes:
-        file.add_region(placed, translated)
+        file.add_region(placed, translated, (measured or {}).get(placed.region))
     images = file.add_materials(linked)
     head, makers, kept = file.head(), file.makers, file.compressed
 
@@ -73,9 +93,7 @@ class _File:
         self._used = UsedMaterials(self._look.materials)
         self._material_members: Json = {}
         self._compact = options.compact
-        # Faces can share vertices only if their UVs agree. Unmerged faces keep 0…1, for atlases.
-        shared_uv = UV_FROM_REGION if options.greedy and not options.compact else UV_FROM_FACE
-        self._uv = shared_uv if options.uv or options.textures else NO_UV
+        self._uv = _uv_of(options)
         self._view_bytes = 0
         self._templates = templates_of(options, as_bytes=options.compact)
         self._shapes, self._options = palette.shapes, options
@@ -85,24 +103,23 @@ class _File:
         self._accessors: list[bytes] = []
         self._views: list[bytes] = []
 
-    def add_region(self, placed: PlacedMesh, translated: bool) -> None:
+    def add_region(self, placed: PlacedMesh, translated: bool, measured: Measured | None) -> None:
         region, mesh = placed
         node: Json = {"name": region.id, "translation": region.origin_cell} if translated else {}
         if mesh.face_count:
             step, node["mesh"] = region.step, len(self._meshes)
-            faces = mesh.shaded_faces(step, self._options)
-            faces, primitives, parts = part_faces(faces, self._look.material_numbers(step))
             if self._compact:
+                faces, primitives, parts = _parted(placed, self._look, self._options)
                 added = [self._add_compact(faces, each, step, parts) for each in primitives.tolist()]
                 if step != parts:
                     node["scale"] = [step / parts] * 3
             else:
-                measures = measure_welded(faces, primitives, self._uv).tolist()
+                parted, primitives, measures = measured or _measure(
+                    placed, self._look, self._uv, self._options
+                )
                 added = [
                     self._add_plain(*each, step) for each in zip(primitives.tolist(), measures, strict=True)
                 ]
-                # Shading and parting them again would cost more than keeping them packed.
-                parted = Mesh.pack(b"", faces, 0, planes=len(faces))
                 self.packed_bytes += len(parted.block)
                 self.makers.append(
                     functools.partial(_plain_pieces, parted, primitives, self._look, self._uv, step)
@@ -226,6 +243,23 @@ class _File:
             *range(first, first + attributes + 1),
             self._used.use(primitive[0]),
         )
+
+
+def _uv_of(options: MeshOptions) -> int:
+    # Faces can share vertices only if their UVs agree. Unmerged faces keep 0…1, for atlases.
+    shared_uv = UV_FROM_REGION if options.greedy and not options.compact else UV_FROM_FACE
+    return shared_uv if options.uv or options.textures else NO_UV
+
+
+def _parted(placed: PlacedMesh, look: Look, options: MeshOptions) -> tuple[Faces, IntegerRows, int]:
+    step = placed.region.step
+    return part_faces(placed.mesh.shaded_faces(step, options), look.material_numbers(step))
+
+
+def _measure(placed: PlacedMesh, look: Look, uv: int, options: MeshOptions) -> Measured:
+    faces, primitives, _ = _parted(placed, look, options)
+    measures = measure_welded(faces, primitives, uv).tolist()
+    return Measured(Mesh.pack(b"", faces, 0, planes=len(faces)), primitives, measures)
 
 
 def _index_count(primitive: _Primitive) -> int:

@@ -1,5 +1,7 @@
 """The resources for one region's mesh and for the view around a player."""
 
+import asyncio
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, get_args
@@ -8,7 +10,7 @@ import numpy as np
 import orjson
 
 from chunkserve.formats.encoded import Encoded, Piece
-from chunkserve.formats.glb import encode_glb
+from chunkserve.formats.glb import Measured, encode_glb, measure_regions
 from chunkserve.formats.mesh import PlacedMesh
 from chunkserve.formats.mesh_json import mesh_json_pieces
 from chunkserve.formats.quads import encode_quads
@@ -85,15 +87,31 @@ class ViewResource(Resource):
         gathered = await gather(
             service, snapshot, regions, self.options, empty=self.empty, max_faces=max_faces
         )
-        body = await service.builds.run(lambda: self._encode(snapshot, gathered), bulk=True)
+        measured = await self._measure(service, snapshot, gathered.meshes)
+        body = await service.builds.run(lambda: self._encode(snapshot, gathered, measured), bulk=True)
         service.keep_generated(snapshot, regions)
         names = (region.id.encode() + mesh.etag for region, mesh in (*gathered.meshes, *gathered.too_dense))
         return _rendered(body, gathered, short_hash(repr(self).encode() + b"".join(names)))
 
-    def _encode(self, snapshot: Snapshot, gathered: Gathered) -> Encoded:
+    async def _measure(
+        self, service: Service, snapshot: Snapshot, meshes: list[PlacedMesh]
+    ) -> dict[Region, Measured]:
+        if self.format != "glb" or self.options.compact:
+            return {}
+        builds, measure = (
+            service.builds,
+            functools.partial(measure_regions, palette=snapshot.palette, options=self.options),
+        )
+        shares = [meshes[first :: builds.threads] for first in range(min(builds.threads, len(meshes)))]
+        found = await asyncio.gather(
+            *(builds.run(functools.partial(measure, share), bulk=True) for share in shares)
+        )
+        return {region: measured for share in found for region, measured in share.items()}
+
+    def _encode(self, snapshot: Snapshot, gathered: Gathered, measured: dict[Region, Measured]) -> Encoded:
         meshes, options, shapes = gathered.meshes, self.options, snapshot.palette.shapes
         if self.format == "glb":
-            return encode_glb(meshes, snapshot.palette, options)
+            return encode_glb(meshes, snapshot.palette, options, measured=measured)
         if self.format == "quads":
             return encode_quads(meshes, options)
         head = self._listing_head(gathered)
