@@ -44,6 +44,13 @@ def deflated_move(position):
     return raw_frame(blocks[:-4], _DEFLATED | _TEXT)
 
 
+def gains_level_0(before, after):
+    """Level 0 fills the regions of 3³ chunks that are within one chunk of the player's."""
+    return any(
+        new // 3 < old // 3 or (new + 2) // 3 > (old + 2) // 3 for old, new in zip(before, after, strict=True)
+    )
+
+
 class Walker(asyncio.Protocol):
     """Its lag runs from a move that re-centres its view until the view's last mesh has come.
 
@@ -80,9 +87,9 @@ class Walker(asyncio.Protocol):
             await asyncio.sleep(due - time.monotonic())
             x, _, z = position
             if max(abs(x - 16 * self._chunk[0] - 8), abs(z - 16 * self._chunk[2] - 8)) >= 12:
-                self._chunk = [math.floor(at / 16) for at in position]
+                before, self._chunk = self._chunk, [math.floor(at / 16) for at in position]
                 self._awaited.append((self._chunk, due))
-                self._awaited_near.append((self._chunk, due))
+                self._awaited_near.append((self._chunk, due if gains_level_0(before, self._chunk) else None))
             self.transport.write(frame)
             if self._edits and tick % MOVES_PER_SECOND == 0:
                 self._edits.put(tuple(map(math.floor, position)))
@@ -128,7 +135,7 @@ class Walker(asyncio.Protocol):
         # The first update of a new centre has all of its level 0, and stands for any that were skipped.
         if update["player"] in (chunks := [chunk for chunk, _ in self._awaited_near]):
             count = chunks.index(update["player"]) + 1
-            self.near_lags += [now - due for _, due in self._awaited_near[:count]]
+            self.near_lags += [now - due for _, due in self._awaited_near[:count] if due]
             del self._awaited_near[:count]
         if not update["pending"]:
             self._has_view.set()

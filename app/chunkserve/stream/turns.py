@@ -13,9 +13,7 @@ from chunkserve.stream.stream import Stream, Update
 # So that one round of the event loop stays short, however many streams have something to send.
 _UPDATES_IN_A_ROUND = 8
 # With so many updates under way the server is busy, and with so many it holds back far ground.
-_BUSY_UPDATES, _CROWDED_UPDATES = 2, 48
-# With so many it even takes far ground out of a step's update. That costs a second update, so it comes last.
-_OVERLOADED_UPDATES = 96
+_BUSY_UPDATES, _CROWDED_UPDATES = 2, 16
 # A walker crosses a chunk within this, so that such edits mostly go along with new ground.
 _MAX_PUT_OFF_SECONDS = 2
 # A lull that is shorter than this is no sign of time to spare.
@@ -86,10 +84,9 @@ class Turns:
             else:
                 await asyncio.sleep(0)
             self._put_off.pop(stream, None)
-            if self._under_way >= _CROWDED_UPDATES:
+            if is_crowded := self._under_way >= _CROWDED_UPDATES:
                 self._crowded_at = time.monotonic()
-            only_urgent = self._under_way >= _OVERLOADED_UPDATES and stream not in self._far_turns
-            return await stream.next_update(only_urgent=only_urgent)
+            return await stream.next_update(only_urgent=is_crowded and stream not in self._far_turns)
         finally:
             self._under_way -= 1
             if self._far_turns.pop(stream, None):
