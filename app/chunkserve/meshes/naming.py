@@ -35,9 +35,8 @@ def build_chunk_meshes(reader: MeshReader, regions: Sequence[Region]) -> dict[Re
 
     An etag covers the collider too, as clients replace the two together.
     """
-    has_colliders = reader.flags != _COLLIDER_FLAGS
     return {
-        region: _named(reader, meshed, collider if has_colliders else None)
+        region: _named(reader, meshed, collider)
         for region, (meshed, collider) in faces_and_colliders(reader, regions).items()
         if meshed.faces.size or collider.faces.size
     }

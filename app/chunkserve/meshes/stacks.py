@@ -42,8 +42,8 @@ def build_meshes(reader: MeshReader, footing: Footing, places: Places) -> dict[R
     (level, x, z), meshes = footing, dict[Region, Mesh | Damaged]()
     if level == 0:
         cubes = defaultdict(list)
-        for dx, y, dz in places:
-            cubes[(y + 1) // 3].append(Region(0, x + dx, y, z + dz))
+        for place in places:
+            cubes[(place[1] + 1) // 3].append(region_of(footing, place))
         for regions in cubes.values():
             meshes |= _chunk_meshes(reader, regions)
         return meshes

@@ -44,7 +44,7 @@ class Stream:
     def __init__(self, service: Service, options: StreamOptions, first: MoveMessage) -> None:
         # Set when there may be something to send.
         self.wakeup = asyncio.Event()
-        # There is more to send, none of which is urgent.
+        # Regions have yet to go out. If any is urgent, `wakeup` is set too.
         self.has_far_ground = False
         self.follower = Follower(options.view, options.mesh, first.have or {})
         self._service = service

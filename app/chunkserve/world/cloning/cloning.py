@@ -28,7 +28,6 @@ from chunkserve_storage.store import Store
 _LISTED_CHUNKS = 100
 _SHOWN_CHUNKS = 5
 _ATTEMPTS = 3
-# It tells the simulator where all cells rest.
 
 
 @dataclass(frozen=True)
