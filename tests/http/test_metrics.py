@@ -1,6 +1,7 @@
 import os
 import re
 import signal
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -66,6 +67,9 @@ def test_metrics_add_up_over_workers_and_survive_the_death_of_one(tmp_path):
             ]
 
         eventually(lambda: totals() == [10, 2, 1, 1, 2])
+        # The hard case: it dies while the supervisor waits, for up to 30 seconds, for a sign of life.
+        os.kill(workers[0], signal.SIGSTOP)
+        time.sleep(1)
         os.kill(workers[0], signal.SIGKILL)
-        eventually(lambda: re.search(rf"warning \[\d+\] worker {workers[0]} died", server.log))
+        eventually(lambda: re.search(rf"warning \[\d+\] worker {workers[0]} died", server.log), 20)
         eventually(lambda: totals() == [10, 2, 1, 1, 1])

@@ -60,6 +60,9 @@ class _Supervisor(Multiprocess):
         signal.signal(signal.SIGINT, handler)
 
     def keep_subprocess_alive(self) -> None:
+        for process in self.processes:
+            # With the worker's end of the pipe open here too, a health check would not notice a death.
+            process.child_conn.close()
         before = {process.pid for process in self.processes}
         super().keep_subprocess_alive()
         for pid in filter(None, before - {process.pid for process in self.processes}):
