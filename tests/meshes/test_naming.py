@@ -10,8 +10,8 @@ import pytest
 
 import chunkserve
 from chunkserve.lod.regions import Region
-from chunkserve.meshes.naming import build_mesh
 from chunkserve.meshes.region_faces import MeshReader
+from chunkserve.meshes.stacks import build_mesh
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.stock import Stock
 from chunkserve.world.config.accepting import Proposal

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +13,14 @@ from chunkserve.formats.mesh import Mesh, PlacedMesh
 from chunkserve.lod.boxes import within_heights
 from chunkserve.lod.regions import REACH_CHUNKS, STEP, Region, Regions
 from chunkserve.meshes.density import MAX_BUILT_FACES, counts_as_built, over_budget
-from chunkserve.meshes.naming import build_mesh, empty_mesh
+from chunkserve.meshes.naming import empty_mesh
 from chunkserve.meshes.region_faces import MeshReader, boxes_read
-from chunkserve.meshes.stacks import Footing, Places, build_meshes, region_of, stacks_of
+from chunkserve.meshes.stacks import Footing, Places, build_mesh, build_meshes, stacks_of
 from chunkserve.service.service import Service
 from chunkserve.voxels.coordinates import MIN_CHUNK_Y, Vector
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.wrapping import wrapped
+from chunkserve.world.edit_index import as_bytes
 from chunkserve.world.index_runs import Digests
 from chunkserve.world.snapshot import Snapshot
 from chunkserve_storage.store import Damaged
@@ -32,7 +33,7 @@ MAX_REGIONS_ON_THE_LOOP = 2048
 _REGIONS_IN_A_STACK = 12
 # A built region with more is first only counted, as it may well be left out.
 _HEAVY_FACES = 16_384
-_BYTES_PER_REGION, _BYTES_PER_MESH = 112, 350
+_BYTES_PER_REGION, _BYTES_PER_MESH = 112, 400
 _BLOCK, _SLOPES = map(Mesh._fields.index, ("block", "slopes"))
 
 
@@ -43,8 +44,8 @@ class Gathered(NamedTuple):
     damaged: list[tuple[Region, Damaged]]
     # These meshes lack their `block` of packed faces.
     too_dense: list[PlacedMesh]
-    # The row of each of them among the regions that were asked for.
-    rows: Mapping[Region, int]
+    # The row of each entry of `meshes`, `too_dense` and then `damaged` among the regions that were asked for.
+    rows: list[int]
 
 
 def region_stamps(snapshot: Snapshot, regions: Regions, options: MeshOptions) -> Digests:
@@ -69,11 +70,13 @@ async def gather(
     """
     gathering, builds = _Gathering(service, snapshot, options, max_faces), service.builds
     is_large = len(regions) > MAX_REGIONS_ON_THE_LOOP
-    look_up = functools.partial(gathering.look_up, regions, stamps)
-    size = int(np.take(STEP, regions[:, 0]).sum()) // _REGIONS_IN_A_STACK if is_large else 0
-    stacks = await builds.plan(look_up, size=size) if is_large else look_up()
+    if is_large:
+        size = int(np.take(STEP, regions[:, 0]).sum()) // _REGIONS_IN_A_STACK
+        stacks = await builds.plan(lambda: gathering.look_up(regions, stamps), size=size)
+    else:
+        size, stacks = 0, gathering.look_up(regions, stamps)
     if stacks:
-        cost = sum([STEP[level] for (level, _, _), _ in stacks])
+        cost = sum([STEP[stack[0][0]] for stack in stacks])
         await builds.map(gathering.build_stack, stacks, cost=cost, size=size)
     gathering.drop_densest(may_omit)
     if lacking_blocks := gathering.lacking_blocks():
@@ -83,25 +86,27 @@ async def gather(
     elif empty:
         gathering.add_empty(regions)
     meshes, damaged, too_dense = gathering.meshes, gathering.damaged, gathering.too_dense
+    rows, damaged_rows = sorted(meshes), sorted(damaged)
     return Gathered(
-        [meshes[row] for row in sorted(meshes)],
-        [damaged[row] for row in sorted(damaged)],
+        [meshes[row] for row in rows],
+        [damaged[row] for row in damaged_rows],
         list(too_dense.values()),
-        {entry[0]: row for found in (meshes, damaged, too_dense) for row, entry in found.items()},
+        [*rows, *too_dense, *damaged_rows],
     )
 
 
-_Stack = tuple[Footing, Places]
 # Keys and meshes are cached as plain tuples, which the garbage collector learns to skip, unlike named ones.
 _Fields = tuple[Any, ...]
+# What the cache has for a stack: by place, a region's stamp if it is edited, and its mesh unless it is empty.
+_Entry = Mapping[Vector, tuple[bytes | None, _Fields]]
+# A stack, with the places that it lacks, its key, and the entry that lacked them.
+_Stack = tuple[Footing, Places, _Fields, _Entry]
+_NO_ENTRY: _Entry = {}
+_UNKNOWN, _EMPTY = (b"", ()), (None, ())
 
 
 class _Gathering:
-    """What has been found so far, by the row of the region.
-
-    A stack's unedited regions share one entry of the cache, with each one's mesh by its place, or nothing if
-    it is empty. An edited region has its own, under its stamp.
-    """
+    """What has been found so far, by the row of the region."""
 
     def __init__(
         self, service: Service, snapshot: Snapshot, options: MeshOptions, max_faces: int | None
@@ -133,57 +138,55 @@ class _Gathering:
         if stamps is None:
             stamps = region_stamps(self._snapshot, regions, self._options)
         rows, edited_rows = within_heights(regions, stamps, *self._snapshot.generator.heights_with_faces)
-        self._stamps = {row: stamps[row].tobytes() for row in edited_rows.tolist()}
-        stacks = stacks_of(regions, rows).items()
-        return [
-            (footing, lacking) for footing, places in stacks if (lacking := self._add_cached(footing, places))
-        ]
+        if len(edited_rows):
+            self._stamps = dict(zip(edited_rows.tolist(), as_bytes(stamps.take(edited_rows, 0)), strict=True))
+        stacks = []
+        for footing, places in stacks_of(regions, rows).items():
+            entry = self._cache.get(key := self._key(footing)) or _NO_ENTRY
+            if lacking := self._add_cached(footing, places, entry) if entry else places:
+                stacks.append((footing, lacking, key, entry))
+        return stacks
 
     def build_stack(self, stack: _Stack) -> None:
-        (footing, places), stamps = stack, self._stamps
-        key = self._key(footing)
+        (footing, places, key, seen), stamps = stack, self._stamps
         with self._cache.building(key):
+            entry = self._cache.get(key) or _NO_ENTRY
             # Another build may have been at this stack meanwhile.
-            if not (lacking := self._add_cached(footing, places)):
+            if entry is not seen and not (places := self._add_cached(footing, places, entry)):
                 return
-            reader = self._unedited if stamps.keys().isdisjoint(lacking.values()) else self._reader
-            found: dict[Vector, _Fields] = dict.fromkeys(lacking, ())
-            face_count = 0
-            for region, mesh in build_meshes(reader, footing, lacking).items():
-                row = lacking[place := (region.x - footing[1], region.y, region.z - footing[2])]
+            found = {**entry, **dict.fromkeys(places, _EMPTY)}
+            if is_edited := stamps and not stamps.keys().isdisjoint(places.values()):
+                found |= {place: (stamps[row], ()) for place, row in places.items() if row in stamps}
+            (level, x, z), face_count = footing, 0
+            for place, mesh in build_meshes(
+                self._reader if is_edited else self._unedited, footing, places
+            ).items():
+                row, region = places[place], Region(level, x + place[0], place[1], z + place[2])
                 if isinstance(mesh, Damaged):
                     self.damaged[row] = region, mesh
                     del found[place]
                     continue
                 if mesh.drawn_faces > _HEAVY_FACES and counts_as_built(mesh.drawn_faces, row in stamps):
                     mesh = self._keep_block_apart(row, region, mesh)._replace(block=b"")
-                found[place] = tuple(mesh)
+                found[place] = stamps.get(row), tuple(mesh)
                 face_count += self._add(row, region, mesh)
-            for place in [place for place in found if lacking[place] in stamps] if stamps else ():
-                fields = found.pop(place)
-                self._cache.put((*key, place, stamps[lacking[place]]), fields, _bytes_of([fields]))
-            if found:
-                found |= self._cache.get(key) or {}
-                self._cache.put(key, found, _bytes_of(found.values()))
+            self._cache.put(key, found, _bytes_of(found))
         self._count(face_count)
 
     def _key(self, footing: Footing) -> _Fields:
         level, x, z = footing
         return level, wrapped(x, self._size_chunks), wrapped(z, self._size_chunks), self._kind
 
-    def _add_cached(self, footing: Footing, places: Places) -> Places:
+    def _add_cached(self, footing: Footing, places: Places, entry: _Entry) -> Places:
         """Adds a stack's cached meshes. Returns the places of which the cache knows nothing."""
-        key, stamps = self._key(footing), self._stamps
-        unedited = self._cache.get(key) or {}
-        if not unedited and stamps.keys().isdisjoint(places.values()):
-            return places
-        lacking, face_count = {}, 0
+        (level, x, z), stamps, lacking, face_count = footing, self._stamps, {}, 0
         for place, row in places.items():
-            fields = self._cache.get((*key, place, stamps[row])) if row in stamps else unedited.get(place)
-            if fields is None:
+            stamp, fields = entry.get(place, _UNKNOWN)
+            if stamp != stamps.get(row):
                 lacking[place] = row
             elif fields:
-                face_count += self._add(row, region_of(footing, place), Mesh._make(fields))
+                region = Region(level, x + place[0], place[1], z + place[2])
+                face_count += self._add(row, region, Mesh._make(fields))
         self._count(face_count)
         return lacking
 
@@ -261,8 +264,6 @@ class _Gathering:
             )
 
 
-def _bytes_of(entries: Collection[_Fields]) -> int:
-    total = _BYTES_PER_REGION * len(entries)
-    for fields in filter(None, entries):
-        total += _BYTES_PER_MESH + len(fields[_BLOCK]) + len(fields[_SLOPES])
-    return total
+def _bytes_of(entry: _Entry) -> int:
+    meshes = [len(fields[_BLOCK]) + len(fields[_SLOPES]) for _, fields in entry.values() if fields]
+    return _BYTES_PER_REGION * len(entry) + _BYTES_PER_MESH * len(meshes) + sum(meshes)

@@ -1,18 +1,15 @@
-"""Builds meshes with their etags. An etag changes when, and only when, what a client would draw changes."""
+"""Packs meshes with their etags. An etag changes when, and only when, what a client would draw changes."""
 
 import functools
 import hashlib
-from collections.abc import Sequence
 
 from chunkserve.formats.mesh import ENCODER_VERSION, Mesh, pack_faces
-from chunkserve.lod.regions import Region
-from chunkserve.meshes.region_faces import COLLIDER, NO_FACES, MeshReader, faces_and_colliders, region_faces
+from chunkserve.meshes.region_faces import COLLIDER, MeshReader
 from chunkserve.meshing.mesher import Meshed
 from chunkserve.service.resource import ETAG_BYTES
 from chunkserve.voxels.cell import MATERIAL_COUNT
 from chunkserve.voxels.faces import FACE_BYTES, MATERIAL, SHAPE, MeshOptions
 from chunkserve.voxels.palette import Palette
-from chunkserve.voxels.volume import Profile
 
 # The members of a palette entry that show in a mesh.
 _LOOK = {"id", "color", "group"}
@@ -23,33 +20,20 @@ _TEXTURES_FLAG = MeshOptions(textures=True).flags
 _MAX_BYTES_WITH_GIL = 2047
 
 
-def build_mesh(reader: MeshReader, region: Region, profile: Profile | None = None) -> Mesh:
-    """`profile`, if known, covers at least the region's padded grid."""
-    if region.level == 0:
-        return build_chunk_meshes(reader, [region]).get(region) or empty_mesh(0, reader.options)
-    return _named(reader, region_faces(reader, region, profile), None)
+def named(reader: MeshReader, meshed: Meshed, collider: Meshed | None = None) -> Mesh:
+    """At level 0 an etag covers the collider too, as clients replace the two together.
 
-
-def build_chunk_meshes(reader: MeshReader, regions: Sequence[Region]) -> dict[Region, Mesh]:
-    """Returns the meshes of level-0 regions within a cube of three chunks, but for empty ones.
-
-    An etag covers the collider too, as clients replace the two together.
+    A collider's own is of the unpacked faces, as most colliders are named but never sent.
     """
-    return {
-        region: _named(reader, meshed, collider)
-        for region, (meshed, collider) in faces_and_colliders(reader, regions).items()
-        if meshed.faces.size or collider.faces.size
-    }
-
-
-def _named(reader: MeshReader, meshed: Meshed, collider: Meshed | None) -> Mesh:
-    (faces, triangles, shape_count), palette = meshed, reader.snapshot.palette
+    (faces, triangles, shape_count), palette, flags = meshed, reader.snapshot.palette, reader.flags
     block, slopes = pack_faces(faces, reader.planes)
-    if reader.flags == _COLLIDER_FLAGS:
-        etag, collider_etag = _collider_etag(meshed, palette), b""
-    else:
-        collider_etag = _collider_etag(collider, palette) if collider else b""
-        etag = _etag(meshed, block, slopes, palette, reader.flags, collider_etag)
+    looks, collider_etag = _looks(meshed, palette, flags), b""
+    if flags == _COLLIDER_FLAGS:
+        collider = meshed
+    if collider:
+        its_looks = looks if collider is meshed else _looks(collider, palette, _COLLIDER_FLAGS)
+        collider_etag = _etag(_COLLIDER_FLAGS, b"", its_looks, collider.faces[:FACE_BYTES].tobytes(), b"")
+    etag = collider_etag if flags == _COLLIDER_FLAGS else _etag(flags, collider_etag, looks, block, slopes)
     return Mesh(
         etag, faces.shape[1], triangles, block, reader.planes, slopes, collider_etag or etag, shape_count
     )
@@ -59,35 +43,35 @@ def _named(reader: MeshReader, meshed: Meshed, collider: Meshed | None) -> Mesh:
 def empty_mesh(level: int, options: MeshOptions) -> Mesh:
     has_collider = level == 0 and options.flags != _COLLIDER_FLAGS
     collider_etag = empty_mesh(level, COLLIDER).etag if has_collider else b""
-    etag = _etag(NO_FACES, b"", b"", Palette(), options.flags, collider_etag)
+    etag = _etag(options.flags, collider_etag, b"", b"", b"")
     return Mesh(etag, 0, 0, b"", options.planes, b"", collider_etag or etag)
 
 
-def _collider_etag(collider: Meshed, palette: Palette) -> bytes:
-    """It is of the unpacked faces, as most colliders are named but never sent."""
-    return _etag(collider, collider.faces[:FACE_BYTES].tobytes(), b"", palette, _COLLIDER_FLAGS, b"")
-
-
-def _etag(
-    meshed: Meshed, block: bytes, slopes: bytes, palette: Palette, flags: int, collider_etag: bytes
-) -> bytes:
-    named = b"%d %d %b" % (ENCODER_VERSION, flags, collider_etag)
-    if block:
-        unused_ids = _ALL_IDS.translate(None, meshed.faces[MATERIAL].tobytes())
-        looks = _looks(palette, unused_ids, flags & _TEXTURES_FLAG != 0)
-        named = b"%b%b%d %b%b" % (named, looks, len(block), block, slopes)
-    if meshed.shape_count and palette.shapes.own:
-        used_ids = meshed.faces[SHAPE, -meshed.shape_count :].tobytes()
-        used = (shape for shape in palette.shapes.own if shape.id in used_ids)
-        named += "".join(f"{shape.boxes}{shape.arms}" for shape in used).encode()
-    digest = hashlib.sha256(named[:_MAX_BYTES_WITH_GIL])
-    for start in range(_MAX_BYTES_WITH_GIL, len(named), _MAX_BYTES_WITH_GIL):
-        digest.update(named[start : start + _MAX_BYTES_WITH_GIL])
+def _etag(flags: int, collider_etag: bytes, looks: bytes, block: bytes, slopes: bytes) -> bytes:
+    whole = b"%d %d %b%b%d %b%b" % (ENCODER_VERSION, flags, collider_etag, looks, len(block), block, slopes)
+    if len(whole) <= _MAX_BYTES_WITH_GIL:
+        return hashlib.sha256(whole).digest()[:ETAG_BYTES]
+    digest = hashlib.sha256()
+    for start in range(0, len(whole), _MAX_BYTES_WITH_GIL):
+        digest.update(whole[start : start + _MAX_BYTES_WITH_GIL])
     return digest.digest()[:ETAG_BYTES]
 
 
+def _looks(meshed: Meshed, palette: Palette, flags: int) -> bytes:
+    """Returns all that the palette adds to these faces."""
+    faces, _, shape_count = meshed
+    if not (materials := faces[MATERIAL].tobytes()):
+        return b""
+    looks = _material_looks(palette, _ALL_IDS.translate(None, materials), flags & _TEXTURES_FLAG != 0)
+    if shape_count and palette.shapes.own:
+        used_ids = faces[SHAPE, -shape_count:].tobytes()
+        used = (shape for shape in palette.shapes.own if shape.id in used_ids)
+        looks += "".join(f"{shape.boxes}{shape.arms}" for shape in used).encode()
+    return looks
+
+
 @functools.lru_cache(maxsize=128)  # an entry keeps its palette in memory, even after the world is removed
-def _looks(palette: Palette, unused_ids: bytes, textures: bool) -> bytes:
+def _material_looks(palette: Palette, unused_ids: bytes, textures: bool) -> bytes:
     looks = _look_of_each(palette, textures)
     return hashlib.sha256(b"".join(look for id_, look in looks if id_ not in unused_ids)).digest()
 

@@ -1,7 +1,6 @@
 """Reads the cells that a region's mesh depends on, and meshes them."""
 
 import functools
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +11,8 @@ from chunkserve.lod.regions import MAX_LEVEL, REACH_CHUNKS, SPAN_CHUNKS, STEP, R
 from chunkserve.meshes.skirts import SKIRTED, buried_for_all_levels, with_skirts
 from chunkserve.meshing.coarse import coarsen, cover, open_borders, simplify
 from chunkserve.meshing.hollows import fill_rooms, settle_crowns
-from chunkserve.meshing.mesher import AddLight, Meshed, Mesher, Part
-from chunkserve.meshing.solids import is_all_opaque_solid, keep_solid
+from chunkserve.meshing.mesher import AddLight, Meshed, Mesher
+from chunkserve.meshing.solids import keep_solid
 from chunkserve.terrain.height_field import HeightField
 from chunkserve.voxels.arrays import MaterialTable, WritableCells
 from chunkserve.voxels.boxes import CellBoxes
@@ -166,7 +165,7 @@ def region_faces(reader: MeshReader, region: Region, profile: Profile | None = N
         grid = padded_grid(region).between(origin_y + (lift - 1) * step, origin_y + (past + 1) * step)
         cells = _with_covers(reader, grid, _sample_coarsely(reader, grid, profile.air_from_y), profile)
     options = reader.options
-    light = _light_of(reader, region, grid) if options.light else None
+    light = light_of(reader, region, grid) if options.light else None
     meshed = reader.mesher.mesh(cells, step=step, lift=lift, light=light)
     if options.skirts and step == 1:
         mesher = Mesher(
@@ -176,52 +175,7 @@ def region_faces(reader: MeshReader, region: Region, profile: Profile | None = N
     return meshed
 
 
-def faces_and_colliders(reader: MeshReader, regions: Sequence[Region]) -> dict[Region, tuple[Meshed, Meshed]]:
-    """Returns `region_faces` at level 0, and the faces for `COLLIDER`. It may leave out regions with neither.
-
-    The regions are read together, and must lie within a cube of three chunks.
-    """
-    if reader.options.skirts:  # how far they reach depends on what is read
-        return {each: (region_faces(reader, each), region_faces(reader.collider, each)) for each in regions}
-    _, xs, ys, zs = zip(*regions, strict=True)
-    x0, z0 = min(xs), min(zs)
-    nx, ny, nz = ((max(each) + 1 - min(each)) * CHUNK_SIZE + 2 for each in (xs, ys, zs))
-    grid = Grid((x0 * CHUNK_SIZE - 1, min(ys) * CHUNK_SIZE - 1, z0 * CHUNK_SIZE - 1), (nx, ny, nz))
-    low_y, high_y = reader.volume.classify(grid).with_faces(1)
-    parts, side = {}, CHUNK_SIZE + 2
-    for region in regions:
-        _, x, y, z = region
-        first_y, past_y = max(y * CHUNK_SIZE, low_y), min((y + 1) * CHUNK_SIZE, high_y)
-        if first_y < past_y:
-            first = (x - x0) * CHUNK_SIZE, (z - z0) * CHUNK_SIZE, first_y - low_y
-            parts[region] = Part(*first, side, side, past_y - first_y + 2, first_y - y * CHUNK_SIZE)
-    if not parts:
-        return {}
-    cells, palette = (
-        reader.sample(grid.between(low_y - 1, high_y + 1), reader.visible_detail),
-        reader.snapshot.palette,
-    )
-    listed, unlit = list(parts.values()), [None] * len(parts)
-    lights: Sequence[AddLight | None] = unlit
-    if reader.options.light:
-        lights = [
-            _light_of(
-                reader, region, padded_grid(region).between(low_y - 1 + part.y, low_y - 1 + part.y + part.ny)
-            )
-            for region, part in parts.items()
-        ]
-    drawn = solid = reader.mesher.mesh_parts(cells, listed, lights)
-    is_plain = reader.flags == 0 and not any(meshed.shape_count for meshed in drawn)
-    is_alike = reader.options == COLLIDER or (
-        is_plain and is_all_opaque_solid(cells, palette.hides, palette.solid)
-    )
-    if not is_alike:
-        keep_solid(cells, palette.solid)
-        solid = reader.collider.mesher.mesh_parts(cells, listed, unlit)
-    return dict(zip(parts, zip(drawn, solid, strict=True), strict=True))
-
-
-def _light_of(reader: MeshReader, region: Region, grid: Grid) -> AddLight:
+def light_of(reader: MeshReader, region: Region, grid: Grid) -> AddLight:
     return lambda meshed: lit(meshed, reader.snapshot, region, grid, reader.options)
 
 

@@ -21,7 +21,7 @@ from chunkserve.meshing.poses import Poses, poses_of
 from chunkserve.meshing.prisms import find_prism_faces
 from chunkserve.meshing.records import field_of, record, write_planes
 from chunkserve.meshing.shaped import Shaping, join_records, lower_shapes, raise_shapes
-from chunkserve.voxels.arrays import Cells, IntegerRows, Integers, MaterialTable, WritableCells
+from chunkserve.voxels.arrays import IntegerRows, Integers, MaterialTable, WritableCells
 from chunkserve.voxels.cell import MATRICES, ROTATIONS, is_shaped, rotation_of
 from chunkserve.voxels.faces import (
     AO,
@@ -52,21 +52,9 @@ _NO_RECORDS, _NOTHING_HIDDEN = np.empty(0, np.int64), np.empty((SIDES, 0), np.in
 _HAS_SHAPES = -1
 
 
-class Part(NamedTuple):
-    """A padded grid within a larger one: its first cell and its shape, in the order of the array."""
-
-    x: int
-    z: int
-    y: int
-    nx: int
-    nz: int
-    ny: int
-    # The height of its first inner cell in its region.
-    lift: int
-
-    def cut_from(self, cells: Cells) -> WritableCells:
-        x, z, y, nx, nz, ny, _ = self
-        return cells[x : x + nx, z : z + nz, y : y + ny].copy()
+# A padded grid within a larger one: its first x and z and how many of each, its first y and how many, and the
+# height of its first inner cell in its region.
+Part = tuple[int, int, int, int, int, int, int]
 
 
 def _texture_turns() -> NDArray[np.uint8]:
@@ -114,14 +102,14 @@ def _shade_records(occlusion: Occlusion, layout: Layout, records: Words) -> None
 
 
 @routine
-def _cells_of(grid: WritableCells, first: Integers, layout: Layout) -> FlatCells:
+def _cells_of(grid: WritableCells, part: Integers, layout: Layout) -> FlatCells:
     (nx, nz, ny), flat = layout, grid.reshape(grid.size)
     if nx * nz * ny == grid.size:
         return flat
     cells = np.empty(nx * nz * ny, np.uint32)
     for x in range(nx):
         for z in range(nz):
-            source = ((first[0] + x) * grid.shape[1] + first[1] + z) * grid.shape[2] + first[2]
+            source = ((part[0] + x) * grid.shape[1] + part[1] + z) * grid.shape[2] + part[4]
             for y in range(ny):
                 cells[at((x * nz + z) * ny + y)] = flat[at(source + y)]
     return cells
@@ -142,7 +130,7 @@ def _mesh_cells(
     """Returns the faces and the count of triangles of each `Part`."""
     meshed = []
     for number in range(len(parts)):
-        nx, nz, ny, lift = parts[number, 3], parts[number, 4], parts[number, 5], parts[number, 6]
+        nx, nz, ny, lift = parts[number, 2], parts[number, 3], parts[number, 5], parts[number, 6]
         if not (3 <= nx <= WORD_BITS and 3 <= nz <= WORD_BITS and 3 <= ny <= WORD_BITS):
             raise ValueError("the grid has a size that the mesher cannot take")
         layout = Layout(nx, nz, ny)
@@ -181,7 +169,8 @@ def _mesh_cells(
 
 @functools.lru_cache(maxsize=4096)
 def _whole(shape: tuple[int, int, int], lift: int) -> IntegerRows:
-    return np.array([Part(0, 0, 0, *shape, lift)])
+    nx, nz, ny = shape
+    return np.array([(0, 0, nx, nz, 0, ny, lift)])
 
 
 class Meshed(NamedTuple):
@@ -244,18 +233,21 @@ class Mesher:
         return self._finished(meshed, step, light, self._shaping.poses if len(records) else None)
 
     def mesh_parts(
-        self, cells: WritableCells, parts: Sequence[Part], lights: Sequence[AddLight | None]
+        self, cells: WritableCells, parts: Sequence[Part], lights: Sequence[AddLight | None] = ()
     ) -> list[Meshed]:
         """Meshes small parts of true cells in one call, as each call must wait for the GIL."""
         found = _mesh_cells(
             cells, np.array(parts), self.hides, *self._near_rules, _NO_RECORDS, _NOTHING_HIDDEN
         )
-        return [
-            self.mesh(part.cut_from(cells), lift=part.lift, light=light)
-            if meshed[1] == _HAS_SHAPES
-            else self._finished(meshed, 1, light)
-            for part, meshed, light in zip(parts, found, lights, strict=True)
-        ]
+        meshes = []
+        for part, meshed, light in zip(parts, found, lights or [None] * len(parts), strict=True):
+            if meshed[1] == _HAS_SHAPES:
+                x, z, nx, nz, y, ny, lift = part
+                own = cells[x : x + nx, z : z + nz, y : y + ny].copy()
+                meshes.append(self.mesh(own, lift=lift, light=light))
+            else:
+                meshes.append(self._finished(meshed, 1, light))
+        return meshes
 
     def _finished(
         self, meshed: tuple[Faces, int], step: int, light: AddLight | None, poses: Poses | None = None

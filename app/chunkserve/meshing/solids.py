@@ -3,13 +3,13 @@
 import numpy as np
 
 from chunkserve.compiler.bits import at
-from chunkserve.compiler.jit import kernel, kernel_with_gil
+from chunkserve.compiler.jit import kernel
 from chunkserve.voxels.arrays import Cells, MaterialTable, WritableCells
 from chunkserve.voxels.cell import AIR, MATERIAL_COUNT, side_a_of, side_b_of, with_sides
 from chunkserve.voxels.materials import note_materials
 
 
-@kernel_with_gil
+@kernel
 def is_all_opaque_solid(cells: Cells, hides: MaterialTable, solid: MaterialTable) -> bool:
     """Returns whether every material but air hides and is solid. Such cells look as they collide."""
     flat, seen = cells.reshape(cells.size), np.zeros(MATERIAL_COUNT, np.uint8)

@@ -104,14 +104,14 @@ def _fit(
 
     `order` has the place in `sending` of each region that was gathered.
     """
-    row_of, count = gathered.rows, len(sending.rows)
-    found = sorted([(order[row_of[each.region]], each) for each in (*gathered.meshes, *gathered.too_dense)])
+    indices, count = [order[row] for row in gathered.rows], len(sending.rows)
+    found = sorted(zip(indices, (*gathered.meshes, *gathered.too_dense), strict=False))
     face_counts, etags = np.zeros(count, np.int64), np.full(count, NOT_SHOWN)
     for index, (_, mesh) in found:
         face_counts[index] = mesh.drawn_faces
     held, too_dense = holdings.record_face_counts(sending.rows, stamps, face_counts)
 
-    news, held_etags = Gathered([], [], [], row_of), []
+    news, held_etags = Gathered([], [], [], []), []
     for index, placed in found:
         if index >= count:
             break
@@ -128,5 +128,7 @@ def _fit(
         held_etags.append(held[index])
         if (room_faces := room_faces - placed.mesh.drawn_faces) <= 0:
             count = sending.count_up_to(sending.swaps[index])
-    news.damaged.extend([entry for entry in gathered.damaged if order[row_of[entry[0]]] < count])
+    for index, entry in zip(indices[len(found) :], gathered.damaged, strict=True):
+        if index < count:
+            news.damaged.append(entry)
     return etags[:count], news, held_etags
