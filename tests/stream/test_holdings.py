@@ -16,6 +16,9 @@ from tests.support.stream_client import check_no_gap, check_no_overlap
 STEPS = 600 if os.environ.get("LONG_TESTS") else 25
 
 
+NOTHING = np.empty((0, COLUMNS), np.int64)
+
+
 def ids(regions):
     return [Region(*row).id for row in regions.tolist()]
 
@@ -33,12 +36,12 @@ def ids(regions):
 @pytest.mark.parametrize("start", [(0, 0, 0), (2**27, 124, -(2**27))], ids=["origin", "far-and-high"])
 def test_updates_cut_short_at_random_leave_no_gap_or_overlap(options, start):
     chance = random.Random(1)
-    chunk, held, client = start, np.empty((0, COLUMNS), np.int64), set()
+    chunk, holdings, client = start, Holdings(start, options, NOTHING), set()
     for step in range(STEPS):
         stride = chance.choice([1, 1, 3, 12, 600])
         chunk = tuple(at + chance.randint(-1, 1) * stride for at in (chunk[0], start[1], chunk[2]))
         view = plan_view(chunk, options)
-        holdings = Holdings(chunk, options, held)
+        holdings = holdings.moved(chunk)
         boxes = placed_boxes(view, PADDED)[:, [0, 2, 3, 5]]
         low, high = view_box(chunk, options)
         assert (boxes[:, :2] >= low[::2]).all() and (boxes[:, 2:] <= high[::2]).all()
@@ -56,4 +59,24 @@ def test_updates_cut_short_at_random_leave_no_gap_or_overlap(options, start):
             if not holdings.pending:
                 break
         assert not finish or client == set(ids(view))
-        held = holdings.held
+
+
+@pytest.mark.parametrize(
+    "options",
+    [ViewOptions(radius=4), ViewOptions(radius=7, detail=4), ViewOptions(radius=4, anchor="player")],
+    ids=str,
+)
+def test_a_shared_step_is_the_one_that_the_player_would_have_got_alone(options):
+    chance = random.Random(2)
+    for _ in range(1500):
+        x, z = (chance.randint(-1, 1) + 9 * chance.randint(-99, 99) for _ in range(2))
+        y = chance.choice([-128, -119, -110, -2, 7, 106, 115, 124]) + chance.randint(0, 1)
+        holdings = Holdings((x, y, z), options, NOTHING)
+        while holdings.pending:
+            batch = holdings.next_rows()
+            holdings.deliver(batch, batch.rows % 3)
+        chunk = x + 1, y + chance.randint(-1, 1), z
+        shared, alone = holdings.moved(chunk), Holdings(chunk, options, holdings.held)
+        assert np.array_equal(shared.view, plan_view(chunk, options))
+        assert np.array_equal(shared.held, alone.held)
+        assert shared.next_rows().swaps == alone.next_rows().swaps

@@ -63,10 +63,20 @@ def plan_view(player_chunk: Vector, options: ViewOptions) -> Regions:
     return _subdivide(player_chunk, anchor, options.radius, split_within)
 
 
+def _largest_span(options: ViewOptions) -> int:
+    return SPAN_CHUNKS[1 + (options.radius > options.detail) + (options.radius > 3 * options.detail)]
+
+
 def reach_chunks(options: ViewOptions) -> int:
     """A distance from the player's chunk that no region of the view reaches."""
-    top_level = 1 + (options.radius > options.detail) + (options.radius > 3 * options.detail)
-    return options.radius + SPAN_CHUNKS[top_level]
+    return options.radius + _largest_span(options)
+
+
+def place_in_lattice(player_chunk: Vector, options: ViewOptions) -> tuple[int, int, int, bool]:
+    """Players with the same place have the same view around them, also after the same step of one chunk."""
+    (x, y, z), span = player_chunk, _largest_span(options)
+    is_clipped = not MIN_CHUNK_Y < y - options.radius - span < y + options.radius + span < MAX_CHUNK_Y
+    return x % span, y if is_clipped else y % span, z % span, is_clipped
 
 
 def view_box(player_chunk: Vector, options: ViewOptions) -> Box:

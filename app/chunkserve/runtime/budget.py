@@ -24,6 +24,7 @@ BRICKS = _share(32 * MIB)
 GROUND = _share(32 * MIB)
 SURVEYS = _share(16 * MIB)
 LIGHT = _share(16 * MIB)
+STEPS = _share(8 * MIB)
 # Meshes and whole answers get what is left.
 ANSWERS = _share(CACHE_BYTES - sum(share.capacity_bytes for share in _shares))
 

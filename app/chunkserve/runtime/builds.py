@@ -1,6 +1,6 @@
 """The one thread pool. Callers share its time evenly, and so do each caller's lanes, one for each size.
 
-So a small read waits for one job at most, a default view never waits behind horizon views, and none starves.
+So a small read waits for one turn at most, a default view never waits behind horizon views, and none starves.
 A custom terrain can make one job take seconds. While such jobs hold all threads, other builds get spares.
 """
 
@@ -31,6 +31,8 @@ _LARGE_JOBS = 256
 _SIZED_LANES = (1, 2, HEAVY_JOBS, _LARGE_JOBS, 1024)
 _BULK_LANE, _PLANNING_LANE = "bulk", "planning"
 _IDLE_SECONDS = 30
+# A thread keeps to one build for this long, as asking the queue costs a good share of a short job.
+_TURN_SECONDS = 0.001
 # Heavy builds may take only half of them.
 _MAX_SPARE_THREADS = 16
 # An event loop that a crowd keeps this busy gets a core to itself. If it shares one, it waits for that and
@@ -101,7 +103,8 @@ class Builds:
         self._awaited: set[_Build] = set()
         self._default_views = Allowance(MAX_HEAVY_BUILDS, "heavy builds of this size")
         self._larger_views = Allowance(MAX_HEAVY_BUILDS, "heavy builds of this size")
-        self._changed = threading.Condition(threading.Lock())
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
         self._running_threads = self._busy_threads = self._spare_threads = 0
         # When a thread of the pool last took a job.
         self._moved_at = 0.0
@@ -114,7 +117,7 @@ class Builds:
 
     @property
     def queued_jobs(self) -> int:
-        with self._changed:
+        with self._lock:
             return sum(build.waiting_jobs for build in self._awaited)
 
     async def run(self, job: Callable[[], Result], *, bulk: bool = False) -> Result:
@@ -152,7 +155,7 @@ class Builds:
         return result
 
     async def _queued(self, build: _Build) -> list[Any]:
-        with self._changed:
+        with self._lock:
             self._queue.add(build.path, build)
             self._awaited.add(build)
             while self._running_threads < self.threads:
@@ -164,18 +167,18 @@ class Builds:
         except asyncio.CancelledError:
             metrics.BUILDS_CANCELLED.inc()
             # Now, or clients that come and go could pile up builds behind a slow one.
-            with self._changed:
+            with self._lock:
                 self._queue.discard(build.path, build)
             raise
         finally:
             if build.watch:
                 build.watch.cancel()
-            with self._changed:
+            with self._lock:
                 self._awaited.remove(build)
 
     def _watch(self, build: _Build) -> None:
         """Gives the build a thread of its own if the jobs of others have held all threads for too long."""
-        with self._changed:
+        with self._lock:
             if not build.waiting_jobs:
                 return
             self._allowed_threads = max(self.threads - self._loop_load.needs_a_core(len(self._awaited)), 1)
@@ -194,13 +197,10 @@ class Builds:
         build.watch = build.future.get_loop().call_later(self._patience_seconds, self._watch, build)
 
     def _run_on_spare_thread(self, build: _Build) -> None:
-        while True:
-            with self._changed:
-                if not build.waiting_jobs:
-                    self._spare_threads -= 1
-                    return
-                index, build.started = build.started, build.started + 1
-            self._run_job(build, index)
+        while (index := self._next_job(build)) is not None:
+            self._run_turn(build, index)
+        with self._lock:
+            self._spare_threads -= 1
 
     def _work(self) -> None:
         while self._run_one():
@@ -210,29 +210,40 @@ class Builds:
         taken = self._take()
         if taken is None:
             return False
-        self._run_job(*taken)
-        with self._changed:
+        self._run_turn(*taken)
+        with self._lock:
             self._busy_threads -= 1
         return True
 
-    def _run_job(self, build: _Build, index: int) -> None:
-        error, start = None, time.perf_counter()
+    def _next_job(self, build: _Build) -> int | None:
+        with self._lock:
+            if not build.waiting_jobs:
+                return None
+            build.started += 1
+            return build.started - 1
+
+    def _run_turn(self, build: _Build, index: int | None) -> None:
+        """Runs that job, and the build's next ones until the turn is over."""
+        error, finished, start = None, 0, time.perf_counter()
         try:
-            build.results[index] = build.job(build.items[index])
+            while index is not None:
+                build.results[index] = build.job(build.items[index])
+                finished += 1
+                index = self._next_job(build) if time.perf_counter() - start < _TURN_SECONDS else None
         except Exception as caught:
             error = caught
         seconds = time.perf_counter() - start
         metrics.BUILD_BUSY_SECONDS.inc(seconds)
-        with self._changed:
+        with self._lock:
             self._queue.charge(build.path, seconds)
-            build.finished += error is None
+            build.finished += finished
             done = build.finished == len(build.items)
         if (done or error) and not build.future.done():
             with suppress(RuntimeError):  # its loop has been closed
                 build.future.get_loop().call_soon_threadsafe(build.settle, error)
 
     def _take(self) -> tuple[_Build, int] | None:
-        with self._changed:
+        with self._lock:
             is_idle = False
             while self._busy_threads >= self._allowed_threads or not (build := self._queue.first()):
                 if is_idle:

@@ -1,5 +1,6 @@
 """Keeps a client's holdings in step with where its player is, and with what the world has become."""
 
+import struct
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,7 +13,6 @@ from chunkserve.meshes.region_faces import boxes_read, read_at_origin
 from chunkserve.runtime.builds import BUILDS
 from chunkserve.stream.holdings import Holdings
 from chunkserve.stream.messages import resume
-from chunkserve.voxels.boxes import cell_boxes
 from chunkserve.voxels.coordinates import Vector
 from chunkserve.voxels.faces import MeshOptions
 from chunkserve.voxels.wrapping import touching
@@ -21,6 +21,7 @@ from chunkserve.world.snapshot import Snapshot
 
 # With more, stamping the whole view is quicker than finding the regions that they touch.
 _MAX_CHANGES = 64
+_BOXES = struct.Struct("12q")
 
 
 class Follower:
@@ -29,7 +30,7 @@ class Follower:
     def __init__(self, view: ViewOptions, mesh: MeshOptions, have: Mapping[str, str]) -> None:
         # Min and max cell around all that the view's meshes read, and around what those of level 0 do.
         # They are the bytes of `CellBoxes`, which a crowd's are quickest to be joined as.
-        self.boxes = np.zeros((2, 6), np.int64).tobytes()
+        self.boxes = bytes(_BOXES.size)
         self._near_view = view._replace(radius=min(view.near, view.radius))
         # The view has moved, or an edit has fallen in it, since this was last cleared.
         self.has_news = False
@@ -54,7 +55,7 @@ class Follower:
             snapshot.fingerprint,
         )
         if self._holdings.player_chunk != player_chunk:
-            self._holdings = self._adopt(Holdings(player_chunk, self._view, self._holdings.held))
+            self._holdings = self._adopt(self._holdings.moved(player_chunk))
         if self._view.drops_caves and self._may_drop_others:
             rows = self._holdings.current_rows()
             is_dropped = await dropped_regions(snapshot, self._holdings.view[rows], player_chunk, self._view)
@@ -91,6 +92,10 @@ class Follower:
         return holdings
 
     def _adopt(self, holdings: Holdings) -> Holdings:
-        boxes = [view_box(holdings.player_chunk, view) for view in (self._view, self._near_view)]
-        self.boxes, self.has_news, self._may_drop_others = cell_boxes(boxes).tobytes(), True, True
+        (low, high), (near_low, near_high) = (
+            view_box(holdings.player_chunk, self._view),
+            view_box(holdings.player_chunk, self._near_view),
+        )
+        self.boxes = _BOXES.pack(*low, *high, *near_low, *near_high)
+        self.has_news = self._may_drop_others = True
         return holdings

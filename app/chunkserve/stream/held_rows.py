@@ -3,11 +3,12 @@
 They keep the GIL. NumPy would give it up at each call on so long an array, and then wait to get it back.
 """
 
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from chunkserve.compiler.bits import at
 from chunkserve.compiler.jit import WRITABLE, helper, kernel_with_gil
 from chunkserve.lod.ordering import stable_order
 from chunkserve.lod.regions import Regions
@@ -33,62 +34,99 @@ _counts_as_built = helper(counts_as_built)
 @helper
 def _copy_row(source: IntegerRows, row: int, target: Held, to_row: int, columns: int) -> None:
     for column in range(columns):
-        target[to_row, column] = source[row, column]
+        target[at(to_row), column] = source[at(row), column]
+
+
+class Change(NamedTuple):
+    """How a table turns into that of a new view."""
+
+    # For each row of the view, the row that holds it already, or NOWHERE.
+    sources: Integers
+    # The view's rows that come, over the swap of each, and the same for the table's rows that go. Both are in
+    # the order of their swaps.
+    coming: IntegerRows
+    going: IntegerRows
+    # Of the rows that come, counted from the player's chunk.
+    regions: Regions
 
 
 @kernel_with_gil
-def carry_over(
+def find_change(
     old: IntegerRows, view: Regions, player: Vector, anchor: Vector, reach_chunks: int
-) -> tuple[Held, IntegerRows, IntegerRows]:
-    """A table with the view's rows, and after them those that the client holds and must drop.
-
-    Also gives the rows that come, over the swap of each, and the same for those that go. Both are in the
-    order of their swaps.
-    """
+) -> tuple[Integers, IntegerRows, IntegerRows, Regions]:
+    """Returns the fields of a `Change`. Of the table, only which regions the client has counts."""
     regions, old_rows = np.empty((len(view) + len(old), 4), np.int64), np.empty(len(old), np.int64)
     for row in range(len(view)):
         _copy_row(view, row, regions, row, 4)
-    count = 0
+    count = len(view)
     for row in range(len(old)):
         if old[row, STATE] != MISSING:
-            _copy_row(old, row, regions, len(view) + count, 4)
-            old_rows[count] = row
+            _copy_row(old, row, regions, count, 4)
+            old_rows[count - len(view)] = row
             count += 1
-    sources, swaps = find_swaps(regions[: len(view) + count], len(view), player, anchor, reach_chunks)
+    sources, swaps = find_swaps(regions[:count], len(view), player, anchor, reach_chunks)
 
-    leaving = 0
-    for index in range(count):
-        swap = swaps[len(view) + index]
-        leaving += swap != STAYS and old[old_rows[index], ETAG] != NOT_SHOWN
-    held, keys = np.zeros((len(view) + leaving, COLUMNS), np.int64), np.empty(len(view) + leaving, np.int64)
-    changing, changing_count, to_row = np.empty(len(held), np.int64), 0, 0
-    for row in range(len(view) + count):
-        if row >= len(view):
-            if swaps[row] == STAYS or old[old_rows[row - len(view)], ETAG] == NOT_SHOWN:
-                continue
-            _copy_row(old, old_rows[row - len(view)], held, to_row, COLUMNS)
-            held[to_row, STATE] = STALE  # nobody watches it now, and it may yet come back
-        elif sources[row] == NOWHERE:
-            _copy_row(view, row, held, to_row, 4)
-        else:
-            _copy_row(old, old_rows[sources[row] - len(view)], held, to_row, COLUMNS)
+    changing, keys, changing_count, come = np.empty(count, np.int64), np.empty(count, np.int64), 0, 0
+    for row in range(count):
         if swaps[row] != STAYS:
-            changing[changing_count], keys[to_row] = to_row, swaps[row] - AT_ONCE
-            changing_count += 1
-        to_row += 1
-
+            changing[changing_count], keys[row] = row, swaps[row] - AT_ONCE
+            changing_count, come = changing_count + 1, come + (row < len(view))
+        elif row < len(view):
+            sources[row] = old_rows[sources[row] - len(view)]
     changing = stable_order(changing[:changing_count], keys, 2 * len(view) - AT_ONCE)
-    coming, going = np.empty((2, changing_count - leaving), np.int64), np.empty((2, leaving), np.int64)
+    coming, going = np.empty((2, come), np.int64), np.empty((2, changing_count - come), np.int64)
+    relative = np.empty((come, 4), np.int64)
     come = gone = 0
     for index in range(changing_count):
         row = changing[index]
         if row < len(view):
-            coming[0, come], coming[1, come] = row, keys[row] + AT_ONCE
+            coming[0, come], coming[1, come], relative[come, 0] = row, swaps[row], view[row, 0]
+            for axis in range(3):
+                relative[come, 1 + axis] = view[row, 1 + axis] - player[axis]
             come += 1
         else:
-            going[0, gone], going[1, gone] = row, keys[row] + AT_ONCE
+            going[0, gone], going[1, gone] = old_rows[row - len(view)], swaps[row]
             gone += 1
-    return held, coming, going
+    return sources, coming, going, relative
+
+
+@kernel_with_gil
+def carry_over(
+    old: IntegerRows,
+    player: Vector,
+    sources: Integers,
+    coming: IntegerRows,
+    going: IntegerRows,
+    relative: Regions,
+) -> tuple[Held, Regions, IntegerRows]:
+    """Applies a `Change`. The new table has the view's rows, and after them those that the client must drop.
+
+    Returns that table, the view, and the rows to drop over the swap of each.
+    """
+    count = 0
+    for index in range(going.shape[1]):
+        count += old[going[0, index], ETAG] != NOT_SHOWN
+    held, view = np.empty((len(sources) + count, COLUMNS), np.int64), np.empty((len(sources), 4), np.int64)
+    for index in range(len(relative)):
+        row = coming[0, index]
+        for column in range(COLUMNS):
+            held[row, column] = 0
+        held[row, 0] = relative[index, 0]
+        for axis in range(3):
+            held[row, 1 + axis] = relative[index, 1 + axis] + player[axis]
+    for row in range(len(sources)):
+        if sources[row] != NOWHERE:
+            _copy_row(old, sources[row], held, row, COLUMNS)
+        _copy_row(held, row, view, row, 4)
+    leaving, count = np.empty((2, count), np.int64), 0
+    for index in range(going.shape[1]):
+        if old[going[0, index], ETAG] != NOT_SHOWN:
+            row = len(sources) + count
+            _copy_row(old, going[0, index], held, row, COLUMNS)
+            held[row, STATE] = STALE  # nobody watches it now, and it may yet come back
+            leaving[0, count], leaving[1, count] = row, going[1, index]
+            count += 1
+    return held, view, leaving
 
 
 @kernel_with_gil

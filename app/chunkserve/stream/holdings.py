@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from chunkserve.lod.regions import Regions
 from chunkserve.lod.swaps import AT_ONCE
-from chunkserve.lod.view import ViewOptions, plan_view, reach_chunks
+from chunkserve.lod.view import ViewOptions, place_in_lattice, plan_view, reach_chunks
 from chunkserve.meshes.density import MAX_BUILT_FACES, over_budget
+from chunkserve.runtime import budget
 from chunkserve.stream import held_rows
 from chunkserve.stream.held_rows import (
     COLUMNS,
@@ -22,6 +23,7 @@ from chunkserve.stream.held_rows import (
     REGION,
     STALE,
     STATE,
+    Change,
     Held,
 )
 from chunkserve.voxels.arrays import Integers
@@ -31,7 +33,7 @@ from chunkserve.world.index_runs import Digests
 # Most regions that read an edited chunk turn out to have the same faces as before.
 _MAX_STALE_TOGETHER = 512
 # Updates start with level 0, for the first ground to come soon, and grow with what the client has.
-_MIN_REGIONS, _MAX_REGIONS = 27, 256
+_MIN_REGIONS, _MAX_REGIONS = 27, 384
 
 
 def etag_number(etag: bytes) -> int:
@@ -47,6 +49,11 @@ def resumed(regions: Regions, etags: list[int]) -> Held:
     held = np.zeros((len(regions), COLUMNS), np.int64)
     held[:, REGION], held[:, ETAG], held[:, STATE] = regions, etags, STALE
     return held
+
+
+def _find_change(held: Held, player_chunk: Vector, options: ViewOptions) -> Change:
+    view, anchor = plan_view(player_chunk, options), player_chunk if options.anchor_player else (0, 0, 0)
+    return Change(*held_rows.find_change(held, view, player_chunk, anchor, reach_chunks(options)))
 
 
 class RowsToSend(NamedTuple):
@@ -74,17 +81,28 @@ class RowsToSend(NamedTuple):
 class Holdings:
     """The regions of a client's view, and which of them it has."""
 
-    def __init__(self, player_chunk: Vector, options: ViewOptions, held: Held) -> None:
-        self.player_chunk = player_chunk
-        self.view = view = plan_view(player_chunk, options)
-        anchor = player_chunk if options.anchor_player else (0, 0, 0)
-        self.held, come, go = held_rows.carry_over(held, view, player_chunk, anchor, reach_chunks(options))
-        self._in_view = self.held[: len(view)]
-        self._missing, self._leaving = (
-            RowsToSend(come[0], come[1].tolist()),
-            RowsToSend(go[0], go[1].tolist()),
-        )
+    def __init__(
+        self, player_chunk: Vector, options: ViewOptions, held: Held, change: Change | None = None
+    ) -> None:
+        """`change` leads from `held` to the view, if the caller knows it."""
+        self.player_chunk, self._options = player_chunk, options
+        change = change or _find_change(held, player_chunk, options)
+        self.held, self.view, leaving = held_rows.carry_over(held, player_chunk, *change)
+        self._in_view = self.held[: len(self.view)]
+        self._missing = RowsToSend(change.coming[0], change.coming[1].tolist())
+        self._leaving = RowsToSend(leaving[0], leaving[1].tolist())
         self._recount()
+
+    def moved(self, player_chunk: Vector) -> "Holdings":
+        """Returns the holdings for another chunk. Players whose views are whole share a step's change."""
+        options, change = self._options, None
+        if not (self._missing.swaps or self._leaving.swaps):
+            (x, y, z), (to_x, to_y, to_z) = self.player_chunk, player_chunk
+            key = options, place_in_lattice(self.player_chunk, options), to_x - x, to_y - y, to_z - z
+            if max(map(abs, key[2:])) == 1 and (change := budget.STEPS.get(key)) is None:
+                change = _find_change(self.held, player_chunk, options)
+                budget.STEPS.put(key, change, sum(array.nbytes for array in change))
+        return Holdings(player_chunk, options, self.held, change)
 
     @property
     def pending(self) -> int:

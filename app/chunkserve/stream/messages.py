@@ -63,14 +63,14 @@ class MoveMessage(_Message):
 
     def leaves(self, chunk: Vector) -> bool:
         """Whether it is far enough past that chunk's border to re-centre a view."""
-        for cells, index in zip(self.position, chunk, strict=True):
-            if not -HYSTERESIS_CELLS < cells - index * CHUNK_SIZE < CHUNK_SIZE + HYSTERESIS_CELLS:
-                return True
-        return False
+        (x, y, z), (i, j, k) = self.position, chunk
+        low, high = -HYSTERESIS_CELLS, CHUNK_SIZE + HYSTERESIS_CELLS
+        x, y, z = x - i * CHUNK_SIZE, y - j * CHUNK_SIZE, z - k * CHUNK_SIZE
+        return not (low < x < high and low < y < high and low < z < high)
 
 
 Message = MoveMessage | Ping | Sync | Renewal
-_MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Discriminator("type")])
+_MESSAGE = TypeAdapter[Message](Annotated[Message, Discriminator("type")]).validator
 
 
 def parse_message(text: str | bytes | None, *, first: bool) -> Message:
@@ -78,7 +78,7 @@ def parse_message(text: str | bytes | None, *, first: bool) -> Message:
     if text is None:
         raise Problem('a message must be JSON text, not binary: {"type": "move", "position": [x, y, z]}')
     try:
-        message = _MESSAGE.validate_json(text)
+        message: Message = _MESSAGE.validate_json(text)
     except ValidationError as error:
         raise Problem(_describe(error)) from None
     if first and not isinstance(message, MoveMessage):

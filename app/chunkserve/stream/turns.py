@@ -13,7 +13,7 @@ from chunkserve.stream.stream import Stream, Update
 # So that one round of the event loop stays short, however many streams have something to send.
 _UPDATES_IN_A_ROUND = 8
 # With so many updates under way the server is busy, and with so many it holds back far ground.
-_BUSY_UPDATES, _CROWDED_UPDATES = 2, 16
+_BUSY_UPDATES, _CROWDED_UPDATES = 2, 48
 # A walker crosses a chunk within this, so that such edits mostly go along with new ground.
 _MAX_PUT_OFF_SECONDS = 2
 # A lull that is shorter than this is no sign of time to spare.
