@@ -44,7 +44,7 @@ class Shortcut(Protocol):
     async def send_frames(
         self, text: bytes | None, binary: bytes | None, *, is_last: bool, is_hurried: bool
     ) -> None:
-        """Sends a text, and then a fragment of a binary message, which is not compressed if it is hurried."""
+        """Sends a text, and then a fragment of a binary message. If hurried, it compresses neither."""
 
 
 @asynccontextmanager
@@ -93,21 +93,25 @@ class Conversation:
         listening = asyncio.create_task(self._listen(cost_bytes))
         listening.add_done_callback(lambda _: self._stream.wakeup.set())
         try:
-            await asyncio.sleep(0)  # a stream that the listener has no room for gets no update
-            # The listener's error waits for the update under way, which it must not cut in two.
-            while not listening.done():
-                watcher.check()
-                await self._send_next_update(watcher.turns)
-                # An update clears the wakeup, which may have been for one of these.
-                watcher.check()
-                if not listening.done():
-                    await watcher.turns.await_wakeup(self._stream)
+            # In a task of its own, or each of its steps would be resumed through all the middleware.
+            await asyncio.create_task(self._speak(watcher, listening))
             await listening
         finally:
             if self._shortcut:
                 self._shortcut.take_text = None
             if not listening.cancel():
                 listening.exception()  # or asyncio logs that nobody looked at it
+
+    async def _speak(self, watcher: Watcher, listening: asyncio.Task[None]) -> None:
+        """It starts after the listener, so a stream that there is no room for gets no update."""
+        # The listener's error waits for the update under way, which it must not cut in two.
+        while not listening.done():
+            watcher.check()
+            await self._send_next_update(watcher.turns)
+            # An update clears the wakeup, which may have been for one of these.
+            watcher.check()
+            if not listening.done():
+                await watcher.turns.await_wakeup(self._stream)
 
     async def _listen(self, cost_bytes: int) -> None:
         async with budget.STREAMS.taken(cost_bytes), self._right.lasting():

@@ -25,10 +25,14 @@ class DeflateFactory(ServerPerMessageDeflateFactory):
         super().__init__(server_no_context_takeover=True, client_no_context_takeover=True)
         self._agreed: _Deflate | None = None
 
-    def compress_binary(self, compresses: bool) -> None:
-        """From the next message on. It saves a third of the meshes' bytes, which takes time."""
+    @property
+    def is_agreed(self) -> bool:
+        return self._agreed is not None
+
+    def compress(self, compresses: bool) -> None:
+        """From the next message on. Compressing saves bytes, but takes the event loop's time."""
         if self._agreed:
-            self._agreed.compresses_binary = compresses
+            self._agreed.compresses = compresses
 
     def process_request_params(
         self, params: Sequence[ExtensionParameter], accepted_extensions: Sequence[Extension]
@@ -39,14 +43,13 @@ class DeflateFactory(ServerPerMessageDeflateFactory):
 
 
 class _Deflate(PerMessageDeflate):
-    compresses_binary = True
+    compresses = True
     _room_bytes = _MAX_ROOM_BYTES
 
     def encode(self, frame: Frame) -> Frame:
         """Three times as fast as with zlib, which matters on the event loop."""
         is_short_message = frame.fin and frame.opcode is not Opcode.CONT and len(frame.data) < _MIN_BYTES
-        is_wanted = self.compresses_binary or frame.opcode is Opcode.TEXT
-        if is_short_message or not is_wanted or frame.opcode in CTRL_OPCODES:
+        if is_short_message or not self.compresses or frame.opcode in CTRL_OPCODES:
             return frame
         blocks = deflated(frame.data, self.local_max_window_bits)
         content = blocks[:-_EMPTY_BLOCK_BYTES] if frame.fin else blocks

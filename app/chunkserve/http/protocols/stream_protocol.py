@@ -8,6 +8,8 @@ from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIO
 from websockets.frames import Frame
 from websockets.protocol import State
 
+from chunkserve.http.protocols.rounds import ROUNDS
+from chunkserve.http.protocols.short_texts import first_text
 from chunkserve.http.protocols.stream_deflate import DeflateFactory
 from chunkserve.http.protocols.timeouts import DropsStalledReaders
 from chunkserve.http.stream_socket import SHORTCUT
@@ -19,7 +21,9 @@ class StreamProtocol(DropsStalledReaders, WebSocketsSansIOProtocol):
     """The WebSocket protocol of streams. It is also their `Shortcut`."""
 
     take_text: Callable[[bytes], bool] | None = None
-    _is_trickle = False
+    _is_between_messages = False
+    # What waits for the end of a round.
+    _unread = b""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -31,15 +35,37 @@ class StreamProtocol(DropsStalledReaders, WebSocketsSansIOProtocol):
         await super().run_asgi()
 
     def data_received(self, data: bytes) -> None:
-        # Messages that go through ASGI pause the reading, which keeps a flood from holding the event loop.
-        self._is_trickle = len(data) <= _MAX_TRICKLE_BYTES
-        super().data_received(data)
-        self.note_buffered()
+        is_waiting = bool(self._unread)
+        self._unread += data
+        if not self.take_text or len(self._unread) > _MAX_TRICKLE_BYTES:
+            self._parse()
+        elif not is_waiting:
+            ROUNDS.take_turn(self._parse)
+
+    def _parse(self) -> None:
+        data, self._unread = self._unread, b""
+        # Messages that go through ASGI pause the reading, so a flood cannot hold the event loop.
+        if self._is_between_messages and len(data) <= _MAX_TRICKLE_BYTES and self.queue.empty():
+            data = self._without_taken(data)
+        # The last byte goes on its own, which tells whether it ends a message.
+        for piece in (data[:-1], data[-1:]) if data else ():
+            self._is_between_messages = False
+            if not self.transport.is_closing():
+                super().data_received(piece)
+                self.note_buffered()
+
+    def _without_taken(self, data: bytes) -> bytes:
+        """Offers the texts that `data` starts with to `take_text`, and returns the rest."""
+        while data and self.take_text and (found := first_text(data, self._deflate.is_agreed)):
+            text, rest = found
+            if not self.take_text(text):
+                break
+            data = rest
+        return data
 
     def handle_text(self, event: Frame) -> None:
-        may_take = event.fin and self._is_trickle and self.queue.empty()
-        if not (may_take and self.take_text and self.take_text(bytes(event.data))):
-            super().handle_text(event)
+        self._is_between_messages = event.fin
+        super().handle_text(event)
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
@@ -49,6 +75,7 @@ class StreamProtocol(DropsStalledReaders, WebSocketsSansIOProtocol):
         """Frees the buffers. They are in cycles, and the garbage collector does not go by bytes."""
         self.conn.reader.buffer = bytearray()  # `clear` would leave a stub that splits the free memory
         self.frames.clear()
+        self._unread = b""
 
     def unparsed_bytes(self) -> int:
         return len(self.conn.reader.buffer) + (self.conn.current_size or 0)
@@ -70,12 +97,13 @@ class StreamProtocol(DropsStalledReaders, WebSocketsSansIOProtocol):
         conn = self.conn
         if self.transport.is_closing() or conn.state is not State.OPEN:
             raise WebSocketDisconnect(status.WS_1006_ABNORMAL_CLOSURE)
+        if not conn.expect_continuation_frame:
+            self._deflate.compress(not is_hurried)
         if text is not None:
             conn.send_text(text)
         if binary is not None and conn.expect_continuation_frame:
             conn.send_continuation(binary, fin=is_last)
         elif binary is not None:
-            self._deflate.compress_binary(not is_hurried)
             conn.send_binary(binary, fin=is_last)
         self.transport.writelines(conn.data_to_send())
         await self.writable.wait()
