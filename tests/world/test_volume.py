@@ -198,19 +198,17 @@ def test_a_damaged_chunk_with_no_sketch_fails_only_the_reads_that_need_it(tmp_pa
             world.snapshot().sample(damaged, Detail.DRAWN)
 
 
-@pytest.mark.parametrize(("marked_cells", "is_lossy"), [(0, False), (1, False), (31, False), (40, True)])
-def test_a_bulk_read_has_every_tag_and_rotation_and_needs_chunks_only_if_they_have_many(
-    store_location, monkeypatch, marked_cells, is_lossy
-):
+@pytest.mark.parametrize("marked_cells", [0, 1, 300, 4096])
+def test_a_bulk_read_has_every_tag_and_rotation_and_needs_no_chunk(store_location, monkeypatch, marked_cells):
     rng = np.random.default_rng(7)
     model = np.full((2, 2, 2, 4096), 0x03030001, np.uint32)
     model[0] ^= 6  # the same tag all through
     model[0, 0] ^= 0x0400  # and rotation
     model[1, ..., 5::7] = 0x00030701  # wedges
     for chunk in model.reshape(8, -1):
-        chunk[rng.choice(2048, marked_cells, replace=False) * 2 + 1] ^= rng.integers(
-            1, 256, marked_cells, np.uint32
-        )
+        marked = rng.choice(4096, marked_cells, replace=False)
+        chunk[marked[::2]] ^= rng.integers(1, 256, len(marked[::2]), np.uint32)
+        chunk[marked] = chunk[marked] & 0xFFFF00FF | rng.integers(0, 24, marked_cells, np.uint32) << 8
     model = model.reshape(2, 2, 2, 16, 16, 16).transpose(0, 3, 1, 4, 2, 5).reshape(32, 32, 32)
     with closing(open_world(store_location, WorldOptions(generator="classic"))) as world:
         put(world, (-32, 16, 32), model)
@@ -219,7 +217,11 @@ def test_a_bulk_read_has_every_tag_and_rotation_and_needs_chunks_only_if_they_ha
         with monkeypatch.context() as patch:
             patch.setattr("chunkserve.world.snapshot.BULK_CHUNKS", 8)
             cells = world.snapshot().sample(grid)
-        assert reads.count == 8 * is_lossy
+            apart = world.snapshot().sample(Grid((-31, 17, 34), (10, 30, 10), 3))
+        world.snapshot().fill_chunk((-1, 2, 2), b"edited", chunk := np.empty((16, 16, 16), np.uint32))
+        assert reads.count == 0
+        assert np.array_equal(apart, model[1:29:3, 2:30:3, 1:31])
+        assert np.array_equal(chunk, model[16:, :16, 16:])
         assert np.array_equal(cells[3:, :27], model[:27, 5:, 3:23])
         assert np.array_equal(cells, world.snapshot().sample(grid))
 

@@ -25,7 +25,7 @@ from chunkserve.world.overlap import lay_over
 from chunkserve.world.stored_chunks import MAX_PRELOADED_CHUNKS, StoredChunks, Superseded, cells_of_raw
 from chunkserve.world.summaries.brick_layout import brick_keys_of, slots_in
 from chunkserve.world.summaries.bricks import Brick, Bricks, ListedBrick
-from chunkserve.world.summaries.painting import paint_summaries, paint_tag_runs
+from chunkserve.world.summaries.painting import paint_summaries
 from chunkserve.world.summaries.summary import (
     BRICK_CHUNKS,
     UNEDITED_SLOT,
@@ -78,28 +78,21 @@ class Snapshot(Volume):
         if not len(self.edits):
             return self.generator.sample(grid, detail)
         cells = empty_cells(grid)
-        if Detail.DRAWN in detail:
-            self._fill_from_summaries(grid, cells)
-        else:
-            # A mesh has classified its ground, so the summaries are at hand.
-            self._fill_exactly(grid, cells, 2 if Detail.VISIBLE in detail else BULK_CHUNKS)
+        if detail is Detail.EXACT:
+            self.fill(grid, cells)
+        else:  # a mesh has classified its ground, so the summaries are at hand
+            self._fill_from_summaries(grid, cells, is_exact=Detail.DRAWN not in detail)
         return cells
 
     def fill(self, grid: Grid, out: WritableCells) -> None:
-        self._fill_exactly(grid, out, BULK_CHUNKS)
-
-    def _fill_exactly(self, grid: Grid, out: WritableCells, bulk_chunks: int) -> None:
-        """A few edited chunks are read one by one, and `bulk_chunks` or more from their summaries."""
         box = grid.box
         chunks, digests = self.edits.chunks_in(box)
-        if len(chunks) >= bulk_chunks and grid.step == 1:
-            self._fill_from_summaries(grid, out)
-            chunks = self._add_tags(grid, out)
-            digests = self.stamps(cell_boxes_of_chunks(chunks))
-        elif len(chunks) < box.chunk_count:
+        if len(chunks) >= BULK_CHUNKS:
+            self._fill_from_summaries(grid, out, is_exact=True)
+            return
+        if len(chunks) < box.chunk_count:
             self.generator.fill(grid, out)
-        if len(chunks):
-            listed = chunks.tolist()
+        if listed := chunks.tolist():
             stored = self._stored(list(map(self.size.key_of, listed)), as_bytes(digests))
             for chunk, cells in zip(listed, stored, strict=True):
                 if isinstance(cells, Damaged):
@@ -107,11 +100,11 @@ class Snapshot(Volume):
                 lay_over(grid, out, chunk, cells)
 
     def fill_chunk(self, chunk: Vector, stamp: bytes, out: WritableCells) -> None:
-        """A quicker `fill`, for those who have the chunk's stamp."""
+        """A quicker `fill`, for those who have the chunk's stamp and have classified its ground."""
         if stamp == UNEDITED:
             self.generator.fill(Grid.of_chunk(chunk), out)
         else:
-            out[...] = self.stored_chunks.get(self.size.key_of(chunk), stamp)
+            self._fill_from_summaries(Grid.of_chunk(chunk), out, is_exact=True)
 
     def whole_chunks(self, keys: list[int]) -> Iterator[tuple[Cells | Damaged, Cells]]:
         """Yields each chunk as it is now, and as the generator makes it. Others share these arrays.
@@ -164,25 +157,17 @@ class Snapshot(Volume):
             if not brick.is_stored:
                 self.bricks.store(position, brick.words)
 
-    def _fill_from_summaries(self, grid: Grid, out: WritableCells) -> None:
-        """Writes the cells with `Detail.DRAWN`."""
+    def _fill_from_summaries(self, grid: Grid, out: WritableCells, *, is_exact: bool) -> None:
         box = grid.box
         bricks, edited_count = self._bricks_touching(chunk_box(box))
         if edited_count < box.chunk_count:
             self.generator.fill(grid, out)
         for listed, brick, _ in bricks:
-            slot = paint_summaries(brick.words, brick.table, _origin_in(listed, grid), grid.step, out)
+            slot = paint_summaries(
+                brick.words, brick.table, _origin_in(listed, grid), grid.step, is_exact, out
+            )
             if slot != UNEDITED_SLOT:
                 raise brick.failures[slot]
-
-    def _add_tags(self, grid: Grid, out: WritableCells) -> IntegerRows:
-        """Adds the tags and rotations that summaries hold. Returns the chunks that have more than that."""
-        return np.concatenate(
-            [
-                paint_tag_runs(brick.words, brick.table, _origin_in(listed, grid), out) + listed.first_chunk
-                for listed, brick, _ in self._bricks_touching(chunk_box(grid.box))[0]
-            ]
-        )
 
     def _stored(self, keys: list[int], digests: list[bytes]) -> Iterator[Cells | Damaged]:
         """Yields edited chunks in the order of their keys. It asks the store for many at a time."""

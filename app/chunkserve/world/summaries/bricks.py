@@ -35,7 +35,7 @@ from chunkserve_storage.store import Damaged, Store
 # Reading fewer chunks than this is as quick as keeping their brick up to date in the store.
 WORTH_STORING_CHUNKS = 4
 # The number is that of the format.
-SUFFIX = ".sketches2"
+SUFFIX = ".summaries3"
 _LISTED_BRICK_BYTES = 500
 _NO_WORDS = np.empty(0, np.uint32)
 

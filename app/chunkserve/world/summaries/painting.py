@@ -4,24 +4,23 @@ import numpy as np
 
 from chunkserve.compiler.bits import at, word
 from chunkserve.compiler.jit import helper, kernel
-from chunkserve.voxels.arrays import IntegerRows, WritableCells
-from chunkserve.voxels.cell import GENERATED_TYPE, rotation_of, type_of, with_type
+from chunkserve.voxels.arrays import WritableCells
+from chunkserve.voxels.cell import GENERATED_TYPE, drawn_part, rotation_of, type_of, with_rotation, with_type
 from chunkserve.voxels.coordinates import CHUNK_SIZE, Vector
 from chunkserve.world.summaries.summary import (
     BRICK_CHUNKS,
     CHOICES,
     COLUMNS,
-    LENGTH,
-    SLOTS,
     START,
     UNEDITED_SLOT,
     UNREAD_SLOT,
     Table,
     Words,
     first_run,
-    first_tag_run,
-    is_lossy,
+    has_turns,
     is_uniform,
+    past_runs,
+    turn_in,
 )
 
 
@@ -33,17 +32,18 @@ def _samples_in(chunk: int, first_cell: int, count: int, step: int) -> tuple[int
 
 
 @helper
-def _expand(words: Words, start: int, columns: Words) -> None:
+def _expand(words: Words, start: int, is_exact: bool, columns: Words) -> None:
     """Each distinct column as 16 cells. Every run writes 16, and the next one writes over the excess."""
     written, tag = 0, GENERATED_TYPE
-    for index in range(first_run(words, start), first_tag_run(words, start)):
-        run = words[at(index)]
+    for index in range(first_run(words, start), past_runs(words, start)):
+        run = word(words[at(index)])
         if not type_of(run):
-            tag = word(rotation_of(run))
+            tag = rotation_of(run)
             continue
+        cell = with_type(run, tag) if is_exact else drawn_part(with_type(run, tag))
         for y in range(CHUNK_SIZE):
-            columns[at(written + y)] = with_type(run, tag)
-        written, tag = (written & -CHUNK_SIZE) + type_of(run), GENERATED_TYPE
+            columns[at(written + y)] = cell
+        written = (written & -CHUNK_SIZE) + type_of(run)
 
 
 @helper
@@ -54,6 +54,7 @@ def _paint_chunk(
     origin_cell: Vector,
     step: int,
     shape: Vector,
+    is_exact: bool,
     columns: Words,
     flat: Words,
 ) -> None:
@@ -61,14 +62,24 @@ def _paint_chunk(
     i0, i1 = _samples_in(chunk[0], x0, nx, step)
     j0, j1 = _samples_in(chunk[1], y0, ny, 1)
     k0, k1 = _samples_in(chunk[2], z0, nz, step)
-    has_one_column = is_uniform(words, start)
-    _expand(words, start, columns)
+    has_one_column, is_turned = is_uniform(words, start), is_exact and has_turns(words, start)
+    first_y, first_turn = y0 + j0 & 15, past_runs(words, start)
+    _expand(words, start, is_exact, columns)
     for i in range(i0, i1):
         for k in range(k0, k1):
             column = (x0 + i * step & 15) * CHUNK_SIZE + (z0 + k * step & 15)
             choices = word(0 if has_one_column else words[at(start + CHOICES + (column >> 2))])
-            source = (choices >> 8 * (column & 3) & 255) * CHUNK_SIZE + (y0 + j0 & 15)
-            _copy_cells(columns, source, flat, (i * nz + k) * ny + j0, j1 - j0)
+            source, target = (
+                (choices >> 8 * (column & 3) & 255) * CHUNK_SIZE + first_y,
+                (i * nz + k) * ny + j0,
+            )
+            _copy_cells(columns, source, flat, target, j1 - j0)
+            if is_turned:
+                y, rotation = turn_in(words, first_turn, column)
+                if rotation and 0 <= y - first_y < j1 - j0:
+                    flat[at(target + y - first_y)] = with_rotation(
+                        columns[at(source + y - first_y)], rotation
+                    )
 
 
 @helper
@@ -89,8 +100,10 @@ def _copy_cells(source: Words, source_at: int, target: Words, target_at: int, co
 
 
 @kernel
-def paint_summaries(words: Words, table: Table, origin_cell: Vector, step: int, out: WritableCells) -> int:
-    """Lays a brick over a grid whose origin counts from the brick's first cell.
+def paint_summaries(
+    words: Words, table: Table, origin_cell: Vector, step: int, is_exact: bool, out: WritableCells
+) -> int:
+    """Lays a brick over a grid whose origin counts from the brick's first cell, exactly or as it is drawn.
 
     Returns the slot of an unread chunk that the grid needs, or else UNEDITED_SLOT.
     """
@@ -100,41 +113,11 @@ def paint_summaries(words: Words, table: Table, origin_cell: Vector, step: int, 
         for z in range(max(z0 >> 4, 0), min((z0 + (nz - 1) * step >> 4) + 1, BRICK_CHUNKS)):
             for y in range(max(y0 >> 4, 0), min((y0 + ny - 1 >> 4) + 1, BRICK_CHUNKS)):
                 slot = (x * BRICK_CHUNKS + z) * BRICK_CHUNKS + y
-                if table[slot, START] == UNREAD_SLOT:
+                start = word(table[slot, START])
+                if start == UNREAD_SLOT:
                     return slot
-                if table[slot, START] != UNEDITED_SLOT:
+                if start != UNEDITED_SLOT:
                     _paint_chunk(
-                        words, table[slot, START], (x, y, z), origin_cell, step, (nx, nz, ny), columns, flat
+                        words, start, (x, y, z), origin_cell, step, out.shape, is_exact, columns, flat
                     )
     return UNEDITED_SLOT
-
-
-@kernel
-def paint_tag_runs(words: Words, table: Table, origin_cell: Vector, out: WritableCells) -> IntegerRows:
-    """Gives back tags and rotations to what `paint_summaries` has just painted with a step of 1.
-
-    Returns the chunks for which it cannot, counted from the brick's first.
-    """
-    (x0, y0, z0), (nx, nz, ny) = origin_cell, out.shape
-    lossy, lossy_count = np.empty((SLOTS, 3), np.int64), 0
-    for slot in range(SLOTS):
-        start, index = word(table[slot, START]), 0
-        chunk_x, chunk_y, chunk_z = slot >> 6, slot & 7, slot >> 3 & 7
-        is_in_grid = x0 >> 4 <= chunk_x <= x0 + nx - 1 >> 4 and z0 >> 4 <= chunk_z <= z0 + nz - 1 >> 4
-        if start < 0 or not (is_in_grid and y0 >> 4 <= chunk_y <= y0 + ny - 1 >> 4):
-            continue
-        lossy[lossy_count, 0], lossy[lossy_count, 1], lossy[lossy_count, 2] = chunk_x, chunk_y, chunk_z
-        lossy_count += is_lossy(words, start)
-        for tag_run in words[first_tag_run(words, start) : start + words[start + LENGTH]]:
-            bits, past = tag_run & 0xFFFF, word(tag_run >> 16)
-            while bits and index < past:
-                count = min(past - index, CHUNK_SIZE - (index & 15))
-                x = chunk_x * CHUNK_SIZE + (index >> 8) - x0
-                z = chunk_z * CHUNK_SIZE + (index >> 4 & 15) - z0
-                y = chunk_y * CHUNK_SIZE + (index & 15) - y0
-                if 0 <= x < nx and 0 <= z < nz:
-                    for height in range(max(y, 0), min(y + count, ny)):
-                        out[at(x), at(z), at(height)] ^= bits
-                index += count
-            index = past
-    return lossy[:lossy_count]

@@ -1,16 +1,16 @@
-"""A summary is a chunk as merged meshes, maps and bounds see it: no tags, and no rotation of whole cubes.
+"""A summary is a chunk in few words, from which any columns can be painted without the others.
 
-It is a record of 32-bit words, from which any columns can be painted without the others:
+It is a record of 32-bit words:
 
     0      its length in words
-    1      its slot: the chunk's number in its brick, 64·x + 8·z + y; plus 512 if it has lost nothing
+    1      its slot: the chunk's number in its brick, 64·x + 8·z + y
     2…5    the digest of the chunk that it was made from
-    6      how many distinct columns it has, plus 65,536 times how many tag runs
+    6      how many distinct columns it has, plus 65,536 times how many words of turns
     7…70   if more than one: a byte for each column, 16·x + z, saying which it is
     then   the runs of each distinct column, upwards: a cell, with the y past the run in place of its tag
-           A run of shaped cells comes after a word with its sides, its shape as a rotation, and 0 as a tag.
-    last   tag runs, which give back the tags and rotations if few words can: each is a run along the chunk's
-           flat array, as the index past it times 65,536, plus the bits in which its painted cells are wrong
+           The tag starts as the generators'. A word with 0 as its y changes it to that word's rotation.
+    last   turns, if any cube has a rotation: 10 bits for each column, with the y and the rotation of its
+           highest such cube. The runs lack that rotation, as generators turn each top cell at random.
 
 A brick's summaries are kept end to end, with a table of 512 slots that finds and summarises them.
 """
@@ -26,11 +26,12 @@ from chunkserve.voxels.arrays import Cells, IntegerRows, MaterialTable
 from chunkserve.voxels.boxes import ChunkBox
 from chunkserve.voxels.cell import (
     FIRST_SHAPE_USE,
-    drawn_part,
+    GENERATED_TYPE,
+    ROTATIONS,
     is_air,
+    is_cube,
     is_shaped,
     rotation_of,
-    shape_of,
     side_a_of,
     side_b_of,
     type_of,
@@ -57,8 +58,8 @@ COLUMNS = CHUNK_SIZE**2
 LENGTH, _SLOT, _DIGEST, _COUNTS, CHOICES = 0, 1, 2, 6, 7
 _HASH_BITS = 10
 _HASH_FACTOR = 0x2545F4914F6CDD1D
-# Views have no use for tag runs, so they may add little to a brick.
-_MAX_TAG_RUNS = 64
+_ROTATION_BITS, _TURN_BITS, _TURNS_IN_A_WORD = 5, 10, 3
+_TURN_WORDS = -(-COLUMNS // _TURNS_IN_A_WORD)
 
 
 def slot_of(x: Numbers, y: Numbers, z: Numbers) -> Numbers:
@@ -81,38 +82,63 @@ def first_run(words: Words, start: int) -> int:
 
 
 @helper
-def first_tag_run(words: Words, start: int) -> int:
+def past_runs(words: Words, start: int) -> int:
     return start + word(words[start + LENGTH]) - word(words[start + _COUNTS] >> 16)
+
+
+@helper
+def has_turns(words: Words, start: int) -> bool:
+    return bool(words[start + _COUNTS] >> 16)
+
+
+@helper
+def turn_in(words: Words, first_turn: int, column: int) -> tuple[int, int]:
+    """Returns the y and the rotation of a column's highest turned cube. The rotation is 0 if it has none."""
+    index, place = divmod(at(column), at(_TURNS_IN_A_WORD))
+    turn = word(words[at(first_turn) + index]) >> _TURN_BITS * word(place)
+    return turn >> _ROTATION_BITS & CHUNK_SIZE - 1, turn & (1 << _ROTATION_BITS) - 1
+
+
+@helper
+def _take_turns(cells: Words, turns: Words) -> bool:
+    """Moves each column's highest turn from `cells` to `turns`, which start as zeros. True if any."""
+    found = 0
+    for column in range(COLUMNS):
+        turn = np.uint32(0)
+        for y in range(CHUNK_SIZE):
+            cell = cells[at(column * CHUNK_SIZE + y)]
+            is_turned = is_cube(cell) & (rotation_of(cell) > 0) & (rotation_of(cell) < ROTATIONS)
+            turn = max(turn, np.uint32((y << _ROTATION_BITS | rotation_of(cell)) * is_turned))
+        if turn:
+            index, found = column * CHUNK_SIZE + word(turn >> _ROTATION_BITS), 1
+            cells[at(index)] = with_rotation(cells[at(index)], 0)
+            turns[column // _TURNS_IN_A_WORD] |= turn << _TURN_BITS * (column % _TURNS_IN_A_WORD)
+    return found > 0
 
 
 @kernel_with_gil
 def summarize_chunk(cells: Cells, slot: int, digest: Words) -> Words:
-    flat, drawn, lost = cells.reshape(-1), np.empty(CHUNK_CELLS, np.uint32), np.uint32(0)
-    for index in range(CHUNK_CELLS):
-        cell = flat[index]
-        drawn[index] = seen = np.uint32(drawn_part(cell))
-        lost = np.uint32(lost | cell ^ seen)
-    words = np.empty(CHOICES + COLUMNS // 4 + 2 * CHUNK_CELLS + _MAX_TAG_RUNS, np.uint32)
+    plain, turns = cells.reshape(-1).copy(), np.zeros(_TURN_WORDS, np.uint32)
+    turn_words = _TURN_WORDS if _take_turns(plain, turns) else 0
+    words = np.empty(CHOICES + COLUMNS // 4 + 2 * CHUNK_CELLS + _TURN_WORDS, np.uint32)
     firsts = np.empty(COLUMNS, np.uint32)
-    distinct = _choose_columns(drawn.view(np.int64), np.zeros(1 << _HASH_BITS, np.uint16), firsts, words)
-    words[_COUNTS] = distinct
-    end = CHOICES + (COLUMNS // 4 if distinct > 1 else 0)
+    distinct = _choose_columns(plain.view(np.int64), np.zeros(1 << _HASH_BITS, np.uint16), firsts, words)
+    end, tag = CHOICES + (COLUMNS // 4 if distinct > 1 else 0), GENERATED_TYPE
     for row in range(distinct):
         first = word(firsts[row]) * CHUNK_SIZE
         for y in range(CHUNK_SIZE):
-            part = drawn[at(first + y)]
-            is_last = (y == CHUNK_SIZE - 1) | (part != drawn[at(first + min(y + 1, CHUNK_SIZE - 1))])
-            if is_shaped(part):
-                words[at(end)] = with_rotation(with_type(part, 0), shape_of(part))
-                end += is_last
-            words[at(end)] = with_type(part, y + 1)
-            end += is_last
-    tag_runs = _write_tag_runs(flat, drawn, words[end:]) if lost else 0
-    words[LENGTH], words[_COUNTS] = end + tag_runs, distinct + (tag_runs << 16)
-    words[_SLOT] = slot + (SLOTS if tag_runs or not lost else 0)
+            cell = plain[at(first + y)]
+            if type_of(cell) != tag:
+                tag = word(type_of(cell))
+                words[at(end)], end = with_rotation(with_type(cell, 0), tag), end + 1
+            words[at(end)] = with_type(cell, y + 1)
+            end += (y == CHUNK_SIZE - 1) | (cell != plain[at(first + min(y + 1, CHUNK_SIZE - 1))])
+    for index in range(turn_words):
+        words[at(end + index)] = turns[index]
+    words[LENGTH], words[_SLOT], words[_COUNTS] = end + turn_words, slot, distinct + (turn_words << 16)
     for part in range(4):
         words[_DIGEST + part] = digest[part]
-    return words[: end + tag_runs].copy()
+    return words[: end + turn_words].copy()
 
 
 @helper
@@ -123,7 +149,7 @@ def _choose_columns(pairs: NDArray[np.int64], known: NDArray[np.uint16], firsts:
         mixed = 0
         for pair in range(CHUNK_SIZE // 2):
             both = pairs[at(column * 8 + pair)]
-            mixed += (both >> 8) * (_HASH_FACTOR >> 3 * pair | 1)
+            mixed += (both >> 8 ^ both & 255) * (_HASH_FACTOR >> 3 * pair | 1)
         probe, differs, kind = (mixed ^ mixed >> 32) * _HASH_FACTOR >> 64 - _HASH_BITS, 1, 0
         firsts[at(distinct)] = column
         while differs:
@@ -136,26 +162,6 @@ def _choose_columns(pairs: NDArray[np.int64], known: NDArray[np.uint16], firsts:
         choices = choices >> 8 | kind << 24
         words[at(CHOICES + (column >> 2))] = choices
     return distinct
-
-
-@helper
-def _write_tag_runs(cells: Words, drawn: Words, tag_runs: Words) -> int:
-    """Returns how many, or 0 if it would take too many."""
-    count, bits = 0, cells[0] ^ drawn[0]
-    for index in range(1, CHUNK_CELLS):
-        if cells[at(index)] ^ drawn[at(index)] != bits:
-            tag_runs[at(count)], count = index << 16 | bits, count + 1
-            bits = cells[at(index)] ^ drawn[at(index)]
-            if count == _MAX_TAG_RUNS:
-                return 0
-    tag_runs[at(count)] = CHUNK_CELLS << 16 | bits
-    return count + 1
-
-
-@helper
-def is_lossy(words: Words, start: int) -> bool:
-    """Whether the chunk has more tags, or turned cubes, than tag runs can give back."""
-    return bool(words[start + _SLOT] < SLOTS)
 
 
 @kernel_with_gil
@@ -179,7 +185,7 @@ def select_summaries(
                 kept[at(total + index)] = words[at(start + index)]
             air = buried = 0xFFFF
             below = 0
-            for run in words[first_run(words, start) : first_tag_run(words, start)]:
+            for run in words[first_run(words, start) : past_runs(words, start)]:
                 if not type_of(run):
                     continue
                 heights = (1 << type_of(run)) - (1 << below)
@@ -220,8 +226,11 @@ def summarize_layers(
 def mark_summarized_materials(words: Words, is_used: Found) -> None:
     start = 0
     while start < len(words):
-        runs = words[first_run(words, start) : first_tag_run(words, start)]
+        runs, tag = words[first_run(words, start) : past_runs(words, start)], GENERATED_TYPE
         note_materials(runs, is_used)
         for run in runs:
-            is_used[FIRST_SHAPE_USE + rotation_of(run)] |= type_of(run) == 0
+            if not type_of(run):
+                tag = word(rotation_of(run))
+            elif is_shaped(run):
+                is_used[FIRST_SHAPE_USE + tag] = 1
         start += words[start + LENGTH]
