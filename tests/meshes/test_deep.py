@@ -34,20 +34,24 @@ def highest_cover(snapshot):
     return LOW_Y + 299 - stops[..., ::-1].argmax(axis=2) - 300 * ~stops.any(axis=2)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_exactly_the_far_regions_under_cover_are_dropped(new_world, tmp_path, seed):
-    world, rng = new_world(seed=seed, file=read_table(tmp_path, CAVES)), np.random.default_rng(seed)
+@pytest.mark.parametrize(("seed", "slopes"), [(0, False), (1, True)])
+def test_exactly_the_far_regions_under_cover_are_dropped(new_world, tmp_path, seed, slopes):
+    table, rng = CAVES | {"slopes": slopes}, np.random.default_rng(seed)
+    world = new_world(seed=seed, file=read_table(tmp_path, table))
     for x, z, depth in rng.integers((-120, -120, 20), 120, (5, 3)).tolist():
         fill(world, (x, -depth, z), (1, 200, 1), rng.choice([0, Stock.GLASS]))
-    regions, cover = plan_view((0, 2, 0), VIEW), highest_cover(world.snapshot())
-    expected = []
-    for region in map(Region._make, regions.tolist()):
-        (x, y, z), size = np.add(region.origin_cell, (REACH, 0, REACH)), 16 * 3**region.level
-        is_deep = cover[x - 15 : x + size + 15, z - 15 : z + size + 15].min() > y + size - 1 + 15
-        distance = np.abs(np.subtract(region[1:], (0, 2, 0))).max() - region.level
-        expected.append(is_deep and distance > VIEW.caves)
-    assert 10 < sum(expected) < len(expected) / 2
-    assert dropped(world.snapshot(), regions, (0, 2, 0), VIEW).tolist() == expected
+    cover = highest_cover(world.snapshot())
+    # Views at other heights ask about the same footprints, between the heights that were read before.
+    own_lattice = ViewOptions(radius=9, near=2, caves=1, anchor="player")
+    for view, player in ((VIEW, (0, 2, 0)), (own_lattice, (0, 1, 0)), (own_lattice, (0, 2, 0))):
+        regions, expected = plan_view(player, view), []
+        for region in map(Region._make, regions.tolist()):
+            (x, y, z), size = np.add(region.origin_cell, (REACH, 0, REACH)), 16 * 3**region.level
+            is_deep = cover[x - 15 : x + size + 15, z - 15 : z + size + 15].min() > y + size - 1 + 15
+            distance = np.abs(np.subtract(region[1:], player)).max() - region.level
+            expected.append(is_deep and distance > view.caves)
+        assert 10 < sum(expected) < len(expected) / 2
+        assert dropped(world.snapshot(), regions, player, view).tolist() == expected
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ from chunkserve.voxels.boxes import CellBoxes
 from chunkserve.voxels.coordinates import CHUNK_SIZE, MAX_CELL_Y, MIN_CELL_Y, Grid
 from chunkserve.voxels.palette import Palette
 from chunkserve.voxels.shape_tables import ShapeTables
-from chunkserve.voxels.volume import Detail
+from chunkserve.voxels.volume import Detail, Profile, Volume
 from chunkserve.voxels.wrapping import wrapped
 from chunkserve.world.edit_index import UNEDITED
 from chunkserve.world.snapshot import Snapshot
@@ -56,6 +56,9 @@ _READ_CELLS = _TILE_CELLS + 2
 _FIRST_Y = -24
 # The slabs that can hold a cell of the world.
 _SLABS = range((MIN_CELL_Y - _FIRST_Y) // WORD_BITS, (MAX_CELL_Y - _FIRST_Y) // WORD_BITS + 1)
+# A tile is first classified only from here up, as few reads go deeper, and caves make each height costly.
+_SHALLOW_SLAB = -2
+_DRAWN_OUTLINE = Detail.DRAWN | Detail.OUTLINE
 _ALL_DARK = _Read(np.full((1, _READ_CELLS, _READ_CELLS), -1, np.int64), NO_WALLS)
 _OPEN_SKY = _Read(np.empty((0, _READ_CELLS, _READ_CELLS), np.int64), NO_WALLS)
 # The memory that a tile takes beside its slabs.
@@ -71,10 +74,9 @@ class _Tile:
     def __init__(self, snapshot: Snapshot, key: tuple[int, int, bytes, bytes]) -> None:
         self._slabs: dict[int, _Read] = {}
         self._key, self._bytes = key, _TILE_BYTES
-        low_y, height = _FIRST_Y + _SLABS.start * WORD_BITS - 1, len(_SLABS) * WORD_BITS + 2
-        x, z, stamp, _ = key
-        volume = snapshot.generator if stamp == UNEDITED else snapshot
-        self._profile = volume.classify(Grid((x, low_y, z), (_READ_CELLS, height, _READ_CELLS)))
+        self._profile = self._classify(snapshot, _SHALLOW_SLAB)
+        if self._profile.is_air:
+            self._profile = self._classify(snapshot, _SLABS.start)
         self._top = min((self._profile.air_from_y - 1 - _FIRST_Y) // WORD_BITS, _SLABS[-1])
         # From the top down, and no deeper than the sky reaches.
         roofs = _zeros((_READ_CELLS, _READ_CELLS), np.uint8)
@@ -101,17 +103,27 @@ class _Tile:
             shade |= self.slab(snapshot, number + 1).shade << WORD_BITS
         return shade >> first_bit & (1 << count) - 1 != 0
 
+    def _volume(self, snapshot: Snapshot) -> Volume:
+        return snapshot.generator if self._key[2] == UNEDITED else snapshot
+
+    def _classify(self, snapshot: Snapshot, number: int) -> Profile:
+        """Returns the profile from one cell under that slab to one above the top slab."""
+        (x, z, _, _), low_y = self._key, _FIRST_Y + number * WORD_BITS - 1
+        height = (_SLABS.stop - number) * WORD_BITS + 2
+        return self._volume(snapshot).classify(Grid((x, low_y, z), (_READ_CELLS, height, _READ_CELLS)))
+
     def _read(self, snapshot: Snapshot, number: int, roofs: Roofs) -> bool:
         """Reads and keeps one slab. Returns whether the sky reaches through it."""
-        (x, z, stamp, _), y = self._key, _FIRST_Y + number * WORD_BITS
-        profile = self._profile.between(y - 1, y + WORD_BITS + 1)
+        (x, z, _, _), y, profile = self._key, _FIRST_Y + number * WORD_BITS, self._profile
+        if y <= profile.low_y:
+            profile = self._profile = self._classify(snapshot, _SLABS.start)
+        profile = profile.between(y - 1, y + WORD_BITS + 1)
         # A buried lamp shines only if it has a face.
         low_y, high_y = profile.with_faces(1)
         if low_y < high_y:
-            volume = snapshot.generator if stamp == UNEDITED else snapshot
-            cells = volume.sample(
-                Grid((x, low_y, z), (_READ_CELLS, high_y - low_y, _READ_CELLS)), Detail.DRAWN
-            )
+            grid = Grid((x, low_y, z), (_READ_CELLS, high_y - low_y, _READ_CELLS))
+            ground_shines = _any_shines(snapshot.palette, snapshot.generator.ground_materials)
+            cells = self._volume(snapshot).sample(grid, Detail.DRAWN if ground_shines else _DRAWN_OUTLINE)
         elif profile.buried >> 1 & 1:
             self._slabs[number] = _ALL_DARK
             return False

@@ -6,6 +6,8 @@ made of the columns in the middle of its samples, so only those count.
 
 import math
 import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
@@ -25,23 +27,32 @@ from chunkserve.voxels.shape_tables import ShapeTables, covered_sides
 from chunkserve.voxels.volume import Detail, Profile, Volume
 
 COVER_BYTES = 6500
-_HEIGHTS_AT_ONCE = 48
+_BAND_HEIGHT = 48
+_ONLY_COVER = Detail.DRAWN | Detail.OUTLINE | Detail.COVER
 _OPEN = MIN_CELL_Y - 1
 # Indexed [x, z]: the y of each column's highest cell with a closed top or bottom.
 _Heights = Annotated[NDArray[np.int16], 2, WRITABLE]
 
 
+@dataclass(slots=True)
+class _Reading:
+    """What is known of the cover above one height. It is exact only for heights at which a band starts."""
+
+    low_y: int = MAX_CELL_Y + 1
+    heights: _Heights | None = None
+    # By `lowest_covers`.
+    lowest: Sequence[Sequence[int]] = ((_OPEN,) * 3,) * 3
+
+
 class Cover:
-    """It is read from the top down, only as far as is asked, from any volume with the same cells."""
+    """It is read in bands from the top down, only as far as is asked, from any volume with the same cells."""
 
     def __init__(self, level: int, x: int, z: int) -> None:
         self._grid = padded_grid(Region(level, x, 0, z))
         self._profile = Profile(MAX_CELL_Y + 1, 0, 0, 0)
-        self._heights: _Heights | None = None
-        self._read_to_y = MAX_CELL_Y + 1
-        # By `lowest_covers`, as far as has been read.
-        self._lowest = [[_OPEN] * 3] * 3
-        self._reading = threading.Lock()
+        # By where their bands start. Regions that lie on top of each other ask about the same one.
+        self._readings: dict[int, _Reading] = {}
+        self._lock = threading.Lock()
 
     def profile(self, volume: Volume, low_y: int) -> Profile:
         """From that height, or from a lower one, to the top of the world."""
@@ -54,25 +65,29 @@ class Cover:
 
         That footprint is this one, or its neighbour in the direction of `dx` and `dz`.
         """
-        if low_y >= self._read_to_y:  # which another thread lowers only after it has set `_lowest`
-            return self._lowest[1 + dx][1 + dz] >= low_y
+        reading = self._readings.get(start := low_y % _BAND_HEIGHT) or self._readings.setdefault(
+            start, _Reading()
+        )
+        if low_y >= reading.low_y:  # which another thread lowers only after it has set `lowest`
+            return reading.lowest[1 + dx][1 + dz] >= low_y
         profile = self.profile(volume, low_y)
         if profile.buried >> low_y - profile.low_y:
             return True
-        with self._reading:
-            self._read_to_y = min(self._read_to_y, profile.air_from_y)
-            while self._lowest[1 + dx][1 + dz] < low_y < self._read_to_y:
-                self._read_on(volume, palette)
-            return self._lowest[1 + dx][1 + dz] >= low_y
+        with self._lock:
+            reading.low_y = min(reading.low_y, profile.air_from_y)
+            while reading.lowest[1 + dx][1 + dz] < low_y < reading.low_y:
+                self._read_band(
+                    volume, palette, reading, reading.low_y - 1 - (reading.low_y - 1 - low_y) % _BAND_HEIGHT
+                )
+            return reading.lowest[1 + dx][1 + dz] >= low_y
 
-    def _read_on(self, volume: Volume, palette: Palette) -> None:
-        low_y = max(self._read_to_y - _HEIGHTS_AT_ONCE, MIN_CELL_Y)
-        cells = volume.sample(self._grid.between(low_y, self._read_to_y), Detail.DRAWN | Detail.OUTLINE)
-        if self._heights is None:
-            self._heights = np.full(cells.shape[:2], _OPEN, np.int16)
+    def _read_band(self, volume: Volume, palette: Palette, reading: _Reading, low_y: int) -> None:
+        cells = volume.sample(self._grid.between(low_y, reading.low_y), _ONLY_COVER)
+        if reading.heights is None:
+            reading.heights = np.full(cells.shape[:2], _OPEN, np.int16)
         margin, shapes = math.ceil(FULL_LIGHT / self._grid.step), palette.shapes.tables
-        self._lowest = lowest_covers(cells, low_y, margin, shapes, palette.hides, self._heights).tolist()
-        self._read_to_y = low_y
+        reading.lowest = lowest_covers(cells, low_y, margin, shapes, palette.hides, reading.heights).tolist()
+        reading.low_y = low_y
 
 
 @kernel

@@ -83,6 +83,9 @@ class Detail(Flag):
     VISIBLE = 2
     # Only where ground is: all of it may be of any material of the ground.
     OUTLINE = 4
+    # With OUTLINE, only which columns stop the sky: one that has ground in the grid or over it may be all
+    # ground, and wedges may be cubes.
+    COVER = 8
 
 
 class Volume(ABC):

@@ -64,3 +64,28 @@ def test_every_cell_that_can_have_a_face_is_exact_and_the_others_are_ground(batc
         assert not (differs & ~(enclosed[1:-1, 1:-1, 1:-1] & is_ground(quick))).any(), (seed, table, grid)
         spared += differs.any()
     assert spared > 30
+
+
+@pytest.mark.parametrize("batch", range(ROUNDS))
+def test_an_outline_has_the_true_ground_and_a_cover_adds_some_only_to_covered_columns(batch):
+    bases, spared = [None, None, Classic(1)], 0
+    for seed in range(200 * batch, 200 * batch + 200):
+        rng = random.Random(seed)
+        table = random_terrain(rng)
+        generator = custom(table, seed, base=rng.choice(bases), models={"a": MODEL})
+        y, shape = rng.choice([-50, -14, -6, -3, 0, MIN_CELL_Y]), (24, rng.choice([1, 5, 48]), 24)
+        grid = Grid((rng.randrange(4096), y, rng.randrange(4096)), shape, rng.choice([1, 1, 3]))
+        taller = generator.sample(grid.between(y, y + shape[1] + 20))
+        exact, outline = taller[..., : shape[1]], generator.sample(grid, Detail.OUTLINE)
+        for side in (16, 24):
+            kinds = [
+                np.where(PALETTE.buries[ids], 255, ids)
+                for ids in (exact >> side & 255, outline >> side & 255)
+            ]
+            assert np.array_equal(*kinds), (seed, table, grid)
+        cover = generator.sample(grid, Detail.OUTLINE | Detail.COVER)
+        true_ground, ground = (PALETTE.buries[cells >> 16 & 255] > 0 for cells in (taller, cover))
+        is_true = (ground == true_ground[..., : shape[1]]).all(axis=2)
+        assert (is_true | ground.all(axis=2) & true_ground.any(axis=2)).all(), (seed, table, grid)
+        spared += not is_true.all()
+    assert spared > 10

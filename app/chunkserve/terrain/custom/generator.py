@@ -14,7 +14,7 @@ from chunkserve.terrain.custom.exposure import MAX_HEIGHTS
 from chunkserve.terrain.custom.formulas import Formulas
 from chunkserve.terrain.custom.inputs import NO_GROUND, GroundYs, lanes_of_columns
 from chunkserve.terrain.custom.layers import BEDROCK, NO_BASE, Layers, Survey, tile_columns
-from chunkserve.terrain.custom.program import MAX_DEPTH, Program
+from chunkserve.terrain.custom.program import MAX_DEPTH
 from chunkserve.terrain.custom.recipe import Mistake, Recipe
 from chunkserve.terrain.custom.standing import StandingLayers
 from chunkserve.terrain.custom.structures import Structures
@@ -116,12 +116,13 @@ class Custom(Generator):
         if standing and standing.show_in(grid) and (not base or standing.may_stand_on(base, grid)):
             self._fill_with_standing(standing, grid, Detail.EXACT, out)
         else:
-            self._fill(self._layers.program, grid, out)
+            self._fill(grid, Detail.EXACT, out)
 
     def sample(self, grid: Grid, detail: Detail = Detail.EXACT) -> WritableCells:
         """With `Detail.VISIBLE`, veins are worked out only where the ground has a face."""
-        if self._veins and Detail.OUTLINE in detail and not self._standing and grid.step == 1:
-            self._fill(self._layers.without_veins, grid, cells := empty_cells(grid))
+        if Detail.OUTLINE in detail and not self._standing:
+            # A structure may dig through the ground that proves a cover.
+            self._fill(grid, Detail.OUTLINE if self._structures else detail, cells := empty_cells(grid))
             return cells
         if self._veins is None or Detail.VISIBLE not in detail:
             return super().sample(grid)
@@ -136,9 +137,7 @@ class Custom(Generator):
             profile = self._bare_base.classify(grid)
         else:
             low_y, high_y = _heights(grid)
-            # Veins change no profile, so it takes the survey that a mesh will need next.
-            program = self._layers.without_veins if self._veins and grid.step == 1 else self._layers.program
-            survey = self._survey(program, _padded(grid) if self._has_wedges(grid) else grid)
+            survey = self._survey(_padded(grid) if self._has_wedges(grid) else grid, Detail.OUTLINE)
             profile = self._with_wedges(self._layers.classify(survey, low_y, high_y + 1))
         return _unknown_between(profile, *self._structures.heights_in(grid)) if self._structures else profile
 
@@ -169,9 +168,9 @@ class Custom(Generator):
         """The cells before the standing layers."""
         cells = empty_cells(grid)
         if self._veins is None or Detail.VISIBLE not in detail or grid.shape[1] > MAX_HEIGHTS:
-            self._fill(self._layers.program, grid, cells)
+            self._fill(grid, Detail.EXACT, cells)
             return cells
-        self._fill(self._layers.without_veins, grid, cells)
+        self._fill(grid, Detail.OUTLINE, cells)
         if (
             self._veins.paint(grid.origin_cell, self._ground_ys(grid), cells, keeps_wedges=self._slopes)
             and self._structures
@@ -182,14 +181,14 @@ class Custom(Generator):
     def _ground_ys(self, grid: Grid) -> GroundYs:
         return self._base.surveyed(grid)[0][GROUND_Y] if self._base else NO_GROUND
 
-    def _fill(self, program: Program, grid: Grid, out: WritableCells) -> None:
+    def _fill(self, grid: Grid, detail: Detail, out: WritableCells) -> None:
         low_y, high_y = _heights(grid)
         if self._bare_base:
             self._bare_base.fill(grid, out)
         elif self._has_wedges(grid) and low_y <= MAX_CELL_Y and high_y > MIN_CELL_Y:
-            self._fill_with_wedges(program, grid, out)
+            self._fill_with_wedges(grid, detail, out)
         else:
-            self._fill_with_cubes(program, grid, out)
+            self._fill_with_cubes(grid, detail, out)
         if self._structures:
             self._structures.stamp(grid, out)
 
@@ -204,36 +203,40 @@ class Custom(Generator):
             profile = profile._replace(buried=profile.buried & (profile.buried >> 1 | under_world.buried))
         return profile.between(profile.low_y, profile.low_y + profile.height - 1)
 
-    def _fill_with_wedges(self, program: Program, grid: Grid, out: WritableCells) -> None:
+    def _fill_with_wedges(self, grid: Grid, detail: Detail, out: WritableCells) -> None:
         padded = _padded(grid)
         cubes = empty_cells(padded)
-        self._fill_with_cubes(program, padded, cubes)
+        self._fill_with_cubes(padded, detail, cubes)
         lay_wedges(cubes, self._layers.materials, out)
         if self._base:  # its own cells keep their shapes
             inner = cubes[1:-1, 1:-1, 1:-1]
             np.copyto(out, inner, where=inner == self._base.sample(padded)[1:-1, 1:-1, 1:-1])
 
-    def _fill_with_cubes(self, program: Program, grid: Grid, out: WritableCells) -> None:
+    def _fill_with_cubes(self, grid: Grid, detail: Detail, out: WritableCells) -> None:
         low_y, high_y = _heights(grid)
         # Depths need the base's cells over those that are asked for.
-        margin = program.reach_up if self._base else 0
+        margin = self._layers.program.reach_up if self._base else 0
         first_y, past_y = max(low_y, MIN_CELL_Y), min(high_y + margin, MAX_CELL_Y + 1)
         if (first_y, past_y) == (low_y, high_y):
-            self._paint(program, grid, out)
+            self._paint(grid, detail, out)
             return
         out[..., : max(MIN_CELL_Y - low_y, 0)] = cube_of(BEDROCK)
         out[..., max(past_y - low_y, 0) :] = AIR_CUBE
         if (height := min(past_y, high_y) - first_y) > 0:
             inside = grid.between(first_y, past_y)
-            self._paint(program, inside, cells := empty_cells(inside))
+            self._paint(inside, detail, cells := empty_cells(inside))
             out[..., first_y - low_y : first_y - low_y + height] = cells[..., :height]
 
-    def _paint(self, program: Program, grid: Grid, out: WritableCells) -> None:
+    def _paint(self, grid: Grid, detail: Detail, out: WritableCells) -> None:
         if self._base:
             self._base.fill(grid, out)
-        self._layers.paint(self._survey(program, grid), grid.origin_cell[1], out.reshape(-1, out.shape[2]))
+        survey, canvas = self._survey(grid, detail), out.reshape(-1, out.shape[2])
+        self._layers.paint(survey, grid.origin_cell[1], canvas, only_cover=Detail.COVER in detail)
 
-    def _survey(self, program: Program, grid: Grid) -> Survey:
+    def _survey(self, grid: Grid, detail: Detail) -> Survey:
+        """An outline needs no veins. Columns that stand apart keep them, to share their mesh's survey."""
+        skips_veins = self._veins and Detail.OUTLINE in detail and grid.step == 1
+        program = self._layers.without_veins if skips_veins else self._layers.program
         footprint = footprint_of(grid, self.size)
         key = footprint, program is self._layers.program
         survey = self._surveys.get(key)

@@ -100,9 +100,9 @@ class Layers:
         self._inputs = np.flatnonzero(np.isin(codes, (X, Z, GROUND))).astype(np.int32)
         self._input_codes = codes[self._inputs]
 
-    def paint(self, survey: Survey, low_y: int, canvas: Canvas) -> None:
+    def paint(self, survey: Survey, low_y: int, canvas: Canvas, *, only_cover: bool = False) -> None:
         program, tiles, values, ranges, relief = survey
-        paint_tiles(program, self.materials, relief, tiles, values, ranges, low_y, canvas)
+        paint_tiles(program, self.materials, relief, tiles, values, ranges, low_y, only_cover, canvas)
 
     def classify(self, survey: Survey, low_y: int, high_y: int) -> Profile:
         """The profile of the surveyed columns, from `low_y` up to but not including `high_y`."""

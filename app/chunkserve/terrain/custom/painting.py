@@ -8,6 +8,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
+from chunkserve.compiler.bits import word
 from chunkserve.compiler.jit import helper, kernel
 from chunkserve.terrain.custom.arithmetic import spread
 from chunkserve.terrain.custom.blocks import (
@@ -21,6 +22,7 @@ from chunkserve.terrain.custom.blocks import (
     forget_noise,
     new_block,
 )
+from chunkserve.terrain.custom.lattice import whole
 from chunkserve.terrain.custom.noise import bound_upright_noise, forget_tile, new_lattices
 from chunkserve.terrain.custom.planning import Plan, new_plan, plan_block
 from chunkserve.terrain.custom.program import (
@@ -48,6 +50,8 @@ from chunkserve.terrain.custom.surveying import Ranges, Values
 from chunkserve.voxels.cell import AIR
 from chunkserve.voxels.coordinates import MAX_CELL_Y
 
+_PROBED_HEIGHTS_APART = 4
+
 
 @helper
 def _start_tile(
@@ -60,6 +64,10 @@ def _start_tile(
         register, surveyed = machine.registers[index], values[tile, slot]
         for lane in range(len(surveyed)):
             register[lane] = surveyed[lane]
+
+
+@helper
+def _start_depths(program: Program, machine: Machine, block: BlockBounds) -> None:
     for number in range(program.depth_counters):
         block.counters[number, SHALLOWEST] = block.counters[number, DEEPEST] = 0
         for lane in range(LANES):
@@ -68,19 +76,51 @@ def _start_tile(
 
 @helper
 def _narrow_noise(
-    program: Program, plan: Plan, length: int, machine: Machine, block: BlockBounds, count: int
-) -> bool:
-    """Bounds the upright noise that the plan needs, and says whether there is any."""
-    found = False
+    program: Program, plan: Plan, length: int, machine: Machine, block: BlockBounds, count: int, first: int
+) -> int:
+    """Bounds the next upright noise that the plan needs from step `first` on. Returns the next step, or 0.
+
+    One at a time, as one often settles the block: where the land leaves air, no cave is looked for.
+    """
     for slot in range(length):
-        index = plan.order[slot]
+        index = whole(plan.order[slot])
         step = program.steps[index]
-        if step[CODE] == UPRIGHT_NOISE:
+        if step[CODE] == UPRIGHT_NOISE and index >= first:
             columns, ys = (machine.registers[step[A]], machine.registers[step[C]]), bounds_of(block, step[B])
             bounds = bound_upright_noise(machine.lattices, program.octaves, step, columns, ys, count)
             block.bounds[index, 0], block.bounds[index, 1] = bounds
-            found = True
-    return found
+            return index + 1
+    return 0
+
+
+@helper
+def _ground_across(
+    program: Program,
+    materials: Materials,
+    relief: tuple[int, int],
+    plan: Plan,
+    machine: Machine,
+    block: BlockBounds,
+    count: int,
+) -> int:
+    """Looks for a height at which bounds prove the whole tile to be ground. Returns a material, or AIR.
+
+    The lowest does not count, as it may be there only to bear wedges.
+    """
+    for y in range(machine.low_y + 1, machine.low_y + machine.canvas.shape[1], _PROBED_HEIGHTS_APART):
+        for number in range(program.depth_counters):
+            block.counters[number, SHALLOWEST], block.counters[number, DEEPEST] = 0, MAX_DEPTH
+        forget_noise(program, block)
+        unbounded = word(1)  # step 0 is an input or a constant
+        while unbounded:
+            kinds, grounds = bound_block(program, materials, relief, y, y, block, program.first_by_height), 0
+            for kind in block.possible[:kinds]:
+                grounds += materials.ground[kind]
+            if grounds == kinds:
+                return whole(block.possible[0])
+            length = plan_block(program, block, plan, grounds > 0)
+            unbounded = _narrow_noise(program, plan, length, machine, block, count, unbounded)
+    return AIR
 
 
 @helper
@@ -115,6 +155,7 @@ def paint_tiles(
     values: Values,
     ranges: Ranges,
     low_y: int,
+    only_cover: bool,
     canvas: Canvas,
 ) -> None:
     """Runs the program for each tile, and writes the cells to the canvas.
@@ -122,6 +163,7 @@ def paint_tiles(
     `tiles` has each lane's column of the canvas, which starts at `low_y` and is inside the world.
 
     A base's cells must be on the canvas, up to `program.reach_up` heights above those that are wanted.
+    With `only_cover`, a tile that is all ground at some height may be filled with ground.
     """
     count = tiles.shape[1]
     shown = canvas.shape[1]
@@ -138,6 +180,13 @@ def paint_tiles(
         spread(block.bounds[index, 0], registers[index], count)
     for tile in range(len(tiles)):
         _start_tile(program, machine, block, values, ranges, tile)
+        ground = (
+            _ground_across(program, materials, relief, plan, machine, block, count) if only_cover else AIR
+        )
+        if ground != AIR:
+            flood(canvas, tiles[tile], 0, shown, ground)
+            continue
+        _start_depths(program, machine, block)
         # Blocks of one material are written together, when another kind comes.
         columns, flooding, flood_past = tiles[tile], AIR, shown
         # Blocks above the canvas only set the depth counters.
@@ -145,13 +194,15 @@ def paint_tiles(
         while past > 0:
             first, is_shown = max(past - BLOCK_HEIGHT, shown if past > shown else 0), past <= shown
             forget_noise(program, block)
-            for attempt in range(2):
+            unbounded = word(0)
+            while True:
                 kinds = bound_block(
                     program, materials, relief, low_y + first, low_y + past - 1, block, first_by_height
                 )
                 is_plain = kinds == 1 and not has_base and materials.uniform[block.possible[0]]
                 length = plan_block(program, block, plan, is_shown and not is_plain)
-                if attempt or not _narrow_noise(program, plan, length, machine, block, count):
+                unbounded = _narrow_noise(program, plan, length, machine, block, count, unbounded)
+                if not unbounded:
                     break
             is_plain |= length == 0 and not has_base  # no layer paints here, so it is plain air
             if length:
