@@ -66,12 +66,14 @@ def test_updates_cut_short_at_random_leave_no_gap_or_overlap(options, start):
     [ViewOptions(radius=4), ViewOptions(radius=7, detail=4), ViewOptions(radius=4, anchor="player")],
     ids=str,
 )
-def test_a_shared_step_is_the_one_that_the_player_would_have_got_alone(options):
+def test_a_shared_first_view_or_step_is_the_one_that_the_player_would_have_got_alone(options):
     chance = random.Random(2)
     for _ in range(1500):
         x, z = (chance.randint(-1, 1) + 9 * chance.randint(-99, 99) for _ in range(2))
         y = chance.choice([-128, -119, -110, -2, 7, 106, 115, 124]) + chance.randint(0, 1)
-        holdings = Holdings((x, y, z), options, NOTHING)
+        holdings, alone = Holdings.of_newcomer((x, y, z), options), Holdings((x, y, z), options, NOTHING)
+        assert np.array_equal(holdings.held, alone.held)
+        assert np.array_equal(holdings.next_rows().rows, alone.next_rows().rows)
         while holdings.pending:
             batch = holdings.next_rows()
             holdings.deliver(batch, batch.rows % 3)

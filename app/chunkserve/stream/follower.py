@@ -84,10 +84,9 @@ class Follower:
         self.has_news |= holdings.restamp(rows, stamps, reached)
 
     async def _resume(self, player_chunk: Vector) -> Holdings:
-        def plan() -> Holdings:
-            return Holdings(player_chunk, self._view, resume(self._have))
-
-        holdings = await BUILDS.run(plan, bulk=True) if self._have else plan()
+        if not self._have:
+            return Holdings.of_newcomer(player_chunk, self._view)
+        holdings = await BUILDS.run(lambda: Holdings(player_chunk, self._view, resume(self._have)), bulk=True)
         self._have = {}
         return holdings
 

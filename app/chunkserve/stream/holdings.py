@@ -1,7 +1,7 @@
 """What one client holds, set against its view: which regions to send next, and which they replace."""
 
 import bisect
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +34,7 @@ from chunkserve.world.index_runs import Digests
 _MAX_STALE_TOGETHER = 512
 # Updates start with level 0, for the first ground to come soon, and grow with what the client has.
 _MIN_REGIONS, _MAX_REGIONS = 27, 384
+_NOTHING = np.empty((0, COLUMNS), np.int64)
 
 
 def etag_number(etag: bytes) -> int:
@@ -54,6 +55,15 @@ def resumed(regions: Regions, etags: list[int]) -> Held:
 def _find_change(held: Held, player_chunk: Vector, options: ViewOptions) -> Change:
     view, anchor = plan_view(player_chunk, options), player_chunk if options.anchor_player else (0, 0, 0)
     return Change(*held_rows.find_change(held, view, player_chunk, anchor, reach_chunks(options)))
+
+
+def _shared_change(key: Hashable, held: Held, player_chunk: Vector, options: ViewOptions) -> Change:
+    """`key` must settle the change, which counts from the player's chunk."""
+    change: Change | None = budget.STEPS.get(key)
+    if change is None:
+        change = _find_change(held, player_chunk, options)
+        budget.STEPS.put(key, change, sum(array.nbytes for array in change))
+    return change
 
 
 class RowsToSend(NamedTuple):
@@ -93,15 +103,20 @@ class Holdings:
         self._leaving = RowsToSend(leaving[0], leaving[1].tolist())
         self._recount()
 
+    @classmethod
+    def of_newcomer(cls, player_chunk: Vector, options: ViewOptions) -> "Holdings":
+        """Returns the holdings of a client that has nothing."""
+        key = options, place_in_lattice(player_chunk, options)
+        return cls(player_chunk, options, _NOTHING, _shared_change(key, _NOTHING, player_chunk, options))
+
     def moved(self, player_chunk: Vector) -> "Holdings":
         """Returns the holdings for another chunk. Players whose views are whole share a step's change."""
         options, change = self._options, None
         if not (self._missing.swaps or self._leaving.swaps):
             (x, y, z), (to_x, to_y, to_z) = self.player_chunk, player_chunk
             key = options, place_in_lattice(self.player_chunk, options), to_x - x, to_y - y, to_z - z
-            if max(map(abs, key[2:])) == 1 and (change := budget.STEPS.get(key)) is None:
-                change = _find_change(self.held, player_chunk, options)
-                budget.STEPS.put(key, change, sum(array.nbytes for array in change))
+            if max(map(abs, key[2:])) == 1:
+                change = _shared_change(key, self.held, player_chunk, options)
         return Holdings(player_chunk, options, self.held, change)
 
     @property
