@@ -198,8 +198,10 @@ def test_a_damaged_chunk_with_no_sketch_fails_only_the_reads_that_need_it(tmp_pa
             world.snapshot().sample(damaged, Detail.DRAWN)
 
 
-@pytest.mark.parametrize("marked_cells", [0, 1, 300, 4096])
-def test_a_bulk_read_has_every_tag_and_rotation_and_needs_no_chunk(store_location, monkeypatch, marked_cells):
+@pytest.mark.parametrize(("marked_cells", "is_lossy"), [(0, False), (1, False), (100, False), (4096, True)])
+def test_a_bulk_read_has_every_tag_and_rotation_and_needs_chunks_only_if_they_have_many(
+    store_location, monkeypatch, marked_cells, is_lossy
+):
     rng = np.random.default_rng(7)
     model = np.full((2, 2, 2, 4096), 0x03030001, np.uint32)
     model[0] ^= 6  # the same tag all through
@@ -219,11 +221,23 @@ def test_a_bulk_read_has_every_tag_and_rotation_and_needs_no_chunk(store_locatio
             cells = world.snapshot().sample(grid)
             apart = world.snapshot().sample(Grid((-31, 17, 34), (10, 30, 10), 3))
         world.snapshot().fill_chunk((-1, 2, 2), b"edited", chunk := np.empty((16, 16, 16), np.uint32))
-        assert reads.count == 0
+        assert reads.count == 8 * is_lossy
         assert np.array_equal(apart, model[1:29:3, 2:30:3, 1:31])
         assert np.array_equal(chunk, model[16:, :16, 16:])
         assert np.array_equal(cells[3:, :27], model[:27, 5:, 3:23])
         assert np.array_equal(cells, world.snapshot().sample(grid))
+
+
+@pytest.mark.parametrize("generator", ["classic", "landscape"])
+def test_built_ground_reads_exactly_and_its_random_rotations_leave_summaries_small(tmp_path, generator):
+    grid = Grid((0, -32, 0), (64, 96, 64))
+    with closing(open_world(str(tmp_path / "world"), WorldOptions(generator=generator, seed=3))) as world:
+        model = world.snapshot().sample(grid)
+        model[5::16, :, 3::16] = 0x06060002
+        put(world, grid.origin_cell, model)
+    assert 0 < sum(path.stat().st_size for path in (tmp_path / "world/derived").iterdir()) < 96 * 300
+    with closing(open_world(str(tmp_path / "world"))) as world:
+        assert np.array_equal(world.snapshot().sample(grid), model)
 
 
 def test_a_server_summarizes_a_world_that_came_with_no_summaries_by_itself(store_location, monkeypatch):

@@ -23,7 +23,7 @@ from chunkserve.world.edit_index import UNEDITED, EditIndex, as_bytes
 from chunkserve.world.index_runs import BRICK_SHIFT, Digests
 from chunkserve.world.overlap import lay_over
 from chunkserve.world.stored_chunks import MAX_PRELOADED_CHUNKS, StoredChunks, Superseded, cells_of_raw
-from chunkserve.world.summaries.brick_layout import brick_keys_of, slots_in
+from chunkserve.world.summaries.brick_layout import brick_keys_of, chunks_of_slots, slots_in
 from chunkserve.world.summaries.bricks import Brick, Bricks, ListedBrick
 from chunkserve.world.summaries.painting import paint_summaries
 from chunkserve.world.summaries.summary import (
@@ -92,12 +92,7 @@ class Snapshot(Volume):
             return
         if len(chunks) < box.chunk_count:
             self.generator.fill(grid, out)
-        if listed := chunks.tolist():
-            stored = self._stored(list(map(self.size.key_of, listed)), as_bytes(digests))
-            for chunk, cells in zip(listed, stored, strict=True):
-                if isinstance(cells, Damaged):
-                    raise cells
-                lay_over(grid, out, chunk, cells)
+        self._lay_chunks(grid, out, chunks, digests)
 
     def fill_chunk(self, chunk: Vector, stamp: bytes, out: WritableCells) -> None:
         """A quicker `fill`, for those who have the chunk's stamp and have classified its ground."""
@@ -162,12 +157,26 @@ class Snapshot(Volume):
         bricks, edited_count = self._bricks_touching(chunk_box(box))
         if edited_count < box.chunk_count:
             self.generator.fill(grid, out)
-        for listed, brick, _ in bricks:
-            slot = paint_summaries(
-                brick.words, brick.table, _origin_in(listed, grid), grid.step, is_exact, out
-            )
+        lossy: list[Vector] = []
+        for listed, brick, inside in bricks:
+            origin_cell = _origin_in(listed, grid)
+            slot = paint_summaries(brick.words, brick.table, origin_cell, grid.step, is_exact, out)
             if slot != UNEDITED_SLOT:
                 raise brick.failures[slot]
+            if is_exact and brick.lossy_slots:
+                lossy += chunks_of_slots(brick.lossy_slots & slots_in(inside), listed.first_chunk)
+        if lossy:
+            chunks = np.array(lossy)
+            self._lay_chunks(grid, out, chunks, self.stamps(cell_boxes_of_chunks(chunks)))
+
+    def _lay_chunks(self, grid: Grid, out: WritableCells, chunks: IntegerRows, digests: Digests) -> None:
+        """Lays edited chunks over the grid's cells, each from its own file."""
+        if listed := chunks.tolist():
+            stored = self._stored(list(map(self.size.key_of, listed)), as_bytes(digests))
+            for chunk, cells in zip(listed, stored, strict=True):
+                if isinstance(cells, Damaged):
+                    raise cells
+                lay_over(grid, out, chunk, cells)
 
     def _stored(self, keys: list[int], digests: list[bytes]) -> Iterator[Cells | Damaged]:
         """Yields edited chunks in the order of their keys. It asks the store for many at a time."""

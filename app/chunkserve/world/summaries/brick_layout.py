@@ -1,5 +1,7 @@
 """Where bricks lie, and where chunks lie in them. A position counts bricks, and a slot is one chunk."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from chunkserve.voxels.arrays import IntegerRows, Integers, bits_of
@@ -38,6 +40,14 @@ def box_of_brick(position: Vector) -> Box:
 
 def slots_of(chunks: IntegerRows) -> Integers:
     return slot_of(chunks[:, 0], chunks[:, 1], chunks[:, 2])
+
+
+def chunks_of_slots(slots: int, first_chunk: Vector) -> Iterator[Vector]:
+    """`slots` has a bit for each."""
+    while slots:
+        slots ^= 1 << (slot := slots.bit_length() - 1)
+        (x, z), y = divmod(slot // BRICK_CHUNKS, BRICK_CHUNKS), slot % BRICK_CHUNKS
+        yield first_chunk[0] + x, first_chunk[1] + y, first_chunk[2] + z
 
 
 def slots_in(box: ChunkBox) -> int:

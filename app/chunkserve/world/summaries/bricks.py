@@ -22,6 +22,7 @@ from chunkserve.world.stored_chunks import StoredChunks, Superseded
 from chunkserve.world.summaries.brick_layout import BRICK_CELLS, box_of_brick, slots_of
 from chunkserve.world.summaries.summary import (
     BRICK_CHUNKS,
+    IS_LOSSY,
     START,
     UNEDITED_SLOT,
     UNREAD_SLOT,
@@ -48,8 +49,9 @@ class Brick:
     stamp: bytes
     words: Words
     table: Table
-    # A bit for each slot whose chunk is edited.
+    # A bit for each slot whose chunk is edited, and for each whose summary is lossy.
     edited_slots: int
+    lossy_slots: int
     # By slot, why a chunk has no summary. Only a read that needs that chunk fails.
     failures: dict[int, Damaged | Superseded]
     # Whether the store is known to have all these summaries.
@@ -145,7 +147,8 @@ class Bricks:
         if is_storing := is_read and len(made) >= WORTH_STORING_CHUNKS:
             self.store(position, words)
         is_stored = is_storing or (is_read and not made)
-        return Brick(stamp, words, table, bits_of(table[:, START] != UNEDITED_SLOT), failures, is_stored)
+        edited, lossy = bits_of(table[:, START] != UNEDITED_SLOT), bits_of(table[:, IS_LOSSY] != 0)
+        return Brick(stamp, words, table, edited, lossy, failures, is_stored)
 
     def _summarize(
         self, edits: EditIndex, chunks: IntegerRows, digests: Digests

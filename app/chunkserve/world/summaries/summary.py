@@ -3,7 +3,7 @@
 It is a record of 32-bit words:
 
     0      its length in words
-    1      its slot: the chunk's number in its brick, 64·x + 8·z + y
+    1      its slot: the chunk's number in its brick, 64·x + 8·z + y; plus 512 if it is lossy
     2…5    the digest of the chunk that it was made from
     6      how many distinct columns it has, plus 65,536 times how many words of turns
     7…70   if more than one: a byte for each column, 16·x + z, saying which it is
@@ -11,6 +11,9 @@ It is a record of 32-bit words:
            The tag starts as the generators'. A word with 0 as its y changes it to that word's rotation.
     last   turns, if any cube has a rotation: 10 bits for each column, with the y and the rotation of its
            highest such cube. The runs lack that rotation, as generators turn each top cell at random.
+
+A chunk with tags or rotations at random all through, as `classic` has, would take many words that no merged
+mesh needs. Its summary is lossy: it has the cells only as they are drawn.
 
 A brick's summaries are kept end to end, with a table of 512 slots that finds and summarises them.
 """
@@ -28,12 +31,14 @@ from chunkserve.voxels.cell import (
     FIRST_SHAPE_USE,
     GENERATED_TYPE,
     ROTATIONS,
+    drawn_part,
     is_air,
     is_cube,
     is_shaped,
     rotation_of,
     side_a_of,
     side_b_of,
+    sides_of,
     type_of,
     with_rotation,
     with_type,
@@ -46,9 +51,10 @@ from chunkserve_storage.keys import Numbers
 Words = Annotated[NDArray[np.uint32], 1]
 # Each row is a digest.
 DigestWords = Annotated[NDArray[np.uint32], 2]
-# For each slot: where its summary starts, and as 16 bits each, the heights that are all air and all buried.
+# For each slot: where its summary starts, whether that is lossy, and as 16 bits each, the heights that are
+# all air and all buried.
 Table = Annotated[NDArray[np.int32], 2]
-START, AIR_HEIGHTS, BURIED_HEIGHTS = range(3)
+START, IS_LOSSY, AIR_HEIGHTS, BURIED_HEIGHTS = range(4)
 # In place of a start.
 UNEDITED_SLOT, UNREAD_SLOT = -1, -2
 
@@ -59,6 +65,8 @@ LENGTH, _SLOT, _DIGEST, _COUNTS, CHOICES = 0, 1, 2, 6, 7
 _HASH_BITS = 10
 _HASH_FACTOR = 0x2545F4914F6CDD1D
 _ROTATION_BITS, _TURN_BITS, _TURNS_IN_A_WORD = 5, 10, 3
+# How often a cube may differ from the one before it only in tag or rotation, before a summary is lossy.
+_MAX_UNSEEN_CHANGES = 3 * COLUMNS
 _TURN_WORDS = -(-COLUMNS // _TURNS_IN_A_WORD)
 
 
@@ -116,10 +124,23 @@ def _take_turns(cells: Words, turns: Words) -> bool:
     return found > 0
 
 
+@helper
+def _count_unseen_changes(cells: Words) -> int:
+    count = np.uint32(0)
+    for index in range(CHUNK_CELLS - 1):
+        cell, after = cells[index], cells[index + 1]
+        is_unseen = (cell != after) & (sides_of(cell) == sides_of(after)) & is_cube(cell)
+        count = np.uint32(count + is_unseen)
+    return word(count)
+
+
 @kernel_with_gil
 def summarize_chunk(cells: Cells, slot: int, digest: Words) -> Words:
     plain, turns = cells.reshape(-1).copy(), np.zeros(_TURN_WORDS, np.uint32)
-    turn_words = _TURN_WORDS if _take_turns(plain, turns) else 0
+    is_turned, is_lossy = _take_turns(plain, turns), _count_unseen_changes(plain) > _MAX_UNSEEN_CHANGES
+    turn_words = _TURN_WORDS if is_turned and not is_lossy else 0
+    for index in range(CHUNK_CELLS if is_lossy else 0):
+        plain[index] = drawn_part(plain[index])
     words = np.empty(CHOICES + COLUMNS // 4 + 2 * CHUNK_CELLS + _TURN_WORDS, np.uint32)
     firsts = np.empty(COLUMNS, np.uint32)
     distinct = _choose_columns(plain.view(np.int64), np.zeros(1 << _HASH_BITS, np.uint16), firsts, words)
@@ -135,7 +156,8 @@ def summarize_chunk(cells: Cells, slot: int, digest: Words) -> Words:
             end += (y == CHUNK_SIZE - 1) | (cell != plain[at(first + min(y + 1, CHUNK_SIZE - 1))])
     for index in range(turn_words):
         words[at(end + index)] = turns[index]
-    words[LENGTH], words[_SLOT], words[_COUNTS] = end + turn_words, slot, distinct + (turn_words << 16)
+    words[LENGTH], words[_SLOT] = end + turn_words, slot + SLOTS * is_lossy
+    words[_COUNTS] = distinct + (turn_words << 16)
     for part in range(4):
         words[_DIGEST + part] = digest[part]
     return words[: end + turn_words].copy()
@@ -169,7 +191,7 @@ def select_summaries(
     words: Words, chunks: IntegerRows, digests: DigestWords, buries: MaterialTable
 ) -> tuple[Words, Table, int]:
     """Of any summaries end to end, those of these chunks and digests, their table, and how many it lacks."""
-    table, row_of, missing = np.zeros((SLOTS, 3), np.int32), np.zeros(SLOTS, np.int64), len(chunks)
+    table, row_of, missing = np.zeros((SLOTS, 4), np.int32), np.zeros(SLOTS, np.int64), len(chunks)
     table[:, START] = UNEDITED_SLOT
     for row in range(len(chunks)):
         slot = _slot_of(chunks[row, 0], chunks[row, 1], chunks[row, 2])
@@ -193,6 +215,7 @@ def select_summaries(
                 buried &= ~(heights * (buries[side_a_of(run)] & buries[side_b_of(run)] == 0))
                 below = type_of(run) % CHUNK_SIZE
             table[slot, START], table[slot, AIR_HEIGHTS], table[slot, BURIED_HEIGHTS] = total, air, buried
+            table[slot, IS_LOSSY] = words[start + _SLOT] >= SLOTS
             total, missing = total + length, missing - 1
         start += length
     return kept[:total], table, missing
