@@ -14,7 +14,7 @@ import numpy as np
 
 from chunkserve.runtime import budget
 from chunkserve.runtime.cache import Section
-from chunkserve.voxels.arrays import Cells, IntegerRows, Integers, MaterialTable, bits_of
+from chunkserve.voxels.arrays import Cells, IntegerRows, Integers, MaterialTable
 from chunkserve.voxels.coordinates import MAX_CELL_Y, MIN_CELL_Y, Box, Vector
 from chunkserve.world.edit_index import EditIndex, as_bytes
 from chunkserve.world.index_runs import Digests
@@ -22,10 +22,9 @@ from chunkserve.world.stored_chunks import StoredChunks, Superseded
 from chunkserve.world.summaries.brick_layout import BRICK_CELLS, box_of_brick, slots_of
 from chunkserve.world.summaries.summary import (
     BRICK_CHUNKS,
-    IS_LOSSY,
     START,
-    UNEDITED_SLOT,
     UNREAD_SLOT,
+    SlotBits,
     Table,
     Words,
     select_summaries,
@@ -125,11 +124,11 @@ class Bricks:
         chunks, digests = edits.chunks_in(box_of_brick(position))
         is_read, digest_words = not older and len(chunks) >= WORTH_STORING_CHUNKS, digests.view(np.uint32)
         known = older.words if older else self._stored_words(position) if is_read else _NO_WORDS
-        words, table, missing_count = select_summaries(known, chunks, digest_words, buries)
+        words, table, bits, missing_count = select_summaries(known, chunks, digest_words, buries)
         made: list[Words] = []
         failures: dict[int, Damaged | Superseded] = {}
 
-        def add(*more: Words) -> tuple[Words, Table, int]:
+        def add(*more: Words) -> tuple[Words, Table, SlotBits, int]:
             return select_summaries(np.concatenate([words, *more]), chunks, digest_words, buries)
 
         def missing_rows() -> Integers:
@@ -138,16 +137,16 @@ class Bricks:
         # Another process made so many changes, and may have stored their summaries.
         is_behind = older and missing_count >= WORTH_STORING_CHUNKS
         if is_behind and not self._chunks.is_held(digests[missing_rows()[0]].tobytes()):
-            words, table, missing_count = add(self._stored_words(position))
+            words, table, bits, missing_count = add(self._stored_words(position))
         if missing_count:
             rows = missing_rows()
             made, failures = self._summarize(edits, chunks[rows], digests[rows])
-            words, table, _ = add(*made)
+            words, table, bits, _ = add(*made)
         # Later changes are left to their writer, which waits until they rest.
         if is_storing := is_read and len(made) >= WORTH_STORING_CHUNKS:
             self.store(position, words)
         is_stored = is_storing or (is_read and not made)
-        edited, lossy = bits_of(table[:, START] != UNEDITED_SLOT), bits_of(table[:, IS_LOSSY] != 0)
+        edited, lossy = int.from_bytes(bits[0].data, "little"), int.from_bytes(bits[1].data, "little")
         return Brick(stamp, words, table, edited, lossy, failures, is_stored)
 
     def _summarize(

@@ -51,10 +51,11 @@ from chunkserve_storage.keys import Numbers
 Words = Annotated[NDArray[np.uint32], 1]
 # Each row is a digest.
 DigestWords = Annotated[NDArray[np.uint32], 2]
-# For each slot: where its summary starts, whether that is lossy, and as 16 bits each, the heights that are
-# all air and all buried.
+# For each slot: where its summary starts, and as 16 bits each, the heights that are all air and all buried.
 Table = Annotated[NDArray[np.int32], 2]
-START, IS_LOSSY, AIR_HEIGHTS, BURIED_HEIGHTS = range(4)
+START, AIR_HEIGHTS, BURIED_HEIGHTS = range(3)
+# Two rows with a bit for each slot: whether its chunk is edited, and whether its summary is lossy.
+SlotBits = Annotated[NDArray[np.uint8], 2]
 # In place of a start.
 UNEDITED_SLOT, UNREAD_SLOT = -1, -2
 
@@ -189,13 +190,14 @@ def _choose_columns(pairs: NDArray[np.int64], known: NDArray[np.uint16], firsts:
 @kernel_with_gil
 def select_summaries(
     words: Words, chunks: IntegerRows, digests: DigestWords, buries: MaterialTable
-) -> tuple[Words, Table, int]:
-    """Of any summaries end to end, those of these chunks and digests, their table, and how many it lacks."""
-    table, row_of, missing = np.zeros((SLOTS, 4), np.int32), np.zeros(SLOTS, np.int64), len(chunks)
-    table[:, START] = UNEDITED_SLOT
+) -> tuple[Words, Table, SlotBits, int]:
+    """Of any summaries end to end, those of these chunks and digests, their tables, and how many it lacks."""
+    table, row_of, missing = np.zeros((SLOTS, 3), np.int32), np.zeros(SLOTS, np.int64), len(chunks)
+    table[:, START], bits = UNEDITED_SLOT, np.zeros((2, SLOTS // 8), np.uint8)
     for row in range(len(chunks)):
         slot = _slot_of(chunks[row, 0], chunks[row, 1], chunks[row, 2])
         table[slot, START], row_of[slot] = UNREAD_SLOT, row
+        bits[0, slot >> 3] |= 1 << (slot & 7)
     kept, start, total = np.empty(len(words), np.uint32), 0, 0
     while start < len(words) and CHOICES < words[start + LENGTH] <= len(words) - start:
         length, slot = words[start + LENGTH], words[start + _SLOT] % SLOTS
@@ -215,10 +217,10 @@ def select_summaries(
                 buried &= ~(heights * (buries[side_a_of(run)] & buries[side_b_of(run)] == 0))
                 below = type_of(run) % CHUNK_SIZE
             table[slot, START], table[slot, AIR_HEIGHTS], table[slot, BURIED_HEIGHTS] = total, air, buried
-            table[slot, IS_LOSSY] = words[start + _SLOT] >= SLOTS
+            bits[1, slot >> 3] |= (words[start + _SLOT] >= SLOTS) << (slot & 7)
             total, missing = total + length, missing - 1
         start += length
-    return kept[:total], table, missing
+    return kept[:total], table, bits, missing
 
 
 @kernel_with_gil
