@@ -16,6 +16,7 @@ from tests.support.editing import edit, fill, set_cell
 from tests.support.light import TrueLight, check_light, corner_levels
 from tests.support.stream_client import ModelClient
 from tests.support.surfaces import random_cells, read_quads, surface_of
+from tests.support.terrains import layer, terrain_file
 
 SEEDS = range(40) if os.environ.get("LONG_TESTS") else [0, pytest.param(1, marks=pytest.mark.slow)]
 STONE, GLASS, LAMP, LATTICE, CANDLE, GLOW, COLD_LAMP = 3, 6, 24, 25, 40, 41, 42
@@ -177,6 +178,19 @@ def test_lamps_that_the_generator_places_shine_on_open_ground(tmp_path):
     with chunkserve.open(tmp_path / "w") as world:
         assert (15, 12) in check_region(world, 1, (6, 0, 3))
         assert check_region(world, 1, (0, 0, 0)) == {(15, 0)}
+
+
+@pytest.mark.parametrize(("ore", "chunk_y"), [("lamp", 0), ("brick", -9), ("lamp", -30)])
+def test_caves_with_veins_are_lit_as_by_a_slow_flood_at_any_depth(tmp_path, ore, chunk_y):
+    layers = [
+        layer("stone", f"y < {16 * chunk_y + 20} and noise(x, y, z, size=16) < 0.3"),
+        layer(ore, "random(x, y, z) < 0.002", ["stone"]),
+    ]
+    terrain = terrain_file(tmp_path, {"layers": layers})
+    with chunkserve.open(tmp_path / "w", create=True, seed=1, terrain=terrain) as world:
+        seen = check_region(world, 1, (0, chunk_y, 0), top_y=16 * chunk_y + 64)
+    assert {15, 7} <= {sky for sky, _ in seen}
+    assert any(lamp for _, lamp in seen) == (ore == "lamp")
 
 
 def test_light_cuts_faces_but_keeps_their_surface_and_their_occlusion(world):

@@ -38,6 +38,8 @@ _Heights = Annotated[NDArray[np.int16], 2, WRITABLE]
 class _Reading:
     """What is known of the cover above one height. It is exact only for heights at which a band starts."""
 
+    # Bands start at the heights that leave this remainder. Regions on top of each other ask about those.
+    phase: int = 0
     low_y: int = MAX_CELL_Y + 1
     heights: _Heights | None = None
     # By `lowest_covers`.
@@ -50,8 +52,7 @@ class Cover:
     def __init__(self, level: int, x: int, z: int) -> None:
         self._grid = padded_grid(Region(level, x, 0, z))
         self._profile = Profile(MAX_CELL_Y + 1, 0, 0, 0)
-        # By where their bands start. Regions that lie on top of each other ask about the same one.
-        self._readings: dict[int, _Reading] = {}
+        self._reading = _Reading()
         self._lock = threading.Lock()
 
     def profile(self, volume: Volume, low_y: int) -> Profile:
@@ -65,9 +66,8 @@ class Cover:
 
         That footprint is this one, or its neighbour in the direction of `dx` and `dz`.
         """
-        reading = self._readings.get(start := low_y % _BAND_HEIGHT) or self._readings.setdefault(
-            start, _Reading()
-        )
+        if (reading := self._reading).phase != low_y % _BAND_HEIGHT:
+            reading = self._reading = _Reading(low_y % _BAND_HEIGHT)
         if low_y >= reading.low_y:  # which another thread lowers only after it has set `lowest`
             return reading.lowest[1 + dx][1 + dz] >= low_y
         profile = self.profile(volume, low_y)
@@ -76,12 +76,11 @@ class Cover:
         with self._lock:
             reading.low_y = min(reading.low_y, profile.air_from_y)
             while reading.lowest[1 + dx][1 + dz] < low_y < reading.low_y:
-                self._read_band(
-                    volume, palette, reading, reading.low_y - 1 - (reading.low_y - 1 - low_y) % _BAND_HEIGHT
-                )
+                self._read_band(volume, palette, reading)
             return reading.lowest[1 + dx][1 + dz] >= low_y
 
-    def _read_band(self, volume: Volume, palette: Palette, reading: _Reading, low_y: int) -> None:
+    def _read_band(self, volume: Volume, palette: Palette, reading: _Reading) -> None:
+        low_y = reading.low_y - 1 - (reading.low_y - 1 - reading.phase) % _BAND_HEIGHT
         cells = volume.sample(self._grid.between(low_y, reading.low_y), _ONLY_COVER)
         if reading.heights is None:
             reading.heights = np.full(cells.shape[:2], _OPEN, np.int16)
