@@ -1,8 +1,10 @@
 """What both stores do with segments of history, whose contents they do not know."""
 
+import gc
 import random
 import shutil
 import threading
+import weakref
 from contextlib import closing
 
 import pytest
@@ -55,6 +57,23 @@ def test_segments_are_listed_by_series_and_read_in_parts_before_and_after_a_rest
         check(store)
     with new_store(store_location) as store:
         check(store)
+
+
+@pytest.mark.parametrize("size", [10, 2_000_000])
+def test_reading_parts_again_and_again_leaves_nothing_in_memory(tmp_path, size):
+    def weak_references():
+        return sum(type(each) is weakref.ref for each in gc.get_objects())
+
+    stored = segment(1, 1, content=random.Random(2).randbytes(size))
+    with new_store(tmp_path / "a world #1?") as store:
+        commit(store, stored)
+        before = weak_references()
+        for offset in [0, 3, size - 2, size, size + 5] * 400:
+            assert (
+                store.history.read([stored.label], offset, 4)[0].content
+                == stored.content[offset : offset + 4]
+            )
+        assert weak_references() - before < 1000
 
 
 def test_a_replacement_that_another_has_overtaken_is_ignored(store_location):

@@ -1,7 +1,9 @@
 """The table of history's segments, which the journal has for new ones and `history.sqlite` for the rest."""
 
 from collections.abc import Iterable
-from sqlite3 import Connection
+from contextlib import closing
+from pathlib import Path
+from sqlite3 import Connection, connect
 
 from chunkserve_storage.history import Label, Segment, Series, label_columns
 
@@ -12,6 +14,8 @@ CREATE TABLE history (
     bloom BLOB NOT NULL, content BLOB NOT NULL
 );
 """
+# SQL's substr loads all of a segment for each part, which is too slow for a large import.
+_MAX_LOADED_BYTES = 1 << 20
 _FOLLOWING = "FROM history WHERE series = ? AND last_id > ? AND latest_ms >= ? ORDER BY last_id LIMIT ?"
 
 
@@ -44,7 +48,15 @@ def select_part(database: Connection, label: Label, offset: int, length: int) ->
     rows = database.execute(query, (label.series, label.last_id - 1, 0, 1)).fetchall()
     if not rows or (found := Label(*rows[0][1:])).first_id > label.last_id:
         return None
-    # SQL's substr would load all of a large import for each part.
-    with database.blobopen("history", "content", rows[0][0], readonly=True) as content:
+    if found.content_bytes <= _MAX_LOADED_BYTES:
+        query = "SELECT substr(content, ?, ?) FROM history WHERE rowid = ?"
+        [(part,)] = database.execute(query, (offset + 1, length, rows[0][0])).fetchall()
+        return Segment(found, part or b"")
+    # A connection remembers each blob that it has opened until it is closed, so this one is not kept.
+    path = Path(database.execute("PRAGMA database_list").fetchall()[0][2])
+    with (
+        closing(connect(f"{path.as_uri()}?mode=ro", uri=True)) as brief,
+        brief.blobopen("history", "content", rows[0][0], readonly=True) as content,
+    ):
         content.seek(min(offset, len(content)))
         return Segment(found, content.read(length))
