@@ -34,7 +34,7 @@ _READ: dict[tuple[bool, bool], CellBoxes] = {
     (True, True): np.where(abs(LIT) > abs(SKIRTED), LIT, SKIRTED),
 }
 _DRAWN_AND_VISIBLE = Detail.DRAWN | Detail.VISIBLE
-NO_FACES = Meshed(np.empty((FACE_BYTES, 0), np.uint8), 0)
+_NO_FACES = Meshed(np.empty((FACE_BYTES, 0), np.uint8), 0)
 # By level, in cells: a sample's edge, a region's, and the way from its first cell to its centre chunk.
 _MEASURES = [
     (step, span * CHUNK_SIZE, reach * CHUNK_SIZE)
@@ -148,7 +148,7 @@ def region_faces(reader: MeshReader, region: Region, profile: Profile | None = N
     profile = profile.between(origin_y - step, origin_y + size + step)
     low_y, high_y = profile.with_faces(step)
     if low_y == high_y:
-        return NO_FACES
+        return _NO_FACES
     # Only the heights that may have faces are read. `lift` of the region's samples lie under them.
     if step == 1:
         origin_cell, lift = (

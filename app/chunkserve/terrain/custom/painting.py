@@ -22,7 +22,6 @@ from chunkserve.terrain.custom.blocks import (
     forget_noise,
     new_block,
 )
-from chunkserve.terrain.custom.lattice import whole
 from chunkserve.terrain.custom.noise import bound_upright_noise, forget_tile, new_lattices
 from chunkserve.terrain.custom.planning import Plan, new_plan, plan_block
 from chunkserve.terrain.custom.program import (
@@ -83,7 +82,7 @@ def _narrow_noise(
     One at a time, as one often settles the block: where the land leaves air, no cave is looked for.
     """
     for slot in range(length):
-        index = whole(plan.order[slot])
+        index = word(plan.order[slot])
         step = program.steps[index]
         if step[CODE] == UPRIGHT_NOISE and index >= first:
             columns, ys = (machine.registers[step[A]], machine.registers[step[C]]), bounds_of(block, step[B])
@@ -117,7 +116,7 @@ def _ground_across(
             for kind in block.possible[:kinds]:
                 grounds += materials.ground[kind]
             if grounds == kinds:
-                return whole(block.possible[0])
+                return word(block.possible[0])
             length = plan_block(program, block, plan, grounds > 0)
             unbounded = _narrow_noise(program, plan, length, machine, block, count, unbounded)
     return AIR
